@@ -1,0 +1,1 @@
+"""The write path: messages, episodes, feedback, corrections and erasure."""

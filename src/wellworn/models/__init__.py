@@ -1,0 +1,1 @@
+"""Embedders and language models: the two protocols and their adapters."""

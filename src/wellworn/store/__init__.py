@@ -1,0 +1,1 @@
+"""All SQL: the schema, the queries, and the SQLite and PostgreSQL drivers."""
