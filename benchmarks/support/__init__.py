@@ -1,0 +1,1 @@
+"""Data loaders and an embedding cache that the benchmarks share."""

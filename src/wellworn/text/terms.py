@@ -1,0 +1,118 @@
+"""The terms by which a text is indexed and searched, in any script.
+
+Words are folded and stemmed. A compound such as `INV-204` or `C++` gives its parts and also itself,
+so that a literal match outranks a scattered one. Scripts without spaces give pairs of characters.
+"""
+
+import re
+import threading
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from functools import lru_cache
+
+import Stemmer
+
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+# Thai and Lao, Myanmar, Khmer, kana, and Hangul, whose particles are joined to its words.
+_UNSPACED = _HAN + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7af"
+_INDIC_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # Their vowels are marks, which `\w` leaves out.
+_WORD = rf"(?:[^\W_{_UNSPACED}]|[{_INDIC_SIGNS}])+"
+_SYMBOL = "[\u2600-\u27bf\U0001f300-\U0001faff]"
+
+# Not compiled in advance: these ranges take 30 ms, which ASCII text never needs to spend.
+_TOKEN = rf"[{_UNSPACED}]+|{_WORD}(?:[-_./:@'&]{_WORD}){{0,8}}(?:\+\+|#(?!\w))?|{_SYMBOL}"
+_ASCII_WORD = "[a-z0-9]+"
+_ASCII_TOKEN = rf"{_ASCII_WORD}(?:[-_./:@'&]{_ASCII_WORD}){{0,8}}(?:\+\+|#(?!\w))?"
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
+_PLAIN_FORMS = str.maketrans("’ʼ‐‑đøłı", "''--doli")
+
+_STOP_WORDS = frozenset(
+    """
+    a about after again all also am an and any are as at be because been before being both but by
+    can could did do does doing each for from had has have having he her here hers him his how i if
+    in into is it its just me mine my no nor not of on or our ours she should so some such than
+    that the their theirs them then there these they this those to too us very was we were what
+    when where which while who whom whose why will with would you your yours
+    aren't can't couldn't didn't doesn't don't hadn't hasn't haven't he's how's i'd i'll i'm i've
+    isn't it'll it's let's she's shouldn't that's there's they'd they'll they're they've wasn't
+    we'd we'll we're we've weren't what's where's who's won't wouldn't you'd you'll you're you've
+    的 了 是 在 我 你 他 她 它 们 吗 呢 和 有 这 那 什 么
+    """.split()  # noqa: SIM905
+)
+
+# A stemmer cannot see that these are one word, and questions ("did she buy") use the other form.
+_IRREGULAR = {
+    form: forms[0]
+    for forms in map(
+        str.split,
+        """
+        become became, begin began begun, break broke broken, bring brought, build built,
+        buy bought, catch caught, child children, choose chose chosen, come came, draw drew drawn,
+        drink drank, drive drove driven, eat ate eaten, fall fell fallen, feel felt, fight fought,
+        find found, fly flew flown, forget forgot forgotten, get got gotten, give gave given,
+        go went gone, grow grew grown, hear heard, hold held, keep kept, know knew known, lead led,
+        lend lent, lose lost, make made, man men, meet met, pay paid, ride rode ridden, run ran,
+        say said, see saw seen, sell sold, send sent, sing sang sung, sleep slept,
+        speak spoke spoken, spend spent, steal stole stolen, swim swam, take took taken,
+        teach taught, tell told, think thought, throw threw thrown, wake woke, wear wore worn,
+        win won, woman women, write wrote written
+        """.split(","),  # noqa: SIM905
+    )
+    for form in forms[1:]
+}
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemming = threading.Lock()  # A stemmer has state.
+
+
+def fold(text: str) -> str:
+    """The text without case, accents or typographic variants."""
+    if text.isascii():
+        return text.lower()
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", plain).translate(_PLAIN_FORMS)
+
+
+def words(text: str) -> list[str]:
+    """The folded words and compounds, in order and unstemmed."""
+    folded = fold(text)
+    return re.findall(_ASCII_TOKEN if folded.isascii() else _TOKEN, folded)
+
+
+def terms(text: str) -> list[str]:
+    """The terms that carry meaning, in order and with repeats."""
+    return [term for word in words(text) for term in _terms_of(word)]
+
+
+def stop_words(text: str) -> list[str]:
+    """What `terms` leaves out, each once. Only a query with nothing else searches for these."""
+    return sorted(_STOP_WORDS.intersection(words(text)))
+
+
+def hash_term(term: str) -> int:
+    """A stable 32-bit stand-in, so that an index holds no words."""
+    return zlib.crc32(term.encode(errors="replace"))
+
+
+@lru_cache(maxsize=1 << 15)
+def _terms_of(word: str) -> tuple[str, ...]:
+    if not word.isascii() and re.match(f"[{_UNSPACED}]", word):
+        return tuple(term for term in _grams(word) if term not in _STOP_WORDS)
+    if word in _STOP_WORDS:
+        return ()
+    word = word.removesuffix("'s")
+    parts = re.findall(_ASCII_WORD if word.isascii() else _WORD, word)
+    stems = tuple(_stem(part) for part in parts if part not in _STOP_WORDS)
+    return stems if parts == [word] else (word, *stems)
+
+
+def _grams(run: str) -> Iterator[str]:
+    """Each pair of characters, and each ideograph, which can be a word by itself."""
+    yield from (run[start : start + 2] for start in range(len(run) - 1))
+    yield from [run] if len(run) == 1 else re.findall(f"[{_HAN}]", run)
+
+
+def _stem(word: str) -> str:
+    with _stemming:
+        return str(_stemmer.stemWord(_IRREGULAR.get(word, word)))
