@@ -1,0 +1,132 @@
+"""Returns an outcome to the records that a context showed.
+
+A trial is an episode with its contexts, or a context alone. It gives each record one credit.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from wellworn.errors import InvalidInput
+from wellworn.limits import checked_name
+from wellworn.records import Episode, Record, Skill
+from wellworn.results import Context, Served
+from wellworn.scope import Scope
+from wellworn.store import outcomes, records
+from wellworn.store.outcomes import Credit, Serving
+from wellworn.writer import Writer
+
+Contexts: TypeAlias = Context | str | Iterable[Context | str] | None
+
+UTILITY_RATE = 0.2
+# An outcome further back than this weighs under 1e-12 in the moving average.
+_UTILITY_MEMORY = 128
+
+
+def find_serving(scope: Scope, context: Context | str) -> Serving | None:
+    """What a context of this scope showed: by the store's word if it has one, else its own."""
+    context_id = checked_name(context.id if isinstance(context, Context) else context, "context")
+    with scope.read() as tx:
+        if known := outcomes.serving(tx, context_id):
+            return known
+        oldest = scope.now() - scope.settings_in(tx).context_ttl
+    if (logged := scope.served.get(context_id, oldest)) is not None:
+        return Serving(context_id, logged)
+    if not isinstance(context, Context) or context.scope != scope.name:
+        return None
+    readable = {other.name for other in scope.readable}
+    return Serving(context_id, tuple(s for s in context.served if s.scope in readable))
+
+
+def find_servings(scope: Scope, contexts: Contexts) -> tuple[list[Serving], list[str]]:
+    """Those that were found, and the ids of those that were not."""
+    if contexts is None:
+        return [], []
+    given = [contexts] if isinstance(contexts, Context | str) else contexts
+    if not isinstance(given, Iterable):
+        raise InvalidInput("context must be a Context, its id, or a list of those.")
+    found = {
+        getattr(context, "id", str(context)): find_serving(scope, context) for context in given
+    }
+    return [s for s in found.values() if s], [id_ for id_, s in found.items() if not s]
+
+
+def attach(w: Writer, episode_id: str, servings: Sequence[Serving]) -> None:
+    """Makes contexts part of an episode, taking back any credit that they gave before."""
+    if not servings:
+        return
+    for serving in servings:
+        before = outcomes.serving(w.tx, serving.context)
+        outcomes.put_serving(w.tx, replace(serving, episode=episode_id))
+        if before and before.episode != episode_id:
+            rest = outcomes.servings_of(w.tx, [before.episode]) if before.episode else []
+            _settle(w, before.trial, rest, before.outcome, formerly=before.served)
+    episode = records.get(w.tx, episode_id)
+    if isinstance(episode, Episode):
+        settle_episode(w, episode)
+
+
+def settle_episode(w: Writer, episode: Episode) -> list[str]:
+    """Brings an episode's credits into line with its outcome. Returns the credited ids."""
+    return settle(w, episode.id, outcomes.servings_of(w.tx, [episode.id]), episode.outcome)
+
+
+def settle(w: Writer, trial: str, servings: Sequence[Serving], outcome: float | None) -> list[str]:
+    for serving in servings:
+        outcomes.put_serving(w.tx, replace(serving, outcome=outcome))
+    return _settle(w, trial, servings, outcome)
+
+
+def retract(w: Writer, servings: Iterable[Serving]) -> None:
+    """Takes back the credit that these contexts gave, in every scope."""
+    for serving in servings:
+        _settle(w, serving.trial, [], None, formerly=serving.served)
+
+
+def _settle(
+    w: Writer,
+    trial: str,
+    servings: Sequence[Serving],
+    outcome: float | None,
+    formerly: Collection[Served] = (),
+) -> list[str]:
+    # A record that one context withheld and another showed was shown, so those come last.
+    served = sorted((s for serving in servings for s in serving.served), key=lambda s: -s.withheld)
+    credited = []
+    for name in sorted({entry.scope for entry in (*served, *formerly)}):
+        due = {
+            entry.id: Credit(entry.id, entry.version, entry.withheld, outcome)
+            for entry in served
+            if entry.scope == name and outcome is not None
+        }
+        credited += _replace_credits(w.into(name), trial, due)
+    return credited
+
+
+def _replace_credits(w: Writer, trial: str, due: dict[str, Credit]) -> list[str]:
+    given = outcomes.credits_of_trial(w.tx, trial)
+    present = records.by_id(w.tx, given.keys() | due.keys())
+    for record in present.values():
+        old, new = given.get(record.id), due.get(record.id)
+        if old == new:
+            continue
+        if new:
+            outcomes.put_credit(w.tx, trial, new)
+        else:
+            outcomes.delete_credit(w.tx, trial, record.id)
+        w.amend(_rescored(w, record, old, new))
+    return [id_ for id_, credit in due.items() if id_ in present and not credit.withheld]
+
+
+def _rescored(w: Writer, record: Record, old: Credit | None, new: Credit | None) -> Record:
+    used, helped = record.used, record.helped
+    for sign, credit in ((-1, old), (1, new)):
+        if credit and not credit.withheld:
+            used, helped = used + sign, helped + sign * credit.value
+    record = replace(record, used=used, helped=abs(round(helped, 9)))
+    if not isinstance(record, Skill):
+        return record
+    utility = record.initial_utility
+    for value in outcomes.latest_values(w.tx, record.id, _UTILITY_MEMORY):
+        utility += UTILITY_RATE * (value - utility)
+    return replace(record, utility=utility)

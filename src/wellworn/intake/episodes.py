@@ -1,0 +1,117 @@
+"""`record`: stores what was done and how it ended."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+from typing import Any, Literal
+
+from wellworn import jobs, schedule
+from wellworn.admission import Admitted, Draft, admit, input_digest, settled
+from wellworn.agents import experience
+from wellworn.errors import InvalidInput
+from wellworn.facts import graph
+from wellworn.facts import intake as facts
+from wellworn.intake import credit
+from wellworn.intake.steps import StepLike, read_steps
+from wellworn.labels import Labels, clean_data, clean_text
+from wellworn.limits import checked_fraction, checked_name, optional_name
+from wellworn.records import Episode, Outcome, read_outcome
+from wellworn.results import Receipt
+from wellworn.scope import Scope
+from wellworn.skills import intake as skills
+from wellworn.values import new_id
+from wellworn.writer import Writer
+
+
+@dataclass(frozen=True)
+class Work:
+    """The arguments of `record`, as given."""
+
+    task: str
+    outcome: Outcome = None
+    steps: Iterable[StepLike] = ()
+    agent: str | None = None
+    capability: str | None = None
+    features: Mapping[str, Any] | None = None
+    partners: Iterable[str] = ()
+    lesson: str | None = None
+    importance: float | None = None
+    share: bool = False
+    event: Literal["task", "observation", "action"] = "task"
+    labels: Labels = field(default_factory=Labels)
+
+
+def record(scope: Scope, work: Work, contexts: credit.Contexts = None) -> Receipt:
+    """Recording is unconditional: a context that cannot be found is reported in the entry."""
+    draft = draft_episode(scope, work, scope.settings.zone)
+    servings, missing = credit.find_servings(scope, contexts)
+    with scope.write(prepare=[draft.record]) as w:
+        (result,), pending = _store(w, [draft])
+        if result.entry.id:
+            credit.attach(w, result.entry.id, servings)
+    if missing:
+        reason = f"nothing was credited for unknown or expired contexts: {', '.join(missing)}"
+        return Receipt.of([replace(result.entry, reason=reason)], pending=pending)
+    return Receipt.of([result.entry], pending=pending)
+
+
+def store_episodes(scope: Scope, drafts: Sequence[Draft[Episode]]) -> Receipt:
+    """Stores a batch in one transaction. Give drafts an `occurrence` if they may be a rerun."""
+    with scope.read() as tx:
+        fresh = [draft.record for draft in drafts if not settled(tx, draft)]
+    with scope.write(prepare=fresh) as w:
+        results, pending = _store(w, drafts)
+    return Receipt.of((result.entry for result in results), pending=pending)
+
+
+def draft_episode(scope: Scope, work: Work, zone: tzinfo) -> Draft[Episode]:
+    text = clean_text(work.task, "task")
+    if not text.strip():
+        raise InvalidInput("task is empty. Say what was to be done.")
+    if work.share and not scope.shared:
+        raise InvalidInput("share=True needs a scope to share with. Open it with shared=[...].")
+    outcome, result = read_outcome(work.outcome)
+    partners = [work.partners] if isinstance(work.partners, str) else work.partners or ()
+    importance = work.importance
+    episode = Episode(
+        id=new_id("epi"),
+        text=text,
+        event=work.event,
+        steps=read_steps(() if work.steps is None else work.steps),
+        outcome=outcome,
+        result=result,
+        agent=optional_name(work.agent, "agent"),
+        capability=optional_name(work.capability, "capability"),
+        features=clean_data(work.features, "features"),
+        partners=tuple(dict.fromkeys(checked_name(name, "A partner") for name in partners)),
+        lesson=None if work.lesson is None else clean_text(work.lesson, "lesson"),
+        importance=None if importance is None else checked_fraction(importance, "importance"),
+        shared_with=scope.shared[0].name if work.share else None,
+        **work.labels.fields(scope.name, scope.now(), zone),
+    )
+    return Draft(episode, _digest(episode, is_dated=work.labels.at is not None))
+
+
+def _digest(episode: Episode, is_dated: bool) -> bytes:
+    at = episode.at.timestamp() if is_dated and episode.key is None else None
+    identity = (episode.event, episode.key, episode.session, episode.agent, episode.text)
+    work = (episode.steps, episode.outcome, episode.result, episode.lesson, episode.importance)
+    labels = (episode.capability, episode.features, episode.partners, episode.domain)
+    return input_digest(identity, (at, work, labels, episode.metadata, episode.shared_with))
+
+
+def _store(w: Writer, drafts: Sequence[Draft[Episode]]) -> tuple[list[Admitted[Episode]], int]:
+    """Returns what became of each draft, and how many await enrichment."""
+    results = [admit(w, draft) for draft in drafts]
+    for result in results:
+        if result.record:
+            if result.previous:
+                facts.withdraw(w, [result.record.id])
+                credit.settle_episode(w, result.record)
+            experience.on_episode(w, result.record, result.previous)
+    stored = list({r.record.id: r.record for r in results if r.record}.values())
+    graph.link(w, stored)
+    skills.on_episodes(w, stored)
+    if stored:
+        schedule.note_write(w, episodes=len(stored))
+    return results, len(stored) if jobs.enqueue_enrichment(w, stored) else 0

@@ -1,0 +1,121 @@
+"""`erase` and `erase_scope`: removes records, their versions, and what was derived from them."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from wellworn import duplicates
+from wellworn.agents import experience
+from wellworn.errors import InvalidInput, StoreError
+from wellworn.facts import graph
+from wellworn.facts import intake as facts
+from wellworn.intake import credit
+from wellworn.limits import checked_name
+from wellworn.records import Note
+from wellworn.results import Erasure
+from wellworn.scope import Scope
+from wellworn.skills import intake as skills
+from wellworn.store import lookups, outcomes, records, scopes, tables
+from wellworn.store.transaction import Transaction
+from wellworn.where import Where, parse_where
+from wellworn.writer import Writer
+
+_OUTLIVE_THEIR_SCOPE = ("salts", "tombstones")
+
+
+@dataclass(frozen=True)
+class Selector:
+    """What to erase: exactly one of these."""
+
+    id: str | None = None
+    key: str | None = None
+    session: str | None = None
+    entity: str | None = None
+    agent: str | None = None
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        if len(given) != 1:
+            raise InvalidInput(f"erase takes exactly one of: {', '.join(vars(self))}.")
+        ((name, value),) = given.items()
+        if name != "where":
+            checked_name(value, name)
+        elif not parse_where(value).conditions:
+            raise InvalidInput("An empty `where` would erase everything. Use erase_scope for that.")
+
+
+def erase(scope: Scope, selector: Selector) -> Erasure:
+    with scope.write() as w:
+        w.begin_erasure()
+        ids = _selected(w.tx, selector)
+        files = _files(w.tx, ids)
+        if selector.session or selector.key:
+            facts.withdraw_labelled(w, session=selector.session, key=selector.key)
+        erase_records(w, ids)
+        if selector.agent:
+            experience.erase_agent(w, selector.agent)
+    return _scrubbed(scope, w.removed, files)
+
+
+def erase_records(w: Writer, ids: Collection[str]) -> None:
+    """Each feature first rebuilds what has other sources; whatever still derives from them goes."""
+    w.begin_erasure()
+    while ids := list(lookups.kinds(w.tx, ids)):
+        credit.retract(w, outcomes.servings_of(w.tx, ids))
+        duplicates.release(w, ids)
+        facts.withdraw(w, ids)
+        skills.withdraw(w, ids)
+        experience.withdraw(w, ids)
+        w.remove(ids)
+        # A message's sources are duplicates merged into it. It was not derived from them.
+        ids = [r.id for r in records.derived_from(w.tx, ids) if r.kind != "message"]
+
+
+def erase_scope(scope: Scope) -> Erasure:
+    with scope.write() as w:
+        w.begin_erasure()
+        kinds = lookups.kinds(w.tx, lookups.all_ids(w.tx))
+        files = _files(w.tx, kinds)
+        w.bury(kinds)
+        credit.retract(w, outcomes.all_servings(w.tx))
+        skills.withdraw(w, [id_ for id_, kind in kinds.items() if kind == "episode"])
+        tables.clear(w.tx, keep=_OUTLIVE_THEIR_SCOPE)
+        scopes.strike(w.tx)
+    scope.served.clear()
+    return _scrubbed(scope, Counter(kinds.values()), files)
+
+
+def _selected(tx: Transaction, selector: Selector) -> list[str]:
+    if selector.id:
+        return [selector.id]
+    if selector.key:
+        return lookups.ids_labelled(tx, "key", selector.key) or _turns_keyed(tx, selector.key)
+    if selector.session:
+        return lookups.ids_labelled(tx, "session", selector.session)
+    if selector.agent:
+        return lookups.ids_labelled(tx, "agent", selector.agent)
+    if selector.entity:
+        return list(graph.about(tx, selector.entity))
+    wanted = parse_where(selector.where)
+    return [id_ for id_, metadata in lookups.metadata(tx) if wanted.matches(metadata)]
+
+
+def _turns_keyed(tx: Transaction, key: str) -> list[str]:
+    """The turns of a list that was remembered under one key."""
+    found = lookups.keys_starting(tx, f"{key}[")
+    return [id_ for id_, turn in found if turn[len(key) + 1 :].removesuffix("]").isdigit()]
+
+
+def _files(tx: Transaction, ids: Collection[str]) -> tuple[str, ...]:
+    doomed = set(ids)
+    notes = records.of_kind(tx, "note")
+    return tuple(note.path for note in notes if isinstance(note, Note) and note.id in doomed)
+
+
+def _scrubbed(scope: Scope, counts: Counter[str], files: tuple[str, ...]) -> Erasure:
+    try:
+        is_scrubbed = scope.engine.store.scrub(wait=True)
+    except StoreError:  # The erasure has committed, and the store remembers that a scrub is owed.
+        is_scrubbed = False
+    return Erasure(dict(counts), files, is_scrubbed)

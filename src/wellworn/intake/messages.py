@@ -1,0 +1,223 @@
+"""`remember`: from what a caller passes to stored messages and the facts in them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import Any, TypeAlias
+
+from wellworn import duplicates, jobs, schedule
+from wellworn.admission import REMOVED, Admitted, Draft, admit, input_digest, settled
+from wellworn.errors import InvalidInput
+from wellworn.facts import graph
+from wellworn.facts import intake as facts
+from wellworn.formats.chat import to_message
+from wellworn.intake.turns import match_turns
+from wellworn.labels import Labels, clean_text
+from wellworn.limits import checked_name, optional_name
+from wellworn.records import Message, StoredMessage
+from wellworn.results import Entry, Receipt
+from wellworn.scope import Scope
+from wellworn.store import lookups, tombstones
+from wellworn.store.transaction import Transaction
+from wellworn.text.secrets import mask
+from wellworn.values import new_id
+from wellworn.writer import IDENTITY_BYTES, Writer
+
+Turn: TypeAlias = str | Message | Mapping[str, Any]
+Content: TypeAlias = Turn | Iterable[Turn]
+Input: TypeAlias = Draft[StoredMessage] | Entry
+"""A message ready to store, or what became of it."""
+
+BATCH = 256
+_INSTRUCTION_ROLES = ("system", "developer")
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What a call supplies for the messages that leave it unset."""
+
+    labels: Labels = field(default_factory=Labels)
+    speaker: str | None = None
+    role: str = "user"
+
+
+def remember(scope: Scope, content: Content, defaults: Defaults) -> Receipt:
+    """Checks every input before it stores any."""
+    is_single = isinstance(content, str | Message | Mapping) or hasattr(content, "model_dump")
+    if not is_single and (isinstance(content, bytes) or not isinstance(content, Iterable)):
+        raise InvalidInput(
+            f"Cannot remember a {type(content).__name__}. Pass a string, a Message, "
+            "or a list of Messages or chat messages."
+        )
+    turns: list[Any] = [content] if is_single else list(content)  # type: ignore[arg-type]
+    run = MessageRun(scope, defaults)
+    inputs = [run.draft(turn, None if is_single else place) for place, turn in enumerate(turns)]
+    return run.store(inputs, resent=not is_single)
+
+
+class MessageRun:
+    """One call's or one import's messages. It counts equal ones, to tell repeats from reruns."""
+
+    def __init__(self, scope: Scope, defaults: Defaults, *, imported: bool = False) -> None:
+        self._scope, self._defaults, self._imported = scope, defaults, imported
+        self._zone: tzinfo = scope.settings.zone
+        self._seen: Counter[bytes] = Counter()
+        self._unanchored: set[str] = set()
+
+    def draft(self, turn: object, place: int | None = None) -> Input:
+        """The input ready to store, or why it is skipped. `place` is its index in a list."""
+        try:
+            message = _as_message(turn)
+            return self._draft(message, place) if message else _skipped("it has no text")
+        except InvalidInput as error:
+            if place is None:
+                raise
+            raise InvalidInput(f"Message {place}: {error} Nothing was stored.") from error
+
+    def store(self, inputs: Sequence[Input], *, resent: bool = False) -> Receipt:
+        """With `resent`, turns that a session already holds are recognised by their order."""
+        if resent and self._unanchored:
+            return self._store_batch(inputs, resent=True)  # Their order is judged as a whole.
+        batches = (inputs[start : start + BATCH] for start in range(0, len(inputs), BATCH))
+        return Receipt.joined(self._store_batch(batch, resent=False) for batch in batches)
+
+    def _draft(self, message: Message, place: int | None) -> Input:
+        text = clean_text(message.text, "The text")
+        if not text.strip():
+            return _skipped(
+                "it is only a recalled context" if message.text.strip() else "it is empty"
+            )
+        labels = _labels(message, self._defaults.labels, place)
+        speaker = optional_name(_given(message.speaker, self._defaults.speaker), "speaker")
+        record = StoredMessage(
+            id=new_id("msg"),
+            text=text,
+            speaker=speaker and mask(speaker),
+            role=checked_name(_given(message.role, self._defaults.role), "role").lower(),
+            **labels.fields(self._scope.name, self._scope.now(), self._zone),
+        )
+        digest = _digest(record, is_dated=labels.at is not None)
+        if message.at is None and record.key is None and record.session:
+            self._unanchored.add(record.id)
+        if labels.at is None and not self._imported:
+            return Draft(record, digest)
+        self._seen[digest] += 1
+        return Draft(record, digest, self._seen[digest] - 1)
+
+    def _without_resent(self, tx: Transaction, inputs: Sequence[Input]) -> list[Input]:
+        sessions: dict[str, list[Draft[StoredMessage]]] = defaultdict(list)
+        for draft in inputs:
+            if isinstance(draft, Draft) and draft.record.id in self._unanchored:
+                sessions[draft.record.session or ""].append(draft)
+        known = {}
+        for session, drafts in sessions.items():
+            known.update(_known_turns(tx, session, drafts))
+        return [known.get(d.record.id, d) if isinstance(d, Draft) else d for d in inputs]
+
+    def _unsettled(self, tx: Transaction, inputs: Sequence[Input], resent: bool) -> list[Input]:
+        """Puts an entry in place of each draft that needs no write, and so no embedding."""
+        inputs = self._without_resent(tx, inputs) if resent else inputs
+        keys = Counter(d.record.key for d in inputs if isinstance(d, Draft) and d.record.key)
+        return [
+            settled(tx, d) or d if isinstance(d, Draft) and keys[d.record.key or ""] < 2 else d
+            for d in inputs
+        ]
+
+    def _store_batch(self, inputs: Sequence[Input], resent: bool) -> Receipt:
+        with self._scope.read() as tx:
+            todo = self._unsettled(tx, inputs, resent)
+            revision = tx.revision
+        fresh = [draft.record for draft in todo if isinstance(draft, Draft)]
+        if not fresh:
+            return Receipt.of(entry for entry in todo if isinstance(entry, Entry))
+        claims = facts.extract(self._scope, fresh)
+        with self._scope.write(prepare=[*fresh, *facts.drafts(self._scope, claims)]) as w:
+            if resent and w.tx.revision > revision + 1:  # Another writer came between.
+                todo = self._unsettled(w.tx, inputs, resent)
+            results = [admit(w, d) if isinstance(d, Draft) else Admitted(d) for d in todo]
+            stored = [r.record for r in results if r.record and not r.previous]
+            graph.link(w, stored)
+            derived = facts.assert_claims(w, claims)
+            revised = [r.record for r in results if r.record and r.previous]
+            derived += reread(self._scope, w, revised)
+            pending = len(stored + revised) if jobs.enqueue_enrichment(w, stored + revised) else 0
+            schedule.note_write(w, episodes=0)
+        return Receipt.of((result.entry for result in results), derived, pending)
+
+
+def reread(scope: Scope, w: Writer, revised: Sequence[StoredMessage]) -> list[Entry]:
+    """Replaces what was drawn from messages whose text has changed."""
+    if not revised:
+        return []
+    ids = [message.id for message in revised]
+    duplicates.release(w, ids)
+    facts.withdraw(w, ids)
+    graph.link(w, revised)
+    return facts.assert_claims(w, facts.extract(scope, revised))
+
+
+def _known_turns(
+    tx: Transaction, session: str, drafts: Sequence[Draft[StoredMessage]]
+) -> dict[str, Entry]:
+    """What to say of each draft that the session holds already, or held."""
+    stored = [
+        (id_, role, d[:IDENTITY_BYTES]) for id_, role, d in lookups.session_turns(tx, session)
+    ]
+    holders = {identity: id_ for id_, _, identity in stored}
+    known, sent = {}, []
+    for draft in drafts:
+        identity = draft.digest[:IDENTITY_BYTES]
+        if identity not in holders and tombstones.is_buried(tx, identity):
+            known[draft.record.id] = REMOVED
+        elif draft.record.role not in _INSTRUCTION_ROLES:
+            sent.append((draft.record.id, identity))
+        elif identity in holders:  # Instructions lead every window, and may change between calls.
+            known[draft.record.id] = Entry("unchanged", holders[identity])
+    dialogue = [turn for turn in stored if turn[1] not in _INSTRUCTION_ROLES]
+    places = match_turns([turn[2] for turn in dialogue], [identity for _, identity in sent])
+    for (draft_id, _), place in zip(sent, places, strict=False):
+        known[draft_id] = Entry("unchanged", dialogue[place][0])
+    return known
+
+
+def _as_message(turn: object) -> Message | None:
+    if hasattr(turn, "model_dump"):  # A reply object from a model's SDK.
+        turn = turn.model_dump()
+    if isinstance(turn, Message):
+        return turn
+    if isinstance(turn, str):
+        return Message(turn)
+    if isinstance(turn, Mapping):
+        return to_message(turn)
+    raise InvalidInput(f"A {type(turn).__name__} is not a string, a Message or a chat message.")
+
+
+def _labels(message: Message, call: Labels, place: int | None) -> Labels:
+    """A key given for a whole list names its turns `key[0]`, `key[1]` and so on."""
+    key = call.key if call.key is None or place is None else f"{call.key}[{place}]"
+    metadata = _given(message.metadata, call.metadata)
+    if isinstance(call.metadata, Mapping) and isinstance(message.metadata, Mapping):
+        metadata = {**call.metadata, **message.metadata}
+    return Labels(
+        at=_given(message.at, call.at),
+        session=_given(message.session, call.session),
+        key=_given(message.key, key),
+        domain=_given(message.domain, call.domain),
+        metadata=metadata,
+    )
+
+
+def _digest(record: StoredMessage, is_dated: bool) -> bytes:
+    # A keyed message is the same whenever it is sent, so its time is left out.
+    at = record.at.timestamp() if is_dated and record.key is None else None
+    identity = (record.key, record.session, record.role, record.speaker, record.text.strip())
+    return input_digest(identity, (at, record.domain, record.metadata))
+
+
+def _given(own: Any, default: Any) -> Any:
+    return default if own is None else own
+
+
+def _skipped(reason: str) -> Entry:
+    return Entry("skipped", reason=reason)

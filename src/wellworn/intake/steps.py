@@ -1,0 +1,67 @@
+"""Reads an episode's steps, in whichever form they were given."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby, islice
+from typing import Any, TypeAlias
+
+from wellworn.errors import InvalidInput
+from wellworn.formats.chat import to_steps
+from wellworn.labels import clean_data, clean_text
+from wellworn.limits import MAX_EPISODE_CHARS, MAX_STEPS, MAX_TEXT_CHARS, optional_name
+from wellworn.records import Step, read_outcome
+
+StepLike: TypeAlias = str | Step | Mapping[str, Any]
+
+
+def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
+    """Checked and masked, like all stored text."""
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        raise InvalidInput("steps must be a list of strings, Steps or chat messages.")
+    items = [_plain(item) for item in islice(given, MAX_STEPS + 1)]
+    if len(items) > MAX_STEPS:
+        raise InvalidInput(f"An episode has at most {MAX_STEPS:,} steps. Record it in parts.")
+    steps, size = [], 0
+    for step in _steps(items):
+        steps.append(_cleaned(step))
+        size += len(steps[-1].to_json())
+        if size > MAX_EPISODE_CHARS:
+            raise InvalidInput(
+                f"The steps hold over {MAX_EPISODE_CHARS:,} characters. Shorten the observations."
+            )
+    return tuple(steps)
+
+
+def _plain(item: Any) -> Any:
+    return item.model_dump() if hasattr(item, "model_dump") else item
+
+
+def _steps(items: list[Any]) -> Iterator[Step]:
+    for is_chat, group in groupby(items, key=_is_chat_message):
+        yield from to_steps(group) if is_chat else map(_step, group)
+
+
+def _is_chat_message(item: object) -> bool:
+    return isinstance(item, Mapping) and "action" not in item and bool({"role", "type"} & {*item})
+
+
+def _step(item: object) -> Step:
+    if isinstance(item, Step):
+        return item
+    if isinstance(item, str):
+        return Step(item)
+    if isinstance(item, Mapping):
+        return Step.from_dict(item)
+    raise InvalidInput(f"A {type(item).__name__} is not a step. Use a string or a Step.")
+
+
+def _cleaned(step: Step) -> Step:
+    observation = None if step.observation is None else str(step.observation)
+    return Step(
+        action=clean_text(step.action, "A step's action"),
+        observation=observation and clean_text(observation, "A step's observation"),
+        arguments=None
+        if step.arguments is None
+        else clean_data(step.arguments, "A step's arguments", MAX_TEXT_CHARS),
+        agent=optional_name(step.agent, "A step's agent"),
+        outcome=read_outcome(step.outcome)[0],
+    )

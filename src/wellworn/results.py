@@ -1,0 +1,201 @@
+"""What the core verbs return."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+from wellworn.errors import InvalidInput
+from wellworn.records import KINDS, Kind, Record
+from wellworn.values import Value
+
+
+@dataclass(frozen=True)
+class Entry(Value):
+    """What became of one input."""
+
+    status: Literal["stored", "merged", "revised", "unchanged", "skipped"]
+    id: str | None = None
+    reason: str | None = None
+    origin: str | None = None
+    """Where an imported input came from, such as `chat.jsonl:12`."""
+
+
+@dataclass(frozen=True)
+class Receipt(Value):
+    """The result of a write: one entry for each input, in order."""
+
+    ids: tuple[str, ...] = ()
+    entries: tuple[Entry, ...] = ()
+    derived: tuple[Entry, ...] = ()
+    """The facts that were drawn from the inputs."""
+    pending: int = 0
+    """How many inputs await enrichment by the language model."""
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry], derived: Iterable[Entry] = (), pending: int = 0) -> Self:
+        entries = tuple(entries)
+        return cls(tuple(e.id for e in entries if e.id), entries, tuple(derived), pending)
+
+    @classmethod
+    def joined(cls, receipts: Iterable["Receipt"]) -> Self:
+        parts = list(receipts)
+        return cls.of(
+            (entry for part in parts for entry in part.entries),
+            (entry for part in parts for entry in part.derived),
+            sum(part.pending for part in parts),
+        )
+
+    @property
+    def counts(self) -> Counter[str]:
+        """The number of inputs with each status."""
+        return Counter(entry.status for entry in self.entries)
+
+
+@dataclass(frozen=True)
+class Item(Value):
+    """A record as a context shows it. Its fields read as the item's own: `item.text`."""
+
+    record: Record
+    score: float
+    why: dict[str, float] = field(default_factory=dict, hash=False)
+    """Each cue's share of the score."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "record" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.record, name)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.record.to_dict(), "score": self.score, "why": dict(self.why)}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        return replace(super().from_dict({**data, "record": data}), record=Record.from_dict(data))
+
+
+@dataclass(frozen=True)
+class Served(Value):
+    """A record that a context showed, or would have shown but for the hold-out draw."""
+
+    scope: str
+    id: str
+    version: int
+    withheld: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context(Value):
+    """What `recall` found. Put `text` in a prompt, and hand the context back with the outcome."""
+
+    id: str
+    scope: str
+    text: str = ""
+    tokens: int = 0
+    items: tuple[Item, ...] = ()
+    """Best first."""
+    truncated: bool = False
+    """Whether the budget left out something relevant."""
+    withheld: tuple[Served, ...] = ()
+
+    @property
+    def served(self) -> tuple[Served, ...]:
+        """Everything that an outcome of this context bears on."""
+        records = (item.record for item in self.items)
+        return (*(Served(r.scope, r.id, r.version) for r in records), *self.withheld)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        bare = Value.to_dict(replace(self, items=()))
+        return {**bare, "items": [item.to_dict() for item in self.items]}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        items = data.get("items", ())
+        if not isinstance(items, list | tuple) or not all(isinstance(i, Mapping) for i in items):
+            raise InvalidInput("This is not a valid Context: `items` must be a list of objects.")
+        bare = super().from_dict({**data, "items": ()})
+        return replace(bare, items=tuple(Item.from_dict(item) for item in items))
+
+
+@dataclass(frozen=True)
+class Feedback(Value):
+    """The result of `feedback`."""
+
+    outcome: float | None
+    credited: tuple[str, ...]
+    """Ids of the records whose statistics now include the outcome."""
+    episode: str | None = None
+    replaced: bool = False
+
+
+@dataclass(frozen=True)
+class Change(Value):
+    """One thing that `sleep` did, or would do, and why."""
+
+    action: str
+    """Such as merged, promoted, degraded, learned, revised or rejected."""
+    id: str | None
+    reason: str
+    kind: Kind | None = None
+    sources: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Erasure(Value, Mapping[str, int]):
+    """How many records of each kind were erased. It reads as a mapping: `erased["fact"]`."""
+
+    counts: dict[str, int]
+    files: tuple[str, ...] = ()
+    """Files that a person wrote, which still hold erased text and were left alone."""
+    scrubbed: bool = True
+    """False while a reader keeps old bytes in the store's files; a later write removes them."""
+
+    def __getitem__(self, kind: str) -> int:
+        return self.counts.get(kind, 0) if kind in KINDS else self.counts[kind]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.counts)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+
+@dataclass(frozen=True)
+class ModelUsage(Value):
+    """What a scope has spent on the language model."""
+
+    calls: int = 0
+    failed_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class JobCounts(Value):
+    """A scope's background work."""
+
+    pending: int = 0
+    failed: int = 0
+    failures: tuple[str, ...] = ()
+    """The latest errors."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stats(Value):
+    """The size and state of one scope."""
+
+    scope: str
+    records: dict[str, int]
+    """Counts by kind."""
+    statuses: dict[str, int]
+    passages: int
+    tokens: int
+    embedder: str | None
+    format: int
+    model: ModelUsage
+    jobs: JobCounts
+    settings: dict[str, Any]
+    """What `configure` has stored."""

@@ -1,0 +1,74 @@
+"""A scope, bound once. Every feature function takes one, and can reach no other."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wellworn.engine import Engine
+from wellworn.index.cache import ScopeIndex
+from wellworn.models.language import LanguageModel
+from wellworn.records import Record
+from wellworn.settings import Settings
+from wellworn.store.served import ServedLog
+from wellworn.store.transaction import Transaction
+from wellworn.writer import Commit, PassageMaker, Writer
+
+
+@dataclass(frozen=True)
+class Scope:
+    engine: Engine
+    name: str
+    shared: tuple["Scope", ...] = ()
+
+    @property
+    def readable(self) -> tuple["Scope", ...]:
+        return (self, *self.shared)
+
+    @property
+    def llm(self) -> LanguageModel | None:
+        return self.engine.llm
+
+    @property
+    def settings(self) -> Settings:
+        """The process's settings under the scope's stored ones. It reads the store."""
+        with self.engine.store.read(self.name) as tx:
+            return self.settings_in(tx)
+
+    def settings_in(self, tx: Transaction) -> Settings:
+        return self.engine.settings_with(tx.settings)
+
+    @property
+    def served(self) -> ServedLog:
+        store = self.engine.store
+        return ServedLog(store.database, self.name, store.digest(self.name))
+
+    def now(self) -> datetime:
+        return self.engine.now()
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32] | None:
+        return self.engine.space.embed(texts)
+
+    def index(self) -> ScopeIndex:
+        with self.read() as tx:
+            return self.engine.indexes.get(tx)
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with self.engine.store.read(self.name) as tx:
+            self.engine.space.check(tx.embedder)
+            yield tx
+
+    @contextmanager
+    def write(self, prepare: Iterable[Record] = ()) -> Iterator[Writer]:
+        """One transaction. The records in `prepare` are embedded before the lock is taken."""
+        maker = PassageMaker(self.engine.space)
+        maker.prepare(prepare)
+        with self.engine.store.database.write() as connection:
+            commit = Commit(self.engine, connection, maker)
+            yield commit.writer(self.name)
+            commit.finish()
+        commit.announce()

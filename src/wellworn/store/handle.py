@@ -1,0 +1,89 @@
+"""An open store: picks the driver, and hands out transactions bound to a scope."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wellworn.errors import InvalidInput, StoreError
+from wellworn.store import meta, scopes
+from wellworn.store.database import Connection, Database
+from wellworn.store.sqlite import SqliteDatabase
+from wellworn.store.transaction import Transaction
+
+_SCRUB_PENDING = "scrub pending"
+
+
+class Store:
+    def __init__(self, location: str | os.PathLike[str], timeout: float) -> None:
+        self.database = _open_database(location, timeout)
+        with self.database.read() as connection:
+            self._salt = bytes.fromhex(meta.get(connection, "salt") or "")
+            self._owes_scrub = meta.get(connection, _SCRUB_PENDING) is not None
+        self.retry_scrub()
+
+    @contextmanager
+    def read(self, scope: str) -> Iterator[Transaction]:
+        with self.database.read() as connection:
+            yield scopes.begin_read(connection, scope, self.digest(scope))
+
+    def begin_write(self, connection: Connection, scope: str) -> Transaction:
+        return scopes.begin_write(connection, scope, self.digest(scope))
+
+    def digest(self, scope: str) -> bytes:
+        """Stands for a scope's name where the name itself must not stay."""
+        return hashlib.blake2b(scope.encode(), key=self._salt, digest_size=16).digest()
+
+    def scope_names(self) -> list[str]:
+        with self.database.read() as connection:
+            return scopes.names(connection)
+
+    def owe_scrub(self, connection: Connection) -> None:
+        """Notes, in the erasing transaction, that old bytes must go even if we crash now."""
+        meta.put(connection, _SCRUB_PENDING, secrets.token_hex(8))
+        self._owes_scrub = True
+
+    def scrub(self, *, wait: bool) -> bool:
+        """Pays a scrub that is owed. False if it is still owed."""
+        with self.database.read() as connection:
+            debt = meta.get(connection, _SCRUB_PENDING)
+        if debt is not None:
+            if not self.database.scrub(wait=wait):
+                return False
+            with self.database.write() as connection:
+                meta.delete_if_unchanged(connection, _SCRUB_PENDING, debt)
+        self._owes_scrub = False
+        return True
+
+    def retry_scrub(self) -> None:
+        if self._owes_scrub:
+            with suppress(StoreError):  # The debt is durable, so a later call tries again.
+                self.scrub(wait=False)
+
+    def close(self) -> None:
+        self.retry_scrub()
+        self.database.close()
+
+
+def _open_database(location: str | os.PathLike[str], timeout: float) -> Database:
+    if not isinstance(location, str | os.PathLike) or not (place := os.fspath(location)):
+        raise InvalidInput("db must be a file's path, ':memory:' or a postgresql:// URL.")
+    if place == ":memory:":
+        return SqliteDatabase(None, timeout)
+    if place.startswith(("postgresql://", "postgres://")):
+        return _open_postgres(place, timeout)
+    if "://" in place or "\0" in place:
+        raise InvalidInput("db is not a path or a postgresql:// URL. Other databases are not read.")
+    return SqliteDatabase(Path(place).expanduser().resolve(), timeout)
+
+
+def _open_postgres(url: str, timeout: float) -> Database:
+    try:
+        from wellworn.store.postgres import PostgresDatabase
+    except ImportError as error:
+        raise StoreError(
+            f"PostgreSQL needs a driver ({error}). Install Wellworn with its `postgres` extra."
+        ) from error
+    return PostgresDatabase(url, timeout)

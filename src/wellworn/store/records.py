@@ -1,0 +1,241 @@
+"""Records and their earlier versions."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+import msgspec
+
+from wellworn.records import Kind, Record
+from wellworn.store.database import Row
+from wellworn.store.transaction import Transaction
+from wellworn.text.tokens import count_tokens
+from wellworn.times import from_micros, offset_minutes, to_micros
+
+_PLAIN = (
+    *("id", "kind", "version", "status", "session", "key", "domain", "agent", "speaker", "role"),
+    *("used", "helped", "importance", "fidelity", "text"),
+)
+_ENCODED = ("pinned", "at", "utc_offset", "recorded", "metadata", "sources", "data")
+_COLUMNS = (*_PLAIN, "tokens", *_ENCODED)
+_SELECT = f"SELECT seq, {', '.join(_COLUMNS)} FROM records WHERE scope = :scope"
+_INSERT = f"""
+    INSERT INTO records (scope, seq, revision, passages_revision, digest, {", ".join(_COLUMNS)})
+    VALUES (:scope, :seq, :revision, :revision, :digest, {", ".join(f":{c}" for c in _COLUMNS)})
+"""
+_UPDATE = f"""
+    UPDATE records SET revision = :revision, {", ".join(f"{c} = :{c}" for c in _COLUMNS[1:])}
+    WHERE scope = :scope AND id = :id
+"""
+_OWN_FIELDS = {
+    kind: [f for f in fields(cls) if f.name not in (*_COLUMNS, "scope")]
+    for kind, cls in Record.classes.items()
+}
+
+
+class Position(NamedTuple):
+    """A place in a scope's records, oldest first."""
+
+    at: int = -(2**62)
+    seq: int = 0
+
+
+def _to_json(value: object) -> str | None:
+    return msgspec.json.encode(value).decode() if value else None
+
+
+def _encode(record: Record) -> dict[str, Any]:
+    return {
+        **{name: getattr(record, name, None) for name in _PLAIN},
+        "tokens": count_tokens(record.search_text),
+        "pinned": int(record.pinned),
+        "at": to_micros(record.at),
+        "utc_offset": offset_minutes(record.at),
+        "recorded": to_micros(record.recorded),
+        "metadata": _to_json(record.metadata),
+        "sources": _to_json(record.sources),
+        "data": _to_json(_own_fields(record)),
+    }
+
+
+def _own_fields(record: Record) -> dict[str, Any]:
+    """The fields without a column, less those left unset."""
+    values = ((field, getattr(record, field.name)) for field in _OWN_FIELDS[record.kind])
+    return {
+        f.name: value for f, value in values if not (value in (None, ()) and value == f.default)
+    }
+
+
+def _decode(row: Row, scope: str) -> Record:
+    values = dict(zip(_PLAIN, row[1:], strict=False))
+    pinned, at, offset, recorded, metadata, sources, data = row[-len(_ENCODED) :]
+    values.update(
+        scope=scope, pinned=bool(pinned), at=from_micros(at, offset), recorded=from_micros(recorded)
+    )
+    if metadata:
+        values["metadata"] = msgspec.json.decode(metadata)
+    if sources:
+        values["sources"] = msgspec.json.decode(sources)
+    if data:
+        values.update(msgspec.json.decode(data))
+    return msgspec.convert(values, Record.classes[values["kind"]])
+
+
+def select(tx: Transaction, condition: str, /, **parameters: Any) -> dict[int, Record]:
+    """Records by `seq`, in the order of the query. For the other modules of the store."""
+    rows = tx.rows(f"{_SELECT} AND {condition}", **parameters)
+    return {row[0]: _decode(row, tx.name) for row in rows}
+
+
+def by_seq(tx: Transaction, seqs: Collection[int]) -> dict[int, Record]:
+    return select(tx, "seq IN :seqs", seqs=seqs)
+
+
+def by_id(tx: Transaction, ids: Collection[str]) -> dict[str, Record]:
+    return {record.id: record for record in select(tx, "id IN :ids", ids=ids).values()}
+
+
+def get(tx: Transaction, record_id: str) -> Record | None:
+    return next(iter(select(tx, "id = :id", id=record_id).values()), None)
+
+
+def by_key(tx: Transaction, key: str) -> Record | None:
+    return next(iter(select(tx, "key = :key", key=key).values()), None)
+
+
+def of_kind(tx: Transaction, kind: Kind) -> list[Record]:
+    """Oldest first. For the kinds of which a scope has few."""
+    return list(select(tx, "kind = :kind ORDER BY at, seq", kind=kind).values())
+
+
+def page(
+    tx: Transaction,
+    after: Position,
+    size: int,
+    kind: Kind | None = None,
+    session: str | None = None,
+) -> dict[int, Record]:
+    """The next records, oldest first."""
+    condition = "(at, seq) > (:at, :seq)"
+    condition += " AND kind = :kind" if kind else ""
+    condition += " AND session = :session" if session else ""
+    return select(
+        tx,
+        f"{condition} ORDER BY at, seq LIMIT :size",
+        **after._asdict(),
+        kind=kind,
+        session=session,
+        size=size,
+    )
+
+
+def position(tx: Transaction, record_id: str) -> Position | None:
+    rows = tx.rows("SELECT at, seq FROM records WHERE scope = :scope AND id = :id", id=record_id)
+    return Position(*rows[0]) if rows else None
+
+
+def seqs(tx: Transaction, ids: Collection[str]) -> dict[str, int]:
+    rows = tx.rows("SELECT id, seq FROM records WHERE scope = :scope AND id IN :ids", ids=ids)
+    return dict(rows)
+
+
+def insert(tx: Transaction, record: Record, digest: bytes | None) -> int:
+    """Returns the new record's `seq`."""
+    tx.last_seq += 1
+    tx.run(_INSERT, **_encode(record), seq=tx.last_seq, revision=tx.revision, digest=digest)
+    return tx.last_seq
+
+
+def update(tx: Transaction, record: Record) -> None:
+    tx.run(_UPDATE, **_encode(record), revision=tx.revision)
+
+
+def set_digest(tx: Transaction, record_id: str, digest: bytes) -> None:
+    tx.run(
+        "UPDATE records SET digest = :digest WHERE scope = :scope AND id = :id",
+        id=record_id,
+        digest=digest,
+    )
+
+
+def delete(tx: Transaction, ids: Collection[str]) -> None:
+    """Deletes records with every row that belongs to them, and logs their removal."""
+    tx.run(
+        """
+        INSERT INTO removals (scope, revision, seq, id)
+        SELECT scope, :revision, seq, id FROM records WHERE scope = :scope AND id IN :ids
+        """,
+        revision=tx.revision,
+        ids=ids,
+    )
+    tx.run("DELETE FROM records WHERE scope = :scope AND id IN :ids", ids=ids)
+
+
+def history(tx: Transaction, record: Record) -> list[Record]:
+    """Every version, oldest first, ending with `record`."""
+    bodies = tx.column(
+        "SELECT body FROM versions WHERE scope = :scope AND record = :id ORDER BY version",
+        id=record.id,
+    )
+    earlier = (Record.from_dict({**msgspec.json.decode(b), "scope": tx.name}) for b in bodies)
+    return [*earlier, record]
+
+
+def _version_row(record: Record) -> dict[str, Any]:
+    body = {name: value for name, value in record.to_dict().items() if name != "scope"}
+    return {"id": record.id, "version": record.version, "body": _to_json(body)}
+
+
+def keep_version(tx: Transaction, record: Record) -> None:
+    """Copies the current version, `record`, into the history."""
+    tx.run(
+        """
+        INSERT INTO versions (scope, record, version, digest, body)
+        SELECT scope, id, :version, digest, :body FROM records WHERE scope = :scope AND id = :id
+        """,
+        **_version_row(record),
+    )
+
+
+def replace_versions(tx: Transaction, record_id: str, earlier: Sequence[Record]) -> None:
+    tx.run(
+        "DELETE FROM versions WHERE scope = :scope AND record = :id AND version NOT IN :kept",
+        id=record_id,
+        kept=[record.version for record in earlier] or [0],
+    )
+    tx.many(
+        """
+        INSERT INTO versions (scope, record, version, body) VALUES (:scope, :id, :version, :body)
+        ON CONFLICT (scope, record, version) DO UPDATE SET body = excluded.body
+        """,
+        map(_version_row, earlier),
+    )
+
+
+def add_sources(tx: Transaction, record_id: str, sources: Iterable[str]) -> None:
+    tx.many(
+        """
+        INSERT INTO derivations (scope, record, source) VALUES (:scope, :id, :source)
+        ON CONFLICT DO NOTHING
+        """,
+        ({"id": record_id, "source": source} for source in sources),
+    )
+
+
+def source_ids(tx: Transaction, record_id: str) -> list[str]:
+    """The sources of all of a record's versions."""
+    return tx.column(
+        "SELECT source FROM derivations WHERE scope = :scope AND record = :id", id=record_id
+    )
+
+
+def drop_sources(tx: Transaction, record_id: str) -> None:
+    tx.run("DELETE FROM derivations WHERE scope = :scope AND record = :id", id=record_id)
+
+
+def derived_from(tx: Transaction, ids: Collection[str]) -> list[Record]:
+    """The records of which some version has one of `ids` as a source."""
+    found = tx.column(
+        "SELECT record FROM derivations WHERE scope = :scope AND source IN :ids", ids=ids
+    )
+    return list(by_id(tx, set(found)).values())

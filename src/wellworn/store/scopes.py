@@ -1,0 +1,68 @@
+"""The row that heads each scope: its number, revision and settings."""
+
+from wellworn.store.database import Connection, Row
+from wellworn.store.transaction import Transaction
+
+_HEAD = """
+    SELECT s.id, s.revision, s.horizon, s.last_seq, s.settings,
+           (SELECT value FROM meta WHERE name = 'embedder')
+    FROM scopes s WHERE s.digest = :digest
+"""
+
+
+def begin_read(connection: Connection, name: str, digest: bytes) -> Transaction:
+    rows = connection.rows(_HEAD, {"digest": digest})
+    return Transaction(connection, name, *(rows[0] if rows else (0, 0, 0, 0, "{}", None)))
+
+
+def begin_write(connection: Connection, name: str, digest: bytes) -> Transaction:
+    """Locks the scope, creating it if need be. Its writers then commit in revision order."""
+    tx = Transaction(connection, name, *_locked_head(connection, digest))
+    tx.revision += 1
+    return tx
+
+
+def _locked_head(connection: Connection, digest: bytes) -> Row:
+    lock = " FOR UPDATE OF s" if connection.dialect == "postgresql" else ""
+    while not (rows := connection.rows(_HEAD + lock, {"digest": digest})):
+        connection.run(
+            """
+            INSERT INTO scopes (id, digest)
+            VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM scopes), :digest)
+            ON CONFLICT DO NOTHING
+            """,
+            {"digest": digest},
+        )
+    return rows[0]
+
+
+def finish_write(tx: Transaction) -> None:
+    if tx.changed:
+        tx.run(
+            """
+            UPDATE scopes SET name = :name, revision = :revision, horizon = :horizon,
+                              last_seq = :last_seq, settings = :settings
+            WHERE id = :scope
+            """,
+            name=tx.name or None,
+            revision=tx.revision,
+            horizon=tx.horizon,
+            last_seq=tx.last_seq,
+            settings=tx.settings,
+        )
+
+
+def set_settings(tx: Transaction, settings: str) -> None:
+    tx.changed |= settings != tx.settings
+    tx.settings = settings
+
+
+def strike(tx: Transaction) -> None:
+    """Takes an emptied scope's name and settings off its row, and expires every cache of it."""
+    tx.name, tx.settings, tx.horizon, tx.changed = "", "{}", tx.revision, True
+
+
+def names(connection: Connection) -> list[str]:
+    """The scopes that hold anything."""
+    rows = connection.rows("SELECT name FROM scopes WHERE name IS NOT NULL")
+    return sorted(name for (name,) in rows)
