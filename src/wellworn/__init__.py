@@ -1,1 +1,105 @@
-"""Memory for AI agents that learns from what worked."""
+"""Memory for AI agents that learns from what worked.
+
+Each name loads on first use, so importing the package is quick and has no side effects.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "async_memory": "AsyncMemory",
+    "errors": "EmbedderMismatch InvalidInput ModelError NotFound StoreBusy StoreError WellwornError",
+    "memory": "Memory",
+    "models.embedder": "Embedder",
+    "models.language": "Completion LanguageModel Prompt",
+    "models.minilm": "MiniLM",
+    "records": "Episode Fact Message Note Record Reflection Skill Step StoredMessage",
+    "records.skill": "Check Lift SkillStep Slot",
+    "reindexing": "reindex",
+    "results": "Change Context Entry Erasure Feedback Item Receipt Stats",
+    "settings": "Settings",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+if TYPE_CHECKING:
+    from wellworn.async_memory import AsyncMemory
+    from wellworn.errors import (
+        EmbedderMismatch,
+        InvalidInput,
+        ModelError,
+        NotFound,
+        StoreBusy,
+        StoreError,
+        WellwornError,
+    )
+    from wellworn.memory import Memory
+    from wellworn.models.embedder import Embedder
+    from wellworn.models.language import Completion, LanguageModel, Prompt
+    from wellworn.models.minilm import MiniLM
+    from wellworn.records import (
+        Episode,
+        Fact,
+        Message,
+        Note,
+        Record,
+        Reflection,
+        Skill,
+        Step,
+        StoredMessage,
+    )
+    from wellworn.records.skill import Check, Lift, SkillStep, Slot
+    from wellworn.reindexing import reindex
+    from wellworn.results import Change, Context, Entry, Erasure, Feedback, Item, Receipt, Stats
+    from wellworn.settings import Settings
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'wellworn' has no attribute {name!r}")
+        return getattr(import_module(f"wellworn.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
+
+
+__all__ = [
+    "AsyncMemory",
+    "Change",
+    "Check",
+    "Completion",
+    "Context",
+    "Embedder",
+    "EmbedderMismatch",
+    "Entry",
+    "Episode",
+    "Erasure",
+    "Fact",
+    "Feedback",
+    "InvalidInput",
+    "Item",
+    "LanguageModel",
+    "Lift",
+    "Memory",
+    "Message",
+    "MiniLM",
+    "ModelError",
+    "NotFound",
+    "Note",
+    "Prompt",
+    "Receipt",
+    "Record",
+    "Reflection",
+    "Settings",
+    "Skill",
+    "SkillStep",
+    "Slot",
+    "Stats",
+    "Step",
+    "StoreBusy",
+    "StoreError",
+    "StoredMessage",
+    "WellwornError",
+    "reindex",
+]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
@@ -12,6 +12,7 @@ from wellworn.errors import InvalidInput
 
 MAX_TEXT_CHARS = 1_000_000
 MAX_LABEL_CHARS = 512
+MAX_NAMES = 256
 MAX_DATA_BYTES = 256 * 1024
 MAX_DATA_DEPTH = 32
 MAX_STEPS = 10_000
@@ -44,6 +45,17 @@ def checked_name(value: object, name: str) -> str:
 
 def optional_name(value: object, name: str) -> str | None:
     return None if value is None else checked_name(value, name)
+
+
+def checked_names(values: object, name: str) -> tuple[str, ...]:
+    """Distinct identifiers, in order. A lone string is one of them."""
+    listed = [values] if isinstance(values, str) else values or ()
+    if not isinstance(listed, Iterable):
+        raise InvalidInput(f"{name} must be a list of names, not {type(values).__name__}.")
+    names = tuple(dict.fromkeys(checked_name(value, f"A name in {name}") for value in listed))
+    if len(names) > MAX_NAMES:
+        raise InvalidInput(f"{name} has {len(names):,} names; the limit is {MAX_NAMES}.")
+    return names
 
 
 def checked_count(value: object, name: str) -> int:

@@ -24,6 +24,10 @@ class Scope:
     name: str
     shared: tuple["Scope", ...] = ()
 
+    @classmethod
+    def bind(cls, engine: Engine, name: str, shared: Iterable[str]) -> "Scope":
+        return cls(engine, name, tuple(cls(engine, other) for other in shared if other != name))
+
     @property
     def readable(self) -> tuple["Scope", ...]:
         return (self, *self.shared)

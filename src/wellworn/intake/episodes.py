@@ -14,7 +14,7 @@ from wellworn.facts import intake as facts
 from wellworn.intake import credit
 from wellworn.intake.steps import StepLike, read_steps
 from wellworn.labels import Labels, clean_data, clean_text
-from wellworn.limits import checked_fraction, checked_name, optional_name
+from wellworn.limits import checked_fraction, checked_names, optional_name
 from wellworn.records import Episode, Outcome, read_outcome
 from wellworn.results import Receipt
 from wellworn.scope import Scope
@@ -71,7 +71,6 @@ def draft_episode(scope: Scope, work: Work, zone: tzinfo) -> Draft[Episode]:
     if work.share and not scope.shared:
         raise InvalidInput("share=True needs a scope to share with. Open it with shared=[...].")
     outcome, result = read_outcome(work.outcome)
-    partners = [work.partners] if isinstance(work.partners, str) else work.partners or ()
     importance = work.importance
     episode = Episode(
         id=new_id("epi"),
@@ -83,7 +82,7 @@ def draft_episode(scope: Scope, work: Work, zone: tzinfo) -> Draft[Episode]:
         agent=optional_name(work.agent, "agent"),
         capability=optional_name(work.capability, "capability"),
         features=clean_data(work.features, "features"),
-        partners=tuple(dict.fromkeys(checked_name(name, "A partner") for name in partners)),
+        partners=checked_names(work.partners, "partners"),
         lesson=None if work.lesson is None else clean_text(work.lesson, "lesson"),
         importance=None if importance is None else checked_fraction(importance, "importance"),
         shared_with=scope.shared[0].name if work.share else None,

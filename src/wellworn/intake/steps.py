@@ -37,7 +37,8 @@ def _plain(item: Any) -> Any:
 
 def _steps(items: list[Any]) -> Iterator[Step]:
     for is_chat, group in groupby(items, key=_is_chat_message):
-        yield from to_steps(group) if is_chat else map(_step, group)
+        run = list(group)
+        yield from to_steps(run) if is_chat else map(_step, run)
 
 
 def _is_chat_message(item: object) -> bool:

@@ -20,7 +20,10 @@ from wellworn.store import records
 from wellworn.writer import Writer
 
 _SETTABLE_STATUSES = ("active", "pending", "retired")
-_KEPT_ON_ROLLBACK = ("at", "status", "pinned", "used", "helped", "utility", "initial_utility")
+_KEPT_ON_ROLLBACK = (
+    *("at", "status", "pinned", "sources", "support"),
+    *("used", "helped", "utility", "initial_utility"),
+)
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ def _correct(scope: Scope, w: Writer, record: Record, wanted: Record, is_edit: b
         is_relabelled = wanted.metadata != record.metadata
         return w.amend(replace(fact, metadata=wanted.metadata)) if is_relabelled else fact
     if isinstance(record, Skill) and is_edit:
-        return skills.correct(w, replace(record, metadata=wanted.metadata), wanted.text)
+        wanted = skills.correct(w, replace(record, metadata=wanted.metadata), wanted.text)
     revised = w.revise(wanted)
     if isinstance(revised, StoredMessage) and revised.text != record.text:
         reread(scope, w, [revised])

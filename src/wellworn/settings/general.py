@@ -1,6 +1,6 @@
 """Settings that belong to no one feature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -16,6 +16,8 @@ class GeneralSettings:
     """The zone of times that name none, such as `Europe/Oslo`."""
     context_ttl: timedelta = timedelta(days=30)
     """How long a context can be given its first outcome by id alone."""
+    lock_timeout: timedelta = field(default=timedelta(seconds=30), metadata=PROCESS_ONLY)
+    """How long a write waits for another before it raises `StoreBusy`."""
 
     @property
     def zone(self) -> tzinfo:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from wellworn.store.database import Connection
 from wellworn.store.transaction import Transaction
 
 
@@ -88,8 +87,15 @@ def without_vectors(tx: Transaction, after: int, size: int) -> list[int]:
     )
 
 
-def clear_all_vectors(connection: Connection) -> None:
-    connection.run("UPDATE passages SET vector = NULL WHERE vector IS NOT NULL")
+def count_without_vectors(tx: Transaction) -> int:
+    """How many records have a passage still to embed."""
+    return int(
+        tx.value("SELECT COUNT(DISTINCT seq) FROM passages WHERE scope = :scope AND vector IS NULL")
+    )
+
+
+def clear_vectors(tx: Transaction) -> None:
+    tx.run("UPDATE passages SET vector = NULL WHERE scope = :scope AND vector IS NOT NULL")
 
 
 def count(tx: Transaction) -> int:

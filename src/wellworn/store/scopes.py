@@ -57,9 +57,15 @@ def set_settings(tx: Transaction, settings: str) -> None:
     tx.settings = settings
 
 
+def expire_caches(tx: Transaction) -> None:
+    """For a change that the log does not list: whatever follows the log must start afresh."""
+    tx.horizon, tx.changed = tx.revision, True
+
+
 def strike(tx: Transaction) -> None:
-    """Takes an emptied scope's name and settings off its row, and expires every cache of it."""
-    tx.name, tx.settings, tx.horizon, tx.changed = "", "{}", tx.revision, True
+    """Takes an emptied scope's name and settings off its row."""
+    tx.name, tx.settings = "", "{}"
+    expire_caches(tx)
 
 
 def names(connection: Connection) -> list[str]:

@@ -1,0 +1,102 @@
+"""`Memory` for asyncio: the same calls, each run in a worker thread."""
+
+import asyncio
+import copy
+import functools
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from itertools import islice
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from wellworn.memory import Memory
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_PAGE = 200
+
+
+def _opening(
+    init: Callable[Concatenate[Memory, P], None],
+) -> Callable[Concatenate["AsyncMemory", P], None]:
+    @functools.wraps(init)
+    def wrapper(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> None:
+        self._memory = Memory.__new__(Memory)
+        init(self._memory, *args, **kwargs)
+
+    return wrapper
+
+
+def _awaitable(
+    method: Callable[Concatenate[Memory, P], T],
+) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, T]]:
+    @functools.wraps(method)
+    async def wrapper(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self._memory, *args, **kwargs)
+
+    return wrapper
+
+
+def _iterable(
+    method: Callable[Concatenate[Memory, P], Iterator[T]],
+) -> Callable[Concatenate["AsyncMemory", P], AsyncIterator[T]]:
+    @functools.wraps(method)
+    async def wrapper(
+        self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs
+    ) -> AsyncIterator[T]:
+        source = await asyncio.to_thread(method, self._memory, *args, **kwargs)
+        while page := await asyncio.to_thread(lambda: list(islice(source, _PAGE))):
+            for value in page:
+                yield value
+
+    return wrapper
+
+
+class AsyncMemory:
+    """Takes the arguments of `Memory`. Use it with `async with`, and `records` with `async for`.
+
+    Cancelling a call does not stop its thread: a write under way still completes.
+    """
+
+    _memory: Memory
+
+    __init__ = _opening(Memory.__init__)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    @property
+    def scope(self) -> str:
+        return self._memory.scope
+
+    @property
+    def shared(self) -> tuple[str, ...]:
+        return self._memory.shared
+
+    def scoped(self, name: str, *, shared: Iterable[str] = ()) -> Self:
+        """A cheap handle on another scope, which shares this one's connections and models."""
+        handle = copy.copy(self)
+        handle._memory = self._memory.scoped(name, shared=shared)
+        return handle
+
+    close = _awaitable(Memory.close)
+    scopes = _awaitable(Memory.scopes)
+    configure = _awaitable(Memory.configure)
+    remember = _awaitable(Memory.remember)
+    ingest = _awaitable(Memory.ingest)
+    add_fact = _awaitable(Memory.add_fact)
+    record = _awaitable(Memory.record)
+    add_skill = _awaitable(Memory.add_skill)
+    recall = _awaitable(Memory.recall)
+    feedback = _awaitable(Memory.feedback)
+    sleep = _awaitable(Memory.sleep)
+    get = _awaitable(Memory.get)
+    history = _awaitable(Memory.history)
+    records = _iterable(Memory.records)
+    stats = _awaitable(Memory.stats)
+    retry_jobs = _awaitable(Memory.retry_jobs)
+    update = _awaitable(Memory.update)
+    erase = _awaitable(Memory.erase)
+    erase_scope = _awaitable(Memory.erase_scope)

@@ -1,0 +1,24 @@
+"""`configure`: the settings that are stored with a scope."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from wellworn.scope import Scope
+from wellworn.settings import storable
+from wellworn.store import scopes
+
+
+def configure(scope: Scope, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns all of the scope's stored settings. A value of `None` removes one."""
+    checked = {name: storable(name, value) for name, value in changes.items()}
+    if not checked:
+        with scope.read() as tx:
+            return dict(msgspec.json.decode(tx.settings))
+    with scope.write() as w:
+        merged = {**msgspec.json.decode(w.tx.settings), **checked}
+        stored = {name: value for name, value in sorted(merged.items()) if value is not None}
+        scope.engine.settings.updated(stored)  # Refuses settings that conflict with one another.
+        scopes.set_settings(w.tx, msgspec.json.encode(stored).decode())
+    return stored

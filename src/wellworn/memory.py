@@ -1,0 +1,320 @@
+"""The facade: binds a scope and delegates. Features that recall can do without load on first use."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self
+
+from wellworn import browse, configuration, jobs
+from wellworn.facts import intake as facts
+from wellworn.intake import episodes, erasure, feedback, messages, updates
+from wellworn.labels import Labels
+from wellworn.limits import checked_name, checked_names
+from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime
+from wellworn.recall.search import recall
+from wellworn.scope import Scope
+from wellworn.skills import intake as skills
+
+if TYPE_CHECKING:
+    from wellworn.intake.credit import Contexts
+    from wellworn.intake.steps import StepLike
+    from wellworn.models.language import LanguageModel
+    from wellworn.records import Episode, Kind, Outcome, Record, Status
+    from wellworn.results import Context, Erasure, Feedback, Receipt, Stats
+    from wellworn.settings import Settings
+    from wellworn.times import When
+    from wellworn.where import Where
+
+
+class Memory:
+    """One scope of a store. It is safe across threads, and a context manager.
+
+    `db` is a path, ":memory:" or a postgresql:// URL; by default `$WELLWORN_DB`, or else a file
+    in the user's data folder. Recall also reads the `shared` scopes. With `embedder=None`,
+    recall is by keywords alone.
+    """
+
+    def __init__(
+        self,
+        db: Location | None = None,
+        *,
+        scope: str = "default",
+        shared: Iterable[str] = (),
+        llm: LanguageModel | str | None = None,
+        embedder: EmbedderChoice = AUTO,
+        clock: Callable[[], datetime] | None = None,
+        settings: Settings | Mapping[str, Any] | None = None,
+    ) -> None:
+        names = checked_name(scope, "scope"), checked_names(shared, "shared")
+        self._runtime = Runtime(db, llm, embedder, clock, settings)
+        self._scope = Scope.bind(self._runtime.engine, *names)
+        self._owns_store = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Memory(scope={self.scope!r}, shared={self.shared!r})"
+
+    @property
+    def scope(self) -> str:
+        return self._scope.name
+
+    @property
+    def shared(self) -> tuple[str, ...]:
+        return tuple(other.name for other in self._scope.shared)
+
+    def close(self) -> None:
+        """Closes the store and every handle on it. On a handle from `scoped` it does nothing."""
+        if self._owns_store:
+            self._runtime.close()
+
+    def scoped(self, name: str, *, shared: Iterable[str] = ()) -> Self:
+        """A cheap handle on another scope, which shares this one's connections and models."""
+        names = checked_name(name, "scope"), checked_names(shared, "shared")
+        handle = copy.copy(self)
+        handle._scope, handle._owns_store = Scope.bind(self._runtime.engine, *names), False
+        return handle
+
+    def scopes(self) -> list[str]:
+        """The names of the scopes that exist."""
+        return self._runtime.engine.store.scope_names()
+
+    def configure(self, **settings: Any) -> dict[str, Any]:
+        """Stores settings for every process that uses this scope, and returns all it has."""
+        return configuration.configure(self._scope, settings)
+
+    def remember(
+        self,
+        content: messages.Content,
+        *,
+        speaker: str | None = None,
+        role: str = "user",
+        at: When | None = None,
+        session: str | None = None,
+        key: str | None = None,
+        domain: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """Stores a message or a list of them. A session's resent list adds only its new turns."""
+        defaults = messages.Defaults(Labels(at, session, key, domain, metadata), speaker, role)
+        return messages.remember(self._scope, content, defaults)
+
+    def ingest(
+        self,
+        path: Location,
+        *,
+        format: str | None = None,
+        scope_by: str | None = None,
+        progress: Callable[[int, int], None] | None = None,
+        at: When | None = None,
+        session: str | None = None,
+        key: str | None = None,
+        domain: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """Imports a transcript, export, run log, document or folder. It can be rerun."""
+        from wellworn.intake.ingest import ingest
+
+        labels = Labels(at, session, key, domain, metadata)
+        return ingest(
+            self._scope, path, format=format, scope_by=scope_by, labels=labels, progress=progress
+        )
+
+    def add_fact(
+        self,
+        text: str,
+        *,
+        entity: str,
+        attribute: str | None = None,
+        value: str | None = None,
+        type: str | None = None,
+        at: When | None = None,
+        session: str | None = None,
+        key: str | None = None,
+        domain: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """States a fact. With an `attribute`, a later different `value` supersedes it."""
+        labels = Labels(at, session, key, domain, metadata)
+        return facts.add_fact(
+            self._scope,
+            text,
+            entity=entity,
+            attribute=attribute,
+            value=value,
+            type=type,
+            labels=labels,
+        )
+
+    def record(
+        self,
+        task: str,
+        *,
+        outcome: Outcome = None,
+        steps: Iterable[StepLike] = (),
+        context: Contexts = None,
+        agent: str | None = None,
+        capability: str | None = None,
+        features: Mapping[str, Any] | None = None,
+        partners: Iterable[str] = (),
+        lesson: str | None = None,
+        importance: float | None = None,
+        share: bool = False,
+        at: When | None = None,
+        session: str | None = None,
+        key: str | None = None,
+        domain: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """Stores an episode, and returns its outcome to the records that `context` showed."""
+        work = episodes.Work(
+            task,
+            outcome=outcome,
+            steps=steps,
+            agent=agent,
+            capability=capability,
+            features=features,
+            partners=partners,
+            lesson=lesson,
+            importance=importance,
+            share=share,
+            labels=Labels(at, session, key, domain, metadata),
+        )
+        return episodes.record(self._scope, work, context)
+
+    def add_skill(
+        self,
+        name: str,
+        *,
+        description: str,
+        procedure: str | Iterable[Any],
+        preconditions: Iterable[str] = (),
+        pitfalls: Iterable[str] = (),
+        capability: str | None = None,
+        sources: Iterable[str] = (),
+        at: When | None = None,
+        session: str | None = None,
+        key: str | None = None,
+        domain: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """Adds a skill that a person or a model wrote. It is audited like any other."""
+        return skills.add_skill(
+            self._scope,
+            name,
+            description=description,
+            procedure=procedure,
+            preconditions=preconditions,
+            pitfalls=pitfalls,
+            capability=capability,
+            sources=sources,
+            labels=Labels(at, session, key, domain, metadata),
+        )
+
+    def recall(
+        self,
+        query: str,
+        *,
+        budget: int | None = 1500,
+        limit: int | None = None,
+        kinds: Iterable[Kind] | None = None,
+        session: str | None = None,
+        domain: str | None = None,
+        capability: str | None = None,
+        agent: str | None = None,
+        where: Where | None = None,
+        now: When | None = None,
+        as_of: When | None = None,
+        track: bool = True,
+    ) -> Context:
+        """What bears on `query`, within `budget` tokens, as text that is ready for a prompt."""
+        return recall(
+            self._scope,
+            query,
+            budget=budget,
+            limit=limit,
+            kinds=kinds,
+            session=session,
+            domain=domain,
+            capability=capability,
+            agent=agent,
+            where=where,
+            now=now,
+            as_of=as_of,
+            track=track,
+        )
+
+    def feedback(self, target: Context | Episode | str, outcome: Outcome) -> Feedback:
+        """Gives the outcome of a context or an episode. A second call replaces the first."""
+        return feedback.feedback(self._scope, target, outcome)
+
+    def sleep(self, *, dry_run: bool = False) -> Any:
+        """Merges, forgets by the scope's policy, learns skills and reflects."""
+        from wellworn.sleep.cycle import sleep
+
+        return sleep(self._scope, dry_run=dry_run)
+
+    def get(self, id: str | None = None, *, key: str | None = None) -> Record:
+        """The current version of a record. Raises `NotFound`."""
+        return browse.get(self._scope, id, key)
+
+    def history(self, id: str) -> list[Record]:
+        """Every version of a record, oldest first."""
+        return browse.history(self._scope, id)
+
+    def records(
+        self,
+        kind: Kind | None = None,
+        *,
+        session: str | None = None,
+        where: Where | None = None,
+        after: When | None = None,
+        limit: int | None = None,
+    ) -> Iterator[Record]:
+        """This scope's own records, oldest first, lazily. `after` is a record's id or a time."""
+        return browse.iterate(self._scope, kind, session, where, after, limit)
+
+    def stats(self) -> Stats:
+        """The size and state of this scope."""
+        return browse.stats(self._scope)
+
+    def retry_jobs(self) -> int:
+        """Queues again the background jobs that gave up, and returns how many."""
+        return jobs.retry_failed(self._scope)
+
+    def update(
+        self,
+        id: str,
+        *,
+        text: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        status: Status | None = None,
+        pinned: bool | None = None,
+        version: int | None = None,
+    ) -> Record:
+        """Corrects, approves, retires, pins or rolls back a record, and returns it."""
+        change = updates.Update(text, metadata, status, pinned, version)
+        return updates.update(self._scope, id, change)
+
+    def erase(
+        self,
+        *,
+        id: str | None = None,
+        key: str | None = None,
+        session: str | None = None,
+        entity: str | None = None,
+        agent: str | None = None,
+        where: Where | None = None,
+    ) -> Erasure:
+        """Erases what one selector picks, with its versions and whatever derives from it."""
+        return erasure.erase(self._scope, erasure.Selector(id, key, session, entity, agent, where))
+
+    def erase_scope(self) -> Erasure:
+        """Erases this whole scope, and withdraws what it gave to shared ones."""
+        return erasure.erase_scope(self._scope)

@@ -1,0 +1,122 @@
+"""From the arguments of `Memory` and the environment to a running engine."""
+
+import logging
+import os
+import weakref
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from wellworn.engine import Engine
+from wellworn.errors import InvalidInput
+from wellworn.models.embedder import Embedder
+from wellworn.models.language import LanguageModel
+from wellworn.models.minilm import MiniLM
+from wellworn.settings import Settings
+from wellworn.settings.environment import read_environment
+from wellworn.store import meta
+from wellworn.store.handle import Store
+from wellworn.store.meta import EmbedderMark
+from wellworn.vectors import VectorSpace
+from wellworn.work.background import Background
+
+Location: TypeAlias = str | os.PathLike[str]
+EmbedderChoice: TypeAlias = Embedder | Location | None
+
+AUTO = "auto"
+
+_log = logging.getLogger("wellworn")
+
+
+class Runtime:
+    """Owns an engine and its background thread. It closes them when collected, or at exit."""
+
+    def __init__(
+        self,
+        db: Location | None,
+        llm: LanguageModel | str | None,
+        embedder: EmbedderChoice,
+        clock: Callable[[], datetime] | None,
+        settings: Settings | Mapping[str, Any] | None,
+    ) -> None:
+        environment = read_environment()
+        merged = _merged(environment.settings, settings)
+        if clock is not None and not callable(clock):
+            raise InvalidInput("clock must be a function that gives an aware datetime.")
+        with ExitStack() as opened:
+            model = _language_model(environment.llm if llm is None else llm, opened)
+            choice = (environment.embedder or AUTO) if _is_auto(embedder) else embedder
+            space = VectorSpace(choose_embedder(choice, opened))
+            store = Store(environment.db if db is None else db, merged.lock_timeout.total_seconds())
+            opened.callback(store.close)
+            space = _suited_to(store, space, is_auto=_is_auto(choice))
+            self.engine = Engine(store, space, model, clock or _system_clock, merged)
+            background = Background(self.engine)
+            opened.callback(background.close)
+            self.engine.wake = background.wake
+            self._finalise = weakref.finalize(self, opened.pop_all().close)
+
+    def close(self) -> None:
+        self._finalise()
+
+
+def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | None:
+    """Reads "auto", "minilm", "none", "openai:MODEL", a model's folder, or an `Embedder`."""
+    if choice is None or isinstance(choice, Embedder):
+        return choice
+    if not isinstance(choice, str | os.PathLike):
+        raise InvalidInput("An embedder needs a `name` and a method `embed(texts)`.")
+    spec = os.fspath(choice)
+    if spec in (AUTO, "minilm", "none"):
+        return None if spec == "none" else MiniLM()
+    if spec.startswith("openai:"):
+        from wellworn.models.resolve import resolve_embedder
+
+        remote = resolve_embedder(spec)
+        opened.callback(remote.close)
+        return remote
+    if not Path(spec).expanduser().is_dir():
+        raise InvalidInput(
+            f"The embedder {spec!r:.80} is not known. Use 'minilm', 'none', 'openai:MODEL', "
+            "or the folder that holds the MiniLM model."
+        )
+    return MiniLM(Path(spec).expanduser())
+
+
+def _is_auto(choice: EmbedderChoice) -> bool:
+    return isinstance(choice, str) and choice == AUTO
+
+
+def _suited_to(store: Store, space: VectorSpace, is_auto: bool) -> VectorSpace:
+    with store.database.read() as connection:
+        stored = meta.get(connection, "embedder")
+    if is_auto and stored and EmbedderMark.from_json(stored).name is None:
+        _log.info("This store is keyword-only. `wellworn reindex` gives it an embedder.")
+        return VectorSpace(None)
+    space.check(stored)
+    return space
+
+
+def _language_model(llm: LanguageModel | str | None, opened: ExitStack) -> LanguageModel | None:
+    if llm is None or llm == "none":
+        return None
+    from wellworn.models.resolve import resolve_llm
+
+    model = resolve_llm(llm)
+    if isinstance(llm, str) and hasattr(model, "close"):
+        opened.callback(model.close)
+    return model
+
+
+def _merged(defaults: Settings, given: Settings | Mapping[str, Any] | None) -> Settings:
+    if isinstance(given, Settings):
+        return given
+    if not isinstance(given, Mapping | None):
+        raise InvalidInput("settings must be a Settings, or a mapping of their names to values.")
+    return defaults.updated(given or {})
+
+
+def _system_clock() -> datetime:
+    return datetime.now(UTC)

@@ -1,0 +1,78 @@
+import os
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.model_server import model_server  # noqa: F401
+from wellworn import Memory, MiniLM
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+hypothesis_settings.load_profile("seeded")
+
+
+class Clock:
+    """A clock that moves only when told to."""
+
+    def __init__(self):
+        self.now = datetime(2026, 6, 1, 12, tzinfo=UTC)
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, **duration):
+        self.now += timedelta(**duration)
+
+
+@pytest.fixture(autouse=True)
+def isolated_user(tmp_path_factory, monkeypatch):
+    """No test reads the developer's settings or store, or uses their API keys."""
+    home = tmp_path_factory.mktemp("user")
+    for name in list(os.environ):
+        if name.startswith(("WELLWORN_", "OPENAI_", "ANTHROPIC_")) and "TEST" not in name:
+            monkeypatch.delenv(name)
+    (home / "settings.toml").touch()
+    monkeypatch.setenv("WELLWORN_CONFIG", str(home / "settings.toml"))
+    monkeypatch.setenv("WELLWORN_DB", str(home / "memory.db"))
+    return home
+
+
+@pytest.fixture(scope="session")
+def embedder():
+    return MiniLM()
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def sqlite_path(tmp_path):
+    return tmp_path / "store" / "memory.db"
+
+
+@pytest.fixture
+def db(sqlite_path):
+    return str(sqlite_path)
+
+
+@pytest.fixture
+def open_memory(db, embedder, clock):
+    """Opens handles on one store, `db` unless another is named, and closes them afterwards."""
+    with ExitStack() as opened:
+
+        def open_memory(db=db, **options):
+            options = {"embedder": embedder, "clock": clock, **options}
+            return opened.enter_context(Memory(db, **options))
+
+        yield open_memory
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory()
