@@ -27,7 +27,9 @@ NUMBER_WORDS = _numbered(
     """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty""",
     start=0,
-) | dict(thirty=30, forty=40, fifty=50, sixty=60, seventy=70, eighty=80, ninety=90)  # noqa: C408
+)
+_TENS = _numbered("thirty forty fifty sixty seventy eighty ninety", start=3)
+NUMBER_WORDS |= {word: 10 * tens for word, tens in _TENS.items()}
 
 _DAYS_IN = {"day": 1, "night": 1, "week": 7, "weekend": 7, "fortnight": 14}
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12, "decade": 120}

@@ -146,11 +146,14 @@ def _from_now(match: re.Match[str], today: date) -> Span:
 
 @_rule([*UNITS, *(unit + "s" for unit in UNITS)], rf"\bin {_COUNT} {_UNIT}\b")
 def _in_a_while(match: re.Match[str], today: date) -> Span | None:
-    """ "I read it in two days" and "twice in a week" are durations, so the future must be plain."""
+    """Only when the sentence looks ahead: in "I read it in two days" it is a duration."""
     return _from_now(match, today) if _tense(match) > 0 else None
 
 
-@_rule(["last", "past", "next"], rf"\b(?:the|these) (?P<way>last|past|next) (?:{_COUNT} )?{_UNIT}\b(?! of\b)")  # fmt: skip
+@_rule(
+    ["last", "past", "next"],
+    rf"\b(?:the|these) (?P<way>last|past|next) (?:{_COUNT} )?{_UNIT}\b(?! of\b)",
+)
 def _stretch(match: re.Match[str], today: date) -> Span | None:
     if not match["count"] and (match["way"] == "next" or match["unit"] == "night"):
         return None  # "the next day" follows a story's time, not the speaker's
@@ -162,7 +165,8 @@ def _stretch(match: re.Match[str], today: date) -> Span | None:
 @_rule(
     ["last", "this", "next"],
     rf"(?<!\bthe )(?<!\bmy )\b(?P<way>{_any_of(_DIRECTIONS)}) "
-    rf"(?P<name>{_any_of([*WEEKDAYS, *MONTHS, *SEASONS])}|weekend|week|month|quarter|year)\b(?! of\b)",
+    rf"(?P<name>{_any_of([*WEEKDAYS, *MONTHS, *SEASONS])}|weekend|week|month|quarter|year)"
+    r"\b(?! of\b)",
 )
 def _last_this_next(match: re.Match[str], today: date) -> Span | None:
     way, name = _DIRECTIONS[_phrase(match, "way")], match["name"]
@@ -178,7 +182,9 @@ def _last_this_next(match: re.Match[str], today: date) -> Span | None:
     return _choose(spans, today, _tense(match))
 
 
-@_rule(WEEKDAYS, rf"\b(?:on|since|by|until) (?P<name>{_any_of(d for d in WEEKDAYS if d.endswith('day'))})\b(?!,? (?:the )?\d)")  # fmt: skip
+@_rule(
+    WEEKDAYS, rf"\b(?:on|since|by|until) (?P<name>{_any_of(WEEKDAYS)})(?<=day)\b(?!,? (?:the )?\d)"
+)
 def _weekday(match: re.Match[str], today: date) -> Span | None:
     tense = _tense(match)  # without one it is a habit: "we deploy on Friday"
     return _choose(_occurrences(match["name"], today), today, tense) if tense else None
@@ -258,7 +264,9 @@ _MONTH = rf"(?P<month>{_any_of(MONTHS)})\b"
 _DAY = r"(?P<day>[0-3]?\d)(?P<ordinal>st|nd|rd|th)?\b"
 
 
-@_rule([_HAS_YEAR], rf"(?<![\w./-]){_YEAR}(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?!\d)")  # fmt: skip
+@_rule(
+    [_HAS_YEAR], rf"(?<![\w./-]){_YEAR}(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?!\d)"
+)
 @_rule([_HAS_CJK], rf"{_YEAR}年(?:(?P<month>\d\d?)月(?:(?P<day>\d\d?)[日号])?)?")
 def _year_first(match: re.Match[str], today: date) -> Span:
     year = int(match["year"])
@@ -316,7 +324,11 @@ def _month_alone(match: re.Match[str], today: date) -> Span | None:
     return _choose(_occurrences(match["month"], today), today, _tense(match))
 
 
-@_rule([_HAS_YEAR], rf"\b(?:in|since|during|until|year|early|mid|late|end of) {_YEAR}(?![-/.,]\d|\w| (?:ms|tokens|bytes|steps|words)\b)")  # fmt: skip
+@_rule(
+    [_HAS_YEAR],
+    rf"\b(?:in|since|during|until|year|early|mid|late|end of) {_YEAR}"
+    r"(?![-/.,]\d|\w| (?:ms|tokens|bytes|steps|words)\b)",
+)
 def _year_alone(match: re.Match[str], today: date) -> Span:
     return calendar.months(int(match["year"]), 1, 12)
 

@@ -55,7 +55,7 @@ _FUNCTION_WORDS = _words("""
     that that's these those there there's here my our your his her its their in on at to for of by
     with from as and but or so if when while because also then now just please remember note yes
     yeah ok okay oh well hi hey hello thanks thank is are was were do does did have has had can
-    could should would will must what where who why how which always usually every each all some
+    could should would must what where who why how which always usually every each all some
     actually btw fyi let's
 """)
 

@@ -27,6 +27,7 @@ _SECRET_NAME = (
     r"pass(?:word|wd|phrase|code)|pwd|secret|token|credentials?"
     r"|(?:api|access|secret|private|account|auth|signing|encryption|license)[ _-]?key"
 )
+_NAME_HINTS = ("pass", "pwd", "secret", "token", "credential", "key")
 _SECRET_KEY = re.compile(rf"(?:{_SECRET_NAME}|authorization|cookie)\Z", re.IGNORECASE)
 _VALUE = (
     r"""(?:\\?["'`](?P<quoted>[^"'`\n]{1,512}?)\\?["'`]"""
@@ -38,6 +39,7 @@ _STAND_IN = re.compile(
     r"[$<{\[(%*~/]|\.\.|[A-Za-z_][\w.]*+[(\[]|[a-z_]+(?:\.[A-Za-z_]+)+\Z|[A-Z]+(?:_[A-Z]+)+\Z"
     r"|(?i:none|null|nil|true|false|str|string|bytes|int|required|optional|yes|no)\Z"
 )
+_EXPRESSION = re.compile(r"\$[{(]|\$[A-Z\d_]+\Z|[{<\[]|[A-Za-z_][\w.]*+[(\[]")
 _WORDS = re.compile(r"[^\W\d_][a-z]*+(?:[ _-][^\W\d_][a-z]*+)*+|[A-Z]{1,7}")
 
 
@@ -82,7 +84,7 @@ def _is_secret(name: str, value: str, *, literal: bool) -> bool:
     name = name.lower()
     if not value or (name.endswith("pwd") and value.startswith("/")):
         return False
-    if _STAND_IN.match(value) and not (literal and _is_scrambled(value)):
+    if _STAND_IN.match(value) and not _is_scrambled(value):
         return False
     # "Token" also means a word, a coin or a count, so its value has to look the part.
     if name.endswith("token"):
@@ -91,7 +93,8 @@ def _is_secret(name: str, value: str, *, literal: bool) -> bool:
 
 
 def _is_scrambled(value: str) -> bool:
-    return not value.startswith(("${", "{{", "<")) and any(map(str.isdigit, value))
+    """A password may well start with `$` or `(`, but then it also mixes in digits."""
+    return not _EXPRESSION.match(value) and any(map(str.isdigit, value))
 
 
 def _mask_issued(match: re.Match[str]) -> str:
@@ -105,13 +108,24 @@ def _mask_named(match: re.Match[str]) -> str:
     group = "quoted" if match["quoted"] else "bare"
     value = match[group] if match["quoted"] else match[group].rstrip(".:)]}")
     ends_line = match.string[match.end() : match.end() + 1] in ("", "\r", "\n")
-    is_setting = link == "=" or (link.strip() == ":" and ends_line)
+    is_setting = link == "=" or (link.strip() == ":" and ends_line and not _in_prose(match))
     is_variable = value.lower().endswith(name.lower())
     literal = group == "quoted" or (is_setting and not is_variable and not _STAND_IN.match(value))
     if not _is_secret(name, value, literal=literal):
         return match[0]
     start = match.start(group) - match.start()
     return match[0][:start] + MASK + match[0][start + len(value) :]
+
+
+def _in_prose(match: re.Match[str]) -> bool:
+    """Tell "here is my secret: practice" from a line of settings. A password is always one."""
+    before = match.string[max(0, match.start() - 2) : match.start()]
+    return bool(re.fullmatch(r"\w ", before)) and not match["name"].lower().startswith("pass")
+
+
+def _mask_nearby(match: re.Match[str]) -> str:
+    value = match[2]
+    return match[1] + MASK if len(re.findall(r"\d[A-Za-z]", value)) >= 3 else match[0]
 
 
 def _mask_header(match: re.Match[str]) -> str:
@@ -161,12 +175,21 @@ _RULES = (
         _mask_named,
     ),
     _Rule(
-        ("pass", "pwd", "secret", "token", "credential", "key"),
+        _NAME_HINTS,
         re.compile(
             rf"""(?P<name>{_SECRET_NAME})(?:\\?["'])?"""
             rf"(?P<link>[ \t]{{0,8}}(?::=|=>|[:=：])[ \t]{{0,8}}| (?:is|was)(?: now)?:? ){_VALUE}",
             re.IGNORECASE,
         ),
         _mask_named,
+    ),
+    # A long run of letters and digits, a few words after a credential is spoken of.
+    _Rule(
+        _NAME_HINTS,
+        re.compile(
+            rf"((?:{_SECRET_NAME})(?: [a-z']{{1,12}}){{0,4}}:? [\"'`]?)([\w+/-]{{16,}}+=*)",
+            re.IGNORECASE | re.ASCII,
+        ),
+        _mask_nearby,
     ),
 )
