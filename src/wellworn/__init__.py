@@ -9,19 +9,37 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _MODULES = {
-    "async_memory": "AsyncMemory",
-    "errors": "EmbedderMismatch InvalidInput ModelError NotFound StoreBusy StoreError WellwornError",
-    "memory": "Memory",
-    "models.embedder": "Embedder",
-    "models.language": "Completion LanguageModel Prompt",
-    "models.minilm": "MiniLM",
-    "records": "Episode Fact Message Note Record Reflection Skill Step StoredMessage",
-    "records.skill": "Check Lift SkillStep Slot",
-    "reindexing": "reindex",
-    "results": "Change Context Entry Erasure Feedback Item Receipt Stats",
-    "settings": "Settings",
+    "async_memory": ["AsyncMemory"],
+    "errors": [
+        "EmbedderMismatch",
+        "InvalidInput",
+        "ModelError",
+        "NotFound",
+        "StoreBusy",
+        "StoreError",
+        "WellwornError",
+    ],
+    "memory": ["Memory"],
+    "models.embedder": ["Embedder"],
+    "models.language": ["Completion", "LanguageModel", "Prompt"],
+    "models.minilm": ["MiniLM"],
+    "records": [
+        "Episode",
+        "Fact",
+        "Message",
+        "Note",
+        "Record",
+        "Reflection",
+        "Skill",
+        "Step",
+        "StoredMessage",
+    ],
+    "records.skill": ["Check", "Lift", "SkillStep", "Slot"],
+    "reindexing": ["reindex"],
+    "results": ["Change", "Context", "Entry", "Erasure", "Feedback", "Item", "Receipt", "Stats"],
+    "settings": ["Settings"],
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if TYPE_CHECKING:
     from wellworn.async_memory import AsyncMemory

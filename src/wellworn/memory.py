@@ -1,4 +1,4 @@
-"""The facade: binds a scope and delegates. Features that recall can do without load on first use."""
+"""The facade: binds a scope and delegates. What a recall does not need loads on first use."""
 
 from __future__ import annotations
 

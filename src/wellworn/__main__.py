@@ -1,0 +1,5 @@
+"""`python -m wellworn`."""
+
+from wellworn.cli import main
+
+main()

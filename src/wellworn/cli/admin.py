@@ -1,0 +1,70 @@
+"""The verbs that act on a whole store."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wellworn.cli import display
+from wellworn.cli.common import Db, Invocation, Json, progress_bar, verb
+
+app = typer.Typer()
+
+
+@app.command()
+@verb
+def reindex(cli: Invocation) -> None:
+    """Re-embed the whole store with --embedder. If it is stopped, run it again to carry on."""
+    from wellworn.reindexing import reindex
+
+    with progress_bar("Embedding") as progress:
+        count = reindex(cli.db, embedder=cli.embedder, progress=progress)
+    cli.show({"embedded": count}, f"records embedded: {count:,}")
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="The file to write.")],
+    db: Db = None,
+    scope: Annotated[str | None, typer.Option(help="Only this scope.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write the whole store, or one scope, to a file. The store can be in use meanwhile."""
+    from wellworn.backups import backup
+
+    report = backup(file, db=db, scope=scope)
+    summary = f"wrote {file}: {report.scopes:,} scopes, {report.records:,} records"
+    Invocation(as_json=as_json).show(report, summary)
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")],
+    db: Db = None,
+    scope: Annotated[str | None, typer.Option(help="Only this scope.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Load a backup into a store whose scopes of the same names are empty."""
+    from wellworn.backups import restore
+
+    report = restore(file, db=db, scope=scope)
+    summary = f"restored {report.scopes:,} scopes, {report.records:,} records"
+    Invocation(as_json=as_json).show(report, summary)
+
+
+@app.command()
+@verb
+def doctor(
+    cli: Invocation,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Rebuild every index from the records first.")
+    ] = False,
+) -> None:
+    """Check the settings, the store and the models. Exits with 1 if something is wrong."""
+    from wellworn.doctor import examine
+
+    findings = examine(cli.db, embedder=cli.embedder, llm=cli.llm, rebuild=rebuild)
+    rows = ((f"{'ok' if f.ok else 'PROBLEM':<8} {f.subject}", f.detail) for f in findings)
+    cli.show(findings, display.table(rows))
+    if not all(finding.ok for finding in findings):
+        raise typer.Exit(1)

@@ -1,0 +1,157 @@
+"""What every verb shares: the options after it, opening the store, and printing."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wellworn.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from wellworn.memory import Memory
+
+# Stored text is data: it must not move the cursor or retitle the terminal.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+Db = Annotated[
+    str | None,
+    typer.Option(help="A path or a postgresql:// URL. By default $WELLWORN_DB, or your own store."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+At = Annotated[str | None, typer.Option(help="When it happened, as an ISO date or time.")]
+Session = Annotated[str | None, typer.Option(help="The conversation or run.")]
+Key = Annotated[str | None, typer.Option(help="Your own name for the record; unique in the scope.")]
+Domain = Annotated[str | None, typer.Option(help="The area of work.")]
+Metadata = Annotated[str | None, typer.Option(help="A JSON object to store with it.")]
+Where = Annotated[str | None, typer.Option(help='A JSON filter on metadata: {"team": "ops"}.')]
+
+
+@dataclass
+class Invocation:
+    """One run of a verb. Its fields are the options that every verb accepts."""
+
+    db: Db = None
+    scope: Annotated[str, typer.Option(envvar="WELLWORN_SCOPE", help="Whose memory this is.")] = (
+        "default"
+    )
+    shared: Annotated[list[str] | None, typer.Option(help="Another scope to read. Repeatable.")] = (
+        None
+    )
+    embedder: Annotated[
+        str, typer.Option(help="minilm, none, openai:MODEL or a model's folder.")
+    ] = "auto"
+    llm: Annotated[str | None, typer.Option(help="openai:MODEL or anthropic:MODEL.")] = None
+    as_json: Json = False
+    opened: ExitStack = field(default_factory=ExitStack, init=False)
+
+    @functools.cached_property
+    def memory(self) -> Memory:
+        from wellworn.memory import Memory
+
+        memory = Memory(
+            self.db,
+            scope=self.scope,
+            shared=self.shared or (),
+            llm=self.llm,
+            embedder=self.embedder,
+        )
+        return self.opened.enter_context(memory)
+
+    def show(self, result: Any, text: str | Callable[[], str]) -> None:
+        """Prints `result` as JSON if that was asked for, and otherwise `text`."""
+        if self.as_json:
+            print(json.dumps(result, default=lambda value: value.to_dict(), indent=2))
+        elif readable := text if isinstance(text, str) else text():
+            print(printable(readable))
+
+
+def verb(function: Callable[..., None]) -> Callable[..., None]:
+    """Turns `function(cli: Invocation, ...)` into a command that also takes the shared options."""
+    own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
+    shared = _shared_options()
+
+    @functools.wraps(function)
+    def command(**arguments: Any) -> None:
+        cli = Invocation(**{option.name: arguments.pop(option.name) for option in shared})
+        with cli.opened:
+            function(cli, **arguments)
+
+    parameters = [*own, *shared]
+    command.__dict__["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    del command.__dict__["__wrapped__"]
+    return command
+
+
+@functools.cache
+def _shared_options() -> list[inspect.Parameter]:
+    annotations = inspect.get_annotations(Invocation, eval_str=True)
+    return [
+        option.replace(kind=option.KEYWORD_ONLY, annotation=annotations[option.name])
+        for option in inspect.signature(Invocation).parameters.values()
+    ]
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def note(message: str) -> None:
+    """Progress and warnings go to stderr, so that stdout holds only the result."""
+    print(printable(message), file=sys.stderr)
+
+
+def parse_json(text: str | None, option: str) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{option} is not valid JSON: {error}.") from None
+
+
+def parse_value(text: str) -> Any:
+    """A JSON value if it reads as one, such as 0.5, true or null; otherwise the text itself."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def labels(
+    at: str | None, session: str | None, key: str | None, domain: str | None, metadata: str | None
+) -> dict[str, Any]:
+    parsed = parse_json(metadata, "--metadata")
+    return {"at": at, "session": session, "key": key, "domain": domain, "metadata": parsed}
+
+
+def text_or_stdin(text: str) -> str:
+    """`-` stands for standard input."""
+    from wellworn.limits import MAX_TEXT_CHARS
+
+    if text != "-":
+        return text
+    try:
+        return sys.stdin.read(MAX_TEXT_CHARS + 2).removeprefix("\ufeff").removesuffix("\n")
+    except UnicodeDecodeError:
+        raise InvalidInput("Standard input is not UTF-8. Convert it, or use `ingest`.") from None
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function to call with the amount done and the total."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(description, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)

@@ -1,0 +1,104 @@
+"""Results as text for a person at a terminal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wellworn.records import Record
+    from wellworn.results import Context, Entry, Erasure, Receipt, Stats
+
+_LINE_CHARS = 100
+_SHOWN_APART = ("id", "kind", "text", "steps")
+
+
+def one_line(text: str, width: int = _LINE_CHARS) -> str:
+    line = " ".join(text[: 4 * width].split())
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def counts(counted: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counted.items() if count)
+
+
+def table(rows: Iterable[tuple[str, Any]]) -> str:
+    listed = list(rows)
+    width = max((len(name) for name, _ in listed), default=0)
+    return "\n".join(f"{name:<{width}}  {value}" for name, value in listed)
+
+
+def entry(result: Entry, prefix: str = "") -> str:
+    subject = " ".join(filter(None, (prefix, result.status, result.id, result.origin)))
+    return f"{subject}: {result.reason}" if result.reason else subject
+
+
+def receipt(result: Receipt) -> str:
+    lines = [*map(entry, result.entries), *(entry(fact, "fact") for fact in result.derived)]
+    if result.pending:
+        lines.append(f"{result.pending:,} queued for the language model")
+    return "\n".join(lines)
+
+
+def record_line(record: Record) -> str:
+    speaker = getattr(record, "speaker", None)
+    status = "" if record.status == "active" else f"[{record.status}] "
+    text = one_line(f"{speaker}: {record.text}" if speaker else record.text)
+    return f"{record.id}  {record.at:%Y-%m-%d}  {status}{text}"
+
+
+def version_line(record: Record) -> str:
+    return f"v{record.version}  {record.at:%Y-%m-%d %H:%M}  {one_line(record.text)}"
+
+
+def record(shown: Record) -> str:
+    fields = shown.to_dict()
+    rows = [
+        (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        for name, value in fields.items()
+        if name not in _SHOWN_APART and (value or name == "outcome")
+    ]
+    steps = [_step(number, step) for number, step in enumerate(fields.get("steps", ()), 1)]
+    parts = (f"{shown.kind} {shown.id}", shown.text, "\n".join(steps), table(rows))
+    return "\n\n".join(filter(None, parts))
+
+
+def _step(number: int, step: Mapping[str, Any]) -> str:
+    arguments = json.dumps(step["arguments"], ensure_ascii=False) if step.get("arguments") else ""
+    observed = f"\n   -> {one_line(step['observation'])}" if step.get("observation") else ""
+    return f"{number}. {one_line(step['action'] + ' ' + arguments)}{observed}"
+
+
+def reasons(context: Context) -> str:
+    """Why each item ranked where it did."""
+    lines = []
+    for rank, item in enumerate(context.items, 1):
+        shares = sorted(item.why.items(), key=lambda share: -abs(share[1]))
+        cues = ", ".join(f"{cue} {share:+.2f}" for cue, share in shares if abs(share) >= 0.005)
+        lines += [f"{rank:>2}. {record_line(item.record)}", f"    score {item.score:.2f}: {cues}"]
+    return "\n".join(lines)
+
+
+def erasure(result: Erasure) -> str:
+    lines = [f"erased {counts(result) or 'nothing'}"]
+    lines += [f"left for you to delete: {path}" for path in result.files]
+    if not result.scrubbed:
+        lines.append("Old bytes remain while another reader is active; a later write removes them.")
+    return "\n".join(lines)
+
+
+def stats(result: Stats) -> str:
+    rows = [
+        ("scope", result.scope),
+        ("records", counts(result.records) or "none"),
+        ("statuses", counts(result.statuses)),
+        ("size", f"{result.passages:,} passages, {result.tokens:,} tokens"),
+        ("embedder", result.embedder or "none"),
+        ("format", result.format),
+        ("model", counts({n.replace("_", " "): v for n, v in result.model.to_dict().items()})),
+        ("jobs", counts({"pending": result.jobs.pending, "failed": result.jobs.failed})),
+        *(("failure", failure) for failure in result.jobs.failures),
+        *result.settings.items(),
+    ]
+    return table(row for row in rows if row[1] != "")

@@ -1,0 +1,173 @@
+"""The verbs for looking after a scope."""
+
+from typing import Annotated, Any
+
+import typer
+
+from wellworn.cli import display
+from wellworn.cli.common import Invocation, Where, parse_json, parse_value, printable, verb
+
+app = typer.Typer()
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A record's id.")]
+
+
+@app.command()
+@verb
+def get(
+    cli: Invocation,
+    record_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="A record's id.")] = None,
+    key: Annotated[str | None, typer.Option(help="Or its key.")] = None,
+) -> None:
+    """Print one record."""
+    record = cli.memory.get(record_id, key=key)
+    cli.show(record, display.record(record))
+
+
+@app.command()
+@verb
+def history(cli: Invocation, record_id: Id) -> None:
+    """List a record's versions, oldest first."""
+    versions = cli.memory.history(record_id)
+    cli.show(versions, "\n".join(map(display.version_line, versions)))
+
+
+@app.command()
+@verb
+def show(cli: Invocation, record_id: Id) -> None:
+    """Print a record with its history and the records that it came from."""
+    from wellworn.errors import NotFound
+    from wellworn.facts.describe import describe
+
+    versions: list[Any] = cli.memory.history(record_id)
+    record, sources = versions[-1], []
+    for source in dict.fromkeys(source for version in versions for source in version.sources):
+        try:
+            sources.append(cli.memory.get(source))
+        except NotFound:  # The scope's retention policy has forgotten it.
+            continue
+    parts = [describe(versions) if record.kind == "fact" else display.record(record)]
+    if record.kind != "fact" and len(versions) > 1:
+        parts.append("\n".join(["Versions", *map(display.version_line, versions)]))
+    if sources:
+        parts.append("\n".join(["Sources", *map(display.record_line, sources)]))
+    cli.show({"record": record, "history": versions, "sources": sources}, "\n\n".join(parts))
+
+
+@app.command()
+@verb
+def records(
+    cli: Invocation,
+    kind: Annotated[str | None, typer.Option(help="Only this kind.")] = None,
+    session: Annotated[str | None, typer.Option(help="Only this session.")] = None,
+    where: Where = None,
+    after: Annotated[str | None, typer.Option(help="Start after this id or time.")] = None,
+    limit: Annotated[int | None, typer.Option(help="The most records to list.")] = None,
+) -> None:
+    """List records, oldest first."""
+    only: Any = kind
+    found = cli.memory.records(
+        only, session=session, where=parse_json(where, "--where"), after=after, limit=limit
+    )
+    if not cli.as_json:
+        for record in found:
+            print(printable(display.record_line(record)))
+        return
+    print("[", end="")  # One array, written as it is read, so that any scope fits in memory.
+    for place, record in enumerate(found):
+        print("," if place else "", record.to_json(), sep="\n", end="")
+    print("\n]")
+
+
+@app.command()
+@verb
+def stats(cli: Invocation) -> None:
+    """Print the size and state of the scope."""
+    result = cli.memory.stats()
+    cli.show(result, display.stats(result))
+
+
+@app.command()
+@verb
+def scopes(cli: Invocation) -> None:
+    """List the scopes that exist."""
+    names = cli.memory.scopes()
+    cli.show(names, "\n".join(names))
+
+
+@app.command()
+@verb
+def configure(
+    cli: Invocation,
+    changes: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME=VALUE]...", help="The value null removes a setting."),
+    ] = None,
+) -> None:
+    """Store settings with the scope, and print those that it has."""
+    pairs = [change.partition("=") for change in changes or ()]
+    if not all(equals for _, equals, _ in pairs):
+        raise typer.BadParameter("Write each setting as NAME=VALUE, such as max_records=5000.")
+    stored = cli.memory.configure(**{name: parse_value(value) for name, _, value in pairs})
+    cli.show(stored, display.table(stored.items()) or "No stored settings.")
+
+
+@app.command()
+@verb
+def update(
+    cli: Invocation,
+    record_id: Id,
+    text: Annotated[str | None, typer.Option(help="The corrected text.")] = None,
+    metadata: Annotated[str | None, typer.Option(help="A JSON object to replace it.")] = None,
+    status: Annotated[str | None, typer.Option(help="active, pending or retired.")] = None,
+    pinned: Annotated[
+        bool | None, typer.Option("--pinned/--no-pinned", help="Never forget it.")
+    ] = None,
+    version: Annotated[int | None, typer.Option(help="Roll back to this version.")] = None,
+) -> None:
+    """Correct, approve, retire, pin or roll back a record."""
+    wanted: Any = status
+    record = cli.memory.update(
+        record_id,
+        text=text,
+        metadata=parse_json(metadata, "--metadata"),
+        status=wanted,
+        pinned=pinned,
+        version=version,
+    )
+    cli.show(record, display.record(record))
+
+
+@app.command()
+@verb
+def erase(
+    cli: Invocation,
+    record_id: Annotated[str | None, typer.Option("--id", help="This record.")] = None,
+    key: Annotated[str | None, typer.Option(help="The record with this key.")] = None,
+    session: Annotated[str | None, typer.Option(help="This session.")] = None,
+    entity: Annotated[str | None, typer.Option(help="What mentions this entity.")] = None,
+    agent: Annotated[str | None, typer.Option(help="This agent's records.")] = None,
+    where: Where = None,
+) -> None:
+    """Erase records for good, with their versions and whatever derives from them."""
+    result = cli.memory.erase(
+        id=record_id,
+        key=key,
+        session=session,
+        entity=entity,
+        agent=agent,
+        where=parse_json(where, "--where"),
+    )
+    cli.show(result, display.erasure(result))
+
+
+@app.command()
+@verb
+def erase_scope(
+    cli: Invocation, yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False
+) -> None:
+    """Erase the whole scope for good."""
+    if not yes:
+        typer.confirm(f"Erase everything in the scope {cli.scope!r}?", abort=True, err=True)
+    result = cli.memory.erase_scope()
+    cli.show(result, display.erasure(result))
