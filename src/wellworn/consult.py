@@ -1,12 +1,17 @@
 """The one way that features ask a scope's language model for something."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from wellworn.errors import ModelError
-from wellworn.models.language import Completion, Prompt, UnusableReply
+from wellworn.errors import ModelError, StoreError
+from wellworn.models.language import Completion, LanguageModel, Prompt, UnusableReply
 from wellworn.models.replies import parse_reply, reply_schema
+from wellworn.results import ModelUsage
+from wellworn.store import usage as ledger
+from wellworn.store.transaction import Transaction
+from wellworn.text import secrets
 
 if TYPE_CHECKING:
     from wellworn.scope import Scope
@@ -26,13 +31,30 @@ def consult(
     Raises `UnusableReply` if the reply does not fit, and its parent `ModelError` if the call fails.
     Never call this inside a write.
     """
-    completion = _complete(scope, _prompt(scope, template, shape, temperature, variables))
-    if completion.truncated:
-        raise UnusableReply(
-            f"the model's reply was cut off at {scope.settings.llm_max_tokens} tokens; "
-            "raise the llm_max_tokens setting if the model reasons at length"
+    if scope.llm is None:
+        raise ModelError(
+            "This needs a language model. Pass llm='openai:MODEL', or set WELLWORN_LLM."
         )
-    return parse_reply(completion.text, shape)
+    prompt = _prompt(scope, template, shape, temperature, variables)
+    spent = {"calls": 1}
+    try:
+        completion = _complete(scope.llm, prompt)
+        spent |= {
+            "input_tokens": completion.input_tokens,
+            "output_tokens": completion.output_tokens,
+        }
+        return _read(completion, prompt, shape)
+    except ModelError as error:
+        spent["unusable_replies" if isinstance(error, UnusableReply) else "failed_calls"] = 1
+        raise
+    finally:
+        # A store that is read-only or busy must not cost the caller a reply that was paid for.
+        with suppress(StoreError), scope.write() as w:
+            ledger.add(w.tx, spent)
+
+
+def usage(tx: Transaction) -> ModelUsage:
+    return ledger.totals(tx)
 
 
 def _prompt(
@@ -43,17 +65,42 @@ def _prompt(
     system, user = render(template, variables)
     schema = reply_schema(shape, title=template)
     spelled_out = msgspec.json.encode(schema).decode()
+    settings = scope.settings
     return Prompt(
         system=f"{system}\n\nReply with one JSON object that fits this schema:\n{spelled_out}",
         user=user,
         schema=schema,
-        max_tokens=scope.settings.llm_max_tokens,
+        max_tokens=settings.llm_max_tokens,
         temperature=temperature,
-        timeout=scope.settings.llm_timeout,
+        timeout=settings.llm_timeout,
     )
 
 
-def _complete(scope: "Scope", prompt: Prompt) -> Completion:
-    if scope.llm is None:
-        raise ModelError("this needs a language model: pass llm='openai:MODEL' or set WELLWORN_LLM")
-    return scope.llm.complete(prompt)
+def _complete(model: LanguageModel, prompt: Prompt) -> Completion:
+    try:
+        completion = model.complete(prompt)
+    except UnusableReply:
+        raise
+    except Exception as error:  # The model may be the user's own code, which can raise anything.
+        reason = str(error) if isinstance(error, ModelError) else f"The model raised {error!r:.300}"
+        raise ModelError(_without_echo(secrets.mask(reason), prompt.user)) from error
+    if not isinstance(completion, Completion):
+        raise ModelError(f"complete() must return a Completion, not a {type(completion).__name__}.")
+    return completion
+
+
+def _read(completion: Completion, prompt: Prompt, shape: type[T]) -> T:
+    if completion.truncated:
+        raise UnusableReply(
+            f"The model's reply was cut off at {prompt.max_tokens} tokens. "
+            "Raise the llm_max_tokens setting if the model reasons at length."
+        )
+    return parse_reply(completion.text, shape)
+
+
+def _without_echo(reason: str, sent: str) -> str:
+    """Errors go to logs and failed jobs, out of erasure's reach, so they stop short of a quote."""
+    for start in range(len(reason) - _ECHO + 1):
+        if reason[start : start + _ECHO] in sent:
+            return f"{reason[:start]}…"
+    return reason

@@ -64,9 +64,9 @@ class AnthropicModel(Endpoint["anthropic.Anthropic"]):
 def _completion(response: Any) -> Completion:
     blocks = getattr(response, "content", None)
     if blocks is None:
-        raise ModelError("the endpoint sent no message; its URL should not end in /v1")
+        raise ModelError("The endpoint sent no message. Its URL should not end in /v1.")
     if response.stop_reason == "refusal":
-        raise UnusableReply("the model declined to answer")
+        raise UnusableReply("The model declined to answer.")
     # `input_tokens` leaves out whatever was read from or written to the prompt cache.
     inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     return Completion(

@@ -39,7 +39,8 @@ class Endpoint(ABC, Generic[Client]):
     def __init__(self, model: str, *, base_url: str | None = None, api_key: str | None = None):
         if importlib.util.find_spec(self.provider) is None:
             raise InvalidInput(
-                f"the {self.provider} package is missing: pip install 'wellworn[{self.provider}]'"
+                f"{self.provider} is not installed. Install Wellworn with that extra: "
+                f"wellworn[{self.provider}]."
             )
         self.model = model
         self.name = f"{self.provider}:{model}"

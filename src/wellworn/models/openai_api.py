@@ -27,8 +27,8 @@ class _OpenAIEndpoint(Endpoint["openai.OpenAI"]):
         key = self._api_key or os.environ.get("OPENAI_API_KEY")
         if not key and not url:
             raise ModelError(
-                f"{self.name} has no API key: set OPENAI_API_KEY, or name a local server as in "
-                f"'{self.name}@http://localhost:11434/v1'"
+                f"{self.name} has no API key. Set OPENAI_API_KEY, or name a local server as in "
+                f"'{self.name}@http://localhost:11434/v1'."
             )
         # The SDK insists on a key, which local servers ignore.
         return openai.OpenAI(base_url=url, api_key=key or "unused", max_retries=RETRIES)
@@ -119,10 +119,10 @@ def _completion(response: Any) -> Completion:
     # The SDK does not validate responses: a proxy's HTML page arrives here as a string.
     choices = getattr(response, "choices", None)
     if not choices or choices[0].message is None:
-        raise ModelError("the endpoint sent no chat completion; its URL usually ends in /v1")
+        raise ModelError("The endpoint sent no chat completion. Its URL usually ends in /v1.")
     choice = choices[0]
     if choice.message.refusal or choice.finish_reason == "content_filter":
-        raise UnusableReply("the model declined to answer")
+        raise UnusableReply("The model declined to answer.")
     return Completion(
         text=choice.message.content or "",
         input_tokens=getattr(response.usage, "prompt_tokens", None) or 0,
@@ -156,7 +156,7 @@ class OpenAIEmbedder(_OpenAIEndpoint):
         rows = sorted(getattr(response, "data", None) or [], key=lambda row: row.index or 0)
         if len(rows) != len(texts):
             raise ModelError(
-                f"{self.name} returned {len(rows)} vectors for {len(texts)} texts; "
-                "check that it is an embedding model"
+                f"{self.name} returned {len(rows)} vectors for {len(texts)} texts. "
+                "Check that it is an embedding model."
             )
         return [row.embedding for row in rows]

@@ -29,14 +29,14 @@ def parse_reply(text: str, shape: type[T]) -> T:
     The last, because a model that repeats the example or corrects itself ends with its answer.
     """
     if len(text) > MAX_REPLY_CHARACTERS:
-        raise UnusableReply(f"the model's reply is over {MAX_REPLY_CHARACTERS:,} characters")
+        raise UnusableReply(f"The model's reply is over {MAX_REPLY_CHARACTERS:,} characters.")
     problem = "holds no JSON object"
     for candidate in reversed(list(_json_objects(without_thinking(text)))):
         try:
             return msgspec.convert(candidate, shape, strict=False)
         except msgspec.ValidationError as error:
             problem = f"does not fit the schema ({_without_values(error)})"
-    raise UnusableReply(f"the model's reply {problem}")
+    raise UnusableReply(f"The model's reply {problem}.")
 
 
 def without_thinking(text: str) -> str:
@@ -61,10 +61,10 @@ def _json_objects(text: str) -> Iterator[Any]:
             yield _well_formed(value)
         except json.JSONDecodeError as error:
             if error.msg.startswith("Unterminated") or not text[error.pos :].strip():
-                raise UnusableReply("the model's reply is cut off inside its JSON") from None
+                raise UnusableReply("The model's reply is cut off inside its JSON.") from None
             position = max(error.pos, start.end())
         except (RecursionError, ValueError):
-            raise UnusableReply("the model's reply is too deeply nested or too long") from None
+            raise UnusableReply("The model's reply is too deeply nested or too long.") from None
 
 
 def _well_formed(value: Any) -> Any:

@@ -20,8 +20,8 @@ def resolve_llm(llm: str | LanguageModel) -> LanguageModel:
         return adapter(model, base_url=url)
     if not isinstance(llm, LanguageModel):
         raise InvalidInput(
-            f"llm must be a spec such as 'openai:MODEL' or have a complete(prompt) method; "
-            f"got a {type(llm).__name__}"
+            f"llm must be a spec such as 'openai:MODEL' or have a complete(prompt) method, "
+            f"not be a {type(llm).__name__}."
         )
     return llm
 
@@ -38,11 +38,11 @@ def _parse(spec: str, providers: tuple[str, ...]) -> tuple[str, str, str | None]
     if provider not in providers or not model.strip() or "://" in model:
         forms = " or ".join(f"'{known}:MODEL'" for known in providers)
         raise InvalidInput(
-            f"a model is named as {forms}, with '@URL' after it for another endpoint; for "
-            "Ollama that is 'openai:MODEL@http://localhost:11434/v1'"
+            f"A model is named as {forms}, with '@URL' after it for another endpoint. For "
+            "Ollama that is 'openai:MODEL@http://localhost:11434/v1'."
         )
     if urls and not _is_http(urls[0]):
-        raise InvalidInput(f"the endpoint of {name} must be an http:// or https:// URL")
+        raise InvalidInput(f"The endpoint of {name} must be an http:// or https:// URL.")
     return provider, model.strip(), urls[0] if urls else None
 
 

@@ -41,7 +41,4 @@ def _as_data(value: object) -> object:
     if isinstance(value, Mapping | list | tuple):
         value = msgspec.json.encode(secrets.mask_data(msgspec.to_builtins(value))).decode()
     text = secrets.mask(str(value))
-    if not isinstance(value, Markup):
-        text = markers.neutralise(text)
-    # Local servers read "<|im_end|>" and its kin in a message as the end of the turn.
-    return text.replace("<|", "< |")
+    return text if isinstance(value, Markup) else markers.neutralise(text)

@@ -1,23 +1,27 @@
 from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated
+
+from msgspec import Meta
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     """Language models and background work."""
 
-    # Seconds to wait for one reply.
-    llm_timeout: float = 120.0
-    # The longest reply, a reasoning model's hidden tokens included.
-    llm_max_tokens: int = 4096
-    # Whether a configured model writes facts from new messages and episodes.
+    llm_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 120.0
+    """Seconds to wait for one reply."""
+    llm_max_tokens: Annotated[int, Meta(ge=1, le=1_000_000)] = 4096
+    """The longest reply, a reasoning model's hidden tokens included."""
     enrich: bool = True
-    # Messages shown to the model in one call.
-    enrich_batch: int = 8
-    # Whether a thread of this process works through queued jobs; None means "if there is a model".
+    """Whether a configured model writes facts from new messages and episodes."""
+    enrich_batch: Annotated[int, Meta(ge=1, le=100)] = 8
+    """The most messages that the model reads in one call."""
     background: bool | None = None
-    # Tries before a job is set aside as failed.
-    job_attempts: int = 5
-    # Seconds before a job's second try; each later wait is four times the last.
-    job_retry_delay: float = 15.0
-    # Seconds of silence after which another worker takes a job over.
-    job_lease: float = 60.0
+    """Whether a thread of this process runs queued jobs. `None`: only with a model."""
+    job_attempts: Annotated[int, Meta(ge=1, le=1000)] = 5
+    """Tries before a job is set aside as failed."""
+    job_retry_delay: timedelta = timedelta(seconds=15)
+    """The wait before a job's second try. Each later wait is four times the last."""
+    job_lease: timedelta = timedelta(seconds=60)
+    """How long a worker may be silent before another takes its job over."""
