@@ -1,0 +1,154 @@
+"""Read a value off the front of a text, or refuse to.
+
+Each reader returns the values that it found and the text that is left. A value that leans on
+its context ("it", "that place", "your idea") is no value.
+"""
+
+import re
+from collections.abc import Callable
+
+from wellworn.text.entities import CAPITALISED, COMMON_WORDS
+
+Reading = tuple[list[str], str]
+Reader = Callable[[str], Reading]
+
+_NOTHING: Reading = ([], "")
+_MAX_WORDS = 8
+
+_WORD = rf"(?:(?:St|Mt|Dr)\. )?(?:[A-Z]\.[A-Z]\.|{CAPITALISED})"
+_PROPER = re.compile(
+    rf"(?:the )?{_WORD}(?: (?:(?:of|de|del|da|van|von|am|upon|&) )?(?!I\b){_WORD}){{0,4}}(?![\w'/+])"
+)
+_REGION = re.compile(
+    rf", (?!I\b){_WORD}(?: {_WORD})?(?=$|[.,;]| (?:and|but|with|now|last|in|for)\b)"
+)
+_END = re.compile(
+    r"""[,;:!?()\[\]¤–—\U0001f300-\U0001faff\u2600-\u27bf]|\.(?!\w)|\ -|$
+    |\ (?:and|or|but|because|since|so|as|though|although|while|which|who|that|where|too|also|now
+        |anymore|any\ more|any\ longer|again|lately|recently|nowadays|these\ days|today|yesterday
+        |tonight|right\ now|at\ all|at\ the\ moment|a\ lot|a\ bit|very\ much|more|the\ most|myself
+        |instead|either|already|though|lol|haha|btw|please|thanks|especially|fluently|named|called
+        |(?:last|this|next)\ (?:night|week|weekend|month|year|spring|summer|autumn|fall|winter)
+        |(?:(?:for|about|around|over|almost)\ )*(?:an?|a\ few|a\ couple\ of|\w+)
+            \ (?:days?|weeks?|months?|years?)(?!\ old)
+        |for\ (?:years|ages|a\ while))\b""",
+    re.VERBOSE,
+)
+_CONTEXTUAL = re.compile(
+    r"""^(?:to\ (?:know|hear|see|think|say|ask|be\ able)|how|what|when|where|why|that|both|all|some
+        |any|each|such|being\ able|not|no|to$|one|so|very|more|most|much|about|with|in|on|at|for|of
+        |by|like|too|a\ lot|a\ bit|a\ few|lots|is|are|was|and|or)\b
+    |\b(?:i|me|you|your|yours|yourself|it|its|they|them|their|he|she|him|his|her|we|us|this|these
+        |those|here|there|something|anything|everything|nothing|ones?|idea|ideas|same|other|how|what
+        |is|are|was|were|has|have|had|will|would|can|could|does|did|not)\b
+    |\b(?:the|a|an|to|of|in|on|at|for|with|about|from|my|our|by|than|doing|seeing|hearing)$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SEPARATOR = re.compile(r",? (?:and|or) (?:also )?|, ")
+_PREPOSITION = re.compile(r"\b(?:with|in|on|at|for|of|to|from|about|over)\b")
+_VERB_LIKE = re.compile(
+    r"(?:live|work|like|love|hate|enjoy|prefer|speak|own|need|want|use|play|drive|find|feel|think"
+    r"|know|make|get|go|try|keep|take|help|give|run|eat|drink|look|hope|see|plan)s?\b(?!-)"
+    r"|(?:am|do|got|never|always|really|just|also|even|often|still|then|now|went|made|took)\b"
+    r"|\w+(?:[^e]ed|ly)\b"
+)
+_NOT_NAMES = COMMON_WORDS | {"constant", "fear", "hope", "peace", "town", "night", "home", "bed"}
+
+
+def name(text: str) -> Reading:
+    """Capitalised words."""
+    found = _PROPER.match(text)
+    if found is None or found.group().lower() in COMMON_WORDS - {"april", "may", "june", "will"}:
+        return _NOTHING
+    return [found.group()], text[found.end() :]
+
+
+def proper(text: str) -> Reading:
+    """A name, also as typed in a hurry: one or two plain words that end the clause."""
+    if not text[:1].islower() or text.startswith("the "):
+        return name(text)
+    phrase, rest = _phrase(text)
+    words = phrase.split()
+    if len(words) > 2 or not all(word.isalpha() and word not in _NOT_NAMES for word in words):
+        return _NOTHING
+    return [phrase.title()], rest
+
+
+def place(text: str) -> Reading:
+    """A name, with its region if one follows: "Portland, Oregon"."""
+    values, rest = proper(re.sub(r"^(?:downtown|central|rural|sunny|suburban) ", "", text))
+    if values and (region := _REGION.match(rest)):
+        return [values[0] + region.group()], rest[region.end() :]
+    return values, rest
+
+
+def thing(text: str) -> Reading:
+    """A short phrase that means something on its own."""
+    phrase, rest = _phrase(text)
+    if not phrase or phrase.count(" ") >= _MAX_WORDS or _CONTEXTUAL.search(phrase):
+        return _NOTHING
+    if phrase.startswith("the ") and not phrase[4:5].isupper() and phrase.count(" ") > 1:
+        return _NOTHING  # "the colours in the photo" points at something; "the sea" does not.
+    return [phrase.strip("\"'“”")], rest
+
+
+def things(text: str) -> Reading:
+    """A thing, or a list of them: "tea, olives and figs"."""
+    values, rest = thing(text)
+    if not values or _PREPOSITION.search(values[0].removeprefix("to ")):
+        return values, rest
+    listed, unread = list(values), rest
+    while separator := _SEPARATOR.match(unread):
+        item, unread = thing(unread[separator.end() :])
+        if not item or item[0].count(" ") > 2 or _VERB_LIKE.match(item[0]):
+            break
+        if any(_VERB_LIKE.match(word) for word in item[0].split()[1:]):
+            break  # "…and Bo likes figs" is a clause.
+        listed += item
+        if separator.group() != ", ":  # Only "and" shows that the commas were a list's.
+            values, rest = list(listed), unread
+    return values, rest
+
+
+def number(text: str) -> Reading:
+    found = re.match(r"\d{1,3}(?![\w%/:-]|[.,]\d)", text)
+    return ([found.group()], text[found.end() :]) if found else _NOTHING
+
+
+def verbatim(text: str) -> Reading:
+    """The rest of the clause as written, for an address, a date or an instruction."""
+    end = re.search(
+        r"[;!?¤]|\.$|,? (?:and|but|because|so|please|thanks|now)\b|, (?:I|it)\b|$", text
+    )
+    value = text[: end.start()].rstrip(", ") if end else ""
+    return ([value], text[len(value) :]) if 0 < len(value) <= 160 else _NOTHING
+
+
+def ending_in(nouns: frozenset[str]) -> Reader:
+    """A reader of things whose last word or two are listed: "a senior data analyst"."""
+
+    def is_listed(value: str) -> bool:
+        words = value.lower().split()
+        endings = {words[-1], words[-1].removesuffix("s"), " ".join(words[-2:])}
+        return len(words) <= 5 and not nouns.isdisjoint(endings)
+
+    def read(text: str) -> Reading:
+        cut = _PREPOSITION.search(text)
+        head, tail = (text[: cut.start()], text[cut.start() :]) if cut else (text, "")
+        values, rest = things(head.rstrip())
+        if not values or not is_listed(values[0]):
+            return _NOTHING
+        return list(filter(is_listed, values)), f"{rest} {tail}".rstrip()
+
+    return read
+
+
+def _phrase(text: str) -> tuple[str, str]:
+    end = _END.search(text)
+    length = end.start() if end else len(text)
+    return text[:length].strip(), text[length:]
+
+
+READERS: dict[str, Reader] = {
+    reader.__name__: reader for reader in (name, proper, place, thing, things, number, verbatim)
+}

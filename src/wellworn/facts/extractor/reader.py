@@ -1,0 +1,163 @@
+"""Turn one message into claims."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from functools import cache
+
+from wellworn.facts.claim import USER, Claim
+from wellworn.facts.extractor.clauses import Clause, clauses, third_person
+from wellworn.facts.extractor.patterns import Patterns, any_of, word_list
+from wellworn.facts.extractor.sentences import asserted_sentences
+from wellworn.settings.facts import FactPattern
+from wellworn.text.dates import find_dates
+
+MAX_CLAIMS = 50
+#: "I moved last month" is news. Any older, and it is weighed as of then, not as of now.
+NEWS_LASTS = timedelta(days=60)
+
+_FIELD = re.compile(r"\{(\w+)\}")
+_OWN = re.compile(r"\b(?:[Mm]y|[Oo]ur)\b")
+_ARTICLE = re.compile(r"^(?:an?|the|their) (?=[a-z\d])|^an? ")
+# The rest of the clause takes the statement back: it is conditional, or yet to come.
+_RETRACTION = re.compile(r"(?:(?! and | but | so )[^,;–—])*?(?:¤|\b(?:next|tomorrow|someday)\b)")
+
+
+@dataclass(frozen=True)
+class _Subject:
+    entity: str
+    kinds: tuple[str, ...]  # of the patterns that can be said of it
+    first_person: bool = False
+
+
+def read_claims(text: str, speaker: str | None, at: datetime, patterns: Patterns) -> list[Claim]:
+    """What the text plainly states, as claims without a source."""
+    reading = _Reading(speaker or USER, at, patterns)
+    claims: dict[tuple[str, str | None, str | None], Claim] = {}
+    for sentence in asserted_sentences(text):
+        for claim in reading.claims_in(sentence):
+            claims.setdefault((claim.entity, claim.attribute, claim.text), claim)
+    return list(claims.values())[:MAX_CLAIMS]
+
+
+class _Reading:
+    """Goes through a message, remembering whom "she" or a missing subject would mean."""
+
+    def __init__(self, speaker: str, at: datetime, patterns: Patterns) -> None:
+        self._speaker, self._at, self._patterns = speaker, at, patterns
+        self._others: set[str] = set()
+
+    def claims_in(self, sentence: str) -> Iterator[Claim]:
+        earlier, self._others = self._others, set()
+        for kin in _relative().finditer(sentence):
+            introduction = _Subject(self._speaker, ("mention",), first_person=True)
+            yield from self._match(
+                introduction, f"'s {sentence[kin.start('relation') :]}", sentence
+            )
+        stating: _Subject | None = None
+        for clause in clauses(sentence, _relative()):
+            subject = self._subject(clause, stating, self._others or earlier)
+            if subject is None:
+                continue
+            predicate = clause.predicate
+            if clause.person == "elided":
+                predicate = third_person(predicate, inflect=subject.first_person)
+            claims = list(self._match(subject, predicate, sentence))
+            yield from claims
+            if clause.person not in ("elided", "you"):
+                stating = subject if claims and not predicate.startswith("'s") else None
+
+    def _subject(
+        self, clause: Clause, stating: _Subject | None, others: set[str]
+    ) -> _Subject | None:
+        match clause.person:
+            case "i":
+                return _Subject(self._speaker, ("anyone", "speaker"), first_person=True)
+            case "we":
+                return _Subject(self._speaker, ("team", "anyone"), first_person=True)
+            case "you":
+                return _Subject(self._speaker, ("assistant",), first_person=True)
+            case "name" if clause.name:
+                return _Subject(clause.name, ("named", "anyone"))
+            case "relative" if clause.relation not in word_list("acquaintance"):
+                return _Subject(f"{self._speaker}'s {clause.relation}", ("anyone",))
+            case "pronoun" if len(others) == 1:
+                return _Subject(next(iter(others)), ("anyone",))
+            case "elided":
+                return stating
+        return None
+
+    def _match(self, subject: _Subject, predicate: str, sentence: str) -> Iterator[Claim]:
+        """The claims of the first phrasing that fits, for each attribute."""
+        settled: set[tuple[str, bool]] = set()
+        for kind in subject.kinds:
+            for phrasing in self._patterns.opening_with(kind, predicate):
+                pattern = phrasing.pattern
+                if (pattern.attribute, pattern.negated) in settled:
+                    continue
+                for fields, rest in phrasing.read(predicate):
+                    if not _RETRACTION.match(rest) and not _is_excluded(pattern, fields):
+                        settled.add((pattern.attribute, pattern.negated))
+                        claim = self._claim(pattern, subject, fields)
+                        self._note(claim, pattern, subject)
+                        yield _dated(claim, sentence) if claim.change else claim
+
+    def _note(self, claim: Claim, pattern: FactPattern, subject: _Subject) -> None:
+        if pattern.type == "relation" and claim.value and claim.value[0].isupper():
+            self._others.add(claim.value)
+        elif not subject.first_person:
+            self._others.add(subject.entity)
+
+    def _claim(self, pattern: FactPattern, subject: _Subject, fields: dict[str, str]) -> Claim:
+        own = "their" if subject.first_person else f"{_in_prose(self._speaker)}'s"
+        fields = {name: _OWN.sub(lambda _: own, text) for name, text in fields.items()}
+        names = fields | {"subject": subject.entity, "speaker": self._speaker}
+        prose = fields | {"subject": _in_prose(subject.entity), "speaker": _in_prose(self._speaker)}
+        text = _fill(pattern.text, prose).replace(" 's ", "'s ")
+        return Claim(
+            text=text[0].upper() + text[1:],
+            entity=_fill(pattern.entity, names),
+            at=self._at,
+            attribute=_fill(pattern.attribute, names).lower(),
+            value=_ARTICLE.sub("", _fill(pattern.value, names)) or None,
+            exclusive=pattern.exclusive,
+            negated=pattern.negated,
+            change=pattern.change,
+            type=pattern.type,
+            confidence=pattern.confidence,
+        )
+
+
+@cache
+def _relative() -> re.Pattern[str]:
+    kin = f"{any_of('kin')}|{any_of('only_relative')}"
+    return re.compile(
+        rf"\b(?:[Mm]y|[Oo]ur) (?:(?:{any_of('kin_adjective')}) )?(?P<relation>{kin})(?![\w-])"
+    )
+
+
+def _is_excluded(pattern: FactPattern, fields: dict[str, str]) -> bool:
+    words = fields.get("value", "").lower().split()
+    return bool(pattern.unless) and not word_list(pattern.unless).isdisjoint(words)
+
+
+def _in_prose(entity: str) -> str:
+    return f"the {entity}" if entity == USER or entity.startswith(f"{USER}'s ") else entity
+
+
+def _fill(template: str, fields: dict[str, str]) -> str:
+    return " ".join(_FIELD.sub(lambda field: fields[field[1]], template).split())
+
+
+def _dated(claim: Claim, sentence: str) -> Claim:
+    """Date a change by the sentence, if it names exactly one time in the past."""
+    mentions = find_dates(sentence, claim.at)
+    if len(mentions) != 1 or mentions[0].first >= claim.at.date():
+        return claim
+
+    def midnight(day: date) -> datetime:
+        return datetime.combine(day, time(), claim.at.tzinfo)
+
+    last = midnight(min(mentions[0].last, claim.at.date()))
+    return replace(claim, since=midnight(mentions[0].first), at=min(claim.at, last + NEWS_LASTS))

@@ -1,0 +1,94 @@
+"""The parts of a message that its speaker asserts: no questions, quotations or make-believe."""
+
+import re
+from collections.abc import Iterator
+
+#: Only this much of a message is read. What runs longer is a document, not talk about oneself.
+MAX_CHARACTERS = 20_000
+MAX_SENTENCE = 600
+
+#: Stands in for quoted words, and is never part of a value.
+_GAP = "¤"
+_CODE = re.compile(r"```.*?(?:```|\Z)|^[ \t]{0,3}>[^\n]*", re.DOTALL | re.MULTILINE)
+_QUOTATION = re.compile(
+    r"""["“„«][^"“”«»]*(?:["“”»]|\Z) | `[^`\n]*`
+    | (?<!\w)'(?=\w)(?:[^'\n]|(?<=\w)'(?=\w)){1,400}'(?!\w)""",
+    re.VERBOSE,
+)
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e)\b")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bM[st]\.)(?<!\bMrs\.)(?<!\bSt\.)(?<!\b[A-Z]\.) +|\n"
+)
+
+_JOKE = re.compile(r"\b(?:just (?:kidding|joking)|only joking|jk|yeah,? right|not really\.)|\s/s\b")
+# After these, the rest of the message is fiction, or someone else's text.
+_FRAME = re.compile(
+    r"""^(?:(?:please|now|ok|okay|so|let's|lets|can\ you|could\ you),?\ )*
+        (?:imagine|suppose|assume|say|translate|rewrite|rephrase|paraphrase|proofread|summari[sz]e
+          |you\ are\ (?:a|an|now)|you're\ (?:a|an|now)
+          |(?:write|continue|draft|compose)\ (?:[\w-]+\ ){0,4}
+            (?:story|poem|song|script|scene|dialogue|essay|novel|chapter|monologue|joke))\b
+    | \b(?:pretend|role[- ]?play|act\ as|hypothetical(?:ly)?|fictional|in\ character
+          |the\ following|forwarded\ message)\b""",
+    re.VERBOSE,
+)
+_ABOUT_ONESELF = re.compile(r"about (?:me|myself|us)|remember|update|news|my (?:details|profile)")
+# After these, the rest of the sentence is supposed, reported or long past.
+_UNASSERTED = re.compile(
+    r"""\b(?:if|unless|whether|when(?:ever)?|once|until|wish(?:es|ed)?|hop(?:e[sd]?|ing|efully)
+        |imagine|suppos(?:e|ing|edly)|assum(?:e|ing)|maybe|perhaps|possibly|probably|apparently
+        |allegedly|ideally|someday|one\ day|dream(?:t|ed|s)?|thinks?|thought|guess|doubt|wonder(?:ing)?
+        |believes?|said|says|say|tells|told|wrote|writes|claim(?:s|ed)|heard|rumou?r|lied?
+        |according\ to|not\ true|not\ sure|not\ like|not\ that|for\ example|e\.g|example|as\ though
+        |as\ a\ (?:kid|child|teen(?:ager)?)|growing\ up|back\ then
+        |in\ (?:the|this|my|our)\ (?:game|story|novel|book|film|movie|play|campaign|scenario))\b""",
+    re.VERBOSE,
+)
+_ATTRIBUTED = re.compile(r", (?:\w+ ){1,2}(?:said|says|wrote|replied|claims|whispered)\b")
+_QUESTION = re.compile(
+    r"""(?:^|[,;:–—-]\ ?|\b(?:so|and|but)\ )
+    (?:what|which|where|who|why|how|when|any|(?:can|could|would|will|should|do|does|did|is|are|am
+       |have|has)(?:n't)?\ (?:you|i|we|it|that|there|this|they|he|she|my))\b""",
+    re.VERBOSE,
+)
+
+
+def asserted_sentences(text: str) -> Iterator[str]:
+    """Each sentence, cut where it stops being the speaker's own assertion."""
+    text = text[:MAX_CHARACTERS].replace("’", "'").replace("‘", "'")
+    if _JOKE.search(text.lower()):
+        return
+    text = _QUOTATION.sub(_hide_speech, _CODE.sub(_GAP, text))
+    for sentence in _SENTENCE_END.split(text):
+        sentence = " ".join(sentence.split()).lstrip("-*• ")
+        lowered = sentence.lower()
+        if _FRAME.search(lowered):
+            return
+        if len(sentence) <= MAX_SENTENCE and (length := _asserted_length(lowered)):
+            yield sentence[:length] + (_GAP if _qualifies(lowered, length) else "")
+        if sentence.endswith(":") and not _ABOUT_ONESELF.search(lowered):
+            return  # What follows was pasted.
+
+
+def _hide_speech(quotation: re.Match[str]) -> str:
+    """Keep a quoted title, which can be a value. Hide anything that could be a statement."""
+    quoted = quotation.group()
+    is_title = quoted.count(" ") < 5 and not _FIRST_PERSON.search(quoted) and "," not in quoted[:-2]
+    return quoted if is_title else _GAP + ("." if quoted[-2:-1] in ".!?" else "")
+
+
+def _asserted_length(sentence: str) -> int:
+    if _ATTRIBUTED.search(sentence):
+        return 0
+    length = len(sentence)
+    if "?" in sentence:
+        # "I'm vegan, so what can I order?" asserts its first half.
+        question = _QUESTION.search(sentence)
+        length = question.start() if question else 0
+    doubt = _UNASSERTED.search(sentence, 0, length)
+    return doubt.start() if doubt else length
+
+
+def _qualifies(sentence: str, length: int) -> bool:
+    """Whether what was cut off conditions the clause before it: "I drink tea if I must"."""
+    return _UNASSERTED.match(sentence, length) is not None

@@ -1,0 +1,187 @@
+"""The entity graph. Its edges are records: one that mentions two entities links them."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from wellworn.facts.aliases import Aliases
+from wellworn.facts.claim import USER
+from wellworn.facts.rows import from_row
+from wellworn.records import Fact, Record
+from wellworn.store import facts as stored
+from wellworn.store import mentions
+from wellworn.store.facts import AssertionRow
+from wellworn.store.mentions import Mention
+from wellworn.store.transaction import Transaction
+from wellworn.text.entities import entity_key, find_names, mention_pattern
+from wellworn.values import Value
+from wellworn.writer import Writer
+
+#: The share of a score that crosses one entity.
+DAMPING = 0.75
+#: An entity with more mentions than this leads everywhere, so only its facts are followed.
+HUB = 12
+#: How many entities a hop follows, and how many of a record's are indexed.
+FAN_OUT, MAX_MENTIONS = 4, 24
+#: A fact counts as this many mentions, and this many mentions make an entity fully salient.
+FACT_WEIGHT, SATURATION = 3, 100
+
+_READ_LENGTH = 20_000
+_BOOKKEEPING = ("id", "kind", "role", "status", "sources")
+
+
+@dataclass(frozen=True)
+class Entity(Value):
+    name: str
+    aliases: tuple[str, ...]
+    facts: int
+    mentions: int
+    salience: float
+
+
+def link(w: Writer, linked: Sequence[Record]) -> None:
+    """Indexes whom and what these records mention, in place of what they did before."""
+    if linked:
+        found = [mention for record in linked for mention in _mentions(record)]
+        mentions.replace(w.tx, [record.id for record in linked], found)
+
+
+def hops(tx: Transaction, seeds: Mapping[str, float], query: str) -> dict[str, float]:
+    """Scores for the records within two hops of the seeds, which are ids with their scores.
+
+    The query's own entities are not followed: it finds their records directly.
+    """
+    visited = {USER, *map(entity_key, find_names(query))}
+    reached: dict[str, float] = {}
+    frontier = seeds
+    for _ in range(2):
+        found = _hop(tx, frontier, visited)
+        frontier = {id_: score for id_, score in found.items() if score > reached.get(id_, 0)}
+        reached.update(frontier)
+    return reached
+
+
+def salience(tx: Transaction, ids: Collection[str]) -> dict[str, float]:
+    """For each record that mentions any entity, the highest salience among them."""
+    pairs = [(id_, entity) for id_, entity in mentions.in_records(tx, ids) if entity != USER]
+    tallies = mentions.tallies(tx, {entity for _, entity in pairs})
+    by_entity = {tally.entity: _salience(tally.facts, tally.passing) for tally in tallies}
+    highest: dict[str, float] = {}
+    for id_, entity in pairs:
+        highest[id_] = max(by_entity[entity], highest.get(id_, 0))
+    return highest
+
+
+def entities(tx: Transaction) -> list[Entity]:
+    """Every entity, its aliases folded in, the most salient first."""
+    aliases = Aliases(tx)
+    groups = defaultdict(list)
+    for tally in mentions.tallies(tx):
+        groups[aliases.canonical(tally.entity)].append(tally)
+    listed = []
+    for key, tallies in groups.items():
+        name, *others = (t.name for t in sorted(tallies, key=lambda t: (t.entity != key, t.name)))
+        facts, passing = sum(t.facts for t in tallies), sum(t.passing for t in tallies)
+        listed.append(Entity(name, tuple(others), facts, passing, _salience(facts, passing)))
+    return sorted(listed, key=lambda entity: (-entity.salience, entity.name))
+
+
+def about(tx: Transaction, entity: str) -> list[str]:
+    """What erasing an entity covers: its facts, their sources, and every record that names it.
+
+    This reads the whole scope, since the index of mentions knows only capitalised names.
+    """
+    names = Aliases(tx).family(entity_key(entity))
+    rows = stored.about(tx, names)
+    found = {id_ for row in rows for id_ in (row.record, row.source) if id_}
+    if pattern := _written(names):
+        found.update(id_ for id_, *content in mentions.contents(tx) if _names(pattern, *content))
+        found.update(row.record for row in stated_in_passing(tx, entity))
+        found.update(
+            row.source for row in stored.with_source(tx) if row.source and _says(pattern, row)
+        )
+    return sorted(found)
+
+
+def stated_in_passing(tx: Transaction, entity: str) -> list[AssertionRow]:
+    """The callers' statements about others that name this entity, its aliases apart."""
+    names = Aliases(tx).family(entity_key(entity))
+    if (pattern := _written(names)) is None:
+        return []
+    others = (row for row in stored.without_source(tx) if row.entity not in names)
+    return [row for row in others if _says(pattern, row) and row.alias not in names]
+
+
+def _mentions(record: Record) -> Iterator[Mention]:
+    names = find_names(record.text[:_READ_LENGTH])
+    if isinstance(record, Fact):
+        role = [f"{record.entity}'s {record.attribute}"] if _is_role(record) else []
+        names = [record.entity, *role, *find_names(f"of {record.value or ''}"), *names]
+    written: dict[str, str] = {}
+    for name in names:
+        written.setdefault(entity_key(name), name)
+    for key in list(written)[:MAX_MENTIONS]:
+        yield Mention(record.id, key, written[key], int(not isinstance(record, Fact)))
+
+
+def _is_role(fact: Fact) -> bool:
+    return fact.type == "relation" and bool(fact.attribute) and (fact.value or "")[:1].isupper()
+
+
+def _hop(tx: Transaction, frontier: Mapping[str, float], visited: set[str]) -> dict[str, float]:
+    if not frontier:
+        return {}
+    leads: dict[str, tuple[float, str]] = {}
+    for id_, entity in mentions.in_records(tx, frontier):
+        if entity not in visited:
+            leads[entity] = max((frontier[id_], id_), leads.get(entity, (0.0, "")))
+    reached: dict[str, float] = {}
+    for entity in sorted(leads, key=lambda entity: (-leads[entity][0], entity))[:FAN_OUT]:
+        visited.add(entity)
+        score, origin = leads[entity]
+        for id_, share in _neighbours(tx, entity).items():
+            if id_ != origin:
+                reached[id_] = max(score * share, reached.get(id_, 0))
+    return reached
+
+
+def _neighbours(tx: Transaction, entity: str) -> dict[str, float]:
+    """The records to follow from an entity. The more there are, the less each one gets."""
+    rows = mentions.of_entity(tx, entity, HUB + 1)
+    followed = [id_ for id_, passing in rows if len(rows) <= HUB or not passing]
+    if len(followed) > HUB:
+        return {}
+    return dict.fromkeys(followed, DAMPING * min(1, 2 / math.sqrt(len(rows) or 1)))
+
+
+def _salience(facts: int, passing: int) -> float:
+    return round(min(1, math.log1p(FACT_WEIGHT * facts + passing) / math.log1p(SATURATION)), 3)
+
+
+def _written(names: set[str]) -> re.Pattern[str] | None:
+    """Matches the names as people write them. Nobody calls themselves "user"."""
+    return mention_pattern(sorted(names - {USER})) if names - {USER} else None
+
+
+def _says(pattern: re.Pattern[str], row: AssertionRow) -> bool:
+    claim = from_row(row).claim
+    return any(map(pattern.search, _strings([claim.text, claim.value, claim.metadata])))
+
+
+def _names(pattern: re.Pattern[str], texts: list[str], documents: list[str]) -> bool:
+    decoded = [msgspec.json.decode(document) for document in documents]
+    return any(map(pattern.search, (*texts, *_strings(decoded))))
+
+
+def _strings(data: object) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, list):
+        for part in data:
+            yield from _strings(part)
+    elif isinstance(data, dict):
+        yield from _strings([part for name, part in data.items() if name not in _BOOKKEEPING])

@@ -1,0 +1,214 @@
+"""The ways in and out: facts from messages, from callers and by correction, and their withdrawal."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import cast
+
+from wellworn.admission import REMOVED
+from wellworn.errors import InvalidInput
+from wellworn.facts import graph
+from wellworn.facts.claim import USER, Assertion, Claim
+from wellworn.facts.extractor.patterns import patterns_with
+from wellworn.facts.extractor.reader import read_claims
+from wellworn.facts.ledger import Ledger
+from wellworn.facts.projection import draft
+from wellworn.facts.rows import digest, from_row
+from wellworn.facts.wording import text_key
+from wellworn.labels import Labels, clean_text
+from wellworn.limits import checked_name, checked_text
+from wellworn.records import Fact, Record, StoredMessage
+from wellworn.results import Entry, Receipt
+from wellworn.scope import Scope
+from wellworn.store import facts as stored
+from wellworn.store import lookups, records, tombstones
+from wellworn.store.facts import AssertionRow
+from wellworn.text.entities import entity_key
+from wellworn.text.secrets import mask
+from wellworn.writer import Writer
+
+MAX_FACT_CHARS = 10_000
+
+#: The thread of everything said without a time of its own: it happened in the order it arrived.
+_LIVE = ""
+
+
+def extract(scope: Scope, messages: Iterable[StoredMessage]) -> list[Claim]:
+    """What the users' messages plainly state. Assistants, tools and prompts give no facts."""
+    settings = scope.settings
+    if not settings.extract_facts:
+        return []
+    patterns = patterns_with(settings.fact_patterns)
+    return [
+        replace(claim, source=m.id, session=m.session, domain=m.domain, metadata=m.metadata)
+        for m in messages
+        if m.role in ("user", "human")
+        for claim in read_claims(m.text, m.speaker, m.at, patterns)
+    ]
+
+
+def drafts(scope: Scope, claims: Iterable[Claim]) -> list[Fact]:
+    """The records to embed before the write that asserts these claims."""
+    return [draft(claim, "", scope.name, claim.at) for claim in claims]
+
+
+def assert_claims(w: Writer, claims: Sequence[Claim]) -> list[Entry]:
+    """Files claims made by stored records. One whose source has gone meanwhile is dropped."""
+    if not claims:
+        return []
+    sources = records.by_id(w.tx, {claim.source for claim in claims if claim.source})
+    ledger = Ledger(w)
+    return [
+        ledger.add(_from_source(w, claim, source))
+        for claim in claims
+        if (source := sources.get(claim.source or "")) and source.status != "forgotten"
+    ]
+
+
+def add_fact(
+    scope: Scope,
+    text: str,
+    *,
+    entity: str,
+    attribute: str | None = None,
+    value: str | float | None = None,
+    type: str | None = None,
+    labels: Labels,
+) -> Receipt:
+    cleaned = clean_text(checked_text(text, "The fact", MAX_FACT_CHARS), "The fact").strip()
+    if not text.strip():
+        raise InvalidInput("The fact is empty. State it as a sentence.")
+    fields = labels.fields(scope.name, scope.now(), scope.settings.zone)
+    claim = Claim(
+        text=cleaned,
+        entity=_name(entity, "entity"),
+        attribute=None if attribute is None else _name(attribute, "attribute"),
+        value=_value(value) or (cleaned if attribute else None),
+        exclusive=True,
+        type="other" if type is None else _name(type, "type"),
+        **{name: fields[name] for name in ("at", "session", "key", "domain", "metadata")},
+    )
+    if not cleaned:
+        return Receipt.of([Entry("skipped", reason="it is only a recalled context")])
+    with scope.write(prepare=drafts(scope, [claim])) as w:
+        return Receipt.of([_state(w, claim, is_dated=labels.at is not None)])
+
+
+def correct(w: Writer, fact: Fact, text: str) -> Fact:
+    """Makes `text` the current version. It stands even if the fact's sources are erased."""
+    checked_text(text, "The fact", MAX_FACT_CHARS)
+    past = [from_row(row).claim for row in stored.of_facts(w.tx, [fact.id])]
+    at = max(w.now, *(claim.at for claim in past))
+    reading = _reread(w, fact, past, text)
+    claim = replace(reading, text=text, at=at, since=None, source=None, confidence=1.0)
+    claim = replace(claim, session=None, key=fact.key, domain=fact.domain, metadata=fact.metadata)
+    identity = digest(fact.id, len(past), at, text)
+    correction = Assertion(
+        id=identity, claim=claim, recorded=w.now, witness=identity, corrects=True, is_manual=True
+    )
+    entry = Ledger(w).correct(correction, fact.id)
+    return cast(Fact, records.get(w.tx, entry.id or fact.id))
+
+
+def withdraw(w: Writer, ids: Collection[str]) -> None:
+    """Takes back what these records asserted. Those that are facts go altogether."""
+    erased = stored.of_facts(w.tx, ids)
+    _bury(w, erased)
+    if rows := {row.id: row for row in (*erased, *stored.from_sources(w.tx, ids))}:
+        Ledger(w).remove(list(rows.values()))
+
+
+def withdraw_labelled(
+    w: Writer, *, session: str | None = None, key: str | None = None, entity: str | None = None
+) -> None:
+    """Takes back what callers stated in a session, under a key, or with mention of an entity."""
+    if key is not None:
+        rows = stored.with_key(w.tx, key)
+    elif session is not None:
+        rows = [row for row in stored.without_source(w.tx) if row.session == session]
+    else:
+        rows = graph.stated_in_passing(w.tx, entity) if entity is not None else []
+    _bury(w, rows)
+    Ledger(w).remove(rows)
+
+
+def _from_source(w: Writer, claim: Claim, source: Record) -> Assertion:
+    return Assertion(
+        id=digest(source.id, claim.entity, claim.attribute, claim.text),
+        claim=replace(claim, key=None),
+        recorded=w.now,
+        witness=source.id,
+        thread=_LIVE if source.at == source.recorded else source.session,
+    )
+
+
+def _state(w: Writer, claim: Claim, is_dated: bool) -> Entry:
+    """Files a caller's claim. A rerun changes nothing, and restores nothing that was erased."""
+    when = claim.at.timestamp() if is_dated else None
+    content = (entity_key(claim.entity), claim.attribute, claim.value, claim.domain)
+    witness = digest(claim.key, claim.session, when, text_key(claim.text))
+    identity = digest(witness, content, claim.metadata)
+    assertion = Assertion(id=identity, claim=claim, recorded=w.now, witness=witness)
+    if (is_dated or claim.key) and tombstones.is_buried(w.tx, identity.encode()):
+        return REMOVED
+    if claim.key and (earlier := _keyed(w, claim.key)):
+        return _restate(w, assertion, earlier)
+    if is_dated or claim.key:
+        return Ledger(w).add(replace(assertion, thread=claim.session if is_dated else _LIVE))
+    # Without a time, it is said now, and may bring back a value that held before.
+    return Ledger(w).add(replace(assertion, id=digest(identity, w.tx.revision), thread=_LIVE))
+
+
+def _keyed(w: Writer, key: str) -> list[AssertionRow]:
+    if (found := lookups.keyed(w.tx, key)) and found[1] != "fact":
+        raise InvalidInput(f"The key {key!r} belongs to a {found[1]}. Use another key.")
+    return stored.with_key(w.tx, key)
+
+
+def _restate(w: Writer, assertion: Assertion, earlier: list[AssertionRow]) -> Entry:
+    """The same key again: nothing if the content is the same, else a new version."""
+    fact_id = earlier[-1].record
+    given = [each for each in map(from_row, earlier) if not each.is_manual] or [assertion]
+    claim, last = assertion.claim, given[-1].claim
+    if given[-1].id.startswith(assertion.id) and given[-1] is not assertion:
+        return Entry("unchanged", fact_id)
+    if claim.attribute is None:
+        claim = replace(claim, at=max(claim.at, last.at))
+    revision = replace(assertion, id=f"{assertion.id}.{len(earlier)}", claim=claim, corrects=True)
+    return Ledger(w).correct(revision, fact_id)
+
+
+def _reread(w: Writer, fact: Fact, past: list[Claim], text: str) -> Claim:
+    """The value that a corrected text gives: an earlier version's, a pattern's, or the text."""
+    if same := [claim for claim in past if claim.text == text]:
+        return same[-1]
+    current = next(claim for claim in reversed(past) if claim.text == fact.text)
+    spoken = text.replace(f"The {USER}", "Someone-Named", 1)
+    for claim in read_claims(spoken, fact.entity, w.now, patterns_with(w.settings.fact_patterns)):
+        if claim.attribute == fact.attribute:
+            return replace(current, value=claim.value, negated=claim.negated)
+    return replace(current, value=_substituted(fact, text), negated=False)
+
+
+def _substituted(fact: Fact, text: str) -> str | None:
+    """What stands where the value stood, if the rest of the sentence is the same."""
+    if fact.attribute is None or fact.value is None:
+        return text if fact.attribute else None
+    before, found, after = fact.text.partition(fact.value)
+    if found and text.startswith(before) and text.endswith(after):
+        return text.removeprefix(before).removesuffix(after) or text
+    return text
+
+
+def _bury(w: Writer, rows: Sequence[AssertionRow]) -> None:
+    if identities := [row.id.partition(".")[0].encode() for row in rows if row.source is None]:
+        tombstones.bury(w.tx, identities)
+
+
+def _name(given: object, what: str) -> str:
+    return mask(" ".join(checked_name(given, what).split()))
+
+
+def _value(given: object) -> str | None:
+    if isinstance(given, int | float):
+        return str(given)
+    return None if given is None else mask(checked_text(given, "value", MAX_FACT_CHARS)).strip()

@@ -1,0 +1,145 @@
+"""The one pipeline: file each claim under its fact, and derive that fact again."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from wellworn.facts.aliases import Aliases
+from wellworn.facts.claim import Assertion, Claim
+from wellworn.facts.projection import draft, project
+from wellworn.facts.rows import from_row, to_row, topic_of
+from wellworn.facts.wording import restates
+from wellworn.records import Fact
+from wellworn.results import Entry
+from wellworn.scope import Scope
+from wellworn.store import facts as stored
+from wellworn.store import records
+from wellworn.store.facts import AssertionRow
+from wellworn.text.entities import entity_key
+from wellworn.values import new_id
+from wellworn.writer import Writer
+
+#: A paraphrase is looked for among this many of an entity's latest assertions.
+PARAPHRASE_WINDOW = 200
+
+
+class Ledger:
+    """Adds and removes assertions within one write."""
+
+    def __init__(self, w: Writer) -> None:
+        self._w, self._tx = w, w.tx
+        self._aliases = Aliases(w.tx)
+
+    def add(self, assertion: Assertion) -> Entry:
+        if holder := stored.fact_with_assertion(self._tx, assertion.id):
+            return Entry("unchanged", holder)
+        claim, topic = assertion.claim, topic_of(assertion.claim)
+        names = self._aliases.family(entity_key(claim.entity))
+        fact_id = stored.fact_on(self._tx, names, topic)
+        if fact_id is None and (match := self._paraphrased(claim, names)):
+            fact_id, topic = match.id, stored.of_facts(self._tx, [match.id])[0].topic
+            assertion = replace(assertion, claim=_in_terms_of(claim, match))
+        if fact_id and claim.confidence < self._w.settings.clear_confidence:
+            assertion = replace(assertion, labile=fact_id in self._just_served)
+        return self._file(assertion, fact_id or new_id("fct"), topic)
+
+    def correct(self, assertion: Assertion, fact_id: str) -> Entry:
+        """Files a correction under the given fact, which then answers to its new wording."""
+        topic = topic_of(assertion.claim)
+        names = self._aliases.family(entity_key(assertion.claim.entity))
+        if stored.fact_on(self._tx, names, topic) not in (None, fact_id):
+            topic = stored.of_facts(self._tx, [fact_id])[0].topic
+        stored.set_topic(self._tx, fact_id, topic)
+        return self._file(assertion, fact_id, topic)
+
+    def remove(self, rows: Sequence[AssertionRow]) -> None:
+        """Each fact that loses an assertion is rebuilt from the rest, history and all."""
+        stored.delete(self._tx, [row.id for row in rows])
+        self._rebuild(rows)
+        if any(row.alias for row in rows):
+            self._regroup()
+
+    def _file(self, assertion: Assertion, fact_id: str, topic: str) -> Entry:
+        before = cast(Fact | None, records.get(self._tx, fact_id))
+        earlier = stored.of_facts(self._tx, [fact_id]) if before else []
+        turn = max(self._tx.last_seq, earlier[-1].turn + 1 if earlier else 0)
+        assertion = replace(assertion, turn=turn)
+        after = project(self._w, fact_id, [*map(from_row, earlier), assertion])
+        row = to_row(assertion, fact_id, topic)
+        stored.insert(self._tx, row)
+        if row.alias:
+            self._regroup()
+        return _entry(before, cast(Fact, after), stored.fact_with_assertion(self._tx, row.id))
+
+    def _rebuild(self, taken: Sequence[AssertionRow]) -> None:
+        by_fact = defaultdict(list)
+        for row in taken:
+            by_fact[row.record].append(from_row(row))
+        for fact_id, removed in by_fact.items():
+            left = [from_row(row) for row in stored.of_facts(self._tx, [fact_id])]
+            project(self._w, fact_id, left, removed)
+
+    def _regroup(self) -> None:
+        """Joins the facts of names that turn out to be one entity's, and parts those that don't."""
+        before, self._aliases = self._aliases, Aliases(self._tx)
+        groups: dict[tuple[str, str], list[AssertionRow]] = defaultdict(list)
+        for row in stored.about(self._tx, self._aliases.changed_since(before)):
+            groups[self._aliases.canonical(row.entity), row.topic].append(row)
+        claimed: set[str] = set()
+        moved: list[AssertionRow] = []
+        for rows in groups.values():
+            fact_id = next((r.record for r in rows if r.record not in claimed), new_id("fct"))
+            claimed.add(fact_id)
+            if strays := [row for row in rows if row.record != fact_id]:
+                project(self._w, fact_id, [from_row(row) for row in rows])
+                stored.move(self._tx, [row.id for row in strays], fact_id)
+                moved += strays
+        self._rebuild(moved)
+
+    def _paraphrased(self, claim: Claim, names: set[str]) -> Fact | None:
+        """The closest current fact that says the same as a claim without an attribute."""
+        if claim.attribute or claim.key:
+            return None
+        candidates = stored.candidates(self._tx, names, claim.domain, PARAPHRASE_WINDOW)
+        if not candidates:
+            return None
+        own = self._w._commit.maker.passages(draft(claim, "", self._w.name, claim.at))[0].vector
+        threshold = self._w.settings.fact_similarity
+        scored = ((_cosine(own, each.vector), each.text, each.id) for each in candidates)
+        for cosine, text, fact_id in sorted(scored, reverse=True):
+            if restates(claim.text, text, similar=cosine >= threshold):
+                fact = cast(Fact, records.get(self._tx, fact_id))
+                if claim.value in (None, fact.value):
+                    return fact
+        return None
+
+    @cached_property
+    def _just_served(self) -> set[str]:
+        w = self._w
+        return Scope(w.engine, w.name).served.ids_since(w.now - w.settings.lability)
+
+
+def _in_terms_of(claim: Claim, fact: Fact) -> Claim:
+    return replace(claim, attribute=fact.attribute, value=fact.value, negated=fact.negated)
+
+
+def _cosine(first: bytes | None, second: bytes | None) -> float:
+    if first is None or second is None:
+        return -1
+    a, b = (np.frombuffer(vector, np.int8).astype(np.float32) for vector in (first, second))
+    return float(a @ b / max(np.sqrt((a @ a) * (b @ b)), 1))
+
+
+def _entry(before: Fact | None, after: Fact, fact_id: str | None) -> Entry:
+    if before is None:
+        return Entry("stored", fact_id)
+    if (after.version, after.text) == (before.version, before.text):
+        return Entry("merged", fact_id)
+    if after.conflicts != before.conflicts and after.conflicts:
+        return Entry("revised", fact_id, "it conflicts with what is believed")
+    is_news = (after.text, after.conflicts) != (before.text, before.conflicts)
+    return Entry("revised", fact_id, None if is_news else "it belongs to the fact's past")

@@ -1,0 +1,155 @@
+"""Bring a fact's record, its history and its sources' standing into line with its assertions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, cast
+
+from wellworn.facts import graph, timeline
+from wellworn.facts.claim import Assertion, Claim
+from wellworn.facts.extractor.patterns import cues
+from wellworn.facts.timeline import Version
+from wellworn.records import Fact
+from wellworn.store import facts as stored
+from wellworn.store import lookups, records
+from wellworn.text.terms import terms
+from wellworn.writer import Writer
+
+# What a fact has earned or been given, which no assertion determines.
+_STANDING = ("status", "pinned", "used", "helped", "importance", "gist", "promoted", "skills")
+
+
+def draft(claim: Claim, fact_id: str, scope: str, recorded: datetime) -> Fact:
+    """The fact that a claim would make by itself."""
+    return Fact(
+        id=fact_id,
+        scope=scope,
+        text=claim.text,
+        at=claim.since or claim.at,
+        recorded=recorded,
+        domain=claim.domain,
+        entity=claim.entity,
+        attribute=claim.attribute,
+        value=claim.value,
+        negated=claim.negated,
+        type=claim.type,
+        keywords=_keywords(claim),
+    )
+
+
+def project(
+    w: Writer, fact_id: str, assertions: Sequence[Assertion], removed: Sequence[Assertion] = ()
+) -> Fact | None:
+    """Stores what the assertions add up to. With none left, the fact goes."""
+    if not assertions:
+        _mark_outdated(w, fact_id, {})
+        w.remove([fact_id])
+        return None
+    versions = timeline.derive(assertions, w.settings.clear_confidence)
+    history = _history(w, fact_id, versions)
+    history[-1] = _labelled(history[-1], versions[-1], assertions)
+    if (stale := records.get(w.tx, fact_id)) is None:
+        fact = w.add(history[0]) if len(history) == 1 else _add_with_history(w, history)
+    else:
+        history[-1] = _with_standing(history[-1], cast(Fact, stale), [*assertions, *removed])
+        before = cast(list[Fact], records.history(w.tx, stale))
+        fact = w.rewrite(history) if removed else _advance(w, before, history)
+    graph.link(w, [fact])
+    _mark_outdated(w, fact_id, timeline.outdated_sources(versions))
+    return fact
+
+
+def _keywords(claim: Claim) -> str:
+    """The entity, the attribute and its cues, less what the text says already."""
+    attribute = claim.attribute or ""
+    known = set(terms(claim.text))
+    extra = dict.fromkeys(f"{claim.entity} {attribute} {cues(attribute)}".split())
+    return " ".join(word for word in extra if not known.issuperset(terms(word)))
+
+
+def _history(w: Writer, fact_id: str, versions: list[Version]) -> list[Fact]:
+    ends = [*(version.start for version in versions[1:]), None]
+    return [
+        replace(
+            draft(version.claim, fact_id, w.name, version.learned),
+            version=number,
+            at=version.start,
+            valid_until=end,
+            change=version.change,
+            support=version.support,
+            confidence=version.confidence,
+            sources=_sources(version.rivals + version.supporters),
+            conflicts=tuple(dict.fromkeys(rival.claim.text for rival in version.rivals)),
+        )
+        for number, (version, end) in enumerate(zip(versions, ends, strict=True), start=1)
+    ]
+
+
+def _sources(assertions: list[Assertion]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.claim.source for each in assertions if each.claim.source))
+
+
+def _labelled(fact: Fact, version: Version, assertions: Sequence[Assertion]) -> Fact:
+    """Labels that all its sources share, so that erasing by a label spares what others said."""
+    claims = [assertion.claim for assertion in assertions if not assertion.is_manual]
+    sessions = {claim.session for claim in claims}
+    keys = [each.claim.key for each in version.supporters if each.claim.key]
+    if all(claim.source is None for claim in claims):
+        metadata = {k: v for each in version.supporters for k, v in each.claim.metadata.items()}
+    else:
+        metadata = {
+            name: value
+            for name, value in claims[0].metadata.items()
+            if all(_has(claim, name, value) for claim in claims)
+        }
+    session = sessions.pop() if len(sessions) == 1 else None
+    return replace(fact, session=session, key=keys[-1] if keys else None, metadata=metadata)
+
+
+def _with_standing(fact: Fact, stale: Fact, known: Sequence[Assertion]) -> Fact:
+    set_by_hand = {
+        name: value
+        for name, value in stale.metadata.items()
+        if not any(_has(each.claim, name, value) for each in known)
+    }
+    standing = {name: getattr(stale, name) for name in _STANDING}
+    if fact.text != stale.text:
+        standing["gist"] = None
+    return replace(fact, **standing, metadata=fact.metadata | set_by_hand)
+
+
+def _has(claim: Claim, name: str, value: Any) -> bool:
+    return name in claim.metadata and claim.metadata[name] == value
+
+
+def _add_with_history(w: Writer, history: list[Fact]) -> Fact:
+    w.add(history[-1])
+    return w.rewrite(history)
+
+
+def _advance(w: Writer, before: list[Fact], after: list[Fact]) -> Fact:
+    """Takes the cheapest way from one history to the other. Most only change at the end."""
+    *settled, stale = before
+    if not 0 <= len(after) - len(before) <= 1 or settled != after[: len(settled)]:
+        return w.rewrite(after)
+    fresh = after[len(settled)]
+    if (fresh.search_text, fresh.at) != (stale.search_text, stale.at):
+        return w.rewrite(after)
+    w.amend(fresh)
+    return fresh if fresh is after[-1] else w.revise(after[-1])
+
+
+def _mark_outdated(w: Writer, fact_id: str, sources: dict[str, datetime]) -> None:
+    before = stored.outdated_by(w.tx, fact_id)
+    if sources == before:
+        return
+    kinds = lookups.kinds(w.tx, sources)
+    messages = {id_: since for id_, since in sources.items() if kinds.get(id_) == "message"}
+    stored.set_outdated_by(w.tx, fact_id, messages)
+    changed = messages.keys() ^ before.keys()
+    still_outdated = stored.outdated(w.tx, changed)
+    for message in records.by_id(w.tx, changed).values():
+        if message.status == "active" and message.id in still_outdated:
+            w.amend(replace(message, status="outdated"))
+        elif message.status == "outdated" and message.id not in still_outdated:
+            w.amend(replace(message, status="active"))

@@ -1,0 +1,176 @@
+"""A fact's versions, derived from its assertions.
+
+The derivation is a pure function of the *set* of assertions. That is why the order of writes
+cannot matter, and why erasing a source only takes running it again on the rest.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from wellworn.facts.claim import Assertion, Claim
+from wellworn.facts.wording import adds_detail, narrows, value_key
+
+#: A belief that nothing has confirmed for this long is half as hard to displace.
+STALE_AFTER = timedelta(days=180)
+#: The share of the usual evidence that displaces a fact while it is labile.
+LABILE_EASE = 0.6
+#: The same for a new value, which is less severe than a flat denial.
+UPDATE_EASE = 0.9
+
+
+@dataclass(frozen=True)
+class Version:
+    """What was believed from `start` until the next version."""
+
+    lead: Assertion  # gives the text
+    start: datetime
+    change: str  # stated, updated, contradicted, elaborated, corrected, disputed or confirmed
+    learned: datetime
+    supporters: list[Assertion]
+    rivals: list[Assertion] = field(default_factory=list)
+
+    @property
+    def claim(self) -> Claim:
+        return self.lead.claim
+
+    @property
+    def support(self) -> int:
+        return len({assertion.witness for assertion in self.supporters})
+
+    @property
+    def confidence(self) -> float:
+        return _pooled(self.supporters)
+
+
+def derive(assertions: Iterable[Assertion], clear_confidence: float) -> list[Version]:
+    """The versions, oldest first."""
+    first, *rest = sorted(assertions, key=_chronological)
+    versions = [
+        Version(first, first.claim.since or first.claim.at, "stated", first.recorded, [first])
+    ]
+    for assertion in rest:
+        if following := _reconsolidate(versions[-1], assertion, clear_confidence):
+            versions.append(following)
+    return versions
+
+
+def outdated_sources(versions: list[Version]) -> dict[str, datetime]:
+    """The sources whose claim no longer holds, and since when."""
+    current = versions[-1]
+    outdated: dict[str, datetime] = {}
+    for version, following in pairwise(versions):
+        for assertion in version.supporters + version.rivals:
+            if assertion.claim.source and _is_overtaken(assertion.claim, current.claim):
+                outdated[assertion.claim.source] = following.start
+    standing = {assertion.claim.source for assertion in current.supporters + current.rivals}
+    return {source: since for source, since in outdated.items() if source not in standing}
+
+
+def _chronological(assertion: Assertion) -> tuple[object, ...]:
+    """Within one instant, a conversation's turns keep their order; content orders the rest."""
+    claim, thread = assertion.claim, assertion.thread
+    turn = (1, thread, assertion.turn) if thread is not None else (0, "", 0)
+    if assertion.corrects:
+        turn = (2, "", assertion.turn)
+    return (claim.at, turn, claim.change, -claim.confidence, claim.text, assertion.id)
+
+
+def _reconsolidate(held: Version, new: Assertion, clear_confidence: float) -> Version | None:
+    """Weigh one more assertion: the version that it opens, or None if `held` absorbs it."""
+    claim = new.claim
+    if new.corrects:
+        return Version(new, claim.at, "corrected", new.recorded, [new])
+    if _elaborates(claim, held.claim):
+        supporters = [*held.supporters, new]
+        return Version(new, claim.at, "elaborated", new.recorded, supporters, list(held.rivals))
+    if _agrees(claim, held.claim):
+        if held.rivals and _prevails([new], held.rivals, clear_confidence):
+            return Version(held.lead, claim.at, "confirmed", new.recorded, [*held.supporters, new])
+        held.supporters.append(new)
+        return None
+    if claim.negated and not _denies(claim, held.claim):
+        return None  # "I left Acme" says nothing about the job that came after it.
+    return _challenge(held, new, clear_confidence)
+
+
+def _challenge(held: Version, new: Assertion, clear_confidence: float) -> Version | None:
+    claim = new.claim
+    allies = [rival for rival in held.rivals if _agrees(rival.claim, claim)]
+    if _prevails([*allies, new], held.supporters, clear_confidence):
+        change = "contradicted" if _is_denial(claim, held.claim) else "updated"
+        start = max(claim.since or claim.at, held.supporters[-1].claim.at, held.start)
+        return Version(new, start, change, new.recorded, [*allies, new])
+    if allies:
+        held.rivals.append(new)
+        return None
+    rivals = [*held.rivals, new]
+    return Version(held.lead, claim.at, "disputed", new.recorded, list(held.supporters), rivals)
+
+
+def _prevails(side: list[Assertion], other: list[Assertion], clear_confidence: float) -> bool:
+    """Whether `side` displaces `other`, by confidence, recency and severity."""
+    new, old = side[-1], other[-1]
+    if not _is_later(new, old):
+        return False
+    if new.claim.confidence >= clear_confidence:
+        return True
+    needed: float = _pooled(other) * 0.5 ** ((new.claim.at - old.claim.at) / STALE_AFTER)
+    if not _is_denial(new.claim, old.claim):
+        needed *= UPDATE_EASE
+    if new.labile:
+        needed *= LABILE_EASE
+    return _pooled(side) >= needed
+
+
+def _is_later(new: Assertion, old: Assertion) -> bool:
+    return (
+        new.claim.at > old.claim.at
+        or (new.thread is not None and new.thread == old.thread)
+        or (new.claim.change and not old.claim.change)
+    )
+
+
+def _pooled(assertions: list[Assertion]) -> float:
+    """The chance that at least one witness is right. A witness counts once, at its surest."""
+    surest: dict[str, float] = {}
+    for each in assertions:
+        surest[each.witness] = max(each.claim.confidence, surest.get(each.witness, 0))
+    return round(1 - math.prod(1 - confidence for confidence in sorted(surest.values())), 4)
+
+
+def _same_value(new: Claim, held: Claim) -> bool:
+    if new.value is None or held.value is None:
+        return new.value == held.value
+    if new.source is None and held.source is None:
+        return new.value.casefold() == held.value.casefold()  # A caller's values are exact.
+    # In speech, "Berlin" is still true of "Berlin, Germany".
+    return value_key(new.value) == value_key(held.value) or narrows(held.value, new.value)
+
+
+def _agrees(new: Claim, held: Claim) -> bool:
+    return new.negated == held.negated and _same_value(new, held)
+
+
+def _denies(new: Claim, held: Claim) -> bool:
+    return not held.negated and (new.value is None or _same_value(new, held))
+
+
+def _is_denial(new: Claim, held: Claim) -> bool:
+    return _denies(new, held) if new.negated else held.negated and _denies(held, new)
+
+
+def _elaborates(new: Claim, held: Claim) -> bool:
+    if new.negated != held.negated:
+        return False
+    if new.attribute is None:
+        return _same_value(new, held) and adds_detail(new.text, held.text)
+    return bool(new.source and new.value and held.value and narrows(new.value, held.value))
+
+
+def _is_overtaken(old: Claim, current: Claim) -> bool:
+    if old.negated:
+        return old.value is not None and _denies(old, current)
+    return not (_agrees(old, current) or _elaborates(current, old))

@@ -1,0 +1,102 @@
+"""Compare the wording of values and statements."""
+
+import re
+from functools import lru_cache
+
+from wellworn.text.details import same_details
+from wellworn.text.terms import terms, words
+
+_ARTICLES = frozenset({"a", "an", "the", "their"})
+_FILLERS = frozenset(
+    words("""
+    a an the is are be has have does of at by it that very really actually quite definitely indeed
+    still currently now truly also
+    """)
+)
+_SYNONYMS = {
+    term: group[0]
+    for group in map(
+        terms,
+        [
+            "like love enjoy fond adore",
+            "dislike hate detest",
+            "live reside based",
+            "work employed",
+            "need require must",
+            "allergic allergy",
+            "buy purchase",
+            "big large",
+            "start begin",
+        ],
+    )
+    for term in group
+}
+# Words that turn a value into something else rather than into a kind of it.
+_REVERSALS = frozenset({"not", "no", "non", "former", "ex", "retired", "aspiring", "almost"})
+
+
+def value_key(value: str) -> str:
+    """What "The olives" and "olive" share."""
+    kept = [word for word in words(value) if word not in _ARTICLES]
+    singular = (word.removesuffix("s") if len(word) > 3 else word for word in kept)
+    return " ".join(singular) or value.casefold()
+
+
+def text_key(text: str) -> str:
+    """What two statements share when only case, spacing or the full stop differ."""
+    return " ".join(text.casefold().split()).rstrip(".!。")
+
+
+def narrows(value: str, broader: str) -> bool:
+    """Whether `value` is a more exact form: "Oslo, Norway" of "Oslo", "head chef" of "chef"."""
+    if _parts(broader) < _parts(value):
+        return True
+    modifiers = value.removesuffix(f" {broader}")
+    return (
+        modifiers != value
+        and re.fullmatch(r"[a-z -]+", modifiers) is not None
+        and _REVERSALS.isdisjoint(modifiers.split())
+    )
+
+
+def adds_detail(text: str, other: str) -> bool:
+    """Whether `text` says all that `other` does, and more."""
+    return set(_content(other)) < set(_content(text))
+
+
+def restates(text: str, other: str, *, similar: bool) -> bool:
+    """Whether two statements say the same. `similar` is the embedder's opinion."""
+    these, those = _content(text), _content(other)
+    if not (similar or these == those) or not same_details(text, other):
+        return False
+    return these == those or not _is_minimal_pair(these, those)
+
+
+def _is_minimal_pair(these: list[str], those: list[str]) -> bool:
+    """One frame with a word replaced or two swapped: peanuts for walnuts, which embed alike."""
+    these_only, those_only = set(these) - set(those), set(those) - set(these)
+    if these_only and those_only:
+        return min(len(these_only), len(those_only)) == 1 or _moved(these, those) <= 2
+    return len(these) == len(those) and _moved(these, those) == 2 and not _adjacent(these, those)
+
+
+def _moved(these: list[str], those: list[str]) -> int:
+    unequal = sum(this != that for this, that in zip(these, those, strict=False))
+    return unequal + abs(len(these) - len(those))
+
+
+def _adjacent(these: list[str], those: list[str]) -> bool:
+    """Whether the swap is of a compound's halves, as in "sesame allergy"."""
+    first, second = (n for n, this in enumerate(these) if this != those[n])
+    return second == first + 1 and not _SYNONYMS.keys().isdisjoint({these[first], these[second]})
+
+
+@lru_cache(maxsize=2048)
+def _content(text: str) -> list[str]:
+    """Stems, and the small words that search ignores but meaning does not: "to", "from", "can"."""
+    stems = (term for word in words(text) if word not in _FILLERS for term in terms(word) or [word])
+    return [_SYNONYMS.get(stem, stem) for stem in stems]
+
+
+def _parts(value: str) -> set[str]:
+    return {value_key(part) for part in value.split(", ")}

@@ -1,0 +1,189 @@
+"""Assertions, and the messages that they have made outdated."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from wellworn.store.transaction import Transaction
+from wellworn.times import from_micros, to_micros
+
+
+class AssertionRow(NamedTuple):
+    id: str
+    record: str
+    entity: str
+    topic: str
+    turn: int
+    source: str | None
+    session: str | None
+    key: str | None
+    alias: str | None
+    means: str | None
+    body: str
+
+
+class Candidate(NamedTuple):
+    """A current fact that a new statement may repeat."""
+
+    id: str
+    text: str
+    vector: bytes | None
+
+
+_COLUMNS = ", ".join(AssertionRow._fields)
+_VALUES = ", ".join(f":{name}" for name in AssertionRow._fields)
+
+
+def _select(tx: Transaction, condition: str, **parameters: Any) -> list[AssertionRow]:
+    sql = f"SELECT {_COLUMNS} FROM assertions WHERE scope = :scope AND {condition}"
+    rows = (AssertionRow(*row) for row in tx.rows(sql, **parameters))
+    return sorted(rows, key=lambda row: (row.turn, row.id))
+
+
+def of_facts(tx: Transaction, ids: Collection[str]) -> list[AssertionRow]:
+    return _select(tx, "record IN :ids", ids=ids)
+
+
+def from_sources(tx: Transaction, ids: Collection[str]) -> list[AssertionRow]:
+    return _select(tx, "source IN :ids", ids=ids)
+
+
+def about(tx: Transaction, entities: Collection[str]) -> list[AssertionRow]:
+    return _select(tx, "entity IN :entities", entities=entities)
+
+
+def with_key(tx: Transaction, key: str) -> list[AssertionRow]:
+    return _select(tx, "key = :key", key=key)
+
+
+def without_source(tx: Transaction) -> list[AssertionRow]:
+    """What callers stated themselves."""
+    return _select(tx, "source IS NULL")
+
+
+def with_source(tx: Transaction) -> list[AssertionRow]:
+    return _select(tx, "source IS NOT NULL")
+
+
+def fact_with_key(tx: Transaction, key: str) -> str | None:
+    return next((row.record for row in with_key(tx, key)), None)
+
+
+def fact_with_assertion(tx: Transaction, assertion_id: str) -> str | None:
+    return next((row.record for row in _select(tx, "id = :id", id=assertion_id)), None)
+
+
+def fact_on(tx: Transaction, entities: Collection[str], topic: str) -> str | None:
+    found: str | None = tx.value(
+        """
+        SELECT record FROM assertions
+        WHERE scope = :scope AND entity IN :entities AND topic = :topic LIMIT 1
+        """,
+        entities=entities,
+        topic=topic,
+    )
+    return found
+
+
+def candidates(
+    tx: Transaction, entities: Collection[str], domain: str | None, count: int
+) -> list[Candidate]:
+    """The facts that were last asserted about these entities."""
+    ids = tx.column(
+        """
+        SELECT record FROM assertions WHERE scope = :scope AND entity IN :entities
+        ORDER BY turn DESC LIMIT :count
+        """,
+        entities=entities,
+        count=count,
+    )
+    rows = tx.rows(
+        """
+        SELECT r.id, r.text, r.domain, r.key, (
+            SELECT vector FROM passages p
+            WHERE p.scope = r.scope AND p.seq = r.seq AND p.version = r.version AND p.start = 0
+        ) FROM records r WHERE r.scope = :scope AND r.id IN :ids
+        """,
+        ids=set(ids),
+    )
+    return [Candidate(row[0], row[1], row[4]) for row in rows if row[2:4] == (domain, None)]
+
+
+def aliases(tx: Transaction) -> list[tuple[str, str]]:
+    return tx.rows(
+        "SELECT DISTINCT alias, means FROM assertions WHERE scope = :scope AND alias IS NOT NULL"
+    )
+
+
+def insert(tx: Transaction, row: AssertionRow) -> None:
+    tx.run(
+        f"INSERT INTO assertions (scope, {_COLUMNS}) VALUES (:scope, {_VALUES})", **row._asdict()
+    )
+
+
+def delete(tx: Transaction, ids: Collection[str]) -> None:
+    tx.run("DELETE FROM assertions WHERE scope = :scope AND id IN :ids", ids=ids)
+
+
+def move(tx: Transaction, ids: Collection[str], fact: str) -> None:
+    tx.run(
+        "UPDATE assertions SET record = :fact WHERE scope = :scope AND id IN :ids",
+        ids=ids,
+        fact=fact,
+    )
+
+
+def set_topic(tx: Transaction, fact: str, topic: str) -> None:
+    tx.run(
+        "UPDATE assertions SET topic = :topic WHERE scope = :scope AND record = :fact",
+        fact=fact,
+        topic=topic,
+    )
+
+
+def outdated(tx: Transaction, ids: Collection[str]) -> dict[str, tuple[str, datetime]]:
+    """For each of these messages that is outdated: the first fact to supersede it, and when."""
+    rows = tx.rows(
+        "SELECT record, fact, since FROM outdated WHERE scope = :scope AND record IN :ids", ids=ids
+    )
+    latest_first = sorted(rows, key=lambda row: (row[2], row[1]), reverse=True)
+    return {message: (fact, from_micros(since)) for message, fact, since in latest_first}
+
+
+def outdated_by(tx: Transaction, fact: str) -> dict[str, datetime]:
+    rows = tx.rows(
+        "SELECT record, since FROM outdated WHERE scope = :scope AND fact = :fact", fact=fact
+    )
+    return {message: from_micros(since) for message, since in rows}
+
+
+def set_outdated_by(tx: Transaction, fact: str, messages: Mapping[str, datetime]) -> None:
+    tx.run("DELETE FROM outdated WHERE scope = :scope AND fact = :fact", fact=fact)
+    tx.many(
+        "INSERT INTO outdated (scope, record, fact, since) VALUES (:scope, :id, :fact, :since)",
+        ({"id": id_, "fact": fact, "since": to_micros(at)} for id_, at in messages.items()),
+    )
+
+
+def last_evidence(tx: Transaction) -> set[str]:
+    """The newest source of each current fact, without which it could lapse or revert."""
+    lists = tx.column(
+        "SELECT sources FROM records WHERE scope = :scope AND kind = 'fact' AND sources IS NOT NULL"
+    )
+    return {msgspec.json.decode(sources)[-1] for sources in lists}
+
+
+def skills_served_with(tx: Transaction, fact: str) -> tuple[str, ...]:
+    """The skills that were shown beside the fact, to a task with an outcome."""
+    skills = tx.column(
+        """
+        SELECT DISTINCT other.record FROM credits own
+        JOIN credits other ON other.scope = own.scope AND other.trial = own.trial
+        JOIN records r ON r.scope = other.scope AND r.id = other.record
+        WHERE own.scope = :scope AND own.record = :fact AND other.withheld = 0 AND r.kind = 'skill'
+        """,
+        fact=fact,
+    )
+    return tuple(sorted(skills))
