@@ -1,10 +1,12 @@
 """A procedure for a kind of task."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from wellworn.records.base import Record
 from wellworn.values import Value
+
+Shape: TypeAlias = Literal["email", "id", "word", "text"]
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Slot(Value):
     """The task states it, an earlier step's result shows it, or the agent has to find it."""
     step: int | None = None
     """The number, from 1, of the step whose result shows it."""
-    shape: Literal["id", "word", "text"] = "text"
-    """What its values were: codes and numbers, single words, or anything."""
+    shape: Shape = "text"
+    """What its values looked like."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Skill(Record):
     initial_utility: float = 0.5
     utility: float = 0.5
     """The moving average of its outcomes, starting from `initial_utility`."""
+    approved_version: int | None = None
+    """While a revision awaits approval, the earlier version that is still served."""
     bindings: dict[str, str] = field(default_factory=dict, hash=False)
     """In a context, the slots that the task filled. `text` and `procedure` then show the values."""
 
@@ -86,7 +90,7 @@ class Lift(Value):
     served: int
     withheld: int
     estimate: float | None = None
-    """The mean outcome when served, less the mean when withheld. `None` until both have occurred."""
+    """The mean outcome when served, less that when withheld. `None` until both have occurred."""
     low: float = -1.0
     high: float = 1.0
     """With `low`, a 95% interval that stays valid however often it is looked at."""

@@ -1,0 +1,1 @@
+"""Skills: learned from episodes in sleep, audited, revised, shared and served."""

@@ -1,0 +1,81 @@
+"""The skills that each scope serves, kept in memory and caught up by revision."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field, replace
+
+from wellworn.index.arrays import Scores
+from wellworn.records import Skill
+from wellworn.scope import Scope
+from wellworn.skills.matching import Trigger
+from wellworn.store import records
+from wellworn.store import skills as store
+from wellworn.store.transaction import Transaction
+
+_CACHED_SCOPES = 256
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    revision: int = -1
+    revisions: dict[int, int] = field(default_factory=dict)
+    triggers: dict[int, Trigger] = field(default_factory=dict)
+    """By `seq`."""
+    vectors: dict[int, Scores] = field(default_factory=dict)
+    """Filled when wording first fails to settle a task."""
+
+
+class _Cache:
+    def __init__(self) -> None:
+        self._catalogues: OrderedDict[int, Catalogue] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, tx: Transaction) -> Catalogue:
+        with self._lock:
+            known = self._catalogues.get(tx.scope, Catalogue())
+        current = known if known.revision == tx.revision else _caught_up(known, tx)
+        with self._lock:
+            self._catalogues[tx.scope] = current
+            self._catalogues.move_to_end(tx.scope)
+            if len(self._catalogues) > _CACHED_SCOPES:
+                self._catalogues.popitem(last=False)
+        return current
+
+
+def served_by(scope: Scope, tx: Transaction) -> dict[int, Trigger]:
+    return scope.engine.part(_Cache).get(tx).triggers
+
+
+def vectors(scope: Scope) -> dict[int, Scores]:
+    with scope.read() as tx:
+        current = scope.engine.part(_Cache).get(tx)
+    if missing := current.triggers.keys() - current.vectors.keys():
+        current.vectors.update(scope.index().vectors(missing))
+    return dict(current.vectors)
+
+
+def _caught_up(known: Catalogue, tx: Transaction) -> Catalogue:
+    revisions = store.skill_revisions(tx)
+    changed = [seq for seq, revision in revisions.items() if known.revisions.get(seq) != revision]
+    unchanged = revisions.keys() - changed
+    triggers = {seq: trigger for seq, trigger in known.triggers.items() if seq in unchanged}
+    for seq, record in (records.by_seq(tx, changed) if changed else {}).items():
+        if isinstance(record, Skill) and (skill := _in_service(tx, record)):
+            triggers[seq] = Trigger(skill)
+    kept = {seq: vector for seq, vector in dict(known.vectors).items() if seq in unchanged}
+    return Catalogue(tx.revision, revisions, triggers, kept)
+
+
+def _in_service(tx: Transaction, skill: Skill) -> Skill | None:
+    """The version to serve, if any is."""
+    if skill.status == "active":
+        return skill
+    if skill.status == "pending" and skill.approved_version:
+        for version in records.history(tx, skill):
+            if isinstance(version, Skill) and version.version == skill.approved_version:
+                return replace(version, used=skill.used, helped=skill.helped, utility=skill.utility)
+    return None
+
+
+def all_skills(tx: Transaction) -> list[Skill]:
+    return [record for record in records.of_kind(tx, "skill") if isinstance(record, Skill)]

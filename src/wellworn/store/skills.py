@@ -1,0 +1,186 @@
+"""The queue of episodes to learn from, the skills that stand for them, and shared words."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from wellworn.records import Episode
+from wellworn.store.transaction import Transaction
+from wellworn.times import to_micros
+
+_SELECT = "SELECT record, queued, skill, origin FROM skill_evidence WHERE scope = :scope"
+
+
+class Evidence(NamedTuple):
+    record: str
+    queued: int
+    skill: str | None
+    origin: str | None
+
+
+class Arm(NamedTuple):
+    """The trials in which a record was served, or those in which it was withheld."""
+
+    trials: int = 0
+    total: float = 0.0
+
+
+def queue(tx: Transaction, episodes: Iterable[Episode], origin: str | None = None) -> None:
+    tx.many(
+        """
+        INSERT INTO skill_evidence (scope, record, at, succeeded, queued, origin)
+        VALUES (:scope, :record, :at, :succeeded, :queued, :origin)
+        ON CONFLICT (scope, record) DO UPDATE
+        SET at = excluded.at, succeeded = excluded.succeeded, queued = excluded.queued
+        """,
+        (
+            {
+                "record": episode.id,
+                "at": to_micros(episode.at),
+                "succeeded": int(episode.result == "success"),
+                "queued": tx.revision,
+                "origin": origin,
+            }
+            for episode in episodes
+        ),
+    )
+
+
+def requeue(tx: Transaction, ids: Collection[str]) -> None:
+    tx.run(
+        "UPDATE skill_evidence SET queued = :revision WHERE scope = :scope AND record IN :ids",
+        revision=tx.revision,
+        ids=ids,
+    )
+
+
+def dequeue(tx: Transaction, ids: Collection[str], revision: int) -> None:
+    """An episode that changed after `revision` stays in the queue."""
+    tx.run(
+        """
+        UPDATE skill_evidence SET queued = 0
+        WHERE scope = :scope AND record IN :ids AND queued BETWEEN 1 AND :revision
+        """,
+        ids=ids,
+        revision=revision,
+    )
+
+
+def assign(tx: Transaction, ids: Collection[str], skill: str | None) -> None:
+    tx.run(
+        "UPDATE skill_evidence SET skill = :skill WHERE scope = :scope AND record IN :ids",
+        skill=skill,
+        ids=ids,
+    )
+
+
+def _evidence(tx: Transaction, condition: str, **parameters: object) -> list[Evidence]:
+    return [Evidence(*row) for row in tx.rows(f"{_SELECT} AND {condition}", **parameters)]
+
+
+def evidence(tx: Transaction, ids: Collection[str]) -> list[Evidence]:
+    return _evidence(tx, "record IN :ids", ids=ids)
+
+
+def queued(tx: Transaction, limit: int) -> list[Evidence]:
+    return _evidence(tx, "queued > 0 ORDER BY queued, record LIMIT :limit", limit=limit)
+
+
+def newest(tx: Transaction, skill: str | None, succeeded: bool, limit: int) -> list[Evidence]:
+    """The latest episodes behind a skill, or behind none."""
+    owner = "skill IS NULL" if skill is None else "skill = :skill"
+    return _evidence(
+        tx,
+        f"{owner} AND succeeded = :succeeded ORDER BY at DESC, record LIMIT :limit",
+        skill=skill,
+        succeeded=int(succeeded),
+        limit=limit,
+    )
+
+
+def behind(tx: Transaction, skill: str) -> list[Evidence]:
+    return _evidence(tx, "skill = :skill", skill=skill)
+
+
+def support(tx: Transaction, skill: str) -> int:
+    count: int = tx.value(
+        """
+        SELECT COUNT(*) FROM skill_evidence
+        WHERE scope = :scope AND skill = :skill AND succeeded = 1
+        """,
+        skill=skill,
+    )
+    return count
+
+
+def offered_by(tx: Transaction, origin: str) -> list[str]:
+    return [row.record for row in _evidence(tx, "origin = :origin", origin=origin)]
+
+
+def has_episode_besides(tx: Transaction, ids: Collection[str]) -> bool:
+    found = tx.column(
+        "SELECT id FROM records WHERE scope = :scope AND kind = 'episode' LIMIT :limit",
+        limit=len(ids) + 1,
+    )
+    return not set(found).issubset(ids)
+
+
+def skill_revisions(tx: Transaction) -> dict[int, int]:
+    """The revision of each skill's latest change, by `seq`."""
+    return dict(
+        tx.rows("SELECT seq, revision FROM records WHERE scope = :scope AND kind = 'skill'")
+    )
+
+
+def add_words(tx: Transaction, record: str, origin: str, words: Iterable[str]) -> None:
+    tx.many(
+        """
+        INSERT INTO shared_words (scope, record, word, origin)
+        VALUES (:scope, :record, :word, :origin) ON CONFLICT DO NOTHING
+        """,
+        ({"record": record, "word": word, "origin": origin} for word in words),
+    )
+
+
+def is_used_by(tx: Transaction, word: str, count: int, besides: str = "") -> bool:
+    """Whether `count` origins use a word. It takes one look-up each, however many traces do."""
+    origin = ""
+    for _ in range(count):
+        origin = tx.value(
+            """
+            SELECT origin FROM shared_words
+            WHERE scope = :scope AND word = :word AND origin > :after AND origin <> :besides
+            ORDER BY origin LIMIT 1
+            """,
+            word=word,
+            after=origin,
+            besides=besides,
+        )
+        if origin is None:
+            return False
+    return True
+
+
+def arms(tx: Transaction, record: str, ongoing: bool) -> tuple[Arm, Arm]:
+    """The served and withheld trials since the first that was withheld.
+
+    Unless the hold-out is `ongoing`, they end with the last that was.
+    """
+    first, last = tx.rows(
+        """
+        SELECT MIN(ordinal), MAX(ordinal) FROM credits
+        WHERE scope = :scope AND record = :record AND withheld = 1
+        """,
+        record=record,
+    )[0]
+    rows = tx.rows(
+        """
+        SELECT withheld, COUNT(*), SUM(value) FROM credits
+        WHERE scope = :scope AND record = :record AND ordinal BETWEEN :first AND :last
+        GROUP BY withheld
+        """,
+        record=record,
+        first=first or 0,
+        last=last if last and not ongoing else 2**62,
+    )
+    found = {withheld: Arm(trials, total) for withheld, trials, total in rows}
+    return found.get(0, Arm()), found.get(1, Arm())
