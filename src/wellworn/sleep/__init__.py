@@ -1,0 +1,1 @@
+"""The sleep cycle and its phases: consolidation, merging and forgetting."""

@@ -1,0 +1,97 @@
+"""One sleep: enrich, learn, reflect, consolidate, forget.
+
+Every phase commits in short batches and rechecks what it read, so a sleep can be killed, or
+started twice, and the next one carries on.
+"""
+
+import time
+
+from wellworn import embedding, schedule
+from wellworn.agents.reflection import reflect_due
+from wellworn.facts import enrichment
+from wellworn.results import Change
+from wellworn.scope import Scope
+from wellworn.skills.learning import learn
+from wellworn.sleep import forgetting
+from wellworn.sleep.consolidation import Batch, Consolidation
+from wellworn.sleep.report import Size, SleepReport, SleepSummary, count_actions
+from wellworn.store import sleep as rows
+from wellworn.store import state
+
+_CURSOR = "sleep cursor"
+
+
+def sleep(scope: Scope, *, dry_run: bool = False) -> SleepReport:
+    started = time.monotonic()
+    changes = [] if dry_run else _catch_up(scope)
+    changes += learn(scope, dry_run=dry_run)
+    changes += reflect_due(scope, dry_run=dry_run)
+    with scope.read() as tx:
+        since, revision = state.get(tx, _CURSOR, 0), tx.revision
+    # A restored scope can be behind its own cursor.
+    consolidated, unwritten = _consolidate(
+        scope, since if since <= revision else 0, changes, dry_run
+    )
+    size = _forget(scope, unwritten, changes, dry_run)
+    report = SleepReport(
+        at=scope.now(),
+        seconds=round(time.monotonic() - started, 3),
+        consolidated=consolidated,
+        size=size,
+        counts=count_actions(changes),
+        dry_run=dry_run,
+        changes=tuple(changes),
+    )
+    if revision and not dry_run:  # A scope that was never written to is not created by sleeping.
+        _finish(scope, revision, report)
+    return report
+
+
+def recent_sleeps(scope: Scope) -> list[SleepSummary]:
+    """Oldest first."""
+    with scope.read() as tx:
+        return [SleepSummary.from_json(body) for body in rows.reports(tx)]
+
+
+def _catch_up(scope: Scope) -> list[Change]:
+    """Finishes what writes left for later: vectors, and the language model's facts."""
+    for _ in embedding.embed_missing(scope):
+        pass
+    return enrichment.drain(scope)
+
+
+def _consolidate(
+    scope: Scope, since: int, changes: list[Change], dry_run: bool
+) -> tuple[int, list[Batch]]:
+    """Returns how many records were scored and, in a dry run, the batches it did not write."""
+    consolidation = Consolidation(scope, dry_run=dry_run)
+    count, unwritten = 0, []
+    for batch in consolidation.batches(since):
+        count += batch.consolidated
+        changes += batch.changes()
+        if dry_run:
+            unwritten.append(batch)
+    changes += consolidation.gists.failures
+    return count, unwritten
+
+
+def _forget(scope: Scope, unwritten: list[Batch], changes: list[Change], dry_run: bool) -> Size:
+    """Returns the size that is left."""
+    settings = scope.settings
+    if dry_run:
+        plan = forgetting.plan(scope, unwritten)
+        changes += map(forgetting.describe, plan.steps)
+        size = plan.size
+    else:
+        if settings.is_lossy:
+            changes += map(forgetting.describe, forgetting.enforce(scope))
+        size = forgetting.measure(scope)
+    changes += forgetting.overruns(size, settings)
+    return size
+
+
+def _finish(scope: Scope, revision: int, report: SleepReport) -> None:
+    with scope.write() as w:
+        state.put(w.tx, _CURSOR, revision)
+        rows.add_report(w.tx, report.summary().to_json())
+        schedule.note_sleep(w)

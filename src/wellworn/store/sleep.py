@@ -1,0 +1,192 @@
+"""What sleep reads of a scope, and the reports that it keeps."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
+
+from wellworn.records import Kind
+from wellworn.store.transaction import Transaction
+from wellworn.times import from_micros
+
+_TRACED = "records r JOIN traces t ON t.scope = r.scope AND t.record = r.id WHERE r.scope = :scope"
+_TURNS_COUNTED = 32
+_REPORTS_KEPT = 200
+
+
+class Indexed(NamedTuple):
+    terms: bytes
+    vector: bytes | None
+
+
+class Precedent(NamedTuple):
+    """What arrived before a record in its session."""
+
+    turns: int = 0
+    at: datetime | None = None
+    """This and the rest describe the record just before."""
+    role: str | None = None
+    asks: bool = False
+
+
+class Standing(NamedTuple):
+    """What a retention policy needs to know of a message or episode. Times are microseconds."""
+
+    id: str
+    kind: Kind
+    version: int
+    status: str
+    pinned: int
+    session: str | None
+    at: int
+    recorded: int
+    fidelity: int
+    verdict: str
+    importance: float
+    interference: float
+    tokens: int
+    promoted: int | None
+
+
+def unsettled(tx: Transaction, since: int) -> list[int]:
+    """By `seq`: the messages and episodes that are new, changed or in quarantine."""
+    changed = tx.column(
+        """
+        SELECT r.seq FROM records r LEFT JOIN traces t ON t.scope = r.scope AND t.record = r.id
+        WHERE r.scope = :scope AND r.revision > :since AND r.kind || '' IN ('message', 'episode')
+        AND r.status <> 'forgotten' AND (t.record IS NULL OR t.revision < r.revision)
+        """,
+        since=since,
+    )
+    waiting = tx.column(
+        """
+        SELECT (SELECT seq FROM records r WHERE r.scope = t.scope AND r.id = t.record)
+        FROM traces t WHERE scope = :scope AND verdict = 'quarantined'
+        """
+    )
+    return sorted({*changed, *waiting})
+
+
+def latest_consolidated(tx: Transaction, count: int) -> list[tuple[int, str, float]]:
+    """The `seq`, id and importance of the last records to be consolidated, oldest first."""
+    rows = tx.rows(
+        f"""
+        SELECT r.seq, r.id, t.importance FROM {_TRACED}
+        AND r.status IN ('active', 'outdated') AND t.verdict <> 'quarantined'
+        AND t.version = r.version ORDER BY r.seq DESC LIMIT :count
+        """,
+        count=count,
+    )
+    return rows[::-1]
+
+
+def indexed(tx: Transaction, seqs: Collection[int]) -> dict[int, list[Indexed]]:
+    """The passages of each record's current version."""
+    found = defaultdict(list)
+    for seq, terms, vector in tx.rows(
+        """
+        SELECT seq, terms, vector FROM passages WHERE scope = :scope AND seq IN :seqs
+        AND until IS NULL
+        """,
+        seqs=seqs,
+    ):
+        found[seq].append(Indexed(terms, vector))
+    return found
+
+
+def precedent(tx: Transaction, session: str, seq: int) -> Precedent:
+    earlier = """
+        FROM records WHERE scope = :scope AND session = :session AND seq < :seq
+        AND kind || '' IN ('message', 'episode') ORDER BY seq DESC LIMIT
+    """
+    rows = tx.rows(
+        f"""
+        SELECT (SELECT COUNT(*) FROM (SELECT 1 {earlier} {_TURNS_COUNTED}) AS turns),
+            at, role, SUBSTR(text, 1, 2000) {earlier} 1
+        """,
+        session=session,
+        seq=seq,
+    )
+    if not rows:
+        return Precedent()
+    ((turns, at, role, text),) = rows
+    return Precedent(turns, from_micros(at), role, "?" in text or "？" in text)
+
+
+def standings(tx: Transaction) -> list[Standing]:
+    rows = tx.rows(
+        f"""
+        SELECT r.id, r.kind, r.version, r.status, r.pinned, r.session, r.at, r.recorded, r.fidelity,
+            t.verdict, t.importance, t.interference, t.tokens, t.promoted
+        FROM {_TRACED} AND r.status <> 'forgotten'
+        """
+    )
+    return [Standing(*row) for row in rows]
+
+
+def latest_whole(tx: Transaction, ids: Collection[str]) -> str | None:
+    """Of these records, the latest that has not been degraded."""
+    latest: str | None = tx.value(
+        """
+        SELECT id FROM records WHERE scope = :scope AND id IN :ids AND fidelity = 0
+        ORDER BY at + 0 DESC, seq DESC LIMIT 1
+        """,
+        ids=ids,
+    )
+    return latest
+
+
+def lasting_size(tx: Transaction) -> tuple[int, int]:
+    """The number of facts, skills, reflections and notes, and their tokens."""
+    ((count, tokens),) = tx.rows(
+        """
+        SELECT COUNT(*), CAST(COALESCE(SUM(tokens), 0) AS BIGINT) FROM records
+        WHERE scope = :scope AND kind IN ('fact', 'skill', 'reflection', 'note')
+        """
+    )
+    return count, tokens
+
+
+def episodic_size(tx: Transaction) -> tuple[int, int]:
+    """The number of consolidated messages and episodes that are not forgotten, and their tokens."""
+    ((count, tokens),) = tx.rows(
+        """
+        SELECT COUNT(*), CAST(COALESCE(SUM(tokens), 0) AS BIGINT) FROM traces
+        WHERE scope = :scope AND verdict <> 'forgotten'
+        """
+    )
+    return count, tokens
+
+
+def oldest_tombstones(tx: Transaction, kept: int) -> list[str]:
+    """The ids of all forgotten records but the last `kept` to be forgotten."""
+    ids = tx.column(
+        """
+        SELECT record FROM traces WHERE scope = :scope AND verdict = 'forgotten'
+        ORDER BY revision DESC
+        """
+    )
+    return ids[kept:]
+
+
+def add_report(tx: Transaction, body: str) -> None:
+    tx.run(
+        "INSERT INTO sleep_reports (scope, revision, body) VALUES (:scope, :revision, :body) "
+        "ON CONFLICT DO NOTHING",
+        revision=tx.revision,
+        body=body,
+    )
+    tx.run(
+        """
+        DELETE FROM sleep_reports WHERE scope = :scope AND revision <= (
+            SELECT revision FROM sleep_reports WHERE scope = :scope
+            ORDER BY revision DESC LIMIT 1 OFFSET :kept
+        )
+        """,
+        kept=_REPORTS_KEPT,
+    )
+
+
+def reports(tx: Transaction) -> list[str]:
+    """Oldest first."""
+    return tx.column("SELECT body FROM sleep_reports WHERE scope = :scope ORDER BY revision")
