@@ -31,14 +31,11 @@ def consult(
     Raises `UnusableReply` if the reply does not fit, and its parent `ModelError` if the call fails.
     Never call this inside a write.
     """
-    if scope.llm is None:
-        raise ModelError(
-            "This needs a language model. Pass llm='openai:MODEL', or set WELLWORN_LLM."
-        )
+    model = required_model(scope)
     prompt = _prompt(scope, template, shape, temperature, variables)
     spent = {"calls": 1}
     try:
-        completion = _complete(scope.llm, prompt)
+        completion = _complete(model, prompt)
         spent |= {
             "input_tokens": completion.input_tokens,
             "output_tokens": completion.output_tokens,
@@ -51,6 +48,14 @@ def consult(
         # A store that is read-only or busy must not cost the caller a reply that was paid for.
         with suppress(StoreError), scope.write() as w:
             ledger.add(w.tx, spent)
+
+
+def required_model(scope: "Scope") -> LanguageModel:
+    if scope.llm is None:
+        raise ModelError(
+            "This needs a language model. Pass llm='openai:MODEL' or set WELLWORN_LLM."
+        )
+    return scope.llm
 
 
 def usage(tx: Transaction) -> ModelUsage:

@@ -75,7 +75,7 @@ def _runs_in_background(engine: "Engine", settings: Settings) -> bool:
 
 
 def _can_yield_facts(record: Record) -> bool:
-    """System prompts and an assistant's guesses are no evidence, and neither is a task's wording."""
+    """A system prompt, an assistant's guess and a task's wording are no evidence."""
     if isinstance(record, StoredMessage):
         return record.role == "user"
     return isinstance(record, Episode) and (

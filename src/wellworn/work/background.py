@@ -15,7 +15,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 30.0
 
 
 class Background:
-    """It serves only the scopes that this process wrote to, as it applies the process's settings."""
+    """It applies this process's settings, so it serves only the scopes that this process uses."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine

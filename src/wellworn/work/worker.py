@@ -1,9 +1,10 @@
 """The loop that finds due jobs and runs them. Any number of these can share a store."""
 
 import logging
-import threading
 from collections import Counter
 from collections.abc import Container
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import cast
 
 from wellworn import leases
@@ -24,15 +25,13 @@ class Worker:
 
     def __init__(self, engine: Engine, scopes: Container[str] | None = None) -> None:
         self._engine, self._scopes = engine, scopes
-        self._stopping = threading.Event()
-        self._alarm = threading.Event()
+        self._alarms: SimpleQueue[None] = (
+            SimpleQueue()
+        )  # Unlike an Event, safe in a signal handler.
+        self.stopping = False
         self._lease: leases.Lease | None = None
         self.tally: Counter[str] = Counter(done=0, failed=0)
         """Jobs that this worker finished, and attempts at one that failed."""
-
-    @property
-    def stopping(self) -> bool:
-        return self._stopping.is_set()
 
     def run(self) -> None:
         """Works until `stop`, and outlasts a database that is away for a while."""
@@ -56,16 +55,17 @@ class Worker:
         return [b for b in found if self._scopes is None or b.scope in self._scopes]
 
     def pause(self, seconds: float) -> None:
-        self._alarm.wait(seconds)
-        self._alarm.clear()
+        with suppress(Empty):
+            self._alarms.get(timeout=seconds)
 
     def wake(self) -> None:
-        self._alarm.set()
+        if self._alarms.empty():
+            self._alarms.put(None)
 
     def stop(self) -> None:
-        """Asks the loop to end after the job in hand. Safe from any thread."""
-        self._stopping.set()
-        self._alarm.set()
+        """Asks the loop to end after the job in hand. Safe from a thread or a signal handler."""
+        self.stopping = True
+        self.wake()
 
     def abandon(self) -> None:
         """Hands back the job in hand, so that another worker need not wait for its lease."""
