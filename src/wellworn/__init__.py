@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _MODULES = {
+    "ask": ["Answer"],
     "async_memory": ["AsyncMemory"],
+    "backups": ["BackupReport", "backup", "restore"],
     "errors": [
         "EmbedderMismatch",
         "InvalidInput",
@@ -38,11 +40,14 @@ _MODULES = {
     "reindexing": ["reindex"],
     "results": ["Change", "Context", "Entry", "Erasure", "Feedback", "Item", "Receipt", "Stats"],
     "settings": ["Settings"],
+    "sleep.report": ["SleepReport"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if TYPE_CHECKING:
+    from wellworn.ask import Answer
     from wellworn.async_memory import AsyncMemory
+    from wellworn.backups import BackupReport, backup, restore
     from wellworn.errors import (
         EmbedderMismatch,
         InvalidInput,
@@ -71,6 +76,7 @@ if TYPE_CHECKING:
     from wellworn.reindexing import reindex
     from wellworn.results import Change, Context, Entry, Erasure, Feedback, Item, Receipt, Stats
     from wellworn.settings import Settings
+    from wellworn.sleep.report import SleepReport
 else:
 
     def __getattr__(name: str) -> Any:
@@ -83,7 +89,9 @@ else:
 
 
 __all__ = [
+    "Answer",
     "AsyncMemory",
+    "BackupReport",
     "Change",
     "Check",
     "Completion",
@@ -112,6 +120,7 @@ __all__ = [
     "Settings",
     "Skill",
     "SkillStep",
+    "SleepReport",
     "Slot",
     "Stats",
     "Step",
@@ -119,5 +128,7 @@ __all__ = [
     "StoreError",
     "StoredMessage",
     "WellwornError",
+    "backup",
     "reindex",
+    "restore",
 ]

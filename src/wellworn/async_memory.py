@@ -90,6 +90,7 @@ class AsyncMemory:
     record = _awaitable(Memory.record)
     add_skill = _awaitable(Memory.add_skill)
     recall = _awaitable(Memory.recall)
+    ask = _awaitable(Memory.ask)
     feedback = _awaitable(Memory.feedback)
     sleep = _awaitable(Memory.sleep)
     get = _awaitable(Memory.get)

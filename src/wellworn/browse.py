@@ -6,13 +6,12 @@ from itertools import islice
 
 import msgspec
 
-from wellworn import consult, jobs
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.limits import checked_count, checked_name, optional_name
 from wellworn.records import Kind, Record, checked_kind
 from wellworn.results import Stats
 from wellworn.scope import Scope
-from wellworn.store import facts, lookups, meta, passages, records, schema
+from wellworn.store import facts, jobs, lookups, meta, passages, records, schema, usage
 from wellworn.store.records import Position
 from wellworn.store.transaction import Transaction
 from wellworn.times import When, to_datetime, to_micros
@@ -76,7 +75,7 @@ def stats(scope: Scope) -> Stats:
             tokens=sum(tokens for *_, tokens in census),
             embedder=mark.name if mark else None,
             format=schema.FORMAT_VERSION,
-            model=consult.usage(tx),
+            model=usage.totals(tx),
             jobs=jobs.summary(tx),
             settings=msgspec.json.decode(tx.settings),
         )

@@ -1,27 +1,43 @@
-"""Gives vectors to the passages that have none."""
+"""Makes passages and vectors again from the records, a batch to a transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from wellworn.records import Record
 from wellworn.scope import Scope
-from wellworn.store import passages, records
+from wellworn.store import lookups, passages, records
+from wellworn.store.transaction import Transaction
 
 _BATCH = 256
 
 
 def embed_missing(scope: Scope) -> Iterator[int]:
-    """Commits a batch at a time, and yields the number of records in each."""
-    if scope.engine.space.embedder is None:
-        return
+    """Gives vectors to the passages that have none. Yields the number of records in each batch."""
+    if scope.engine.space.embedder is not None:
+        yield from _index_again(scope, passages.without_vectors)
+
+
+def rebuild_passages(scope: Scope) -> Iterator[int]:
+    """Cuts and embeds every record afresh. Yields the number of records in each batch."""
+    return _index_again(scope, lookups.seqs_after)
+
+
+def _index_again(
+    scope: Scope, next_seqs: Callable[[Transaction, int, int], list[int]]
+) -> Iterator[int]:
     after = 0
     while True:
         with scope.read() as tx:
-            seqs = passages.without_vectors(tx, after, _BATCH)
-            batch = records.by_seq(tx, seqs).values()
-            versions = [version for record in batch for version in records.history(tx, record)]
+            seqs = next_seqs(tx, after, _BATCH)
+            versions = [version for history in _histories(tx, seqs).values() for version in history]
         if not seqs:
             return
         with scope.write(prepare=versions) as w:
-            for record in records.by_seq(w.tx, seqs).values():
-                w.rewrite(records.history(w.tx, record))
+            for seq, history in _histories(w.tx, seqs).items():
+                passages.delete(w.tx, seq)  # Or their vectors would be reused.
+                w.rewrite(history)
         after = seqs[-1]
         yield len(seqs)
+
+
+def _histories(tx: Transaction, seqs: list[int]) -> dict[int, list[Record]]:
+    return {seq: records.history(tx, record) for seq, record in records.by_seq(tx, seqs).items()}

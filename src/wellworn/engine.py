@@ -32,8 +32,8 @@ class Engine:
         self.llm = llm
         self.settings = settings
         self.indexes = IndexCache(store)
-        self.wake: Callable[[], None] = lambda: None
-        """Tells the background thread, if there is one, that a job was queued."""
+        self.wake: Callable[[str], None] = lambda scope: None
+        """Tells the background thread, if there is one, that a scope has a job."""
         self.settings_with = lru_cache(maxsize=256)(self._merge_settings)
         self._clock = clock
         self._parts: dict[type, Any] = {}

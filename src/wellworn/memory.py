@@ -16,15 +16,17 @@ from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime
 from wellworn.recall.search import recall
 from wellworn.scope import Scope
 from wellworn.skills import intake as skills
+from wellworn.times import When, to_datetime
 
 if TYPE_CHECKING:
+    from wellworn.ask import Answer
     from wellworn.intake.credit import Contexts
     from wellworn.intake.steps import StepLike
     from wellworn.models.language import LanguageModel
     from wellworn.records import Episode, Kind, Outcome, Record, Status
     from wellworn.results import Context, Erasure, Feedback, Receipt, Stats
     from wellworn.settings import Settings
-    from wellworn.times import When
+    from wellworn.sleep.report import SleepReport
     from wellworn.where import Where
 
 
@@ -51,6 +53,7 @@ class Memory:
         self._runtime = Runtime(db, llm, embedder, clock, settings)
         self._scope = Scope.bind(self._runtime.engine, *names)
         self._owns_store = True
+        jobs.resume(self._scope)
 
     def __enter__(self) -> Self:
         return self
@@ -79,6 +82,7 @@ class Memory:
         names = checked_name(name, "scope"), checked_names(shared, "shared")
         handle = copy.copy(self)
         handle._scope, handle._owns_store = Scope.bind(self._runtime.engine, *names), False
+        jobs.resume(handle._scope)
         return handle
 
     def scopes(self) -> list[str]:
@@ -232,6 +236,7 @@ class Memory:
         now: When | None = None,
         as_of: When | None = None,
         track: bool = True,
+        exclude: Iterable[str] = (),
     ) -> Context:
         """What bears on `query`, within `budget` tokens, as text that is ready for a prompt."""
         return recall(
@@ -248,13 +253,40 @@ class Memory:
             now=now,
             as_of=as_of,
             track=track,
+            exclude=exclude,
         )
+
+    def ask(
+        self,
+        question: str,
+        *,
+        budget: int | None = 1500,
+        session: str | None = None,
+        domain: str | None = None,
+        where: Where | None = None,
+        now: When | None = None,
+        as_of: When | None = None,
+    ) -> Answer:
+        """Has the language model answer from what is recalled, citing the records."""
+        from wellworn.ask import ask
+
+        context = self.recall(
+            question,
+            budget=budget,
+            session=session,
+            domain=domain,
+            where=where,
+            now=now,
+            as_of=as_of,
+        )
+        today = now or as_of
+        return ask(self._scope, question, context, to_datetime(today) if today else None)
 
     def feedback(self, target: Context | Episode | str, outcome: Outcome) -> Feedback:
         """Gives the outcome of a context or an episode. A second call replaces the first."""
         return feedback.feedback(self._scope, target, outcome)
 
-    def sleep(self, *, dry_run: bool = False) -> Any:
+    def sleep(self, *, dry_run: bool = False) -> SleepReport:
         """Merges, forgets by the scope's policy, learns skills and reflects."""
         from wellworn.sleep.cycle import sleep
 

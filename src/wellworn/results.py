@@ -171,6 +171,9 @@ class ModelUsage(Value):
     failed_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    unusable_replies: int = 0
+    dropped_claims: int = 0
+    """Claims that their source did not support."""
 
 
 @dataclass(frozen=True)

@@ -47,8 +47,7 @@ class Scope:
 
     @property
     def served(self) -> ServedLog:
-        store = self.engine.store
-        return ServedLog(store.database, self.name, store.digest(self.name))
+        return ServedLog(self.engine.store.database, self.name)
 
     def now(self) -> datetime:
         return self.engine.now()

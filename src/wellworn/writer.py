@@ -115,6 +115,10 @@ class Writer:
     def after_commit(self, callback: Callable[[], object]) -> None:
         self._commit.callbacks.append(callback)
 
+    def passages(self, record: Record) -> list[Passage]:
+        """As they would be stored, vectors included."""
+        return self._commit.maker.passages(record)
+
     def add(self, record: R, digest: bytes | None = None) -> R:
         seq = records.insert(self.tx, record, digest)
         records.add_sources(self.tx, record.id, record.sources)
@@ -132,6 +136,7 @@ class Writer:
             records.set_digest(self.tx, record.id, digest)
         self._commit.maker.reuse([current], passages.vectors(self.tx, seq))
         passages.end_at(self.tx, seq, to_micros(record.at))
+        blocks.discard(self.tx, [seq])
         self._index(seq, record)
         return record
 
@@ -176,19 +181,19 @@ class Writer:
         """From here on, whatever this transaction removes, in any scope, leaves a tombstone."""
         self._commit.erasing = True
 
-    def bury(self, ids: Collection[str], until: datetime | None = None) -> None:
+    def bury(self, ids: Collection[str]) -> None:
         """Leaves tombstones for records about to be removed, so that no rerun restores them."""
         if ids:
             digests = lookups.digests(self.tx, ids)
             identities = {*digests, *(digest[:IDENTITY_BYTES] for digest in digests)}
-            tombstones.bury(self.tx, [*identities, *(id_.encode() for id_ in ids)], until)
+            tombstones.bury(self.tx, [*identities, *(id_.encode() for id_ in ids)])
 
     def _current(self, record_id: str) -> tuple[int, Record]:
         (found,) = records.select(self.tx, "id = :id", id=record_id).items()
         return found
 
     def _index(self, seq: int, record: Record, until: datetime | None = None) -> None:
-        if made := self._commit.maker.passages(record):
+        if made := self.passages(record):
             self.engine.space.claim(self.tx)
             span = Span(record.version, to_micros(record.at), to_micros(until) if until else None)
             passages.insert(self.tx, seq, span, made)

@@ -10,6 +10,11 @@ from wellworn.errors import WellwornError
 def main() -> None:
     _speak_utf8()
     logging.basicConfig(format="wellworn: %(message)s", level=logging.WARNING)
+    if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
+        # A hook must start quickly, and must not fail its harness even on bad arguments.
+        from wellworn.integrations.claude_code import hook
+
+        sys.exit(hook.main(sys.argv[2:]))
     from wellworn.cli.app import app
     from wellworn.cli.common import note
 

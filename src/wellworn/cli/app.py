@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from wellworn import __version__
-from wellworn.cli import admin, core, upkeep
+from wellworn.cli import admin, core, models, upkeep
 
 app = typer.Typer(
     help="Memory for AI agents that learns from what worked.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in (core, upkeep, admin):
+for module in (core, upkeep, models, admin):
     app.add_typer(module.app)
 
 

@@ -64,6 +64,8 @@ class Invocation:
             shared=self.shared or (),
             llm=self.llm,
             embedder=self.embedder,
+            # A model call that one command starts would be cut off when it exits.
+            settings={"background": False},
         )
         return self.opened.enter_context(memory)
 

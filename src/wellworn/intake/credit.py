@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 from wellworn.errors import InvalidInput
 from wellworn.limits import checked_name
-from wellworn.records import Episode, Record, Skill
+from wellworn.records import Episode, Fact, Record, Skill
 from wellworn.results import Context, Served
 from wellworn.scope import Scope
-from wellworn.store import outcomes, records
+from wellworn.store import facts, outcomes, records
 from wellworn.store.outcomes import Credit, Serving
 from wellworn.writer import Writer
 
@@ -106,16 +106,27 @@ def _settle(
 def _replace_credits(w: Writer, trial: str, due: dict[str, Credit]) -> list[str]:
     given = outcomes.credits_of_trial(w.tx, trial)
     present = records.by_id(w.tx, given.keys() | due.keys())
-    for record in present.values():
-        old, new = given.get(record.id), due.get(record.id)
-        if old == new:
-            continue
-        if new:
-            outcomes.put_credit(w.tx, trial, new)
+    changed = [record for id_, record in present.items() if given.get(id_) != due.get(id_)]
+    for record in changed:
+        if record.id in due:
+            outcomes.put_credit(w.tx, trial, due[record.id])
         else:
             outcomes.delete_credit(w.tx, trial, record.id)
-        w.amend(_rescored(w, record, old, new))
-    return [id_ for id_, credit in due.items() if id_ in present and not credit.withheld]
+    shown = [id_ for id_, credit in due.items() if id_ in present and not credit.withheld]
+    skills = {id_ for id_ in shown if isinstance(present[id_], Skill)}
+    for record in changed:
+        record = _rescored(w, record, given.get(record.id), due.get(record.id))
+        w.amend(_linked(w, record, skills if record.id in shown else None))
+    return shown
+
+
+def _linked(w: Writer, record: Record, skills: set[str] | None) -> Record:
+    """A fact lists the skills that it was served with. `None` has the list worked out afresh."""
+    if not isinstance(record, Fact):
+        return record
+    if skills is None:
+        return replace(record, skills=facts.skills_served_with(w.tx, record.id))
+    return replace(record, skills=tuple(sorted(skills.union(record.skills))))
 
 
 def _rescored(w: Writer, record: Record, old: Credit | None, new: Credit | None) -> Record:

@@ -113,4 +113,4 @@ def _store(w: Writer, drafts: Sequence[Draft[Episode]]) -> tuple[list[Admitted[E
     skills.on_episodes(w, stored)
     if stored:
         schedule.note_write(w, episodes=len(stored))
-    return results, len(stored) if jobs.enqueue_enrichment(w, stored) else 0
+    return results, jobs.enqueue_enrichment(w, stored)

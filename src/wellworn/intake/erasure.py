@@ -48,10 +48,12 @@ class Selector:
 def erase(scope: Scope, selector: Selector) -> Erasure:
     with scope.write() as w:
         w.begin_erasure()
+        # Calls with different labels can feed one fact, which then keeps the other calls' part.
+        facts.withdraw_labelled(
+            w, session=selector.session, key=selector.key, entity=selector.entity
+        )
         ids = _selected(w.tx, selector)
         files = _files(w.tx, ids)
-        if selector.session or selector.key:
-            facts.withdraw_labelled(w, session=selector.session, key=selector.key)
         erase_records(w, ids)
         if selector.agent:
             experience.erase_agent(w, selector.agent)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from wellworn import jobs
 from wellworn.agents import experience
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.intake import credit
@@ -49,6 +48,5 @@ def _conclude(w: Writer, previous: Episode, value: float | None, result: Result 
         w.amend(episode)
         experience.on_episode(w, episode, previous)
         skills.on_episodes(w, [episode])
-        jobs.enqueue_enrichment(w, [episode])
     credited = credit.settle_episode(w, episode)
     return Feedback(value, tuple(credited), episode.id, replaced=previous.outcome is not None)

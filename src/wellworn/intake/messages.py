@@ -141,7 +141,7 @@ class MessageRun:
             derived = facts.assert_claims(w, claims)
             revised = [r.record for r in results if r.record and r.previous]
             derived += reread(self._scope, w, revised)
-            pending = len(stored + revised) if jobs.enqueue_enrichment(w, stored + revised) else 0
+            pending = jobs.enqueue_enrichment(w, stored + revised)
             schedule.note_write(w, episodes=0)
         return Receipt.of((result.entry for result in results), derived, pending)
 
@@ -165,16 +165,19 @@ def _known_turns(
         (id_, role, d[:IDENTITY_BYTES]) for id_, role, d in lookups.session_turns(tx, session)
     ]
     holders = {identity: id_ for id_, _, identity in stored}
-    known, sent = {}, []
+    known, sent, buried = {}, [], set()
     for draft in drafts:
         identity = draft.digest[:IDENTITY_BYTES]
-        if identity not in holders and tombstones.is_buried(tx, identity):
+        if tombstones.is_buried(tx, identity):
             known[draft.record.id] = REMOVED
+            buried.add(identity)
         elif draft.record.role not in _INSTRUCTION_ROLES:
             sent.append((draft.record.id, identity))
         elif identity in holders:  # Instructions lead every window, and may change between calls.
             known[draft.record.id] = Entry("unchanged", holders[identity])
-    dialogue = [turn for turn in stored if turn[1] not in _INSTRUCTION_ROLES]
+    dialogue = [
+        turn for turn in stored if turn[1] not in _INSTRUCTION_ROLES and turn[2] not in buried
+    ]
     places = match_turns([turn[2] for turn in dialogue], [identity for _, identity in sent])
     for (draft_id, _), place in zip(sent, places, strict=False):
         known[draft_id] = Entry("unchanged", dialogue[place][0])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wellworn import jobs
+from wellworn import duplicates, jobs
 from wellworn.agents import experience
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.facts import graph
@@ -58,7 +58,8 @@ def update(scope: Scope, record_id: str, change: Update) -> Record:
     with scope.write() as w:
         record = _own_record(w, checked_name(record_id, "id"))
         wanted = record if change.version is None else _rolled_back(w, record, change.version)
-        wanted = wanted if text is None else replace(wanted, text=text)
+        if text not in (None, record.text):
+            wanted = replace(wanted, text=text or "", gist=None, promoted=None, fidelity=0)
         wanted = wanted if metadata is None else replace(wanted, metadata=metadata)
         if wanted != record:
             record = _correct(scope, w, record, wanted, is_edit=text not in (None, record.text))
@@ -94,6 +95,7 @@ def _correct(scope: Scope, w: Writer, record: Record, wanted: Record, is_edit: b
         return w.amend(replace(fact, metadata=wanted.metadata)) if is_relabelled else fact
     if isinstance(record, Skill) and is_edit:
         wanted = skills.correct(w, replace(record, metadata=wanted.metadata), wanted.text)
+    duplicates.release(w, [record.id])
     revised = w.revise(wanted)
     if isinstance(revised, StoredMessage) and revised.text != record.text:
         reread(scope, w, [revised])

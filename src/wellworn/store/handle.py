@@ -1,6 +1,5 @@
 """An open store: picks the driver, and hands out transactions bound to a scope."""
 
-import hashlib
 import os
 import secrets
 from collections.abc import Iterator
@@ -20,21 +19,24 @@ class Store:
     def __init__(self, location: str | os.PathLike[str], timeout: float) -> None:
         self.database = _open_database(location, timeout)
         with self.database.read() as connection:
-            self._salt = bytes.fromhex(meta.get(connection, "salt") or "")
             self._owes_scrub = meta.get(connection, _SCRUB_PENDING) is not None
         self.retry_scrub()
 
     @contextmanager
     def read(self, scope: str) -> Iterator[Transaction]:
         with self.database.read() as connection:
-            yield scopes.begin_read(connection, scope, self.digest(scope))
+            yield scopes.begin_read(connection, scope, scopes.digest(scope))
 
     def begin_write(self, connection: Connection, scope: str) -> Transaction:
-        return scopes.begin_write(connection, scope, self.digest(scope))
+        return scopes.begin_write(connection, scope, scopes.digest(scope))
 
-    def digest(self, scope: str) -> bytes:
-        """Stands for a scope's name where the name itself must not stay."""
-        return hashlib.blake2b(scope.encode(), key=self._salt, digest_size=16).digest()
+    def owns(self, path: Path) -> bool:
+        """Whether this is one of the database's files, which nothing else here may open."""
+        for own in self.database.files():
+            with suppress(OSError):
+                if own == path.resolve() or own.samefile(path):
+                    return True
+        return False
 
     def scope_names(self) -> list[str]:
         with self.database.read() as connection:

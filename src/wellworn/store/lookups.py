@@ -14,6 +14,14 @@ def all_ids(tx: Transaction) -> list[str]:
     return tx.column("SELECT id FROM records WHERE scope = :scope")
 
 
+def seqs_after(tx: Transaction, after: int, size: int) -> list[int]:
+    return tx.column(
+        "SELECT seq FROM records WHERE scope = :scope AND seq > :after ORDER BY seq LIMIT :size",
+        after=after,
+        size=size,
+    )
+
+
 def ids_labelled(
     tx: Transaction, label: Literal["key", "session", "agent"], value: str
 ) -> list[str]:

@@ -1,4 +1,4 @@
-"""What belongs to the whole store: its salt, its embedder, and whether a scrub is owed."""
+"""What belongs to the whole store: its format, its embedder, and whether a scrub is owed."""
 
 from dataclasses import dataclass
 

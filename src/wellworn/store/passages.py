@@ -94,6 +94,19 @@ def count_without_vectors(tx: Transaction) -> int:
     )
 
 
+def count_unindexed(tx: Transaction) -> int:
+    """How many records that have text lack passages."""
+    return int(
+        tx.value(
+            """
+            SELECT COUNT(*) FROM records r WHERE scope = :scope AND TRIM(text) <> ''
+            AND status <> 'forgotten'
+            AND NOT EXISTS (SELECT 1 FROM passages p WHERE p.scope = :scope AND p.seq = r.seq)
+            """
+        )
+    )
+
+
 def clear_vectors(tx: Transaction) -> None:
     tx.run("UPDATE passages SET vector = NULL WHERE scope = :scope AND vector IS NOT NULL")
 

@@ -1,12 +1,12 @@
 """Numbered migrations. The number of the last one applied is the store's format version."""
 
 import re
-import secrets
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from wellworn.errors import StoreError
+from wellworn.store import meta
 from wellworn.store.database import Connection
 from wellworn.store.sqlite_connection import SqliteConnection
 
@@ -15,7 +15,7 @@ FORMAT_VERSION = len(_MIGRATIONS)
 
 
 def format_version(connection: Connection) -> int:
-    return int(connection.rows("SELECT value FROM meta WHERE name = 'format'")[0][0])
+    return int(meta.get(connection, "format") or 0)
 
 
 def refuse_if_newer(version: int, place: str) -> None:
@@ -28,19 +28,17 @@ def refuse_if_newer(version: int, place: str) -> None:
 
 def migrate(connection: Connection, version: int) -> None:
     """Brings a store at `version` (0 if new) up to date, inside the caller's transaction."""
-    compact = "WITHOUT ROWID" if connection.dialect == "sqlite" else ""
     for path in _MIGRATIONS[version:]:
-        script = re.sub(r"--.*", "", path.read_text("utf-8")).replace("/*compact*/", compact)
+        script = _in_dialect(re.sub(r"--.*", "", path.read_text("utf-8")), connection.dialect)
         for statement in filter(str.strip, script.split(";")):
             connection.run(statement)
-    if version == 0:
-        connection.run(
-            "INSERT INTO meta (name, value) VALUES ('format', '0'), ('salt', :salt)",
-            {"salt": secrets.token_hex(16)},
-        )
-    connection.run(
-        "UPDATE meta SET value = :version WHERE name = 'format'", {"version": str(FORMAT_VERSION)}
-    )
+    meta.put(connection, "format", str(FORMAT_VERSION))
+
+
+def _in_dialect(script: str, dialect: str) -> str:
+    if dialect == "sqlite":
+        return script.replace("/*compact*/", "WITHOUT ROWID")
+    return re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', script)  # Text then sorts as on SQLite.
 
 
 @contextmanager

@@ -1,13 +1,26 @@
 """The row that heads each scope: its number, revision and settings."""
 
+import hashlib
+
 from wellworn.store.database import Connection, Row
 from wellworn.store.transaction import Transaction
 
+_THE_STORE = -1
 _HEAD = """
     SELECT s.id, s.revision, s.horizon, s.last_seq, s.settings,
            (SELECT value FROM meta WHERE name = 'embedder')
     FROM scopes s WHERE s.digest = :digest
 """
+
+
+def digest(name: str) -> bytes:
+    """Stands for a scope's name where the name itself must not stay."""
+    return hashlib.blake2b(name.encode(), person=b"wellworn scope", digest_size=16).digest()
+
+
+def begin_own(connection: Connection) -> Transaction:
+    """For the rows that belong to the store and to no scope, such as API keys."""
+    return Transaction(connection, "", _THE_STORE, 0, 0, 0, "{}", None)
 
 
 def begin_read(connection: Connection, name: str, digest: bytes) -> Transaction:
@@ -66,6 +79,11 @@ def strike(tx: Transaction) -> None:
     """Takes an emptied scope's name and settings off its row."""
     tx.name, tx.settings = "", "{}"
     expire_caches(tx)
+
+
+def heads(connection: Connection) -> list[tuple[str | None, bytes]]:
+    """The name and digest of every scope, erased ones too."""
+    return connection.rows("SELECT name, digest FROM scopes WHERE revision > 0 ORDER BY id")
 
 
 def names(connection: Connection) -> list[str]:

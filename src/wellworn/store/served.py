@@ -11,6 +11,7 @@ import msgspec
 
 from wellworn.errors import StoreError
 from wellworn.results import Served
+from wellworn.store import scopes
 from wellworn.store.database import Connection, Database
 from wellworn.times import to_micros
 
@@ -48,7 +49,10 @@ class ServedLog:
 
     database: Database
     name: str
-    digest: bytes
+
+    @property
+    def digest(self) -> bytes:
+        return scopes.digest(self.name)
 
     def add(self, context: str, served: Sequence[Served], now: datetime, ttl: timedelta) -> None:
         row = {"context": context, "at": to_micros(now), "served": encode(served, self.name)}

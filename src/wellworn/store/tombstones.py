@@ -1,12 +1,11 @@
-"""Salted hashes of what was removed, which stop it from being imported again."""
+"""Salted hashes of what was erased, which stop it from being imported again."""
 
 import hashlib
 import secrets
 from collections.abc import Iterable
-from datetime import datetime
 
+from wellworn.store import forgotten
 from wellworn.store.transaction import Transaction
-from wellworn.times import to_micros
 
 
 def _salts(tx: Transaction) -> list[bytes]:
@@ -17,31 +16,23 @@ def _mark(salt: bytes, identity: bytes) -> bytes:
     return hashlib.blake2b(identity, key=salt, digest_size=12).digest()
 
 
-def bury(tx: Transaction, identities: Iterable[bytes], until: datetime | None = None) -> None:
-    """An identity is an encoded id or an input's digest. Without `until`, it stays for good."""
+def bury(tx: Transaction, identities: Iterable[bytes]) -> None:
+    """An identity is an encoded id or an input's digest."""
     if not (salts := _salts(tx)):
         salts = [secrets.token_bytes(16)]
         tx.run("INSERT INTO salts (scope, salt) VALUES (:scope, :salt)", salt=salts[0])
-    expires = to_micros(until) if until else None
     tx.many(
-        """
-        INSERT INTO tombstones (scope, mark, expires) VALUES (:scope, :mark, :expires)
-        ON CONFLICT (scope, mark) DO UPDATE SET expires = excluded.expires
-        WHERE tombstones.expires IS NOT NULL
-        """,
-        ({"mark": _mark(salts[0], identity), "expires": expires} for identity in identities),
+        "INSERT INTO tombstones (scope, mark) VALUES (:scope, :mark) ON CONFLICT DO NOTHING",
+        ({"mark": _mark(salts[0], identity)} for identity in identities),
     )
 
 
 def is_buried(tx: Transaction, identity: bytes) -> bool:
-    return any(
+    """Whether it was erased, or forgotten under a retention policy."""
+    return forgotten.holds(tx, identity) or any(
         tx.rows(
             "SELECT 1 FROM tombstones WHERE scope = :scope AND mark = :mark",
             mark=_mark(salt, identity),
         )
         for salt in _salts(tx)
     )
-
-
-def expire(tx: Transaction, now: datetime) -> None:
-    tx.run("DELETE FROM tombstones WHERE scope = :scope AND expires < :now", now=to_micros(now))

@@ -139,12 +139,10 @@ CREATE TABLE salts (
 ) /*compact*/;
 
 CREATE TABLE tombstones (
-    scope   BIGINT NOT NULL,
-    mark    BYTEA  NOT NULL,
-    expires BIGINT,  -- set for what was forgotten; an erasure's tombstone never expires
+    scope BIGINT NOT NULL,
+    mark  BYTEA  NOT NULL,
     PRIMARY KEY (scope, mark)
 ) /*compact*/;
-CREATE INDEX tombstones_by_expiry ON tombstones (scope, expires) WHERE expires IS NOT NULL;
 
 -- Cursors and counters, as JSON. Never users' text.
 CREATE TABLE state (
