@@ -1,0 +1,1 @@
+"""What agents learn about themselves: track records, reflections, goals and routing."""

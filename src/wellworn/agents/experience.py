@@ -1,0 +1,157 @@
+"""Keeps what is known of agents in step with episodes as they are written, changed and erased."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from statistics import fmean
+
+from wellworn import jobs
+from wellworn.agents import findings, profiles, subscriptions
+from wellworn.records import Episode, Reflection, Result, read_outcome
+from wellworn.store import agents, records
+from wellworn.store import profiles as stored_profiles
+from wellworn.store.agents import Experience
+from wellworn.times import to_micros
+from wellworn.writer import Writer
+
+# Failure teaches more than success does.
+_IMPORTANCE = {"success": 0.3, "failure": 0.8, "declined": 0.6, "expired": 0.5, None: 0.1}
+# A burst of episodes is reflected on once.
+_SETTLING_TIME = timedelta(seconds=2)
+
+
+def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
+    """`previous` is the episode as it was, if this is a late or replaced outcome or an edit."""
+    if not _participants(episode) and not (previous and _participants(previous)):
+        return
+    seq = records.seqs(w.tx, [episode.id])[episode.id]
+    old = agents.of_episodes(w.tx, [seq])
+    new = list(_experiences(w, episode, seq))
+    agents.delete(w.tx, [seq])
+    agents.insert(w.tx, new)
+    if previous is None and seq == w.tx.last_seq:
+        profiles.signal(w, new)
+    else:
+        profiles.replay(w, {experience.agent for experience in (*old, *new)})
+        _reconsider(w, episode)
+    if new:
+        _queue_if_due(w, new)
+        subscriptions.announce(w, episode)
+
+
+def withdraw(w: Writer, source_ids: Collection[str]) -> None:
+    """Recounts without episodes that are being erased. The caller removes what still cites them."""
+    seqs = list(records.seqs(w.tx, source_ids).values())
+    affected = {experience.agent for experience in agents.of_episodes(w.tx, seqs)}
+    if not affected:
+        return
+    agents.delete(w.tx, seqs)
+    profiles.replay(w, affected)
+    for reflection in _citing(w, source_ids):
+        if recounted := findings.recounted(w.tx, reflection):
+            w.rewrite([recounted])
+        else:
+            _reflect_again(w, reflection)
+
+
+def erase_agent(w: Writer, name: str) -> None:
+    """Removes an agent's profile, and its name from the episodes and reflections of others."""
+    stored_profiles.delete_agent(w.tx, name)
+    shared = records.by_seq(w.tx, agents.episode_seqs(w.tx, name)).values()
+    episodes = [record for record in shared if isinstance(record, Episode)]
+    about_it = (
+        reflection.id
+        for reflection in _citing(w, [episode.id for episode in episodes])
+        if reflection.finding is None or reflection.finding.condition.name == name
+    )
+    w.remove(list(about_it))
+    for episode in episodes:
+        versions = [v for v in records.history(w.tx, episode) if isinstance(v, Episode)]
+        on_episode(w, w.rewrite([_without(version, name) for version in versions]), episode)
+
+
+def _without(episode: Episode, name: str) -> Episode:
+    return replace(
+        episode,
+        agent=None if episode.agent == name else episode.agent,
+        partners=tuple(partner for partner in episode.partners if partner != name),
+        steps=tuple(step for step in episode.steps if step.agent != name),
+    )
+
+
+def _workers(episode: Episode) -> list[str]:
+    named = (episode.agent, *(step.agent for step in episode.steps))
+    return [name for name in dict.fromkeys(named) if name]
+
+
+def _participants(episode: Episode) -> list[str]:
+    return list(dict.fromkeys((*_workers(episode), *episode.partners)))
+
+
+def _experiences(w: Writer, episode: Episode, seq: int) -> Iterator[Experience]:
+    workers, everyone = _workers(episode), _participants(episode)
+    reflects = w.settings.reflection_rule(episode.domain or "").enabled
+    is_task = episode.event == "task"
+    for name in everyone:
+        works = name in workers
+        value, result = _credit(episode, name) if works and is_task else (None, None)
+        others = [other for other in everyone if other != name]
+        yield Experience(
+            seq=seq,
+            agent=name,
+            role=episode.event if works else "partner",
+            domain=episode.domain or "",
+            capability=episode.capability or "",
+            at=to_micros(episode.at),
+            value=value,
+            joint=episode.outcome if is_task else None,
+            result=result,
+            importance=_IMPORTANCE[result] if episode.importance is None else episode.importance,
+            pending=w.tx.revision if works and reflects else None,
+            details=agents.details(episode.features, others) if works else None,
+        )
+
+
+def _credit(episode: Episode, name: str) -> tuple[float | None, Result | None]:
+    """The mean outcome of the agent's own steps, where they have one; else the episode's."""
+    own = (read_outcome(step.outcome)[0] for step in episode.steps if step.agent == name)
+    known = [value for value in own if value is not None]
+    return read_outcome(fmean(known)) if known else (episode.outcome, episode.result)
+
+
+def _citing(w: Writer, ids: Collection[str]) -> list[Reflection]:
+    return [record for record in records.derived_from(w.tx, ids) if isinstance(record, Reflection)]
+
+
+def _reconsider(w: Writer, episode: Episode) -> None:
+    """Corrects, or withdraws, the reflections that cite an episode which has changed."""
+    for reflection in _citing(w, [episode.id]):
+        if reflection.status != "active" or episode.id not in reflection.sources:
+            continue
+        recounted = findings.recounted(w.tx, reflection)
+        if recounted is None:
+            w.amend(replace(reflection, status="withdrawn"))
+            _reflect_again(w, reflection)
+        elif recounted.finding != reflection.finding:
+            w.revise(replace(recounted, at=w.now))
+
+
+def _reflect_again(w: Writer, lost: Reflection) -> None:
+    """Has the agent think again about the evidence that is left of a reflection."""
+    if lost.agent and lost.status == "active":
+        agents.mark_pending(w.tx, lost.agent, list(records.seqs(w.tx, lost.sources).values()))
+        jobs.enqueue(w, "reflect", delay=_SETTLING_TIME)
+
+
+def _queue_if_due(w: Writer, experiences: list[Experience]) -> None:
+    # Without a model or a custom reflector, only features and partners can be reflected on.
+    reads_text = w.engine.llm is not None or w.settings.reflector is not None
+    for experience in experiences:
+        if experience.pending and (reads_text or experience.details):
+            rule = w.settings.reflection_rule(experience.domain)
+            new = agents.pending_importances(
+                w.tx, experience.agent, experience.domain, rule.ceiling
+            )
+            if rule.fires(len(new), sum(new)):
+                jobs.enqueue(w, "reflect", delay=_SETTLING_TIME)
+                return

@@ -1,0 +1,93 @@
+"""Declared profiles, and the stored state of each disposition."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import NamedTuple
+
+from wellworn.agents import disposition
+from wellworn.agents.disposition import Leaning
+from wellworn.agents.values import Disposition, Profile, Transition
+from wellworn.store import agents, profiles
+from wellworn.store.agents import Experience
+from wellworn.store.database import Row
+from wellworn.store.transaction import Transaction
+from wellworn.times import from_micros
+from wellworn.writer import Writer
+
+_TASKS_TO_JUDGE = 10
+_CLEAR_DIFFERENCE = 0.15
+
+
+class Declared(NamedTuple):
+    profile: Profile
+    leaning: Leaning | None
+
+
+def declared(tx: Transaction, names: Collection[str]) -> dict[str, Declared]:
+    return {
+        name: Declared(Profile.from_json(profile), Leaning.from_json(state) if state else None)
+        for name, profile, state in profiles.profiles(tx, names)
+    }
+
+
+def profile_of(tx: Transaction, name: str) -> Profile:
+    found = declared(tx, [name]).get(name)
+    return found.profile if found else Profile()
+
+
+def signal(w: Writer, newest: Sequence[Experience]) -> None:
+    """Moves dispositions by the outcomes of an episode that arrived after all others."""
+    settled = {e.agent: e for e in newest if e.capability in w.settings.capability_demands}
+    for name, (_, leaning) in declared(w.tx, list(settled)).items() if settled else ():
+        task = settled[name]
+        if leaning and task.value is not None:
+            _advance(w, name, leaning, [(task.seq, task.at, task.capability, task.value)])
+
+
+def replay(w: Writer, names: Collection[str]) -> None:
+    """Derives dispositions anew from all outcomes, after one of those changed or went."""
+    for name, (profile, _) in declared(w.tx, names).items():
+        if profile.disposition:
+            profiles.clear_transitions(w.tx, name)
+            start = Leaning.declared(*profile.disposition)
+            _advance(w, name, start, agents.in_order_of_arrival(w.tx, name))
+
+
+def _advance(w: Writer, name: str, leaning: Leaning, tasks: Iterable[Row]) -> None:
+    demands = w.settings.capability_demands
+    cases = {}
+    for seq, at, capability, value in tasks:
+        before = leaning.pair
+        leaning, kind = disposition.after_task(leaning, demands.get(capability, {}), value >= 0.5)
+        if kind:
+            cases[seq] = Transition(kind, before, leaning.pair, from_micros(at)).to_json()
+    profiles.add_transitions(w.tx, name, cases)
+    profiles.put_disposition(w.tx, name, leaning.to_json())
+
+
+def disposition_of(tx: Transaction, name: str) -> Disposition | None:
+    found = declared(tx, [name]).get(name)
+    if found is None or found.leaning is None:
+        return None
+    cases = dict(profiles.transitions(tx, name))
+    ids = agents.episode_ids(tx, list(cases))
+    tasks = agents.in_order_of_arrival(tx, name)
+    values = [value for *_, value in tasks]
+    transitions = (
+        _judged(replace(Transition.from_json(cases[seq]), episode=ids[seq]), values, count)
+        for count, (seq, *_) in enumerate(tasks, 1)
+        if seq in cases
+    )
+    return disposition.reading(found.leaning, tuple(transitions))
+
+
+def _judged(case: Transition, values: list[float], count: int) -> Transition:
+    """Compares the outcomes just after the first `count` with those just before."""
+    after = values[count : count + _TASKS_TO_JUDGE]
+    if len(after) < _TASKS_TO_JUDGE:
+        return case
+    change = fmean(after) - fmean(values[max(0, count - _TASKS_TO_JUDGE) : count])
+    if abs(change) < _CLEAR_DIFFERENCE:
+        return replace(case, outcome="neutral")
+    return replace(case, outcome="improved" if change > 0 else "degraded")

@@ -1,0 +1,198 @@
+"""Runs reflection. A scope's one `reflect` job is the lock, so no two processes overlap."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from wellworn import jobs, leases
+from wellworn.agents import findings, goals, insights, subscriptions
+from wellworn.agents.values import Goal
+from wellworn.errors import ModelError
+from wellworn.leases import Lease
+from wellworn.records import Episode, Reflection
+from wellworn.results import Change
+from wellworn.scope import Scope
+from wellworn.store import agents, records
+from wellworn.store import jobs as queue
+from wellworn.store.agents import Backlog
+from wellworn.store.transaction import Transaction
+from wellworn.writer import Writer
+
+_POLL_SECONDS = 0.05
+
+
+def work(lease: Lease) -> None:
+    """The job: reflects for each agent and domain whose counters have reached a limit."""
+    _reflect_all(lease, [], is_thorough=False)
+
+
+def reflect_due(scope: Scope, *, dry_run: bool) -> list[Change]:
+    """For `sleep`: reflects on all that is new, however little. A dry run asks no model."""
+    with scope.read() as tx:
+        backlogs = _backlogs(scope, tx, is_thorough=True)
+    if not backlogs:
+        return []
+    if dry_run:
+        passes = (_Pass.begin(scope, backlog, is_thorough=True) for backlog in backlogs)
+        return [each.change(reflection) for each in passes for reflection in each.counted]
+    lease = _wait_for_turn(scope)
+    if lease is None:
+        return [Change("skipped", None, "another process is still reflecting", "reflection")]
+    changes: list[Change] = []
+    try:
+        with lease:
+            _reflect_all(lease, changes, is_thorough=True)
+    except ModelError as error:
+        changes.append(Change("failed", None, f"{error}; it will be retried", "reflection"))
+    return changes
+
+
+def _wait_for_turn(scope: Scope) -> Lease | None:
+    deadline = time.monotonic() + scope.settings.job_lease.total_seconds()
+    while True:
+        with scope.write() as w:
+            now = jobs.queue_time()
+            queue.add(w.tx, "reflect", [None], now, now)
+            queue.hasten(w.tx, "reflect", now)
+        lease = leases.claim(scope, "reflect")
+        if lease or time.monotonic() > deadline:
+            return lease
+        time.sleep(_POLL_SECONDS)
+
+
+def _backlogs(scope: Scope, tx: Transaction, is_thorough: bool) -> list[Backlog]:
+    settings = scope.settings_in(tx)
+    return [
+        backlog
+        for backlog in agents.backlogs(tx)
+        if (rule := settings.reflection_rule(backlog.domain)).enabled
+        and (is_thorough or rule.fires(backlog.experiences, backlog.importance))
+    ]
+
+
+def _reflect_all(lease: Lease, changes: list[Change], is_thorough: bool) -> None:
+    """Adds to `changes` as it commits, so that they are known even if a later step fails."""
+    scope = lease.scope
+    with scope.read() as tx:
+        backlogs = _backlogs(scope, tx, is_thorough)
+    passes = []
+    # Counting comes first for everyone: it needs no model, so no model's failure may hold it up.
+    for backlog in backlogs:
+        passes.append(current := _Pass.begin(scope, backlog, is_thorough))
+        changes += current.commit(current.counted, resets=not current.episodes)
+    for current in passes:
+        if current.episodes:
+            changes += current.commit(current.worded(), resets=True)
+    with scope.write() as w:
+        lease.finish(w)
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """One agent's reflection in one domain, on the store as it was at `revision`."""
+
+    scope: Scope
+    backlog: Backlog
+    revision: int
+    template: Reflection
+    known: dict[str, Reflection]
+    counted: list[Reflection]
+    """What the model-free reflector adds, updates and withdraws."""
+    episodes: list[Episode]
+    """What a model or a custom reflector is to read, oldest first."""
+
+    @classmethod
+    def begin(cls, scope: Scope, backlog: Backlog, is_thorough: bool) -> "_Pass":
+        with scope.read() as tx:
+            settings = scope.settings_in(tx)
+            template = findings.blank(tx, backlog.agent, backlog.domain, scope.now())
+            own = agents.reflections(tx, [backlog.agent], active=False)
+            known = {r.id: r for r in own if r.domain == template.domain}
+            counted, episodes = [], []
+            if settings.reflector is None:
+                found = _count(tx, backlog, template, known, settings.reflection_error_rate)
+                counted = [r for r in found if _is_news(known.get(r.id), r, is_thorough)]
+            if settings.reflector or scope.llm:
+                episodes = _newest_episodes(tx, backlog, settings.reflection_episodes)
+            return cls(scope, backlog, tx.revision, template, known, counted, episodes)
+
+    def worded(self) -> list[Reflection]:
+        known = list((self.known | {r.id: r for r in self.counted}).values())
+        if reflector := self.scope.settings.reflector:
+            found = reflector(self.backlog.agent, self.episodes)
+            return insights.as_reflections(self.template, found, self.episodes, known)
+        return insights.from_model(self.scope, self.template, self.episodes, known)
+
+    def commit(self, reflections: Sequence[Reflection], resets: bool) -> list[Change]:
+        """Stores nothing, and keeps the counters, if what was read has changed since."""
+        extract = self.scope.settings.goal_extractor or goals.from_weakness
+        active = [reflection for reflection in reflections if reflection.status == "active"]
+        proposed = {r.id: [goals.checked(goal) for goal in extract(r)] for r in active}
+        changes = []
+        with self.scope.write(prepare=active) as w:
+            if self._is_stale(w.tx, reflections):
+                jobs.enqueue(w, "reflect")
+                return []
+            for reflection in reflections:
+                changes += self._store(w, reflection, proposed.get(reflection.id, []))
+            if resets:
+                agents.mark_reflected(w.tx, self.backlog.agent, self.backlog.domain, self.revision)
+        return changes
+
+    def change(self, reflection: Reflection) -> Change:
+        if reflection.status == "withdrawn":
+            reason = f"the evidence no longer supports: {reflection.text}"
+            return Change("withdrawn", reflection.id, reason, "reflection")
+        action = "revised" if reflection.id in self.known else "learned"
+        return Change(action, reflection.id, reflection.text, "reflection", reflection.sources)
+
+    def _is_stale(self, tx: Transaction, reflections: Sequence[Reflection]) -> bool:
+        updated = {r.id: self.known[r.id] for r in reflections if r.id in self.known}
+        stored = records.by_id(tx, list(updated))
+        if any(id_ not in stored or stored[id_].text != old.text for id_, old in updated.items()):
+            return True
+        read = {source for r in reflections if r.status == "active" for source in r.sources}
+        if any(r.finding is None for r in reflections):
+            read.update(episode.id for episode in self.episodes)
+        return agents.count_unchanged(tx, read, self.revision) < len(read)
+
+    def _store(self, w: Writer, reflection: Reflection, proposed: list[Goal]) -> Iterator[Change]:
+        if current := records.get(w.tx, reflection.id):
+            kept = {name: getattr(current, name) for name in ("used", "helped", "pinned")}
+            reflection = replace(reflection, **kept)
+        if reflection.status == "withdrawn":
+            stored = w.amend(reflection)
+        else:
+            stored = w.revise(reflection) if current else w.add(reflection)
+        subscriptions.announce(w, stored)
+        yield self.change(stored)
+        for goal in goals.adopt(w, stored, proposed) if proposed else ():
+            subscriptions.announce(w, goal)
+
+
+def _count(
+    tx: Transaction,
+    backlog: Backlog,
+    template: Reflection,
+    known: dict[str, Reflection],
+    error_rate: float,
+) -> Iterator[Reflection]:
+    for capability in agents.pending_capabilities(tx, backlog.agent, backlog.domain):
+        about = replace(template, capability=capability or None)
+        same = [r for r in known.values() if r.capability == about.capability]
+        yield from findings.review(tx, about, same, error_rate)
+
+
+def _is_news(old: Reflection | None, new: Reflection, is_thorough: bool) -> bool:
+    if old is None or old.status != new.status or not (old.finding and new.finding):
+        return True
+    if is_thorough:
+        return old.finding != new.finding
+    return findings.differs_notably(old.finding, new.finding)
+
+
+def _newest_episodes(tx: Transaction, backlog: Backlog, limit: int) -> list[Episode]:
+    seqs = agents.newest_seqs(tx, backlog.agent, limit, backlog.domain)
+    found = records.by_seq(tx, seqs)
+    newest_last = (found[seq] for seq in reversed(seqs))
+    return [e for e in newest_last if isinstance(e, Episode) and e.status != "forgotten"]

@@ -1,0 +1,320 @@
+"""Agents' experiences: one row for each agent's part in each episode."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+
+from wellworn.records import Reflection
+from wellworn.store import records
+from wellworn.store.database import Row
+from wellworn.store.transaction import Transaction
+
+_SETTLED = "scope = :scope AND agent = :agent AND value IS NOT NULL"
+# As in recall, a domain leaves out what is labelled with another one.
+_IN_DOMAIN = "(:domain = '' OR domain = '' OR domain = :domain)"
+_NEWEST = "ORDER BY at DESC, seq DESC LIMIT :limit"
+_DETAILS = msgspec.json.Decoder(tuple[dict[str, Any], tuple[str, ...]])
+
+
+@dataclass(frozen=True)
+class Experience:
+    seq: int
+    agent: str
+    role: str
+    domain: str
+    capability: str
+    at: int
+    value: float | None
+    joint: float | None
+    result: str | None
+    importance: float
+    pending: int | None
+    details: str | None
+
+
+class Trial(NamedTuple):
+    """A task of one agent whose outcome is known."""
+
+    agent: str
+    seq: int
+    at: int
+    value: float
+    result: str
+    features: dict[str, Any]
+    partners: tuple[str, ...]
+
+
+class Backlog(NamedTuple):
+    """What an agent has experienced in a domain since it last reflected there."""
+
+    agent: str
+    domain: str
+    experiences: int
+    importance: float
+
+
+def details(features: dict[str, Any], partners: Collection[str]) -> str | None:
+    return msgspec.json.encode((features, partners)).decode() if features or partners else None
+
+
+def insert(tx: Transaction, experiences: Iterable[Experience]) -> None:
+    columns = Experience.__dataclass_fields__
+    tx.many(
+        f"""
+        INSERT INTO experiences (scope, {", ".join(columns)})
+        VALUES (:scope, {", ".join(f":{column}" for column in columns)})
+        """,
+        map(vars, experiences),
+    )
+
+
+def of_episodes(tx: Transaction, seqs: Collection[int]) -> list[Experience]:
+    columns = ", ".join(Experience.__dataclass_fields__)
+    query = f"SELECT {columns} FROM experiences WHERE scope = :scope AND seq IN :seqs"
+    return [Experience(*row) for row in tx.rows(query, seqs=seqs)]
+
+
+def delete(tx: Transaction, seqs: Collection[int]) -> None:
+    tx.run("DELETE FROM experiences WHERE scope = :scope AND seq IN :seqs", seqs=seqs)
+
+
+def forget_details(tx: Transaction, ids: Collection[str]) -> None:
+    """Drops the features and partners of forgotten episodes. Their outcomes still count."""
+    tx.run(
+        "UPDATE experiences SET details = NULL WHERE scope = :scope AND seq IN :seqs",
+        seqs=list(records.seqs(tx, ids).values()),
+    )
+
+
+def names(tx: Transaction) -> list[str]:
+    query = """
+        SELECT DISTINCT agent FROM experiences WHERE scope = :scope
+        UNION SELECT agent FROM agent_profiles WHERE scope = :scope
+    """
+    return sorted(tx.column(query))
+
+
+def episode_seqs(tx: Transaction, agent: str) -> list[int]:
+    """Of every episode that the agent had any part in."""
+    return tx.column(
+        "SELECT seq FROM experiences WHERE scope = :scope AND agent = :agent", agent=agent
+    )
+
+
+def episode_ids(tx: Transaction, seqs: Collection[int]) -> dict[int, str]:
+    query = "SELECT seq, id FROM records WHERE scope = :scope AND seq IN :seqs"
+    return dict(tx.rows(query, seqs=seqs))
+
+
+def newest_seqs(tx: Transaction, agent: str, limit: int, domain: str | None = None) -> list[int]:
+    """Of the agent's own tasks, observations and actions."""
+    labelled = "" if domain is None else "AND domain = :domain"
+    return tx.column(
+        f"""
+        SELECT seq FROM experiences
+        WHERE scope = :scope AND agent = :agent AND role <> 'partner' {labelled} {_NEWEST}
+        """,
+        agent=agent,
+        domain=domain,
+        limit=limit,
+    )
+
+
+# Outcomes
+
+
+def results(tx: Transaction, agent: str, domain: str, limit: int) -> list[Row]:
+    """The newest (at, seq, value, capability), read from an index alone."""
+    return tx.rows(
+        f"""
+        SELECT at, seq, value, capability FROM experiences
+        WHERE {_SETTLED} AND {_IN_DOMAIN} {_NEWEST}
+        """,
+        agent=agent,
+        domain=domain,
+        limit=limit,
+    )
+
+
+def results_up_to(
+    tx: Transaction, agent: str, domain: str, capability: str, last: Row, limit: int
+) -> list[Row]:
+    """As `results`, for one capability and continuing after the row `last`."""
+    return tx.rows(
+        f"""
+        SELECT at, seq, value, capability FROM experiences
+        WHERE {_SETTLED} AND capability = :capability AND (at, seq) < (:at, :seq)
+            AND {_IN_DOMAIN} {_NEWEST}
+        """,
+        agent=agent,
+        domain=domain,
+        capability=capability,
+        at=last[0],
+        seq=last[1],
+        limit=limit,
+    )
+
+
+def results_of(tx: Transaction, seqs: Collection[int], domain: str) -> list[Row]:
+    """The (agent, at, seq, value, capability) of these episodes."""
+    return tx.rows(
+        f"""
+        SELECT agent, at, seq, value, capability FROM experiences
+        WHERE scope = :scope AND seq IN :seqs AND value IS NOT NULL AND {_IN_DOMAIN}
+        """,
+        seqs=seqs,
+        domain=domain,
+    )
+
+
+def _trials(tx: Transaction, condition: str, /, **parameters: Any) -> list[Trial]:
+    rows = tx.rows(
+        f"SELECT agent, seq, at, value, result, details FROM experiences WHERE {condition}",
+        **parameters,
+    )
+    return [
+        Trial._make((*row[:5], *(_DETAILS.decode(row[5]) if row[5] else ({}, ())))) for row in rows
+    ]
+
+
+def trials(
+    tx: Transaction, agent: str, limit: int, *, capability: str | None, domain: str | None
+) -> list[Trial]:
+    """Newest first. `None` matches any label."""
+    condition = _SETTLED
+    condition += "" if capability is None else " AND capability = :capability"
+    condition += "" if domain is None else " AND domain = :domain"
+    return _trials(
+        tx, f"{condition} {_NEWEST}", agent=agent, capability=capability, domain=domain, limit=limit
+    )
+
+
+def trials_of(tx: Transaction, seqs: Collection[int]) -> list[Trial]:
+    """Of all the agents in these episodes, in no order."""
+    return _trials(tx, "scope = :scope AND seq IN :seqs AND value IS NOT NULL", seqs=seqs)
+
+
+def count_trials(tx: Transaction, agent: str, capability: str, domain: str) -> int:
+    query = f"""
+        SELECT COUNT(*) FROM experiences
+        WHERE {_SETTLED} AND capability = :capability AND domain = :domain
+    """
+    return int(tx.value(query, agent=agent, capability=capability, domain=domain))
+
+
+def in_order_of_arrival(tx: Transaction, agent: str) -> list[Row]:
+    """Every (seq, at, capability, value) of the agent."""
+    query = f"SELECT seq, at, capability, value FROM experiences WHERE {_SETTLED}"
+    return sorted(tx.rows(query, agent=agent))
+
+
+def totals(tx: Transaction, agent: str) -> list[Row]:
+    """(role, capability, result, rows, outcomes known, their sum) for each combination."""
+    return tx.rows(
+        """
+        SELECT role, capability, result, COUNT(*), COUNT(value), COALESCE(SUM(value), 0)
+        FROM experiences WHERE scope = :scope AND agent = :agent GROUP BY role, capability, result
+        """,
+        agent=agent,
+    )
+
+
+def joint_total(tx: Transaction, agent: str) -> Row:
+    """How many tasks that the agent took part in have an outcome, and the sum of those."""
+    query = """
+        SELECT COUNT(joint), COALESCE(SUM(joint), 0) FROM experiences
+        WHERE scope = :scope AND agent = :agent
+    """
+    return tx.rows(query, agent=agent)[0]
+
+
+def partnerships(tx: Transaction, agent: str) -> list[Row]:
+    """(partner, tasks together, outcomes known, their sum, the latest time)."""
+    return tx.rows(
+        """
+        SELECT other.agent, COUNT(*), COUNT(own.joint), COALESCE(SUM(own.joint), 0), MAX(own.at)
+        FROM experiences own CROSS JOIN experiences other
+        WHERE own.scope = :scope AND own.agent = :agent
+            AND other.scope = own.scope AND other.seq = own.seq AND other.agent <> own.agent
+        GROUP BY other.agent
+        """,
+        agent=agent,
+    )
+
+
+# Reflection
+
+
+def pending_importances(tx: Transaction, agent: str, domain: str, limit: int) -> list[float]:
+    return tx.column(
+        """
+        SELECT importance FROM experiences
+        WHERE scope = :scope AND agent = :agent AND domain = :domain AND pending IS NOT NULL
+        LIMIT :limit
+        """,
+        agent=agent,
+        domain=domain,
+        limit=limit,
+    )
+
+
+def backlogs(tx: Transaction) -> list[Backlog]:
+    query = """
+        SELECT agent, domain, COUNT(*), SUM(importance) FROM experiences
+        WHERE scope = :scope AND pending IS NOT NULL GROUP BY agent, domain ORDER BY agent, domain
+    """
+    return [Backlog(*row) for row in tx.rows(query)]
+
+
+def pending_capabilities(tx: Transaction, agent: str, domain: str) -> list[str]:
+    query = """
+        SELECT DISTINCT capability FROM experiences
+        WHERE scope = :scope AND agent = :agent AND domain = :domain AND pending IS NOT NULL
+    """
+    return sorted(tx.column(query, agent=agent, domain=domain))
+
+
+def mark_pending(tx: Transaction, agent: str, seqs: Collection[int]) -> None:
+    tx.run(
+        """
+        UPDATE experiences SET pending = :revision
+        WHERE scope = :scope AND seq IN :seqs AND agent || '' = :agent
+        """,
+        agent=agent,
+        seqs=seqs,
+        revision=tx.revision,
+    )
+
+
+def mark_reflected(tx: Transaction, agent: str, domain: str, revision: int) -> None:
+    """Resets the counters, except for what was written after `revision` was read."""
+    tx.run(
+        """
+        UPDATE experiences SET pending = NULL
+        WHERE scope = :scope AND agent = :agent AND domain = :domain AND pending <= :revision
+        """,
+        agent=agent,
+        domain=domain,
+        revision=revision,
+    )
+
+
+def reflections(tx: Transaction, agents: Collection[str], *, active: bool) -> list[Reflection]:
+    """Oldest first."""
+    # Comparing an expression keeps the planner off the index of all of an agent's records.
+    condition = "kind = 'reflection' AND agent || '' IN :agents"
+    condition += " AND status = 'active'" if active else ""
+    found = records.select(tx, f"{condition} ORDER BY at, seq", agents=agents)
+    return [record for record in found.values() if isinstance(record, Reflection)]
+
+
+def count_unchanged(tx: Transaction, ids: Collection[str], revision: int) -> int:
+    """How many of these episodes still exist, and have not been corrected since `revision`."""
+    seqs = list(records.seqs(tx, ids).values())
+    query = """
+        SELECT DISTINCT seq FROM experiences
+        WHERE scope = :scope AND seq IN :seqs AND COALESCE(pending, 0) <= :revision
+    """
+    return len(tx.rows(query, seqs=seqs, revision=revision))
