@@ -62,6 +62,12 @@ _IRREGULAR = {
     for form in forms[1:]
 }
 
+_OPENING_FILLER = re.compile(
+    r"(?:(?:ok|okay|so|well|btw|fyi|note|remember|reminder|again|also|and|please|hey|hi"
+    r"|by the way|as i said|just a reminder|don't forget)(?: that)? )+"
+)
+_ARTICLES = ("a", "an", "the")
+
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()  # A stemmer has state.
 
@@ -88,6 +94,21 @@ def terms(text: str) -> list[str]:
 def stop_words(text: str) -> list[str]:
     """What `terms` leaves out, each once. Only a query with nothing else searches for these."""
     return sorted(_STOP_WORDS.intersection(words(text)))
+
+
+def bare_wording(text: str) -> str:
+    """The same for texts that differ only in case, punctuation, articles or an opening filler.
+
+    Signs, accents and word order all stay, since any of them can change what is meant.
+    """
+    pieces = text.replace("’", "'").split()
+    # "A" can be a name, as in "plan A", and "MB" is not "Mb".
+    kept = (piece.strip('"“”').rstrip(".,;:!。！") for piece in pieces if piece not in _ARTICLES)
+    bare = " ".join(
+        piece if piece[1:] != piece[1:].lower() else piece.lower() for piece in kept if piece
+    )
+    filler = _OPENING_FILLER.match(bare)
+    return bare[filler.end() if filler else 0 :].removeprefix("the ") or text
 
 
 def hash_term(term: str) -> int:

@@ -1,0 +1,1 @@
+"""The per-scope search index: NumPy arrays built from the passages in the store."""

@@ -1,0 +1,108 @@
+"""One scope's passages at one revision, ready to be searched.
+
+Rows know their record by `seq`: `store.records.by_seq` and `store.records.seqs` convert.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+
+from wellworn.index.arrays import Array, Mask, Scores
+from wellworn.index.columns import Columns
+from wellworn.index.directions import Directions
+from wellworn.index.postings import Postings
+from wellworn.index.threads import Threads
+from wellworn.records import KINDS, Kind, Status
+from wellworn.store.indexing import FOREVER
+from wellworn.text.passages import PASSAGE_BYTES
+from wellworn.text.terms import hash_term, terms
+from wellworn.times import to_micros
+
+STATUS_CODES = {status: code for code, status in enumerate(get_args(Status))}
+GONE = len(STATUS_CODES)
+"""The status of a row whose record was removed, or was indexed again in later rows."""
+
+
+@dataclass(frozen=True)
+class ScopeIndex:
+    """Never changes, so any number of threads can search it while a newer one is made."""
+
+    revision: int
+    embedder: str | None
+    columns: Columns
+    status: Array
+    directions: Directions
+    postings: Postings
+    threads: Threads
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    @cached_property
+    def current(self) -> Mask:
+        """The rows of each record's current version."""
+        current: Mask = (self.columns.until == FOREVER) & (self.status != GONE)
+        return current
+
+    @cached_property
+    def size_in_bytes(self) -> int:
+        postings = self.postings
+        arrays = [
+            *vars(self.columns).values(),
+            *vars(self.directions).values(),
+            *self.threads,
+            *(array for segment in postings.segments for array in segment),
+            postings.loose_terms,
+            postings.loose_rows,
+        ]
+        return sum(array.nbytes for array in arrays)
+
+    def held_at(self, moment: datetime | None) -> Mask:
+        """The rows of the versions that held at `moment`, or else of the current ones."""
+        if moment is None:
+            return self.current
+        micros = to_micros(moment)
+        held: Mask = (self.columns.since <= micros) & (micros < self.columns.until)
+        return held & (self.status != GONE)
+
+    def has_status(self, statuses: Collection[Status]) -> Mask:
+        return _is_among(self.status, [STATUS_CODES[status] for status in statuses])
+
+    def has_kind(self, kinds: Collection[Kind]) -> Mask:
+        return _is_among(self.columns.kind, [KINDS.index(kind) for kind in kinds])
+
+    def vectors(self, seqs: Collection[int]) -> dict[int, Scores]:
+        """The unit vector of each record's first passage. Records without one are left out."""
+        first = self.current & (self.columns.start == 0) & (self.directions.scale > 0)
+        rows = np.flatnonzero(first & np.isin(self.columns.seq, list(seqs)))
+        return dict(zip(self.columns.seq[rows].tolist(), self.directions.units(rows), strict=True))
+
+    def likeness(self, kind: Kind, text: str, vector: Scores | None) -> tuple[Array, Scores]:
+        """The `seq` of every record of a kind, ascending, and how like `text` its opening is.
+
+        That is the cosine with `vector`, or without one the share of terms that the two have in
+        common. Records of every status are included.
+        """
+        rows = np.flatnonzero(self.current & self.has_kind([kind]) & (self.columns.start == 0))
+        rows = rows[np.argsort(self.columns.seq[rows], kind="stable")]
+        scores = self._overlap(text) if vector is None else self.directions.cosines(vector)
+        return self.columns.seq[rows], scores[rows]
+
+    def _overlap(self, text: str) -> Scores:
+        sought = list({hash_term(term) for term in terms(text[: 4 * PASSAGE_BYTES])})
+        common = np.bincount(self.postings.find(sought).row, minlength=len(self))
+        sizes = np.maximum(self.columns.length.astype(np.float32) * len(sought), 1)
+        overlap: Scores = (common / np.sqrt(sizes)).clip(max=1).astype(np.float32)
+        return overlap
+
+
+def _is_among(codes: Array, wanted: Collection[int]) -> Mask:
+    """`np.isin`, ten times as fast for a few small codes."""
+    among = np.zeros(len(codes), bool)
+    for code in wanted:
+        among |= codes == code
+    return among

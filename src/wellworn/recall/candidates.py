@@ -1,0 +1,94 @@
+"""Picks the few rows of an index that are worth scoring by every cue."""
+
+import numpy as np
+
+from wellworn.index.arrays import Mask, Rows, Scores, largest
+from wellworn.index.passages import hash_label
+from wellworn.index.threads import NONE
+from wellworn.recall import periods
+from wellworn.recall.matching import Match
+from wellworn.recall.query import Query
+from wellworn.recall.request import Request
+from wellworn.store import indexing
+from wellworn.store.transaction import Transaction
+
+_FEWEST = 64
+_TOKENS_PER_RECORD = 24
+_WIDENING = 4
+
+
+def relevance(match: Match, query: Query, by_meaning: bool) -> Scores:
+    """How strong the sign is that each row bears on the query, on the scale of a similarity.
+
+    Unlike a score it does not depend on the other rows, so it can say that none of them does.
+    """
+    if by_meaning:
+        strength = match.similarity[:-1] + 0.5 * match.coverage[:-1]
+    else:
+        strength = (match.coverage[:-1] > 0) + match.coverage[:-1]
+    if query.days:
+        columns, every_row = match.index.columns, slice(None)
+        said = periods.said_near(query, columns, every_row)
+        strength += 0.25 * np.maximum(said, periods.speaks_of(query, columns, every_row))
+    return strength
+
+
+def shortlist(
+    tx: Transaction, match: Match, strength: Scores, relevant: Mask, request: Request
+) -> Rows:
+    """The strongest rows among the messages, the other kinds and the session under way."""
+    index = match.index
+    messages = index.has_kind(["message"])
+    groups = [relevant & messages]
+    if (others := relevant & ~messages).any():
+        groups += [others & index.has_kind([kind]) for kind in request.kinds - {"message", "skill"}]
+    if request.session:
+        groups.append(relevant & (index.columns.session == hash_label(request.session)))
+    picks = [_strongest(tx, match, strength, np.flatnonzero(group), request) for group in groups]
+    return np.concatenate(picks)
+
+
+def with_neighbours(match: Match, rows: Rows, allowed: Mask) -> Rows:
+    """The rows, and two on either side: an answer often shares no word with its question."""
+    threads = match.index.threads
+    near = [rows]
+    for links in threads.previous, threads.next:
+        reached = rows
+        for _ in range(2):
+            reached = links[reached]
+            reached = reached[reached != NONE]
+            near.append(reached)
+    around = np.unique(np.concatenate(near))
+    return around[allowed[around]]
+
+
+def wanted_records(request: Request) -> int | None:
+    """How many records the context could hold at most; `None` if it has no bound."""
+    by_budget = None if request.budget is None else request.budget // _TOKENS_PER_RECORD
+    return min((count for count in (request.limit, by_budget) if count is not None), default=None)
+
+
+def _strongest(
+    tx: Transaction, match: Match, strength: Scores, rows: Rows, request: Request
+) -> Rows:
+    """Looks further down for as long as repeats or the `where` filter leave too few."""
+    if not len(rows):
+        return rows
+    wanted = wanted_records(request)
+    enough = len(rows) if wanted is None else max(wanted, _FEWEST)
+    columns, strength = match.index.columns, strength[rows]
+    count = 2 * enough
+    while True:
+        best = rows[largest(strength, count)]
+        if request.where.conditions:
+            best = _matching(tx, columns.seq, best, request)
+        distinct = min(len(set(column[best].tolist())) for column in (columns.wording, columns.seq))
+        if distinct >= enough or count >= len(rows):
+            return best
+        count *= _WIDENING
+
+
+def _matching(tx: Transaction, seqs: Rows, rows: Rows, request: Request) -> Rows:
+    metadata = indexing.metadata(tx, set(seqs[rows].tolist()))
+    matching = [seq for seq, data in metadata.items() if request.where.matches(data)]
+    return rows[np.isin(seqs[rows], matching)]

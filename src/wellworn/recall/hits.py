@@ -1,0 +1,34 @@
+"""A record that recall has found, on its way into a context."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from wellworn.records import Record
+
+
+@dataclass(eq=False)
+class Hit:
+    record: Record
+    why: dict[str, float]
+    """What each cue adds to the score."""
+    spans: list[tuple[int, int]] = field(default_factory=list)
+    """The passages that matched, best first."""
+    seq: int = 0
+    copies: dict[str, datetime] = field(default_factory=dict)
+    """The other records that say the same, by id, and when each said it."""
+
+    @property
+    def score(self) -> float:
+        return sum(self.why.values())
+
+    def add(self, cue: str, amount: float) -> None:
+        if amount:
+            self.why[cue] = self.why.get(cue, 0.0) + amount
+
+    def lift(self, cue: str, score: float) -> None:
+        """Raises the score to at least `score`."""
+        self.add(cue, max(score - self.score, 0.0))
+
+
+def best_first(hits: list[Hit]) -> list[Hit]:
+    return sorted(hits, key=lambda hit: (hit.score, hit.record.at, hit.seq), reverse=True)

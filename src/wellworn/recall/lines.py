@@ -1,0 +1,156 @@
+"""How one record reads in a context. Stored text never starts a line, so it cannot forge one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date, datetime
+
+from wellworn import lifecycle
+from wellworn.recall.hits import Hit
+from wellworn.records import Episode, Fact, Note, Record, Skill, Step, StoredMessage
+from wellworn.text.dates import find_dates
+from wellworn.text.markers import neutralise
+from wellworn.text.passages import PASSAGE_BYTES
+
+_MAX_STEPS = 12
+_MAX_STEP_CHARS = 80
+_MAX_DETAIL_CHARS = 400
+_MAX_DATES = 4
+_MAX_CONFLICTS = 3
+
+
+def forms(hit: Hit, now: datetime, whole: bool) -> Iterator[Record]:
+    """The record with each text that may stand for it, longest first."""
+    record = hit.record
+    if whole or len(record.text) <= PASSAGE_BYTES or isinstance(record, Skill):
+        yield record
+    else:
+        for count in range(len(hit.spans), 0, -1):
+            yield replace(record, text=_excerpt(record, sorted(hit.spans[:count])))
+    if record.gist and (gist := lifecycle.mature_gist(record, now)):
+        yield replace(record, text=gist)
+
+
+def line(record: Record, copies: list[datetime]) -> str:
+    match record:
+        case StoredMessage():
+            return _message(record, copies)
+        case Fact():
+            return _fact(record)
+        case Episode():
+            return _episode(record, copies)
+        case Skill():
+            return _skill(record)
+        case Note():
+            return neutralise(f"- {record.path}: {record.text}")
+    return neutralise(f"- {record.text}")
+
+
+def clip(text: str, length: int) -> str:
+    """At most `length` characters, ending with a whole word where that costs little."""
+    if len(text) <= length:
+        return text
+    head = text[: length - 1]
+    space = head.rfind(" ")
+    return (head[:space] if space > length // 2 else head) + "…"
+
+
+def _excerpt(record: Record, spans: list[tuple[int, int]]) -> str:
+    """Passages are spans of the search text, which may hold more than the text."""
+    offset = max(record.search_text.find(record.text), 0)
+    text, parts, reached = record.text, [], 0
+    for start, stop in spans:
+        start, stop = max(start - offset, 0), max(stop - offset, 0)
+        if passage := text[start:stop]:
+            gap = text[reached:start]
+            parts += [" … " if gap.strip() else gap, passage]
+            reached = stop
+    if not parts:
+        return clip(text, PASSAGE_BYTES)
+    return ("".join(parts) + (" …" if text[reached:].strip() else "")).strip()
+
+
+def _message(message: StoredMessage, copies: list[datetime]) -> str:
+    remarks = _resolved_dates(message.text, message.at)
+    if times := sorted([*copies, *message.repeated]):
+        remarks.append(_repeats("said", [message.at, *times]))
+    if message.status == "outdated":
+        remarks.append("outdated")
+    return _item(f"{message.speaker or message.role}: {message.text}", remarks)
+
+
+def _fact(fact: Fact) -> str:
+    remarks = [f"as of {fact.at.date()}"]
+    if fact.support > 1:
+        remarks.append(f"{fact.support} sources")
+    if fact.conflicts:
+        rivals = (clip(rival, _MAX_DETAIL_CHARS) for rival in fact.conflicts[:_MAX_CONFLICTS])
+        remarks.append(f"disputed: {' / '.join(rivals)}")
+    return _item(fact.text, remarks)
+
+
+def _episode(episode: Episode, copies: list[datetime]) -> str:
+    result = episode.result or ("outcome unknown" if episode.event == "task" else episode.event)
+    remarks = [result, str(episode.at.date())]
+    if episode.agent:
+        remarks.append(f"by {episode.agent}")
+    if copies:
+        remarks.append(_repeats("done", [episode.at, *copies]))
+    details = {"Cause": episode.diagnosis, "Lesson": episode.lesson}
+    lines = [_item(episode.text, remarks)]
+    if episode.steps:
+        lines.append("  " + neutralise(f"Steps: {_steps(episode.steps)}"))
+    lines += [
+        "  " + neutralise(f"{name}: {clip(detail, _MAX_DETAIL_CHARS)}")
+        for name, detail in details.items()
+        if detail
+    ]
+    return "\n".join(lines)
+
+
+def _steps(steps: tuple[Step, ...]) -> str:
+    """A long trace keeps its start and its end."""
+    half = _MAX_STEPS // 2
+    shown = steps if len(steps) <= _MAX_STEPS else (*steps[:half], Step("…"), *steps[-half:])
+    return "; ".join(clip(_call(step), _MAX_STEP_CHARS) for step in shown)
+
+
+def _call(step: Step) -> str:
+    if step.arguments is None:
+        return step.action
+    arguments = (f"{name}={value!s:.{_MAX_STEP_CHARS}}" for name, value in step.arguments.items())
+    return f"{step.action}({', '.join(arguments)})"
+
+
+def _skill(skill: Skill) -> str:
+    body = (neutralise(part) for part in skill.text.splitlines())
+    return "\n".join([neutralise(f"- {skill.name}"), *(f"  {part}" for part in body if part)])
+
+
+def _item(text: str, remarks: list[str]) -> str:
+    return neutralise(f"- {text} [{'; '.join(remarks)}]" if remarks else f"- {text}")
+
+
+def _resolved_dates(text: str, said: datetime) -> list[str]:
+    """A model that reads "yesterday" a year later cannot be trusted to work out the day."""
+    resolved = (
+        f"{text[mention.start : mention.stop]} = {_period(mention.first, mention.last)}"
+        for mention in find_dates(text, said)
+        if mention.relative
+    )
+    return list(dict.fromkeys(resolved))[:_MAX_DATES]
+
+
+def _period(first: date, last: date) -> str:
+    if first == last:
+        return str(first)
+    is_whole_months = first.day == 1 and date.fromordinal(last.toordinal() + 1).day == 1
+    if is_whole_months and (first.year, first.month) == (last.year, last.month):
+        return str(first)[:7]
+    if is_whole_months and (first.year, first.month, last.month) == (last.year, 1, 12):
+        return str(first.year)
+    return f"{first} to {last}"
+
+
+def _repeats(verb: str, times: list[datetime]) -> str:
+    first, last = min(times).date(), max(times).date()
+    return f"{verb} {len(times)} times" + (f", {first} to {last}" if first != last else "")

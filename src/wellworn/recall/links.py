@@ -1,0 +1,91 @@
+"""Follows the links between records: facts to their sources, old claims to new, and entities."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+from wellworn.facts import graph
+from wellworn.recall.finder import Finder
+from wellworn.recall.hits import Hit, best_first
+from wellworn.recall.standing import add_standing, is_servable
+from wellworn.records import Fact
+from wellworn.store import facts
+
+_OUTDATED = 1.0
+_TIE_BREAK = 0.01
+_LEADING_FACTS = 8
+_SEEDS = 3
+_GRAPH_PULL = 0.5  # The part of the way to its seed's score that a linked record is raised.
+
+
+class Findings:
+    """One scope's hits, by id."""
+
+    def __init__(self, finder: Finder, hits: list[Hit]) -> None:
+        self._finder = finder
+        self._request = finder.request
+        self._hits: dict[str, Hit] = {}
+        self._admit(hits)
+
+    def linked(self) -> list[Hit]:
+        if self._request.settings.follow_graph:
+            self._follow_entities()
+        superseded = self._bring_current_facts()
+        self._lift_sources()
+        self._lower_outdated(superseded)
+        return list(self._hits.values())
+
+    def _admit(self, hits: list[Hit]) -> None:
+        for hit in hits:
+            if is_servable(hit.record, self._request):
+                add_standing(hit, self._request)
+                self._hits[hit.record.id] = hit
+
+    def _reach(self, ids: Collection[str]) -> dict[str, Hit]:
+        known = self._hits.keys() | {id_ for hit in self._hits.values() for id_ in hit.copies}
+        self._admit(self._finder.by_id(set(ids) - known))
+        return {id_: self._hits[id_] for id_ in ids if id_ in self._hits}
+
+    def _follow_entities(self) -> None:
+        seeds = best_first(list(self._hits.values()))[:_SEEDS]
+        if not seeds:
+            return
+        best = seeds[0].score
+        odds = {hit.record.id: math.exp(hit.score - best) for hit in seeds}
+        pulls = graph.hops(self._finder.tx, odds, self._request.query)
+        for id_, hit in self._reach(pulls).items():
+            hit.add("graph", _GRAPH_PULL * pulls[id_] * (best - hit.score))
+
+    def _bring_current_facts(self) -> dict[Hit, str]:
+        """An old claim often matches a query better than the one that replaced it."""
+        marked = {id_: hit for id_, hit in self._hits.items() if hit.record.status == "outdated"}
+        as_of, superseded = self._request.as_of, {}
+        for id_, (fact, since) in (
+            facts.outdated(self._finder.tx, marked) if marked else {}
+        ).items():
+            if as_of and as_of < since:
+                marked[id_].record = replace(marked[id_].record, status="active")
+            else:
+                superseded[marked[id_]] = fact
+        current = self._reach(set(superseded.values()))
+        for old, fact in superseded.items():
+            if fact in current:
+                current[fact].lift("supersedes", old.score)
+        return superseded
+
+    def _lift_sources(self) -> None:
+        """A fact is worded as a question would be, so it finds the message that it came from."""
+        ranked = best_first(list(self._hits.values()))
+        found = [hit for hit in ranked if isinstance(hit.record, Fact) and hit.record.sources]
+        leading = found[:_LEADING_FACTS]
+        self._reach({hit.record.sources[-1] for hit in leading})
+        for fact in found:
+            sources = [self._hits[id_] for id_ in fact.record.sources if id_ in self._hits]
+            if messages := [hit for hit in sources if hit.record.kind == "message"]:
+                best_first(messages)[0].lift("fact", fact.score + _TIE_BREAK)
+
+    def _lower_outdated(self, superseded: dict[Hit, str]) -> None:
+        for hit in self._hits.values():
+            if hit.record.status == "outdated":
+                current = self._hits.get(superseded.get(hit, ""), hit)
+                hit.add("outdated", min(current.score - hit.score, 0.0) - _OUTDATED)

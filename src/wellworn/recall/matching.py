@@ -1,0 +1,103 @@
+"""How well each passage matches a query, by meaning and by terms.
+
+Statistics are pooled over the scopes that are read together, so that their scores compare.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wellworn.index.arrays import Array, Mask, Scores
+from wellworn.index.postings import Occurrences
+from wellworn.index.scope_index import ScopeIndex
+
+_K1, _B = 1.2, 0.5  # BM25's saturation and length normalisation.
+_TELLING_TERMS = 5  # A passage with a long query's five rarest terms covers the query.
+# A few passages cannot show how similarities spread, so this many typical ones are assumed.
+_PRIOR_PASSAGES, _PRIOR_SPREAD = 30, 0.1
+
+
+class Source(NamedTuple):
+    """One scope's index, the rows of it that count, and how similar each is to the query."""
+
+    index: ScopeIndex
+    held: Mask
+    similarity: Scores
+    """0 for an unrelated passage and 1 for the query itself, whatever the embedder."""
+
+
+@dataclass(frozen=True)
+class Match:
+    """Scores for each row of an index, followed by a 0 for `threads.NONE`."""
+
+    index: ScopeIndex
+    similarity: Scores
+    meaning: Scores
+    """The similarity, in standard deviations from that of the average passage."""
+    terms: Scores
+    """BM25, as a share of the best passage's."""
+    coverage: Scores
+    """How much of the query's terms the passage holds, each weighted by its rarity."""
+    occurrences: Occurrences
+    shares: Array
+    """Each query term's part of a full coverage."""
+
+
+def match(sources: Sequence[Source], terms: Sequence[int]) -> list[Match]:
+    found = [_held_occurrences(source, terms) for source in sources]
+    size = sum(np.count_nonzero(source.held) for source in sources)
+    holders = sum(np.bincount(occurrences.term, minlength=len(terms)) for occurrences in found)
+    rarity = np.log1p((size - holders + 0.5) / (holders + 0.5))
+    shares = rarity / np.sort(rarity)[-_TELLING_TERMS:].sum()
+
+    total_length = sum(int(s.index.columns.length.sum(where=s.held)) for s in sources)
+    usual_length = max(total_length / max(size, 1), 1)
+    bm25 = [_bm25(s.index, o, rarity, usual_length) for s, o in zip(sources, found, strict=True)]
+    best = max(float(scores.max()) for scores in bm25) or 1.0
+
+    similarities = [_padded(source.similarity * source.held) for source in sources]
+    mean, spread = _distribution(similarities, size)
+    return [
+        Match(
+            index=source.index,
+            similarity=similarity,
+            meaning=_padded((similarity[:-1] - mean) / spread * source.held),
+            terms=scores / best,
+            coverage=_by_row(source.index, occurrences, shares[occurrences.term]).clip(max=1),
+            occurrences=occurrences,
+            shares=shares,
+        )
+        for source, similarity, scores, occurrences in zip(
+            sources, similarities, bm25, found, strict=True
+        )
+    ]
+
+
+def _held_occurrences(source: Source, terms: Sequence[int]) -> Occurrences:
+    occurrences = source.index.postings.find(terms)
+    held = source.held[occurrences.row]
+    return Occurrences(*(column[held] for column in occurrences))
+
+
+def _bm25(index: ScopeIndex, found: Occurrences, rarity: Array, usual_length: float) -> Scores:
+    damping = _K1 * (1 - _B + _B * index.columns.length[found.row] / usual_length)
+    return _by_row(index, found, rarity[found.term] * found.times / (found.times + damping))
+
+
+def _by_row(index: ScopeIndex, found: Occurrences, values: Array) -> Scores:
+    sums = np.zeros(len(index) + 1, np.float32)
+    np.add.at(sums, found.row, values.astype(np.float32))
+    return sums
+
+
+def _distribution(similarities: Sequence[Scores], size: int) -> tuple[float, float]:
+    size += _PRIOR_PASSAGES
+    mean = sum(float(values.sum()) for values in similarities) / size
+    squares = sum(float(np.square(values).sum()) for values in similarities)
+    return mean, ((squares + _PRIOR_PASSAGES * _PRIOR_SPREAD**2) / size - mean**2) ** 0.5
+
+
+def _padded(scores: Scores) -> Scores:
+    return np.append(scores, np.float32(0))

@@ -1,0 +1,155 @@
+"""Chooses what a context shows: the best hits that fit its budget, each thing once."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+
+from wellworn.errors import InvalidInput
+from wellworn.recall import lines
+from wellworn.recall.hits import Hit, best_first
+from wellworn.recall.layout import Entry, heading, lay_out
+from wellworn.recall.request import Request, shares
+from wellworn.records import Episode, Fact, Kind, Record, StoredMessage
+from wellworn.settings import Settings
+from wellworn.text.markers import wrap
+from wellworn.text.tokens import count_tokens
+
+_SHORTEST_CLIP = 24
+_MAX_MISFITS = 4  # After this many, whatever is still small enough to fit is too weak to matter.
+
+
+@dataclass(frozen=True)
+class Packed:
+    entries: list[Entry]
+    """Skills, then the rest, best first."""
+    truncated: bool
+
+
+def token_counter(settings: Settings) -> Callable[[str], int]:
+    if (custom := settings.token_counter) is None:
+        return count_tokens
+
+    def checked(text: str) -> int:
+        count = custom(text)
+        if not isinstance(count, int | float) or not 0 <= count < math.inf:
+            raise InvalidInput(
+                f"token_counter gave {count!r:.40}. It must give a number of tokens."
+            )
+        return math.ceil(count)
+
+    return checked
+
+
+def pack(hits: list[Hit], request: Request) -> Packed:
+    """Each kind first gets its share of the budget. What is left then goes to the best waiting."""
+    page = _Page(request)
+    hits = _without_repeats(hits)
+    share = shares(request.settings)
+    waiting = [hit for hit in hits if not page.offer(hit, share[hit.record.kind])]
+    page.misfits = 0
+    left_out = [hit for hit in waiting if not page.offer(hit, 1.0)]
+    truncated = bool(left_out) and not page.is_at_limit
+    return Packed(page.entries, truncated or page.was_cut)
+
+
+def within_budget(entries: list[Entry], request: Request) -> tuple[list[Entry], str, int]:
+    """The entries that stay, their text and its tokens: a counter need not add up line by line."""
+    count = token_counter(request.settings)
+    while entries:
+        text = lay_out(entries)
+        if (tokens := count(text)) <= (math.inf if request.budget is None else request.budget):
+            return entries, text, tokens
+        entries = entries[:-1]
+    return [], "", 0
+
+
+def in_rank_order(entries: list[Entry]) -> list[Entry]:
+    by_hit = {entry.hit: entry for entry in entries}
+    ranked = [by_hit[hit] for hit in best_first(list(by_hit))]
+    return sorted(ranked, key=lambda entry: entry.shown.kind != "skill")
+
+
+class _Page:
+    def __init__(self, request: Request) -> None:
+        self.entries: list[Entry] = []
+        self.misfits = 0
+        self.was_cut = False
+        self._request = request
+        self._count = token_counter(request.settings)
+        self._budget = math.inf if request.budget is None else request.budget
+        self._room = self._budget - self._count(wrap(""))
+        self._spent: Counter[Kind] = Counter()
+        self._headings: set[str] = set()
+        self._shown: set[str] = set()
+
+    @property
+    def is_at_limit(self) -> bool:
+        return self._request.limit is not None and len(self.entries) >= self._request.limit
+
+    def offer(self, hit: Hit, share: float) -> bool:
+        """Whether the hit is now on the page, or needs no place there."""
+        if self._is_covered(hit.record):
+            return True
+        if self.is_at_limit or self.misfits >= _MAX_MISFITS:
+            return False
+        kind = hit.record.kind
+        # A kind's best hit is never held back, however small its share of a small budget.
+        if self._spent[kind] >= share * self._budget:
+            return False
+        whole = self._request.budget is None
+        if any(self._place(hit, form) for form in lines.forms(hit, self._request.now, whole)):
+            return True
+        if not self.entries and kind != "skill" and self._place_clipped(hit):
+            return True
+        self.misfits += 1
+        return False
+
+    def _is_covered(self, record: Record) -> bool:
+        """A fact adds nothing to a message that it was drawn from, unless it is disputed."""
+        if not isinstance(record, Fact) or record.conflicts:
+            return False
+        return not self._shown.isdisjoint(record.sources)
+
+    def _place(self, hit: Hit, form: Record) -> bool:
+        line, title = lines.line(form, list(hit.copies.values())), heading(form)
+        cost = self._count(f"{line}\n" if title in self._headings else f"{title}\n{line}\n")
+        if cost > self._room:
+            return False
+        self._room -= cost
+        self._spent[form.kind] += cost
+        self._headings.add(title)
+        self.entries.append(Entry(hit, form, line))
+        if isinstance(form, StoredMessage):
+            self._shown.update((form.id, *form.sources, *hit.copies))
+        return True
+
+    def _place_clipped(self, hit: Hit) -> bool:
+        """Part of the best hit is better than an empty context."""
+        *_, form = lines.forms(hit, self._request.now, whole=False)
+        while len(form.text) > _SHORTEST_CLIP and not self.was_cut:
+            form = replace(form, text=lines.clip(form.text, len(form.text) * 4 // 5))
+            self.was_cut = self._place(hit, form)
+        return self.was_cut
+
+
+def _without_repeats(hits: list[Hit]) -> list[Hit]:
+    """Folds what the index could not: equal episodes, and equal records in different scopes."""
+    firsts: dict[Hashable, Hit] = {}
+    for hit in hits:
+        first = firsts.setdefault(_substance(hit.record), hit)
+        if first is not hit:
+            first.copies |= {hit.record.id: hit.record.at, **hit.copies}
+    return list(firsts.values())
+
+
+def _substance(record: Record) -> Hashable:
+    match record:
+        case Episode():
+            steps = tuple((step.action, repr(step.arguments)) for step in record.steps)
+            return record.text, record.result, record.lesson, record.agent, steps
+        case StoredMessage():
+            return record.text, record.speaker, record.role, record.status, record.at.date()
+        case Fact():
+            return record.text, record.entity, record.conflicts
+    return record.id

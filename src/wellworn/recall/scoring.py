@@ -1,0 +1,49 @@
+"""Scores rows of an index by their cues, and says what each group of cues added."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wellworn.errors import InvalidInput
+from wellworn.index.arrays import Array, Rows
+from wellworn.recall import cues
+from wellworn.recall.matching import Match
+from wellworn.recall.query import Query
+from wellworn.recall.weights import WEIGHTS
+from wellworn.settings import Settings
+
+_GROUPS = tuple(dict.fromkeys(name.partition(".")[0] for name in WEIGHTS))
+_GROUP_OF = {name: _GROUPS.index(name.partition(".")[0]) for name in WEIGHTS}
+
+
+@dataclass(frozen=True)
+class Scored:
+    rows: Rows
+    parts: Array
+    """For each row, what each group of cues adds."""
+
+    @classmethod
+    def of(cls, match: Match, query: Query, rows: Rows, weights: Mapping[str, float]) -> Self:
+        measured = cues.measure(match, query, rows)
+        by_group = np.zeros((len(measured), len(_GROUPS)))
+        for position, name in enumerate(measured):
+            by_group[position, _GROUP_OF[name]] = weights[name]
+        values = np.array(list(measured.values()), np.float64)
+        return cls(rows, values.T @ by_group)
+
+    def why(self, position: int) -> dict[str, float]:
+        parts = zip(_GROUPS, self.parts[position].tolist(), strict=True)
+        return {group: part for group, part in parts if not math.isclose(part, 0, abs_tol=1e-9)}
+
+
+def weights_in(settings: Settings) -> Mapping[str, float]:
+    if not settings.cue_weights:
+        return WEIGHTS
+    if unknown := sorted(settings.cue_weights.keys() - WEIGHTS.keys()):
+        raise InvalidInput(
+            f"The setting cue_weights names no cue {unknown[0]!r:.60}. Cues: {', '.join(WEIGHTS)}."
+        )
+    return WEIGHTS | settings.cue_weights

@@ -1,0 +1,107 @@
+"""`recall`: from a query to a context."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
+
+from wellworn.errors import InvalidInput
+from wellworn.limits import checked_count, checked_name, checked_text, optional_name
+from wellworn.recall.layout import Entry
+from wellworn.recall.packing import in_rank_order, pack, within_budget
+from wellworn.recall.query import searched_part
+from wellworn.recall.ranking import meaning_of, rank
+from wellworn.recall.request import Request, served_kinds
+from wellworn.recall.routed import routed_skills
+from wellworn.recall.standing import put_hot_first
+from wellworn.results import Context, Item, Served
+from wellworn.scope import Scope
+from wellworn.skills import serving
+from wellworn.text.markers import strip_contexts
+from wellworn.text.secrets import mask
+from wellworn.times import When, to_datetime
+from wellworn.values import new_id
+from wellworn.where import Where, parse_where
+
+MAX_EXCLUDED = 100_000
+
+
+def recall(
+    scope: Scope,
+    query: str,
+    *,
+    budget: int | None = 1500,
+    limit: int | None = None,
+    kinds: Iterable[str] | None = None,
+    session: str | None = None,
+    domain: str | None = None,
+    capability: str | None = None,
+    agent: str | None = None,
+    where: Where | None = None,
+    exclude: Iterable[str] = (),
+    now: When | None = None,
+    as_of: When | None = None,
+    track: bool = True,
+) -> Context:
+    settings, clock = scope.settings, scope.now()
+    zone = settings.zone
+    then = None if as_of is None else to_datetime(as_of, zone, end_of_day=True)
+    request = Request(
+        query=searched_part(mask(strip_contexts(checked_text(query, "query")))),
+        budget=None if budget is None else checked_count(budget, "budget"),
+        limit=None if limit is None else checked_count(limit, "limit"),
+        kinds=served_kinds(kinds, settings),
+        session=optional_name(session, "session"),
+        domain=optional_name(domain, "domain"),
+        capability=optional_name(capability, "capability"),
+        agent=optional_name(agent, "agent"),
+        where=parse_where(where),
+        exclude=_checked_ids(exclude),
+        now=(then or clock.astimezone(zone)) if now is None else to_datetime(now, zone),
+        as_of=then,
+        settings=settings,
+    )
+    context = _context(scope, request, track)
+    if track:
+        scope.served.add(context.id, context.served, clock, settings.context_ttl)
+    return context
+
+
+def _context(scope: Scope, request: Request, track: bool) -> Context:
+    meaning = meaning_of(scope, request.query) if request.query else None
+    skills = routed_skills(scope, request, meaning.vector if meaning else None)
+    packed = pack(skills + (rank(scope, request, meaning) if request.query else []), request)
+    put_hot_first([entry.hit for entry in packed.entries], request)
+
+    entries = in_rank_order(packed.entries)
+    # The place of what is withheld stays empty, so that the two arms differ in nothing else.
+    withheld = [e.shown for e in entries if track and serving.withheld(request.settings, e.shown)]
+    offered = [entry for entry in entries if entry.shown not in withheld]
+    shown, text, tokens = within_budget(offered, request)
+    return Context(
+        id=new_id("ctx"),
+        scope=scope.name,
+        text=text,
+        tokens=tokens,
+        items=tuple(map(_item, shown)),
+        truncated=packed.truncated or len(shown) < len(offered),
+        withheld=tuple(Served(r.scope, r.id, r.version, withheld=True) for r in withheld),
+    )
+
+
+def _item(entry: Entry) -> Item:
+    record, hit = entry.shown, entry.hit
+    if hit.copies or (record.kind == "message" and record.sources):
+        sources = dict.fromkeys((record.id, *record.sources, *hit.copies))
+        record = replace(record, sources=tuple(sources))
+    return Item(record, hit.score, hit.why)
+
+
+def _checked_ids(ids: Iterable[str]) -> frozenset[str]:
+    if isinstance(ids, str) or not isinstance(ids, Iterable):
+        raise InvalidInput(f"exclude must be a list of record ids, not {ids!r:.40}.")
+    checked = frozenset(
+        checked_name(id_, "An id in exclude") for id_ in islice(ids, MAX_EXCLUDED + 1)
+    )
+    if len(checked) > MAX_EXCLUDED:
+        raise InvalidInput(f"exclude has over {MAX_EXCLUDED:,} ids. Pass only the latest.")
+    return checked

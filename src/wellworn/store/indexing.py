@@ -1,0 +1,107 @@
+"""What the search index reads: passages in bulk, packed blocks, and statuses."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from wellworn.store.database import Row
+from wellworn.store.transaction import Transaction
+from wellworn.times import from_micros
+
+FOREVER = 2**62
+"""The `until` of a passage of the current version."""
+
+_PASSAGE = f"seq, version, start, stop, since, COALESCE(until, {FOREVER}), cues, terms"
+_IN_RANGE = "scope = :scope AND seq >= :low AND seq < :high"
+_IN_ORDER = "ORDER BY seq, version, start"
+
+
+def passages_in(tx: Transaction, seqs: range) -> list[Row]:
+    query = f"SELECT {_PASSAGE} FROM passages WHERE {_IN_RANGE} {_IN_ORDER}"
+    return tx.rows(query, low=seqs.start, high=seqs.stop)
+
+
+def vectors_in(tx: Transaction, seqs: range) -> list[bytes | None]:
+    """In the order of `passages_in`."""
+    query = f"SELECT vector FROM passages WHERE {_IN_RANGE} {_IN_ORDER}"
+    return tx.column(query, low=seqs.start, high=seqs.stop)
+
+
+def passages_of(tx: Transaction, seqs: Collection[int]) -> list[Row]:
+    """As `passages_in` gives them, each followed by its vector."""
+    where = "WHERE scope = :scope AND seq IN :seqs"
+    return tx.rows(f"SELECT {_PASSAGE}, vector FROM passages {where} {_IN_ORDER}", seqs=seqs)
+
+
+def inactive(tx: Transaction) -> dict[int, str]:
+    """The status of each record that is not active, by `seq`."""
+    return dict(
+        tx.rows("SELECT seq, status FROM records WHERE scope = :scope AND status <> 'active'")
+    )
+
+
+def changed_since(tx: Transaction, revision: int) -> list[tuple[int, str, int]]:
+    """The `seq`, status and latest revision of the passages of each record changed since then."""
+    return tx.rows(
+        """
+        SELECT seq, status, passages_revision FROM records
+        WHERE scope = :scope AND revision > :revision
+        """,
+        revision=revision,
+    )
+
+
+def removed_since(tx: Transaction, revision: int) -> list[int]:
+    query = "SELECT seq FROM removals WHERE scope = :scope AND revision > :revision"
+    return tx.column(query, revision=revision)
+
+
+def times(tx: Transaction, seqs: Collection[int]) -> dict[str, datetime]:
+    """When each record happened, by id, in order of arrival."""
+    query = "SELECT id, at, utc_offset FROM records WHERE scope = :scope AND seq IN :seqs"
+    rows = tx.rows(f"{query} ORDER BY seq", seqs=seqs)
+    return {id_: from_micros(at, offset) for id_, at, offset in rows}
+
+
+def metadata(tx: Transaction, seqs: Collection[int]) -> dict[int, dict[str, Any]]:
+    query = "SELECT seq, metadata FROM records WHERE scope = :scope AND seq IN :seqs"
+    return {seq: msgspec.json.decode(data or "{}") for seq, data in tx.rows(query, seqs=seqs)}
+
+
+def block(tx: Transaction, number: int) -> bytes | None:
+    query = "SELECT body FROM blocks WHERE scope = :scope AND number = :number"
+    body: bytes | None = tx.value(query, number=number)
+    return body
+
+
+def blocks(tx: Transaction) -> dict[int, int | None]:
+    """For each block that was ever packed, the revision that discarded it, if one did."""
+    return dict(tx.rows("SELECT number, discarded FROM blocks WHERE scope = :scope"))
+
+
+def put_block(tx: Transaction, number: int, body: bytes) -> None:
+    tx.run(
+        """
+        INSERT INTO blocks (scope, number, body) VALUES (:scope, :number, :body)
+        ON CONFLICT (scope, number) DO UPDATE SET body = excluded.body, discarded = NULL
+        """,
+        number=number,
+        body=body,
+    )
+
+
+def discard_blocks(tx: Transaction, numbers: Collection[int]) -> None:
+    tx.run(
+        """
+        UPDATE blocks SET body = NULL, discarded = :revision
+        WHERE scope = :scope AND number IN :numbers
+        """,
+        revision=tx.revision,
+        numbers=numbers,
+    )
+
+
+def delete_blocks(tx: Transaction) -> None:
+    tx.run("DELETE FROM blocks WHERE scope = :scope")
