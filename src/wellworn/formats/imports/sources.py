@@ -1,0 +1,193 @@
+"""Finds the files to import, in folders, zip archives and compressed files, and opens them."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import stat
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, TextIO
+
+from wellworn.errors import InvalidInput
+from wellworn.formats.imports.encodings import encoding_of
+from wellworn.formats.imports.items import Skipped
+
+MAX_FILES = 100_000
+MAX_UNPACKED_BYTES = 4 * 1024**3
+
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    b"BZh91AY": bz2.open,
+}
+_PACKED_SUFFIXES = (".gz", ".xz", ".bz2")
+_ZIP_MARKS = (b"PK\x03\x04", b"PK\x05\x06")
+_CLUTTER = ("node_modules", "__pycache__", "__MACOSX")
+_READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file. It can be read any number of times."""
+
+    name: str
+    """As reports show it."""
+    place: str
+    """Its full path, which tells it from other files of that name."""
+    opener: Callable[[], IO[bytes]]
+    is_named: bool = False
+    """The caller asked for this very file, and not for a folder or archive that holds it."""
+
+    @cached_property
+    def path(self) -> PurePosixPath:
+        path = PurePosixPath(self.name)
+        return path.with_suffix("") if path.suffix.lower() in _PACKED_SUFFIXES else path
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    @contextmanager
+    def text(self, newline: str | None = None) -> Iterator[TextIO]:
+        encoding = self._encoding
+        with (
+            self._bytes() as stream,
+            io.TextIOWrapper(stream, encoding, errors="replace", newline=newline) as text,
+        ):
+            yield text
+
+    def head(self) -> str:
+        with self.text() as text:
+            return text.read(64 * 1024)
+
+    @cached_property
+    def _encoding(self) -> str:
+        with self._bytes() as stream:
+            return encoding_of(_chunks(stream))
+
+    @contextmanager
+    def _bytes(self) -> Iterator[IO[bytes]]:
+        with _explained(), self.opener() as stream:
+            start = stream.read(8)
+            stream.seek(0)
+            unpack = next((f for mark, f in _DECOMPRESSORS.items() if start.startswith(mark)), None)
+            with unpack(stream) if unpack else stream as content:
+                yield content
+
+
+def find_sources(path: Path, avoid: Collection[Path]) -> Iterator[Source | Skipped]:
+    """The files at or under `path`, in name order. Those in `avoid` are never opened."""
+    try:
+        root = path.expanduser().resolve(strict=True)
+    except (OSError, ValueError, RuntimeError):
+        raise InvalidInput(f"There is no file or folder at {str(path)!r:.200}.") from None
+    if not root.is_dir():
+        yield from _file(root, _shown(root.name), _inodes(avoid), is_named=True)
+        return
+    for count, found in enumerate(_folder(root, _inodes(avoid)), start=1):
+        if count > MAX_FILES:
+            raise InvalidInput(f"{root} holds over {MAX_FILES:,} files. Import it in parts.")
+        yield found
+
+
+def _inodes(paths: Collection[Path]) -> set[tuple[int, int]]:
+    found = set()
+    for path in paths:
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            continue
+        found.add((status.st_dev, status.st_ino))
+    return found
+
+
+def _folder(root: Path, avoid: set[tuple[int, int]]) -> Iterator[Source | Skipped]:
+    waiting = [root]
+    while waiting:
+        path = waiting.pop()
+        name = _shown(path.relative_to(root).as_posix())
+        try:
+            if path != root and _is_clutter(path.name):
+                yield Skipped(name, "it is hidden, or a tool's own folder")
+            elif path.is_symlink():
+                yield Skipped(name, "it is a symbolic link; name its target to import it")
+            elif path.is_dir():
+                waiting += sorted(path.iterdir(), reverse=True)
+            else:
+                yield from _file(path, name, avoid, is_named=False)
+        except OSError as error:
+            yield Skipped(name, f"it cannot be read: {error.strerror}")
+
+
+def _file(
+    path: Path, name: str, avoid: set[tuple[int, int]], is_named: bool
+) -> Iterator[Source | Skipped]:
+    status = path.stat()
+    if (status.st_dev, status.st_ino) in avoid:
+        # Closing a second handle on one of SQLite's files would drop this process's locks.
+        yield Skipped(name, "it is one of the store's own files")
+    elif not stat.S_ISREG(status.st_mode):
+        yield Skipped(name, "it is not a regular file; save its content to one")
+    else:
+        try:
+            yield from _archive_or_file(path, name, is_named)
+        except InvalidInput as error:
+            yield Skipped(name, str(error))
+
+
+def _archive_or_file(path: Path, name: str, is_named: bool) -> Iterator[Source | Skipped]:
+    with _explained(), path.open("rb") as file:
+        is_zip = file.read(4) in _ZIP_MARKS
+    if not is_zip:
+        yield Source(name, str(path), partial(path.open, "rb"), is_named)
+        return
+    with _explained(), zipfile.ZipFile(path) as archive:
+        members = sorted(archive.infolist(), key=lambda member: member.filename)
+        if "[Content_Types].xml" in archive.namelist():
+            raise InvalidInput("it is an Office file; save it as CSV or as text")
+        if len(members) > MAX_FILES:
+            raise InvalidInput(f"it holds over {MAX_FILES:,} files; unpack it and import parts")
+        for member in members:
+            inner = f"{name}/{member.filename}"
+            if member.flag_bits & 1:
+                yield Skipped(inner, "it is encrypted; unpack the archive first")
+            elif any(map(_is_clutter, PurePosixPath(member.filename).parts)):
+                yield Skipped(inner, "it is hidden, or in a tool's own folder")
+            elif not member.is_dir():
+                yield Source(inner, f"{path}/{member.filename}", partial(archive.open, member))
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith(".") or name in _CLUTTER
+
+
+def _shown(name: str) -> str:
+    """A file's name as valid text, whatever its bytes and the locale."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    size = 0
+    while chunk := stream.read(1024 * 1024):
+        size += len(chunk)
+        if size > MAX_UNPACKED_BYTES:
+            raise InvalidInput("it holds over 4 GB; split it")
+        yield chunk
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (*_READ_ERRORS, NotImplementedError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InvalidInput(
+            f"it cannot be read ({cause}); check it, or download it again"
+        ) from error
