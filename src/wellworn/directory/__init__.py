@@ -1,0 +1,1 @@
+"""The Agent Memory directory: memory as a folder of Markdown."""

@@ -1,0 +1,215 @@
+"""A backend for Anthropic's memory tool that keeps its files in an Agent Memory directory."""
+
+import os
+import shutil
+import threading
+from typing import TYPE_CHECKING
+
+from anthropic.lib.tools import BetaAbstractMemoryTool, BetaFunctionToolResultType, ToolError
+from anthropic.types.beta import (
+    BetaMemoryTool20250818Command,
+    BetaMemoryTool20250818CreateCommand,
+    BetaMemoryTool20250818DeleteCommand,
+    BetaMemoryTool20250818InsertCommand,
+    BetaMemoryTool20250818RenameCommand,
+    BetaMemoryTool20250818StrReplaceCommand,
+    BetaMemoryTool20250818ViewCommand,
+)
+from pydantic import TypeAdapter, ValidationError
+
+from wellworn.directory import layout
+from wellworn.directory.folder import MAX_FILE_BYTES, Folder, check_visible
+from wellworn.errors import InvalidInput, NotFound, WellwornError
+from wellworn.limits import checked_text
+from wellworn.text import markers, secrets
+
+if TYPE_CHECKING:
+    from wellworn.memory import Memory
+
+ROOT = "/memories"
+MAX_VIEW_CHARACTERS = 16_000
+
+_COMMAND: TypeAdapter[BetaMemoryTool20250818Command] = TypeAdapter(BetaMemoryTool20250818Command)
+
+
+class MemoryTool(BetaAbstractMemoryTool):
+    """Pass it in `tools` to the SDK's tool runner, or `call` it with a `tool_use` block's input.
+
+    With `memory`, the directory is synced around each command: the model sees what the store has
+    learned, and what the model writes can be recalled.
+    """
+
+    def __init__(self, directory: str | os.PathLike[str], memory: "Memory | None" = None) -> None:
+        super().__init__()
+        self._folder = Folder(directory)
+        self._folder.root.mkdir(parents=True, exist_ok=True)
+        self._memory = memory
+        self._lock = threading.Lock()
+
+    def call(self, input: object) -> BetaFunctionToolResultType:
+        try:
+            command = _COMMAND.validate_python(input)
+        except ValidationError as error:
+            faults = (f"{' '.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise ToolError(f"This is not a memory command. {'; '.join(faults)}.") from error
+        return self.execute(command)
+
+    def execute(self, command: BetaMemoryTool20250818Command) -> BetaFunctionToolResultType:
+        try:
+            with self._lock:
+                if command.command == "view":
+                    self._sync()
+                    return self.view(command)
+                return "\n".join([str(super().execute(command)), *self._sync()])
+        except WellwornError as error:
+            raise ToolError(str(error)) from error
+        except OSError as error:
+            raise ToolError(f"The {command.command} failed: {error.strerror}.") from error
+
+    def view(self, command: BetaMemoryTool20250818ViewCommand) -> str:
+        path = _relative(command.path)
+        if self._folder.locate(path).is_dir():
+            return self._view_folder(path)
+        lines = _lines(self._folder.read(path))
+        first, last = _line_range(command.view_range, len(lines))
+        numbered = [f"{number:6}\t{lines[number - 1]}" for number in range(first, last + 1)]
+        more = "Pass view_range to read on."
+        return _fitted([f"{command.path}, with line numbers:", *numbered], more)
+
+    def create(self, command: BetaMemoryTool20250818CreateCommand) -> str:
+        self._save(_below_root(command.path), _storable(command.file_text))
+        return f"Wrote {command.path}."
+
+    def str_replace(self, command: BetaMemoryTool20250818StrReplaceCommand) -> str:
+        path, old = _below_root(command.path), command.old_str
+        text = self._folder.read(path)
+        if not old or old not in text:
+            raise InvalidInput(f"old_str is not in {command.path}. View it, and copy the text.")
+        if text.find(old) != text.rfind(old):
+            lines = ", ".join(map(str, _lines_holding(text, old)))
+            raise InvalidInput(f"old_str occurs more than once (lines {lines}). Give more of it.")
+        self._save(path, text.replace(old, _storable(command.new_str or "")))
+        return f"Edited {command.path} at line {_lines_holding(text, old)[0]}."
+
+    def insert(self, command: BetaMemoryTool20250818InsertCommand) -> str:
+        path = _below_root(command.path)
+        lines = _lines(self._folder.read(path))
+        if not 0 <= command.insert_line <= len(lines):
+            raise InvalidInput(f"insert_line must be from 0 to {len(lines)} in {command.path}.")
+        lines.insert(command.insert_line, _storable(command.insert_text).removesuffix("\n"))
+        self._save(path, "\n".join(lines) + "\n")
+        return f"Inserted after line {command.insert_line} of {command.path}."
+
+    def delete(self, command: BetaMemoryTool20250818DeleteCommand) -> str:
+        place = self._folder.locate(self._existing(command.path))
+        if place.is_dir():
+            shutil.rmtree(place)
+        else:
+            place.unlink()
+        return f"Deleted {command.path}."
+
+    def rename(self, command: BetaMemoryTool20250818RenameCommand) -> str:
+        old = self._folder.locate(self._existing(command.old_path))
+        new = self._folder.locate(_below_root(command.new_path))
+        if new.exists():
+            raise InvalidInput(f"{command.new_path} already exists. Choose another name.")
+        if new.is_relative_to(old):
+            raise InvalidInput(f"{command.old_path} cannot be moved into itself.")
+        new.parent.mkdir(parents=True, exist_ok=True)
+        old.rename(new)
+        return f"Renamed {command.old_path} to {command.new_path}."
+
+    def _existing(self, given: str) -> str:
+        path = _below_root(given)
+        if not self._folder.locate(path).exists():
+            raise NotFound(f"There is no {given}. View {ROOT} to see what there is.")
+        return path
+
+    def _view_folder(self, path: str) -> str:
+        listing = self._folder.walk(path, depth=2)
+        sizes = {f"{name}/": "-" for name in listing.folders}
+        sizes |= {name: _size(status.st_size) for name, status in listing.files.items()}
+        # Shallow entries come first, so that a cut never hides a folder.
+        names = sorted(sizes, key=lambda name: (name.rstrip("/").count("/"), name))
+        heading = f"{ROOT}/{path}, two levels deep:" if names else f"{ROOT}/{path} is empty."
+        entries = (f"{sizes[name]}\t{ROOT}/{name}" for name in names)
+        return _fitted([heading, *entries], "View one folder to see the rest.")
+
+    def _save(self, path: str, text: str) -> None:
+        if len(text.encode()) > MAX_FILE_BYTES:
+            raise InvalidInput(f"A file holds at most {MAX_FILE_BYTES:,} bytes. Split it.")
+        if layout.is_core(path):
+            self._check_core_fits(path, len(text))
+        self._folder.write(path, text)
+
+    def _check_core_fits(self, path: str, size: int) -> None:
+        root_files = filter(layout.is_core, self._folder.walk(depth=1).files)
+        sizes = {name: len(self._folder.read(name)) for name in root_files}
+        grows = size > sizes.pop(path, 0)
+        if grows and size + sum(sizes.values()) > layout.MAX_CORE_CHARACTERS:
+            raise InvalidInput(
+                f"Files directly in {ROOT} are always in context, and may total "
+                f"{layout.MAX_CORE_CHARACTERS:,} characters. Put this in a folder instead."
+            )
+
+    def _sync(self) -> list[str]:
+        """Returns what the model should know about how its edit was taken."""
+        if self._memory is None:
+            return []
+        report = self._memory.sync(self._folder.root)
+        return [f"{notice.path}: {notice.message}" for notice in report.conflicts]
+
+
+def _relative(path: str) -> str:
+    if path != ROOT and not path.startswith(f"{ROOT}/"):
+        raise InvalidInput(f"A path must start with {ROOT}, unlike {path!r:.200}.")
+    relative = "/".join(
+        part for part in path.removeprefix(ROOT).split("/") if part not in ("", ".")
+    )
+    check_visible(relative)
+    return relative
+
+
+def _below_root(path: str) -> str:
+    if not (relative := _relative(path)):
+        raise InvalidInput(f"{ROOT} itself cannot be changed. Give a path inside it.")
+    return relative
+
+
+def _storable(text: str) -> str:
+    return secrets.mask(markers.strip_contexts(checked_text(text, "The text")))
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _line_range(wanted: list[int] | None, count: int) -> tuple[int, int]:
+    if wanted is None:
+        return 1, count
+    if len(wanted) == 2:
+        first, last = wanted[0], count if wanted[1] == -1 else min(wanted[1], count)
+        if 1 <= first <= last:
+            return first, last
+    raise InvalidInput(f"view_range must be two line numbers from 1 to {count}; -1 is the last.")
+
+
+def _lines_holding(text: str, part: str, limit: int = 10) -> list[int]:
+    lines: list[int] = []
+    position = -1
+    while len(lines) < limit and (position := text.find(part, position + 1)) >= 0:
+        lines.append(text.count("\n", 0, position) + 1)
+    return sorted(set(lines))
+
+
+def _fitted(lines: list[str], more: str) -> str:
+    text = "\n".join(lines)
+    if len(text) <= MAX_VIEW_CHARACTERS:
+        return text
+    notice = f"\n[Cut short. {more}]"
+    cut = text[: MAX_VIEW_CHARACTERS - len(notice)]
+    return (cut.rpartition("\n")[0] if cut.count("\n") > 1 else cut) + notice
+
+
+def _size(size: int) -> str:
+    return f"{size}B" if size < 1024 else f"{size / 1024:.1f}K"

@@ -1,0 +1,208 @@
+"""What `sync` keeps in the store, and the rows that it carries between stores."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias
+
+import msgspec
+
+from wellworn.records import Record
+from wellworn.store import lookups, records, schema, tables
+from wellworn.store.transaction import Transaction
+
+Rows: TypeAlias = dict[str, list[dict[str, Any]]]
+"""One record's rows by table, without their `record` column."""
+
+# The writer derives the first two from a record's history. The others are this store's business.
+_NOT_CARRIED = ("versions", "derivations", "jobs", "sync_marks")
+_LOCAL_COLUMN = "revision"
+
+
+@dataclass(frozen=True)
+class Mark:
+    clock: dict[str, int]
+    digest: str
+    ordinal: int
+
+
+def cursor(tx: Transaction, folder: bytes) -> str | None:
+    body: str | None = tx.value(
+        "SELECT body FROM sync_cursors WHERE scope = :scope AND folder = :folder", folder=folder
+    )
+    return body
+
+
+def put_cursor(tx: Transaction, folder: bytes, body: str) -> None:
+    tx.run(
+        """
+        INSERT INTO sync_cursors (scope, folder, body) VALUES (:scope, :folder, :body)
+        ON CONFLICT (scope, folder) DO UPDATE SET body = excluded.body
+        """,
+        folder=folder,
+        body=body,
+    )
+
+
+def is_anothers(tx: Transaction, folder: bytes) -> bool:
+    """Whether another scope syncs this folder. Nothing else about that scope is read."""
+    query = "SELECT 1 FROM sync_cursors WHERE folder = :folder AND scope <> :scope"
+    return bool(tx.rows(query, folder=folder))
+
+
+def marks(tx: Transaction, ids: Collection[str]) -> dict[str, Mark]:
+    rows = tx.rows(
+        """
+        SELECT record, clock, digest, ordinal FROM sync_marks
+        WHERE scope = :scope AND record IN :ids
+        """,
+        ids=ids,
+    )
+    return {id_: Mark(msgspec.json.decode(clock), *rest) for id_, clock, *rest in rows}
+
+
+def put_marks(tx: Transaction, changed: Mapping[str, Mark]) -> None:
+    """A record that has been removed in the meantime gets none."""
+    tx.many(
+        """
+        INSERT INTO sync_marks (scope, record, clock, digest, ordinal)
+        SELECT scope, id, :clock, :digest, :ordinal FROM records WHERE scope = :scope AND id = :id
+        ON CONFLICT (scope, record) DO UPDATE SET clock = excluded.clock, digest = excluded.digest
+        """,
+        (
+            {**vars(mark), "id": id_, "clock": msgspec.json.encode(mark.clock).decode()}
+            for id_, mark in changed.items()
+        ),
+    )
+
+
+def ids_of_kinds(tx: Transaction, kinds: Collection[str]) -> set[str]:
+    query = "SELECT id FROM records WHERE scope = :scope AND kind IN :kinds"
+    return set(tx.column(query, kinds=kinds))
+
+
+def ids_changed(tx: Transaction, revision: int) -> set[str]:
+    query = "SELECT id FROM records WHERE scope = :scope AND revision > :revision"
+    return set(tx.column(query, revision=revision))
+
+
+def with_seqs(tx: Transaction, ids: Collection[str]) -> dict[int, Record]:
+    return records.select(tx, "id IN :ids", ids=ids)
+
+
+def leading_facts(tx: Transaction, entity: str, limit: int) -> list[Record]:
+    """Active facts: the pinned ones, then those about `entity`, then the rest, newest first."""
+    condition = """
+        kind = 'fact' AND status = 'active' AND (pinned = 1 OR (domain IS NULL AND agent IS NULL))
+        ORDER BY pinned DESC, CASE WHEN data LIKE :about THEN 0 ELSE 1 END, at DESC, id
+        LIMIT :limit
+    """
+    return list(records.select(tx, condition, about=f'%"entity":"{entity}"%', limit=limit).values())
+
+
+def input_digests(tx: Transaction, ids: Collection[str]) -> dict[str, dict[int, str]]:
+    """By record and version, the digest by which a rerun import is recognised."""
+    found: dict[str, dict[int, str]] = defaultdict(dict)
+    for id_, version, digest in tx.rows(
+        """
+        SELECT id, version, digest FROM records WHERE scope = :scope AND id IN :ids
+        UNION ALL
+        SELECT record, version, digest FROM versions WHERE scope = :scope AND record IN :ids
+        ORDER BY 2
+        """,
+        ids=ids,
+    ):
+        if digest:
+            found[id_][version] = digest.hex()
+    return found
+
+
+def put_input_digests(tx: Transaction, record_id: str, digests: Mapping[int, str]) -> None:
+    rows = [
+        {"id": record_id, "version": version, "digest": bytes.fromhex(digest)}
+        for version, digest in digests.items()
+    ]
+    for table, column in (("records", "id"), ("versions", "record")):
+        tx.many(
+            f"""
+            UPDATE {table} SET digest = :digest
+            WHERE scope = :scope AND {column} = :id AND version = :version
+            """,
+            rows,
+        )
+
+
+@cache
+def carried() -> dict[str, tables.Table]:
+    return {t.name: t for t in tables.owned_by_records() if t.name not in _NOT_CARRIED}
+
+
+@cache
+def _references() -> dict[str, list[str]]:
+    """Each carried table's columns that must name a record, besides `record`."""
+    with schema.blank_store() as blank:
+        keys = {name: blank.rows(f"PRAGMA foreign_key_list({name})") for name in carried()}
+    return {
+        name: [key[3] for key in found if key[2] == "records" and key[3] not in ("scope", "record")]
+        for name, found in keys.items()
+    }
+
+
+def dump_rows(tx: Transaction, ids: Collection[str]) -> dict[str, Rows]:
+    found: dict[str, Rows] = defaultdict(dict)
+    for name, table in carried().items():
+        for row in tables.dump_for(tx, table, ids):
+            row.pop(_LOCAL_COLUMN, None)
+            found[row.pop("record")].setdefault(name, []).append(row)
+    return found
+
+
+def whole_row(table: tables.Table, row: Mapping[str, Any], id_: str, revision: int) -> Any:
+    """A dumped row with the columns that did not travel."""
+    local = {_LOCAL_COLUMN: revision} if _LOCAL_COLUMN in table.columns else {}
+    return {**row, "record": id_, **local}
+
+
+def load_rows(tx: Transaction, rows: Mapping[str, Rows]) -> set[str]:
+    """Adds what is not there yet. Returns the records with a row that names an absent record."""
+    incomplete = set()
+    for name, table in carried().items():
+        whole = [
+            whole_row(table, row, id_, tx.revision)
+            for id_, owned in rows.items()
+            for row in owned.get(name, ())
+        ]
+        columns = ["record", *_references()[name]]
+        named = [{row[c] for c in columns if row.get(c) is not None} for row in whole]
+        present = lookups.kinds(tx, set().union(*named)).keys() if whole else set()
+        pairs = list(zip(whole, named, strict=True))
+        tables.load(tx, table, (row for row, ids in pairs if ids <= present))
+        incomplete |= {row["record"] for row, ids in pairs if not ids <= present}
+    return incomplete
+
+
+def delete_rows(tx: Transaction, record_id: str) -> None:
+    for name in reversed(carried()):
+        tx.run(f"DELETE FROM {name} WHERE scope = :scope AND record = :id", id=record_id)
+
+
+def erasures(tx: Transaction) -> tuple[set[bytes], set[bytes]]:
+    """The salts and the lasting tombstones. What was only forgotten is no other store's concern."""
+    buried = tx.column("SELECT mark FROM tombstones WHERE scope = :scope AND expires IS NULL")
+    salts = tx.column("SELECT salt FROM salts WHERE scope = :scope") if buried else []
+    return set(salts), set(buried)
+
+
+def add_erasures(tx: Transaction, salts: Iterable[bytes], buried: Iterable[bytes]) -> None:
+    tx.many(
+        "INSERT INTO salts (scope, salt) VALUES (:scope, :salt) ON CONFLICT DO NOTHING",
+        ({"salt": salt} for salt in salts),
+    )
+    tx.many(
+        """
+        INSERT INTO tombstones (scope, mark) VALUES (:scope, :mark)
+        ON CONFLICT (scope, mark) DO UPDATE SET expires = NULL
+        """,
+        ({"mark": mark} for mark in buried),
+    )
