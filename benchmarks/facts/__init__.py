@@ -1,0 +1,1 @@
+"""Benchmarks of facts and the entity graph."""

@@ -1,0 +1,137 @@
+"""Fits the weights of recall's cues, and prints the table for `wellworn/recall/weights.py`.
+
+The model is linear. Each piece of evidence competes, by a softmax, with the candidates for its
+question that are not evidence.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from benchmarks.recall.datasets import FOLDS, arguments, open_sets
+from wellworn.recall import cues
+from wellworn.recall.ranking import meaning_of, shortlists
+from wellworn.recall.request import Request
+from wellworn.recall.weights import WEIGHTS
+from wellworn.store import records
+
+CUES = list(WEIGHTS)
+# Each set's part in the loss, however many questions it has.
+SHARES = {
+    "LoCoMo": 0.45,
+    "LongMemEval": 0.2,
+    "LoCoMo as notes": 0.1,
+    "LoCoMo, half as notes": 0.15,
+    "LongMemEval as notes": 0.1,
+}
+SHRINKAGE = 0.002
+
+
+@dataclass(frozen=True)
+class Example:
+    """One question's candidates: their cues, and the key of the turn that each belongs to."""
+
+    source: str
+    fold: int
+    cues: np.ndarray
+    keys: np.ndarray
+    evidence: frozenset[str]
+
+    def recall_at(self, count, weights):
+        ranked = dict.fromkeys(self.keys[np.argsort(-self.cues @ weights)])
+        return len(self.evidence.intersection(list(ranked)[:count])) / len(self.evidence)
+
+
+def collect(sets):
+    return [
+        example
+        for name, cases in sets.items()
+        for case in cases
+        for example in _examples(name, case)
+    ]
+
+
+def fit(examples):
+    """The weights by name, rounded as they are published."""
+    loss = _Loss(examples)
+    weights = minimize(loss, np.zeros(len(CUES)), jac=True, method="L-BFGS-B", tol=1e-6).x
+    return dict(zip(CUES, (weights / loss.scale).round(2).tolist(), strict=True))
+
+
+def fit_folds(examples):
+    """For each fold, weights fitted without any shape of its histories."""
+    return [fit([e for e in examples if e.fold != fold]) for fold in range(FOLDS)]
+
+
+def _examples(source, case):
+    scope = case.memory._scope
+    with scope.read() as tx:
+        keys = {
+            seq: record.key for seq, record in records.by_seq(tx, range(tx.last_seq + 1)).items()
+        }
+    for question in case.history.questions:
+        request = Request(
+            query=question.text,
+            now=question.at,
+            settings=scope.settings,
+            kinds=frozenset({"message"}),
+        )
+        meaning = meaning_of(scope, question.text)
+        with scope.read() as tx:
+            found = shortlists(scope, tx, request, meaning)
+        for finder, rows in found:
+            measured = cues.measure(finder.match, finder.query, rows)
+            table = np.array([measured.get(name, np.zeros(len(rows))) for name in CUES], np.float32)
+            turns = np.array([keys[seq] for seq in finder.match.index.columns.seq[rows]])
+            yield Example(source, case.fold, table.T, turns, question.evidence)
+
+
+class _Loss:
+    """A turn that has several passages competes with the sum of their odds."""
+
+    def __init__(self, examples):
+        sizes = {name: sum(e.source == name for e in examples) for name in SHARES}
+        question, turn, importance = [], [], []
+        for number, example in enumerate(examples):
+            places = np.full(len(example.keys), -1)
+            for key in sorted(example.evidence.intersection(example.keys)):
+                places[example.keys == key] = len(question)
+                question.append(number)
+                share = SHARES[example.source] / sizes[example.source]
+                importance.append(share / len(example.evidence))
+            turn.append(places)
+        table = np.concatenate([example.cues for example in examples])
+        self.scale = np.abs(table).max(axis=0).clip(min=1) ** 0.5
+        self._table = table / self.scale
+        self._turn = np.concatenate(turn)
+        self._is_evidence = self._turn >= 0
+        self._row_question = np.arange(len(examples)).repeat([len(e.keys) for e in examples])
+        self._question, self._importance = np.array(question), np.array(importance)
+
+    def __call__(self, weights):
+        odds = np.exp((self._table @ weights.astype(np.float32)).astype(float))
+        evidence, turn = self._is_evidence, self._turn[self._is_evidence]
+        own = np.bincount(turn, odds[evidence])
+        rivals = np.bincount(self._row_question, odds * ~evidence)
+        total = own + rivals[self._question]
+        loss = self._importance @ np.log(total / own)
+
+        pull = np.bincount(self._question, self._importance / total, len(rivals))
+        slope = odds * pull[self._row_question]
+        slope[evidence] = odds[evidence] * (self._importance * (1 / total - 1 / own))[turn]
+        gradient = slope.astype(np.float32) @ self._table
+        return loss + SHRINKAGE * weights @ weights, gradient + 2 * SHRINKAGE * weights
+
+
+def main():
+    with open_sets(arguments(__doc__).parse_args()) as sets:
+        examples = collect(sets)
+    print("WEIGHTS = {")
+    for name, weight in fit(examples).items():
+        print(f'    "{name}": {weight},')
+    print("}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What forgetting keeps, and what sleep costs."""
