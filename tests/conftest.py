@@ -7,6 +7,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from tests.support.model_server import model_server  # noqa: F401
+from tests.support.postgres import postgres_url  # noqa: F401
 from wellworn import Memory, MiniLM
 
 hypothesis_settings.register_profile(
@@ -56,9 +57,20 @@ def sqlite_path(tmp_path):
     return tmp_path / "store" / "memory.db"
 
 
-@pytest.fixture
-def db(sqlite_path):
-    return str(sqlite_path)
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db(request, sqlite_path):
+    """An empty store on each database in turn. Mark a test `sqlite_only` to run it once."""
+    if request.param == "sqlite":
+        return str(sqlite_path)
+    return request.getfixturevalue("postgres_url")
+
+
+def pytest_collection_modifyitems(items):
+    def is_unwanted(item):
+        on_postgres = hasattr(item, "callspec") and item.callspec.params.get("db") == "postgresql"
+        return on_postgres and item.get_closest_marker("sqlite_only")
+
+    items[:] = [item for item in items if not is_unwanted(item)]
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ class Engine:
         self.space = space
         self.llm = llm
         self.settings = settings
-        self.indexes = IndexCache(store)
+        self.indexes = IndexCache()
         self.wake: Callable[[str], None] = lambda scope: None
         """Tells the background thread, if there is one, that a scope has a job."""
         self.settings_with = lru_cache(maxsize=256)(self._merge_settings)

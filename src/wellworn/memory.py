@@ -19,11 +19,16 @@ from wellworn.skills import intake as skills
 from wellworn.times import When, to_datetime
 
 if TYPE_CHECKING:
+    from wellworn.agent import Agent
+    from wellworn.agents.routing import Route
     from wellworn.ask import Answer
+    from wellworn.attempt import Attempt
+    from wellworn.directory.report import SyncReport
     from wellworn.intake.credit import Contexts
     from wellworn.intake.steps import StepLike
     from wellworn.models.language import LanguageModel
     from wellworn.records import Episode, Kind, Outcome, Record, Status
+    from wellworn.records.skill import Lift
     from wellworn.results import Context, Erasure, Feedback, Receipt, Stats
     from wellworn.settings import Settings
     from wellworn.sleep.report import SleepReport
@@ -89,7 +94,7 @@ class Memory:
         """The names of the scopes that exist."""
         return self._runtime.engine.store.scope_names()
 
-    def configure(self, **settings: Any) -> dict[str, Any]:
+    def configure(self, /, **settings: Any) -> dict[str, Any]:
         """Stores settings for every process that uses this scope, and returns all it has."""
         return configuration.configure(self._scope, settings)
 
@@ -261,6 +266,7 @@ class Memory:
         question: str,
         *,
         budget: int | None = 1500,
+        kinds: Iterable[Kind] | None = None,
         session: str | None = None,
         domain: str | None = None,
         where: Where | None = None,
@@ -273,6 +279,7 @@ class Memory:
         context = self.recall(
             question,
             budget=budget,
+            kinds=kinds,
             session=session,
             domain=domain,
             where=where,
@@ -291,6 +298,86 @@ class Memory:
         from wellworn.sleep.cycle import sleep
 
         return sleep(self._scope, dry_run=dry_run)
+
+    def lift(self, id: str) -> Lift:
+        """How much a skill or a fact changes outcomes, as measured by the `holdout_rate` draws."""
+        from wellworn.skills.lift import measure
+
+        return measure(self._scope, id)
+
+    def route(
+        self,
+        task: str,
+        *,
+        candidates: Iterable[str],
+        capability: str | None = None,
+        features: Mapping[str, Any] | None = None,
+        domain: str | None = None,
+        signals: Mapping[str, Mapping[str, float]] | None = None,
+        seed: int | None = None,
+    ) -> Route:
+        """Which of the candidate agents should get the task, and why."""
+        from wellworn.agents.routing import route
+
+        return route(
+            self._scope,
+            task,
+            candidates=candidates,
+            capability=capability,
+            features=features,
+            domain=domain,
+            signals=signals,
+            seed=seed,
+        )
+
+    def agent(self, name: str) -> Agent:
+        """A handle on one agent's profile, track record, relationships, reflections and goals."""
+        from wellworn.agent import Agent
+
+        return Agent(self._scope, checked_name(name, "agent"))
+
+    def attempt(
+        self,
+        task: str,
+        *,
+        agent: str | None = None,
+        capability: str | None = None,
+        features: Mapping[str, Any] | None = None,
+        partners: Iterable[str] = (),
+        importance: float | None = None,
+        share: bool = False,
+        budget: int | None = 1500,
+        session: str | None = None,
+        key: str | None = None,
+        domain: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Attempt:
+        """A context manager that recalls for a task, collects its steps and records its outcome."""
+        from wellworn.attempt import Attempt
+
+        work = episodes.Work(
+            task,
+            agent=agent,
+            capability=capability,
+            features=features,
+            partners=partners,
+            importance=importance,
+            share=share,
+            labels=Labels(None, session, key, domain, metadata),
+        )
+        return Attempt(self._scope, work, budget)
+
+    def sync(self, directory: Location, *, kinds: Iterable[Kind] | None = None) -> SyncReport:
+        """Brings this scope and an Agent Memory directory into line, both ways."""
+        from wellworn.directory.sync import sync
+
+        return sync(self._scope, directory, kinds=kinds)
+
+    def core(self) -> str:
+        """The text that belongs in every prompt: root notes, pinned records and leading facts."""
+        from wellworn.directory.core import core
+
+        return core(self._scope)
 
     def get(self, id: str | None = None, *, key: str | None = None) -> Record:
         """The current version of a record. Raises `NotFound`."""

@@ -5,7 +5,20 @@ from typing import Annotated
 import typer
 
 from wellworn import __version__
-from wellworn.cli import admin, core, models, upkeep
+from wellworn.cli import (
+    admin,
+    agents,
+    core,
+    directory,
+    facts,
+    harness,
+    ingest,
+    models,
+    server,
+    skills,
+    sleep,
+    upkeep,
+)
 
 app = typer.Typer(
     help="Memory for AI agents that learns from what worked.",
@@ -16,7 +29,20 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in (core, upkeep, models, admin):
+for module in (
+    core,
+    ingest,
+    facts,
+    skills,
+    sleep,
+    agents,
+    upkeep,
+    directory,
+    harness,
+    models,
+    server,
+    admin,
+):
     app.add_typer(module.app)
 
 

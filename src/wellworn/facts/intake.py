@@ -1,4 +1,4 @@
-"""The ways in and out: facts from messages, from callers and by correction, and their withdrawal."""
+"""The ways in and out: facts from messages, callers and corrections, and their withdrawal."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace

@@ -138,7 +138,8 @@ def _entry(before: Fact | None, after: Fact, fact_id: str | None) -> Entry:
     if before is None:
         return Entry("stored", fact_id)
     if (after.version, after.text) == (before.version, before.text):
-        return Entry("merged", fact_id)
+        gained = (after.support, after.sources) != (before.support, before.sources)
+        return Entry("merged" if gained else "unchanged", fact_id)
     if after.conflicts != before.conflicts and after.conflicts:
         return Entry("revised", fact_id, "it conflicts with what is believed")
     is_news = (after.text, after.conflicts) != (before.text, before.conflicts)

@@ -60,6 +60,11 @@ def discard_all(tx: Transaction) -> None:
     indexing.delete_blocks(tx)
 
 
+def count_damaged(tx: Transaction) -> int:
+    bodies = (indexing.block(tx, number) for number in indexing.blocks(tx))
+    return sum(_unpack(body) is None for body in bodies if body)
+
+
 def _gather(tx: Transaction, number: int) -> Block:
     batch = Batch.of(indexing.passages_in(tx, seqs_of(number)))
     return Block(batch.table, Segment.of(batch.terms, batch.rows))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from wellworn.index.loading import catch_up, load
 from wellworn.index.scope_index import ScopeIndex
-from wellworn.store.handle import Store
 from wellworn.store.transaction import Transaction
 
 __all__ = ["IndexCache", "ScopeIndex"]
@@ -24,7 +23,7 @@ class _Entry:
 
 
 class IndexCache:
-    def __init__(self, store: Store | None = None) -> None:
+    def __init__(self) -> None:
         self._entries: OrderedDict[int, _Entry] = OrderedDict()
         self._size = 0
         self._lock = threading.Lock()

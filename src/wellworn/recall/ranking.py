@@ -62,8 +62,10 @@ def shortlists(
     scope: Scope, tx: Transaction, request: Request, meaning: Meaning | None
 ) -> list[tuple[Finder, Rows]]:
     """The candidates of each scope that has any; none at all if nothing clears the floor."""
-    digest = scope.engine.store.digest
-    reads = [tx, *(scopes.begin_read(tx.connection, s.name, digest(s.name)) for s in scope.shared)]
+    reads = [
+        tx,
+        *(scopes.begin_read(tx.connection, s.name, scopes.digest(s.name)) for s in scope.shared),
+    ]
     query = Query.read(request.query, request.now)
     sources = [_source(scope.engine.indexes.get(read), request, meaning) for read in reads]
     finders = [

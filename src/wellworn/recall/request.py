@@ -1,7 +1,7 @@
 """The arguments of a recall, checked, and the rows of an index that they allow."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from wellworn.errors import InvalidInput
@@ -12,22 +12,24 @@ from wellworn.records import KINDS, SERVED_STATUSES, Kind, Record, checked_kind
 from wellworn.settings import Settings
 from wellworn.where import Filter
 
+DEFAULT_BUDGET = 1500
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
     query: str
-    budget: int | None
-    limit: int | None
-    kinds: frozenset[Kind]
-    session: str | None
-    domain: str | None
-    capability: str | None
-    agent: str | None
-    where: Filter
-    exclude: frozenset[str]
     now: datetime
-    as_of: datetime | None
     settings: Settings
+    kinds: frozenset[Kind]
+    budget: int | None = DEFAULT_BUDGET
+    limit: int | None = None
+    session: str | None = None
+    domain: str | None = None
+    capability: str | None = None
+    agent: str | None = None
+    where: Filter = field(default_factory=Filter)
+    exclude: frozenset[str] = frozenset()
+    as_of: datetime | None = None
 
     def allowed_rows(self, index: ScopeIndex) -> Mask:
         """All that the index can tell of what may be served. Skills are routed, not searched."""

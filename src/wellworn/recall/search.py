@@ -10,7 +10,7 @@ from wellworn.recall.layout import Entry
 from wellworn.recall.packing import in_rank_order, pack, within_budget
 from wellworn.recall.query import searched_part
 from wellworn.recall.ranking import meaning_of, rank
-from wellworn.recall.request import Request, served_kinds
+from wellworn.recall.request import DEFAULT_BUDGET, Request, served_kinds
 from wellworn.recall.routed import routed_skills
 from wellworn.recall.standing import put_hot_first
 from wellworn.results import Context, Item, Served
@@ -29,7 +29,7 @@ def recall(
     scope: Scope,
     query: str,
     *,
-    budget: int | None = 1500,
+    budget: int | None = DEFAULT_BUDGET,
     limit: int | None = None,
     kinds: Iterable[str] | None = None,
     session: str | None = None,

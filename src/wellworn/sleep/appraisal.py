@@ -11,7 +11,6 @@ from wellworn.sleep import fidelity, importance, merging, quarantine, window
 from wellworn.sleep.importance import Circumstances
 from wellworn.store import records, traces
 from wellworn.store import sleep as rows
-from wellworn.store.meta import EmbedderMark
 from wellworn.store.sleep import Precedent
 from wellworn.store.traces import Trace
 from wellworn.store.transaction import Transaction
@@ -48,7 +47,7 @@ class Appraiser:
     def __init__(self, tx: Transaction, settings: Settings, now: datetime) -> None:
         self._settings, self._now = settings, now
         self.groups = merging.Groups()
-        self.window = window.Window(EmbedderMark.from_json(tx.embedder).width if tx.embedder else 0)
+        self.window = window.Window(window.stored_width(tx))
         latest = rows.latest_consolidated(tx, window.SIZE)
         passages = rows.indexed(tx, [seq for seq, _, _ in latest])
         for seq, record_id, worth in latest:

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wellworn.sleep.wording import saturated
+from wellworn.store.meta import EmbedderMark
 from wellworn.store.sleep import Indexed
+from wellworn.store.transaction import Transaction
 
 SIZE = 1_000
 
@@ -41,8 +43,13 @@ class Comparison:
         return {self.ids[place]: float(self.similarities[place]) for place in places}
 
 
+def stored_width(tx: Transaction) -> int:
+    """The width of the store's vectors, or 0 if it has none."""
+    return EmbedderMark.from_json(tx.embedder).width if tx.embedder else 0
+
+
 def encode(passages: Sequence[Indexed], width: int) -> Encoding:
-    """`width` is that of the stored vectors. Without any, terms are compared in their place."""
+    """In a store without vectors, terms are compared in their place."""
     hashes = np.frombuffer(b"".join(passage.terms for passage in passages), "<u4")
     if width:
         stored = b"".join(passage.vector or b"" for passage in passages)

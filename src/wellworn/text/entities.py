@@ -41,8 +41,8 @@ COMMON_WORDS = frozenset(
 )
 _ALSO_WORDS = frozenset(
     """
-    amber bill bob chase dawn drew faith frank grace grant iris ivy jack joy lily mark max miles nick
-    pat ray rich rob rose ruby sue summer
+    amber bill bob chase dawn drew faith frank grace grant iris ivy jack joy lily mark max miles
+    nick pat ray rich rob rose ruby sue summer
     """.split()  # noqa: SIM905
 )
 

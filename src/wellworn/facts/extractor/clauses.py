@@ -21,12 +21,14 @@ _OPENING = re.compile(
       |personally|sadly|unfortunately|luckily|currently|recently|lately|nowadays|these\ days|today
       |yesterday|finally|correction|update|reminder|important|(?:good|big)\ news|guess\ what
       |for\ the\ record|just\ so\ you\ know|(?:it\ )?turns\ out|from\ now\ on|going\ forward
+      |i\ (?:want|need|would\ like)\ you\ to
       |in\ (?:the\ )?future|please|(?:remember|note|keep\ in\ mind|do\ not\ forget)(?:\ that)?
       |(?:last|this)\ (?:week|weekend|month|year|spring|summer|autumn|fall|winter)|in\ \d{4}
       |(?:a\ few|\w+)\ (?:days?|weeks?|months?|years?)\ ago)[,:]?\ ){0,5})""",
     re.VERBOSE | re.IGNORECASE,
 )
 _STANDING = re.compile(r"from now on|going forward|in (?:the )?future", re.IGNORECASE)
+_DIARY_STYLE = re.compile(r"(?:just|recently|finally) (?:moved|started|adopted|quit|turned) ", re.I)
 _NAME = rf"(?:(?:Dr|Mr|Mrs|Ms)\.? )?{CAPITALISED}(?: {CAPITALISED}){{0,2}}"
 _NAMED = re.compile(rf"{_NAME}(?= |'s )")
 _APPOSITION = re.compile(rf" ({_NAME})(?= |'s )|, ({_NAME}),(?= )")
@@ -60,7 +62,7 @@ _ADVERB = (
     r"|very|so|quite|super|severely|highly|extremely|deathly|seriously|strongly|fully|happily)"
 )
 _VERB_GROUP = re.compile(
-    rf"(?:{_ADVERB} )*(?P<verb>no longer \w+|(?:always|usually|never|only) \w+|\w+)(?: {_ADVERB}\b)*"
+    rf"(?i:{_ADVERB} )*(?P<verb>(?:(?:no longer|always|usually|never|only) )?\w+)(?: {_ADVERB}\b)*"
     rf"(?P<negation> not\b| no longer\b| been\b)?(?: {_ADVERB}\b)*"
 )
 _THIRD_PERSON = {"am": "is", "are": "is", "have": "has", "do": "does", "go": "goes"}
@@ -86,6 +88,8 @@ def clauses(sentence: str, relative: re.Pattern[str]) -> Iterator[Clause]:
             yield _about_relative(kin["relation"].lower(), rest[kin.end() :])
         if clause := _with_subject(rest):
             yield clause
+        elif opening.start() == 0 and _DIARY_STYLE.match(sentence):
+            yield Clause("i", third_person(rest, inflect=True))
         elif lead.startswith(("and ", "but ")) or opening.group().startswith(","):
             yield Clause("elided", rest)
         if opening.start() == 0 or "please" in lead:

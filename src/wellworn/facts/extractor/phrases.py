@@ -15,10 +15,9 @@ Reader = Callable[[str], Reading]
 _NOTHING: Reading = ([], "")
 _MAX_WORDS = 8
 
-_WORD = rf"(?:(?:St|Mt|Dr)\. )?(?:[A-Z]\.[A-Z]\.|{CAPITALISED})"
-_PROPER = re.compile(
-    rf"(?:the )?{_WORD}(?: (?:(?:of|de|del|da|van|von|am|upon|&) )?(?!I\b){_WORD}){{0,4}}(?![\w'/+])"
-)
+_WORD = rf"(?:(?:St|Mt|Dr)\. )?(?:[A-Z]\.[A-Z]\.|{CAPITALISED}(?:'s(?= [A-Z]|[.,!]|$))?)"
+_JOINT = r"(?:(?:of|de|del|da|van|von|am|upon|&) )?"
+_PROPER = re.compile(rf"(?:the )?{_WORD}(?: {_JOINT}(?!I\b){_WORD}){{0,4}}(?![\w'/+])")
 _REGION = re.compile(
     rf", (?!I\b){_WORD}(?: {_WORD})?(?=$|[.,;]| (?:and|but|with|now|last|in|for)\b)"
 )
@@ -41,24 +40,26 @@ _CONTEXTUAL = re.compile(
     |\b(?:i|me|you|your|yours|yourself|it|its|they|them|their|he|she|him|his|her|we|us|this|these
         |those|here|there|something|anything|everything|nothing|ones?|idea|ideas|same|other|how|what
         |is|are|was|were|has|have|had|will|would|can|could|does|did|not)\b
-    |\b(?:the|a|an|to|of|in|on|at|for|with|about|from|my|our|by|than|doing|seeing|hearing)$""",
+    |\b(?:the|a|an|to|of|in|on|at|for|with|about|from|my|our|by|than|be|doing|seeing|hearing)$""",
     re.VERBOSE | re.IGNORECASE,
 )
 _SEPARATOR = re.compile(r",? (?:and|or) (?:also )?|, ")
 _PREPOSITION = re.compile(r"\b(?:with|in|on|at|for|of|to|from|about|over)\b")
+_MODIFIER = re.compile(rf"{_PREPOSITION.pattern}|\b(?:living|based|working|by)\b")
 _VERB_LIKE = re.compile(
     r"(?:live|work|like|love|hate|enjoy|prefer|speak|own|need|want|use|play|drive|find|feel|think"
     r"|know|make|get|go|try|keep|take|help|give|run|eat|drink|look|hope|see|plan)s?\b(?!-)"
     r"|(?:am|do|got|never|always|really|just|also|even|often|still|then|now|went|made|took)\b"
     r"|\w+(?:[^e]ed|ly)\b"
 )
+_NEVER_NAMES = COMMON_WORDS - {"april", "may", "june", "will"}
 _NOT_NAMES = COMMON_WORDS | {"constant", "fear", "hope", "peace", "town", "night", "home", "bed"}
 
 
 def name(text: str) -> Reading:
     """Capitalised words."""
     found = _PROPER.match(text)
-    if found is None or found.group().lower() in COMMON_WORDS - {"april", "may", "june", "will"}:
+    if found is None or found.group().lower() in _NEVER_NAMES:
         return _NOTHING
     return [found.group()], text[found.end() :]
 
@@ -133,7 +134,7 @@ def ending_in(nouns: frozenset[str]) -> Reader:
         return len(words) <= 5 and not nouns.isdisjoint(endings)
 
     def read(text: str) -> Reading:
-        cut = _PREPOSITION.search(text)
+        cut = _MODIFIER.search(text)
         head, tail = (text[: cut.start()], text[cut.start() :]) if cut else (text, "")
         values, rest = things(head.rstrip())
         if not values or not is_listed(values[0]):

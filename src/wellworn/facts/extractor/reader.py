@@ -114,7 +114,7 @@ class _Reading:
         fields = {name: _OWN.sub(lambda _: own, text) for name, text in fields.items()}
         names = fields | {"subject": subject.entity, "speaker": self._speaker}
         prose = fields | {"subject": _in_prose(subject.entity), "speaker": _in_prose(self._speaker)}
-        text = _fill(pattern.text, prose).replace(" 's ", "'s ")
+        text = _fill(pattern.text, prose).replace(" 's ", "'s ").replace(" can not ", " cannot ")
         return Claim(
             text=text[0].upper() + text[1:],
             entity=_fill(pattern.entity, names),

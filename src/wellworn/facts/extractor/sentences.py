@@ -36,15 +36,20 @@ _ABOUT_ONESELF = re.compile(r"about (?:me|myself|us)|remember|update|news|my (?:
 # After these, the rest of the sentence is supposed, reported or long past.
 _UNASSERTED = re.compile(
     r"""\b(?:if|unless|whether|when(?:ever)?|once|until|wish(?:es|ed)?|hop(?:e[sd]?|ing|efully)
+        |wonder(?:ing)?|doubt
         |imagine|suppos(?:e|ing|edly)|assum(?:e|ing)|maybe|perhaps|possibly|probably|apparently
-        |allegedly|ideally|someday|one\ day|dream(?:t|ed|s)?|thinks?|thought|guess|doubt|wonder(?:ing)?
+        |allegedly|ideally|someday|one\ day|dream(?:t|ed|s)?|thinks?|thought|guess(?!\ what)
         |believes?|said|says|say|tells|told|wrote|writes|claim(?:s|ed)|heard|rumou?r|lied?
-        |according\ to|not\ true|not\ sure|not\ like|not\ that|for\ example|e\.g|example|as\ though
+        |according\ to|not\ true|not\ sure|not\ like|not\ that|for\ example|e\.g|example(?![.@]\w)|as\ though
         |as\ a\ (?:kid|child|teen(?:ager)?)|growing\ up|back\ then
         |in\ (?:the|this|my|our)\ (?:game|story|novel|book|film|movie|play|campaign|scenario))\b""",
     re.VERBOSE,
 )
-_ATTRIBUTED = re.compile(r", (?:\w+ ){1,2}(?:said|says|wrote|replied|claims|whispered)\b")
+# These take back the whole sentence before them.
+_ATTRIBUTED = re.compile(
+    r", (?:(?:\w+ ){0,2}(?:said|says|wrote|replied|claims|whispered)\b"
+    r"|(?:i (?:think|guess|believe|wish|hope)|maybe|probably|apparently|allegedly)\W*$)"
+)
 _QUESTION = re.compile(
     r"""(?:^|[,;:–—-]\ ?|\b(?:so|and|but)\ )
     (?:what|which|where|who|why|how|when|any|(?:can|could|would|will|should|do|does|did|is|are|am

@@ -1,0 +1,5 @@
+"""The verbs for agents and routing."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The verbs for the memory directory."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The verbs for facts and entities."""
+
+import typer
+
+app = typer.Typer()

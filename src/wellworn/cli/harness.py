@@ -1,0 +1,5 @@
+"""The verbs that plug memory into a harness."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`ingest`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The verbs for skills."""
+
+import typer
+
+app = typer.Typer()
