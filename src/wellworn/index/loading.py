@@ -86,4 +86,5 @@ def _set_statuses(status: Array, seqs: Array, by_seq: Mapping[int, str]) -> None
 def _linkable(columns: Columns, status: Array) -> Mask:
     """The current passages of messages: only they have neighbours."""
     current: Mask = (columns.until == indexing.FOREVER) & (status != GONE)
-    return current & (columns.kind == KINDS.index("message"))
+    current &= columns.kind == KINDS.index("message")
+    return current

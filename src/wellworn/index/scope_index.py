@@ -67,7 +67,8 @@ class ScopeIndex:
             return self.current
         micros = to_micros(moment)
         held: Mask = (self.columns.since <= micros) & (micros < self.columns.until)
-        return held & (self.status != GONE)
+        held &= self.status != GONE
+        return held
 
     def has_status(self, statuses: Collection[Status]) -> Mask:
         return _is_among(self.status, [STATUS_CODES[status] for status in statuses])

@@ -61,9 +61,13 @@ class MessageRun:
 
     def __init__(self, scope: Scope, defaults: Defaults, *, imported: bool = False) -> None:
         self._scope, self._defaults, self._imported = scope, defaults, imported
-        self._zone: tzinfo = scope.settings.zone
+        self.zone: tzinfo = scope.settings.zone
         self._seen: Counter[bytes] = Counter()
         self._unanchored: set[str] = set()
+
+    def start_afresh(self) -> None:
+        """The next file may repeat this one, and then adds nothing."""
+        self._seen.clear()
 
     def draft(self, turn: object, place: int | None = None) -> Input:
         """The input ready to store, or why it is skipped. `place` is its index in a list."""
@@ -95,10 +99,10 @@ class MessageRun:
             text=text,
             speaker=speaker and mask(speaker),
             role=checked_name(_given(message.role, self._defaults.role), "role").lower(),
-            **labels.fields(self._scope.name, self._scope.now(), self._zone),
+            **labels.fields(self._scope.name, self._scope.now(), self.zone),
         )
         digest = _digest(record, is_dated=labels.at is not None)
-        if message.at is None and record.key is None and record.session:
+        if message.at is None and record.key is None and record.session and not self._imported:
             self._unanchored.add(record.id)
         if labels.at is None and not self._imported:
             return Draft(record, digest)

@@ -1,4 +1,4 @@
-"""The cosine that an embedder gives to unrelated texts, which is near 0 for some and 0.8 for others."""
+"""The cosine that an embedder gives to unrelated texts: near 0 for some, 0.8 for others."""
 
 from wellworn.models.minilm import MiniLM
 from wellworn.vectors import VectorSpace

@@ -75,7 +75,14 @@ def _message(message: StoredMessage, copies: list[datetime]) -> str:
         remarks.append(_repeats("said", [message.at, *times]))
     if message.status == "outdated":
         remarks.append("outdated")
-    return _item(f"{message.speaker or message.role}: {message.text}", remarks)
+    return _item(f"{_voice(message)}: {message.text}", remarks)
+
+
+def _voice(message: StoredMessage) -> str:
+    file = message.metadata.get("file") if message.role == "document" else None
+    return message.speaker or (
+        clip(file, _MAX_STEP_CHARS) if isinstance(file, str) else message.role
+    )
 
 
 def _fact(fact: Fact) -> str:

@@ -5,7 +5,6 @@ Statistics are pooled over the scopes that are read together, so that their scor
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +18,8 @@ _TELLING_TERMS = 5  # A passage with a long query's five rarest terms covers the
 _PRIOR_PASSAGES, _PRIOR_SPREAD = 30, 0.1
 
 
-class Source(NamedTuple):
+@dataclass(frozen=True)
+class Source:
     """One scope's index, the rows of it that count, and how similar each is to the query."""
 
     index: ScopeIndex
@@ -47,7 +47,7 @@ class Match:
 
 def match(sources: Sequence[Source], terms: Sequence[int]) -> list[Match]:
     found = [_held_occurrences(source, terms) for source in sources]
-    size = sum(np.count_nonzero(source.held) for source in sources)
+    size = sum(int(np.count_nonzero(source.held)) for source in sources)
     holders = sum(np.bincount(occurrences.term, minlength=len(terms)) for occurrences in found)
     rarity = np.log1p((size - holders + 0.5) / (holders + 0.5))
     shares = rarity / np.sort(rarity)[-_TELLING_TERMS:].sum()

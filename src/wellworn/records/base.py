@@ -59,7 +59,7 @@ class Record(Value):
     promoted: datetime | None = None
 
     def __init_subclass__(cls) -> None:
-        Record.classes.setdefault(cls.kind, cls)
+        Record.classes.setdefault(getattr(cls, "kind"), cls)  # noqa: B009
 
     @property
     def search_text(self) -> str:

@@ -42,7 +42,7 @@ def _shown_branch(nodes: Mapping[str, Mapping[str, Any]], current: str | None) -
     """The path from the root to the turn that the user last saw, as an ordered set."""
     if current not in nodes:
         parents = {label(node.get("parent")) for node in nodes.values()}
-        leaves = [name for name in reversed(nodes) if name not in parents]
+        leaves = [name for name in reversed([*nodes]) if name not in parents]
         current = max(leaves, key=lambda name: _created(nodes[name]), default=None)
     path: dict[str, None] = {}
     while current is not None and current in nodes and current not in path:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from wellworn.formats.chat import ROLES, text_of
+from wellworn.formats.imports import documents
 from wellworn.formats.imports.fields import keyword, label, mapping
 from wellworn.formats.imports.items import Found, Item, Row, Skipped, each_row
 from wellworn.formats.imports.timestamps import Timestamps
@@ -58,6 +59,7 @@ def _project(row: Row, times: Timestamps) -> Iterator[Item]:
         title = label(document.fields.get("filename"))
         message = Message(
             text_of(document.fields.get("content")),
+            role=documents.ROLE,
             at=at,
             key=f"{key}:{label(document.fields.get('uuid')) or title}",
             metadata={**metadata, "title": title},

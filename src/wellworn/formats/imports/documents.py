@@ -18,12 +18,15 @@ from wellworn.limits import MAX_TEXT_CHARS
 from wellworn.records import Message
 from wellworn.text.dates import find_dates
 
+ROLE = "document"
+"""Anyone may have written it, so its "I" states no fact about the user."""
 MAX_DOCUMENT_CHARS = 50 * MAX_TEXT_CHARS
 _PART_CHARS = MAX_TEXT_CHARS // 5
 
 # "Ana: hello", perhaps after a time in brackets or before a dash, or with the name in bold.
 _TURN = re.compile(
-    r"^(?:\[?(?P<at>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[-+\d:.,TZ \u202f]{0,24}?(?:[APap][Mm])?)(?:\]| -) )?"
+    r"^(?:\[?(?P<at>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[-+\d:.,TZ \u202f]{0,24}?"
+    r"(?:[APap][Mm])?)(?:\]| -) )?"
     r"(?:\*\*)?(?P<speaker>[^\W\d][\w.'-]{0,24}(?: [\w.'-]{1,24}){0,2})(?:\*\*)?:(?:\*\*)?[ \n]",
     re.MULTILINE,
 )
@@ -46,7 +49,7 @@ def _document(source: Source, document: markdown.Document) -> Iterator[Item]:
     key = f"file:{source.path.name}:{fingerprint(source.place)}"
     metadata = {**fields, "file": source.path.name}
     for number, part in enumerate(_parts(document.body), start=1):
-        message = Message(part, at=at, metadata=metadata)
+        message = Message(part, role=ROLE, at=at, metadata=metadata)
         made_up = {"key": key if number == 1 else f"{key}:{number}"}
         yield Found(source.name, message, fields, made_up)
 

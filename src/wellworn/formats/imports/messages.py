@@ -16,8 +16,8 @@ SPEAKER = ("speaker", "name", "author", "sender", "from", "user", "username", "u
 TIME = ("at", "timestamp", "created_at", "datetime", "date_time", "sent_at", "create_time", "ts")
 SESSION = ("session", "session_id", "conversation_id", "thread_id", "chat_id", "conversation")
 _TURNS = ("messages", "conversations", "conversation", "turns", "chat", "history", "dialogue")
-_PAIRS = (("prompt", "response"), ("prompt", "completion"), ("question", "answer"))
-_PAIRS += (("input", "output"), ("user", "assistant"))  # type: ignore[assignment]
+_PAIRS = [("prompt", "response"), ("prompt", "completion"), ("question", "answer")]
+_PAIRS += [("input", "output"), ("user", "assistant")]
 COLUMNS = {*TEXT, *SPEAKER, *TIME, *SESSION, "role", "date", "time", "key", "domain", "metadata"}
 COLUMNS |= {name for pair in _PAIRS for name in pair}
 
@@ -87,7 +87,9 @@ def _conversation(row: Row, name: str, times: Timestamps) -> Iterator[Item]:
     for item in each_row(turns, lambda turn: _read_row(turn, times, chat)):
         if isinstance(item, Found):
             own = item.content
-            labels = {key: getattr(own, key) or value for key, value in inherited.items()}
+            labels: dict[str, Any] = {
+                key: getattr(own, key) or value for key, value in inherited.items()
+            }
             item = replace(item, content=replace(own, **labels), fields={**outer, **item.fields})
         yield item
 

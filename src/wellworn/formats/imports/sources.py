@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, TextIO
 
 from wellworn.errors import InvalidInput
-from wellworn.formats.imports.encodings import encoding_of
+from wellworn.formats.decoding import encoding_of
 from wellworn.formats.imports.items import Skipped
 
 MAX_FILES = 100_000
@@ -146,7 +146,7 @@ def _archive_or_file(path: Path, name: str, is_named: bool) -> Iterator[Source |
     with _explained(), path.open("rb") as file:
         is_zip = file.read(4) in _ZIP_MARKS
     if not is_zip:
-        yield Source(name, str(path), partial(path.open, "rb"), is_named)
+        yield Source(name, str(path), lambda: path.open("rb"), is_named)
         return
     with _explained(), zipfile.ZipFile(path) as archive:
         members = sorted(archive.infolist(), key=lambda member: member.filename)

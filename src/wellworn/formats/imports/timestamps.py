@@ -89,7 +89,7 @@ def _from_words(text: str, day_first: bool) -> datetime:
     text = re.sub(r"(?:GMT|UTC)(?=[+-])|\(\w+\)", "", text)
     # It also fills what is missing from a default, so two defaults show whether the date is whole.
     first, second = (
-        parser.parse(text, dayfirst=day_first, default=default, tzinfos=_zone_offset)  # type: ignore[arg-type]
+        parser.parse(text, dayfirst=day_first, default=default, tzinfos=_zone_offset)
         for default in (_SPREADSHEET_EPOCH, _SPREADSHEET_EPOCH + timedelta(days=2))
     )
     if first != second:

@@ -1,0 +1,117 @@
+"""`ingest`: reads everything once to see that it can be imported, then again to store it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from wellworn.errors import InvalidInput
+from wellworn.formats.imports import owners
+from wellworn.formats.imports.detect import checked_format, read_source
+from wellworn.formats.imports.items import Found, Item, Skipped
+from wellworn.formats.imports.sources import Source, find_sources
+from wellworn.formats.imports.timestamps import AmbiguousDates
+from wellworn.intake.importer import Importer
+from wellworn.labels import Labels
+from wellworn.limits import optional_name
+from wellworn.results import Receipt
+from wellworn.scope import Scope
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass
+class _Survey:
+    """What the first reading found."""
+
+    rows: int = 0
+    found: int = 0
+    placed: int = 0
+    """How many rows have the field that `scope_by` names."""
+    unreadable: dict[str, Skipped] = field(default_factory=dict)
+    owners: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+
+def ingest(
+    scope: Scope,
+    path: str | os.PathLike[str],
+    *,
+    format: str | None,
+    scope_by: str | None,
+    labels: Labels,
+    progress: Progress | None,
+) -> Receipt:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise InvalidInput("path must name a file or a folder.")
+    format, scope_by = checked_format(format), optional_name(scope_by, "scope_by")
+    labels.fields(scope.name, scope.now(), scope.settings.zone)  # A bad label is no row's fault.
+
+    def sources() -> Iterator[Source | Skipped]:
+        return find_sources(Path(path), avoid=scope.engine.store.database.files())
+
+    survey = _Survey()
+    for source in sources():
+        _look_over(source, format, scope_by, survey)
+    _refuse_if_unfit(Path(path), survey, scope_by)
+    report = progress or (lambda done, total: None)
+    importer = Importer(scope, labels, scope_by, lambda done: report(done, survey.rows))
+    for source in sources():
+        if isinstance(source, Source):
+            source = survey.unreadable.get(source.place, source)
+        importer.take(_items(source, format))
+    return importer.finish()
+
+
+def _look_over(
+    source: Source | Skipped, format: str | None, scope_by: str | None, survey: _Survey
+) -> None:
+    if isinstance(source, Skipped):
+        survey.rows += 1
+        survey.unreadable[source.origin] = source
+        return
+    before = replace(survey)
+    try:
+        for item in read_source(source, format):
+            _count(item, scope_by, survey)
+    except (InvalidInput, AmbiguousDates) as error:
+        survey.rows, survey.found = before.rows + 1, before.found
+        survey.unreadable[source.place] = Skipped(source.name, str(error).rstrip("."))
+
+
+def _count(item: Item, scope_by: str | None, survey: _Survey) -> None:
+    survey.rows += 1
+    if not isinstance(item, Found):
+        return
+    survey.found += 1
+    if scope_by:
+        survey.placed += owners.value_of(item.fields, scope_by) is not None
+        return
+    for name, owner in owners.owners(item.fields).items():
+        if len(survey.owners[name]) < 2:
+            survey.owners[name].add(owner)
+
+
+def _refuse_if_unfit(path: Path, survey: _Survey, scope_by: str | None) -> None:
+    if survey.unreadable and not survey.found and not path.expanduser().is_dir():
+        first = next(iter(survey.unreadable.values()))
+        raise InvalidInput(f"{first.origin} cannot be imported: {first.reason}.")
+    if scope_by and survey.found and not survey.placed:
+        raise InvalidInput(f"No row of {path} has the field {scope_by!r}. Check scope_by.")
+    for name, found in survey.owners.items():
+        if len(found) > 1:
+            raise InvalidInput(
+                f"{path} holds the data of several users: its {name} field differs. Nothing was "
+                f"stored. Give each a scope with scope_by={name!r} (--scope-by {name}), or rename "
+                "the field to speaker if they are one conversation."
+            )
+
+
+def _items(source: Source | Skipped, format: str | None) -> Iterator[Item]:
+    if isinstance(source, Skipped):
+        yield source
+        return
+    try:
+        yield from read_source(source, format)
+    except (InvalidInput, AmbiguousDates) as error:  # The file changed between the readings.
+        yield Skipped(source.name, str(error))
