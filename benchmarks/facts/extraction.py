@@ -19,7 +19,7 @@ from wellworn.facts.extractor.patterns import patterns_with
 from wellworn.facts.extractor.reader import read_claims
 
 LABELS = Path(__file__).with_name("labels.json")
-SAMPLE = 50  # facts from each set
+SAMPLE = 100  # half from each set, or more from the second if the first has too few
 
 
 def fingerprint(*texts):
@@ -44,6 +44,7 @@ def extract(turns):
 
 
 def report(name, turns, show, size):
+    """Prints one set's figures, and returns the size of its sample."""
     found, costs = extract(turns)
     by_hash = {fingerprint(turn.text, claim.text): (turn, claim) for turn, claim in found}
     sample = sorted(by_hash)[:size]
@@ -58,6 +59,7 @@ def report(name, turns, show, size):
     for key in sample if show else ():
         turn, claim = by_hash[key]
         print(f"{key} {claim.text} [{claim.attribute}]\n    {excerpt(turn.text, claim.value)}")
+    return len(sample)
 
 
 def excerpt(text, value):
@@ -71,11 +73,12 @@ def main():
     parser.add_argument("longmemeval")
     parser.add_argument("--tuning", action="store_true", help="use the half that patterns may see")
     parser.add_argument("--show", action="store_true", help="print the sampled facts")
-    parser.add_argument("--sample", type=int, default=SAMPLE, help="facts from each set")
+    parser.add_argument("--sample", type=int, default=SAMPLE, help="facts in all")
     args = parser.parse_args()
-    sets = {"LoCoMo": load_locomo(args.locomo), "LongMemEval": load_longmemeval(args.longmemeval)}
-    for name, histories in sets.items():
-        report(name, user_turns(histories, args.tuning), args.show, args.sample)
+    turns = user_turns(load_locomo(args.locomo), args.tuning)
+    taken = report("LoCoMo", turns, args.show, args.sample // 2)
+    turns = user_turns(load_longmemeval(args.longmemeval), args.tuning)
+    report("LongMemEval", turns, args.show, args.sample - taken)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,7 @@ import msgspec
 from wellworn.errors import ModelError, StoreError
 from wellworn.models.language import Completion, LanguageModel, Prompt, UnusableReply
 from wellworn.models.replies import parse_reply, reply_schema
-from wellworn.results import ModelUsage
-from wellworn.store import usage as ledger
-from wellworn.store.transaction import Transaction
+from wellworn.store import usage
 from wellworn.text import secrets
 
 if TYPE_CHECKING:
@@ -47,7 +45,7 @@ def consult(
     finally:
         # A store that is read-only or busy must not cost the caller a reply that was paid for.
         with suppress(StoreError), scope.write() as w:
-            ledger.add(w.tx, spent)
+            usage.add(w.tx, spent)
 
 
 def required_model(scope: "Scope") -> LanguageModel:
@@ -56,10 +54,6 @@ def required_model(scope: "Scope") -> LanguageModel:
             "This needs a language model. Pass llm='openai:MODEL' or set WELLWORN_LLM."
         )
     return scope.llm
-
-
-def usage(tx: Transaction) -> ModelUsage:
-    return ledger.totals(tx)
 
 
 def _prompt(

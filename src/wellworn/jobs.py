@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from wellworn.records import Episode, Record, StoredMessage
 from wellworn.results import JobCounts
-from wellworn.settings import Settings
 from wellworn.store import jobs as rows
 from wellworn.store.transaction import Transaction
 
@@ -45,12 +44,16 @@ def summary(tx: Transaction) -> JobCounts:
 
 def resume(scope: "Scope") -> None:
     """Has the background thread take up what an earlier process left."""
-    if _runs_in_background(scope.engine, scope.engine.settings):
-        with scope.read() as tx:
-            if rows.summary(tx).pending and _runs_in_background(
-                scope.engine, scope.settings_in(tx)
-            ):
-                scope.engine.wake(scope.name)
+    if not scope.engine.settings.background:
+        return
+    with scope.engine.store.read(scope.name) as tx:
+        if scope.settings_in(tx).background and rows.any_pending(tx, runnable(scope.engine)):
+            scope.engine.wake(scope.name)
+
+
+def runnable(engine: "Engine") -> list[JobKind]:
+    """Without a model, enrichment is left for a process that has one."""
+    return ["reflect", "sleep"] if engine.llm is None else ["reflect", "sleep", "enrich"]
 
 
 def retry_failed(scope: "Scope") -> int:
@@ -66,12 +69,8 @@ def _add(w: "Writer", kind: JobKind, records: Sequence[str | None], delay: timed
 
 
 def _wake_after(w: "Writer") -> None:
-    if _runs_in_background(w.engine, w.settings):
+    if w.engine.settings.background and w.settings.background:
         w.after_commit(lambda: w.engine.wake(w.name))
-
-
-def _runs_in_background(engine: "Engine", settings: Settings) -> bool:
-    return engine.llm is not None if settings.background is None else settings.background
 
 
 def _can_yield_facts(record: Record) -> bool:

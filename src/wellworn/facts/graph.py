@@ -2,20 +2,22 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
 
+from wellworn.errors import NotFound
 from wellworn.facts.aliases import Aliases
 from wellworn.facts.claim import USER
 from wellworn.facts.rows import from_row
+from wellworn.limits import checked_name
 from wellworn.records import Fact, Record
 from wellworn.store import facts as stored
-from wellworn.store import mentions
+from wellworn.store import mentions, records
 from wellworn.store.facts import AssertionRow
-from wellworn.store.mentions import Mention
+from wellworn.store.mentions import Mention, Tally
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key, find_names, mention_pattern
 from wellworn.values import Value
@@ -31,16 +33,30 @@ FAN_OUT, MAX_MENTIONS = 4, 24
 FACT_WEIGHT, SATURATION = 3, 100
 
 _READ_LENGTH = 20_000
+_MAX_SURVEYED = 1_000
 _BOOKKEEPING = ("id", "kind", "role", "status", "sources")
 
 
 @dataclass(frozen=True)
 class Entity(Value):
+    """`facts` and `mentions` count the facts, and the other records, that name it."""
+
     name: str
     aliases: tuple[str, ...]
     facts: int
     mentions: int
     salience: float
+
+
+@dataclass(frozen=True)
+class Neighbourhood(Value):
+    """An entity, what is believed of it, and the entities that share records with it."""
+
+    entity: Entity
+    facts: tuple[Fact, ...]
+    """The current facts that are about it or name it, the latest first."""
+    linked: dict[str, int]
+    """Each neighbour's name and the number of records that mention both, the most first."""
 
 
 def link(w: Writer, linked: Sequence[Record]) -> None:
@@ -78,16 +94,26 @@ def salience(tx: Transaction, ids: Collection[str]) -> dict[str, float]:
 
 def entities(tx: Transaction) -> list[Entity]:
     """Every entity, its aliases folded in, the most salient first."""
-    aliases = Aliases(tx)
-    groups = defaultdict(list)
-    for tally in mentions.tallies(tx):
-        groups[aliases.canonical(tally.entity)].append(tally)
-    listed = []
-    for key, tallies in groups.items():
-        name, *others = (t.name for t in sorted(tallies, key=lambda t: (t.entity != key, t.name)))
-        facts, passing = sum(t.facts for t in tallies), sum(t.passing for t in tallies)
-        listed.append(Entity(name, tuple(others), facts, passing, _salience(facts, passing)))
+    listed = _folded(mentions.tallies(tx), Aliases(tx)).values()
     return sorted(listed, key=lambda entity: (-entity.salience, entity.name))
+
+
+def neighbourhood(tx: Transaction, name: str) -> Neighbourhood:
+    """Raises `NotFound` for a name that no record mentions."""
+    aliases = Aliases(tx)
+    key = aliases.canonical(entity_key(checked_name(name, "entity")))
+    names = aliases.family(key)
+    if (entity := _folded(mentions.tallies(tx, names), aliases).get(key)) is None:
+        raise NotFound(f"No record mentions {name!r}. `wellworn entities` lists the names.")
+    rows = {row for alias in names for row in mentions.of_entity(tx, alias, _MAX_SURVEYED)}
+    stated = records.by_id(tx, [id_ for id_, passing in rows if not passing]).values()
+    facts = [fact for fact in stated if isinstance(fact, Fact) and fact.status == "active"]
+    together = mentions.in_records(tx, [id_ for id_, _ in rows])
+    pairs = {(id_, aliases.canonical(other)) for id_, other in together if other not in names}
+    others = _folded(mentions.tallies(tx, {other for _, other in together}), aliases)
+    linked = Counter(sorted(others[other].name for _, other in pairs)).most_common()
+    facts.sort(key=lambda fact: (fact.at, fact.text), reverse=True)
+    return Neighbourhood(entity, tuple(facts), dict(linked))
 
 
 def about(tx: Transaction, entity: str) -> list[str]:
@@ -114,6 +140,20 @@ def stated_in_passing(tx: Transaction, entity: str) -> list[AssertionRow]:
         return []
     others = (row for row in stored.without_source(tx) if row.entity not in names)
     return [row for row in others if _says(pattern, row) and row.alias not in names]
+
+
+def _folded(tallies: Sequence[Tally], aliases: Aliases) -> dict[str, Entity]:
+    groups = defaultdict(list)
+    for tally in tallies:
+        groups[aliases.canonical(tally.entity)].append(tally)
+    folded = {}
+    for key, group in groups.items():
+        name, *others = (t.name for t in sorted(group, key=lambda t: (t.entity != key, t.name)))
+        # A fact that gives an alias mentions both names, and is one fact.
+        facts = max(sum(t.facts for t in group) - len(others), max(t.facts for t in group))
+        passing = sum(t.passing for t in group)
+        folded[key] = Entity(name, tuple(others), facts, passing, _salience(facts, passing))
+    return folded
 
 
 def _mentions(record: Record) -> Iterator[Mention]:

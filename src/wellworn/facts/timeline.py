@@ -115,7 +115,9 @@ def _prevails(side: list[Assertion], other: list[Assertion], clear_confidence: f
     new, old = side[-1], other[-1]
     if not _is_later(new, old):
         return False
-    if new.claim.confidence >= clear_confidence:
+    # "I left Acme" is no reason to doubt "I joined Globex".
+    is_vacant = old.claim.negated and not _is_denial(new.claim, old.claim)
+    if is_vacant or new.claim.confidence >= clear_confidence:
         return True
     needed: float = _pooled(other) * 0.5 ** ((new.claim.at - old.claim.at) / STALE_AFTER)
     if not _is_denial(new.claim, old.claim):

@@ -67,6 +67,8 @@ def _completion(response: Any) -> Completion:
         raise ModelError("The endpoint sent no message. Its URL should not end in /v1.")
     if response.stop_reason == "refusal":
         raise UnusableReply("The model declined to answer.")
+    if response.stop_reason == "schema_enforcement_failed":
+        raise UnusableReply("The model's reply could not be held to the schema.")
     # `input_tokens` leaves out whatever was read from or written to the prompt cache.
     inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     return Completion(

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 _Fraction = Annotated[float, Meta(ge=0, le=1)]
+_Subject = Literal["anyone", "speaker", "named", "relative", "team", "assistant", "mention"]
 _Line = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
@@ -20,7 +21,7 @@ class FactPattern:
     text: _Line = "{subject} {said} {value}"
     entity: _Line = "{subject}"
     value: Annotated[str, Meta(max_length=200)] = "{value}"
-    subject: Literal["anyone", "speaker", "named", "team", "assistant", "mention"] = "anyone"
+    subject: _Subject = "anyone"
     type: _Line = "other"
     exclusive: bool = False
     negated: bool = False

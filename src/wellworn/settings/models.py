@@ -17,8 +17,8 @@ class ModelSettings:
     """Whether a configured model writes facts from new messages and episodes."""
     enrich_batch: Annotated[int, Meta(ge=1, le=100)] = 8
     """The most messages that the model reads in one call."""
-    background: bool | None = None
-    """Whether a thread of this process runs queued jobs. `None`: only with a model."""
+    background: bool = True
+    """Whether a thread of this process runs queued jobs. It lives only while there are some."""
     job_attempts: Annotated[int, Meta(ge=1, le=1000)] = 5
     """Tries before a job is set aside as failed."""
     job_retry_delay: timedelta = timedelta(seconds=15)

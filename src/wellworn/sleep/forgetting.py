@@ -14,8 +14,8 @@ from wellworn.sleep.consolidation import Batch
 from wellworn.sleep.fidelity import Level
 from wellworn.sleep.report import Size
 from wellworn.sleep.retention import Holdings, Plan, Step
+from wellworn.store import agents, forgotten, lookups, records, traces
 from wellworn.store import facts as fact_rows
-from wellworn.store import forgotten, lookups, records, traces
 from wellworn.store import sleep as rows
 from wellworn.store.transaction import Transaction
 from wellworn.writer import IDENTITY_BYTES, Writer
@@ -118,6 +118,7 @@ def _degrade(w: Writer, originals: Sequence[Record], lowered: dict[str, Record])
     ]
     duplicates.release(w, gone)
     facts.withdraw(w, [record.id for record in originals])
+    agents.forget_details(w.tx, [r.id for r in results if r.status == "forgotten"])
     _mark_earlier_versions(w.tx, originals)
     for record in results:
         w.rewrite([record])

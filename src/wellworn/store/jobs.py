@@ -156,6 +156,11 @@ def last_queued(tx: Transaction, kind: str) -> int | None:
     return last
 
 
+def any_pending(tx: Transaction, kinds: Collection[str]) -> bool:
+    query = "SELECT 1 FROM jobs WHERE scope = :scope AND kind IN :kinds AND due IS NOT NULL LIMIT 1"
+    return bool(tx.rows(query, kinds=kinds))
+
+
 def any_leased(tx: Transaction, kind: str, queued_by: int) -> bool:
     rows = tx.rows(
         """

@@ -50,9 +50,8 @@ class Background:
             worker.abandon()
 
     def _run(self) -> None:
-        from wellworn.work.worker import (
-            Worker,
-        )  # It imports every feature; no write waits for that.
+        # It imports every feature, and no write should wait for that.
+        from wellworn.work.worker import Worker
 
         with self._lock:
             worker = self._worker = self._worker or Worker(self._engine, self._scopes)

@@ -1,6 +1,6 @@
 """What each kind of job does."""
 
-from wellworn.agents.reflection import reflect_due
+from wellworn.agents.reflection import work as reflect
 from wellworn.facts.enrichment import enrich
 from wellworn.leases import Lease
 from wellworn.sleep.cycle import sleep
@@ -14,8 +14,9 @@ def run(lease: Lease) -> None:
     """
     if lease.kind == "enrich":
         enrich(lease)
-        return
-    work = sleep if lease.kind == "sleep" else reflect_due
-    work(lease.scope, dry_run=False)
-    with lease.scope.write() as w:
-        lease.finish(w)
+    elif lease.kind == "reflect":
+        reflect(lease)
+    else:
+        sleep(lease.scope)
+        with lease.scope.write() as w:
+            lease.finish(w)

@@ -10,7 +10,7 @@ from typing import cast
 from wellworn import leases
 from wellworn.engine import Engine
 from wellworn.errors import StoreError, WellwornError
-from wellworn.jobs import JobKind, queue_time
+from wellworn.jobs import JobKind, queue_time, runnable
 from wellworn.scope import Scope
 from wellworn.store import jobs as rows
 from wellworn.work import dispatch
@@ -25,9 +25,8 @@ class Worker:
 
     def __init__(self, engine: Engine, scopes: Container[str] | None = None) -> None:
         self._engine, self._scopes = engine, scopes
-        self._alarms: SimpleQueue[None] = (
-            SimpleQueue()
-        )  # Unlike an Event, safe in a signal handler.
+        # Unlike an Event, a queue is safe in a signal handler.
+        self._alarms: SimpleQueue[None] = SimpleQueue()
         self.stopping = False
         self._lease: leases.Lease | None = None
         self.tally: Counter[str] = Counter(done=0, failed=0)
@@ -48,10 +47,8 @@ class Worker:
             pass
 
     def backlogs(self) -> list[rows.Backlog]:
-        # Without a model, enrichment is left for a worker that has one.
-        kinds = ["reflect", "sleep", *(["enrich"] if self._engine.llm is not None else [])]
         with self._engine.store.database.read() as connection:
-            found = rows.backlogs(connection, kinds)
+            found = rows.backlogs(connection, runnable(self._engine))
         return [b for b in found if self._scopes is None or b.scope in self._scopes]
 
     def pause(self, seconds: float) -> None:

@@ -11,7 +11,7 @@ from typing import Literal
 
 from wellworn.text.entities import CAPITALISED, is_common
 
-Person = Literal["i", "we", "name", "pronoun", "relative", "elided", "you"]
+Person = Literal["i", "we", "name", "pronoun", "relative", "elided", "elided now", "you"]
 
 _OPENING = re.compile(
     r"""(?:^|[,;(]\ ?|\ ?[–—]\ ?|\ -+\ |\.\.\.\ ?
@@ -20,6 +20,7 @@ _OPENING = re.compile(
       |hey|hello|actually|also|anyway|plus|then|now\ that|now|btw|by\ the\ way|fyi|ps|honestly
       |personally|sadly|unfortunately|luckily|currently|recently|lately|nowadays|these\ days|today
       |yesterday|finally|correction|update|reminder|important|(?:good|big)\ news|guess\ what
+      |quick\ (?:update|note)|heads\ up|just\ fyi|for\ (?:context|reference)|thanks|sure|sorry
       |for\ the\ record|just\ so\ you\ know|(?:it\ )?turns\ out|from\ now\ on|going\ forward
       |i\ (?:want|need|would\ like)\ you\ to
       |in\ (?:the\ )?future|please|(?:remember|note|keep\ in\ mind|do\ not\ forget)(?:\ that)?
@@ -28,9 +29,16 @@ _OPENING = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _STANDING = re.compile(r"from now on|going forward|in (?:the )?future", re.IGNORECASE)
-_DIARY_STYLE = re.compile(r"(?:just|recently|finally) (?:moved|started|adopted|quit|turned) ", re.I)
+_STANDING_BY_ITSELF = ("always ", "never ", "call me ", "stop ")
+_DIARY_STYLE = re.compile(
+    r"(?:just|recently|finally) (?:moved|started|adopted|quit|turned|got|bought|joined) "
+    r"|(?:moved|relocated) (?:back )?to |started (?:a new job|working) ",
+    re.IGNORECASE,
+)
+_ROLE = re.compile(r"(?:speaking )?(?:as|being) (?P<role>[^,]{1,60}), (?=I )", re.IGNORECASE)
 _NAME = rf"(?:(?:Dr|Mr|Mrs|Ms)\.? )?{CAPITALISED}(?: {CAPITALISED}){{0,2}}"
 _NAMED = re.compile(rf"{_NAME}(?= |'s )")
+_COUPLE = re.compile(rf"({_NAME}) and (?!I )({_NAME}) ")
 _APPOSITION = re.compile(rf" ({_NAME})(?= |'s )|, ({_NAME}),(?= )")
 _PRONOUNS: dict[str, Person] = {"i": "i", "we": "we", "he": "pronoun", "she": "pronoun"}
 _POSSESSIVES: dict[str, Person] = {"my": "i", "our": "we", "his": "pronoun", "her": "pronoun"}
@@ -59,15 +67,17 @@ _EXPANSIONS = {
 _ADVERB = (
     r"(?:really|just|also|still|actually|now|currently|recently|finally|absolutely|totally|truly"
     r"|definitely|honestly|personally|already|officially|both|all|simply|generally|mostly|much"
-    r"|very|so|quite|super|severely|highly|extremely|deathly|seriously|strongly|fully|happily)"
+    r"|very|so|quite|super|severely|highly|extremely|deathly|seriously|strongly|fully|happily"
+    r"|mainly|primarily|genuinely|completely|pretty|slightly|mildly|presently|particularly|even)"
 )
 _VERB_GROUP = re.compile(
     rf"(?i:{_ADVERB} )*(?P<verb>(?:(?:no longer|always|usually|never|only) )?\w+)(?: {_ADVERB}\b)*"
     rf"(?P<negation> not\b| no longer\b| been\b)?(?: {_ADVERB}\b)*"
 )
-_THIRD_PERSON = {"am": "is", "are": "is", "have": "has", "do": "does", "go": "goes"}
+_THIRD_PERSON = {"am": "is", "are": "is", "were": "was", "have": "has", "do": "does", "go": "goes"}
 _UNINFLECTED = re.compile(
-    r"can|would|will|must|got|bought|left|quit|sold|grew|was|became|\w+[^e]ed"
+    r"can|would|will|must|got|bought|left|quit|sold|grew|was|became|went|gave|took|lost|began|broke"
+    r"|split|had|did|\w+[^e]ed"
 )
 
 
@@ -82,16 +92,21 @@ class Clause:
 def clauses(sentence: str, relative: re.Pattern[str]) -> Iterator[Clause]:
     """Every reading of each clause. `relative` matches "my sister" and its kin."""
     sentence = _CONTRACTION.sub(_expand, sentence)
+    if role := _ROLE.match(sentence):
+        yield Clause("i", f"is {role['role']}")
+    if (couple := _COUPLE.match(sentence)) and not is_common(couple[1]):
+        shared = third_person(sentence[couple.end() :], inflect=True)
+        yield from (Clause("name", shared, name=name) for name in couple.groups())
     for opening in _OPENING.finditer(sentence):
         rest, lead = sentence[opening.end() :], opening["lead"].lower()
         if kin := relative.match(rest):
             yield _about_relative(kin["relation"].lower(), rest[kin.end() :])
-        if clause := _with_subject(rest):
-            yield clause
-        elif opening.start() == 0 and _DIARY_STYLE.match(sentence):
+        if opening.start() == 0 and _DIARY_STYLE.match(sentence):
             yield Clause("i", third_person(rest, inflect=True))
-        elif lead.startswith(("and ", "but ")) or opening.group().startswith(","):
-            yield Clause("elided", rest)
+        elif clause := _with_subject(rest):
+            yield clause
+        elif "please" not in lead and (lead.startswith(("and ", "but ")) or opening[0][:1] == ","):
+            yield Clause("elided now" if "now " in lead else "elided", rest)
         if opening.start() == 0 or "please" in lead:
             standing = "always " if _STANDING.search(lead) else ""
             yield Clause("you", _imperative(standing, rest))
@@ -123,7 +138,8 @@ def _about_relative(relation: str, rest: str) -> Clause:
     named = _APPOSITION.match(rest)
     if named is None:
         return Clause("relative", _of_third_party(rest), relation=relation)
-    return Clause("name", _of_third_party(rest[named.end() :]), name=named[1] or named[2])
+    predicate = _of_third_party(rest[named.end() :])
+    return Clause("name", predicate, name=named[1] or named[2], relation=relation)
 
 
 def _of_third_party(rest: str) -> str:
@@ -137,7 +153,7 @@ def _imperative(standing: str, rest: str) -> str:
     rest = rest[:1].lower() + rest[1:]
     if standing and rest.startswith("do not "):
         return f"never {rest.removeprefix('do not ')}"
-    return rest if rest.startswith(("always ", "never ", "call me ")) else standing + rest
+    return rest if rest.startswith(_STANDING_BY_ITSELF) else standing + rest
 
 
 def _expand(contraction: re.Match[str]) -> str:

@@ -17,10 +17,15 @@ import msgspec
 from wellworn.errors import InvalidInput
 from wellworn.facts.extractor.phrases import READERS, Reader, ending_in
 from wellworn.settings.facts import FactPattern
+from wellworn.text.calendar import MONTHS, WEEKDAYS
 
 _TOKEN = re.compile(r"\{\w+\}|<\w+>|[()\[\]|,$]|[^\s()\[\]|,${}<>]+|\S")
 _SYNTAX = {"(": "(?:", ")": ")", "[": "(?:", "]": ")?", "|": "|", ",": ","}
-_CLAUSE_END = r"(?= ?(?:$|[,.;!)–—]|(?:and|but|so|now|anymore|too|last|this|since|- )\b))"
+_CLAUSE_END = (
+    r"(?= ?(?:$|[,.;!)–—](?! ?\d)|- |(?:and|but|so|because|now|anymore|too|again|last|this|since|recently"
+    r"|yesterday|these days|(?:a few|\w+) \w+ ago|for (?:\w+ ){0,2}years"
+    rf"|(?:in|on) (?:\d{{4}}|{'|'.join((*MONTHS, *WEEKDAYS))}))\b))"
+)
 _FIELDS = {"subject", "speaker", "value", "said"}
 _MAX_GROUPS, _MAX_VALUES = 8, 2
 
@@ -28,6 +33,7 @@ _MAX_GROUPS, _MAX_VALUES = 8, 2
 class _Book(msgspec.Struct):
     words: dict[str, str]
     cues: dict[str, str]
+    same: dict[str, str]
     pattern: list[FactPattern]
 
 
@@ -97,6 +103,11 @@ def attributes() -> dict[str, bool]:
     return {pattern.attribute: pattern.exclusive for pattern in named}
 
 
+def usual_name(attribute: str) -> str:
+    """What the attribute's synonyms share: a new "boss" replaces the old "manager"."""
+    return _book().same.get(attribute, attribute)
+
+
 def cues(attribute: str) -> str:
     """Words that a question about the attribute may use, and its facts' text may lack."""
     return _book().cues.get(attribute, "")
@@ -161,6 +172,7 @@ def _problem(phrasing: Phrasing) -> str | None:
     known = _book().words.keys()
     if not re.match(r"<|\(? ?[\w']", " ".join(tokens)):
         return "must start with a word, or a choice of words"
+    lists |= {pattern.unless} if pattern.unless else set()
     if unknown := (lists - known) | (set(phrasing.slots) - known - READERS.keys()):
         return f"names no known reader or list: {', '.join(sorted(unknown))}"
     if len(phrasing.slots) > _MAX_VALUES or tokens.count("(") + tokens.count("[") > _MAX_GROUPS:

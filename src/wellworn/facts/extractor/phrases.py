@@ -7,6 +7,7 @@ its context ("it", "that place", "your idea") is no value.
 import re
 from collections.abc import Callable
 
+from wellworn.text.calendar import MONTHS
 from wellworn.text.entities import CAPITALISED, COMMON_WORDS
 
 Reading = tuple[list[str], str]
@@ -15,18 +16,19 @@ Reader = Callable[[str], Reading]
 _NOTHING: Reading = ([], "")
 _MAX_WORDS = 8
 
-_WORD = rf"(?:(?:St|Mt|Dr)\. )?(?:[A-Z]\.[A-Z]\.|{CAPITALISED}(?:'s(?= [A-Z]|[.,!]|$))?)"
+_WORD = rf"(?:(?:St|Mt|Dr)\. )?(?:[A-Z]\.[A-Z]\.|{CAPITALISED}(?:'s(?= [A-Z]\w\w|[.,!]|$))?)"
 _JOINT = r"(?:(?:of|de|del|da|van|von|am|upon|&) )?"
 _PROPER = re.compile(rf"(?:the )?{_WORD}(?: {_JOINT}(?!I\b){_WORD}){{0,4}}(?![\w'/+])")
 _REGION = re.compile(
     rf", (?!I\b){_WORD}(?: {_WORD})?(?=$|[.,;]| (?:and|but|with|now|last|in|for)\b)"
 )
 _END = re.compile(
-    r"""[,;:!?()\[\]¤–—\U0001f300-\U0001faff\u2600-\u27bf]|\.(?!\w)|\ -|$
+    r"""[,;!?()\[\]¤–—\U0001f300-\U0001faff\u2600-\u27bf]|[.:](?!\w)|\ -|$
     |\ (?:and|or|but|because|since|so|as|though|although|while|which|who|that|where|too|also|now
         |anymore|any\ more|any\ longer|again|lately|recently|nowadays|these\ days|today|yesterday
         |tonight|right\ now|at\ all|at\ the\ moment|a\ lot|a\ bit|very\ much|more|the\ most|myself
-        |instead|either|already|though|lol|haha|btw|please|thanks|especially|fluently|named|called
+        |after\ all|every|each|daily|twice|regularly|sometimes|a\ little|overall|in\ general|for\ sure
+        |instead|either|already|lol|haha|btw|please|thanks|especially|fluently|named|called
         |(?:last|this|next)\ (?:night|week|weekend|month|year|spring|summer|autumn|fall|winter)
         |(?:(?:for|about|around|over|almost)\ )*(?:an?|a\ few|a\ couple\ of|\w+)
             \ (?:days?|weeks?|months?|years?)(?!\ old)
@@ -36,15 +38,25 @@ _END = re.compile(
 _CONTEXTUAL = re.compile(
     r"""^(?:to\ (?:know|hear|see|think|say|ask|be\ able)|how|what|when|where|why|that|both|all|some
         |any|each|such|being\ able|not|no|to$|one|so|very|more|most|much|about|with|in|on|at|for|of
-        |by|like|too|a\ lot|a\ bit|a\ few|lots|is|are|was|and|or)\b
+        |by|like|too|been|a\ lot|a\ bit|a\ few|lots|is|are|was|and|or)\b
     |\b(?:i|me|you|your|yours|yourself|it|its|they|them|their|he|she|him|his|her|we|us|this|these
-        |those|here|there|something|anything|everything|nothing|ones?|idea|ideas|same|other|how|what
+        |those|here|there|something|anything|everything|nothing|ones?|idea|ideas|same|other|how|what|then|trying\ out
         |is|are|was|were|has|have|had|will|would|can|could|does|did|not)\b
-    |\b(?:the|a|an|to|of|in|on|at|for|with|about|from|my|our|by|than|be|doing|seeing|hearing)$""",
+    |\b(?:the|a|an|to|of|in|on|at|for|with|about|from|my|our|by|than|be|doing|seeing|hearing
+        |new|different|unique)$""",
     re.VERBOSE | re.IGNORECASE,
 )
+# "The colours" points at something in the conversation; "the sea" and "the Beatles" do not.
+_STANDS_ALONE = re.compile(
+    r"sea|ocean|beach|mountains|outdoors|countryside|rain|cold|heat|snow|sun|dark|gym|theat(?:re|er)"
+    r"|opera|cinema|arts|piano|guitar|violin|[A-Z]\w+(?: (?:of|the|[A-Z]\w+)){0,4}"
+)
+_ENDS_IN_ARTICLE_AND_WORD = re.compile(r"\b(?:an?|the) [a-z]+$")
+_ANOTHER_ADJECTIVE = re.compile(r", (?!(?:and|but|so|which|who|an?|the|my|it|he|she)\b)[a-z]")
+_NO_QUOTES = str.maketrans("", "", '"“”')
 _SEPARATOR = re.compile(r",? (?:and|or) (?:also )?|, ")
-_PREPOSITION = re.compile(r"\b(?:with|in|on|at|for|of|to|from|about|over)\b")
+_REMARK_ON_A_SUGGESTION = re.compile(r"[^.;!]{0,60}\b(?:ideas?|options?|combo|suggestions?)\b")
+_PREPOSITION = re.compile(r"(?<![\w-])(?:with|in|on|at|for|of|to|from|about|over)(?![\w-])")
 _MODIFIER = re.compile(rf"{_PREPOSITION.pattern}|\b(?:living|based|working|by)\b")
 _VERB_LIKE = re.compile(
     r"(?:live|work|like|love|hate|enjoy|prefer|speak|own|need|want|use|play|drive|find|feel|think"
@@ -53,7 +65,13 @@ _VERB_LIKE = re.compile(
     r"|\w+(?:[^e]ed|ly)\b"
 )
 _NEVER_NAMES = COMMON_WORDS - {"april", "may", "june", "will"}
-_NOT_NAMES = COMMON_WORDS | {"constant", "fear", "hope", "peace", "town", "night", "home", "bed"}
+_NOT_NAMES = COMMON_WORDS.union(
+    """
+    constant fear hope peace town night home bed free fun hours pay cash peanuts tips pain poverty
+    luxury student housing dorms suburbia chaos silence shorts jeans school college university
+    """.split()  # noqa: SIM905
+)
+_PARTICULAR = re.compile(rf"[\dA-Z@/]|\b(?:{'|'.join(MONTHS)})\b")
 
 
 def name(text: str) -> Reading:
@@ -62,6 +80,17 @@ def name(text: str) -> Reading:
     if found is None or found.group().lower() in _NEVER_NAMES:
         return _NOTHING
     return [found.group()], text[found.end() :]
+
+
+def names(text: str) -> Reading:
+    """A name, or a list of them: "Leo, Mia and Sam"."""
+    listed, rest = name(text)
+    while listed and (separator := _SEPARATOR.match(rest)):
+        following, unread = name(rest[separator.end() :])
+        if not following or following == ["I"] or not _END.match(unread):
+            break
+        listed, rest = listed + following, unread
+    return listed, rest
 
 
 def proper(text: str) -> Reading:
@@ -88,15 +117,21 @@ def thing(text: str) -> Reading:
     phrase, rest = _phrase(text)
     if not phrase or phrase.count(" ") >= _MAX_WORDS or _CONTEXTUAL.search(phrase):
         return _NOTHING
-    if phrase.startswith("the ") and not phrase[4:5].isupper() and phrase.count(" ") > 1:
-        return _NOTHING  # "the colours in the photo" points at something; "the sea" does not.
-    return [phrase.strip("\"'“”")], rest
+    if phrase.startswith("the ") and not _STANDS_ALONE.fullmatch(phrase[4:]):
+        return _NOTHING
+    if _ENDS_IN_ARTICLE_AND_WORD.search(phrase) and _ANOTHER_ADJECTIVE.match(rest):
+        return _NOTHING  # "a safe, inviting place" was cut after its first adjective.
+    if phrase.startswith("to ") and phrase.count(" ") == 1 and rest.startswith((" each", " every")):
+        return _NOTHING  # "to start each day with…"
+    return [phrase.strip("'").translate(_NO_QUOTES)], rest
 
 
 def things(text: str) -> Reading:
     """A thing, or a list of them: "tea, olives and figs"."""
     values, rest = thing(text)
-    if not values or _PREPOSITION.search(values[0].removeprefix("to ")):
+    if values and values[0].startswith("the ") and _REMARK_ON_A_SUGGESTION.match(rest):
+        return _NOTHING
+    if not values or _PREPOSITION.search(values[0].removeprefix("to ")) or " my " in values[0]:
         return values, rest
     listed, unread = list(values), rest
     while separator := _SEPARATOR.match(unread):
@@ -112,7 +147,7 @@ def things(text: str) -> Reading:
 
 
 def number(text: str) -> Reading:
-    found = re.match(r"\d{1,3}(?![\w%/:-]|[.,]\d)", text)
+    found = re.match(r"\d{1,4}(?![\w%/:-]|[.,] ?\d)", text)
     return ([found.group()], text[found.end() :]) if found else _NOTHING
 
 
@@ -125,13 +160,28 @@ def verbatim(text: str) -> Reading:
     return ([value], text[len(value) :]) if 0 < len(value) <= 160 else _NOTHING
 
 
+def particulars(text: str) -> Reading:
+    """The same, if it holds a number, a name or an address rather than "wrong" or "private"."""
+    values, rest = verbatim(text)
+    return (values, rest) if values and _PARTICULAR.search(values[0]) else _NOTHING
+
+
 def ending_in(nouns: frozenset[str]) -> Reader:
-    """A reader of things whose last word or two are listed: "a senior data analyst"."""
+    """A reader of things whose last word or two are listed: "a senior data analyst".
+
+    A model's name may follow, as in "iPhone 15 Pro". An entry such as "-ologist" is a suffix.
+    """
+    suffixes = tuple(noun[1:] for noun in nouns if noun.startswith("-"))
 
     def is_listed(value: str) -> bool:
-        words = value.lower().split()
-        endings = {words[-1], words[-1].removesuffix("s"), " ".join(words[-2:])}
-        return len(words) <= 5 and not nouns.isdisjoint(endings)
+        *before, last = words = value.lower().split()
+        if len(words) > 5:
+            return False
+        endings = {last, last.removesuffix("s"), " ".join(words[-2:])}
+        if last.endswith(suffixes) or not nouns.isdisjoint(endings):
+            return True
+        rest, _, written = value.rpartition(" ")
+        return bool(before) and not written.islower() and is_listed(rest)
 
     def read(text: str) -> Reading:
         cut = _MODIFIER.search(text)
@@ -151,5 +201,6 @@ def _phrase(text: str) -> tuple[str, str]:
 
 
 READERS: dict[str, Reader] = {
-    reader.__name__: reader for reader in (name, proper, place, thing, things, number, verbatim)
+    reader.__name__: reader
+    for reader in (name, names, proper, place, thing, things, number, verbatim, particulars)
 }

@@ -21,7 +21,9 @@ _FIELD = re.compile(r"\{(\w+)\}")
 _OWN = re.compile(r"\b(?:[Mm]y|[Oo]ur)\b")
 _ARTICLE = re.compile(r"^(?:an?|the|their) (?=[a-z\d])|^an? ")
 # The rest of the clause takes the statement back: it is conditional, or yet to come.
-_RETRACTION = re.compile(r"(?:(?! and | but | so )[^,;–—])*?(?:¤|\b(?:next|tomorrow|someday)\b)")
+_RETRACTION = re.compile(
+    r"(?:(?! and | but | so )[^,;–—])*?(?:¤|\b(?:next|tomorrow|someday|for (?:a|the) (?:day|weekend))\b)"
+)
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,10 @@ class _Subject:
 def read_claims(text: str, speaker: str | None, at: datetime, patterns: Patterns) -> list[Claim]:
     """What the text plainly states, as claims without a source."""
     reading = _Reading(speaker or USER, at, patterns)
-    claims: dict[tuple[str, str | None, str | None], Claim] = {}
+    claims: dict[tuple[str, str], Claim] = {}
     for sentence in asserted_sentences(text):
         for claim in reading.claims_in(sentence):
-            claims.setdefault((claim.entity, claim.attribute, claim.text), claim)
+            claims.setdefault((claim.entity, claim.text), claim)
     return list(claims.values())[:MAX_CLAIMS]
 
 
@@ -56,20 +58,24 @@ class _Reading:
                 introduction, f"'s {sentence[kin.start('relation') :]}", sentence
             )
         stating: _Subject | None = None
+        last: _Subject | None = None
         for clause in clauses(sentence, _relative()):
-            subject = self._subject(clause, stating, self._others or earlier)
+            # "I want to move and work at Acme" states nothing, but "…and now work at Acme" does.
+            implied = last if clause.person == "elided now" else stating
+            subject = self._subject(clause, implied, self._others or earlier)
             if subject is None:
                 continue
             predicate = clause.predicate
-            if clause.person == "elided":
+            if clause.person.startswith("elided"):
                 predicate = third_person(predicate, inflect=subject.first_person)
             claims = list(self._match(subject, predicate, sentence))
             yield from claims
-            if clause.person not in ("elided", "you"):
-                stating = subject if claims and not predicate.startswith("'s") else None
+            if not clause.person.startswith(("elided", "you")):
+                last = None if predicate.startswith("'s") else subject
+                stating = last if claims else None
 
     def _subject(
-        self, clause: Clause, stating: _Subject | None, others: set[str]
+        self, clause: Clause, implied: _Subject | None, others: set[str]
     ) -> _Subject | None:
         match clause.person:
             case "i":
@@ -79,13 +85,13 @@ class _Reading:
             case "you":
                 return _Subject(self._speaker, ("assistant",), first_person=True)
             case "name" if clause.name:
-                return _Subject(clause.name, ("named", "anyone"))
+                return _Subject(clause.name, ("relative" if clause.relation else "named", "anyone"))
             case "relative" if clause.relation not in word_list("acquaintance"):
-                return _Subject(f"{self._speaker}'s {clause.relation}", ("anyone",))
+                return _Subject(f"{self._speaker}'s {clause.relation}", ("relative", "anyone"))
             case "pronoun" if len(others) == 1:
-                return _Subject(next(iter(others)), ("anyone",))
-            case "elided":
-                return stating
+                return _Subject(next(iter(others)), ("relative", "anyone"))
+            case "elided" | "elided now":
+                return implied
         return None
 
     def _match(self, subject: _Subject, predicate: str, sentence: str) -> Iterator[Claim]:
@@ -138,8 +144,9 @@ def _relative() -> re.Pattern[str]:
 
 
 def _is_excluded(pattern: FactPattern, fields: dict[str, str]) -> bool:
-    words = fields.get("value", "").lower().split()
-    return bool(pattern.unless) and not word_list(pattern.unless).isdisjoint(words)
+    value = fields.get("value", "").lower()
+    refused = word_list(pattern.unless) if pattern.unless else frozenset()
+    return not refused.isdisjoint([value, *value.split()])
 
 
 def _in_prose(entity: str) -> str:

@@ -20,7 +20,10 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bM[st]\.)(?<!\bMrs\.)(?<!\bSt\.)(?<!\b[A-Z]\.) +|\n"
 )
 
-_JOKE = re.compile(r"\b(?:just (?:kidding|joking)|only joking|jk|yeah,? right|not really\.)|\s/s\b")
+_JOKE = re.compile(
+    r"\b(?:just (?:kidding|joking)|only joking|jk\b|yeah,? right\b|not really\.|said no one"
+    r"|oh,? (?:sure|great|yeah), i just)|\s/s\b"
+)
 # After these, the rest of the message is fiction, or someone else's text.
 _FRAME = re.compile(
     r"""^(?:(?:please|now|ok|okay|so|let's|lets|can\ you|could\ you),?\ )*
@@ -40,7 +43,8 @@ _UNASSERTED = re.compile(
         |imagine|suppos(?:e|ing|edly)|assum(?:e|ing)|maybe|perhaps|possibly|probably|apparently
         |allegedly|ideally|someday|one\ day|dream(?:t|ed|s)?|thinks?|thought|guess(?!\ what)
         |believes?|said|says|say|tells|told|wrote|writes|claim(?:s|ed)|heard|rumou?r|lied?
-        |according\ to|not\ true|not\ sure|not\ like|not\ that|for\ example|e\.g|example(?![.@]\w)|as\ though
+        |according\ to|not\ true|not\ sure|not\ like|not\ that|as\ though|in\ case|what\ about
+        |for\ example|e\.g|example(?![.@]\w)|^(?:should|were|had)\ (?:i|we)
         |as\ a\ (?:kid|child|teen(?:ager)?)|growing\ up|back\ then
         |in\ (?:the|this|my|our)\ (?:game|story|novel|book|film|movie|play|campaign|scenario))\b""",
     re.VERBOSE,
