@@ -16,7 +16,7 @@ class SkillStep(Value):
     action: str
     arguments: dict[str, str] | None = field(default=None, hash=False)
     condition: str | None = None
-    """The step is needed only when the observation before it shows this."""
+    """The step is needed only when the task, or the observation before it, shows this."""
     optional: bool = False
     """Some successes did without it."""
     repeat: bool = False
@@ -71,6 +71,8 @@ class Skill(Record):
     initial_utility: float = 0.5
     utility: float = 0.5
     """The moving average of its outcomes, starting from `initial_utility`."""
+    first_version: int = 1
+    """Where learning first wrote this content. After a rollback, it is lower than `version`."""
     approved_version: int | None = None
     """While a revision awaits approval, the earlier version that is still served."""
     bindings: dict[str, str] = field(default_factory=dict, hash=False)

@@ -35,7 +35,7 @@ class Case:
 
     def shows(self, trace: Trace, step: SkillStep) -> bool:
         """Whether the trace took this step. A step in prose is judged by its terms."""
-        if any(performs(call, step) for call in trace.calls if not call.failed):
+        if any(performs(call, step) for call in trace.calls if call.counts):
             return True
         if self.skill.origin == "aligned":
             return False
@@ -163,6 +163,9 @@ def _has_key(case: Case) -> str | None:
     skill = case.skill
     if not skill.procedure:
         return "it has no steps"
+    is_open = any(slot.source == "choice" for slot in skill.slots)
+    if skill.origin == "aligned" and len(skill.procedure) == 1 and is_open:
+        return "its only step leaves the work to the agent"
     is_routable = skill.capability or cue_terms(f"{skill.name} {skill.description}")
     return None if is_routable else "nothing says which tasks it is for"
 
@@ -213,8 +216,10 @@ def fatal(checks: Sequence[Check]) -> bool:
     return any(check.passed is False and check.name in _MANDATORY for check in checks)
 
 
-def enough(checks: Sequence[Check]) -> bool:
+def admits(checks: Sequence[Check]) -> bool:
     """Ten passes; or, when fewer than ten checks could be run, ten in thirteen of those."""
+    if fatal(checks):
+        return False
     verdicts = [check.passed for check in checks if check.passed is not None]
     ran = len(verdicts)
     return sum(verdicts) >= (

@@ -1,5 +1,6 @@
 """Fills a skill's slots from the words of a task. A doubtful slot is left open."""
 
+import re
 from dataclasses import replace
 from itertools import pairwise
 
@@ -16,6 +17,7 @@ from wellworn.skills.wording import (
 )
 
 _LONGEST_VALUE = 120
+_PROPER_NAME = re.compile(r"(?<=[a-z,:] )[A-Z][a-z]+(?: [A-Z][a-z]+){0,3}\b")
 
 
 def fit(skill: Skill, pattern: str, task: str) -> dict[str, str] | None:
@@ -75,6 +77,9 @@ def guess(skill: Skill, task: str) -> dict[str, str]:
         spare = {w.text for w in words if _is_identifier(w, task) and shape_of(w.text) == shape}
         if len(unbound) == 1 and len(spare := spare.difference(values.values())) == 1:
             values[unbound[0]] = spare.pop()
+    names = _PROPER_NAME.findall(task)
+    if shapes.get("name") and "name" not in values and len(names) == 1:
+        values["name"] = names[0]
     return values
 
 

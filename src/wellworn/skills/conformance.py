@@ -43,7 +43,7 @@ def operation(step: SkillStep) -> tuple[str, frozenset[str]]:
 
 def positions(trace: Trace, steps: Sequence[SkillStep]) -> list[int | None]:
     """Where the trace took each step. No call counts for two, and the most specific goes first."""
-    free = [i for i, call in enumerate(trace.calls) if not call.failed]
+    free = [i for i, call in enumerate(trace.calls) if call.counts]
     found: list[int | None] = [None] * len(steps)
     for index in sorted(range(len(steps)), key=lambda index: -len(operation(steps[index])[1])):
         place = next((i for i in free if performs(trace.calls[i], steps[index])), None)
@@ -73,3 +73,30 @@ def extras(trace: Trace, procedure: Sequence[SkillStep]) -> list[Call]:
         if index not in taken and not call.failed
         if not any(performs(call, step) for step in open_ended)
     ]
+
+
+def repeats(trace: Trace, procedure: Sequence[SkillStep]) -> bool:
+    """Whether the trace is the procedure over again: its steps, its constants and nothing else."""
+    if not follows(trace, procedure) or extras(trace, procedure):
+        return False
+    for step, place in zip(procedure, positions(trace, procedure), strict=True):
+        fields = {} if place is None else trace.calls[place].fields
+        for name, text in (step.arguments or {}).items():
+            if not SLOT.search(text) and fields.get(name, text) != text:
+                return False
+    return True
+
+
+def fit(traces: Sequence[Trace], procedure: Sequence[SkillStep]) -> float:
+    """From 0 to 1: how little of the procedure the traces skip, and how little else they do."""
+    required = sum(map(is_required, procedure))
+    shares = (
+        (required - len(skipped(trace, procedure))) / (required + len(extras(trace, procedure)))
+        for trace in traces
+    )
+    return sum(shares) / len(traces) if required and traces else 0.0
+
+
+def outline(procedure: Sequence[SkillStep]) -> tuple[str, ...]:
+    """Equal for procedures that require the same steps, in any order and with any slot names."""
+    return tuple(sorted(SLOT.sub("<>", call_text(s)) for s in procedure if is_required(s)))

@@ -31,7 +31,7 @@ class Procedure:
 
 
 def induce(traces: Sequence[Trace]) -> Procedure:
-    columns, conditions = _worth_keeping(align(useful_moves(traces)), len(traces))
+    columns, conditions = _worth_keeping(align(useful_moves(traces)), traces)
     fields = [_generalised(column, traces) for column in columns]
     places = [place for step, own in enumerate(fields) for place in _places(step, own, columns)]
     variables = slots.variables(places, columns, traces)
@@ -43,29 +43,35 @@ def induce(traces: Sequence[Trace]) -> Procedure:
     return Procedure(steps, tuple(v.slot for v in variables), _patterns(traces, variables))
 
 
-def _worth_keeping(columns: list[Column], count: int) -> tuple[list[Column], dict[Column, str]]:
+def _worth_keeping(
+    columns: list[Column], traces: Sequence[Trace]
+) -> tuple[list[Column], dict[Column, str]]:
     """The steps that most traces took, and the rarer ones that an observation called for."""
     kept: list[Column] = []
     conditions = {}
     for column in columns:
-        share = len(column.cells) / count
+        share = len(column.cells) / len(traces)
         if kept and share < _REQUIRED and kept[-1].operation == column.operation:
             continue
-        if kept and share < 1 and (condition := _condition(column, kept[-1])):
+        if share < 1 and (condition := _condition(column, kept[-1:], traces)):
             conditions[column] = condition
-        if share > _KEPT or column in conditions:
+        if share >= _KEPT or column in conditions:
             kept.append(column)
     most_usual = set(sorted(kept, key=lambda column: -len(column.cells))[:MAX_STEPS])
     return [column for column in kept if column in most_usual], conditions
 
 
-def _condition(column: Column, previous: Column) -> str | None:
-    """A word in the previous step's result that foretells whether this step was taken."""
-    seen = {i: move.call.observation for i, move in previous.cells.items()}
-    taken = [text for i, text in seen.items() if i in column.cells]
-    skipped = [text for i, text in seen.items() if i not in column.cells]
+def _condition(column: Column, before: list[Column], traces: Sequence[Trace]) -> str | None:
+    """A word in the last result, or else in the task, that foretells whether this step is taken."""
+    results = {i: move.call.observation for last in before for i, move in last.cells.items()}
     values = {atom for move in column.cells.values() for v in move.values for atom in atoms(v)}
-    return telling_word(taken, skipped, values)
+
+    def telling(texts: dict[int, str], ignored: set[str]) -> str | None:
+        taken = [text for i, text in texts.items() if i in column.cells]
+        skipped = [text for i, text in texts.items() if i not in column.cells]
+        return telling_word(taken, skipped, ignored)
+
+    return telling(results, values) or telling({i: t.task for i, t in enumerate(traces)}, set())
 
 
 def telling_word(present: list[str], absent: list[str], ignored: set[str]) -> str | None:

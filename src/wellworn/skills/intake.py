@@ -1,5 +1,6 @@
 """What the write path tells skills: an episode has an outcome, or records are being erased."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from wellworn.store import records
 from wellworn.store import skills as store
 from wellworn.writer import Writer
 
-__all__ = ["add_skill", "correct", "on_episodes", "release", "withdraw"]
+__all__ = ["add_skill", "correct", "on_episodes", "release", "shelve", "withdraw"]
 
 _REMINED = 100
 
@@ -48,11 +49,15 @@ def _withdraw_from_skills(w: Writer, erased: set[str]) -> None:
     if not (skills := all_skills(w.tx)):
         return
     derived = {record.id for record in records.derived_from(w.tx, erased)}
+    lost = Counter(row.skill for row in store.evidence(w.tx, erased) if row.absorbed)
     for skill in skills:
+        skill = replace(skill, support=max(0, skill.support - lost[skill.id]))
         if skill.id in erased:
             release(w, skill.id)
         elif skill.id in derived:
             _lose_sources(w, skill, erased)
+        elif lost[skill.id]:
+            w.amend(skill)
 
 
 def _lose_sources(w: Writer, skill: Skill, erased: set[str]) -> None:
@@ -103,9 +108,16 @@ def _blank(skill: Skill, sources: tuple[str, ...]) -> Skill:
 
 
 def release(w: Writer, skill_id: str) -> None:
-    """Puts the episodes that a skill stood for back in service."""
+    """Frees a skill's episodes to teach another, and puts them back in service."""
     rows = store.behind(w.tx, skill_id)
     store.assign(w.tx, [row.record for row in rows], None)
-    for episode in records.by_id(w.tx, [row.record for row in rows if not row.origin]).values():
-        if episode.status == "archived":
+    shelve(w, [row.record for row in rows if row.absorbed and not row.origin], archived=False)
+
+
+def shelve(w: Writer, ids: Collection[str], *, archived: bool) -> None:
+    """Archives episodes behind their skill, or brings them back. A pinned one stays in view."""
+    for episode in records.by_id(w.tx, ids).values():
+        if archived and episode.status == "active" and not episode.pinned:
+            w.amend(replace(episode, status="archived"))
+        elif not archived and episode.status == "archived":
             w.amend(replace(episode, status="active"))

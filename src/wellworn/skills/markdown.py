@@ -91,3 +91,9 @@ def slot_names(text: str) -> list[str]:
 
 def filled(text: str, values: Mapping[str, str]) -> str:
     return SLOT.sub(lambda slot: values.get(slot[1], slot[0]), text)
+
+
+def without_marker(line: str) -> str:
+    """A list item's text, without its number or bullet."""
+    item = _ITEM.fullmatch(line)
+    return item["text"] if item else line

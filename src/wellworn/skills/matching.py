@@ -13,7 +13,7 @@ from wellworn.skills.traces import MAX_TASK_CHARS
 from wellworn.skills.wording import SLOT, cue_terms, tokens
 
 _ESSENTIAL = 0.9
-_SHORT_WORDING = 6
+SHORT_WORDING = 6
 _CLOSE_TERMS = 0.55
 _FAIR_TERMS = 0.3
 CLOSE_MEANING = 0.55
@@ -115,7 +115,7 @@ class Trigger:
             return frozenset() if is_described else frozenset(cue_terms(self.skill.name)) - asked
         own = self.wordings[wording]
         verb = own[0]
-        is_defining = len(own) <= _SHORT_WORDING and self.skill.cues.get(verb, 0) >= 1 / 3
+        is_defining = len(own) <= SHORT_WORDING and self.skill.cues.get(verb, 0) >= 1 / 3
         needed = self._essential if asked - self.known else frozenset()
         return needed.union([verb] if is_defining else []) - asked
 

@@ -24,7 +24,7 @@ class Move:
 def useful_moves(traces: Sequence[Trace]) -> list[list[Move]]:
     """The moves of each trace."""
     names = _operation_words(traces)
-    moves = [[_move(call, names) for call in trace.calls if not call.failed] for trace in traces]
+    moves = [[_move(call, names) for call in trace.calls if call.counts] for trace in traces]
     counts = Counter(key for trace in moves for key in {_identity(move) for move in trace})
     usual = {key for key, count in counts.items() if count >= 0.9 * len(traces)}
     pruned = (

@@ -5,23 +5,33 @@ A word is written out only once three scopes have used it, when it is nobody's o
 """
 
 import hashlib
-import re
 import secrets
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
 
+from wellworn import schedule
 from wellworn.records import Episode, Step
 from wellworn.skills.traces import COMMAND, Call, Trace
-from wellworn.skills.wording import Token, find, is_filler, is_serial, replace_spans, tokens
+from wellworn.skills.wording import (
+    HIDDEN,
+    Token,
+    find,
+    is_filler,
+    is_serial,
+    replace_spans,
+    shape_of,
+    tokens,
+)
 from wellworn.store import records, state
 from wellworn.store import skills as store
 from wellworn.store.transaction import Transaction
 from wellworn.writer import Writer
 
 LEAST_SCOPES = 3
-HIDDEN = re.compile(r"~[vw]\d{14}")
 
+# A placeholder tells the shape of its value, so that a shared skill can bind its slots.
+_KINDS = {"email": "e", "id": "i", "text": "t", "word": "v"}
 _SALT = "skills.sharing_salt"
 _TARGETS = "skills.shared_with"
 
@@ -49,6 +59,7 @@ def offer(w: Writer, episode: Episode, target_name: str) -> None:
         target.add(stripped)
     store.queue(target.tx, [stripped], origin)
     store.add_words(target.tx, offer_id, origin, hashes)
+    schedule.note_write(target, episodes=1)
 
 
 def targets(tx: Transaction) -> list[str]:
@@ -140,7 +151,7 @@ class _Stripper:
 
     def _placeholder(self, value: str) -> str:
         self._values.add(value)
-        return _hashed("v", self._salt, value.lower())
+        return _hashed(_KINDS[shape_of(value)], self._salt, value.lower())
 
     def _shown(self, call: Call) -> str:
         """Of an observation, only which of the trace's values it held."""

@@ -16,6 +16,7 @@ _PREPOSITIONS = {
     **dict.fromkeys(("to", "in", "into", "on", "onto", "at"), "target"),
     **dict.fromkeys(("with", "using"), "tool"),
 }
+_FLAG = re.compile(r"--([\w-]{2,})[ =]$")
 _SHAPES = {"email": r"\S+@\S+", "url": r"https?://\S+", "path": r"\S*/\S+", "number": r"[\d.]+"}
 
 
@@ -113,13 +114,16 @@ def _name(group: list[Place], values: dict[int, str], traces: Sequence[Trace]) -
     is_id = _shape(list(values.values())) == "id"
     candidates = [
         *(place.argument for place in group),
+        *(flag[1] for place in group if (flag := _FLAG.search(place.before))),
         *(word for word in (label, *in_steps) if is_id and len(word) > 2 and not is_filler(word)),
         *(
             n
             for n, shape in _SHAPES.items()
             if all(re.fullmatch(shape, v) for v in values.values())
         ),
+        "name" if all(value.istitle() for value in values.values()) else None,
         *(role for word, role in _PREPOSITIONS.items() if word in in_steps),
+        _PREPOSITIONS.get(label),
     ]
     names = (re.sub(r"\W+", "_", name).strip("_0123456789")[:32] for name in candidates if name)
     return next(filter(None, names), "item")

@@ -162,7 +162,9 @@ def _side_by_side(cells: Texts, traces: Sequence[Trace]) -> Template | None:
         return None
     template: Template = []
     for index in range(widths.pop()):
-        template += [" ", *_gap({i: words[index] for i, words in split.items()}, traces)]
+        own = {i: words[index] for i, words in split.items()}
+        word, *others = set(own.values())
+        template += [" ", *(_gap(own, traces) if others or is_serial(word) else [word])]
     return template[1:]
 
 

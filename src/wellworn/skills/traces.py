@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from wellworn.records import Episode, Step, read_outcome
@@ -40,6 +40,13 @@ class Call:
     """The command's other words, or the tool's short arguments, in lower case."""
     observation: str
     failed: bool
+    clue: str | None = None
+    """What its error named and another operation then used, as a failing test names a file."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether it did something for the task."""
+        return not self.failed or self.clue is not None
 
     @property
     def plain_words(self) -> list[str]:
@@ -54,6 +61,7 @@ class Trace:
     episode: Episode
     witness: str
     """Who vouches for it: the episode itself, or the scope that shared it."""
+    seq: int = 0
 
     @property
     def id(self) -> str:
@@ -62,6 +70,10 @@ class Trace:
     @property
     def succeeded(self) -> bool:
         return self.episode.result == "success"
+
+    @property
+    def is_shared(self) -> bool:
+        return self.witness != self.id
 
     @cached_property
     def task(self) -> str:
@@ -76,8 +88,18 @@ class Trace:
         steps = self.episode.steps
         if len(steps) > MAX_CALLS:
             steps = steps[: MAX_CALLS // 2] + steps[-MAX_CALLS // 2 :]
-        calls = (_read_step(step, self.numbers) for step in steps)
-        return [call for call in calls if call.head]
+        calls = [call for step in steps if (call := _read_step(step, self.numbers)).head]
+        return [
+            replace(call, clue=self._clue(call, calls[index + 1 :])) if call.failed else call
+            for index, call in enumerate(calls)
+        ]
+
+    def _clue(self, failed: Call, later: list[Call]) -> str | None:
+        if not any(call.fields == failed.fields and not call.failed for call in later):
+            return None
+        used = (word for call in later[:3] if call.head != failed.head for word in call.words)
+        new = (w for w in used if is_code(w) and w not in failed.words and not find(w, self.task))
+        return next((word for word in new if find(word, failed.observation)), None)
 
     @cached_property
     def numbers(self) -> frozenset[str]:
@@ -103,6 +125,16 @@ class Trace:
     def particulars(self) -> list[Token]:
         """The task's codes, quotations and proper names, whether or not its steps use them."""
         return [token for token in self.task_tokens if is_particular(token, self.task)]
+
+    @cached_property
+    def operations(self) -> frozenset[str]:
+        """What it did, roughly: enough to compare traces before they are aligned."""
+        return frozenset(self.operation(call) for call in self.calls if call.counts)
+
+    def operation(self, call: Call) -> str:
+        """The call's head and, as in `git commit`, a word after it that the task did not give."""
+        own = [word for word in call.words[:1] if word in call.plain_words]
+        return " ".join([call.head, *(w for w in own if all(w != v.key for v in self.values))])
 
     def stated(self, value: str) -> Token | None:
         """Where the task gives `value`. It gives `shelf 2` if it speaks of a shelf."""

@@ -8,7 +8,10 @@ from wellworn.records.skill import Shape
 from wellworn.text.terms import terms
 
 SLOT = re.compile(r"<([^\W\d]\w{0,39})>")
+HIDDEN = re.compile(r"~([eitvw])\d{14}")
+"""In a shared trace, what stands for a value or for a word that is somebody's own."""
 
+_HIDDEN_SHAPES: dict[str, Shape] = {"e": "email", "i": "id", "t": "text"}
 _UNSPACED = "\u0e00-\u0eff\u3041-\u30ff\u3400-\u9fff"
 _BREAKS = rf"\s\"“”`=,;!?()\[\]{{}}，。；：！？、（）{_UNSPACED}"
 # Compiled on first use: a recall that meets no skill should not pay for these ranges.
@@ -67,6 +70,8 @@ def is_serial(word: str) -> bool:
 
 
 def shape_of(value: str) -> Shape:
+    if hidden := HIDDEN.fullmatch(value):
+        return _HIDDEN_SHAPES.get(hidden[1], "word")
     if len(tokens(value)) != 1 or " " in value:
         return "text"
     return "email" if "@" in value[1:] else "id" if is_code(value) else "word"
@@ -116,3 +121,11 @@ def replace_spans(text: str, replacements: dict[Token, str]) -> str:
 def slug(text: str) -> str:
     """A name that the Agent Skills format accepts."""
     return "-".join(re.findall(r"[^\W_]+", text.lower()))[:56].strip("-")
+
+
+def clip(text: str, length: int) -> str:
+    """One line of at most `length` characters, which does not end inside a word if it has any."""
+    line = " ".join(text[: 4 * length].split())
+    if len(line) <= length:
+        return line
+    return f"{line[:length].rpartition(' ')[0] or line[: length - 1]}…"

@@ -52,7 +52,7 @@ def add_skill(
         **labels.fields(scope.name, scope.now(), settings.zone),
     )
     skill = _audited(_with_procedure(skill, procedure), _episodes(scope, skill.sources))
-    if audit.fatal(skill.audit) or not audit.enough(skill.audit):
+    if not audit.admits(skill.audit):
         return Receipt.of([Entry("skipped", reason=audit.summary(skill.audit))])
     with scope.write(prepare=[skill]) as w:
         entry = _store(w, skill)

@@ -7,13 +7,17 @@ from wellworn.records import Episode
 from wellworn.store.transaction import Transaction
 from wellworn.times import to_micros
 
-_SELECT = "SELECT record, queued, skill, origin FROM skill_evidence WHERE scope = :scope"
+_SELECT = (
+    "SELECT record, seq, queued, skill, absorbed, origin FROM skill_evidence WHERE scope = :scope"
+)
 
 
 class Evidence(NamedTuple):
     record: str
+    seq: int
     queued: int
     skill: str | None
+    absorbed: int
     origin: str | None
 
 
@@ -27,8 +31,11 @@ class Arm(NamedTuple):
 def queue(tx: Transaction, episodes: Iterable[Episode], origin: str | None = None) -> None:
     tx.many(
         """
-        INSERT INTO skill_evidence (scope, record, at, succeeded, queued, origin)
-        VALUES (:scope, :record, :at, :succeeded, :queued, :origin)
+        INSERT INTO skill_evidence (scope, record, at, seq, succeeded, queued, origin)
+        VALUES (
+            :scope, :record, :at, (SELECT seq FROM records WHERE scope = :scope AND id = :record),
+            :succeeded, :queued, :origin
+        )
         ON CONFLICT (scope, record) DO UPDATE
         SET at = excluded.at, succeeded = excluded.succeeded, queued = excluded.queued
         """,
@@ -65,10 +72,16 @@ def dequeue(tx: Transaction, ids: Collection[str], revision: int) -> None:
     )
 
 
-def assign(tx: Transaction, ids: Collection[str], skill: str | None) -> None:
+def assign(
+    tx: Transaction, ids: Collection[str], skill: str | None, *, absorbed: bool = False
+) -> None:
     tx.run(
-        "UPDATE skill_evidence SET skill = :skill WHERE scope = :scope AND record IN :ids",
+        """
+        UPDATE skill_evidence SET skill = :skill, absorbed = :absorbed
+        WHERE scope = :scope AND record IN :ids
+        """,
         skill=skill,
+        absorbed=int(absorbed),
         ids=ids,
     )
 
@@ -81,8 +94,9 @@ def evidence(tx: Transaction, ids: Collection[str]) -> list[Evidence]:
     return _evidence(tx, "record IN :ids", ids=ids)
 
 
-def queued(tx: Transaction, limit: int) -> list[Evidence]:
-    return _evidence(tx, "queued > 0 ORDER BY queued, record LIMIT :limit", limit=limit)
+def queued(tx: Transaction) -> list[Evidence]:
+    """Oldest first."""
+    return _evidence(tx, "queued > 0 ORDER BY at, seq")
 
 
 def newest(tx: Transaction, skill: str | None, succeeded: bool, limit: int) -> list[Evidence]:
@@ -90,7 +104,7 @@ def newest(tx: Transaction, skill: str | None, succeeded: bool, limit: int) -> l
     owner = "skill IS NULL" if skill is None else "skill = :skill"
     return _evidence(
         tx,
-        f"{owner} AND succeeded = :succeeded ORDER BY at DESC, record LIMIT :limit",
+        f"{owner} AND succeeded = :succeeded ORDER BY at DESC, seq DESC LIMIT :limit",
         skill=skill,
         succeeded=int(succeeded),
         limit=limit,
@@ -105,7 +119,7 @@ def support(tx: Transaction, skill: str) -> int:
     count: int = tx.value(
         """
         SELECT COUNT(*) FROM skill_evidence
-        WHERE scope = :scope AND skill = :skill AND succeeded = 1
+        WHERE scope = :scope AND skill = :skill AND succeeded = 1 AND absorbed = 1
         """,
         skill=skill,
     )

@@ -3,15 +3,17 @@ CREATE TABLE skill_evidence (
     scope     BIGINT NOT NULL,
     record    TEXT   NOT NULL,
     at        BIGINT NOT NULL,
+    seq       BIGINT NOT NULL,
     succeeded BIGINT NOT NULL,
     queued    BIGINT NOT NULL,  -- the revision at which it last changed; 0 once it has been mined
-    skill     TEXT,             -- the skill that stands for it
+    skill     TEXT,             -- the skill for its kind of task
+    absorbed  BIGINT NOT NULL DEFAULT 0,  -- whether it is a success that the skill stands for
     origin    TEXT,             -- for a shared trace, a salted hash of the scope that gave it
     PRIMARY KEY (scope, record),
     FOREIGN KEY (scope, record) REFERENCES records (scope, id) ON DELETE CASCADE
 ) /*compact*/;
 CREATE INDEX skill_evidence_queued ON skill_evidence (scope, queued) WHERE queued > 0;
-CREATE INDEX skill_evidence_by_skill ON skill_evidence (scope, skill, succeeded, at);
+CREATE INDEX skill_evidence_by_skill ON skill_evidence (scope, skill, succeeded, at, seq);
 
 -- Salted hashes of the words in a shared trace, to count the scopes that use each.
 CREATE TABLE shared_words (

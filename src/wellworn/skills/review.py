@@ -1,0 +1,66 @@
+"""Gives new episodes a diagnosis and, where the caller gave none, a lesson."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from wellworn.consult import consult
+from wellworn.errors import ModelError
+from wellworn.labels import clean_text
+from wellworn.records import Episode
+from wellworn.scope import Scope
+from wellworn.skills import diagnosis, proposer
+from wellworn.skills.revision import Model
+from wellworn.skills.traces import Trace
+from wellworn.skills.wording import clip, cue_terms
+from wellworn.store import records
+
+_NOTE_CHARS = 300
+_WRITE_BATCH = 200
+
+
+@dataclass(frozen=True)
+class _Review:
+    diagnosis: str
+    lesson: str
+
+
+def annotate(scope: Scope, traces: Sequence[Trace], model: Model) -> None:
+    """The model reads the latest failures, as many as its allowance. The rest are read by rule."""
+    reviewed = [(trace.episode, _reviewed(scope, trace, model)) for trace in reversed(traces)]
+    changed = [(old, new) for old, new in reviewed if new != old]
+    for start in range(0, len(changed), _WRITE_BATCH):
+        batch = changed[start : start + _WRITE_BATCH]
+        with scope.write(prepare=[new for old, new in batch if new.lesson != old.lesson]) as w:
+            stored = records.by_id(w.tx, [old.id for old, _ in batch])
+            for old, new in batch:
+                if stored.get(old.id) == old:
+                    # A lesson is searched and served, so it makes a new version.
+                    (w.amend if new.lesson == old.lesson else w.revise)(new)
+
+
+def _reviewed(scope: Scope, trace: Trace, model: Model) -> Episode:
+    episode = trace.episode
+    if episode.result != "failure":
+        return replace(episode, diagnosis=None, lesson=episode.lesson or diagnosis.recovery(trace))
+    if episode.diagnosis:
+        return episode
+    episode = replace(episode, diagnosis=diagnosis.diagnose(trace))
+    if not model.proposals or not trace.calls:
+        return episode
+    model.proposals -= 1
+    shown = proposer.shown(trace)
+    try:
+        review = consult(scope, "episode_review", _Review, episode=shown)
+    except ModelError as error:
+        model.note(error)
+        return episode
+    known = set(cue_terms(" ".join([shown["task"], *shown["steps"]])))
+    cause, lesson = (_grounded(text, known) for text in (review.diagnosis, review.lesson))
+    return replace(episode, diagnosis=cause or episode.diagnosis, lesson=episode.lesson or lesson)
+
+
+def _grounded(text: str, known: set[str]) -> str | None:
+    """The note, if a third of its terms are the episode's own."""
+    note = clean_text(clip(text, _NOTE_CHARS), "The model's review")
+    own = cue_terms(note)
+    return note if own and 3 * len(known.intersection(own)) >= len(own) else None
