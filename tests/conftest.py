@@ -88,3 +88,10 @@ def open_memory(db, embedder, clock):
 @pytest.fixture
 def memory(open_memory):
     return open_memory()
+
+
+def pytest_sessionfinish(session):
+    """CI has every server and browser, so a skipped test there is a failure."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("WELLWORN_TEST_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -20,7 +20,7 @@ from wellworn.times import When, to_datetime
 
 if TYPE_CHECKING:
     from wellworn.agent import Agent
-    from wellworn.agents.routing import Route
+    from wellworn.agents.values import Route
     from wellworn.ask import Answer
     from wellworn.attempt import Attempt
     from wellworn.directory.report import SyncReport
@@ -335,6 +335,18 @@ class Memory:
         from wellworn.agent import Agent
 
         return Agent(self._scope, checked_name(name, "agent"))
+
+    def agents(self) -> list[str]:
+        """The names of the agents that have a profile or any experience in this scope."""
+        from wellworn.agent import names
+
+        return names(self._scope)
+
+    def subscribe(self, listener: Callable[[Any], object]) -> Callable[[], None]:
+        """Calls `listener` with each new episode, reflection and goal. Returns how to stop it."""
+        from wellworn.agents.subscriptions import subscribe
+
+        return subscribe(self._scope, listener)
 
     def attempt(
         self,

@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+from tests.support.command import run, run_json
+
+KEYWORDS = {"WELLWORN_EMBEDDER": "none"}
+
+
+def test_the_main_job_from_import_to_outcome(tmp_path):
+    chat = tmp_path / "chat.jsonl"
+    said = {"role": "user", "content": "The boiler failed yesterday", "timestamp": "2026-03-09"}
+    chat.write_text(f"{json.dumps(said)}\nnot json\n{json.dumps({**said, 'content': 'Thanks'})}\n")
+    imported = run("ingest", chat, "--scope", "ana")
+    assert imported.stdout == "2 stored, 1 skipped\n"
+    assert "chat.jsonl:2: it is not valid JSON" in imported.stderr
+
+    asked = run("recall", "When did the heating break?", "--scope", "ana", "--why")
+    assert "yesterday = 2026-03-08" in asked.stdout and "meaning +" in asked.stdout
+    context_id = asked.stderr.partition(":")[0]
+    options = ("--scope", "ana", "--step", "call", "--context", context_id)
+    (episode,) = run_json("record", "fix it", "--outcome", "failure", *options)["ids"]
+    assert run_json("feedback", episode, "1", "--scope", "ana")["replaced"]
+    assert run_json("records", "--scope", "ana")[0]["helped"] == 1
+
+
+def test_looking_after_a_scope():
+    def call(*arguments):
+        done = run(*arguments, env=KEYWORDS)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    note = call("remember", "room 4", "--key", "k", "--metadata", '{"n": 1}').split()[1]
+    assert "room 9" in call("update", note, "--text", "room 9")
+    assert [line[-6:] for line in call("history", note).splitlines()] == ["room 4", "room 9"]
+    assert "room 9" in call("get", "--key", "k")
+    assert "Europe/Oslo" in call("configure", "timezone=Europe/Oslo")
+    assert "1 message" in call("stats")
+    assert call("scopes") == "default\n"
+    assert call("erase", "--where", '{"n": 1}') == "erased 1 message\n"
+    assert run("erase-scope", stdin="n\n").returncode == 1
+    call("erase-scope", "--yes")
+    assert call("scopes") == ""
+
+
+def test_any_text_survives_a_legacy_console():
+    text, console = "Đà Nẵng 東京 ★", {**KEYWORDS, "PYTHONIOENCODING": "cp1252", "PYTHONUTF8": "0"}
+    run("remember", text, "--key", "argument", env=console)
+    run("remember", "-", "--key", "piped", stdin=f"{text}\n", env=console)
+    assert [record["text"] for record in run_json("records", env=console)] == [text, text]
+    assert text in run("recall", "東京", env=console).stdout
+
+
+def test_stored_text_cannot_drive_the_terminal():
+    run("remember", "-", stdin="title \x1b]0;owned\x07 here", env=KEYWORDS)
+    listed = run("records").stdout
+    assert "owned" in listed and "\x1b" not in listed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["get", "msg_0"], "has no record"),
+        (["ingest", "nowhere.json"], "no file or folder"),
+        (["recall", "x", "--where", "{"], "--where is not valid JSON"),
+        (["stats", "--db", "/"], "The store /"),
+        (["recall"], "Missing argument"),
+    ],
+)
+def test_errors_go_to_stderr_without_a_traceback(arguments, cause):
+    done = run(*arguments)
+    assert done.returncode != 0 and done.stdout == ""
+    assert cause in done.stderr and "Traceback" not in done.stderr
