@@ -1,0 +1,48 @@
+"""`wellworn mcp`: one project's memory, served over standard input and output."""
+
+import logging
+import sys
+from contextlib import redirect_stdout
+from functools import partial
+
+import anyio
+
+from wellworn.directory.core import read_stored
+from wellworn.directory.harness import MemoryDirectory
+from wellworn.errors import WellwornError
+from wellworn.integrations.mcp.server import Files, build_server
+from wellworn.integrations.project import Project
+from wellworn.memory import Memory
+
+_log = logging.getLogger("wellworn")
+
+
+def serve(project: Project) -> None:
+    """Returns when standard input closes."""
+    with redirect_stdout(sys.stderr), project.open(auto_sleep=True, background=True) as memory:
+        files = _files(project, memory)
+        files.refresh()
+        server = build_server(
+            lambda request, writes: memory,
+            personal=project.personal,
+            files=files,
+            core=memory.core(),
+        )
+        anyio.run(server.run_stdio_async)
+
+
+def _files(project: Project, memory: Memory) -> Files:
+    def refresh() -> None:
+        try:
+            project.sync(memory)
+        except WellwornError as error:  # The write that came before it has succeeded.
+            _log.warning("The directory was not synced. %s", error)
+
+    if (directory := project.directory) is None:
+        return Files(partial(read_stored, memory._scope), refresh)
+
+    def read(path: str) -> str:
+        project.sync(memory)
+        return MemoryDirectory(directory).read(path)
+
+    return Files(read, refresh)
