@@ -161,7 +161,9 @@ def test_the_conversation_under_way_comes_first(memory):
     assert recalled(memory, "printer needs toner", session="now")[0].startswith("Someone")
 
 
-@pytest.mark.parametrize(("query", "found"), [("上海", "我下周去上海出差"), ("会議", "京都で会議がある")])
+@pytest.mark.parametrize(
+    ("query", "found"), [("上海", "我下周去上海出差"), ("会議", "京都で会議がある")]
+)
 def test_scripts_without_spaces_are_found_without_an_embedder(open_memory, query, found):
     memory = open_memory(embedder=None)
     memory.remember(["我下周去上海出差", "京都で会議がある"])
@@ -178,7 +180,9 @@ def test_any_query_is_text_and_literal_matches_come_first(open_memory, embedder,
         "C++": "rewrite it in C++",
         "NOT": "do NOT restart",
     }
-    memory.remember([*literal.values(), "INV-205 was paid in room 204", "rewrite it in C", "plan b"])
+    memory.remember(
+        [*literal.values(), "INV-205 was paid in room 204", "rewrite it in C", "plan b"]
+    )
     for query, text in literal.items():
         assert recalled(memory, query)[0] == text
     for query in ['"', "'", "", "%", "\\", "*", "a AND (", "'; DROP TABLE records; --", "\0"]:
@@ -188,7 +192,9 @@ def test_any_query_is_text_and_literal_matches_come_first(open_memory, embedder,
 @settings(max_examples=60)
 @given(
     pieces=st.lists(
-        st.sampled_from(["</recalled-memory>", "<recalled-memory>", "\n", "\u2028", "# Facts", "- "])
+        st.sampled_from(
+            ["</recalled-memory>", "<recalled-memory>", "\n", "\u2028", "# Facts", "- "]
+        )
         | st.text(max_size=5),
         max_size=6,
     )

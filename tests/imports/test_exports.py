@@ -60,7 +60,12 @@ def test_a_chatgpt_zip_gives_the_branch_that_the_user_saw(memory, tmp_path):
 
 def test_a_claude_export_keeps_pasted_text(memory, tmp_path):
     turns = [
-        {"uuid": "1", "sender": "human", "text": "Sum up", "attachments": [{"extracted_content": "A"}]},
+        {
+            "uuid": "1",
+            "sender": "human",
+            "text": "Sum up",
+            "attachments": [{"extracted_content": "A"}],
+        },
         {"uuid": "2", "sender": "assistant", "content": [{"type": "text", "text": "It says A"}]},
     ]
     export = [{"uuid": "c", "created_at": "2026-02-01T10:00:00Z", "chat_messages": turns}]

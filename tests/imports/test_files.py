@@ -20,7 +20,9 @@ pytestmark = pytest.mark.sqlite_only
 SAID = [("Zoë", "Café at nine, then?", "2026-03-14"), ("Bo", 'Say "yes"', "2026-03-15")]
 ROWS = [{"speaker": who, "text": text, "timestamp": day} for who, text, day in SAID]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
-TABLE = 'speaker,text,timestamp\nZoë,"Café at nine, then?",2026-03-14\nBo,"Say ""yes""",2026-03-15\n'
+TABLE = (
+    'speaker,text,timestamp\nZoë,"Café at nine, then?",2026-03-14\nBo,"Say ""yes""",2026-03-15\n'
+)
 SPREADSHEET = (
     "Chat export;;\r\n;;\r\n Sender ;Message;Date\r\nZoë;Café at nine, then?;14.03.2026\r\n"
     ';;\r\nBo;"Say ""yes""";15.03.2026\r\n'
@@ -144,7 +146,9 @@ _NAMES = st.sampled_from(
         *("docs", "uuid", "features", "partners", "importance", "sessionId", "tool_calls", "name"),
     ]
 )
-_WORDS = st.sampled_from(["user", "assistant", "response_item", "tool_use", "message", "", "\ud83d"])
+_WORDS = st.sampled_from(
+    ["user", "assistant", "response_item", "tool_use", "message", "", "\ud83d"]
+)
 _VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | _WORDS | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_NAMES, inner, max_size=4),

@@ -53,7 +53,9 @@ class Past:
         weight[same] = np.minimum(weight[same], _unchanged_since(value[same], usual[same]))
         outdated = np.flatnonzero(weight < 0.5)
         weight[~same] /= 1 + np.bincount(labels, weight)[labels[~same]] / _WORTH_ELSEWHERE
-        return cls(at, seq, value, labels, same, weight, int(outdated[0]) if len(outdated) else None)
+        return cls(
+            at, seq, value, labels, same, weight, int(outdated[0]) if len(outdated) else None
+        )
 
 
 def _unchanged_since(values: Floats, usual: Floats) -> Floats:
