@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterat
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from wellworn.agent import Agent
 from wellworn.memory import Memory
 
 P = ParamSpec("P")
@@ -20,18 +21,30 @@ def _opening(
 ) -> Callable[Concatenate["AsyncMemory", P], None]:
     @functools.wraps(init)
     def wrapper(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> None:
-        self._memory = Memory.__new__(Memory)
-        init(self._memory, *args, **kwargs)
+        self._wrapped = Memory.__new__(Memory)
+        init(self._wrapped, *args, **kwargs)
 
     return wrapper
 
 
 def _awaitable(
-    method: Callable[Concatenate[Memory, P], T],
-) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, T]]:
+    method: Callable[Concatenate[Any, P], T],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
     @functools.wraps(method)
-    async def wrapper(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, self._memory, *args, **kwargs)
+    async def wrapper(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self._wrapped, *args, **kwargs)
+
+    return wrapper
+
+
+def _immediate(
+    method: Callable[Concatenate[Memory, P], T],
+) -> Callable[Concatenate["AsyncMemory", P], T]:
+    """For a call that touches no store, and so needs no thread."""
+
+    @functools.wraps(method)
+    def wrapper(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return method(self._wrapped, *args, **kwargs)
 
     return wrapper
 
@@ -43,12 +56,32 @@ def _iterable(
     async def wrapper(
         self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs
     ) -> AsyncIterator[T]:
-        source = await asyncio.to_thread(method, self._memory, *args, **kwargs)
+        source = await asyncio.to_thread(method, self._wrapped, *args, **kwargs)
         while page := await asyncio.to_thread(lambda: list(islice(source, _PAGE))):
             for value in page:
                 yield value
 
     return wrapper
+
+
+class AsyncAgent:
+    """From `AsyncMemory.agent(name)`: the calls of `Agent`, to be awaited."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._wrapped = agent
+        self.name = agent.name
+
+    declare = _awaitable(Agent.declare)
+    observe = _awaitable(Agent.observe)
+    act = _awaitable(Agent.act)
+    set_goal = _awaitable(Agent.set_goal)
+    experiences = _awaitable(Agent.experiences)
+    track_record = _awaitable(Agent.track_record)
+    relationships = _awaitable(Agent.relationships)
+    reflections = _awaitable(Agent.reflections)
+    goals = _awaitable(Agent.goals)
+    disposition = _awaitable(Agent.disposition)
+    summary = _awaitable(Agent.summary)
 
 
 class AsyncMemory:
@@ -57,7 +90,7 @@ class AsyncMemory:
     Cancelling a call does not stop its thread: a write under way still completes.
     """
 
-    _memory: Memory
+    _wrapped: Memory
 
     __init__ = _opening(Memory.__init__)
 
@@ -69,18 +102,25 @@ class AsyncMemory:
 
     @property
     def scope(self) -> str:
-        return self._memory.scope
+        return self._wrapped.scope
 
     @property
     def shared(self) -> tuple[str, ...]:
-        return self._memory.shared
+        return self._wrapped.shared
 
     def scoped(self, name: str, *, shared: Iterable[str] = ()) -> Self:
         """A cheap handle on another scope, which shares this one's connections and models."""
         handle = copy.copy(self)
-        handle._memory = self._memory.scoped(name, shared=shared)
+        handle._wrapped = self._wrapped.scoped(name, shared=shared)
         return handle
 
+    def agent(self, name: str) -> AsyncAgent:
+        """A handle on one agent's profile, track record, relationships, reflections and goals."""
+        return AsyncAgent(self._wrapped.agent(name))
+
+    attempt = _immediate(Memory.attempt)
+    subscribe = _immediate(Memory.subscribe)
+    agents = _awaitable(Memory.agents)
     close = _awaitable(Memory.close)
     scopes = _awaitable(Memory.scopes)
     configure = _awaitable(Memory.configure)

@@ -44,7 +44,7 @@ class Past:
         same = results["capability"] == capability
         kept = same & (same.cumsum() <= _FEWEST_OF_A_CAPABILITY)
         kept[:_NEWEST] = True
-        at, seq, value, labels = (results[name][kept] for name in RESULT.names[:4])
+        at, seq, value, labels = (results[name][kept] for name in ("at", "seq", "value", "capability"))
         same = same[kept]
 
         counts = np.bincount(labels)[labels]

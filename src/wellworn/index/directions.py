@@ -37,6 +37,9 @@ class Directions:
         cosines *= _scales(query)[0]
         return cosines
 
+    def of(self, rows: Rows) -> "Directions":
+        return Directions(self.matrix.take(rows, axis=0), self.scale[rows])
+
     def units(self, rows: Rows) -> Scores:
         units: Scores = self.matrix[rows] * self.scale[rows, None]
         return units

@@ -82,16 +82,24 @@ class ScopeIndex:
         rows = np.flatnonzero(first & np.isin(self.columns.seq, list(seqs)))
         return dict(zip(self.columns.seq[rows].tolist(), self.directions.units(rows), strict=True))
 
-    def likeness(self, kind: Kind, text: str, vector: Scores | None) -> tuple[Array, Scores]:
-        """The `seq` of every record of a kind, ascending, and how like `text` its opening is.
+    def likeness(self, seqs: Array, text: str, vector: Scores | None) -> Scores:
+        """How like `text` the opening of each of these records is; 0 if it has none.
 
-        That is the cosine with `vector`, or without one the share of terms that the two have in
-        common. Records of every status are included.
+        That is the cosine with `vector`, or without one the share of terms in common.
         """
-        rows = np.flatnonzero(self.current & self.has_kind([kind]) & (self.columns.start == 0))
-        rows = rows[np.argsort(self.columns.seq[rows], kind="stable")]
-        scores = self._overlap(text) if vector is None else self.directions.cosines(vector)
-        return self.columns.seq[rows], scores[rows]
+        openings = np.flatnonzero(self.current & (self.columns.start == 0))
+        row_of = np.full(max(self.columns.seq.max(initial=0), seqs.max(initial=0)) + 1, -1)
+        row_of[self.columns.seq[openings]] = openings
+        known = row_of[seqs] >= 0
+        rows = row_of[seqs[known]]
+        scores = np.zeros(len(seqs), np.float32)
+        if len(rows):
+            scores[known] = (
+                self._overlap(text)[rows]
+                if vector is None
+                else self.directions.of(rows).cosines(vector)
+            )
+        return scores
 
     def _overlap(self, text: str) -> Scores:
         sought = list({hash_term(term) for term in terms(text[: 4 * PASSAGE_BYTES])})

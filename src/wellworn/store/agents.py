@@ -12,8 +12,6 @@ from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction
 
 _SETTLED = "scope = :scope AND agent = :agent AND value IS NOT NULL"
-# As in recall, a domain leaves out what is labelled with another one.
-_IN_DOMAIN = "(:domain = '' OR domain = '' OR domain = :domain)"
 _NEWEST = "ORDER BY at DESC, seq DESC LIMIT :limit"
 _DETAILS = msgspec.json.Decoder(tuple[dict[str, Any], tuple[str, ...]])
 
@@ -125,48 +123,19 @@ def newest_seqs(tx: Transaction, agent: str, limit: int, domain: str | None = No
 # Outcomes
 
 
-def results(tx: Transaction, agent: str, domain: str, limit: int) -> list[Row]:
-    """The newest (at, seq, value, capability), read from an index alone."""
-    return tx.rows(
-        f"""
-        SELECT at, seq, value, capability FROM experiences
-        WHERE {_SETTLED} AND {_IN_DOMAIN} {_NEWEST}
-        """,
-        agent=agent,
-        domain=domain,
-        limit=limit,
-    )
+def results(tx: Transaction, agent: str, limit: int) -> list[Row]:
+    """The newest (at, seq, value, capability, domain), read from an index alone."""
+    query = f"SELECT at, seq, value, capability, domain FROM experiences WHERE {_SETTLED} {_NEWEST}"
+    return tx.rows(query, agent=agent, limit=limit)
 
 
-def results_up_to(
-    tx: Transaction, agent: str, domain: str, capability: str, last: Row, limit: int
-) -> list[Row]:
-    """As `results`, for one capability and continuing after the row `last`."""
-    return tx.rows(
-        f"""
-        SELECT at, seq, value, capability FROM experiences
-        WHERE {_SETTLED} AND capability = :capability AND (at, seq) < (:at, :seq)
-            AND {_IN_DOMAIN} {_NEWEST}
-        """,
-        agent=agent,
-        domain=domain,
-        capability=capability,
-        at=last[0],
-        seq=last[1],
-        limit=limit,
-    )
-
-
-def results_of(tx: Transaction, seqs: Collection[int], domain: str) -> list[Row]:
-    """The (agent, at, seq, value, capability) of these episodes."""
-    return tx.rows(
-        f"""
-        SELECT agent, at, seq, value, capability FROM experiences
-        WHERE scope = :scope AND seq IN :seqs AND value IS NOT NULL AND {_IN_DOMAIN}
-        """,
-        seqs=seqs,
-        domain=domain,
-    )
+def results_of(tx: Transaction, seqs: Collection[int]) -> list[Row]:
+    """The (agent, at, seq, value, capability, domain) of these episodes."""
+    query = """
+        SELECT agent, at, seq, value, capability, domain FROM experiences
+        WHERE scope = :scope AND seq IN :seqs AND value IS NOT NULL
+    """
+    return tx.rows(query, seqs=seqs)
 
 
 def _trials(tx: Transaction, condition: str, /, **parameters: Any) -> list[Trial]:

@@ -1,0 +1,65 @@
+"""An agent's track record and relationships, counted from its experiences on reading."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+
+from wellworn.agents import goals, profiles
+from wellworn.agents.values import AgentSummary, Relationship, TrackRecord
+from wellworn.records.reflection import Tally
+from wellworn.store import agents
+from wellworn.store.transaction import Transaction
+from wellworn.times import from_micros
+
+_RECENT = 20
+
+
+def summary(tx: Transaction, name: str, now: datetime) -> AgentSummary:
+    return AgentSummary(
+        name,
+        profiles.profile_of(tx, name).description,
+        track_record(tx, name),
+        tuple(relationships(tx, name)),
+        tuple(agents.reflections(tx, [name], active=True)),
+        tuple(goals.goals_of(tx, name, now)),
+        profiles.disposition_of(tx, name),
+    )
+
+
+def track_record(tx: Transaction, name: str) -> TrackRecord:
+    roles: Counter[str] = Counter()
+    results: Counter[str] = Counter()
+    tallies: dict[str, list[Tally]] = {}
+    for role, capability, result, rows, known, total in agents.totals(tx, name):
+        roles[role] += rows
+        if role == "task":
+            results[result or "unknown"] += rows
+            tallies.setdefault(capability, []).append(Tally(known, total))
+    recent = agents.trials(tx, name, _RECENT, capability=None, domain=None)
+    by_capability = {capability: _sum(tallies[capability]) for capability in sorted(tallies)}
+    return TrackRecord(
+        overall=_sum(by_capability.values()),
+        recent=_sum(Tally(1, trial.value) for trial in recent),
+        capabilities={capability: t for capability, t in by_capability.items() if capability},
+        results=dict(sorted(results.items())),
+        observations=roles["observation"],
+        actions=roles["action"],
+    )
+
+
+def relationships(tx: Transaction, name: str) -> list[Relationship]:
+    all_known, all_total = agents.joint_total(tx, name)
+    found = []
+    for partner, tasks, known, total, last in agents.partnerships(tx, name):
+        together = Tally(known, round(total, 6))
+        usual = Tally(all_known - known, round(all_total - total, 6))
+        lift = None
+        if together.rate is not None and usual.rate is not None:
+            lift = round(together.rate - usual.rate, 4)
+        found.append(Relationship(partner, tasks, together, usual, lift, from_micros(last)))
+    return sorted(found, key=lambda relationship: (-relationship.tasks, relationship.partner))
+
+
+def _sum(tallies: Iterable[Tally]) -> Tally:
+    parts = list(tallies)
+    return Tally(sum(t.tasks for t in parts), round(float(sum(t.successes for t in parts)), 6))

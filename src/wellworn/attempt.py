@@ -1,0 +1,93 @@
+"""One try at a task: recalls on entering, collects steps, and records the outcome on leaving."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from types import TracebackType
+from typing import Any, Self
+
+from wellworn.intake import episodes
+from wellworn.intake.steps import read_steps
+from wellworn.recall.search import recall
+from wellworn.records import Outcome, Step, read_outcome
+from wellworn.results import Context, Receipt
+from wellworn.scope import Scope
+
+_ERROR_CHARS = 1_000
+
+
+class Attempt:
+    """From `Memory.attempt(task)`, for `with` or `async with`.
+
+    Leaving the block records a success, unless `outcome` was set. An exception records a failure
+    and goes on its way; a cancellation or an interrupt records that the task expired.
+    """
+
+    context: Context
+    """What was recalled for the task."""
+
+    def __init__(self, scope: Scope, work: episodes.Work, budget: int | None) -> None:
+        self._scope, self._work, self._budget = scope, work, budget
+        self._steps: list[Step] = []
+        self._outcome: Outcome = True
+        self.lesson: str | None = None
+        self.receipt: Receipt | None = None
+        """Set on leaving. Its id takes later `feedback`."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return self._outcome
+
+    @outcome.setter
+    def outcome(self, outcome: Outcome) -> None:
+        read_outcome(outcome)
+        self._outcome = outcome
+
+    def step(
+        self,
+        action: str,
+        observation: object = None,
+        *,
+        arguments: Mapping[str, Any] | None = None,
+        agent: str | None = None,
+        outcome: Outcome = None,
+    ) -> None:
+        """Adds a command or a tool call, and what came of it."""
+        seen = None if observation is None else str(observation)
+        given = None if arguments is None else dict(arguments)
+        self._steps += read_steps([Step(action, seen, given, agent, outcome)])
+
+    def __enter__(self) -> Self:
+        # Bad arguments are refused now, and not after the work has been done.
+        draft = episodes.draft_episode(self._scope, self._work, self._scope.settings.zone).record
+        self._work = replace(self._work, partners=draft.partners)
+        self.context = recall(
+            self._scope,
+            draft.text,
+            budget=self._budget,
+            session=draft.session,
+            domain=draft.domain,
+            capability=draft.capability,
+            agent=draft.agent,
+        )
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        outcome, lesson = self._outcome, self.lesson
+        if isinstance(error, Exception):
+            outcome = False
+            lesson = lesson or f"Raised {type(error).__name__}: {error}"[:_ERROR_CHARS]
+        elif error is not None:
+            outcome = "expired"
+        work = replace(self._work, outcome=outcome, steps=self._steps, lesson=lesson)
+        self.receipt = episodes.record(self._scope, work, self.context)
+
+    async def __aenter__(self) -> Self:
+        return await asyncio.to_thread(self.__enter__)
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        await asyncio.to_thread(self.__exit__, kind, error, None)
