@@ -9,9 +9,14 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _MODULES = {
+    "agent": ["Agent"],
+    "agents.values": ["AgentSummary", "Goal", "Insight", "Route"],
     "ask": ["Answer"],
     "async_memory": ["AsyncMemory"],
+    "attempt": ["Attempt"],
     "backups": ["BackupReport", "backup", "restore"],
+    "directory.harness": ["MemoryDirectory"],
+    "directory.report": ["SyncReport"],
     "errors": [
         "EmbedderMismatch",
         "InvalidInput",
@@ -45,9 +50,14 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if TYPE_CHECKING:
+    from wellworn.agent import Agent
+    from wellworn.agents.values import AgentSummary, Goal, Insight, Route
     from wellworn.ask import Answer
     from wellworn.async_memory import AsyncMemory
+    from wellworn.attempt import Attempt
     from wellworn.backups import BackupReport, backup, restore
+    from wellworn.directory.harness import MemoryDirectory
+    from wellworn.directory.report import SyncReport
     from wellworn.errors import (
         EmbedderMismatch,
         InvalidInput,
@@ -89,8 +99,11 @@ else:
 
 
 __all__ = [
+    "Agent",
+    "AgentSummary",
     "Answer",
     "AsyncMemory",
+    "Attempt",
     "BackupReport",
     "Change",
     "Check",
@@ -103,11 +116,14 @@ __all__ = [
     "Erasure",
     "Fact",
     "Feedback",
+    "Goal",
+    "Insight",
     "InvalidInput",
     "Item",
     "LanguageModel",
     "Lift",
     "Memory",
+    "MemoryDirectory",
     "Message",
     "MiniLM",
     "ModelError",
@@ -117,6 +133,7 @@ __all__ = [
     "Receipt",
     "Record",
     "Reflection",
+    "Route",
     "Settings",
     "Skill",
     "SkillStep",
@@ -127,6 +144,7 @@ __all__ = [
     "StoreBusy",
     "StoreError",
     "StoredMessage",
+    "SyncReport",
     "WellwornError",
     "backup",
     "reindex",

@@ -21,7 +21,7 @@ _LOG_ODDS_OF_A_TURN = np.log(200)
 
 def above_average(values: Floats) -> Mask:
     """Which results count as good. Graded outcomes are split at their mean."""
-    return values > values.mean()
+    return np.asarray(values > values.mean())
 
 
 def log_e_value(split: Mask, good: Mask) -> float:

@@ -34,7 +34,7 @@ def blank(tx: Transaction, agent: str, domain: str, now: datetime) -> Reflection
 def review(
     tx: Transaction, template: Reflection, known: Sequence[Reflection], error_rate: float
 ) -> Iterator[Reflection]:
-    """The reflections to add, update or withdraw for the agent, domain and capability of `template`.
+    """The reflections to add, update or withdraw for `template`'s agent, domain and capability.
 
     `known` are the ones that exist there. One that a person retired or holds back is left alone.
     """

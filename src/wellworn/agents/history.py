@@ -44,7 +44,9 @@ class Past:
         same = results["capability"] == capability
         kept = same & (same.cumsum() <= _FEWEST_OF_A_CAPABILITY)
         kept[:_NEWEST] = True
-        at, seq, value, labels = (results[name][kept] for name in ("at", "seq", "value", "capability"))
+        at, seq, value, labels = (
+            results[name][kept] for name in ("at", "seq", "value", "capability")
+        )
         same = same[kept]
 
         counts = np.bincount(labels)[labels]
@@ -70,4 +72,4 @@ def _unchanged_since(values: Floats, usual: Floats) -> Floats:
     # A result still counts if there was no change, or if the change came before it.
     standing = np.ones(len(values))
     standing[: len(odds)] += odds[::-1].cumsum()[::-1]
-    return standing / (1 + odds.sum())
+    return np.asarray(standing / (1 + odds.sum()))

@@ -47,7 +47,9 @@ class _Ledger:
         self._catch_up(tx)
         for name in names:
             if name not in self._accounts:
-                self._accounts[name] = _Account(self._array(agents.results(tx, name, _RESULTS_KEPT)))
+                self._accounts[name] = _Account(
+                    self._array(agents.results(tx, name, _RESULTS_KEPT))
+                )
         labels = [self._labels.get(label, -1) for label in (capability, domain)]
         return [self._accounts[name].past(*labels) for name in names]
 

@@ -66,7 +66,9 @@ def route(
     expected = estimate(pasts, likeness, _freshness(pasts, settings.route_half_life))
     doubt = settings.route_exploration * (_OPTIMISM + _TEMPER * random.normal(size=len(names)))
     ranking = [
-        _candidate(name, expected, i, pasts[i], wanted, [*found[name].values(), *given[name]], doubt[i])
+        _candidate(
+            name, expected, i, pasts[i], wanted, [*found[name].values(), *given[name]], doubt[i]
+        )
         for i, name in enumerate(names)
     ]
     ranking.sort(key=lambda candidate: -candidate.score)

@@ -25,9 +25,7 @@ def by_wording(
     return index.likeness(wanted, task, vector).astype(np.float64)
 
 
-def by_features(
-    tx: Transaction, pasts: Sequence[Past], features: Mapping[str, Any]
-) -> Floats:
+def by_features(tx: Transaction, pasts: Sequence[Past], features: Mapping[str, Any]) -> Floats:
     """As `by_wording`, centred on 0, which is also what older cases get."""
     each = max(_FEWEST_COMPARED, _COMPARED_BY_FEATURES // len(pasts))
     seqs = np.concatenate([past.seq for past in pasts])
@@ -39,7 +37,10 @@ def by_features(
     likeness = np.zeros(len(seqs))
     if cases:
         shares = np.mean(
-            [_agreement(value, [case.get(name) for case in cases]) for name, value in features.items()],
+            [
+                _agreement(value, [case.get(name) for case in cases])
+                for name, value in features.items()
+            ],
             axis=0,
         )
         likeness[compared] = shares - shares.mean()

@@ -74,7 +74,7 @@ def joined(clock: Clock, other: Clock) -> Clock:
 
 def dump(scope: Scope, tx: Transaction, ids: Collection[str]) -> list[Bundle]:
     """These records as they are in the store. A changed one's clock has moved on by one."""
-    store_name = scope.engine.store.digest(scope.name)[:4].hex()
+    store_name = scope.engine.store.scopes.digest(scope.name)[:4].hex()
     marks, inputs, rows = (
         stored.marks(tx, ids),
         stored.input_digests(tx, ids),

@@ -6,7 +6,6 @@ in order to drop inventions, translations, reversals and statements pinned on th
 
 import re
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
 
 from wellworn.facts.claim import USER
 from wellworn.facts.extractor.sentences import asserted_sentences
@@ -46,10 +45,12 @@ _PARAPHRASES = [
 # `terms` leaves out English function words only.
 _LINKING = frozenset(
     terms("""currently now recently really hat ist sind ein eine einen einem einer der die das sein
-    mein meine seine seinen ihr ihre ihren est son sa ses un une le la les es tiene está su sus el una""")
+    mein meine seine seinen ihr ihre ihren est son
+    sa ses un une le la les es tiene está su sus el una""")
 )
 _NAMES_FOR_USER = re.compile(
-    r"\b(?:the )?user(?:'s)?\b|\b(?:be)?nutzer(?:in)?\b|\busuari[oa]\b|\butilisateur\b|用户|ユーザー"
+    r"\b(?:the )?user(?:'s)?\b|\b(?:be)?nutzer(?:in)?\b|\busuari[oa]\b"
+    r"|\butilisateur\b|用户|ユーザー"
 )
 _NEGATION = re.compile(
     r"n't\b|\b(?:no|not|never|cannot|neither|nor|without|stopped|quit|used to|nicht|kein\w{0,2}|nie"
@@ -163,9 +164,12 @@ def _matches(term: str, said: set[str]) -> bool:
     """The stemmer knows only English, so a differing last letter is taken for an inflection."""
     if term in said:
         return True
-    return term.isalpha() and any(
-        len(commonprefix([term, other])) >= max(4, len(term) - 1, len(other) - 2) for other in said
-    )
+    return term.isalpha() and any(_differ_in_ending(term, other) for other in said)
+
+
+def _differ_in_ending(term: str, other: str) -> bool:
+    stem = max(4, len(term) - 1, len(other) - 2)
+    return len(term) >= stem and other.startswith(term[:stem])
 
 
 def _agrees(claim: str, clause: str) -> bool:

@@ -131,7 +131,7 @@ def _cosine(first: bytes | None, second: bytes | None) -> float:
     if first is None or second is None:
         return -1
     a, b = (np.frombuffer(vector, np.int8).astype(np.float32) for vector in (first, second))
-    return float(a @ b / max(np.sqrt((a @ a) * (b @ b)), 1))
+    return float(a @ b / max(float(np.sqrt((a @ a) * (b @ b))), 1))
 
 
 def _entry(before: Fact | None, after: Fact, fact_id: str | None) -> Entry:

@@ -33,11 +33,8 @@ class Meaning:
     def similarity(self, index: ScopeIndex) -> Scores:
         """Candidates by meaning come only from here; a row that has no vector gets 0."""
         directions = index.directions
-        above = directions.cosines(self.vector) - self.baseline * (directions.scale > 0).astype(
-            np.float32
-        )
-        similarity: Scores = above / (1 - self.baseline)
-        return similarity
+        above = directions.cosines(self.vector) - np.float32(self.baseline) * (directions.scale > 0)
+        return np.asarray(above / (1 - self.baseline), dtype=np.float32)
 
 
 def meaning_of(scope: Scope, query: str) -> Meaning | None:

@@ -60,7 +60,7 @@ def is_stated(hole: Hole, traces: Sequence[Trace]) -> bool:
 
 
 def is_peculiar(word: str, trace: Trace) -> bool:
-    """Whether it is an id that this episode was told, and so no constant however often it recurs."""
+    """Whether it is an id that the episode was told, and so no constant however often it recurs."""
     if not is_serial(word):
         return False
     return any(find(word, text) for text in (trace.task, *_news(word, trace)))

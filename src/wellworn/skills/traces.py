@@ -174,6 +174,7 @@ def _is_plain(word: str) -> bool:
 
 
 def _read_step(step: Step, numbers: frozenset[str]) -> Call:
+    command: str | None
     if step.arguments is None:
         tool, fields, command = None, {COMMAND: _as_text(step.action)}, COMMAND
     else:

@@ -21,8 +21,8 @@ def anomaly(
     if record.at - record.recorded > _CLOCK_SKEW:
         return "causally inverted: it is dated after it arrived"
     if precedent.at is not None and record.at < precedent.at:
-        is_reply = isinstance(record, StoredMessage) and record.role in ("assistant", "tool")
-        if is_reply and precedent.role != record.role:
+        role = record.role if isinstance(record, StoredMessage) else None
+        if role in ("assistant", "tool") and precedent.role != role:
             return "causally inverted: it is dated before the turn that it answers"
         return "out of order: it is dated before the event that arrived ahead of it"
     if (

@@ -40,7 +40,7 @@ class Comparison:
 
     def at_least(self, similarity: float) -> dict[str, float]:
         places = np.flatnonzero(self.similarities >= similarity)
-        return {self.ids[place]: float(self.similarities[place]) for place in places}
+        return {self.ids[place]: float(self.similarities[place]) for place in places.tolist()}
 
 
 def stored_width(tx: Transaction) -> int:

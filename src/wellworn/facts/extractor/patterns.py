@@ -22,7 +22,8 @@ from wellworn.text.calendar import MONTHS, WEEKDAYS
 _TOKEN = re.compile(r"\{\w+\}|<\w+>|[()\[\]|,$]|[^\s()\[\]|,${}<>]+|\S")
 _SYNTAX = {"(": "(?:", ")": ")", "[": "(?:", "]": ")?", "|": "|", ",": ","}
 _CLAUSE_END = (
-    r"(?= ?(?:$|[,.;!)–—](?! ?\d)|- |(?:and|but|so|because|now|anymore|too|again|last|this|since|recently"
+    r"(?= ?(?:$|[,.;!)–—](?! ?\d)|- |(?:and|but|so|because|now|anymore|too|again"
+    r"|last|this|since|recently"
     r"|yesterday|these days|(?:a few|\w+) \w+ ago|for (?:\w+ ){0,2}years"
     rf"|(?:in|on) (?:\d{{4}}|{'|'.join((*MONTHS, *WEEKDAYS))}))\b))"
 )

@@ -27,7 +27,8 @@ _END = re.compile(
     |\ (?:and|or|but|because|since|so|as|though|although|while|which|who|that|where|too|also|now
         |anymore|any\ more|any\ longer|again|lately|recently|nowadays|these\ days|today|yesterday
         |tonight|right\ now|at\ all|at\ the\ moment|a\ lot|a\ bit|very\ much|more|the\ most|myself
-        |after\ all|every|each|daily|twice|regularly|sometimes|a\ little|overall|in\ general|for\ sure
+        |after\ all|every|each|daily|twice|regularly|sometimes|a\ little|overall
+        |in\ general|for\ sure
         |instead|either|already|lol|haha|btw|please|thanks|especially|fluently|named|called
         |(?:last|this|next)\ (?:night|week|weekend|month|year|spring|summer|autumn|fall|winter)
         |(?:(?:for|about|around|over|almost)\ )*(?:an?|a\ few|a\ couple\ of|\w+)
@@ -40,7 +41,8 @@ _CONTEXTUAL = re.compile(
         |any|each|such|being\ able|not|no|to$|one|so|very|more|most|much|about|with|in|on|at|for|of
         |by|like|too|been|a\ lot|a\ bit|a\ few|lots|is|are|was|and|or)\b
     |\b(?:i|me|you|your|yours|yourself|it|its|they|them|their|he|she|him|his|her|we|us|this|these
-        |those|here|there|something|anything|everything|nothing|ones?|idea|ideas|same|other|how|what|then|trying\ out
+        |those|here|there|something|anything|everything|nothing|ones?
+        |idea|ideas|same|other|how|what|then|trying\ out
         |is|are|was|were|has|have|had|will|would|can|could|does|did|not)\b
     |\b(?:the|a|an|to|of|in|on|at|for|with|about|from|my|our|by|than|be|doing|seeing|hearing
         |new|different|unique)$""",

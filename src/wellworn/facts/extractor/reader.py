@@ -22,7 +22,8 @@ _OWN = re.compile(r"\b(?:[Mm]y|[Oo]ur)\b")
 _ARTICLE = re.compile(r"^(?:an?|the|their) (?=[a-z\d])|^an? ")
 # The rest of the clause takes the statement back: it is conditional, or yet to come.
 _RETRACTION = re.compile(
-    r"(?:(?! and | but | so )[^,;–—])*?(?:¤|\b(?:next|tomorrow|someday|for (?:a|the) (?:day|weekend))\b)"
+    r"(?:(?! and | but | so )[^,;–—])*?"
+    r"(?:¤|\b(?:next|tomorrow|someday|for (?:a|the) (?:day|weekend))\b)"
 )
 
 
