@@ -9,6 +9,7 @@ as before only sharpens the estimate, and one in which they clearly do not takes
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,7 +68,7 @@ def estimate(pasts: Sequence[Past], likeness: Floats, freshness: Floats) -> Esti
     agent = np.arange(len(pasts)).repeat([len(past.value) for past in pasts])
     cell = _rings(same, likeness) * len(pasts) + agent
 
-    def by_cell(values: Floats | None) -> NDArray[np.generic]:
+    def by_cell(values: Floats | None) -> NDArray[Any]:
         return np.bincount(cell, values, len(RINGS) * len(pasts)).reshape(len(RINGS), -1)
 
     noise = _noise(value)

@@ -70,7 +70,7 @@ def disposition_of(tx: Transaction, name: str) -> Disposition | None:
     found = declared(tx, [name]).get(name)
     if found is None or found.leaning is None:
         return None
-    cases: dict[str, int] = dict(profiles.transitions(tx, name))
+    cases = {row[0]: row[1] for row in profiles.transitions(tx, name)}
     ids = agents.episode_ids(tx, list(cases))
     tasks = agents.in_order_of_arrival(tx, name)
     values = [value for *_, value in tasks]

@@ -128,7 +128,7 @@ class _Pass:
         extract = self.scope.settings.goal_extractor or goals.from_weakness
         active = [reflection for reflection in reflections if reflection.status == "active"]
         proposed = {r.id: [goals.checked(goal) for goal in extract(r)] for r in active}
-        changes = []
+        changes: list[Change] = []
         with self.scope.write(prepare=active) as w:
             if self._is_stale(w.tx, reflections):
                 jobs.enqueue(w, "reflect")
