@@ -8,8 +8,7 @@ as before only sharpens the estimate, and one in which they clearly do not takes
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray

@@ -20,7 +20,7 @@ from wellworn.errors import InvalidInput
 from wellworn.records import Episode, Note, Record
 from wellworn.scope import Scope
 from wellworn.store import directory as stored
-from wellworn.store import records, served
+from wellworn.store import records, served, state
 from wellworn.store.directory import Mark, Rows
 from wellworn.store.transaction import Transaction
 from wellworn.text.secrets import mask
@@ -28,6 +28,8 @@ from wellworn.times import to_datetime
 
 Count = Annotated[int, Meta(ge=0, lt=2**30)]
 Clock = dict[str, int]
+
+REPLICA = "sync_replica"
 
 
 class Line(Struct, frozen=True, omit_defaults=True):
@@ -63,6 +65,19 @@ class Bundle:
         return msgspec.json.encode(line)
 
 
+class _Heading(Struct):
+    id: str
+    clock: Clock
+
+
+def lines_by_clock(data: bytes) -> dict[tuple[str, frozenset[tuple[str, int]]], bytes]:
+    """A shard's lines, by the id and the clock of each."""
+    decoder = msgspec.json.Decoder(_Heading)
+    lines = filter(bytes.strip, data.replace(b"\xef\xbb\xbf{", b"{").splitlines())
+    headed = ((decoder.decode(line), line) for line in lines)
+    return {(heading.id, frozenset(heading.clock.items())): line for heading, line in headed}
+
+
 def includes(clock: Clock, other: Clock) -> bool:
     """Whether `clock` has seen every change that `other` has."""
     return all(clock.get(store, 0) >= count for store, count in other.items())
@@ -74,7 +89,8 @@ def joined(clock: Clock, other: Clock) -> Clock:
 
 def dump(scope: Scope, tx: Transaction, ids: Collection[str]) -> list[Bundle]:
     """These records as they are in the store. A changed one's clock has moved on by one."""
-    store_name = scope.engine.store.scopes.digest(scope.name)[:4].hex()
+    # With its path, so that a copy of a store's file counts its changes apart from the original.
+    store_name = stamps.digest(f"{state.get(tx, REPLICA)}{scope.engine.store.database.files()}", 4)
     marks, inputs, rows = (
         stored.marks(tx, ids),
         stored.input_digests(tx, ids),

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
+from wellworn.agents import experience
 from wellworn.directory import bundles, revisions, sidecar
 from wellworn.directory.bundles import Bundle
 from wellworn.directory.report import Journal, Notice
 from wellworn.errors import InvalidInput
 from wellworn.intake.erasure import erase_records
-from wellworn.records import Record
+from wellworn.records import Episode, Record
 from wellworn.scope import Scope
 from wellworn.store import directory as stored
 from wellworn.store import lookups, tombstones
@@ -84,7 +85,8 @@ class Importer:
     def _finish_waiting(self) -> None:
         for batch in batches(self._waiting):
             with self.scope.write() as w:
-                _load_rows(w, batch)
+                theirs = [arrival.theirs for arrival in batch]
+                stored.load_rows(w.tx, {b.record.id: stored.detached(w.tx, b.rows) for b in theirs})
                 self._settle(w, batch)
         self._waiting = []
 
@@ -120,6 +122,9 @@ class Importer:
         if arrival.action == "replace" or len(versions) > 1:
             w.rewrite(versions)
         stored.put_input_digests(w.tx, theirs.record.id, theirs.inputs)
+        if isinstance(episode := theirs.record, Episode):
+            before = arrival.ours.record if arrival.ours else None
+            experience.on_episode(w, episode, before if isinstance(before, Episode) else None)
 
     def _with_free_key(self, tx: Transaction, record: Record) -> Record:
         holder = lookups.keyed(tx, record.key) if record.key else None

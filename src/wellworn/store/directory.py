@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from wellworn.records import Record
-from wellworn.store import lookups, records, schema, tables
+from wellworn.store import changes, lookups, records, schema, tables
 from wellworn.store.transaction import Transaction
 
 Rows: TypeAlias = dict[str, list[dict[str, Any]]]
@@ -85,6 +85,17 @@ def ids_of_kinds(tx: Transaction, kinds: Collection[str]) -> set[str]:
 def ids_changed(tx: Transaction, revision: int) -> set[str]:
     query = "SELECT id FROM records WHERE scope = :scope AND revision > :revision"
     return set(tx.column(query, revision=revision))
+
+
+def has_changed(tx: Transaction, revision: int) -> bool:
+    """Whether any record was written or removed after `revision`."""
+    since = changes.since(tx, revision)
+    return since is None or bool(since.changed or since.removed)
+
+
+def pinned(tx: Transaction, limit: int) -> list[Record]:
+    condition = "pinned = 1 AND status = 'active' ORDER BY seq LIMIT :limit"
+    return list(records.select(tx, condition, limit=limit).values())
 
 
 def with_seqs(tx: Transaction, ids: Collection[str]) -> dict[int, Record]:
@@ -182,14 +193,26 @@ def load_rows(tx: Transaction, rows: Mapping[str, Rows]) -> set[str]:
     return incomplete
 
 
+def detached(tx: Transaction, rows: Rows) -> Rows:
+    """The rows with no mention of an absent record, such as a fact's unshared transcript."""
+    freed: Rows = {}
+    for name, owned in rows.items():
+        columns = [c for c in _references()[name] if c not in carried()[name].required]
+        present = lookups.kinds(tx, {row[c] for row in owned for c in columns if row.get(c)})
+        freed[name] = [
+            row | {c: None for c in columns if row.get(c) not in present} for row in owned
+        ]
+    return freed
+
+
 def delete_rows(tx: Transaction, record_id: str) -> None:
     for name in reversed(carried()):
         tx.run(f"DELETE FROM {name} WHERE scope = :scope AND record = :id", id=record_id)
 
 
 def erasures(tx: Transaction) -> tuple[set[bytes], set[bytes]]:
-    """The salts and the lasting tombstones. What was only forgotten is no other store's concern."""
-    buried = tx.column("SELECT mark FROM tombstones WHERE scope = :scope AND expires IS NULL")
+    """The salts and the tombstones. What was only forgotten is no other store's concern."""
+    buried = tx.column("SELECT mark FROM tombstones WHERE scope = :scope")
     salts = tx.column("SELECT salt FROM salts WHERE scope = :scope") if buried else []
     return set(salts), set(buried)
 
@@ -202,7 +225,7 @@ def add_erasures(tx: Transaction, salts: Iterable[bytes], buried: Iterable[bytes
     tx.many(
         """
         INSERT INTO tombstones (scope, mark) VALUES (:scope, :mark)
-        ON CONFLICT (scope, mark) DO UPDATE SET expires = NULL
+        ON CONFLICT DO NOTHING
         """,
         ({"mark": mark} for mark in buried),
     )

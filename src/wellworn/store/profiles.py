@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from wellworn.store import tombstones
 from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction
 
@@ -80,5 +81,12 @@ def put_goal(tx: Transaction, agent: str, name: str, reflection: str, body: str)
 
 
 def delete_agent(tx: Transaction, agent: str) -> None:
+    if held := profiles(tx, [agent]):
+        tombstones.bury(tx, [identity(agent, held[0][1])])
     for table in ("agent_goals", "agent_transitions", "agent_profiles"):
         tx.run(f"DELETE FROM {table} WHERE {_OWN}", agent=agent)
+
+
+def identity(agent: str, profile: str) -> bytes:
+    """What the tombstone of an erased profile stands for."""
+    return f"profile\0{agent}\0{profile}".encode()

@@ -1,0 +1,119 @@
+"""Files that others wrote. They become notes and skills, and are never rewritten."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from wellworn.admission import input_digest
+from wellworn.directory import layout, revisions, stamps
+from wellworn.directory.report import Notice
+from wellworn.directory.sidecar import Authored
+from wellworn.directory.workspace import Workspace
+from wellworn.formats import markdown
+from wellworn.formats.skill_file import SkillFile
+from wellworn.labels import clean_text
+from wellworn.records import Note, Record, Skill
+from wellworn.skills import written
+from wellworn.store import lookups, records, tombstones
+from wellworn.values import new_id
+from wellworn.writer import Writer
+
+_ERASED = "Its record was erased. The file is yours, so it was left: delete it to finish."
+
+
+class AuthoredFiles:
+    def __init__(self, space: Workspace) -> None:
+        self._space, self._journal = space, space.journal
+
+    @cached_property
+    def _notes(self) -> dict[str, str]:
+        """The id of each note that the store has, by path."""
+        with self._space.scope.read() as tx:
+            return {n.path: n.id for n in records.of_kind(tx, "note") if isinstance(n, Note)}
+
+    def take(self, path: str, text: str) -> None:
+        space, digest = self._space, stamps.digest(text)
+        known = space.authored.get(path)
+        id_ = known.id if known else self._notes.get(path)
+        with space.scope.read() as tx:
+            held = records.get(tx, id_) if id_ else None
+            is_erased = bool(id_ and not held and tombstones.is_buried(tx, id_.encode()))
+        if known and known.digest == digest and (held or is_erased):
+            return
+        draft = self._draft(path, clean_text(text, path))
+        if not draft.text:
+            self.take_removal(path)
+            return
+        if id_ and not is_erased:
+            draft = replace(draft, id=id_)
+        identity = input_digest((path, digest), ())
+        with space.scope.write(prepare=[draft]) as w:
+            if held := records.get(w.tx, draft.id):
+                self._revise(w, path, held, draft, identity)
+            elif tombstones.is_buried(w.tx, identity):
+                self._journal.notices.append(Notice(path, _ERASED))
+                return
+            else:
+                self._journal.added.append(w.add(draft, identity).id)
+        space.authored[path] = Authored(path, digest, draft.id, stamps.digest(draft.text))
+
+    def take_removal(self, path: str) -> None:
+        if (known := self._space.authored.pop(path, None)) is None:
+            return
+        with self._space.scope.write() as w:
+            held = records.get(w.tx, known.id)
+            if held is None or held.status != "active":
+                return
+            if stamps.digest(held.text) != known.text:
+                self._journal.conflicts.append(Notice(path, revisions.KEPT_IN_STORE, held.id))
+            else:
+                self._journal.retired.append(w.amend(replace(held, status="retired")).id)
+
+    def report_erased(self) -> None:
+        entries = self._space.authored.values()
+        with self._space.scope.read() as tx:
+            held = lookups.kinds(tx, [entry.id for entry in entries])
+        self._journal.notices += [Notice(e.path, _ERASED) for e in entries if e.id not in held]
+
+    def _draft(self, path: str, text: str) -> Note | Skill:
+        scope = self._space.scope
+        if layout.is_skill(path):
+            file = SkillFile.parse(text, path.split("/")[1])
+            return written.from_markdown(scope, file.name, file.description, file.body.strip())
+        document, now = markdown.parse(text), scope.now()
+        return Note(
+            id=new_id("not"),
+            text=document.body.strip(),
+            path=path,
+            description=document.value("description"),
+            frontmatter=document.frontmatter,
+            scope=scope.name,
+            at=now,
+            recorded=now,
+        )
+
+    def _revise(
+        self, w: Writer, path: str, held: Record, draft: Note | Skill, identity: bytes
+    ) -> None:
+        fields = ("text", "description", "frontmatter")
+        content = {name: value for name, value in vars(draft).items() if name in fields}
+        if held.kind != draft.kind:
+            return
+        active = replace(held, status="active")
+        if content.items() <= vars(held).items():
+            if held.status == "retired":
+                self._journal.revised.append(w.amend(active).id)
+            return
+        if isinstance(active, Skill):
+            revisions.reword(w, active, draft.text, draft.description)
+        else:
+            w.revise(replace(active, at=w.now, **content), identity)
+        self._journal.revised.append(held.id)
+        known = self._space.authored.get(path)
+        if known is None or known.text != stamps.digest(held.text):
+            self._journal.conflicts.append(Notice(path, revisions.BOTH_KEPT, held.id))
+
+
+def note_text(note: Note) -> str:
+    """A note as a file again, for a directory that has never had it."""
+    heading = f"---\n{note.frontmatter.strip()}\n---\n\n" if note.frontmatter else ""
+    return f"{heading}{note.text}\n"

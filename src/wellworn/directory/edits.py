@@ -1,0 +1,147 @@
+"""Applies what a person did to a generated page: corrections, additions and removals."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import SequenceMatcher
+
+from wellworn.directory import layout, pages, printing, revisions, stamps
+from wellworn.directory.report import Notice
+from wellworn.directory.sidecar import Page
+from wellworn.directory.workspace import Workspace
+from wellworn.facts.intake import MAX_FACT_CHARS, add_fact
+from wellworn.formats import markdown
+from wellworn.formats.file_names import Names
+from wellworn.formats.markdown import Block
+from wellworn.formats.skill_file import SkillFile
+from wellworn.labels import Labels, clean_text
+from wellworn.records import Record, Skill
+from wellworn.store import records
+
+_LEAST_LIKENESS = 0.5
+
+
+def take_edit(space: Workspace, page: Page, text: str) -> None:
+    text = clean_text(stamps.without_stamp(text), page.path)
+    if not text.strip():
+        take_removal(space, page)
+    elif layout.is_skill(page.path):
+        _take_skill(space, page, text)
+    else:
+        _take_blocks(space, page, list(markdown.blocks(markdown.parse(text).body)))
+
+
+def take_removal(space: Workspace, page: Page) -> None:
+    for digest, id_ in page.parts():
+        if id_ and page.topic:
+            _retire(space, page.path, digest, id_)
+
+
+def _take_skill(space: Workspace, page: Page, text: str) -> None:
+    file = SkillFile.parse(text, page.title)
+    for digest, id_ in page.parts():
+        with space.scope.write() as w:
+            if not isinstance(skill := records.get(w.tx, id_), Skill):
+                continue
+            shown = SkillFile.parse(SkillFile(page.title, skill.description, "").render(), "")
+            description = None if file.description == shown.description else file.description
+            if description or file.body.strip() != skill.text.strip():
+                revisions.reword(w, skill, file.body.strip(), description)
+                _note_revision(space, page.path, digest, skill)
+
+
+def _take_blocks(space: Workspace, page: Page, blocks: list[Block]) -> None:
+    parts = page.parts()
+    before, after = [digest for digest, _ in parts], list(map(printing.block_digest, blocks))
+    known, kept = set(before), set(after)
+    with space.scope.read() as tx:
+        shown = records.by_id(tx, [id_ for digest, id_ in parts if id_ and digest not in kept])
+    additions: list[Block] = []
+    for _, start, end, new_start, new_end in SequenceMatcher(
+        None, before, after, autojunk=False
+    ).get_opcodes():
+        gone = {id_: digest for digest, id_ in parts[start:end] if id_ and digest not in kept}
+        new = [blocks[at] for at in range(new_start, new_end) if after[at] not in known]
+        if gone.keys() - shown.keys():  # These may be rewordings of what has been erased.
+            new = _without_items(space, page, new)
+        for record, block in _pairs([shown[id_] for id_ in gone if id_ in shown], new):
+            _correct(space, page.path, gone.pop(record.id), record.id, block)
+            new.remove(block)
+        for id_, digest in gone.items():
+            _retire(space, page.path, digest, id_)
+        additions += new
+    _add(space, page, additions)
+
+
+def _without_items(space: Workspace, page: Page, blocks: list[Block]) -> list[Block]:
+    if any(block.is_item for block in blocks):
+        message = "An edited line showed a record that is gone, so the edit was not applied."
+        space.journal.conflicts.append(Notice(page.path, message))
+    return [block for block in blocks if not block.is_item]
+
+
+def _pairs(gone: list[Record], new: list[Block]) -> Iterator[tuple[Record, Block]]:
+    """Which new line rewords which old one: a line for a line, or else the most alike."""
+    items = [block for block in new if block.is_item and _is_fact_sized(block)]
+    if len(gone) == len(items) == 1:
+        yield gone[0], items[0]
+        return
+    for record in gone:
+        likeness = [SequenceMatcher(None, record.text, item.text).ratio() for item in items]
+        if likeness and max(likeness) >= _LEAST_LIKENESS:
+            yield record, items.pop(likeness.index(max(likeness)))
+
+
+def _is_fact_sized(block: Block) -> bool:
+    return 0 < len(block.text) <= MAX_FACT_CHARS
+
+
+def _correct(space: Workspace, path: str, digest: str, id_: str, block: Block) -> None:
+    text = markdown.unescape(block.text)
+    with space.scope.write() as w:
+        if (fact := records.get(w.tx, id_)) and fact.text != text:
+            revisions.reword(w, fact, text)
+            _note_revision(space, path, digest, fact)
+
+
+def _note_revision(space: Workspace, path: str, digest: str, before: Record) -> None:
+    space.journal.revised.append(before.id)
+    if _has_changed(before, digest):
+        space.journal.conflicts.append(Notice(path, revisions.BOTH_KEPT, before.id))
+
+
+def _retire(space: Workspace, path: str, digest: str, id_: str) -> None:
+    with space.scope.write() as w:
+        record = records.get(w.tx, id_)
+        if record is None or record.status != "active":
+            return
+        if _has_changed(record, digest):
+            space.journal.conflicts.append(Notice(path, revisions.KEPT_IN_STORE, id_))
+        else:
+            w.amend(replace(record, status="retired"))
+            space.journal.retired.append(id_)
+
+
+def _has_changed(record: Record, digest: str) -> bool:
+    """Whether the store has reworded it since the page was written."""
+    if isinstance(record, Skill):
+        return digest != stamps.digest(record.text, 4)
+    return digest != printing.block_digest(Block(pages.fact_passage(record).markdown))
+
+
+def _add(space: Workspace, page: Page, blocks: list[Block]) -> None:
+    """A new line among facts is a fact. Anything else moves to a file that is the person's."""
+    prose = []
+    for block in blocks:
+        if page.topic.startswith(f"{pages.FACTS}/") and block.is_item and _is_fact_sized(block):
+            text = markdown.unescape(block.text)
+            added = add_fact(space.scope, text, entity=page.title, labels=Labels())
+            space.journal.added += added.ids
+        else:
+            prose.append(block.source.rstrip())
+    if prose:
+        stem = f"{page.path.removesuffix('.md')}-notes".replace("MEMORY-notes", "notes")
+        path = Names(space.files).claim(stem)
+        body, origin = "\n\n".join(prose), f"Added by hand to {page.path}"
+        space.put(path, markdown.with_frontmatter(body, name="Notes", description=origin))
+        space.touched.add(path)
+        space.journal.notices.append(Notice(page.path, f"What was added to it is now in {path}."))

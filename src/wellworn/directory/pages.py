@@ -1,0 +1,156 @@
+"""How records read as Markdown: facts by entity, history by date, reflections by agent."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple, cast
+
+from wellworn.agents.values import Goal
+from wellworn.directory import layout
+from wellworn.directory.indexes import PAGE_CHARACTERS
+from wellworn.formats.file_names import slug
+from wellworn.formats.markdown import clip, counted, escape, quote
+from wellworn.records import Episode, Fact, Note, Record, Reflection, Skill, StoredMessage
+
+FACTS, HISTORY, AGENTS, NOTES = "facts", "history", "agents", "notes"
+
+_MAX_SHOWN_CHARACTERS = 4_000
+_MAX_SHOWN_STEPS = 30
+
+
+class Passage(NamedTuple):
+    markdown: str
+    id: str = ""
+    """The record that an edit to it corrects, if it can be edited."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A page before it has a path."""
+
+    title: str
+    summary: str
+    passages: list[Passage]
+
+    @property
+    def body(self) -> str:
+        text = f"# {escape(self.title)}"
+        in_list = False
+        for markdown, _ in self.passages:
+            is_item = markdown.startswith("- ")
+            text += ("\n" if is_item and in_list else "\n\n") + markdown
+            in_list = is_item
+        return text
+
+
+def topic_of(record: Record) -> str:
+    """The stem of the page that shows a record, and of the sidecar file that carries it."""
+    if isinstance(record, Fact):
+        return f"{FACTS}/{_stem(record.entity)}"
+    if isinstance(record, Skill):
+        return f"{layout.SKILLS}/{slug(record.name)}"
+    if isinstance(record, Reflection):
+        return f"{AGENTS}/{_stem(record.agent or '')}"
+    if isinstance(record, Note):
+        return NOTES
+    day = record.at.date().isoformat()
+    return f"{HISTORY}/{day[:7]}/{day}"
+
+
+def _stem(name: str) -> str:
+    stem = slug(name)
+    return f"{stem}-page" if stem in ("memory", "index") else stem
+
+
+def sheets(topic: str, records: Sequence[Record], goals: Sequence[Goal] = ()) -> list[Sheet]:
+    """A topic's pages, given its records in order of arrival. Skills and notes have none."""
+    folder = topic.partition("/")[0]
+    if folder == FACTS:
+        facts = [f for f in cast(Sequence[Fact], records) if f.status in ("active", "outdated")]
+        title = min((fact.entity for fact in facts), default="")
+        return _split(title, counted(len(facts), "fact"), _facts(facts))
+    if folder == AGENTS:
+        held = [record for record in records if record.status == "active"]
+        title = min((record.agent or "" for record in held), default="")
+        return _split(title, counted(len(held), "reflection"), _reflections(held, goals))
+    if folder == HISTORY:
+        shown = [record for record in records if record.text and record.status != "retired"]
+        return _split(layout.file_name(topic), counted(len(shown), "record"), _history(shown))
+    return []
+
+
+def fact_passage(fact: Record) -> Passage:
+    return Passage(f"- {escape(fact.text)}", fact.id)
+
+
+def _split(title: str, summary: str, passages: Iterable[Passage]) -> list[Sheet]:
+    parts: list[list[Passage]] = []
+    size = 0
+    for passage in passages:
+        if len(passage.markdown) > PAGE_CHARACTERS:
+            passage = Passage(f"{passage.markdown[: PAGE_CHARACTERS - 1]}…")
+        if not parts or size + len(passage.markdown) > PAGE_CHARACTERS:
+            parts.append([])
+            size = 0
+        parts[-1].append(passage)
+        size += len(passage.markdown) + 2
+    return [
+        Sheet(clip(title, 200), summary if number == 1 else f"Part {number}", part)
+        for number, part in enumerate(parts, 1)
+    ]
+
+
+def _facts(facts: Sequence[Fact]) -> Iterator[Passage]:
+    current = [fact for fact in facts if fact.status == "active"]
+    ordered = sorted(current, key=lambda fact: (fact.domain or "", fact.attribute or "~", fact.at))
+    for domain, group in groupby(ordered, lambda fact: fact.domain):
+        if domain:
+            yield Passage(f"## In {escape(domain)}")
+        yield from map(fact_passage, group)
+    if ended := sorted((f for f in facts if f.status != "active"), key=lambda fact: fact.at):
+        yield Passage("## No longer true")
+    for fact in ended:
+        until = f" to {fact.valid_until.date()}" if fact.valid_until else ""
+        yield Passage(f"- {escape(fact.text)} (from {fact.at.date()}{until})")
+
+
+def _reflections(reflections: Sequence[Record], goals: Sequence[Goal]) -> Iterator[Passage]:
+    if reflections:
+        yield Passage("## Reflections")
+        yield from (Passage(f"- {escape(reflection.text)}") for reflection in reflections)
+    if goals:
+        yield Passage("## Goals")
+        yield from (Passage(f"- {escape(goal.description or goal.name)}") for goal in goals)
+
+
+def _history(records: Sequence[Record]) -> Iterator[Passage]:
+    by_session: dict[str | None, list[Record]] = {}
+    for record in sorted(records, key=lambda record: record.at):
+        by_session.setdefault(record.session, []).append(record)
+    for session, events in by_session.items():
+        if session or len(by_session) > 1:
+            yield Passage(f"## {escape(session or 'Outside any session')}")
+        for event in events:
+            yield _episode(event) if isinstance(event, Episode) else _message(event)
+
+
+def _message(record: Record) -> Passage:
+    message = cast(StoredMessage, record)
+    who = f"- {message.at:%H:%M} **{escape(message.speaker or message.role)}**:"
+    text = message.text[:_MAX_SHOWN_CHARACTERS] + "…" * (len(message.text) > _MAX_SHOWN_CHARACTERS)
+    return Passage(f"{who}\n\n{quote(text)}" if "\n" in text.strip() else f"{who} {escape(text)}")
+
+
+def _episode(episode: Episode) -> Passage:
+    by = f" by {escape(episode.agent)}" if episode.agent else ""
+    ending = f" ({episode.result})" if episode.result else ""
+    task = escape(clip(episode.text, _MAX_SHOWN_CHARACTERS))
+    lines = [f"- {episode.at:%H:%M} **{episode.event.capitalize()}**{by}{ending}: {task}"]
+    for number, step in enumerate(episode.steps[:_MAX_SHOWN_STEPS], 1):
+        values = ", ".join(f"{name}={value}" for name, value in (step.arguments or {}).items())
+        lines.append(f"  {number}. {escape(clip(f'{step.action} {values}', 200))}")
+    if (more := len(episode.steps) - _MAX_SHOWN_STEPS) > 0:
+        lines.append(f"  - and {counted(more, 'more step')}")
+    if episode.lesson:
+        lines.append(f"  - Lesson: {escape(clip(episode.lesson, 1_000))}")
+    return Passage("\n".join(lines))

@@ -1,0 +1,56 @@
+"""Turns pages into files, each with the manifest entry by which an edit is later recognised."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from wellworn.directory import layout, stamps
+from wellworn.directory.pages import FACTS, Passage, Sheet
+from wellworn.directory.sidecar import Page
+from wellworn.formats import markdown
+from wellworn.formats.skill_file import SkillFile
+from wellworn.records import Skill
+
+_EDITABLE = "Edit, add or delete a line, and the next sync applies it."
+_SKILL = "An edit becomes the skill's next version."
+_READ_ONLY = "The next sync moves what you add here to a note."
+
+
+class Printed(NamedTuple):
+    text: str
+    page: Page
+
+
+def block_digest(block: markdown.Block) -> str:
+    """The same after an editor has rewrapped the block or changed its bullet."""
+    return stamps.digest(markdown.unescape(block.text), 4)
+
+
+def sheet(path: str, topic: str, content: Sheet) -> Printed:
+    text = markdown.with_frontmatter(content.body, name=content.title, description=content.summary)
+    return _printed(path, text, content.passages, topic, content.title, content.summary)
+
+
+def index(path: str, text: str, passages: Iterable[Passage] = ()) -> Printed:
+    return _printed(path, text, passages)
+
+
+def skill(path: str, topic: str, shown: Skill) -> Printed:
+    file = SkillFile(layout.file_name(layout.parent(path)), shown.description, shown.text)
+    text, checksum = stamps.stamped(file.render(), _SKILL)
+    blocks = f"{stamps.digest(shown.text, 4)}:{shown.id}"
+    return Printed(text, Page(path, checksum, topic, file.name, blocks=blocks))
+
+
+def _printed(
+    path: str,
+    text: str,
+    passages: Iterable[Passage],
+    topic: str = "",
+    title: str = "",
+    summary: str = "",
+) -> Printed:
+    ids = {block_digest(markdown.Block(p.markdown)): f":{p.id}" for p in passages if p.id}
+    digests = map(block_digest, markdown.blocks(markdown.parse(text).body))
+    blocks = " ".join(digest + ids.get(digest, "") for digest in digests)
+    text, checksum = stamps.stamped(text, _EDITABLE if topic.startswith(FACTS) else _READ_ONLY)
+    return Printed(text, Page(path, checksum, topic, title, summary, blocks))

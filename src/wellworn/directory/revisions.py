@@ -1,0 +1,28 @@
+"""New text for a record, from a file that was edited or from another store."""
+
+from dataclasses import replace
+
+from wellworn.facts import intake as facts
+from wellworn.records import Fact, Record, Skill
+from wellworn.skills import written
+from wellworn.writer import Writer
+
+BOTH_KEPT = "Both sides changed. The directory's text is current; the store's is in `history`."
+KEPT_IN_STORE = "It was removed here but changed in the store, so it is kept."
+
+
+def reword(w: Writer, record: Record, text: str, description: str | None = None) -> Record:
+    if isinstance(record, Fact):
+        return facts.correct(w, record, text)
+    if isinstance(record, Skill):
+        return w.revise(replace(written.edited(record, text, description), at=w.now))
+    return w.revise(replace(record, text=text))
+
+
+def adopt(w: Writer, record: Record, other: Record) -> None:
+    """Makes another store's content the next version of `record`, which keeps its standing."""
+    if isinstance(record, Fact):
+        facts.correct(w, record, other.text)
+    else:
+        standing = {name: vars(record)[name] for name in ("used", "helped", "pinned", "status")}
+        w.revise(replace(other, key=record.key, **standing))
