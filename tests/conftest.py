@@ -39,6 +39,7 @@ def isolated_user(tmp_path_factory, monkeypatch):
     (home / "settings.toml").touch()
     monkeypatch.setenv("WELLWORN_CONFIG", str(home / "settings.toml"))
     monkeypatch.setenv("WELLWORN_DB", str(home / "memory.db"))
+    monkeypatch.setenv("WELLWORN_SESSIONS", str(home / "sessions"))
     return home
 
 

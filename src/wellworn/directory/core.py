@@ -33,6 +33,12 @@ def leading_facts(tx: Transaction) -> list[Record]:
 
 
 def core(scope: Scope) -> str:
+    return core_and_ids(scope)[0]
+
+
+def core_and_ids(scope: Scope) -> tuple[str, list[str]]:
+    """The text, and the records that it shows."""
+    ids = []
     files: dict[str, str] = {}
     leading: list[Record] = []
     pinned: list[Record] = []
@@ -41,15 +47,18 @@ def core(scope: Scope) -> str:
             for note in _notes(tx):
                 if layout.is_core(note.path):
                     files[Names(files).claim(note.path[:-3])] = note.text
+                    ids.append(note.id)
             pinned += stored.pinned(tx, _PINNED)
             leading += [fact for fact in leading_facts(tx) if not fact.pinned]
     lines = [f"- {markdown.escape(record.text)}" for record in pinned]
-    lines += [passage.markdown for passage in contents.brief(leading)]
+    brief = contents.brief(leading)
+    lines += [passage.markdown for passage in brief]
+    ids += [shown.id for shown in pinned] + [passage.id for passage in brief]
     if lines:
         path = "wellworn" if layout.INDEX in files else "MEMORY"
         files[Names(files).claim(path)] = "\n".join(lines)
     with scope.read() as tx:
-        return core_text(files, list(_pointers(tx)))
+        return core_text(files, list(_pointers(tx))), ids
 
 
 def read_stored(scope: Scope, path: str) -> str:

@@ -104,7 +104,8 @@ class Exporter:
         agents = {r.agent for r in held if r.agent and r.kind == "reflection"}
         with self._space.scope.read() as tx:
             aims = [goal for goal, founded in goals.discovered(tx, sorted(agents)) if founded]
-        for sheet in pages.sheets(topic, held, aims):
+        earlier = [version for bundle in found for version in bundle.versions[:-1]]
+        for sheet in pages.sheets(topic, held, aims, earlier):
             yield printing.sheet(self._names.claim(topic), topic, sheet)
         theirs = {entry.id for entry in self._space.authored.values()}
         for bundle in found:

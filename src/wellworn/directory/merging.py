@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 from wellworn.agents import experience
@@ -53,8 +53,6 @@ class Arrival:
 class Importer:
     scope: Scope
     journal: Journal
-    _waiting: list[Arrival] = field(default_factory=list)
-    """Those with a row that names a record of a later batch."""
 
     def run(self, incoming: Collection[Bundle]) -> None:
         # A union merge leaves a line from each side, and the later must see the earlier.
@@ -66,7 +64,6 @@ class Importer:
         for each in rounds.values():
             for batch in batches(each):
                 self._take(batch)
-            self._finish_waiting()
 
     def _take(self, batch: Sequence[Bundle]) -> None:
         with self.scope.read() as tx:
@@ -77,18 +74,9 @@ class Importer:
             arrivals = list(self._arrivals(w.tx, due))
             for arrival in arrivals:
                 self._store(w, arrival)
-            incomplete = _load_rows(w, arrivals)
-            self._waiting += [a for a in arrivals if a.theirs.record.id in incomplete]
-            self._settle(w, [a for a in arrivals if a.theirs.record.id not in incomplete])
+            stored.load_rows(w.tx, {a.theirs.record.id: a.theirs.rows for a in arrivals})
+            self._settle(w, arrivals)
         self.journal.imported += len(arrivals)
-
-    def _finish_waiting(self) -> None:
-        for batch in batches(self._waiting):
-            with self.scope.write() as w:
-                theirs = [arrival.theirs for arrival in batch]
-                stored.load_rows(w.tx, {b.record.id: stored.detached(w.tx, b.rows) for b in theirs})
-                self._settle(w, batch)
-        self._waiting = []
 
     def _arrivals(self, tx: Transaction, batch: Sequence[Bundle]) -> Iterator[Arrival]:
         found = bundles.dump(self.scope, tx, [bundle.record.id for bundle in batch])
@@ -171,10 +159,6 @@ class Importer:
         if mine.text not in {version.text for version in theirs.versions}:
             self.journal.conflicts.append(Notice(sidecar.RECORDS, revisions.BOTH_KEPT, mine.id))
         revisions.adopt(w, merged, other)
-
-
-def _load_rows(w: Writer, arrivals: Sequence[Arrival]) -> set[str]:
-    return stored.load_rows(w.tx, {a.theirs.record.id: a.theirs.rows for a in arrivals})
 
 
 def _predates_erasure(tx: Transaction, bundle: Bundle) -> bool:

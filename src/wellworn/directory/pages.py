@@ -62,13 +62,23 @@ def _stem(name: str) -> str:
     return f"{stem}-page" if stem in ("memory", "index") else stem
 
 
-def sheets(topic: str, records: Sequence[Record], goals: Sequence[Goal] = ()) -> list[Sheet]:
-    """A topic's pages, given its records in order of arrival. Skills and notes have none."""
+def sheets(
+    topic: str,
+    records: Sequence[Record],
+    goals: Sequence[Goal] = (),
+    earlier: Sequence[Record] = (),
+) -> list[Sheet]:
+    """A topic's pages, given its records in order of arrival. Skills and notes have none.
+
+    `earlier` has their earlier versions.
+    """
     folder = topic.partition("/")[0]
     if folder == FACTS:
-        facts = [f for f in cast(Sequence[Fact], records) if f.status in ("active", "outdated")]
+        facts = [f for f in cast(Sequence[Fact], records) if f.status == "active"]
         title = min((fact.entity for fact in facts), default="")
-        return _split(title, counted(len(facts), "fact"), _facts(facts))
+        return _split(
+            title, counted(len(facts), "fact"), _facts(facts, cast(Sequence[Fact], earlier))
+        )
     if folder == AGENTS:
         held = [record for record in records if record.status == "active"]
         title = min((record.agent or "" for record in held), default="")
@@ -100,14 +110,22 @@ def _split(title: str, summary: str, passages: Iterable[Passage]) -> list[Sheet]
     ]
 
 
-def _facts(facts: Sequence[Fact]) -> Iterator[Passage]:
-    current = [fact for fact in facts if fact.status == "active"]
+def _facts(facts: Sequence[Fact], earlier: Sequence[Fact]) -> Iterator[Passage]:
+    current = [fact for fact in facts if fact.valid_until is None]
     ordered = sorted(current, key=lambda fact: (fact.domain or "", fact.attribute or "~", fact.at))
     for domain, group in groupby(ordered, lambda fact: fact.domain):
         if domain:
             yield Passage(f"## In {escape(domain)}")
         yield from map(fact_passage, group)
-    if ended := sorted((f for f in facts if f.status != "active"), key=lambda fact: fact.at):
+    versions = {(fact.id, fact.version): fact for fact in (*facts, *earlier)}
+    shown = {fact.id for fact in facts}
+    ended = [
+        fact
+        for (id_, number), fact in sorted(versions.items(), key=lambda pair: pair[1].at)
+        if id_ in shown and fact.valid_until
+        if versions.get((id_, number + 1), fact).change != "corrected"
+    ]
+    if ended:
         yield Passage("## No longer true")
     for fact in ended:
         until = f" to {fact.valid_until.date()}" if fact.valid_until else ""

@@ -29,6 +29,14 @@ class Project:
     llm: str | None = None
     directory: Path | None = None
 
+    @classmethod
+    def at(
+        cls, start: Path, scope: str | None, directory: Path | None, **options: Any
+    ) -> "Project":
+        """The project that holds the folder `start`. A relative `directory` is from its top."""
+        place = directory and work_tree(start) / directory.expanduser()
+        return cls(scope or project_scope(start), directory=place, **options)
+
     def open(self, **settings: Any) -> "Memory":
         from wellworn.memory import Memory
 

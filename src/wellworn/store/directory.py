@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from wellworn.records import Record
-from wellworn.store import changes, lookups, records, schema, tables
+from wellworn.store import changes, records, tables
 from wellworn.store.transaction import Transaction
 
 Rows: TypeAlias = dict[str, list[dict[str, Any]]]
@@ -149,17 +149,6 @@ def carried() -> dict[str, tables.Table]:
     return {t.name: t for t in tables.owned_by_records() if t.name not in _NOT_CARRIED}
 
 
-@cache
-def _references() -> dict[str, list[str]]:
-    """Each carried table's columns that must name a record, besides `record`."""
-    with schema.blank_store() as blank:
-        keys = {name: blank.rows(f"PRAGMA foreign_key_list({name})") for name in carried()}
-    return {
-        name: [key[3] for key in found if key[2] == "records" and key[3] not in ("scope", "record")]
-        for name, found in keys.items()
-    }
-
-
 def dump_rows(tx: Transaction, ids: Collection[str]) -> dict[str, Rows]:
     found: dict[str, Rows] = defaultdict(dict)
     for name, table in carried().items():
@@ -175,34 +164,11 @@ def whole_row(table: tables.Table, row: Mapping[str, Any], id_: str, revision: i
     return {**row, "record": id_, **local}
 
 
-def load_rows(tx: Transaction, rows: Mapping[str, Rows]) -> set[str]:
-    """Adds what is not there yet. Returns the records with a row that names an absent record."""
-    incomplete = set()
+def load_rows(tx: Transaction, rows: Mapping[str, Rows]) -> None:
+    """Adds the rows that are not there yet."""
     for name, table in carried().items():
-        whole = [
-            whole_row(table, row, id_, tx.revision)
-            for id_, owned in rows.items()
-            for row in owned.get(name, ())
-        ]
-        columns = ["record", *_references()[name]]
-        named = [{row[c] for c in columns if row.get(c) is not None} for row in whole]
-        present = lookups.kinds(tx, set().union(*named)).keys() if whole else set()
-        pairs = list(zip(whole, named, strict=True))
-        tables.load(tx, table, (row for row, ids in pairs if ids <= present))
-        incomplete |= {row["record"] for row, ids in pairs if not ids <= present}
-    return incomplete
-
-
-def detached(tx: Transaction, rows: Rows) -> Rows:
-    """The rows with no mention of an absent record, such as a fact's unshared transcript."""
-    freed: Rows = {}
-    for name, owned in rows.items():
-        columns = [c for c in _references()[name] if c not in carried()[name].required]
-        present = lookups.kinds(tx, {row[c] for row in owned for c in columns if row.get(c)})
-        freed[name] = [
-            row | {c: None for c in columns if row.get(c) not in present} for row in owned
-        ]
-    return freed
+        owned = ((id_, row) for id_, each in rows.items() for row in each.get(name, ()))
+        tables.load(tx, table, (whole_row(table, row, id_, tx.revision) for id_, row in owned))
 
 
 def delete_rows(tx: Transaction, record_id: str) -> None:

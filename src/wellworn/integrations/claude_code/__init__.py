@@ -1,0 +1,1 @@
+"""Hooks for Claude Code, and the settings that register them."""

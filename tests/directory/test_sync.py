@@ -1,0 +1,341 @@
+import shutil
+
+import pytest
+import skills_ref
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.embedders import Hashing
+from tests.support.reading import recalled, stored_bytes, texts
+from tests.support.work import learned_skill
+from wellworn import InvalidInput, Memory, MemoryDirectory
+from wellworn.directory.validation import validate
+from wellworn.text.tokens import count_tokens
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "memory"
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def state(memory):
+    return [memory.history(record.id) for record in memory.records()]
+
+
+def active(memory, kind):
+    return sorted(record.text for record in memory.records(kind) if record.status == "active")
+
+
+@pytest.fixture
+def lived_in(memory, clock):
+    memory.remember("I live in Paris", speaker="Ana", session="a", at="2026-01-05")
+    memory.remember("I moved to Berlin", speaker="Ana", session="b", at="2026-04-05")
+    memory.add_fact("Deploys go out on Tuesdays", entity="Deploys", metadata={"team": "ops"})
+    memory.agent("billing").declare(capabilities=["refunds"])
+    learned_skill(memory, agent="billing", capability="refunds")
+    memory.record("plan the release", outcome=True, context=memory.recall("when do deploys go out"))
+    return memory
+
+
+def test_the_directory_conforms_and_reads_well(lived_in, folder):
+    lived_in.sync(folder)
+    assert validate(folder, strict=True).violations == ()
+    (skill,) = (folder / "skills").iterdir()
+    assert skills_ref.validate(skill) == []
+    now, _, before = (folder / "facts/ana.md").read_text().partition("## No longer true")
+    assert "Berlin" in now
+    assert "Paris" in before
+    assert "I moved to Berlin" in (folder / "history/2026-04/2026-04-05.md").read_text()
+    assert not any(
+        r.id in path.read_text() for r in lived_in.records() for path in folder.rglob("*.md")
+    )
+
+
+def test_an_empty_store_gets_the_same_records_history_and_recall(lived_in, folder, open_memory):
+    lived_in.sync(folder)
+    written = contents(folder)
+    copy = open_memory(":memory:")
+    assert copy.sync(folder).written == ()
+    assert state(copy) == state(lived_in)
+    for query in ("Where does Ana live?", "refund order 7", "deploy day"):
+        assert copy.recall(query).items == lived_in.recall(query).items
+    assert copy.agent("billing").summary() == lived_in.agent("billing").summary()
+    assert not lived_in.sync(folder).changed
+    assert contents(folder) == written
+
+
+def test_one_new_message_touches_few_files(lived_in, folder):
+    lived_in.sync(folder)
+    lived_in.remember("The build is green", at="2026-04-05", session="b")
+    assert {path for path in lived_in.sync(folder).written if not path.startswith(".")} == {
+        "history/2026-04/2026-04-05.md",
+        "history/2026-04/MEMORY.md",
+    }
+
+
+def test_kinds_keeps_transcripts_out_from_then_on(lived_in, folder, open_memory):
+    lived_in.sync(folder)
+    lived_in.sync(folder, kinds=["fact", "skill"])
+    lived_in.remember("a private aside about zucchini")
+    lived_in.sync(folder)
+    everything = b"".join(contents(folder).values())
+    assert b"zucchini" not in everything
+    assert b"refund order 1101" not in everything
+    copy = open_memory(":memory:")
+    copy.sync(folder)
+    assert set(copy.stats().records) == {"fact", "skill"}
+    assert "Berlin" in copy.recall("Where does Ana live?").text
+
+
+@pytest.mark.parametrize("page", ["facts/deploys.md", "MEMORY.md"])
+def test_an_edited_fact_becomes_a_new_version(memory, folder, page):
+    (id_,) = memory.add_fact("Deploys go out on Tuesdays", entity="Deploys").ids
+    memory.sync(folder)
+    edit(folder / page, "Tuesdays", "Fridays")
+    report = memory.sync(folder)
+    assert (report.revised, report.conflicts) == ((id_,), ())
+    assert texts(memory.history(id_)) == ["Deploys go out on Tuesdays", "Deploys go out on Fridays"]
+    assert not memory.sync(folder).changed
+
+
+def test_a_removed_line_retires_and_a_new_one_adds(memory, folder):
+    for text in ("Bo speaks Thai", "Bo plays the cello", "Bo works remotely"):
+        memory.add_fact(text, entity="Bo")
+    memory.sync(folder)
+    edit(folder / "facts/bo.md", "- Bo speaks Thai\n", "")
+    with (folder / "facts/bo.md").open("a") as page:
+        page.write("\n- Bo has two dogs\n\nAsk him about the offsite.\n")
+    memory.sync(folder)
+    assert active(memory, "fact") == ["Bo has two dogs", "Bo plays the cello", "Bo works remotely"]
+    assert active(memory, "note") == ["Ask him about the offsite."]
+
+
+def test_a_page_saved_by_another_editor_changes_nothing(lived_in, folder):
+    lived_in.sync(folder)
+    before = state(lived_in)
+    for path in folder.rglob("*.md"):
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    edit(folder / "facts/deploys.md", "- Deploys go out", "* Deploys go\n  out")
+    lived_in.sync(folder)
+    assert state(lived_in) == before
+
+
+def test_a_skill_is_edited_and_retired_through_its_file(memory, folder):
+    skill = learned_skill(memory)
+    memory.sync(folder)
+    (file,) = folder.glob("skills/*/SKILL.md")
+    edit(file, "check_policy", "check_terms")
+    memory.sync(folder)
+    assert memory.get(skill.id).version == skill.version + 1
+    assert "check_terms" in memory.recall("refund order 9").text
+    shutil.rmtree(file.parent)
+    assert memory.sync(folder).retired == (skill.id,)
+
+
+def test_when_both_sides_changed_both_are_kept(memory, folder):
+    (id_,) = memory.add_fact("Deploys go out on Tuesdays", entity="Deploys").ids
+    memory.sync(folder)
+    edit(folder / "facts/deploys.md", "Tuesdays", "Fridays")
+    memory.update(id_, text="Deploys go out on Mondays")
+    (conflict,) = memory.sync(folder).conflicts
+    assert (conflict.id, conflict.path) == (id_, "facts/deploys.md")
+    assert [text.split()[-1] for text in texts(memory.history(id_))] == [
+        "Tuesdays",
+        "Mondays",
+        "Fridays",
+    ]
+
+
+def test_two_stores_that_changed_one_record_converge(memory, folder, open_memory):
+    (id_,) = memory.remember("The standup is at nine").ids
+    other = open_memory(":memory:")
+    for store in (memory, other):
+        store.sync(folder)
+    memory.update(id_, text="The standup is at ten")
+    other.update(id_, text="The standup is at noon")
+    memory.sync(folder)
+    assert other.sync(folder).conflicts
+    memory.sync(folder)
+    assert len(memory.history(id_)) == 3
+    assert state(memory) == state(other)
+    assert not other.sync(folder).changed
+
+
+@pytest.mark.parametrize("keep", [(), (".wellworn",)])
+def test_an_emptied_folder_never_wipes_the_store(lived_in, folder, keep):
+    lived_in.sync(folder)
+    before, written = state(lived_in), contents(folder)
+    for path in folder.iterdir():
+        if path.name not in keep:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    lived_in.sync(folder)
+    assert state(lived_in) == before
+    assert contents(folder) == written
+
+
+@pytest.mark.sqlite_only
+def test_an_erased_word_leaves_every_file_and_no_old_copy_restores_it(
+    memory, folder, sqlite_path, tmp_path
+):
+    memory.remember("We meet on Mondays")
+    (id_,) = memory.remember("I live in Quixotlan", speaker="Ana").ids
+    assert "Quixotlan" in memory.recall("Where does Ana live?").text
+    memory.sleep()
+    memory.sync(folder)
+    shutil.copytree(folder, tmp_path / "old")
+    memory.erase(id=id_)
+    memory.sync(folder)
+    assert b"quixotlan" not in b"".join(contents(folder).values()).lower()
+    shutil.copytree(tmp_path / "old", folder, dirs_exist_ok=True)
+    for directory in (folder, tmp_path / "old"):
+        memory.sync(directory)
+        assert b"quixotlan" not in b"".join(contents(directory).values()).lower()
+    assert b"quixotlan" not in stored_bytes(sqlite_path).lower()
+    assert active(memory, "message") == ["We meet on Mondays"]
+
+
+def test_an_erasure_reaches_another_store_through_the_directory(lived_in, folder, open_memory):
+    other = open_memory(":memory:")
+    for store in (lived_in, other):
+        store.sync(folder)
+    lived_in.erase(entity="Ana")
+    lived_in.erase(agent="billing")
+    for store in (lived_in, other):
+        store.sync(folder)
+    assert "Berlin" not in other.recall("Where does Ana live?").text
+    assert other.agents() == []
+
+
+def test_a_persons_note_is_read_and_never_rewritten(memory, folder):
+    folder.mkdir()
+    saved = "\ufeff---\r\ntags: [a, b]\r\nowner: me\r\n---\r\nThe boiler code is 4417.\r\n".encode()
+    (folder / "house.md").write_bytes(saved)
+    (folder / "MEMORY.md").write_text("# Mine\n")
+    memory.add_fact("Bo speaks Thai", entity="Bo")
+    memory.sync(folder)
+    assert not memory.sync(folder).changed
+    assert (folder / "house.md").read_bytes() == saved
+    assert (folder / "MEMORY.md").read_text() == "# Mine\n"
+    assert recalled(memory, "boiler code")[0] == "The boiler code is 4417."
+    assert "4417" in memory.core()
+    assert validate(folder).valid
+
+
+def test_a_note_follows_its_file(memory, folder, tmp_path):
+    (folder / "trips").mkdir(parents=True)
+    (note := folder / "trips/oslo.md").write_text("Stay near the harbour")
+    (id_,) = memory.sync(folder).added
+    note.write_text("Stay near the station")
+    assert memory.sync(folder).revised == (id_,)
+    memory.sync(tmp_path / "elsewhere")
+    assert (tmp_path / "elsewhere/trips/oslo.md").read_text() == "Stay near the station\n"
+    note.unlink()
+    assert memory.sync(folder).retired == (id_,)
+    assert recalled(memory, "where to stay") == []
+
+
+def test_an_erased_note_is_reported_and_not_read_again(memory, folder):
+    folder.mkdir()
+    (folder / "house.md").write_text("The boiler code is 4417.")
+    memory.erase(id=memory.sync(folder).added[0])
+    assert [notice.path for notice in memory.sync(folder).notices] == ["house.md"]
+    shutil.rmtree(folder / ".wellworn")
+    memory.sync(folder)
+    assert list(memory.records()) == []
+    assert (folder / "house.md").exists()
+
+
+def test_a_persons_skill_is_served_and_left_alone(memory, folder):
+    (folder / "skills/release").mkdir(parents=True)
+    text = "---\nname: release\ndescription: Cut a release\n---\n1. Bump the version\n2. Tag it\n"
+    (folder / "skills/release/SKILL.md").write_text(text)
+    memory.sync(folder)
+    assert "Bump the version" in memory.recall("cut a release").text
+    assert [path.read_text() for path in folder.glob("skills/*/*")] == [text]
+
+
+def test_awkward_names_get_legal_files_of_their_own(memory, folder):
+    names = ["CON", "a:b", "../x", "Plan A", "plan-a", "MEMORY", "東京", "***"]
+    for number, name in enumerate(names):
+        memory.add_fact(f"Detail number {number}", entity=name)
+    memory.sync(folder)
+    pages = [path for path in (folder / "facts").iterdir() if path.name != "MEMORY.md"]
+    assert not {"con", "memory"} & {page.stem.lower() for page in pages}
+    assert not any(":" in page.name for page in pages)
+    assert sum(page.read_text().count("Detail number") for page in pages) == len(names)
+    assert {path.name for path in folder.parent.iterdir()} <= {"memory", "store"}
+
+
+@pytest.mark.sqlite_only
+def test_a_large_scope_keeps_the_root_short_and_files_within_limits(open_memory, folder):
+    memory = open_memory(embedder=None)
+    memory.remember([f"Line {number} of a very long day. " * 8 for number in range(300)])
+    for number in range(350):
+        memory.add_fact(
+            f"Customer {number} pays by invoice", entity=f"Customer number {number} of ours"
+        )
+    memory.sync(folder)
+    assert validate(folder, strict=True).violations == ()
+    assert count_tokens(MemoryDirectory(folder).core()) < 2000
+    assert count_tokens(memory.core()) < 2000
+
+
+def test_a_directory_belongs_to_one_scope(memory, folder):
+    memory.remember("mine")
+    memory.sync(folder)
+    with pytest.raises(InvalidInput, match="Another scope"):
+        memory.scoped("other").sync(folder)
+
+
+def test_a_damaged_sidecar_is_named_and_nothing_changes(lived_in, folder):
+    lived_in.sync(folder)
+    before = state(lived_in)
+    (folder / ".wellworn/records/facts/ana.jsonl").write_text("<<<<<<< HEAD\n")
+    with pytest.raises(InvalidInput, match=r"ana\.jsonl, line 1"):
+        lived_in.sync(folder)
+    assert state(lived_in) == before
+
+
+TEXT = st.text(st.sampled_from("ab #-*>`<\n:[](\\é東"), min_size=1, max_size=25).filter(str.strip)
+WRITE = st.tuples(st.sampled_from(["remember", "fact", "record", "correct", "sync"]), TEXT, TEXT)
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.lists(WRITE, max_size=8))
+def test_any_store_survives_the_round_trip(tmp_path_factory, writes):
+    folder = tmp_path_factory.mktemp("trip")
+    with (
+        Memory(":memory:", embedder=Hashing()) as memory,
+        Memory(":memory:", embedder=Hashing()) as copy,
+    ):
+        for verb, text, label in writes:
+            name = "x" + " ".join(label.split())
+            if verb == "remember":
+                memory.remember(text, speaker=name, session=name)
+            elif verb == "fact":
+                memory.add_fact(text, entity=name, attribute="colour", value=name + text)
+            elif verb == "record":
+                memory.record(text, steps=[label], outcome=True, context=memory.recall(text))
+            elif verb == "correct":
+                for record in memory.records(limit=1):
+                    memory.update(record.id, text=text)
+            else:
+                memory.sync(folder)
+        before = state(memory)
+        memory.sync(folder)
+        copy.sync(folder)
+        assert state(copy) == state(memory) == before
+        assert validate(folder, strict=True).violations == ()

@@ -1,0 +1,115 @@
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+
+from mcp import ClientSession, StdioServerParameters, stdio_client
+
+from wellworn import Memory
+
+
+@asynccontextmanager
+async def connected(project, *arguments):
+    (project / ".git").mkdir(parents=True, exist_ok=True)
+    server = StdioServerParameters(
+        command=sys.executable,
+        args=["-m", "wellworn", "mcp", *arguments],
+        env=dict(os.environ),
+        cwd=project,
+    )
+    async with (
+        stdio_client(server, errlog=sys.__stderr__) as streams,
+        ClientSession(*streams) as session,
+    ):
+        session.greeting = await session.initialize()
+        yield session
+
+
+async def call(session, tool, **arguments):
+    result = await session.call_tool(tool, arguments)
+    assert not result.is_error, result
+    return result.content[0].text
+
+
+def test_the_loop_works_through_the_real_client(tmp_path):
+    async def work():
+        async with connected(tmp_path) as session:
+            tools = (await session.list_tools()).tools
+            assert all(t.description and "scope" not in t.input_schema["properties"] for t in tools)
+            await call(session, "add_fact", text="Tests run with make check", entity="Tests")
+            found = await call(session, "recall", query="how do I run the tests?")
+            context = re.search(r"ctx_\w+", found)[0]
+            await call(session, "record", task="run the tests", outcome="success", context=context)
+            await call(
+                session,
+                "add_skill",
+                name="release",
+                description="Cut a release",
+                procedure=["Bump the version", "Push the tag"],
+            )
+            assert "Push the tag" in await call(
+                session, "read_file", path="skills/release/SKILL.md"
+            )
+            assert "tests.md" in await call(session, "read_file", path="facts")
+            assert "make check" in await call(session, "read_file", path="facts/tests.md")
+            stored = await call(session, "remember", content="The vault opens at dawn")
+            await call(session, "erase", id=re.search(r"msg_\w+", stored)[0])
+            assert "dawn" not in await call(session, "recall", query="vault")
+            assert (await session.call_tool("read_file", {"path": "../x.md"})).is_error
+
+    asyncio.run(work())
+    with Memory(scope=f"project:{tmp_path}") as memory:
+        assert [fact.used for fact in memory.records("fact")] == [1]
+
+
+def test_projects_share_only_the_personal_scope(tmp_path):
+    async def work():
+        async with connected(tmp_path / "a", "--directory", "memory") as session:
+            await call(
+                session, "add_fact", text="The user likes tabs", entity="user", personal=True
+            )
+            await call(session, "add_fact", text="Lint forbids tabs", entity="Lint")
+        assert "forbids" in (tmp_path / "a/memory/facts/lint.md").read_text()
+        async with connected(tmp_path / "b") as session:
+            assert "likes tabs" in session.greeting.instructions
+            assert "forbids" not in await call(session, "recall", query="tabs")
+
+    asyncio.run(work())
+
+
+NOISY = """
+import sys, wellworn, wellworn.cli
+embed = wellworn.MiniLM.embed
+wellworn.MiniLM.embed = lambda self, texts: print("Loading weights...") or embed(self, texts)
+sys.argv = ["wellworn", "mcp"]
+wellworn.cli.main()
+"""
+
+
+def test_stdout_holds_only_json_rpc_and_closing_stdin_ends_the_server():
+    hello = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "t", "version": "1"},
+    }
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {
+            "id": 2,
+            "method": "tools/call",
+            "params": {"name": "remember", "arguments": {"content": "hi there"}},
+        },
+    ]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", NOISY], text=True, **pipes) as server:
+        for message in messages:
+            print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+            if "id" in message:
+                assert json.loads(server.stdout.readline())["id"] == message["id"]
+        rest, warnings = server.communicate(timeout=60)
+    assert (server.returncode, rest) == (0, "")
+    assert "Loading weights" in warnings
