@@ -7,7 +7,7 @@ question that are not evidence.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from benchmarks.recall.datasets import FOLDS, arguments, open_sets
 from wellworn.recall import cues
@@ -26,6 +26,8 @@ SHARES = {
     "LongMemEval as notes": 0.1,
 }
 SHRINKAGE = 0.002
+# These sets ask about early turns as often as late ones. In use, the newer of two equals should win.
+LEAST = {"recency": 0.1}
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ def collect(sets):
 def fit(examples):
     """The weights by name, rounded as they are published."""
     loss = _Loss(examples)
-    weights = minimize(loss, np.zeros(len(CUES)), jac=True, method="L-BFGS-B", tol=1e-6).x
+    least = np.array([LEAST.get(name, -np.inf) for name in CUES]) * loss.scale
+    start, bounds = np.zeros(len(CUES)), Bounds(least)
+    weights = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
     return dict(zip(CUES, (weights / loss.scale).round(2).tolist(), strict=True))
 
 

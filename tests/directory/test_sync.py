@@ -44,7 +44,7 @@ def lived_in(memory, clock):
     memory.remember("I live in Paris", speaker="Ana", session="a", at="2026-01-05")
     memory.remember("I moved to Berlin", speaker="Ana", session="b", at="2026-04-05")
     memory.add_fact("Deploys go out on Tuesdays", entity="Deploys", metadata={"team": "ops"})
-    memory.agent("billing").declare(capabilities=["refunds"])
+    memory.agent("billing").declare(description="Handles refunds")
     learned_skill(memory, agent="billing", capability="refunds")
     memory.record("plan the release", outcome=True, context=memory.recall("when do deploys go out"))
     return memory

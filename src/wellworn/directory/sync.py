@@ -102,7 +102,7 @@ def _take_in(space: Workspace, last: Cursor) -> None:
         if bundle.record.id not in removed
     ]
     merging.take_erasures(scope, space.read_sidecar(sidecar.TOMBSTONES), space.journal)
-    if profiles.PATH in space.touched:
+    if space.touched & {profiles.PATH, sidecar.TOMBSTONES}:
         profiles.take(space, last.profiles)
     merging.Importer(scope, space.journal).run(incoming)
     take_files(space)

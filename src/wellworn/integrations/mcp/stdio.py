@@ -1,5 +1,6 @@
 """`wellworn mcp`: one project's memory, served over standard input and output."""
 
+import io
 import logging
 import sys
 from contextlib import redirect_stdout
@@ -19,6 +20,7 @@ _log = logging.getLogger("wellworn")
 
 def serve(project: Project) -> None:
     """Returns when standard input closes."""
+    wire = sys.stdout
     with redirect_stdout(sys.stderr), project.open(auto_sleep=True, background=True) as memory:
         files = _files(project, memory)
         files.refresh()
@@ -28,7 +30,11 @@ def serve(project: Project) -> None:
             files=files,
             core=memory.core(),
         )
-        anyio.run(server.run_stdio_async)
+        # While it serves, the SDK diverts stray output to stderr, but only what has been flushed.
+        if isinstance(wire, io.TextIOWrapper):
+            wire.reconfigure(line_buffering=True)
+        with redirect_stdout(wire):
+            anyio.run(server.run_stdio_async)
 
 
 def _files(project: Project, memory: Memory) -> Files:
