@@ -67,8 +67,10 @@ def validate(
 def convert(cli: Invocation, source: Path, directory: Path) -> None:
     """Copy Claude Code's memory folder, or a legacy Letta one, into an Agent Memory directory."""
     from wellworn.directory.migration import migrate
+    from wellworn.directory.validation import validate
 
     result = migrate(source, directory)
+    validate(directory, fix=True)
     for path, reason in result.skipped.items():
         note(f"{path}: {reason}")
     cli.show(result, "\n".join(f"{old} -> {new}" for old, new in result.copied.items()))

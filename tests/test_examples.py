@@ -1,0 +1,61 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.model_server import Reply
+from wellworn import Memory
+
+ROOT = Path(__file__).parents[1]
+
+
+def output_of(*arguments, cwd=None, **env):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.check_output(command, cwd=cwd, env={**os.environ, **env}, encoding="utf-8")
+
+
+def test_the_readmes_first_example_prints_what_it_says(tmp_path):
+    readme = (ROOT / "README.md").read_text("utf-8")
+    code, printed = re.search(r"```python\n(.*?)```\s+```text\n(.*?)```", readme, re.S).groups()
+    assert output_of("-c", code, cwd=tmp_path) == printed
+
+
+def test_the_demo_shows_the_loop():
+    output = output_of(ROOT / "examples/demo.py")
+    assert "(nothing)" not in output
+    assert re.search(r"check_policy.*1182", output)
+    assert "used 1, helped 1" in output
+
+
+def test_the_orchestrator_improves():
+    output = output_of(ROOT / "examples/orchestrator.py")
+    first, *_, last = map(int, re.findall(r"(\d+) succeeded", output))
+    assert last > first
+    assert "goes to ledger" in output
+
+
+def test_the_langgraph_example_recalls():
+    assert "like? -> ['Ramen" in output_of(ROOT / "examples/langgraph_store.py")
+
+
+def test_the_agents_sdk_example_passes_memory_to_the_model(model_server):
+    with Memory(scope="assistant") as memory:
+        memory.remember("Piano lessons are on Thursday")
+    function = {"name": "recall", "arguments": '{"query": "piano"}'}
+    message = {
+        "role": "assistant",
+        "tool_calls": [{"id": "1", "type": "function", "function": function}],
+    }
+    calling = {
+        "id": "r",
+        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}],
+    }
+    model_server.script("", Reply(json.dumps(calling), raw=True), lambda call: call.user)
+    env = {
+        "OPENAI_BASE_URL": f"{model_server.url}/v1",
+        "OPENAI_API_KEY": "none",
+        "MODEL": "scripted",
+    }
+    assert "on Thursday" in output_of(ROOT / "examples/openai_agents.py", **env)
