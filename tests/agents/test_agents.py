@@ -129,9 +129,10 @@ def test_a_disposition_shifts_after_enough_signals(memory, function, signals, af
     memory.configure(capability_demands={"work": {function: 1.0}})
     agent = memory.agent("a")
     agent.declare(disposition=("Ti", "Ne"))
-    work(memory, "a", [1] * (signals - 1), capability="work")
+    outcome = function == "Ne"  # Success reinforces a leading function; failure calls on another.
+    work(memory, "a", [outcome] * (signals - 1), capability="work")
     assert agent.disposition().transitions == ()
-    (last,) = work(memory, "a", [1], capability="work")
+    (last,) = work(memory, "a", [outcome], capability="work")
     (transition,) = agent.disposition().transitions
     assert transition.after[0] == after[0]
     assert after[1] in (None, transition.after[1])

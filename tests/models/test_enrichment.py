@@ -143,7 +143,7 @@ def test_messages_share_a_call_and_no_credential_is_sent(with_model, model_serve
 def test_ask_answers_from_the_context_and_cites_it(with_model, model_server, db):
     memory = with_model(enrich=False)
     (id_,) = memory.remember(SAID, speaker="Ana").ids
-    model_server.script("answer", {"answer": "A Vespa", "sources": [1, 99]})
+    model_server.script("answer", {"answer": "A Vespa", "records": [1, 99]})
     answer = run_json("ask", "What is Ana restoring?", "--db", db, "--llm", model_server.spec)
     assert (answer["text"], answer["citations"]) == ("A Vespa", [id_])
     assert SAID in model_server.calls_to("answer")[0].user

@@ -4,8 +4,10 @@ from tests.support.command import run, run_json
 from tests.support.reading import recalled
 from tests.support.work import learned_skill, record_refunds, refund_steps
 from wellworn import Step
+from wellworn.skills.audit import RULES
 
 TOOLS = ["get_order", "check_policy", "issue_refund"]
+APPROVAL = {"verdicts": [{"check": rule.name, "passed": True} for rule in RULES]}
 
 
 def served(memory, task, **options):
@@ -31,9 +33,14 @@ def test_the_audit_says_which_of_its_thirteen_checks_were_not_run(memory):
 
 
 def test_text_commands_are_aligned_and_dead_ends_dropped(memory):
-    for thing, detour in [("mug", "shelf"), ("pan", "sofa"), ("bowl", "porch"), ("plate", "attic")]:
+    for thing, detour in [
+        ("mug", "open shelf"),
+        ("pan", "open sofa"),
+        ("bowl", "sweep porch"),
+        ("plate", "climb attic"),
+    ]:
         steps = [
-            Step(f"open {detour}", "Nothing happens."),
+            Step(detour, "Nothing happens."),
             f"take {thing}",
             f"wash {thing} in sink",
         ]
@@ -181,7 +188,7 @@ def test_a_models_proposal_is_audited_in_a_fresh_context(open_memory, model_serv
         "pitfalls": [],
     }
     model_server.script("skill", {**proposal, "steps": steps})
-    model_server.script("skill_audit", {"verdicts": []})
+    model_server.script("skill_audit", APPROVAL)
     skill = learned_skill(
         open_memory(llm=model_server.spec, settings={"background": False, "enrich": False})
     )
@@ -194,7 +201,7 @@ def test_a_proposal_that_the_episodes_do_not_support_gives_way_to_the_aligned_on
 ):
     proposal = {"name": "x", "when": "refund an order", "preconditions": [], "pitfalls": []}
     model_server.script("skill", {**proposal, "steps": ["delete_database()", "email_everyone()"]})
-    model_server.script("skill_audit", {"verdicts": []})
+    model_server.script("skill_audit", APPROVAL)
     skill = learned_skill(
         open_memory(llm=model_server.spec, settings={"background": False, "enrich": False})
     )

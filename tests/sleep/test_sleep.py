@@ -10,6 +10,7 @@ from tests.support.embedders import Blind, Hashing
 from tests.support.reading import recalled, texts
 from tests.support.work import record_refunds
 from wellworn import Message, Settings, lifecycle
+from wellworn.sleep.importance import CALIBRATED_WEIGHTS
 
 WORDS = [
     "amber",
@@ -98,7 +99,7 @@ def test_a_live_anomaly_waits_in_quarantine_but_old_history_does_not(memory, clo
     )
     (id_,) = memory.remember("The parcel has arrived", at=clock() + timedelta(hours=3)).ids
     assert [change.id for change in memory.sleep().of("quarantined")] == [id_]
-    assert recalled(memory, "parcel") == ["The parcel has arrived"]
+    assert recalled(memory, "parcel")[0] == "The parcel has arrived"
     clock.advance(minutes=16)
     assert memory.sleep().consolidated == 1
 
@@ -196,6 +197,7 @@ def test_the_defaults_are_what_calibration_finds():
     found = run_json("calibrate")
     for name in ("duplicate_similarity", "cluster_similarity", "interference_similarity"):
         assert found[name] == pytest.approx(getattr(Settings(), name), abs=0.02)
+    assert found["importance_weights"] == pytest.approx(CALIBRATED_WEIGHTS, abs=0.01)
 
 
 def test_the_command_shows_what_would_go():

@@ -119,7 +119,10 @@ class _Pass:
     def worded(self) -> list[Reflection]:
         known = list((self.known | {r.id: r for r in self.counted}).values())
         if reflector := self.scope.settings.reflector:
-            found = reflector(self.backlog.agent, self.episodes)
+            try:
+                found = list(reflector(self.backlog.agent, self.episodes))
+            except Exception as error:  # The caller's own code must not stop the rest of a sleep.
+                raise ModelError(f"The reflector raised {type(error).__name__}") from error
             return insights.as_reflections(self.template, found, self.episodes, known)
         return insights.from_model(self.scope, self.template, self.episodes, known)
 

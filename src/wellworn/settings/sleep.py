@@ -55,11 +55,11 @@ class SleepSettings:
     """Sleep is also due after this many new episodes."""
 
     # The defaults of these four are what `wellworn calibrate` finds for the default embedder.
-    duplicate_similarity: _Fraction = 0.6
+    duplicate_similarity: _Fraction = 0.373
     """Under a lossy policy, a message this similar to a fuller restatement is merged into it."""
-    cluster_similarity: _Fraction = 0.6
+    cluster_similarity: _Fraction = 0.419
     """Records this similar count as the same kind of event."""
-    interference_similarity: _Fraction = 0.5
+    interference_similarity: _Fraction = 0.334
     """Records this similar weaken each other."""
     importance_weights: Annotated[dict[Factor, _Fraction], Meta(min_length=1)] | None = None
     """Each factor's share of a message's importance."""

@@ -21,17 +21,19 @@ PAPER_WEIGHTS: dict[Factor, float] = {
     "outcome": 0.15,
 }
 CALIBRATED_WEIGHTS: dict[Factor, float] = {
-    "length": 0.12,
-    "details": 0.14,
-    "dated": 0.11,
-    "personal": 0.13,
-    "past": 0.1,
-    "telling": 0.09,
-    "novelty": 0.12,
-    "position": 0.05,
-    "answer": 0.04,
-    "firsthand": 0.03,
-    "surprise": 0.03,
+    "frequency": 0.027,
+    "surprise": 0.031,
+    "salience": 0.077,
+    "length": 0.116,
+    "position": 0.051,
+    "novelty": 0.108,
+    "answer": 0.033,
+    "firsthand": 0.029,
+    "details": 0.13,
+    "dated": 0.104,
+    "personal": 0.119,
+    "past": 0.092,
+    "telling": 0.083,
 }
 """What `wellworn calibrate` finds for the default embedder."""
 
