@@ -26,7 +26,7 @@ SHARES = {
     "LongMemEval as notes": 0.1,
 }
 SHRINKAGE = 0.002
-# These sets ask about early turns as often as late ones. In use, the newer of two equals should win.
+# These sets ask about early turns as often as late ones. In use, the newer of equals should win.
 LEAST = {"recency": 0.1}
 
 

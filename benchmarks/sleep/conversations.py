@@ -21,6 +21,7 @@ from statistics import fmean
 from benchmarks.sleep import streaming
 from benchmarks.support.conversations import History, load_locomo, load_longmemeval
 from benchmarks.support.embeddings import CachedEmbedder, cache_folder
+from benchmarks.support.tables import print_table
 from wellworn import Memory
 from wellworn.text.tokens import count_tokens
 
@@ -120,9 +121,8 @@ def main():
             scores += results.get(key, partial(run, history, arm, unit, share, embedder))
         means = [round(100 * fmean(each[name] for each in scores), 1) for name in scores[0]]
         rows.append([arm, unit, round(100 * share), *means])
-    print(f"{len(histories)} histories, {len(scores)} questions")
     header = ["Arm", "Budget in", "% kept", "Evidence whole", "Shortened", "Recall@10"]
-    streaming.print_table(header, rows)
+    print_table(f"{len(histories)} histories, {len(scores)} questions", header, rows)
     (cache_folder() / f"sleep-{options.data}-table.json").write_text(json.dumps(rows))
 
 

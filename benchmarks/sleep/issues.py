@@ -20,6 +20,7 @@ from statistics import fmean
 
 from benchmarks.sleep import streaming
 from benchmarks.support.embeddings import CachedEmbedder
+from benchmarks.support.tables import print_table
 from wellworn import Memory, Message
 
 KEPT_SHARE = 0.42
@@ -104,8 +105,8 @@ def main():
     for arm in (*streaming.POLICIES, *streaming.BASELINES, "keep everything"):
         scores = results.get(f"{arm} {options.keywords}", partial(run, arm, events, embedder))
         rows.append([arm, *(f"{100 * fmean(column):.1f}" for column in zip(*scores, strict=True))])
-    print(f"{len(events):,} events; means over {len(scores)} sleeps")
-    streaming.print_table(["Arm", "Precision", "Recall", "% kept"], rows)
+    title = f"{len(events):,} events; means over {len(scores)} sleeps"
+    print_table(title, ["Arm", "Precision", "Recall", "% kept"], rows)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.sleep.streaming import print_table
+from benchmarks.support.tables import print_table
 from benchmarks.support.embeddings import cache_folder
 from wellworn import Memory, Message
 from wellworn.sleep.calibration import corpus
@@ -77,7 +77,11 @@ def main():
     parser.add_argument("sizes", type=int, nargs="*", default=[10_000, 100_000])
     rows = [measure(size) for size in parser.parse_args().sizes]
     print("Seconds, with CPU seconds in brackets")
-    print_table(["Store", "Nothing new", "1,000 new", "1,000 new, 1,000 forgotten"], rows)
+    print_table(
+        "Seconds for a sleep",
+        ["Store", "Nothing new", "1,000 new", "1,000 new, 1,000 forgotten"],
+        rows,
+    )
 
 
 if __name__ == "__main__":

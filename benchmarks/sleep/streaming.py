@@ -59,8 +59,3 @@ class Results:
 def add_run_options(parser):
     parser.add_argument("--resume", action="store_true", help="keep the runs already finished")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long")
-
-
-def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")

@@ -18,3 +18,7 @@ def read_objects(path: Path) -> list[dict]:
     if text.lstrip().startswith("["):
         return json.loads(text)
     return [json.loads(line) for line in text.split("\n") if line.strip()]
+
+
+def read_json(path: Path):
+    return json.loads(read_text(path))
