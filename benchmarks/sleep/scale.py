@@ -17,8 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.support.tables import print_table
 from benchmarks.support.embeddings import cache_folder
+from benchmarks.support.tables import print_table
 from wellworn import Memory, Message
 from wellworn.sleep.calibration import corpus
 

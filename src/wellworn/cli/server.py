@@ -1,5 +1,139 @@
 """The verbs that run and guard the HTTP service."""
 
+import logging
+import socket
+import webbrowser
+from typing import TYPE_CHECKING, Annotated, Literal
+from urllib.parse import urlencode
+
 import typer
 
+from wellworn.cli import display
+from wellworn.cli.common import Db, Invocation, Json, note, verb
+from wellworn.errors import InvalidInput
+from wellworn.server.options import Options
+
+if TYPE_CHECKING:
+    from wellworn.server.keys import Key
+    from wellworn.store.handle import Store
+
 app = typer.Typer()
+keys_app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+app.add_typer(keys_app, name="keys")
+
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+
+
+@app.command()
+@verb
+def serve(
+    cli: Invocation,
+    host: Annotated[str, typer.Option(help="Any but loopback needs an API key.")] = Options.host,
+    port: Port = 8377,
+    allow_host: Annotated[list[str] | None, typer.Option(help="A name to answer to.")] = None,
+    rate: Annotated[float, typer.Option(min=1, help="Requests a second for a key.")] = Options.rate,
+    worker: Annotated[bool, typer.Option(help="Also run background jobs.")] = True,
+) -> None:
+    """Serve the HTTP API, MCP and the inspector."""
+    logging.getLogger("wellworn").setLevel(logging.INFO)
+    _serve(cli, Options(host, tuple(allow_host or ()), rate, worker), port, browse=False)
+
+
+@app.command()
+@verb
+def ui(cli: Invocation, port: Port = 0) -> None:
+    """Open the inspector in a browser."""
+    _serve(cli, Options(worker=False), port, browse=True)
+
+
+def _serve(cli: Invocation, options: Options, port: int, *, browse: bool) -> None:
+    try:
+        import uvicorn
+
+        from wellworn.server.app import create_app
+    except ModuleNotFoundError as error:
+        raise InvalidInput(f"{error}. Install it with: pip install 'wellworn[server]'") from error
+    config = uvicorn.Config(
+        create_app(cli.memory, options),
+        log_config=None,
+        access_log=False,  # Its lines would quote queries.
+        ws="none",
+        timeout_graceful_shutdown=20,
+    )
+    is_v6 = ":" in options.host
+    family = socket.AF_INET6 if is_v6 else socket.AF_INET
+    with socket.create_server((options.host, port), family=family, backlog=2048) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url = f"http://{f'[{options.host}]' if is_v6 else options.host}:{listener.getsockname()[1]}"
+        note(f"Serving on {url}")
+        if browse:
+            query = urlencode({"scope": cli.scope, "shared": cli.shared or ()}, doseq=True)
+            webbrowser.open(f"{url}/ui/?{query}")
+        uvicorn.Server(config).run([listener])
+
+
+@keys_app.command()
+def create(
+    name: str,
+    role: Annotated[Literal["read", "write", "admin"], typer.Option()] = "write",
+    scope: Annotated[list[str] | None, typer.Option(help="A scope to open. Repeatable.")] = None,
+    shared: Annotated[list[str] | None, typer.Option(help="A scope to share. Repeatable.")] = None,
+    all_scopes: Annotated[bool, typer.Option("--all-scopes", help="Open every scope.")] = False,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Make a key and print its token, which is not shown again."""
+    from wellworn.server import keys
+
+    if all_scopes and scope:
+        raise InvalidInput("Give --scope or --all-scopes, not both.")
+    cli = Invocation(db, as_json=as_json)
+    with cli.opened:
+        scopes = None if all_scopes else scope or ()
+        key, token = keys.create(_store(cli), name, role, scopes, shared or ())
+        cli.show({**key.to_dict(), "token": token}, token)
+
+
+@keys_app.command("list")
+@verb
+def list_keys(cli: Invocation) -> None:
+    """List the keys, without their tokens."""
+    from wellworn.server import keys
+
+    found = keys.listed(_store(cli))
+    cli.show(found, display.table(map(_key_row, found)) or "There are no keys.")
+
+
+@keys_app.command()
+@verb
+def revoke(cli: Invocation, id: str) -> None:
+    """Revoke a key, on every server at once."""
+    from wellworn.server import keys
+
+    key = keys.revoke(_store(cli), id)
+    cli.show(key, display.table([_key_row(key)]))
+
+
+@app.command()
+@verb
+def audit(cli: Invocation, limit: Annotated[int, typer.Option(min=1, max=10**6)] = 100) -> None:
+    """Show erasures made through the server, and key changes, newest first."""
+    from wellworn.server.audit import subject_of, trail
+
+    events = trail(_store(cli), limit)
+    names = {subject_of(name): name for name in (*cli.memory.scopes(), cli.scope)}
+    lines = (
+        f"{e.at:%F %T}  {e.actor}  {e.action}  {names.get(e.subject, e.subject)}  "
+        + display.counts(e.counts) * bool(e.counts)
+        for e in events
+    )
+    cli.show(events, "\n".join(lines) or "The audit trail is empty.")
+
+
+def _store(cli: Invocation) -> "Store":
+    return cli.memory._scope.engine.store
+
+
+def _key_row(key: "Key") -> tuple[str, str]:
+    scopes = "every scope" if key.scopes is None else ", ".join(key.scopes)
+    return key.id, f"{key.name}: {'revoked' if key.revoked else key.role} on {scopes}"

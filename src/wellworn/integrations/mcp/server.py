@@ -18,8 +18,10 @@ from wellworn.formats.markdown import clip, counted
 from wellworn.integrations.tools import describe_context, describe_receipt
 from wellworn.memory import Memory
 from wellworn.records import Kind
+from wellworn.results import Erasure
 from wellworn.text import markers
 
+ErasureListener: TypeAlias = Callable[[Context[Any, Any], Memory, Erasure], object]
 Resolver: TypeAlias = Callable[[Context[Any, Any], bool], Memory]
 """From a call's request context, and whether the call writes, to the memory that it may use."""
 
@@ -49,7 +51,12 @@ class Files:
 
 
 def build_server(
-    resolve: Resolver, *, personal: str | None = None, files: Files | None = None, core: str = ""
+    resolve: Resolver,
+    *,
+    personal: str | None = None,
+    files: Files | None = None,
+    core: str = "",
+    on_erasure: ErasureListener | None = None,
 ) -> MCPServer[Any]:
     """`resolve` runs in a worker thread. It refuses a call by raising a `WellwornError`.
 
@@ -59,7 +66,7 @@ def build_server(
     server: MCPServer[Any] = MCPServer(
         "wellworn", instructions=instructions, version=__version__, log_level=None
     )
-    tools = _Tools(resolve, personal, files)
+    tools = _Tools(resolve, personal, files, on_erasure)
     offered: list[tuple[Callable[..., str], ToolAnnotations]] = [
         (tools.recall, _READS),
         (tools.core, _READS),
@@ -112,6 +119,7 @@ class _Tools:
     resolve: Resolver
     personal_scope: str | None
     files: Files | None
+    on_erasure: ErasureListener | None
 
     @contextmanager
     def _writing(self, request: Context[Any, Any], personal: bool) -> Iterator[Memory]:
@@ -249,6 +257,8 @@ class _Tools:
             raise ToolError("Give either id or entity.")
         with self._writing(request, personal) as memory:
             erased = memory.erase(id=id, entity=entity)
+            if self.on_erasure:
+                self.on_erasure(request, memory, erased)
         counts = ", ".join(counted(count, kind) for kind, count in erased.counts.items())
         left = (f"A person wrote {path}, so it was left as it is." for path in erased.files)
         return "\n".join([f"Erased {counts}." if counts else "Nothing matched.", *left])

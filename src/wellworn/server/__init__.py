@@ -1,0 +1,1 @@
+"""The HTTP service. Only `keys` and `audit` can be imported without the `server` extra."""

@@ -1,0 +1,63 @@
+"""The one way from a request to a `Memory`, for the API, MCP and the inspector alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from starlette.requests import HTTPConnection
+
+from wellworn.errors import WellwornError
+from wellworn.memory import Memory
+from wellworn.results import Erasure
+from wellworn.server import audit
+from wellworn.server.keys import Key, Role
+
+
+class Refused(WellwornError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Caller:
+    key: Key
+    _root: Memory
+
+    @classmethod
+    def of(cls, request: HTTPConnection) -> "Caller":
+        caller: Caller = request.scope["wellworn.caller"]
+        return caller
+
+    def may(self, role: Role) -> bool:
+        return get_args(Role).index(self.key.role) >= get_args(Role).index(role)
+
+    def memory(self, role: Role, scope: str | None, shared: Sequence[str]) -> Memory:
+        """Without a `scope`, the key's first, with the key's shared scopes."""
+        key = self.key
+        if not self.may(role):
+            raise Refused(403, f"This needs a key that may {role}; this one may only {key.role}.")
+        if scope is None:
+            scope, shared = key.scopes[0] if key.scopes else "default", shared or key.shared
+        if key.scopes is not None and not (
+            scope in key.scopes and {*shared} <= {*key.scopes, *key.shared}
+        ):
+            raise Refused(403, "This key is not bound to that scope. Ask for one that is.")
+        return self._root.scoped(scope, shared=shared)
+
+    def memory_for(self, role: Role, request: HTTPConnection) -> Memory:
+        query = request.query_params
+        return self.memory(role, query.get("scope"), query.getlist("shared"))
+
+    def scopes(self) -> list[str]:
+        return self._root.scopes() if self.key.scopes is None else list(self.key.scopes)
+
+    def note_erasure(self, memory: Memory, erasure: Erasure, action: str = "erase") -> Erasure:
+        with self._root._scope.engine.store.database.write() as connection:
+            audit.note(connection, self.key.id, action, audit.subject_of(memory.scope), erasure)
+        return erasure
+
+    def trail(self, limit: int) -> list[audit.Event]:
+        if not self.may("admin") or self.key.scopes is not None:
+            raise Refused(403, "The audit trail needs an admin key for every scope.")
+        return audit.trail(self._root._scope.engine.store, limit)

@@ -1,0 +1,115 @@
+"""Puts the service together: the API, MCP, the inspector and the worker, behind one guard."""
+
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from mcp.server.mcpserver import Context
+from mcp.server.transport_security import TransportSecuritySettings
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import BaseRoute
+
+from wellworn import __version__
+from wellworn.errors import InvalidInput, WellwornError
+from wellworn.integrations.mcp.server import build_server
+from wellworn.memory import Memory
+from wellworn.results import Erasure
+from wellworn.server import api, keys
+from wellworn.server.access import Caller
+from wellworn.server.guard import Guard
+from wellworn.server.inspector import actions, pages
+from wellworn.server.options import MAX_BODY_BYTES, Options
+from wellworn.server.problems import problem
+from wellworn.server.telemetry import Telemetry
+from wellworn.work.worker import Worker
+
+_SHUTDOWN_SECONDS = 10
+
+
+def create_app(memory: Memory, options: Options) -> FastAPI:
+    """`memory` stays the caller's to close."""
+    store = memory._scope.engine.store
+    if not options.is_local and all(key.revoked for key in keys.listed(store)):
+        raise InvalidInput(
+            "Serving beyond this machine needs an API key. Make one with `wellworn keys create`."
+        )
+    mcp_routes, mcp_sessions = _mcp()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with _working(memory) if options.worker else nullcontext():
+            async with mcp_sessions.run():
+                yield
+
+    # The usual documentation pages load their scripts from elsewhere.
+    app = FastAPI(
+        title="Wellworn", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None
+    )
+    for router in (api.router, pages.router, actions.router):
+        app.include_router(router)
+    app.router.routes += mcp_routes
+    registry = CollectorRegistry()
+    _add_probes(app, memory, registry)
+    for error in (WellwornError, RequestValidationError):
+        app.add_exception_handler(error, problem)
+    app.add_middleware(Guard, memory=memory, options=options)
+    app.add_middleware(Telemetry, registry=registry)
+    return app
+
+
+def _mcp() -> tuple[list[BaseRoute], Any]:
+    def resolve(call: Context[Any, Any], writes: bool) -> Memory:
+        request: Any = call.request_context.request
+        return Caller.of(request).memory_for("write" if writes else "read", request)
+
+    def note_erasure(call: Context[Any, Any], memory: Memory, erasure: Erasure) -> None:
+        request: Any = call.request_context.request
+        Caller.of(request).note_erasure(memory, erasure)
+
+    server = build_server(resolve, on_erasure=note_erasure)
+    app = server.streamable_http_app(
+        json_response=True,
+        stateless_http=True,
+        max_request_body_size=MAX_BODY_BYTES,
+        # The guard has checked Host and Origin.
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+    )
+    return app.routes, server.session_manager
+
+
+def _add_probes(app: FastAPI, memory: Memory, registry: CollectorRegistry) -> None:
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """The process is up."""
+        return {"status": "ok"}
+
+    @app.get("/ready")
+    def ready() -> dict[str, str]:
+        """The database answers."""
+        with memory._scope.read():
+            return {"status": "ok"}
+
+    @app.get("/metrics", include_in_schema=False)
+    def metrics() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/", include_in_schema=False)
+    def home() -> Response:
+        return RedirectResponse("/ui/")
+
+
+@contextmanager
+def _working(memory: Memory) -> Iterator[None]:
+    worker = Worker(memory._scope.engine)
+    thread = threading.Thread(target=worker.run, name="wellworn-worker", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        worker.stop()
+        thread.join(_SHUTDOWN_SECONDS)
+        worker.abandon()

@@ -1,0 +1,148 @@
+"""Request bodies. Each field is the `Memory` argument of the same name, which checks it further."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
+
+from wellworn.records import Kind
+from wellworn.server.options import MAX_BATCH
+from wellworn.settings.agents import Function
+
+Data: TypeAlias = dict[str, Any]
+Outcome: TypeAlias = (
+    StrictBool | float | Literal["success", "failure", "declined", "expired"] | None
+)
+Batch: TypeAlias = Annotated[list[str | Data], Field(max_length=MAX_BATCH)]
+Time: TypeAlias = Annotated[str | None, Field(description="An ISO date or time.")]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @property
+    def arguments(self) -> Data:
+        return dict(self)
+
+
+class Labelled(Body):
+    at: Time = None
+    session: str | None = None
+    key: str | None = None
+    domain: str | None = None
+    metadata: Data | None = None
+
+
+class Remember(Labelled):
+    content: str | Batch
+    speaker: str | None = None
+    role: str = "user"
+
+
+class AddFact(Labelled):
+    text: str
+    entity: str
+    attribute: str | None = None
+    value: str | None = None
+    type: str | None = None
+
+
+class Experience(Labelled):
+    text: str
+    capability: str | None = None
+    features: Data | None = None
+    importance: float | None = None
+
+
+class Record(Labelled):
+    task: str
+    outcome: Outcome = None
+    steps: Batch = []
+    context: str | list[str] | None = None
+    agent: str | None = None
+    capability: str | None = None
+    features: Data | None = None
+    partners: list[str] = []
+    lesson: str | None = None
+    importance: float | None = None
+    share: bool = False
+
+
+class AddSkill(Labelled):
+    name: str
+    description: str
+    procedure: str | Batch
+    preconditions: list[str] = []
+    pitfalls: list[str] = []
+    capability: str | None = None
+    sources: list[str] = []
+
+
+class Search(Body):
+    budget: int | None = 1500
+    kinds: list[Kind] | None = None
+    session: str | None = None
+    domain: str | None = None
+    where: Data | None = None
+    now: Time = None
+    as_of: Time = None
+
+
+class Recall(Search):
+    query: str
+    limit: int | None = None
+    capability: str | None = None
+    agent: str | None = None
+    track: bool = True
+    exclude: list[str] = []
+
+
+class Ask(Search):
+    question: str
+
+
+class Feedback(Body):
+    target: str
+    outcome: Outcome
+
+
+class Sleep(Body):
+    dry_run: bool = False
+
+
+class Route(Body):
+    task: str
+    candidates: list[str]
+    capability: str | None = None
+    features: Data | None = None
+    domain: str | None = None
+    signals: dict[str, dict[str, float]] | None = None
+    seed: int | None = None
+
+
+class Declare(Body):
+    description: str | None = None
+    goals: Batch = []
+    disposition: tuple[Function, Function] | None = None
+
+
+class SetGoal(Body):
+    name: str
+    state: str
+    reason: str | None = None
+
+
+class Update(Body):
+    text: str | None = None
+    metadata: Data | None = None
+    status: Literal["active", "pending", "retired"] | None = None
+    pinned: bool | None = None
+    version: int | None = None
+
+
+class Erase(Body):
+    id: str | None = None
+    key: str | None = None
+    session: str | None = None
+    entity: str | None = None
+    agent: str | None = None
+    where: Data | None = None

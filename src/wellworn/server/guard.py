@@ -1,0 +1,128 @@
+"""What every request passes before any route: Host, Origin, key, rate, size and nesting."""
+
+import ipaddress
+import re
+import time
+from collections import OrderedDict
+from itertools import accumulate
+from urllib.parse import urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from wellworn.errors import WellwornError
+from wellworn.memory import Memory
+from wellworn.server import keys
+from wellworn.server.access import Caller, Refused
+from wellworn.server.options import MAX_BODY_BYTES, MAX_NESTING, Options
+from wellworn.server.problems import problem
+
+KEY_COOKIE = "wellworn_key"
+
+_PROBES = ("/health", "/ready")
+_OPEN = ("/ui/login", "/ui/style.css", "/openapi.json")
+_NOT_A_BRACKET = bytes(set(range(256)) - set(b"[]{}"))
+_ESCAPE = re.compile(rb"\\.", re.DOTALL)
+_MAX_BUCKETS = 10_000
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, memory: Memory, options: Options) -> None:
+        self._app, self._memory, self._options = app, memory, options
+        self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or scope["path"] in _PROBES:
+            await self._app(scope, receive, send)
+            return
+        request = Request(scope, receive)
+        try:
+            self._check_host(request)
+            if scope["path"] not in _OPEN:
+                scope["wellworn.caller"] = await self._identified(request)
+            body = await _body(request)
+        except WellwornError as error:
+            await problem(request, error)(scope, receive, send)
+        except ClientDisconnect:
+            return
+        else:
+            await self._app(scope, _replay(body, receive), send)
+
+    def _check_host(self, request: Request) -> None:
+        """A page on another site can reach loopback, by a form or by rebinding its own name."""
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        try:
+            name, source = urlsplit(f"//{host}").hostname or "", urlsplit(origin or "").netloc
+        except ValueError:
+            raise Refused(400, "The Host or Origin header is malformed.") from None
+        allowed = ("localhost", self._options.host, *self._options.allowed_hosts)
+        if not _is_address(name) and name not in map(str.lower, allowed):
+            raise Refused(421, "This Host is not served. Allow it with --allow-host.")
+        if origin is not None and source.lower() != host.lower():
+            raise Refused(403, "Requests from another origin are refused.")
+
+    async def _identified(self, request: Request) -> Caller:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            # Only the inspector takes the cookie, since only its forms carry a CSRF token.
+            is_page = request.scope["path"].startswith("/ui")
+            token = request.cookies.get(KEY_COOKIE, "") if is_page else ""
+        store, is_local = self._memory._scope.engine.store, self._options.is_local
+        key = await run_in_threadpool(keys.identify, store, token.strip(), is_loopback=is_local)
+        self._spend(key.id if key else f"stranger {request.client and request.client.host}")
+        if key is None:
+            raise Refused(401, "Send a valid API key, as `Authorization: Bearer KEY`.")
+        return Caller(key, self._memory)
+
+    def _spend(self, payer: str) -> None:
+        rate, now = self._options.rate, time.monotonic()
+        tokens, since = self._buckets.pop(payer, (2 * rate, now))
+        tokens = min(2 * rate, tokens + rate * (now - since))
+        self._buckets[payer] = (tokens - (tokens >= 1), now)
+        if len(self._buckets) > _MAX_BUCKETS:
+            self._buckets.popitem(last=False)
+        if tokens < 1:
+            raise Refused(429, f"The limit is {rate:g} requests a second. Wait, and try again.")
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True
+
+
+async def _body(request: Request) -> bytes:
+    too_large = Refused(413, f"A body is at most {MAX_BODY_BYTES:,} bytes. Send it in parts.")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise too_large
+    is_json = "json" in request.headers.get("content-type", "json")
+    if is_json and await _is_too_deep(bytes(body)):
+        raise Refused(400, f"JSON may nest {MAX_NESTING} deep. Flatten it.")
+    return bytes(body)
+
+
+async def _is_too_deep(body: bytes) -> bool:
+    def measure() -> bool:
+        outside_strings = b"".join(_ESCAPE.sub(b"", body).split(b'"')[::2])
+        steps = (1 if b in b"[{" else -1 for b in outside_strings.translate(None, _NOT_A_BRACKET))
+        return any(depth > MAX_NESTING for depth in accumulate(steps))
+
+    return measure() if len(body) < 2**16 else await run_in_threadpool(measure)
+
+
+def _replay(body: bytes, receive: Receive) -> Receive:
+    waiting: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay

@@ -1,0 +1,97 @@
+"""The pages that only read."""
+
+from contextlib import suppress
+from importlib.resources import files
+
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from wellworn.errors import NotFound
+from wellworn.facts import graph
+from wellworn.memory import Memory
+from wellworn.records import Kind, Record
+from wellworn.server.api import Reader
+from wellworn.server.inspector.rendering import render
+from wellworn.sleep.cycle import recent_sleeps
+
+router = APIRouter(prefix="/ui", include_in_schema=False)
+
+_PAGE = 50
+_SLEEPS = 30
+
+
+@router.get("/style.css")
+def style() -> Response:
+    return Response((files(__package__) / "style.css").read_bytes(), media_type="text/css")
+
+
+@router.get("/login")
+def login(request: Request) -> Response:
+    return render(request, "login", None)
+
+
+@router.get("/")
+def overview(request: Request, memory: Reader) -> Response:
+    sleeps = recent_sleeps(memory._scope)[-_SLEEPS:]
+    return render(request, "overview", memory, stats=memory.stats(), sleeps=sleeps)
+
+
+@router.get("/recall")
+def recall(
+    request: Request, memory: Reader, query: str = "", as_of: str = "", budget: int = 1500
+) -> Response:
+    context = memory.recall(query, budget=budget, as_of=as_of or None, track=False)
+    return render(
+        request, "recall", memory, context=context, query=query, as_of=as_of, budget=budget
+    )
+
+
+@router.get("/records")
+def records(
+    request: Request, memory: Reader, kind: Kind = "fact", after: str | None = None
+) -> Response:
+    found = list(memory.records(kind, after=after, limit=_PAGE + 1))
+    following = found[_PAGE - 1].id if len(found) > _PAGE else None
+    return render(request, "records", memory, kind=kind, records=found[:_PAGE], following=following)
+
+
+@router.get("/record")
+def record(request: Request, memory: Reader, id: str) -> Response:
+    versions = memory.history(id)
+    current = versions[-1]
+    cited = dict.fromkeys(source for version in versions[::-1] for source in version.sources)
+    return render(
+        request,
+        "record",
+        memory,
+        record=current,
+        versions=versions,
+        sources=_existing(memory, list(cited)[:_PAGE]),
+        lift=memory.lift(id) if current.kind in ("skill", "fact") else None,
+    )
+
+
+@router.get("/entities")
+def entities(request: Request, memory: Reader, name: str | None = None) -> Response:
+    with memory._scope.read() as tx:
+        if name is None:
+            found = graph.entities(tx)[: 4 * _PAGE]
+        else:
+            around = graph.neighbourhood(tx, name)
+    if name is None:
+        return render(request, "entities", memory, entities=found)
+    return render(request, "entity", memory, around=around)
+
+
+@router.get("/agents")
+def agents(request: Request, memory: Reader) -> Response:
+    summaries = [memory.agent(name).summary() for name in memory.agents()[: 4 * _PAGE]]
+    return render(request, "agents", memory, agents=summaries)
+
+
+def _existing(memory: Memory, ids: list[str]) -> list[Record]:
+    found = []
+    for id_ in ids:
+        with suppress(NotFound):
+            found.append(memory.get(id_))
+    return found

@@ -1,0 +1,31 @@
+"""How one server is exposed, and its limits."""
+
+import ipaddress
+from dataclasses import dataclass
+
+MAX_BODY_BYTES = 8 * 2**20
+MAX_NESTING = 40
+MAX_BATCH = 1_000
+MAX_PAGE = 1_000
+
+
+@dataclass(frozen=True)
+class Options:
+    host: str = "127.0.0.1"
+    allowed_hosts: tuple[str, ...] = ()
+    """Names under which the server is reached, besides its own address."""
+    rate: float = 200
+    """Requests a second for each key, on this server, with bursts of twice that."""
+    worker: bool = True
+
+    @property
+    def is_local(self) -> bool:
+        """Whether only this machine can reach it. Another name means a proxy in front."""
+        return is_loopback(self.host) and all(map(is_loopback, self.allowed_hosts))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,131 @@
+import json
+import logging
+import re
+import signal
+import subprocess
+import sys
+
+import httpx
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from tests.support.service import serving
+from tests.support.work import refund_steps
+from wellworn import Context, Memory
+
+
+def post(client, verb, params=None, **body):
+    response = client.post(f"/v1/{verb}", params=params, json=body)
+    assert response.is_success, response.text
+    return response.content and response.json()
+
+
+def test_the_whole_loop_runs_over_http(client, memory):
+    post(client, "remember", content=[{"role": "user", "content": "I live in Oslo"}], session="s")
+    for order in map(str, range(1101, 1105)):
+        steps = [step.to_dict() for step in refund_steps(order)]
+        post(client, "record", task=f"refund order {order}", steps=steps, outcome=True, agent="a")
+    assert post(client, "sleep")["counts"]["learned"] == 1
+    context = Context.from_dict(post(client, "recall", query="refund order 9", kinds=["skill"]))
+    assert context.items == memory.recall("refund order 9", kinds=["skill"]).items
+    skill = {"id": context.items[0].id}
+    assert post(client, "feedback", target=context.id, outcome=True)["credited"] == [skill["id"]]
+    post(client, "update", skill, text="1. Ask a manager")
+    assert len(client.get("/v1/history", params=skill).json()) == 2
+    assert post(client, "route", task="refund order 2", candidates=["a"])["agent"] == "a"
+    post(client, "agent/declare", {"name": "a"}, goals=["speed"])
+    post(client, "agent/set-goal", {"name": "a"}, name="speed", state="completed")
+    assert client.get("/v1/agent?name=a").json()["goals"][0]["state"] == "completed"
+    assert "Oslo" in client.get("/v1/core").json()["text"]
+    assert post(client, "erase", session="s")["counts"] == {"message": 1, "fact": 1}
+
+
+@pytest.mark.sqlite_only
+def test_every_call_that_names_no_path_has_a_route(client):
+    local = {"close", "scoped", "scope", "shared", "sync", "attempt", "subscribe"}
+    calls = {name for name in vars(Memory) if not name.startswith("_")} - local
+    paths = client.get("/openapi.json").json()["paths"]
+    assert {f"/v1/{name.replace('_', '-')}" for name in calls} <= paths.keys()
+
+
+def test_pages_cover_every_record_once(client, memory):
+    ids, seen, query = memory.remember([f"note {n}" for n in range(7)]).ids, [], {"limit": 3}
+    for _ in range(3):
+        page = client.get("/v1/records", params=query).json()
+        seen += [record["id"] for record in page["records"]]
+        query["after"] = page["next"]
+    assert (tuple(seen), query["after"]) == (ids, None)
+
+
+def test_an_upload_is_ingested_whatever_it_is_called(client, memory):
+    upload = {"file": ("../../chat.json", json.dumps([{"role": "user", "content": "hello there"}]))}
+    assert len(client.post("/v1/ingest", files=upload).json()["ids"]) == 1
+    assert [record.text for record in memory.records()] == ["hello there"]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b'{"content": "x", "at": "someday"}', 400, "someday"),
+        (b'{"contents": "x"}', 422, "contents"),
+        (b'{"content": ', 422, "JSON"),
+        (b'{"content": "x", "metadata": {"a": ' + b"[" * 100_000, 400, "nest"),
+        (json.dumps({"content": ["x"] * 1001}).encode(), 422, "1000"),
+        (b" " * (8 * 2**20 + 1), 413, "bytes"),
+    ],
+    ids=["time", "field", "syntax", "nesting", "batch", "size"],
+)
+def test_bad_input_names_its_cause_and_stores_nothing(client, memory, body, status, cause):
+    response = client.post(
+        "/v1/remember", content=body, headers={"Content-Type": "application/json"}
+    )
+    assert (response.status_code, cause in response.json()["message"]) == (status, True)
+    assert list(memory.records()) == []
+
+
+@pytest.mark.sqlite_only
+def test_metrics_spans_and_logs_hold_no_memory_text(memory, caplog):
+    caplog.set_level(logging.INFO, "wellworn")
+    spans, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(spans))
+    trace.set_tracer_provider(provider)
+    with serving(memory) as client:
+        post(client, "remember", {"scope": "quokka"}, content="quokka")
+        client.get("/v1/get?key=quokka")
+        client.get("/quokka")
+        metrics = client.get("/metrics").text
+    assert 'wellworn_requests_total{route="POST /v1/remember",status="200"} 1' in metrics
+    assert "POST /v1/remember" in {span.name for span in spans.get_finished_spans()}
+    assert "GET /v1/get 404" in caplog.text
+    assert "quokka" not in metrics + caplog.text + str(
+        [s.to_json() for s in spans.get_finished_spans()]
+    )
+
+
+def test_the_command_serves_runs_a_worker_and_stops_cleanly(db, model_server):
+    command = [
+        sys.executable,
+        "-m",
+        "wellworn",
+        "serve",
+        "--port=0",
+        "--db",
+        db,
+        "--llm",
+        model_server.spec,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = re.search(r"http://\S+", server.stderr.readline())[0]
+            with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+                assert client.get("/ready").status_code == client.get("/health").status_code == 200
+                assert post(client, "remember", content="Been restoring a Vespa")["pending"] == 1
+            model_server.wait_for("facts")
+        finally:
+            server.terminate()
+        assert "Traceback" not in server.communicate(timeout=60)[1]
+    assert server.returncode in (0, -signal.SIGTERM)
