@@ -98,10 +98,10 @@ class Follower:
         return _MOVE + max(unseen, key=lambda place: self._promise(place, wanted))
 
     def _promise(self, place, wanted):
-        """The support for finding it at this kind of place, spread over those already tried."""
+        """The support for finding it at this kind of place, less as more of them are tried."""
         about = (f for f in self.facts if f.entity in wanted and _kind(place) in _words(f.text))
         tried = sum(_kind(other) == _kind(place) for other in self.seen)
-        return sum(fact.support for fact in about) / (1 + tried)
+        return (0.5 + sum(fact.support for fact in about)) / (1 + tried) ** 2
 
     def _improvise(self, commands):
         """Tries once each thing that can be done to what the task names."""

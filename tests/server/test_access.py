@@ -96,10 +96,10 @@ def test_one_keys_rate_limit_leaves_another_alone(memory):
 
 
 def test_mcp_over_http_obeys_the_same_keys(client, memory):
-    async def call(token, query, tool, **arguments):
+    async def call(token, search, tool, **arguments):
         async with (
             httpx2.AsyncClient(headers=bearer(token), trust_env=False) as http,
-            streamable_http_client(f"{client.base_url}/mcp{query}", http_client=http) as streams,
+            streamable_http_client(f"{client.base_url}/mcp{search}", http_client=http) as streams,
             ClientSession(*streams) as session,
         ):
             await session.initialize()

@@ -17,7 +17,19 @@ def _environment():
     from textworld import EnvInfos
     from textworld.envs.pddl import PddlEnv
 
+    _spare_repeated_work()
     return AlfredDemangler(PddlEnv(EnvInfos(won=True, admissible_commands=True)))
+
+
+def _spare_repeated_work():
+    """TextWorld translates each game four times and reparses each phrase, which triples a run."""
+    import fast_downward
+    from textworld.envs.pddl import textgen
+
+    translate = functools.lru_cache(1)(fast_downward.pddl2sas)
+    # The optimised translation is only for walkthroughs, which are never asked for.
+    fast_downward.pddl2sas = lambda domain, problem, **_: translate(domain, problem)
+    textgen._PARSER.parse = functools.cache(textgen._PARSER.parse)
 
 
 @dataclass(frozen=True)

@@ -216,7 +216,8 @@ def agent(memory: Reader, name: str) -> Data:
 def declare(memory: Writer, name: str, body: bodies.Declare) -> Data:
     """Add to an agent's profile, and return it."""
     goals = [goal if isinstance(goal, str) else Goal.from_dict(goal) for goal in body.goals]
-    return memory.agent(name).declare(**body.arguments | {"goals": goals}).to_dict()
+    arguments: Data = {**body.arguments, "goals": goals}
+    return memory.agent(name).declare(**arguments).to_dict()
 
 
 @router.post("/agent/observe")

@@ -47,7 +47,13 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
 
     # The usual documentation pages load their scripts from elsewhere.
     app = FastAPI(
-        title="Wellworn", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None
+        title="Wellworn",
+        version=__version__,
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+        # FastAPI's own would record query strings, and set up exporters unasked.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     for router in (api.router, pages.router, actions.router):
         app.include_router(router)
