@@ -1,6 +1,6 @@
 """A scope, bound once. Every feature function takes one, and can reach no other."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wellworn.engine import Engine
-from wellworn.index.cache import ScopeIndex
 from wellworn.models.language import LanguageModel
 from wellworn.records import Record
 from wellworn.settings import Settings
+from wellworn.store import indexing
 from wellworn.store.served import ServedLog
 from wellworn.store.transaction import Transaction
 from wellworn.writer import Commit, PassageMaker, Writer
@@ -55,9 +55,12 @@ class Scope:
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32] | None:
         return self.engine.space.embed(texts)
 
-    def index(self) -> ScopeIndex:
+    def vectors(self, seqs: Collection[int]) -> dict[int, NDArray[np.float32]]:
+        """The unit vector of each record's first passage. Records without one are left out."""
         with self.read() as tx:
-            return self.engine.indexes.get(tx)
+            packed = indexing.opening_vectors(tx, seqs)
+        vectors = {seq: np.frombuffer(v, np.int8).astype(np.float32) for seq, v in packed.items()}
+        return {seq: v / np.linalg.norm(v) for seq, v in vectors.items() if v.any()}
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:

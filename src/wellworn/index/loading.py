@@ -12,7 +12,7 @@ from wellworn.index.postings import Postings
 from wellworn.index.scope_index import GONE, STATUS_CODES, ScopeIndex
 from wellworn.index.threads import Threads
 from wellworn.records import KINDS
-from wellworn.store import indexing
+from wellworn.store import indexing, nearest
 from wellworn.store.meta import EmbedderMark
 from wellworn.store.transaction import Transaction
 
@@ -29,6 +29,8 @@ def load(tx: Transaction) -> ScopeIndex:
         size += len(table)
 
     width = EmbedderMark.from_json(tx.embedder).width if tx.embedder else 0
+    if nearest.revision(tx) is not None:
+        width = 0
     directions = Directions.empty(width, capacity=size + size // 2)
     for number, part in zip(numbers, parts, strict=True):
         blank = [None] * len(part.table)

@@ -61,6 +61,10 @@ class ScopeIndex:
         ]
         return sum(array.nbytes for array in arrays)
 
+    @property
+    def has_vectors(self) -> bool:
+        return self.directions.matrix.shape[1] > 0
+
     def held_at(self, moment: datetime | None) -> Mask:
         """The rows of the versions that held at `moment`, or else of the current ones."""
         if moment is None:
@@ -76,12 +80,6 @@ class ScopeIndex:
     def has_kind(self, kinds: Collection[Kind]) -> Mask:
         return _is_among(self.columns.kind, [KINDS.index(kind) for kind in kinds])
 
-    def vectors(self, seqs: Collection[int]) -> dict[int, Scores]:
-        """The unit vector of each record's first passage. Records without one are left out."""
-        first = self.current & (self.columns.start == 0) & (self.directions.scale > 0)
-        rows = np.flatnonzero(first & np.isin(self.columns.seq, list(seqs)))
-        return dict(zip(self.columns.seq[rows].tolist(), self.directions.units(rows), strict=True))
-
     def likeness(self, seqs: Array, text: str, vector: Scores | None) -> Scores:
         """How like `text` the opening of each of these records is; 0 if it has none.
 
@@ -96,7 +94,7 @@ class ScopeIndex:
         if len(rows):
             scores[known] = (
                 self._overlap(text)[rows]
-                if vector is None
+                if vector is None or not self.has_vectors
                 else self.directions.of(rows).cosines(vector)
             )
         return scores

@@ -26,6 +26,8 @@ class Source:
     held: Mask
     similarity: Scores
     """0 for an unrelated passage and 1 for the query itself, whatever the embedder."""
+    sample: Scores | None = None
+    """Typical similarities, when only the likely rows have theirs."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def match(sources: Sequence[Source], terms: Sequence[int]) -> list[Match]:
     best = max(float(scores.max()) for scores in bm25) or 1.0
 
     similarities = [_padded(source.similarity * source.held) for source in sources]
-    mean, spread = _distribution(similarities, size)
+    mean, spread = _distribution(sources, similarities, size)
     return [
         Match(
             index=source.index,
@@ -92,10 +94,16 @@ def _by_row(index: ScopeIndex, found: Occurrences, values: Array) -> Scores:
     return sums
 
 
-def _distribution(similarities: Sequence[Scores], size: int) -> tuple[float, float]:
+def _distribution(
+    sources: Sequence[Source], similarities: Sequence[Scores], size: int
+) -> tuple[float, float]:
+    weighted = [
+        (own, 1.0) if s.sample is None else (s.sample, int(s.held.sum()) / len(s.sample))
+        for s, own in zip(sources, similarities, strict=True)
+    ]
     size += _PRIOR_PASSAGES
-    mean = sum(float(values.sum()) for values in similarities) / size
-    squares = sum(float(np.square(values).sum()) for values in similarities)
+    mean = sum(weight * float(values.sum()) for values, weight in weighted) / size
+    squares = sum(weight * float(np.square(values).sum()) for values, weight in weighted)
     return mean, ((squares + _PRIOR_PASSAGES * _PRIOR_SPREAD**2) / size - mean**2) ** 0.5
 
 

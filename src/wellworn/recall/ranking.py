@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wellworn.index.arrays import Mask, Rows, Scores
+from wellworn.index.directions import Directions
 from wellworn.index.scope_index import ScopeIndex
-from wellworn.recall import candidates
+from wellworn.recall import candidates, distant
 from wellworn.recall.baseline import Baseline
 from wellworn.recall.finder import Finder
 from wellworn.recall.hits import Hit, best_first
@@ -30,9 +31,8 @@ class Meaning:
     vector: Scores
     baseline: float
 
-    def similarity(self, index: ScopeIndex) -> Scores:
-        """Candidates by meaning come only from here; a row that has no vector gets 0."""
-        directions = index.directions
+    def similarity(self, directions: Directions) -> Scores:
+        """A row that has no vector gets 0."""
         above = directions.cosines(self.vector) - np.float32(self.baseline) * (directions.scale > 0)
         return np.asarray(above / (1 - self.baseline), dtype=np.float32)
 
@@ -64,7 +64,9 @@ def shortlists(
         *(scopes.begin_read(tx.connection, s.name, scopes.digest(s.name)) for s in scope.shared),
     ]
     query = Query.read(request.query, request.now)
-    sources = [_source(scope.engine.indexes.get(read), request, meaning) for read in reads]
+    sources = [
+        _source(read, scope.engine.indexes.get(read), request, query, meaning) for read in reads
+    ]
     finders = [
         Finder(
             read,
@@ -89,9 +91,22 @@ def shortlists(
     return [(finder, rows) for finder, rows in listed if len(rows)]
 
 
-def _source(index: ScopeIndex, request: Request, meaning: Meaning | None) -> Source:
-    similarity = meaning.similarity(index) if meaning else np.zeros(len(index), np.float32)
-    return Source(index, index.held_at(request.as_of), similarity)
+def _source(
+    tx: Transaction, index: ScopeIndex, request: Request, query: Query, meaning: Meaning | None
+) -> Source:
+    held = index.held_at(request.as_of)
+    if meaning is None or not len(index):
+        return Source(index, held, np.zeros(len(index), np.float32))
+    if index.has_vectors:
+        return Source(index, held, meaning.similarity(index.directions))
+    likely = distant.likely_rows(
+        tx, index, request.allowed_rows(index), meaning.vector, query.terms
+    )
+    rows = np.concatenate([likely, distant.sample_rows(index)])
+    found = meaning.similarity(distant.directions_of(tx, index, rows, len(meaning.vector)))
+    similarity = np.zeros(len(index), np.float32)
+    similarity[rows] = found
+    return Source(index, held, similarity, sample=found[len(likely) :])
 
 
 def _allowed(tx: Transaction, found: Match, request: Request) -> Mask:

@@ -26,6 +26,8 @@ class RecallSettings:
     """Whether records that helped rank higher, and those that did not, lower."""
     follow_graph: bool = True
     """Whether recall follows the entities in its best matches to other records."""
+    cached_passages: Annotated[int, Meta(ge=1)] = 300_000
+    """On PostgreSQL, `sleep` moves the vectors of a larger scope out of memory, to pgvector."""
     cue_weights: dict[str, _Weight] | None = None
     """Replaces entries of the table of weights, by name."""
     token_counter: Callable[[str], int] | None = field(default=None, metadata=PROCESS_ONLY)

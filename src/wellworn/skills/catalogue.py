@@ -50,7 +50,7 @@ def vectors(scope: Scope) -> dict[int, Scores]:
     with scope.read() as tx:
         current = scope.engine.part(_Cache).get(tx)
     if missing := current.triggers.keys() - current.vectors.keys():
-        current.vectors.update(scope.index().vectors(missing))
+        current.vectors.update(scope.vectors(missing))
     return dict(current.vectors)
 
 

@@ -114,7 +114,7 @@ class Miner:
     def _vectors(self, traces: list[Trace]) -> dict[int, Scores]:
         if len(traces) < self._least:
             return {}
-        return self._scope.index().vectors([trace.seq for trace in traces])
+        return self._scope.vectors([trace.seq for trace in traces])
 
     def _by_steps(self, trace: Trace) -> Cluster | None:
         """The skill whose steps, and no others, the trace took for a task in other words."""

@@ -14,6 +14,7 @@ from wellworn.scope import Scope
 from wellworn.skills.learning import learn
 from wellworn.sleep import forgetting
 from wellworn.sleep.consolidation import Batch, Consolidation
+from wellworn.sleep.offloading import offload
 from wellworn.sleep.report import Size, SleepReport, SleepSummary, count_actions
 from wellworn.store import sleep as rows
 from wellworn.store import state
@@ -33,6 +34,7 @@ def sleep(scope: Scope, *, dry_run: bool = False) -> SleepReport:
         scope, since if since <= revision else 0, changes, dry_run
     )
     size = _forget(scope, unwritten, changes, dry_run)
+    changes += [] if dry_run else offload(scope)
     report = SleepReport(
         at=scope.now(),
         seconds=round(time.monotonic() - started, 3),

@@ -35,6 +35,14 @@ def passages_of(tx: Transaction, seqs: Collection[int]) -> list[Row]:
     return tx.rows(f"SELECT {_PASSAGE}, vector FROM passages {where} {_IN_ORDER}", seqs=seqs)
 
 
+def opening_vectors(tx: Transaction, seqs: Collection[int]) -> dict[int, bytes]:
+    query = """
+        SELECT seq, vector FROM passages
+        WHERE scope = :scope AND seq IN :seqs AND start = 0 AND until IS NULL AND vector IS NOT NULL
+    """
+    return dict(tx.rows(query, seqs=seqs))
+
+
 def inactive(tx: Transaction) -> dict[int, str]:
     """The status of each record that is not active, by `seq`."""
     return dict(
