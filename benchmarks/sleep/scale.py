@@ -76,9 +76,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", type=int, nargs="*", default=[10_000, 100_000])
     rows = [measure(size) for size in parser.parse_args().sizes]
-    print("Seconds, with CPU seconds in brackets")
     print_table(
-        "Seconds for a sleep",
+        "Seconds for a sleep, with CPU seconds in brackets",
         ["Store", "Nothing new", "1,000 new", "1,000 new, 1,000 forgotten"],
         rows,
     )

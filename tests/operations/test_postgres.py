@@ -31,8 +31,8 @@ def test_connections_recover_after_they_are_cut(postgres_url):
     name = postgres_url.rpartition("test_")[2][:12]
     with Memory(f"{postgres_url}&application_name=n{name}", embedder=None) as memory:
         memory.remember("before the cut")
-        cut = f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'n{name}'"
-        assert query(server_url(), cut)
+        ours = f"pg_stat_activity WHERE application_name = 'n{name}'"
+        assert query(server_url(), f"SELECT pg_terminate_backend(pid, 5000) FROM {ours}")
         memory.remember("after the cut")
         assert len(recalled(memory, "cut")) == 2
 

@@ -35,7 +35,7 @@ def test_the_audit_says_which_of_its_thirteen_checks_were_not_run(memory):
 def test_text_commands_are_aligned_and_dead_ends_dropped(memory):
     for thing, detour in [
         ("mug", "open shelf"),
-        ("pan", "open sofa"),
+        ("pan", "lift sofa"),
         ("bowl", "sweep porch"),
         ("plate", "climb attic"),
     ]:

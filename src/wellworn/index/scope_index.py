@@ -63,7 +63,7 @@ class ScopeIndex:
 
     @property
     def has_vectors(self) -> bool:
-        return self.directions.matrix.shape[1] > 0
+        return bool(self.directions.matrix.shape[1])
 
     def held_at(self, moment: datetime | None) -> Mask:
         """The rows of the versions that held at `moment`, or else of the current ones."""

@@ -47,7 +47,7 @@ def save(
         with scope.read() as tx:
             skill = replace(skill, name=_free_name(skill, all_skills(tx)))
     won = [trace for trace in cluster.joining if trace.succeeded]
-    absorbed = _ids(audit.Case(skill).followers(won))
+    absorbed = _ids(audit.Case(skill, won).followers(won))
     with scope.write(prepare=[skill] if decision.skill else []) as w:
         stored = records.get(w.tx, skill.id)
         current = stored if isinstance(stored, Skill) else None

@@ -30,10 +30,10 @@ _PLAIN_FORMS = str.maketrans("’ʼ‐‑đøłı", "''--doli")
 _STOP_WORDS = frozenset(
     """
     a about after again all also am an and any are as at be because been before being both but by
-    can could did do does doing each for from had has have having he her here hers him his how i if
-    in into is it its just me mine my no nor not of on or our ours she should so some such than
-    that the their theirs them then there these they this those to too us very was we were what
-    when where which while who whom whose why will with would you your yours
+    can could did do does doing each for from get gets got had has have having he her here hers him
+    his how i if in into is it its just me mine my no nor not of on or our ours she should so some
+    such than that the their theirs them then there these they this those to too us very was we were
+    what when where which while who whom whose why will with would you your yours
     aren't can't couldn't didn't doesn't don't hadn't hasn't haven't he's how's i'd i'll i'm i've
     isn't it'll it's let's she's shouldn't that's there's they'd they'll they're they've wasn't
     we'd we'll we're we've weren't what's where's who's won't wouldn't you'd you'll you're you've

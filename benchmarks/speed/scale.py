@@ -1,0 +1,63 @@
+"""Recall's time and memory at one size, beside the time to embed the query alone.
+
+No query is repeated, and a message is written before every fifth one.
+"""
+
+import argparse
+import json
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+from benchmarks.speed.corpus import Corpus, fill
+from benchmarks.speed.measures import bytes_under, cold_seconds, median_ms, peak_megabytes, seconds
+from benchmarks.support.embeddings import cache_folder
+from benchmarks.support.tables import print_table
+from wellworn import Memory, MiniLM
+
+QUERIES = 300
+
+
+def timed(db, scope, queries):
+    embedder, alone, recalls, writes = MiniLM(), [], [], []
+    with Memory(db, scope=scope, embedder=embedder) as memory:
+        memory.recall("warm up")
+        for number, query in enumerate(queries):
+            if number % 5 == 0:
+                writes.append(seconds(memory.remember, f"Visit {number} went well", session="new"))
+            recalls.append(seconds(memory.recall, query))
+            alone.append(seconds(embedder.embed, [query]))
+        embedding, recall, peak = median_ms(alone), median_ms(recalls), peak_megabytes()
+        passages = memory.stats().passages
+    return [embedding, recall, recall / embedding, median_ms(writes), round(peak)], passages
+
+
+def measure(corpus, size, url):
+    folder = cache_folder() / f"speed-{size}"
+    db, scope = (url, f"speed-{size}") if url else (str(folder / "memory.db"), "default")
+    fill(db, corpus, size, scope)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        row, passages = fresh.submit(timed, db, scope, corpus.queries[:QUERIES]).result()
+    command, options = [sys.executable, "-m", "wellworn"], ["--db", db, "--scope", scope]
+    event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": corpus.queries[1]})
+    cold = cold_seconds([*command, "recall", corpus.queries[0], *options])
+    hook = cold_seconds([*command, "hook", *options], input=event)
+    text = sum(len(message.text.encode()) for message in corpus.messages(0, size))
+    disk = "" if url else round((bytes_under(folder) - text) / passages)
+    return [f"{size:,}", *row, f"{cold:.2f}", f"{hook:.2f}", disk]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("locomo")
+    parser.add_argument("sizes", type=int, nargs="*", default=[5_000, 100_000])
+    parser.add_argument("--postgres", help="the URL of a database to use in place of SQLite")
+    options = parser.parse_args()
+    corpus = Corpus(options.locomo)
+    header = ["Messages", "Embed, ms", "Recall, ms", "Ratio", "Write, ms", "Peak, MB"]
+    header += ["Cold recall, s", "Cold hook, s", "Bytes a passage, less text"]
+    print_table("Medians", header, [measure(corpus, n, options.postgres) for n in options.sizes])
+
+
+if __name__ == "__main__":
+    main()
