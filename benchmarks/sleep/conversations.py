@@ -37,13 +37,21 @@ def run(history, arm, unit, share, embedder):
     clock = streaming.Clock()
     with Memory(":memory:", embedder=embedder, clock=clock) as memory:
         if arm in streaming.POLICIES:
-            memory.configure(**{f"max_{unit}": budget}, **streaming.POLICIES[arm])
+            # A baseline's facts come on top of its turns, while a policy's count in its budget.
+            limit = budget + int(share * facts_size(turns, cost))
+            memory.configure(**{f"max_{unit}": limit}, **streaming.POLICIES[arm])
         if arm in streaming.BASELINES:
             turns = streaming.baseline(arm, turns, budget, random.Random(history.name), cost)
         stream(memory, clock, turns, sleeps=arm in ("default policy", *streaming.POLICIES))
         clock.now = max(turn.at for turn in history.turns) + SLEEP_AFTER
         levels = {record.key: record.fidelity for record in memory.records("message")}
         return [score(memory, levels, asked) for asked in history.questions if asked.evidence]
+
+
+def facts_size(turns, cost):
+    with Memory(":memory:", embedder=None) as memory:
+        memory.remember([turn.message() for turn in turns])
+        return sum(map(cost, memory.records("fact")))
 
 
 def stream(memory, clock, turns, sleeps):

@@ -14,6 +14,7 @@ from wellworn import Memory, Message
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
 _BATCH = 5_000
+_PLAIN = ("thing", "time", "good", "go", "make")
 
 
 class Corpus:
@@ -41,7 +42,9 @@ class WordMeans:
         real = CachedEmbedder()
         self.name = real.name
         self._word = functools.cache(lambda word: real.embed([word])[0])
-        self._common = np.mean([self._word(word) for word in ["thing", "time", "good", "go", "make"]], 0)
+        self._common = np.mean(
+            [self._word(word) for word in ["thing", "time", "good", "go", "make"]], 0
+        )
 
     def embed(self, texts):
         words = (re.findall(r"[a-z]{4,}", text.lower()) or ["thing"] for text in texts)

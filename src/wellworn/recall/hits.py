@@ -16,14 +16,15 @@ class Hit:
     seq: int = 0
     copies: dict[str, datetime] = field(default_factory=dict)
     """The other records that say the same, by id, and when each said it."""
+    score: float = field(init=False)
 
-    @property
-    def score(self) -> float:
-        return sum(self.why.values())
+    def __post_init__(self) -> None:
+        self.score = sum(self.why.values())
 
     def add(self, cue: str, amount: float) -> None:
         if amount:
             self.why[cue] = self.why.get(cue, 0.0) + amount
+            self.score += amount
 
     def lift(self, cue: str, score: float) -> None:
         """Raises the score to at least `score`."""

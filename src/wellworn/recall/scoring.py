@@ -1,6 +1,5 @@
 """Scores rows of an index by their cues, and says what each group of cues added."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
@@ -36,7 +35,7 @@ class Scored:
 
     def why(self, position: int) -> dict[str, float]:
         parts = zip(_GROUPS, self.parts[position].tolist(), strict=True)
-        return {group: part for group, part in parts if not math.isclose(part, 0, abs_tol=1e-9)}
+        return {group: part for group, part in parts if abs(part) > 1e-9}
 
 
 def weights_in(settings: Settings) -> Mapping[str, float]:

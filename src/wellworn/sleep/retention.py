@@ -21,14 +21,14 @@ from wellworn.times import from_micros, to_micros
 _HOUR = 3_600_000_000  # in microseconds
 _PAUSE_BETWEEN_SITTINGS = 24 * _HOUR
 
-_FRESHNESS_BONUS = 0.25
+_FRESHNESS_BONUS = 0.1
 _MOST_INTERFERENCE = 0.3
 _OUT_OF_SERVICE = 0.5
 
-# Under a token budget a record is worth strength * _VALUE[level] / tokens ** _SIZE_EXPONENT. Each
-# level keeps more of the value than of the size, so a record near the cut is shortened, not lost.
-_VALUE = (1.0, 0.95, 0.87, 0.72, 0.5)
-_SIZE_EXPONENT = 0.3
+# Under a token budget a record is worth strength * _VALUE[level] / tokens ** _SIZE_EXPONENT. So a
+# record near the cut is shortened when that frees most of its size, and is otherwise forgotten.
+_VALUE = (1.0, 0.9, 0.75, 0.55, 0.35)
+_SIZE_EXPONENT = 0.25
 
 # Under the paper's policy: the decayed importance below which a record drops to L1, L2, L3 and L4.
 _FLOORS = (0.2, 0.15, 0.1, 0.05)

@@ -47,18 +47,24 @@ def find_dates(text: str, anchor: datetime) -> list[DateMention]:
     lowered = text.lower()
     if len(lowered) != len(text):  # a few letters grow when lowered, which would shift offsets
         lowered = text.translate(_LOWER)
-    triggers = _triggers(lowered)
-    found = [
-        mention
-        for rule in _RULES
-        if not rule.triggers.isdisjoint(triggers)
-        for mention in _apply(rule, lowered, anchor.date())
-    ]
+    by_trigger = _rules_by_trigger()
+    due = {place for word in _triggers(lowered) & by_trigger.keys() for place in by_trigger[word]}
+    day = anchor.date()
+    found = [mention for place in sorted(due) for mention in _apply(_RULES[place], lowered, day)]
     mentions: list[DateMention] = []
     for mention in sorted(found, key=lambda mention: (mention.start, -mention.stop)):
         if not mentions or mention.start >= mentions[-1].stop:
             mentions.append(mention)
     return mentions
+
+
+@cache
+def _rules_by_trigger() -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, rule in enumerate(_RULES):
+        for word in rule.triggers:
+            places.setdefault(word, []).append(place)
+    return places
 
 
 def _triggers(lowered: str) -> set[str]:
