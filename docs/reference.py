@@ -1,0 +1,92 @@
+"""Writes settings.md and commands.md from the code. A test checks that they are current."""
+
+import ast
+import inspect
+import itertools
+from datetime import timedelta
+from pathlib import Path
+
+import typer
+
+from wellworn import Settings
+from wellworn.cli.app import app
+
+SETTINGS = """\
+# Settings
+
+Each of these overrides the one before:
+
+1. The TOML file named by `WELLWORN_CONFIG`, or else `wellworn/settings.toml` in your config folder.
+   It can also hold `db`, `llm` and `embedder`.
+2. `Memory(settings={...})`, for one process.
+3. `memory.configure(...)` or `wellworn configure NAME=VALUE`, stored with the scope for every process.
+
+Durations are `timedelta`s, or ISO 8601 such as `P30D`. Those marked † cannot be stored with a scope.
+
+| Variable | Meaning |
+|---|---|
+| `WELLWORN_DB`, `WELLWORN_LLM`, `WELLWORN_EMBEDDER` | Defaults for `db`, `llm` and `embedder`, ahead of the file's |
+| `WELLWORN_SCOPE` | The command's default `--scope` |
+| `WELLWORN_MODEL_DIR` | A folder that holds MiniLM, in place of the download |
+| `WELLWORN_SESSIONS` | Where the hooks note what each session has seen; by default in your cache folder |
+
+## Limits
+
+| Input | At most |
+|---|---|
+| A text | 1,000,000 characters; a fact 10,000, a skill 100,000 |
+| A scope, session, key or other name | 512 characters |
+| `metadata` or `features` | 256 KiB, nested 32 deep |
+| An episode | 10,000 steps and 8,000,000 characters |
+| A query | 2,000 characters of it are searched |
+| An import | 100,000 files, 4 GiB unpacked; a document 50,000,000 characters |
+| A file in a memory directory | 1,000,000 bytes |
+"""
+COMMANDS = """\
+# Commands
+
+`--db`, `--scope`, `--shared`, `--embedder`, `--llm` and `--json` go after the verb. Results go to
+stdout, and progress and warnings to stderr. `wellworn VERB --help` has each verb's options.
+
+| Verb | Does |
+|---|---|
+"""
+
+
+def settings_page():
+    lines, defaults = [SETTINGS], Settings()
+    for group in Settings.__bases__:
+        if group.__name__.endswith("Settings"):
+            lines += [f"## {group.__name__.removesuffix('Settings')}\n"]
+            lines += ["| Setting | Default | Meaning |", "|---|---|---|"]
+            for name, note, mark in _documented(group):
+                lines.append(f"| `{name}`{mark} | {_shown(getattr(defaults, name))} | {note} |")
+            lines.append("")
+    return "\n".join(lines)
+
+
+def _documented(group):
+    body = ast.parse(inspect.getsource(group)).body[0].body
+    for field, note in itertools.pairwise(body):
+        if isinstance(field, ast.AnnAssign):
+            yield field.target.id, note.value.value, " †" * ("PROCESS_ONLY" in ast.unparse(field))
+
+
+def _shown(value):
+    if isinstance(value, timedelta):
+        return str(value).removesuffix(", 0:00:00")
+    return "" if value in (None, (), {}) else f"`{value}`"
+
+
+def commands_page():
+    verbs = typer.main.get_command(app).commands.items()
+    return COMMANDS + "".join(
+        f"| `{name}` | {verb.help.splitlines()[0]} |\n" for name, verb in verbs
+    )
+
+
+PAGES = {"settings.md": settings_page, "commands.md": commands_page}
+
+if __name__ == "__main__":
+    for name, page in PAGES.items():
+        Path(__file__).with_name(name).write_text(page(), encoding="utf-8")
