@@ -19,16 +19,16 @@ Each of these overrides the one before:
 1. The TOML file named by `WELLWORN_CONFIG`, or else `wellworn/settings.toml` in your config folder.
    It can also hold `db`, `llm` and `embedder`.
 2. `Memory(settings={...})`, for one process.
-3. `memory.configure(...)` or `wellworn configure NAME=VALUE`, stored with the scope for every process.
+3. `memory.configure(...)` or `wellworn configure NAME=VALUE`, stored with the scope.
 
-Durations are `timedelta`s, or ISO 8601 such as `P30D`. Those marked † cannot be stored with a scope.
+Durations are `timedelta`s, or ISO 8601 such as `P30D`. A scope cannot store those marked †.
 
 | Variable | Meaning |
 |---|---|
-| `WELLWORN_DB`, `WELLWORN_LLM`, `WELLWORN_EMBEDDER` | Defaults for `db`, `llm` and `embedder`, ahead of the file's |
+| `WELLWORN_DB`, `WELLWORN_LLM`, `WELLWORN_EMBEDDER` | These override the file's |
 | `WELLWORN_SCOPE` | The command's default `--scope` |
 | `WELLWORN_MODEL_DIR` | A folder that holds MiniLM, in place of the download |
-| `WELLWORN_SESSIONS` | Where the hooks note what each session has seen; by default in your cache folder |
+| `WELLWORN_SESSIONS` | Where the hooks note what a session has seen; by default your cache |
 
 ## Limits
 
