@@ -1,0 +1,70 @@
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wellworn import ModelError
+from wellworn.formats import markdown
+from wellworn.models.replies import parse_reply
+
+MARKS = [
+    "---\n",
+    "\n",
+    "a",
+    ": ",
+    "- ",
+    "# ",
+    "```",
+    "[",
+    "](",
+    ")",
+    "<",
+    "\\",
+    '"',
+    "*x",
+    "&a",
+    " ",
+    "é",
+]
+MARKDOWN = st.lists(st.sampled_from(MARKS), max_size=30).map("".join)
+NOISE = st.lists(
+    st.sampled_from(["{", "}", '"', "[", "<think>", "</think>", "```", ":", "answer", "1"])
+).map("".join)
+
+
+@dataclass
+class Reply:
+    answer: str
+
+
+@given(MARKDOWN)
+def test_any_markdown_is_cut_into_blocks_that_lose_no_word(text):
+    body = markdown.parse(text).body
+    assert "".join(block.source for block in markdown.blocks(body)).count("é") == body.count("é")
+
+
+@given(MARKDOWN.filter(str.strip), MARKDOWN)
+def test_no_name_can_forge_frontmatter(name, body):
+    document = markdown.parse(markdown.with_frontmatter(body, name=name, description=name))
+    assert document.fields == dict.fromkeys(["name", "description"], markdown.one_line(name))
+
+
+@given(MARKDOWN)
+def test_an_escaped_line_reads_back_and_holds_no_link(text):
+    line = markdown.escape(text)
+    assert (markdown.unescape(line), markdown.links(line)) == (markdown.one_line(text), [])
+
+
+@given(NOISE)
+def test_a_reply_is_parsed_or_refused(text):
+    with suppress(ModelError):
+        assert isinstance(parse_reply(text, Reply).answer, str)
+
+
+@given(NOISE)
+def test_any_value_survives_a_fenced_reply(value):
+    assert (
+        parse_reply(f"Sure:\n```json\n{json.dumps({'answer': value})}\n```", Reply).answer == value
+    )
