@@ -13,7 +13,10 @@ from wellworn.store import lookups, records, tombstones
 from wellworn.store.transaction import Transaction
 from wellworn.writer import IDENTITY_BYTES, R, Writer
 
-REMOVED = Entry("skipped", reason="it was erased or forgotten, and is not stored again")
+REMOVED = Entry(
+    "skipped",
+    reason="it was erased or forgotten; only under another key or session is it stored again",
+)
 
 
 def input_digest(identity: object, rest: object) -> bytes:

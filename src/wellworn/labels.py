@@ -22,7 +22,7 @@ class Labels:
     metadata: Mapping[str, Any] | None = None
 
     def fields(self, scope: str, now: datetime, zone: tzinfo) -> dict[str, Any]:
-        """Checked and masked, as keyword arguments for a new record."""
+        """As keyword arguments for a new record. Names are kept as given, to be looked up by."""
         return {
             "scope": scope,
             "at": to_datetime(now.astimezone(zone) if self.at is None else self.at, zone),
@@ -41,4 +41,12 @@ def clean_text(value: object, name: str) -> str:
 
 def clean_data(value: object, name: str, limit: int = MAX_DATA_BYTES) -> dict[str, Any]:
     data = checked_data(value, name, limit)
-    return dict(mask_data(data)) if data else data
+    return dict(mask_data(_without_contexts(data))) if data else data
+
+
+def _without_contexts(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_contexts(part) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_without_contexts(part) for part in value]
+    return strip_contexts(value) if isinstance(value, str) else value

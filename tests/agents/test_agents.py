@@ -78,6 +78,7 @@ def test_reflection_finds_a_condition_and_withdraws_it_when_the_evidence_turns(m
     assert reflection.finding.condition.name == "labs"
     assert reflection.text in memory.recall("assess labs", agent="triage").text
     assert reflection.text not in memory.recall("assess labs", agent="other").text
+    assert reflection.text in memory.recall("chest pain", agent="triage", capability="assess").text
     assert [goal.origin for goal in agent.goals()] == ["discovered"]
     assert {type(event).__name__ for event in heard} == {"Episode", "Reflection", "Goal"}
     triage(memory, 50, needs_labs=False)

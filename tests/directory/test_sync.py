@@ -253,9 +253,10 @@ def test_an_erased_note_is_reported_and_not_read_again(memory, folder):
     memory.erase(id=memory.sync(folder).added[0])
     assert [notice.path for notice in memory.sync(folder).notices] == ["house.md"]
     shutil.rmtree(folder / ".wellworn")
+    (folder / "house.md").rename(folder / "home.md")
     memory.sync(folder)
     assert list(memory.records()) == []
-    assert (folder / "house.md").exists()
+    assert (folder / "home.md").exists()
 
 
 def test_a_persons_skill_is_served_and_left_alone(memory, folder):
@@ -339,3 +340,56 @@ def test_any_store_survives_the_round_trip(tmp_path_factory, writes):
         copy.sync(folder)
         assert state(copy) == state(memory) == before
         assert validate(folder, strict=True).violations == ()
+
+
+@pytest.mark.parametrize("keeps_stamp", [False, True])
+def test_rewriting_the_root_costs_no_fact(memory, folder, keeps_stamp):
+    memory.add_fact("Ana is allergic to sesame", entity="Ana")
+    memory.sync(folder)
+    stamp = (folder / "MEMORY.md").read_text().splitlines()[-1] * keeps_stamp
+    (folder / "MEMORY.md").write_text(f"# Mine\n\n- Use tabs\n\n{stamp}")
+    memory.sync(folder)
+    assert active(memory, "fact") == ["Ana is allergic to sesame"]
+    assert "Use tabs" in memory.core()
+
+
+def test_renaming_a_generated_file_retires_nothing(lived_in, folder):
+    lived_in.sync(folder)
+    written = contents(folder)
+    (folder / "facts/ana.md").rename(folder / "facts/anna.md")
+    next((folder / "skills").iterdir()).rename(folder / "skills/other")
+    assert lived_in.sync(folder).retired == ()
+    assert contents(folder) == written
+
+
+def test_pages_without_their_sidecar_are_refused_and_kept(lived_in, folder, open_memory):
+    lived_in.sync(folder)
+    shutil.rmtree(folder / ".wellworn")
+    with pytest.raises(InvalidInput, match="Copy that too"):
+        open_memory(":memory:").sync(folder)
+    assert "Berlin" in (folder / "facts/ana.md").read_text()
+
+
+def test_a_merge_conflict_is_refused(lived_in, folder):
+    lived_in.sync(folder)
+    edit(folder / "facts/deploys.md", "- Deploys", "<<<<<<< HEAD\n- Deploys")
+    with pytest.raises(InvalidInput, match="merge conflict"):
+        lived_in.sync(folder)
+
+
+def test_an_edited_line_of_history_is_reported_and_not_copied(lived_in, folder):
+    lived_in.sync(folder)
+    edit(folder / "history/2026-04/2026-04-05.md", "moved", "MOVED")
+    assert "MOVED" in lived_in.sync(folder).conflicts[0].message
+    assert active(lived_in, "note") == []
+
+
+def test_a_retired_fact_can_be_typed_back_and_an_unrelated_line_is_a_new_fact(memory, folder):
+    (city,) = memory.add_fact("Ana lives in Oslo", entity="Ana", attribute="city", value="Oslo").ids
+    memory.sync(folder)
+    edit(folder / "facts/ana.md", "lives in Oslo", "has two dogs")
+    assert memory.sync(folder).retired == (city,)
+    edit(folder / "facts/ana.md", "- Ana has two dogs\n", "")
+    memory.sync(folder)
+    memory.add_fact("Ana has two dogs", entity="Ana")
+    assert active(memory, "fact") == ["Ana has two dogs"]

@@ -37,6 +37,7 @@ def test_a_plain_statement_gives_a_fact(text, entity, word):
         "Pretend I am allergic to sesame",
         "Maybe I like jazz",
         "I love it",
+        "My name is spelled wrong",
     ],
 )
 def test_what_is_not_asserted_gives_none(text):

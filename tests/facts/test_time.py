@@ -122,3 +122,31 @@ def test_show_prints_a_facts_timeline():
         )
     shown = run("show", added["ids"][0]).stdout
     assert all(part in shown for part in ("Paris", "Oslo", "2026-05-01"))
+
+
+def test_the_rest_of_a_partly_outdated_message_still_holds(memory):
+    memory.remember("I live in Paris. I'm allergic to nuts.", at="2026-01-01")
+    memory.remember("I moved to Berlin", at="2026-05-01")
+    context = memory.recall("What am I allergic to?")
+    assert "nuts" in context.items[0].text
+    assert "partly outdated" in context.text
+    assert "Berlin" in recalled(memory, "Where do I live?")[0]
+
+
+def test_a_retired_message_asserts_nothing_until_it_is_restored(memory):
+    (id_,) = memory.remember("I live in Paris").ids
+    memory.update(id_, status="retired")
+    assert recalled(memory, "Where do I live?") == []
+    memory.update(id_, status="active")
+    assert [fact.value for fact in memory.records("fact")] == ["Paris"]
+
+
+def test_a_medicine_that_was_stopped_is_history(memory):
+    memory.remember("Maria takes warfarin", at="2026-01-01")
+    memory.remember("Maria stopped taking warfarin after the operation", at="2026-05-01")
+    assert [fact.negated for fact in memory.records("fact")] == [True]
+
+
+def test_a_value_that_its_attribute_calls_secret_is_masked(memory):
+    memory.add_fact("The db uses Zx81kkq9zz", entity="db", attribute="password", value="Zx81kkq9zz")
+    assert "Zx81" not in next(memory.records()).to_json()

@@ -48,7 +48,8 @@ def test_any_markdown_is_cut_into_blocks_that_lose_no_word(text):
 @given(MARKDOWN.filter(str.strip), MARKDOWN)
 def test_no_name_can_forge_frontmatter(name, body):
     document = markdown.parse(markdown.with_frontmatter(body, name=name, description=name))
-    assert document.fields == dict.fromkeys(["name", "description"], markdown.one_line(name))
+    written = markdown.one_line(name).replace("---", "—")  # Some readers end the block at any.
+    assert document.fields == dict.fromkeys(["name", "description"], written)
 
 
 @given(MARKDOWN)

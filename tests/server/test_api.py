@@ -129,3 +129,9 @@ def test_the_command_serves_runs_a_worker_and_stops_cleanly(db, model_server):
             server.terminate()
         assert "Traceback" not in server.communicate(timeout=60)[1]
     assert server.returncode in (0, -signal.SIGTERM)
+
+
+def test_a_document_that_is_uploaded_again_is_not_doubled(client, memory):
+    for text in ("# Notes\n\nOne", "# Notes\n\nOne", "# Notes\n\nTwo"):
+        client.post("/v1/ingest", files={"file": ("notes.md", text)})
+    assert [record.version for record in memory.records()] == [2]

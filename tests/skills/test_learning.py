@@ -215,3 +215,51 @@ def test_the_command_adds_and_lists_a_written_skill(tmp_path):
     (id_,) = run_json("add-skill", file).get("ids")
     assert f"{id_}  release" in run("skills").stdout
     assert run_json("lift", id_)["verdict"] == "unknown"
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("learned", "tool", "asked"),
+    [
+        ("turn on alerts for {}", "enable_alerts", "turn off alerts for eve"),
+        ("add {} to the admin group", "grant_admin", "add eve to the guest group"),
+        ("delete user {}", "delete_user", "don't delete user eve"),
+        ("archive the files of {}", "archive", "archive the files of eve except her notes"),
+        ("suspend user {}", "suspend", "why did we suspend user eve?"),
+    ],
+)
+def test_a_task_that_turns_the_meaning_is_served_no_skill(memory, learned, tool, asked):
+    for name in ("ada", "bob", "cyd", "dee"):
+        steps = [Step("find", "ok", {"name": name}), Step(tool, "ok", {"name": name})]
+        memory.record(learned.format(name), steps=steps, outcome=True)
+    memory.sleep()
+    assert served(memory, learned.format("eve"))
+    assert not served(memory, asked)
+
+
+def test_an_erasure_does_not_bring_a_retired_skill_back(memory):
+    skill = memory.update(learned_skill(memory).id, status="retired")
+    memory.erase(id=skill.sources[0])
+    record_refunds(memory, range(3001, 3004))
+    memory.sleep()
+    assert [held.status for held in memory.records("skill")] == ["retired"]
+
+
+def test_a_skill_that_keeps_failing_is_served_with_a_caution(memory):
+    learned_skill(memory)
+    for _ in range(12):
+        memory.feedback(memory.recall("refund order 5"), False)
+    assert "helped 0 of 12" in memory.recall("refund order 5").text
+
+
+def test_a_label_is_shared_only_once_three_scopes_use_it(memory):
+    team = memory.scoped("team")
+    for number, key in enumerate(["zorgcorp-refunds", None, None]):
+        scope = memory.scoped(f"customer {number}", shared=["team"])
+        record_refunds(
+            scope, [f"{number}771", f"{number}772"], share=True, capability=key, domain="shop"
+        )
+        team.sleep()
+    (skill,) = team.records("skill")
+    assert (skill.capability, skill.domain) == (None, "shop")
+    assert "zorgcorp" not in "".join(record.to_json() for record in team.records())

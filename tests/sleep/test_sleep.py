@@ -205,3 +205,12 @@ def test_the_command_shows_what_would_go():
     run_json("configure", "max_age=P30D")
     assert "forgotten" in run("sleep", "--dry-run").stdout
     assert run_json("stats")["statuses"] == {"active": 1}
+
+
+def test_new_records_keep_a_place_when_pins_fill_the_budget(quick, clock):
+    for id_ in quick.remember(chatter(10)).ids:
+        quick.update(id_, pinned=True)
+    quick.configure(max_records=8)
+    quick.remember(chatter(10, seed=1))
+    clock.advance(days=1)
+    assert quick.sleep().size.records == 12

@@ -15,6 +15,7 @@ ProjectScope = Annotated[str | None, typer.Option(help="By default, the git repo
 Personal = Annotated[str, typer.Option(help="The scope that every project also reads.")]
 Shared = Annotated[list[str] | None, typer.Option(help="Another scope to read. Repeatable.")]
 Directory = Annotated[Path | None, typer.Option(help="A folder to sync, from the project's top.")]
+Kinds = Annotated[list[str] | None, typer.Option(help="Sync only this kind. Repeatable.")]
 Embedder = Annotated[str, typer.Option(help="minilm, none, openai:MODEL or a model's folder.")]
 Llm = Annotated[str | None, typer.Option(help="openai:MODEL or anthropic:MODEL.")]
 
@@ -26,6 +27,7 @@ def mcp(
     personal: Personal = PERSONAL,
     shared: Shared = None,
     directory: Directory = None,
+    kind: Kinds = None,
     embedder: Embedder = "auto",
     llm: Llm = None,
 ) -> None:
@@ -34,7 +36,13 @@ def mcp(
         from wellworn.integrations.mcp.stdio import serve
     except ModuleNotFoundError as error:
         raise InvalidInput(f"{error}. Install it with: pip install 'wellworn[mcp]'") from error
-    options = {"db": db, "personal": personal, "embedder": embedder, "llm": llm}
+    options = {
+        "db": db,
+        "personal": personal,
+        "embedder": embedder,
+        "llm": llm,
+        "kinds": kind or None,
+    }
     serve(Project.at(Path.cwd(), scope, directory, shared=tuple(shared or ()), **options))
 
 
@@ -45,6 +53,7 @@ def hook(
     personal: Personal = PERSONAL,
     shared: Shared = None,
     directory: Directory = None,
+    kind: Kinds = None,
     embedder: Embedder = "auto",
     llm: Llm = None,
 ) -> None:
@@ -63,6 +72,7 @@ def setup(
     personal: Personal = PERSONAL,
     shared: Shared = None,
     directory: Directory = None,
+    kind: Kinds = None,
     embedder: Embedder = "auto",
     llm: Llm = None,
     as_json: Json = False,
@@ -76,6 +86,7 @@ def setup(
         ("personal", personal != PERSONAL and personal),
         *(("shared", name) for name in shared or ()),
         ("directory", directory),
+        *(("kind", name) for name in kind or ()),
         ("embedder", embedder != "auto" and embedder),
         ("llm", llm),
     ]

@@ -13,10 +13,11 @@ from wellworn.formats.skill_file import SkillFile
 from wellworn.labels import clean_text
 from wellworn.records import Note, Record, Skill
 from wellworn.skills import written
-from wellworn.store import lookups, records, tombstones
+from wellworn.store import records, tombstones
 from wellworn.values import new_id
-from wellworn.writer import Writer
+from wellworn.writer import IDENTITY_BYTES, Writer
 
+_BEHIND = "The store has a newer version. The file is yours, so it was left as it is."
 _ERASED = "Its record was erased. The file is yours, so it was left: delete it to finish."
 
 
@@ -45,11 +46,11 @@ class AuthoredFiles:
             return
         if id_ and not is_erased:
             draft = replace(draft, id=id_)
-        identity = input_digest((path, digest), ())
+        identity = input_digest(digest, path)
         with space.scope.write(prepare=[draft]) as w:
             if held := records.get(w.tx, draft.id):
                 self._revise(w, path, held, draft, identity)
-            elif tombstones.is_buried(w.tx, identity):
+            elif tombstones.is_buried(w.tx, identity[:IDENTITY_BYTES]):
                 self._journal.notices.append(Notice(path, _ERASED))
                 return
             else:
@@ -68,11 +69,15 @@ class AuthoredFiles:
             else:
                 self._journal.retired.append(w.amend(replace(held, status="retired")).id)
 
-    def report_erased(self) -> None:
+    def report_differences(self) -> None:
         entries = self._space.authored.values()
         with self._space.scope.read() as tx:
-            held = lookups.kinds(tx, [entry.id for entry in entries])
-        self._journal.notices += [Notice(e.path, _ERASED) for e in entries if e.id not in held]
+            held = records.by_id(tx, [entry.id for entry in entries])
+        for entry in entries:
+            if entry.id not in held:
+                self._journal.notices.append(Notice(entry.path, _ERASED))
+            elif stamps.digest(held[entry.id].text) != entry.text:
+                self._journal.notices.append(Notice(entry.path, _BEHIND, entry.id))
 
     def _draft(self, path: str, text: str) -> Note | Skill:
         scope = self._space.scope

@@ -5,6 +5,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from wellworn.directory import layout, pages, printing, revisions, stamps
+from wellworn.directory.core import leading_facts
 from wellworn.directory.report import Notice
 from wellworn.directory.sidecar import Page
 from wellworn.directory.workspace import Workspace
@@ -14,20 +15,31 @@ from wellworn.formats.file_names import Names
 from wellworn.formats.markdown import Block
 from wellworn.formats.skill_file import SkillFile
 from wellworn.labels import Labels, clean_text
-from wellworn.records import Record, Skill
+from wellworn.records import Fact, Record, Skill
 from wellworn.store import records
+from wellworn.text.terms import terms
 
 _LEAST_LIKENESS = 0.5
 
 
 def take_edit(space: Workspace, page: Page, text: str) -> None:
     text = clean_text(stamps.without_stamp(text), page.path)
+    if extra := (markdown.parse(text).fields or {}).keys() - {"name", "description"}:
+        _refuse(
+            space, page, "A generated file keeps no other frontmatter", ", ".join(sorted(extra))
+        )
     if not text.strip():
         take_removal(space, page)
     elif layout.is_skill(page.path):
         _take_skill(space, page, text)
     else:
         _take_blocks(space, page, list(markdown.blocks(markdown.parse(text).body)))
+
+
+def is_rewritten(page: Page, text: str) -> bool:
+    """Whether none of the page's lines is left, its heading aside."""
+    lines = (block for block in markdown.blocks(text) if not block.is_heading)
+    return {digest for digest, _ in page.parts()}.isdisjoint(map(printing.block_digest, lines))
 
 
 def take_removal(space: Workspace, page: Page) -> None:
@@ -62,33 +74,48 @@ def _take_blocks(space: Workspace, page: Page, blocks: list[Block]) -> None:
         gone = {id_: digest for digest, id_ in parts[start:end] if id_ and digest not in kept}
         new = [blocks[at] for at in range(new_start, new_end) if after[at] not in known]
         if gone.keys() - shown.keys():  # These may be rewordings of what has been erased.
-            new = _without_items(space, page, new)
+            new = _without_items(space, page, new, "The line showed a record that is gone")
+        elif not gone and page.topic and not kept.issuperset(before[start:end]):
+            # As a note, the copy would be out of reach when its record is erased.
+            new = _without_items(space, page, new, "This line is corrected with `update`")
         for record, block in _pairs([shown[id_] for id_ in gone if id_ in shown], new):
             _correct(space, page.path, gone.pop(record.id), record.id, block)
             new.remove(block)
-        for id_, digest in gone.items():
+        # The root only quotes facts, so a line that goes from there retires nothing.
+        for id_, digest in gone.items() if page.topic else ():
             _retire(space, page.path, digest, id_)
         additions += new
     _add(space, page, additions)
 
 
-def _without_items(space: Workspace, page: Page, blocks: list[Block]) -> list[Block]:
-    if any(block.is_item for block in blocks):
-        message = "An edited line showed a record that is gone, so the edit was not applied."
-        space.journal.conflicts.append(Notice(page.path, message))
-    return [block for block in blocks if not block.is_item]
+def _without_items(space: Workspace, page: Page, blocks: list[Block], reason: str) -> list[Block]:
+    refused = [block for block in blocks if block.is_item or block.source.lstrip().startswith(">")]
+    for block in refused:
+        _refuse(space, page, reason, block.text)
+    return [block for block in blocks if block not in refused]
+
+
+def _refuse(space: Workspace, page: Page, reason: str, edit: str) -> None:
+    space.journal.conflicts.append(Notice(page.path, f"{reason}, so this was not applied: {edit}"))
 
 
 def _pairs(gone: list[Record], new: list[Block]) -> Iterator[tuple[Record, Block]]:
     """Which new line rewords which old one: a line for a line, or else the most alike."""
     items = [block for block in new if block.is_item and _is_fact_sized(block)]
-    if len(gone) == len(items) == 1:
+    if len(gone) == len(items) == 1 and not _changes_subject(gone[0], items[0]):
         yield gone[0], items[0]
         return
     for record in gone:
         likeness = [SequenceMatcher(None, record.text, item.text).ratio() for item in items]
         if likeness and max(likeness) >= _LEAST_LIKENESS:
             yield record, items.pop(likeness.index(max(likeness)))
+
+
+def _changes_subject(fact: Record, block: Block) -> bool:
+    """An unrelated line must not inherit an attribute, by which a later value would end it."""
+    if not isinstance(fact, Fact) or fact.attribute is None:
+        return False
+    return set(terms(fact.text)).difference(terms(fact.entity)).isdisjoint(terms(block.text))
 
 
 def _is_fact_sized(block: Block) -> bool:
@@ -131,7 +158,11 @@ def _has_changed(record: Record, digest: str) -> bool:
 def _add(space: Workspace, page: Page, blocks: list[Block]) -> None:
     """A new line among facts is a fact. Anything else moves to a file that is the person's."""
     prose = []
+    with space.scope.read() as tx:  # After a merge, the root has the other side's facts too.
+        quoted = {fact.text for fact in leading_facts(tx)} if blocks and not page.topic else set()
     for block in blocks:
+        if markdown.unescape(block.text) in quoted:
+            continue
         if page.topic.startswith(f"{pages.FACTS}/") and block.is_item and _is_fact_sized(block):
             text = markdown.unescape(block.text)
             added = add_fact(space.scope, text, entity=page.title, labels=Labels())

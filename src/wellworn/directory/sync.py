@@ -50,7 +50,10 @@ def _sync(scope: Scope, folder: Folder, kinds: tuple[Kind, ...] | None) -> SyncR
     files = listing.files
     with scope.read() as tx:
         if sidecar.MANIFEST in files and stored.is_anothers(tx, identity):
-            raise InvalidInput(f"Another scope syncs {folder.root}. Give each its own directory.")
+            raise InvalidInput(
+                f"Another scope syncs {folder.root}. Name that one (`wellworn scopes` lists them), "
+                "or give each its own directory."
+            )
         last, revision = Cursor.load(tx, identity), tx.revision
     manifest = Manifest()
     if sidecar.MANIFEST in files:
@@ -86,6 +89,7 @@ def _listing(folder: Folder) -> Listing:
 def _take_in(space: Workspace, last: Cursor) -> None:
     scope = space.scope
     if last.count < 0:
+        space.lacks_sidecar = not any(map(sidecar.is_shard, space.files))
         with scope.write() as w:
             state.put(w.tx, bundles.REPLICA, state.get(w.tx, bundles.REPLICA) or new_id("rep"))
     if sidecar.MANIFEST in space.touched or last.count < 0:

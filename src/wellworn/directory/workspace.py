@@ -22,6 +22,8 @@ class Workspace:
     pages: dict[str, Page]
     authored: dict[str, Authored]
     journal: Journal = field(default_factory=Journal)
+    lacks_sidecar: bool = False
+    """Whether neither the store nor a sidecar knows what was written here before."""
     stale_topics: set[str] = field(default_factory=set)
     strays: set[str] = field(default_factory=set)
     """Generated files, unedited, that the manifest does not list."""

@@ -23,7 +23,7 @@ from wellworn.store import facts as stored
 from wellworn.store import lookups, records, tombstones
 from wellworn.store.facts import AssertionRow
 from wellworn.text.entities import entity_key
-from wellworn.text.secrets import mask
+from wellworn.text.secrets import MASK, mask, mask_data
 from wellworn.writer import Writer
 
 MAX_FACT_CHARS = 10_000
@@ -78,11 +78,14 @@ def add_fact(
     if not text.strip():
         raise InvalidInput("The fact is empty. State it as a sentence.")
     fields = labels.fields(scope.name, scope.now(), scope.settings.zone)
+    given = _value(value)
+    if given and attribute and MASK in mask_data({_name(attribute, "attribute"): given}).values():
+        cleaned, given = cleaned.replace(given, MASK), MASK
     claim = Claim(
         text=cleaned,
         entity=_name(entity, "entity"),
         attribute=None if attribute is None else _name(attribute, "attribute"),
-        value=_value(value) or (cleaned if attribute else None),
+        value=given or (cleaned if attribute else None),
         exclusive=True,
         type="other" if type is None else _name(type, "type"),
         **{name: fields[name] for name in ("at", "session", "key", "domain", "metadata")},
@@ -90,7 +93,17 @@ def add_fact(
     if not cleaned:
         return Receipt.of([Entry("skipped", reason="it is only a recalled context")])
     with scope.write(prepare=drafts(scope, [claim])) as w:
-        return Receipt.of([_state(w, claim, is_dated=labels.at is not None)])
+        entry = _state(w, claim, is_dated=labels.at is not None)
+        return Receipt.of([entry if claim.key else _revived(w, entry)])
+
+
+def _revived(w: Writer, entry: Entry) -> Entry:
+    """Stating a retired fact again puts it back in service. A keyed rerun changes nothing."""
+    fact = records.get(w.tx, entry.id) if entry.id else None
+    if fact is None or fact.status != "retired":
+        return entry
+    w.amend(replace(fact, status="active"))
+    return Entry("revised", fact.id, "it had been retired")
 
 
 def correct(w: Writer, fact: Fact, text: str) -> Fact:

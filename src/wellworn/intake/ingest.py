@@ -41,14 +41,19 @@ def ingest(
     scope_by: str | None,
     labels: Labels,
     progress: Progress | None,
+    is_upload: bool = False,
 ) -> Receipt:
+    """An upload is known by its name alone, since it lies somewhere else each time."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InvalidInput("path must name a file or a folder.")
     format, scope_by = checked_format(format), optional_name(scope_by, "scope_by")
     labels.fields(scope.name, scope.now(), scope.settings.zone)  # A bad label is no row's fault.
 
     def sources() -> Iterator[Source | Skipped]:
-        return find_sources(Path(path), avoid=scope.engine.store.database.files())
+        for source in find_sources(Path(path), avoid=scope.engine.store.database.files()):
+            if is_upload and isinstance(source, Source):
+                source = replace(source, place=f"upload:{source.name}")
+            yield source
 
     survey = _Survey()
     for source in sources():

@@ -65,7 +65,20 @@ def update(scope: Scope, record_id: str, change: Update) -> Record:
             record = _correct(scope, w, record, wanted, is_edit=text not in (None, record.text))
         pinned = record.pinned if change.pinned is None else change.pinned
         flagged = replace(record, status=change.status or record.status, pinned=pinned)
-        return record if flagged == record else w.amend(flagged)
+        if flagged != record:
+            w.amend(flagged)
+        if isinstance(flagged, StoredMessage) and flagged.status != record.status:
+            _follow_status(scope, w, flagged, record.status)
+        return _own_record(w, record.id)
+
+
+def _follow_status(scope: Scope, w: Writer, message: StoredMessage, before: Status) -> None:
+    """A message that is out of service asserts nothing."""
+    if message.status != "active":
+        facts.withdraw(w, [message.id])
+    elif before in ("retired", "pending"):
+        reread(scope, w, [message])
+        jobs.enqueue_enrichment(w, [message])
 
 
 def _own_record(w: Writer, record_id: str) -> Record:

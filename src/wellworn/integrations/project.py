@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from wellworn.errors import WellwornError
 from wellworn.limits import MAX_LABEL_CHARS
 
 if TYPE_CHECKING:
     from wellworn.memory import Memory
+    from wellworn.records import Kind
 
 PERSONAL = "personal"
 
@@ -28,6 +30,7 @@ class Project:
     embedder: str = "auto"
     llm: str | None = None
     directory: Path | None = None
+    kinds: "list[Kind] | None" = None
 
     @classmethod
     def at(
@@ -50,9 +53,14 @@ class Project:
         )
 
     def sync(self, memory: "Memory") -> None:
-        if self.directory is not None:
-            for conflict in memory.sync(self.directory).conflicts:
+        """A directory that cannot be synced is reported, and holds nothing else up."""
+        if self.directory is None:
+            return
+        try:
+            for conflict in memory.sync(self.directory, kinds=self.kinds).conflicts:
                 _log.warning("%s: %s", conflict.path, conflict.message)
+        except WellwornError as error:
+            _log.warning("The directory was not synced. %s", error)
 
 
 def project_scope(start: Path) -> str:

@@ -1,5 +1,6 @@
 """How one record reads in a context. Stored text never starts a line, so it cannot forge one."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, datetime
@@ -14,6 +15,10 @@ from wellworn.text.passages import PASSAGE_BYTES
 _MAX_STEPS = 12
 _MAX_STEP_CHARS = 80
 _MAX_DETAIL_CHARS = 400
+_FAILING = 0.25
+_MAX_INDENT = 32
+_LAID_OUT = re.compile(r"\n(?:  |\t|```)")
+_SAYS_MORE = re.compile(r"[.!?;]\s+\w| and (?:I|we|my)\b")
 _MAX_DATES = 4
 _MAX_CONFLICTS = 3
 
@@ -41,7 +46,7 @@ def line(record: Record, copies: list[datetime]) -> str:
         case Skill():
             return _skill(record)
         case Note():
-            return neutralise(f"- {record.path}: {record.text}")
+            return _item(f"{record.path}: {record.text}", [])
     return neutralise(f"- {record.text}")
 
 
@@ -74,8 +79,12 @@ def _message(message: StoredMessage, copies: list[datetime]) -> str:
     if times := sorted([*copies, *message.repeated]):
         remarks.append(_repeats("said", [message.at, *times]))
     if message.status == "outdated":
-        remarks.append("outdated")
+        remarks.append("partly outdated" if _SAYS_MORE.search(message.text) else "outdated")
     return _item(f"{_voice(message)}: {message.text}", remarks)
+
+
+def from_shared(scope: str) -> str:
+    return " " + neutralise(f"[shared from {clip(scope, _MAX_STEP_CHARS)}]")
 
 
 def _voice(message: StoredMessage) -> str:
@@ -129,12 +138,27 @@ def _call(step: Step) -> str:
 
 
 def _skill(skill: Skill) -> str:
-    body = (neutralise(part) for part in skill.text.splitlines())
+    body = [neutralise(part) for part in skill.text.splitlines()]
+    if skill.used and skill.utility < _FAILING:
+        body.append(
+            f"Caution: this has mostly failed lately (helped {skill.helped:g} of {skill.used})."
+        )
     return "\n".join([neutralise(f"- {skill.name}"), *(f"  {part}" for part in body if part)])
 
 
 def _item(text: str, remarks: list[str]) -> str:
-    return neutralise(f"- {text} [{'; '.join(remarks)}]" if remarks else f"- {text}")
+    """Prose goes on one line. Code and configuration keep theirs, behind a margin."""
+    whole = f"- {text} [{'; '.join(remarks)}]" if remarks else f"- {text}"
+    if "\n" not in whole or not _LAID_OUT.search(whole):
+        return neutralise(whole)
+    first, *rest = (line.expandtabs(4) for line in whole.splitlines() if line.strip())
+    indents = (min(len(line) - len(line.lstrip(" ")), _MAX_INDENT) for line in rest)
+    # The margin is neutralised with its line, which then needs no escape at its start.
+    shown = (
+        f"  | {' ' * n}{neutralise('|' + line)[1:].strip()}"
+        for n, line in zip(indents, rest, strict=True)
+    )
+    return "\n".join([neutralise(first), *shown])
 
 
 def _resolved_dates(text: str, said: datetime) -> list[str]:

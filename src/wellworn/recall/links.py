@@ -68,10 +68,20 @@ class Findings:
             else:
                 superseded[marked[id_]] = fact
         current = self._reach(set(superseded.values()))
-        for old, fact in superseded.items():
-            if fact in current:
+        for old, fact in list(superseded.items()):
+            if fact in current and self._is_sought_for_more(old, current[fact]):
+                del superseded[old]
+            elif fact in current:
                 current[fact].lift("supersedes", old.score)
         return superseded
+
+    def _is_sought_for_more(self, message: Hit, successor: Hit) -> bool:
+        """Whether a claim of the message that still holds fits the query better."""
+        return any(
+            hit.score > successor.score and hit.record.kind == "fact"
+            for hit in self._hits.values()
+            if message.record.id in hit.record.sources
+        )
 
     def _lift_sources(self) -> None:
         """A fact is worded as a question would be, so it finds the message that it came from."""
@@ -85,7 +95,6 @@ class Findings:
                 best_first(messages)[0].lift("fact", fact.score + _TIE_BREAK)
 
     def _lower_outdated(self, superseded: dict[Hit, str]) -> None:
-        for hit in self._hits.values():
-            if hit.record.status == "outdated":
-                current = self._hits.get(superseded.get(hit, ""), hit)
-                hit.add("outdated", min(current.score - hit.score, 0.0) - _OUTDATED)
+        for hit, fact in superseded.items():
+            current = self._hits.get(fact, hit)
+            hit.add("outdated", min(current.score - hit.score, 0.0) - _OUTDATED)

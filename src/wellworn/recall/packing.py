@@ -113,6 +113,8 @@ class _Page:
 
     def _place(self, hit: Hit, form: Record) -> bool:
         line, title = lines.line(form, list(hit.copies.values())), heading(form)
+        if form.scope != self._request.home and form.kind in ("message", "fact"):
+            line += lines.from_shared(form.scope)
         cost = self._count(f"{line}\n" if title in self._headings else f"{title}\n{line}\n")
         if cost > self._room:
             return False
@@ -120,7 +122,7 @@ class _Page:
         self._spent[form.kind] += cost
         self._headings.add(title)
         self.entries.append(Entry(hit, form, line))
-        if isinstance(form, StoredMessage):
+        if isinstance(form, StoredMessage) and form.status != "outdated":
             self._shown.update((form.id, *form.sources, *hit.copies))
         return True
 

@@ -28,6 +28,8 @@ class Request:
     capability: str | None = None
     agent: str | None = None
     where: Filter = field(default_factory=Filter)
+    home: str = ""
+    """The scope that asks."""
     exclude: frozenset[str] = frozenset()
     as_of: datetime | None = None
 

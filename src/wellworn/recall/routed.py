@@ -1,4 +1,4 @@
-"""The skills of a context. They come by routing alone: no skill is better than a wrong one."""
+"""What a context gets by routing and not by ranking: its skills, and its agent's reflections."""
 
 from wellworn.index.arrays import Scores
 from wellworn.recall.hits import Hit
@@ -6,7 +6,9 @@ from wellworn.recall.request import Request
 from wellworn.records import Record, Skill
 from wellworn.scope import Scope
 from wellworn.skills import serving
-from wellworn.store import records
+from wellworn.store import agents, records
+
+_ROUTED = 1.0
 
 
 def routed_skills(scope: Scope, request: Request, vector: Scores | None) -> list[Hit]:
@@ -34,3 +36,18 @@ def _as_of(scope: Scope, skill: Record, request: Request) -> Record | None:
     with home.read() as tx:
         held = [old for old in records.history(tx, skill) if old.at <= request.as_of]
     return serving.bound(held[-1], request.query) if held and isinstance(held[-1], Skill) else None
+
+
+def routed_reflections(scope: Scope, request: Request, found: list[Hit]) -> list[Hit]:
+    """What the agent has learned about this capability, however the task is worded."""
+    if "reflection" not in request.kinds or not (request.agent and request.capability):
+        return []
+    with scope.read() as tx:
+        held = agents.reflections(tx, [request.agent], active=True)
+    seen = request.exclude | {hit.record.id for hit in found}
+    return [
+        Hit(reflection, {"routing": _ROUTED})
+        for reflection in held
+        if reflection.capability == request.capability and reflection.id not in seen
+        if request.allows(reflection) and not (request.as_of and reflection.at > request.as_of)
+    ]

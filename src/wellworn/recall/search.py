@@ -11,7 +11,7 @@ from wellworn.recall.packing import in_rank_order, pack, within_budget
 from wellworn.recall.query import searched_part
 from wellworn.recall.ranking import meaning_of, rank
 from wellworn.recall.request import DEFAULT_BUDGET, Request, served_kinds
-from wellworn.recall.routed import routed_skills
+from wellworn.recall.routed import routed_reflections, routed_skills
 from wellworn.recall.standing import put_hot_first
 from wellworn.results import Context, Item, Served
 from wellworn.scope import Scope
@@ -58,6 +58,7 @@ def recall(
         exclude=_checked_ids(exclude),
         now=(then or clock.astimezone(zone)) if now is None else to_datetime(now, zone),
         as_of=then,
+        home=scope.name,
         settings=settings,
     )
     context = _context(scope, request, track)
@@ -69,7 +70,8 @@ def recall(
 def _context(scope: Scope, request: Request, track: bool) -> Context:
     meaning = meaning_of(scope, request.query) if request.query else None
     skills = routed_skills(scope, request, meaning.vector if meaning else None)
-    packed = pack(skills + (rank(scope, request, meaning) if request.query else []), request)
+    ranked = rank(scope, request, meaning) if request.query else []
+    packed = pack(skills + routed_reflections(scope, request, ranked) + ranked, request)
     put_hot_first([entry.hit for entry in packed.entries], request)
 
     entries = in_rank_order(packed.entries)

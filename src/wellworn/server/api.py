@@ -11,6 +11,8 @@ from fastapi.security import HTTPBearer
 from wellworn.agents.values import Goal
 from wellworn.errors import InvalidInput
 from wellworn.formats.file_names import slug
+from wellworn.intake import ingest as importing
+from wellworn.labels import Labels
 from wellworn.memory import Memory
 from wellworn.records import Kind
 from wellworn.server import bodies
@@ -53,7 +55,15 @@ def ingest(memory: Writer, file: UploadFile, format: str | None = None) -> Data:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"{slug(given.stem)}.{slug(given.suffix, 'txt')}"
         path.write_bytes(file.file.read())
-        return memory.ingest(path, format=format).to_dict()
+        return importing.ingest(
+            memory._scope,
+            path,
+            format=format,
+            scope_by=None,
+            labels=Labels(),
+            progress=None,
+            is_upload=True,
+        ).to_dict()
 
 
 @router.post("/add-fact")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from wellworn.records import Skill
 from wellworn.skills import binding
 from wellworn.skills.markdown import call_text
+from wellworn.skills.polarity import OPPOSITES, STANCES, turns_of
 from wellworn.skills.traces import MAX_TASK_CHARS
 from wellworn.skills.wording import SLOT, cue_terms, tokens
 
@@ -33,11 +34,12 @@ class Match(NamedTuple):
 class Task:
     text: str
     terms: frozenset[str]
+    turns: frozenset[str]
 
     @classmethod
     def of(cls, text: str) -> "Task":
         text = " ".join(text[:MAX_TASK_CHARS].split())
-        return cls(text, frozenset(cue_terms(text)))
+        return cls(text, frozenset(cue_terms(text)), turns_of(text))
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,14 @@ class Trigger:
     def _essential(self) -> frozenset[str]:
         """The terms that every task had and that the steps spell out, such as `staging`."""
         spelled = (word for step in self.skill.procedure for word in tokens(call_text(step)))
-        in_steps = {
-            term for word in spelled if word.text.isalpha() for term in cue_terms(word.text)
-        }
+        parts = (part for word in spelled for part in word.text.split("_") if part.isalpha())
+        in_steps = {term for part in parts for term in cue_terms(part)}
         return frozenset(t for t in in_steps if self.skill.cues.get(t, 0) >= _ESSENTIAL)
 
     def exact(self, task: Task) -> Match | None:
         """Of several patterns that fit, the one with the most fixed text scores best."""
+        if self._is_contrary(task):
+            return None
         fits = (
             (len(SLOT.sub("", pattern)), binding.fit(self.skill, pattern, task.text))
             for pattern, own in self.wordings.items()
@@ -85,6 +88,8 @@ class Trigger:
         is_close = meaning is not None and meaning >= CLOSE_MEANING
         if not self.wordings or not (is_close or task.terms & self.known):
             return None
+        if self._is_contrary(task):
+            return None
         values = binding.guess(self.skill, task.text)
         asked = task.terms.difference(*map(cue_terms, values.values()))
         wording = max(self.wordings, key=lambda text: _cosine(asked, self.wordings[text]))
@@ -101,6 +106,17 @@ class Trigger:
             return None
         score = overlap if meaning is None else (overlap + max(meaning, 0)) / 2
         return Match(0.9 * score, values)
+
+    @cached_property
+    def _turns(self) -> frozenset[str]:
+        return frozenset().union(*map(turns_of, self.wordings))
+
+    def _is_contrary(self, task: Task) -> bool:
+        """Whether the task forbids, limits, reverses or only asks about what this skill does."""
+        new = task.turns - self._turns
+        return bool(new & STANCES) or any(
+            OPPOSITES.get(turn) in self._turns - task.turns for turn in new
+        )
 
     def _typicality(self, asked: frozenset[str]) -> float:
         """The cosine of these terms and the mean of the skill's tasks."""

@@ -56,6 +56,7 @@ class Miner:
     ) -> list[Cluster]:
         """Those with new evidence. `loose` episodes were mined before, and taught nothing then."""
         by_id = {claimant.skill.id: claimant.cluster for claimant in self._claimants}
+        self._claimants = [self._restored(claimant, fresh, owners) for claimant in self._claimants]
         unclaimed = []
         for trace in fresh:
             if cluster := by_id.get(owners[trace.id] or "") or self._by_wording(trace):
@@ -73,6 +74,17 @@ class Miner:
                 cluster.joining.append(trace)
         touched = (c.cluster for c in self._claimants if not new.isdisjoint(c.cluster.joining))
         return sorted(touched, key=lambda cluster: -cluster.rank)
+
+    def _restored(
+        self, claimant: _Claimant, fresh: Sequence[Trace], owners: Mapping[str, str | None]
+    ) -> _Claimant:
+        """A skill that an erasure has blanked knows its work by the episodes that remain."""
+        skill = claimant.skill
+        own = [] if skill.text else [t for t in fresh if t.succeeded and owners[t.id] == skill.id]
+        if not own:
+            return claimant
+        draft = replace(drafting.draft(skill, own), status=skill.status)
+        return _Claimant(claimant.cluster, Trigger(draft))
 
     def _open_to(self, trace: Trace) -> Iterator[_Claimant]:
         """A retired skill claims no task, so that a better way to do it can still be learned."""

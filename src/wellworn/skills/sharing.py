@@ -115,8 +115,8 @@ class _Stripper:
             ),
             outcome=source.outcome,
             result=source.result,
-            capability=source.capability,
-            domain=source.domain,
+            capability=source.capability and self._conceal(source.capability),
+            domain=source.domain and self._conceal(source.domain),
         )
 
     def _step(self, call: Call) -> Step:
@@ -181,11 +181,21 @@ def readable(tx: Transaction, offers: Sequence[Episode]) -> list[Episode]:
         arguments = {name(key): text(value) for key, value in old.arguments.items()}
         return replace(old, action=name(old.action), arguments=arguments)
 
-    return [replace(e, text=text(e.text), steps=tuple(map(step, e.steps))) for e in offers]
+    def episode(old: Episode) -> Episode:
+        key = name(old.capability or "")
+        return replace(
+            old,
+            text=text(old.text),
+            steps=tuple(map(step, old.steps)),
+            capability=None if HIDDEN.match(key) else key or None,
+            domain=old.domain and name(old.domain),
+        )
+
+    return list(map(episode, offers))
 
 
 def _written_words(episode: Episode) -> set[str]:
-    names, texts = set(), [episode.text]
+    names, texts = set(filter(None, [episode.capability, episode.domain])), [episode.text]
     for step in episode.steps:
         if step.arguments is None:
             texts.append(step.action)

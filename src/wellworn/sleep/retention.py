@@ -114,12 +114,14 @@ class Plan:
 
     def _fit_records(self, budget: int) -> None:
         ranked = sorted((self._tier(s), self._strength(s), s.at, s) for s in self._remaining())
-        for _, strength, _, standing in ranked[: self._records - budget]:
+        excess = self._records - _attainable(budget, self._records - len(ranked))
+        for _, strength, _, standing in ranked[: max(excess, 0)]:
             self._forget(standing, _over_budget(standing, strength, "max_records"))
 
     def _fit_tokens(self, budget: int) -> None:
         queue = [self._queued(standing) for standing in self._remaining()]
         heapq.heapify(queue)
+        budget = _attainable(budget, self._tokens - sum(self._state(q[-1])[1] for q in queue))
         while queue and self._tokens > budget:
             standing = heapq.heappop(queue)[-1]
             reason = _over_budget(standing, self._strength(standing), "max_tokens")
@@ -195,6 +197,11 @@ def cadence(standings: Iterable[Standing]) -> float:
     pauses = (later - at for ats in times.values() for at, later in pairwise(sorted(ats)))
     resumed = sum(pause > _PAUSE_BETWEEN_SITTINGS for pause in pauses)
     return resumed / max(resumed + len(times), 1)
+
+
+def _attainable(budget: int, untouchable: int) -> int:
+    """When what cannot be forgotten fills a budget alone, new records still get a quarter of it."""
+    return budget if untouchable <= budget else untouchable + budget // 4
 
 
 def _last_activity(standings: Iterable[Standing]) -> dict[str | None, int]:

@@ -95,6 +95,11 @@ def names(text: str) -> Reading:
     return listed, rest
 
 
+_DESCRIPTION = re.compile(
+    r"\w{4,}(?:ed|ing)|\w+(?:able|ous|less|ful)|(?:mis|un)\w{4,}|wrong|(?:in)?correct|fine|private"
+)
+
+
 def proper(text: str) -> Reading:
     """A name, also as typed in a hurry: one or two plain words that end the clause."""
     if not text[:1].islower() or text.startswith("the "):
@@ -103,7 +108,7 @@ def proper(text: str) -> Reading:
     words = phrase.split()
     if len(words) > 2 or not all(word.isalpha() and word not in _NOT_NAMES for word in words):
         return _NOTHING
-    return [phrase.title()], rest
+    return _NOTHING if any(map(_DESCRIPTION.fullmatch, words)) else ([phrase.title()], rest)
 
 
 def place(text: str) -> Reading:

@@ -75,6 +75,7 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--personal", default=PERSONAL)
     parser.add_argument("--embedder", default="auto")
     parser.add_argument("--shared", action="append", default=[])
+    parser.add_argument("--kind", action="append", dest="kinds")
     parser.add_argument("--directory", type=Path)
     return parser.parse_args(arguments)
 

@@ -1,7 +1,6 @@
 """`wellworn mcp`: one project's memory, served over standard input and output."""
 
 import io
-import logging
 import sys
 from contextlib import redirect_stdout
 from functools import partial
@@ -10,12 +9,9 @@ import anyio
 
 from wellworn.directory.core import read_stored
 from wellworn.directory.harness import MemoryDirectory
-from wellworn.errors import WellwornError
 from wellworn.integrations.mcp.server import Files, build_server
 from wellworn.integrations.project import Project
 from wellworn.memory import Memory
-
-_log = logging.getLogger("wellworn")
 
 
 def serve(project: Project) -> None:
@@ -38,17 +34,12 @@ def serve(project: Project) -> None:
 
 
 def _files(project: Project, memory: Memory) -> Files:
-    def refresh() -> None:
-        try:
-            project.sync(memory)
-        except WellwornError as error:  # The write that came before it has succeeded.
-            _log.warning("The directory was not synced. %s", error)
-
+    refresh = partial(project.sync, memory)
     if (directory := project.directory) is None:
         return Files(partial(read_stored, memory._scope), refresh)
 
     def read(path: str) -> str:
-        project.sync(memory)
+        refresh()
         return MemoryDirectory(directory).read(path)
 
     return Files(read, refresh)
