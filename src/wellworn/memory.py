@@ -56,7 +56,7 @@ class Memory:
     ) -> None:
         names = checked_name(scope, "scope"), checked_names(shared, "shared")
         self._runtime = Runtime(db, llm, embedder, clock, settings)
-        self._scope = Scope.bind(self._runtime.engine, *names)
+        self._scope = Scope.bind(self._runtime.engine, *names, self._runtime)
         self._owns_store = True
         jobs.resume(self._scope)
 
@@ -86,7 +86,10 @@ class Memory:
         """A cheap handle on another scope, which shares this one's connections and models."""
         names = checked_name(name, "scope"), checked_names(shared, "shared")
         handle = copy.copy(self)
-        handle._scope, handle._owns_store = Scope.bind(self._runtime.engine, *names), False
+        handle._scope, handle._owns_store = (
+            Scope.bind(self._runtime.engine, *names, self._runtime),
+            False,
+        )
         jobs.resume(handle._scope)
         return handle
 

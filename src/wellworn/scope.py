@@ -23,10 +23,13 @@ class Scope:
     engine: Engine
     name: str
     shared: tuple["Scope", ...] = ()
+    owner: object = None
+    """Closes the store when it is collected, so an iterator or an `Agent` keeps it open."""
 
     @classmethod
-    def bind(cls, engine: Engine, name: str, shared: Iterable[str]) -> "Scope":
-        return cls(engine, name, tuple(cls(engine, other) for other in shared if other != name))
+    def bind(cls, engine: Engine, name: str, shared: Iterable[str], owner: object) -> "Scope":
+        others = tuple(cls(engine, other) for other in shared if other != name)
+        return cls(engine, name, others, owner)
 
     @property
     def readable(self) -> tuple["Scope", ...]:

@@ -114,3 +114,12 @@ assert not {"onnxruntime", "scipy", "jinja2", "huggingface_hub"} & sys.modules.k
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_iterator_or_an_agent_outlives_the_handle_that_made_it(sqlite_path):
+    Memory(sqlite_path, embedder=None).record("a task", agent="a", outcome=True)
+    records, agent = (
+        Memory(sqlite_path, embedder=None).records(),
+        Memory(sqlite_path, embedder=None).agent("a"),
+    )
+    assert (len(list(records)), agent.track_record().overall.tasks) == (1, 1)

@@ -78,7 +78,7 @@ def _take_blocks(space: Workspace, page: Page, blocks: list[Block]) -> None:
         elif not gone and page.topic and not kept.issuperset(before[start:end]):
             # As a note, the copy would be out of reach when its record is erased.
             new = _without_items(space, page, new, "This line is corrected with `update`")
-        for record, block in _pairs([shown[id_] for id_ in gone if id_ in shown], new):
+        for record, block in _pairs([shown[id_] for id_ in gone if id_ in shown], new, page):
             _correct(space, page.path, gone.pop(record.id), record.id, block)
             new.remove(block)
         # The root only quotes facts, so a line that goes from there retires nothing.
@@ -99,10 +99,10 @@ def _refuse(space: Workspace, page: Page, reason: str, edit: str) -> None:
     space.journal.conflicts.append(Notice(page.path, f"{reason}, so this was not applied: {edit}"))
 
 
-def _pairs(gone: list[Record], new: list[Block]) -> Iterator[tuple[Record, Block]]:
+def _pairs(gone: list[Record], new: list[Block], page: Page) -> Iterator[tuple[Record, Block]]:
     """Which new line rewords which old one: a line for a line, or else the most alike."""
     items = [block for block in new if block.is_item and _is_fact_sized(block)]
-    if len(gone) == len(items) == 1 and not _changes_subject(gone[0], items[0]):
+    if page.topic and len(gone) == len(items) == 1 and not _changes_subject(gone[0], items[0]):
         yield gone[0], items[0]
         return
     for record in gone:

@@ -28,7 +28,7 @@ def useful_moves(traces: Sequence[Trace]) -> list[list[Move]]:
     counts = Counter(key for trace in moves for key in {_identity(move) for move in trace})
     usual = {key for key, count in counts.items() if count >= 0.9 * len(traces)}
     pruned = (
-        _without_dead_ends(_without_stutters(own), trace, usual)
+        _without_dead_ends(_without_undoing(_without_stutters(own)), trace, usual)
         for own, trace in zip(moves, traces, strict=True)
     )
     return [own[-MAX_MOVES:] for own in pruned]
@@ -71,6 +71,26 @@ def _identity(move: Move) -> tuple[tuple[str, ...], frozenset[str]]:
 def _without_stutters(moves: list[Move]) -> list[Move]:
     following = [_identity(move) for move in moves[1:]]
     return [move for i, move in enumerate(moves) if following[i : i + 1] != [_identity(move)]]
+
+
+def _without_undoing(moves: list[Move]) -> list[Move]:
+    """Drops a move that was taken back at once and had to be made again later."""
+    kept: list[Move] = []
+    for place, move in enumerate(moves):
+        last = kept[-1] if kept else None
+        is_reversal = (
+            last is not None
+            and last.operation != move.operation
+            and len(move.values) > 1
+            and move.values == last.values
+            and any(e.operation == move.operation and e.values & move.values for e in kept[:-1])
+            and any(later.operation == last.operation for later in moves[place + 1 :])
+        )
+        if is_reversal:
+            kept.pop()
+        else:
+            kept.append(move)
+    return kept
 
 
 def _visits(moves: list[Move]) -> list[list[Move]]:
