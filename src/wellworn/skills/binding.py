@@ -23,7 +23,7 @@ _PROPER_NAME = re.compile(r"(?<=[a-z,:] )[A-Z][a-z]+(?: [A-Z][a-z]+){0,3}\b")
 def fit(skill: Skill, pattern: str, task: str) -> dict[str, str] | None:
     """The slots' values if the task is worded just as `pattern` is."""
     parts = SLOT.split(pattern)
-    values = _between(parts[::2], task.rstrip(".!? "))
+    values = between(pattern, task)
     if values is None:
         return None
     shapes = {slot.name: slot.shape for slot in skill.slots if slot.source == "task"}
@@ -31,6 +31,11 @@ def fit(skill: Skill, pattern: str, task: str) -> dict[str, str] | None:
     if not all(_has_shape(value, shapes.get(name, "word")) for name, value in pairs):
         return None
     return {name: value for name, value in pairs if name in shapes}
+
+
+def between(pattern: str, task: str) -> list[str] | None:
+    """What the task has in the places of the pattern's slots, whatever its shape."""
+    return _between(SLOT.split(pattern)[::2], task.rstrip(".!? "))
 
 
 def _between(literals: list[str], task: str) -> list[str] | None:

@@ -100,6 +100,8 @@ class Trigger:
                 is_close and likeness and _is_paraphrase(task, strange, wording, missing, likeness)
             ):
                 return None
+        elif self._is_qualified(task, wording):
+            return None
         elif not is_close and overlap < (
             _FAIR_TERMS if len(asked & self.known) > 1 else _CLOSE_TERMS
         ):
@@ -116,6 +118,14 @@ class Trigger:
         new = task.turns - self._turns
         return bool(new & STANCES) or any(
             OPPOSITES.get(turn) in self._turns - task.turns for turn in new
+        )
+
+    def _is_qualified(self, task: Task, wording: str) -> bool:
+        """Whether it fits but for a word more in a one-word slot: `a hot mug` is not `a mug`."""
+        values = binding.between(wording, task.text) if self.skill.patterns else None
+        return any(
+            len(own := cue_terms(value)) == 2 == len(value.split()) and own[0] not in self.known
+            for value in values or ()
         )
 
     def _typicality(self, asked: frozenset[str]) -> float:

@@ -82,7 +82,7 @@ def _without_undoing(moves: list[Move]) -> list[Move]:
             last is not None
             and last.operation != move.operation
             and len(move.values) > 1
-            and move.values == last.values
+            and move.values <= last.values
             and any(e.operation == move.operation and e.values & move.values for e in kept[:-1])
             and any(later.operation == last.operation for later in moves[place + 1 :])
         )
