@@ -70,7 +70,7 @@ class Follower:
                 return fitting[0]
             is_needed = not (is_search or step.optional or step.condition)
             if is_needed and not step.action.startswith((_MOVE, "open ", *_IDLE)):
-                return self._search(commands, _words(step.action) & self.words)
+                return self._search(commands, _words(step.action) & self.words or self.words)
             del self.plan[0]
         return None
 
@@ -81,6 +81,8 @@ class Follower:
         pattern = re.compile(" ".join(parts))
         free = (c for c in commands if not self.placed.intersection(_THING.findall(c)))
         found = [command for command in free if pattern.fullmatch(command)]
+        if "<" in action:  # An open slot is filled from the task.
+            found = [c for c in found if self.words.intersection(map(_kind, _THING.findall(c)[:1]))]
         is_there = self.here and pattern.fullmatch(_MOVE + self.here)
         return [] if is_there else found
 

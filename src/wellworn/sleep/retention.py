@@ -24,6 +24,7 @@ _PAUSE_BETWEEN_SITTINGS = 24 * _HOUR
 _FRESHNESS_BONUS = 0.1
 _MOST_INTERFERENCE = 0.3
 _OUT_OF_SERVICE = 0.5
+_THREADED = 0.25  # of `cadence`
 
 # Under a token budget a record is worth strength * _VALUE[level] / tokens ** _SIZE_EXPONENT. So a
 # record near the cut is shortened when that frees most of its size, and is otherwise forgotten.
@@ -61,7 +62,8 @@ class Plan:
         self._settings, self._now, self._load = settings, now, holdings.load
         self._micros = to_micros(now)
         self._last_active = _last_activity(holdings.standings)
-        self._rate = lifecycle.decay_rate(settings, cadence(holdings.standings))
+        resumed = cadence(holdings.standings)
+        self._rate, self._is_threaded = lifecycle.decay_rate(settings, resumed), resumed > _THREADED
         self._steps: dict[str, Step] = {}
         self._records = holdings.lasting.records + len(holdings.standings)
         self._tokens = holdings.lasting.tokens + sum(s.tokens for s in holdings.standings)
@@ -137,8 +139,11 @@ class Plan:
         return self._tier(standing), worth, standing.at, standing
 
     def _tier(self, standing: Standing) -> int:
-        """Copies go first. The conversation under way and what awaits its gist go last."""
-        if _is_copy(standing):
+        """Copies go first. The conversation under way and what awaits its gist go last.
+
+        In threads that people return to, a repeat is one more event, and goes with its thread.
+        """
+        if _is_copy(standing) and not self._is_threaded:
             return 0
         is_hot = standing.session is not None and lifecycle.is_hot(
             from_micros(standing.at), self._now, self._settings
