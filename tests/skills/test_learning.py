@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.command import run, run_json
@@ -263,3 +265,28 @@ def test_a_label_is_shared_only_once_three_scopes_use_it(memory):
     (skill,) = team.records("skill")
     assert (skill.capability, skill.domain) == (None, "shop")
     assert "zorgcorp" not in "".join(record.to_json() for record in team.records())
+
+
+@pytest.mark.sqlite_only
+def test_requests_in_free_wording_teach_one_skill_for_each_kind_of_work(memory):
+    requests = {
+        "issue_refund": [
+            "Hi, the lamp from order 4101 arrived broken and I want my money back",
+            "My parcel 4102 was damaged in transit, could you reimburse the payment please",
+            "These shoes from purchase 4103 do not fit at all, so I am asking for a refund",
+        ],
+        "change_address": [
+            "We moved house last week, please deliver order 4201 to our new street instead",
+            "I typed the wrong postcode for purchase 4202, can you correct the delivery address",
+            "Could parcel 4203 be shipped to my office downtown rather than to my home address",
+        ],
+    }
+    for tool, texts in requests.items():
+        for text in texts:
+            order = {"order_id": re.search(r"\d+", text)[0]}
+            steps = [Step("get_order", "found", order), Step(tool, "done", order)]
+            memory.record(text, steps=steps, outcome=True)
+    memory.sleep()
+    asked = "The vase in order 4300 arrived cracked and I would like a refund of my money"
+    assert [actions(skill)[-1] for skill in served(memory, asked)] == ["issue_refund"]
+    assert not served(memory, "Recommend a good novel for a long train journey this weekend")

@@ -4,8 +4,10 @@ import threading
 from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from wellworn.index.arrays import Scores
-from wellworn.records import Skill
+from wellworn.records import Episode, Skill
 from wellworn.scope import Scope
 from wellworn.skills.matching import Trigger
 from wellworn.store import records
@@ -51,7 +53,23 @@ def vectors(scope: Scope) -> dict[int, Scores]:
         current = scope.engine.part(_Cache).get(tx)
     if missing := current.triggers.keys() - current.vectors.keys():
         current.vectors.update(scope.vectors(missing))
+        for seq in missing:
+            if (centre := _centre(scope, current.triggers[seq])) is not None:
+                current.vectors[seq] = centre
     return dict(current.vectors)
+
+
+def _centre(scope: Scope, trigger: Trigger) -> Scores | None:
+    """Tasks in free wording share no pattern, so their mean stands for them better than one."""
+    if not trigger.is_freely_worded:
+        return None
+    with scope.read() as tx:
+        sources = records.by_seq(tx, records.seqs(tx, trigger.skill.sources).values())
+    won = [s for s, e in sources.items() if isinstance(e, Episode) and e.result == "success"]
+    if not (found := list(scope.vectors(won).values())):
+        return None
+    mean = np.mean(found, axis=0)
+    return np.asarray(mean / np.linalg.norm(mean), np.float32)
 
 
 def _caught_up(known: Catalogue, tx: Transaction) -> Catalogue:

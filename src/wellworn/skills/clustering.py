@@ -15,7 +15,7 @@ from wellworn.skills.wording import cue_terms
 Key = TypeVar("Key", bound=Hashable)
 
 _SAMPLE = 24
-_ALIKE = 0.6
+_ALIKE = 0.5
 _STEPS_WEIGHT = 0.7
 _SAME_KEY = 0.8
 """Tasks that the caller gave one capability are at least this alike in wording."""

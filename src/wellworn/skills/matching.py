@@ -54,6 +54,12 @@ class Trigger:
         return {text: own for text in texts if (own := cue_terms(text))}
 
     @cached_property
+    def is_freely_worded(self) -> bool:
+        """Whether it was learned from long requests, each in its own words."""
+        long = [text for text, own in self.wordings.items() if len(own) > SHORT_WORDING]
+        return 2 * len(long) > len(self.skill.patterns) > 1
+
+    @cached_property
     def known(self) -> frozenset[str]:
         return frozenset(self.skill.cues).union(*self.wordings.values())
 
@@ -94,16 +100,16 @@ class Trigger:
         asked = task.terms.difference(*map(cue_terms, values.values()))
         wording = max(self.wordings, key=lambda text: _cosine(asked, self.wordings[text]))
         overlap = max(_cosine(asked, self.wordings[wording]), self._typicality(asked))
-        if missing := self._missing(asked, wording):
+        missing = self._missing(asked, wording)
+        if missing and not (is_close and self.is_freely_worded):
             strange = asked - self.known
             if not (
                 is_close and likeness and _is_paraphrase(task, strange, wording, missing, likeness)
             ):
                 return None
-        elif self._is_qualified(task, wording):
-            return None
-        elif not is_close and overlap < (
-            _FAIR_TERMS if len(asked & self.known) > 1 else _CLOSE_TERMS
+        elif self._is_qualified(task, wording) or (
+            not is_close
+            and overlap < (_FAIR_TERMS if len(asked & self.known) > 1 else _CLOSE_TERMS)
         ):
             return None
         score = overlap if meaning is None else (overlap + max(meaning, 0)) / 2
