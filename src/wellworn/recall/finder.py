@@ -21,7 +21,7 @@ _MESSAGE = KINDS.index("message")
 _MAX_SPANS = 3
 _MAX_COPIES = 1000
 _MAX_LOOKALIKES = 8  # Episodes with the same words may differ in their steps and outcomes.
-_SPARE_RECORDS = 12  # Outcomes and decay, known only from records, may rearrange the last places.
+_SPARE_RECORDS = 8  # Outcomes and decay, known only from records, may rearrange the last places.
 _CHARACTERS_PER_TOKEN = 4
 _LINE_TOKENS = 6
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -112,12 +112,14 @@ class Finder:
         return np.isin(seqs, seqs[kept]) | np.isin(sayings, sayings[kept])
 
     def _hits(self, scored: Scored, drafts: dict[int, _Draft]) -> list[Hit]:
-        hits = []
+        hits, days = [], self.match.index.columns.first_day[scored.rows].tolist()
         for seq, current in records.by_seq(self.tx, drafts).items():
             draft = drafts[seq]
             record = self._as_it_was(current, scored.rows[draft.position])
             if self.request.allows(record):
                 hit = Hit(record, scored.why(draft.position), draft.spans[:_MAX_SPANS], seq)
+                is_whole = draft.spans[0] == (0, len(record.text))
+                hit.may_name_days = not is_whole or bool(days[draft.position])
                 if copies := sorted(draft.copies - {seq})[-_MAX_COPIES:]:
                     hit.copies = indexing.times(self.tx, copies)
                 hits.append(hit)

@@ -16,6 +16,8 @@ class Hit:
     seq: int = 0
     copies: dict[str, datetime] = field(default_factory=dict)
     """The other records that say the same, by id, and when each said it."""
+    may_name_days: bool = True
+    """False if the index knows that it names none, which spares looking again."""
     score: float = field(init=False)
 
     def __post_init__(self) -> None:

@@ -35,10 +35,12 @@ def forms(hit: Hit, now: datetime, whole: bool) -> Iterator[Record]:
         yield replace(record, text=gist)
 
 
-def line(record: Record, copies: list[datetime]) -> str:
+def line(record: Record, hit: Hit) -> str:
+    """`record` is the hit's, in one of its forms."""
+    copies = list(hit.copies.values())
     match record:
         case StoredMessage():
-            return _message(record, copies)
+            return _message(record, copies, hit.may_name_days)
         case Fact():
             return _fact(record)
         case Episode():
@@ -74,8 +76,8 @@ def _excerpt(record: Record, spans: list[tuple[int, int]]) -> str:
     return ("".join(parts) + (" …" if text[reached:].strip() else "")).strip()
 
 
-def _message(message: StoredMessage, copies: list[datetime]) -> str:
-    remarks = _resolved_dates(message.text, message.at)
+def _message(message: StoredMessage, copies: list[datetime], may_name_days: bool) -> str:
+    remarks = _resolved_dates(message.text, message.at) if may_name_days else []
     if times := sorted([*copies, *message.repeated]):
         remarks.append(_repeats("said", [message.at, *times]))
     if message.status == "outdated":

@@ -13,7 +13,7 @@ from wellworn.store import facts
 
 _OUTDATED = 1.0
 _TIE_BREAK = 0.01
-_LEADING_FACTS = 8
+_LEADING = 10
 _SEEDS = 3
 _GRAPH_PULL = 0.5  # The part of the way to its seed's score that a linked record is raised.
 
@@ -87,7 +87,7 @@ class Findings:
         """A fact is worded as a question would be, so it finds the message that it came from."""
         ranked = best_first(list(self._hits.values()))
         found = [hit for hit in ranked if isinstance(hit.record, Fact) and hit.record.sources]
-        leading = found[:_LEADING_FACTS]
+        leading = set(found).intersection(ranked[:_LEADING])
         self._reach({hit.record.sources[-1] for hit in leading})
         for fact in found:
             sources = [self._hits[id_] for id_ in fact.record.sources if id_ in self._hits]

@@ -112,7 +112,7 @@ class _Page:
         return not self._shown.isdisjoint(record.sources)
 
     def _place(self, hit: Hit, form: Record) -> bool:
-        line, title = lines.line(form, list(hit.copies.values())), heading(form)
+        line, title = lines.line(form, hit), heading(form)
         if form.scope != self._request.home and form.kind in ("message", "fact"):
             line += lines.from_shared(form.scope)
         cost = self._count(f"{line}\n" if title in self._headings else f"{title}\n{line}\n")
