@@ -34,7 +34,7 @@ class Shuffled:
             if count_tokens(record.text) <= room:
                 room -= count_tokens(record.text)
                 items.append(Item(record, 0.0))
-        return Context(real.id, real.scope, tokens=real.tokens, items=tuple(items))
+        return Context(id=real.id, scope=real.scope, tokens=real.tokens, items=tuple(items))
 
 
 def arm(name, memory, frozen):
