@@ -35,7 +35,7 @@ def _stories(text: str) -> list[list[str | Question]]:
         number, _, content = line.partition(" ")
         if number == "1":
             stories.append([])
-        said, *gold = content.split("\t")
+        said, *gold = re.split(r"[\t|]", content)
         stories[-1].append(Question(said.strip(), gold[:1], "exact") if gold else said.strip())
     return stories
 
