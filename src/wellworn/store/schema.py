@@ -32,7 +32,34 @@ def migrate(connection: Connection, version: int) -> None:
         script = _in_dialect(re.sub(r"--.*", "", path.read_text("utf-8")), connection.dialect)
         for statement in filter(str.strip, script.split(";")):
             connection.run(statement)
+    if connection.dialect == "sqlite":
+        _advise_planner(connection)
     meta.put(connection, "format", str(FORMAT_VERSION))
+
+
+def _advise_planner(connection: Connection) -> None:
+    """Tells SQLite that `scope` alone narrows nothing, or it scans a scope to spare a lookup.
+
+    The figures are fixed: a real ANALYZE would keep samples of text, which erasure cannot reach.
+    """
+    connection.run("ANALYZE sqlite_master")
+    connection.run("DELETE FROM sqlite_stat1")
+    indexes = connection.rows(
+        """
+        SELECT t.name, i.name, i."unique", i.partial, COUNT(*)
+        FROM sqlite_master t, pragma_index_list(t.name) i, pragma_index_info(i.name) c
+        WHERE t.type = 'table' GROUP BY i.name HAVING MAX(c.seqno = 0 AND c.name = 'scope')
+        """
+    )
+    for table, index, is_unique, is_partial, width in indexes:
+        size = 1_000 if is_partial else 1_000_000
+        rows = [size, size, *range(10, 11 - width, -1)]
+        stat = " ".join(map(str, [*rows[:-1], 1] if is_unique else rows))
+        connection.run(
+            "INSERT INTO sqlite_stat1 VALUES (:table, :index, :stat)",
+            {"table": table, "index": index, "stat": stat},
+        )
+    connection.run("ANALYZE sqlite_master")  # Loads them.
 
 
 def _in_dialect(script: str, dialect: str) -> str:
