@@ -13,7 +13,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("locomo")
     parser.add_argument("--llm", required=True)
-    parser.add_argument("--turns", type=int, default=24)
+    parser.add_argument("--turns", type=int, default=20)
     options = parser.parse_args()
     turns = [turn for history in load_locomo(options.locomo) for turn in history.turns]
     with Memory(":memory:", llm=options.llm, settings={**SETTINGS, "enrich_batch": 4}) as memory:

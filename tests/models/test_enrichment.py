@@ -81,12 +81,14 @@ def test_failures_are_told_apart_reported_and_retried(with_model, model_server, 
 
 
 def test_a_claim_that_its_source_does_not_support_is_dropped(with_model, model_server):
-    model_server.script("facts", claims(CLAIM, "Ana owns 3 Vespas", "Ana lives in Rome"))
+    model_server.script(
+        "facts", claims(CLAIM, "Ana owns 3 Vespas", "Ana lives in Rome", f"Ana: {SAID}")
+    )
     memory = with_model()
     memory.remember(SAID, speaker="Ana")
     memory.sleep()
     assert texts(memory.records("fact")) == [CLAIM]
-    assert memory.stats().model.dropped_claims == 2
+    assert memory.stats().model.dropped_claims == 3
 
 
 @pytest.mark.parametrize(

@@ -106,6 +106,8 @@ def _batches(messages: Sequence[StoredMessage]) -> Iterator[list[_Excerpt]]:
 
 
 def _message_claims(fact: _MessageFact, batch: Sequence[_Excerpt]) -> list[Claim]:
+    if any(fact.text.startswith(f"{message.speaker or USER}:") for message, _ in batch):
+        return []  # A small model copies the prompt's line, which its source does support.
     # Small models miscount, so after the message that they cite, the others are tried.
     cited = [excerpt for number, excerpt in enumerate(batch, 1) if number == fact.message]
     for message, _ in (*cited, *batch):
