@@ -161,3 +161,24 @@ def test_an_endpoint_can_embed(open_memory, model_server):
     memory.remember(SAID)
     assert recalled(memory, "old Vespa") == [SAID]
     assert "scripted" in memory.stats().embedder
+
+
+def test_a_model_adds_an_insight_that_cites_its_episodes(with_model, model_server):
+    insight = {"text": "Restarts succeed after draining the queue", "episodes": [1, 2]}
+    model_server.script("reflect", {"insights": [insight], "contradicted": []})
+    memory = with_model(enrich=False, learn_skills=False, reflection_count=3)
+    for number in range(3):
+        memory.record(f"restart {number} after draining the queue", agent="a", outcome=True)
+    memory.sleep()
+    (reflection,) = memory.agent("a").reflections()
+    assert (reflection.text, len(reflection.sources)) == (insight["text"], 2)
+
+
+def test_a_model_writes_the_gist_of_a_promoted_record(with_model, model_server, clock):
+    model_server.script("gist", {"gists": [{"number": 1, "gist": "Vespa restored in the garage"}]})
+    memory = with_model(enrich=False)
+    story = f"{SAID}. I restored the engine in March with Marek for 400 euros. " * 3
+    (id_,) = memory.remember([story, *(f"ok {number}" for number in range(9))]).ids[:1]
+    clock.advance(days=1)
+    memory.sleep()
+    assert memory.get(id_).gist == "Vespa restored in the garage"

@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 import re
 import signal
 import subprocess
@@ -135,3 +136,16 @@ def test_a_document_that_is_uploaded_again_is_not_doubled(client, memory):
     for text in ("# Notes\n\nOne", "# Notes\n\nOne", "# Notes\n\nTwo"):
         client.post("/v1/ingest", files={"file": ("notes.md", text)})
     assert [record.version for record in memory.records()] == [2]
+
+
+def test_the_ui_command_serves_while_its_browser_is_open(tmp_path):
+    browser = tmp_path / "browser"
+    fetch = "print(httpx.get(sys.argv[1], trust_env=False, timeout=60).status_code)"
+    browser.write_text(f'#!/bin/sh\nexec "{sys.executable}" -c "import httpx, sys; {fetch}" "$1"\n')
+    browser.chmod(0o755)
+    command, env = [sys.executable, "-m", "wellworn", "ui"], {**os.environ, "BROWSER": str(browser)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as server:
+        try:
+            assert server.stdout.readline() == "200\n"
+        finally:
+            server.terminate()

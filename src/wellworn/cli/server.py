@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import threading
 import webbrowser
 from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import urlencode
@@ -68,7 +69,9 @@ def _serve(cli: Invocation, options: Options, port: int, *, browse: bool) -> Non
         note(f"Serving on {url}")
         if browse:
             query = urlencode({"scope": cli.scope, "shared": cli.shared or ()}, doseq=True)
-            webbrowser.open(f"{url}/ui/?{query}")
+            # `open` waits for some browsers to exit, and they would be waiting for the page.
+            page = f"{url}/ui/?{query}"
+            threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()
         uvicorn.Server(config).run([listener])
 
 
