@@ -22,6 +22,7 @@ class Entry:
     hit: Hit
     shown: Record
     """The hit's record, with the text that the line shows."""
+    heading: str
     line: str
 
 
@@ -33,7 +34,7 @@ def lay_out(entries: Iterable[Entry]) -> str:
     """The context's text, from entries that come best first."""
     sections: dict[str, list[str]] = {title: [] for title in _SECTIONS.values()}
     for entry in sorted(entries, key=_time_order):
-        sections.setdefault(heading(entry.shown), []).append(entry.line)
+        sections.setdefault(entry.heading, []).append(entry.line)
     body = [part for title, lines in sections.items() if lines for part in (title, *lines)]
     return wrap("\n".join(body)) if body else ""
 

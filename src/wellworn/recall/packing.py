@@ -121,7 +121,7 @@ class _Page:
         self._room -= cost
         self._spent[form.kind] += cost
         self._headings.add(title)
-        self.entries.append(Entry(hit, form, line))
+        self.entries.append(Entry(hit, form, title, line))
         if isinstance(form, StoredMessage) and form.status != "outdated":
             self._shown.update((form.id, *form.sources, *hit.copies))
         return True

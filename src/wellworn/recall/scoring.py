@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
-from wellworn.errors import InvalidInput
 from wellworn.index.arrays import Array, Rows
 from wellworn.recall import cues
 from wellworn.recall.matching import Match
@@ -33,16 +33,13 @@ class Scored:
         values = np.array(list(measured.values()), np.float64)
         return cls(rows, values.T @ by_group)
 
-    def why(self, position: int) -> dict[str, float]:
-        parts = zip(_GROUPS, self.parts[position].tolist(), strict=True)
-        return {group: part for group, part in parts if abs(part) > 1e-9}
+    def whys(self, positions: Rows) -> list[dict[str, float]]:
+        parts = self.parts[positions]
+        return [
+            dict(compress(zip(_GROUPS, own, strict=True), counts))
+            for own, counts in zip(parts.tolist(), (np.abs(parts) > 1e-9).tolist(), strict=True)
+        ]
 
 
 def weights_in(settings: Settings) -> Mapping[str, float]:
-    if not settings.cue_weights:
-        return WEIGHTS
-    if unknown := sorted(settings.cue_weights.keys() - WEIGHTS.keys()):
-        raise InvalidInput(
-            f"The setting cue_weights names no cue {unknown[0]!r:.60}. Cues: {', '.join(WEIGHTS)}."
-        )
-    return WEIGHTS | settings.cue_weights
+    return WEIGHTS | settings.cue_weights if settings.cue_weights else WEIGHTS

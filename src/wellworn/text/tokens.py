@@ -7,14 +7,13 @@ priced by its length, its script and how unlike English its letters are.
 import math
 import re
 from bisect import bisect
-from functools import lru_cache
 
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|[!-/:-@\[-`{-~]+|.", re.DOTALL)
 _UNLIKE_ENGLISH = re.compile(
     r"(?=[^aeiouy]{4}|[jz]|q[^u]|x[^acehipt]|aa|ii|uu|k[abdkmortu]|[^aeiouy]v[^aeio]"
     r"|sch[^eo]|[ei]ch[^i]|ei[nlt]|ung|[aiou]$)"
 )
-_LONGEST_CACHED_WORD = 40
+_CACHED_WORDS, _LONGEST_CACHED_WORD = 1 << 15, 40
 _MARGIN = 1.025
 
 # Tokens a character, from each code point up to the next one listed.
@@ -45,19 +44,25 @@ _SCRIPT_STARTS = list(_SCRIPT_COSTS)
 
 def count_tokens(text: str) -> int:
     """An estimate that is seldom below what current models' tokenizers count."""
-    words = text.split()
-    fits_cache = max(map(len, words), default=0) <= _LONGEST_CACHED_WORD
-    cost = sum(map(_cached_word_cost if fits_cache else _word_cost, words))
+    cost = sum(map(_word_costs.__getitem__, text.split()))
     # A single space joins the next word's token. Other white space is paid for.
     spacing = text.count("\n") + text.count("\t") + text.count("  ") / 4
     return math.ceil((cost + spacing) * _MARGIN)
 
 
-def _word_cost(word: str) -> float:
-    return sum(map(_piece_cost, _PIECE.findall(word)))
+class _WordCosts(dict[str, float]):
+    """Twice as fast as `lru_cache`, which matters at a lookup for each word of each context."""
+
+    def __missing__(self, word: str) -> float:
+        cost = sum(map(_piece_cost, _PIECE.findall(word)))
+        if len(word) <= _LONGEST_CACHED_WORD:
+            if len(self) >= _CACHED_WORDS:
+                self.clear()
+            self[word] = cost
+        return cost
 
 
-_cached_word_cost = lru_cache(maxsize=1 << 15)(_word_cost)
+_word_costs = _WordCosts()
 
 
 def _piece_cost(piece: str) -> float:
