@@ -11,7 +11,8 @@ from wellworn.store.transaction import Transaction
 __all__ = ["IndexCache", "ScopeIndex"]
 
 MAX_BYTES = 256 * 2**20
-"""Past this, the least recently used go. The scope in use stays, however large it is."""
+MAX_SCOPES = 2048
+"""Past either, the least recently used go. The scope in use stays, however large it is."""
 _OVERHEAD_BYTES = 16 * 2**10
 
 
@@ -45,5 +46,5 @@ class IndexCache:
             if self._entries.get(scope) is entry:
                 self._size += size - entry.size
                 entry.size = size
-            while self._size > MAX_BYTES and len(self._entries) > 1:
+            while len(self._entries) > (1 if self._size > MAX_BYTES else MAX_SCOPES):
                 self._size -= self._entries.popitem(last=False)[1].size

@@ -11,7 +11,7 @@ from typing import get_args
 
 import numpy as np
 
-from wellworn.index.arrays import Array, Mask, Scores
+from wellworn.index.arrays import Array, Mask, Scores, is_among
 from wellworn.index.columns import Columns
 from wellworn.index.directions import Directions
 from wellworn.index.postings import Postings
@@ -75,10 +75,10 @@ class ScopeIndex:
         return held
 
     def has_status(self, statuses: Collection[Status]) -> Mask:
-        return _is_among(self.status, [STATUS_CODES[status] for status in statuses])
+        return is_among(self.status, [STATUS_CODES[status] for status in statuses])
 
     def has_kind(self, kinds: Collection[Kind]) -> Mask:
-        return _is_among(self.columns.kind, [KINDS.index(kind) for kind in kinds])
+        return is_among(self.columns.kind, [KINDS.index(kind) for kind in kinds])
 
     def likeness(self, seqs: Array, text: str, vector: Scores | None) -> Scores:
         """How like `text` the opening of each of these records is; 0 if it has none.
@@ -105,11 +105,3 @@ class ScopeIndex:
         sizes = np.maximum(self.columns.length.astype(np.float32) * len(sought), 1)
         overlap: Scores = (common / np.sqrt(sizes)).clip(max=1).astype(np.float32)
         return overlap
-
-
-def _is_among(codes: Array, wanted: Collection[int]) -> Mask:
-    """`np.isin`, ten times as fast for a few small codes."""
-    among = np.zeros(len(codes), bool)
-    for code in wanted:
-        among |= codes == code
-    return among

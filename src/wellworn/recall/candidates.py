@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wellworn.index.arrays import Mask, Rows, Scores, largest
+from wellworn.index.arrays import Mask, Rows, Scores, distinct, largest
 from wellworn.index.passages import hash_label
 from wellworn.index.threads import NONE
 from wellworn.recall import periods
@@ -58,7 +58,7 @@ def with_neighbours(match: Match, rows: Rows, allowed: Mask) -> Rows:
             reached = links[reached]
             reached = reached[reached != NONE]
             near.append(reached)
-    around = np.unique(np.concatenate(near))
+    around = distinct(np.concatenate(near))
     return around[allowed[around]]
 
 
@@ -82,8 +82,8 @@ def _strongest(
         best = rows[largest(strength, count)]
         if request.where.conditions:
             best = _matching(tx, columns.seq, best, request)
-        distinct = min(len(set(column[best].tolist())) for column in (columns.wording, columns.seq))
-        if distinct >= enough or count >= len(rows):
+        found = min(len(set(column[best].tolist())) for column in (columns.wording, columns.seq))
+        if found >= enough or count >= len(rows):
             return best
         count *= _WIDENING
 

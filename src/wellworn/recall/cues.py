@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from wellworn.index.arrays import Array, Rows
+from wellworn.index.arrays import Array, Rows, first_equal
 from wellworn.index.passages import Trait
 from wellworn.index.threads import NONE
 from wellworn.recall import periods
@@ -60,9 +60,9 @@ def _neighbours(match: Match, query: Query, rows: Rows) -> Cues:
 
 def _session(match: Match, query: Query, rows: Rows) -> Cues:
     first = match.index.threads.first
-    sessions, session = np.unique(first[rows], return_inverse=True)
+    session = first_equal(first[rows])
     for name, scores in ("meaning", match.meaning), ("terms", match.terms):
-        best = np.zeros(len(sessions), np.float32)
+        best = np.zeros(len(rows), np.float32)
         np.maximum.at(best, session, scores[rows])
         yield f"session.best_{name}", best[session]
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from wellworn.index.arrays import Array, Mask, Rows
+from wellworn.index.arrays import Array, Mask, Rows, first_equal
 from wellworn.index.columns import Columns
 from wellworn.recall.request import Request, shares
 from wellworn.records import KINDS
@@ -18,7 +18,7 @@ _LINE_TOKENS = 6
 def enough(columns: Columns, rows: Rows, sayings: Array, request: Request) -> Mask:
     """Of rows that are best first, those of the records to read, and of their repeats."""
     kinds, places = columns.kind[rows], np.arange(len(rows))
-    same_record, same_saying = _first_equal(columns.seq[rows]), _first_equal(sayings)
+    same_record, same_saying = first_equal(columns.seq[rows]), first_equal(sayings)
     is_new = (same_record == places) & (same_saying == places)
     cost = _LINE_TOKENS + (columns.stop[rows] - columns.start[rows]) / _CHARACTERS_PER_TOKEN
     budget = math.inf if request.budget is None else request.budget
@@ -38,9 +38,3 @@ def enough(columns: Columns, rows: Rows, sayings: Array, request: Request) -> Ma
         kept[np.flatnonzero(kept & (kinds == _MESSAGE))[-1] + 1 :] = False
     wanted: Mask = kept[same_record] | kept[same_saying]
     return wanted
-
-
-def _first_equal(values: Array) -> Rows:
-    """For each value, the first position that holds the same one."""
-    _, first, group = np.unique(values, return_index=True, return_inverse=True)
-    return first[group]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellworn.index.arrays import Array, Mask, Rows
+from wellworn.index.arrays import Array, Mask, Rows, is_among
 from wellworn.index.passages import Trait
 from wellworn.recall.cutoff import enough
 from wellworn.recall.hits import Hit
@@ -56,10 +56,8 @@ class Finder:
         """These records, if the request allows them, however poorly they match."""
         if not ids:
             return []
-        seqs = list(records.seqs(self.tx, ids).values())
-        rows = np.flatnonzero(
-            np.isin(self.match.index.columns.seq, seqs, kind="sort") & self.allowed
-        )
+        seqs = records.seqs(self.tx, ids).values()
+        rows = np.flatnonzero(is_among(self.match.index.columns.seq, seqs) & self.allowed)
         scored = Scored.of(self.match, self.query, rows, self.weights)
         order = self._best_first(scored)
         return self._hits(self._drafts(scored, order, self._sayings(rows[order])))

@@ -42,8 +42,9 @@ class Findings:
                 self._hits[hit.record.id] = hit
 
     def _reach(self, ids: Collection[str]) -> dict[str, Hit]:
-        known = self._hits.keys() | {id_ for hit in self._hits.values() for id_ in hit.copies}
-        self._admit(self._finder.by_id(set(ids) - known))
+        if unseen := set(ids) - self._hits.keys():
+            unseen.difference_update(*(hit.copies for hit in self._hits.values()))
+            self._admit(self._finder.by_id(unseen))
         return {id_: self._hits[id_] for id_ in ids if id_ in self._hits}
 
     def _follow_entities(self) -> None:

@@ -16,6 +16,7 @@ _K1, _B = 1.2, 0.5  # BM25's saturation and length normalisation.
 _TELLING_TERMS = 5  # A passage with a long query's five rarest terms covers the query.
 # A few passages cannot show how similarities spread, so this many typical ones are assumed.
 _PRIOR_PASSAGES, _PRIOR_SPREAD = 30, 0.1
+_NO_SCORE = np.zeros(1, np.float32)
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def match(sources: Sequence[Source], terms: Sequence[int]) -> list[Match]:
     rarity = np.log1p((size - holders + 0.5) / (holders + 0.5))
     shares = rarity / np.sort(rarity)[-_TELLING_TERMS:].sum()
 
-    total_length = sum(int(s.index.columns.length.sum(where=s.held)) for s in sources)
+    total_length = sum(int((s.index.columns.length * s.held).sum(dtype=np.int64)) for s in sources)
     usual_length = max(total_length / max(size, 1), 1)
     bm25 = [_bm25(s.index, o, rarity, usual_length) for s, o in zip(sources, found, strict=True)]
     best = max(float(scores.max()) for scores in bm25) or 1.0
@@ -108,4 +109,4 @@ def _distribution(
 
 
 def _padded(scores: Scores) -> Scores:
-    return np.append(scores, np.float32(0))
+    return np.concatenate([scores, _NO_SCORE])

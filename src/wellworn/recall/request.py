@@ -51,7 +51,7 @@ class Request:
         return (
             (self.domain is None or record.domain in (None, self.domain))
             and (self.agent is None or record.agent in (None, self.agent))
-            and self.where.matches(record.metadata)
+            and (not self.where.conditions or self.where.matches(record.metadata))
         )
 
 

@@ -170,7 +170,7 @@ def _stretch(match: re.Match[str], today: date) -> Span | None:
 
 @_rule(
     ["last", "this", "next"],
-    rf"(?<!\bthe )(?<!\bmy )\b(?P<way>{_any_of(_DIRECTIONS)}) "
+    rf"\b(?=[lnpt])(?<!\bthe )(?<!\bmy )(?P<way>{_any_of(_DIRECTIONS)}) "
     rf"(?P<name>{_any_of([*WEEKDAYS, *MONTHS, *SEASONS])}|weekend|week|month|quarter|year)"
     r"\b(?! of\b)",
 )
