@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from benchmarks.support.conversations import load_locomo
-from benchmarks.support.embeddings import CachedEmbedder
+from benchmarks.support.embeddings import CachedEmbedder, cache_folder
 from wellworn import Memory, Message
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
@@ -42,9 +42,7 @@ class WordMeans:
         real = CachedEmbedder()
         self.name = real.name
         self._word = functools.cache(lambda word: real.embed([word])[0])
-        self._common = np.mean(
-            [self._word(word) for word in ["thing", "time", "good", "go", "make"]], 0
-        )
+        self._common = np.mean([*map(self._word, _PLAIN)], 0)
 
     def embed(self, texts):
         words = (re.findall(r"[a-z]{4,}", text.lower()) or ["thing"] for text in texts)
@@ -53,13 +51,19 @@ class WordMeans:
 
 def fill(db, corpus, size, scope="default"):
     """Resumes a store that is already partly filled."""
-    embedder = CachedEmbedder() if size <= 10_000 else WordMeans()
+    embedder = CachedEmbedder() if size <= 5_000 else WordMeans()
     with Memory(db, scope=scope, embedder=embedder, settings={"background": False}) as memory:
         stored = memory.stats().records.get("message", 0)
         for start in range(stored, size, _BATCH):
             memory.remember(corpus.messages(start, min(start + _BATCH, size)))
         if stored < size:
             _add_work(memory, corpus)
+
+
+def filled_store(corpus, size):
+    """The path of an SQLite store that is kept between runs."""
+    fill(path := cache_folder() / f"speed-{size}" / "memory.db", corpus, size)
+    return path
 
 
 def _add_work(memory, corpus):

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed.corpus import Corpus, WordMeans, fill
+from benchmarks.speed.corpus import Corpus, WordMeans, filled_store
 from benchmarks.speed.measures import median_ms, seconds
 from benchmarks.support.embeddings import cache_folder
 from wellworn import Memory, MemoryDirectory
@@ -17,7 +17,7 @@ AGENTS = [f"agent-{number}" for number in range(10)]
 
 
 def sync(corpus):
-    fill(source := cache_folder() / f"speed-{SIZE}" / "memory.db", corpus, SIZE)
+    source = filled_store(corpus, SIZE)
     with tempfile.TemporaryDirectory() as folder:
         directory = Path(folder) / "memory"
         with Memory(shutil.copy(source, folder)) as memory:

@@ -21,9 +21,17 @@ def cold_seconds(command, runs=5, **options):
 
 
 def peak_megabytes():
+    return _megabytes("VmHWM")
+
+
+def resident_megabytes():
+    return _megabytes("VmRSS")
+
+
+def _megabytes(field):
     """Of this process, on Linux."""
     status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1000
+    return int(status.partition(f"{field}:")[2].split()[0]) / 1000
 
 
 def bytes_under(folder):

@@ -8,10 +8,10 @@ import json
 import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
-from benchmarks.speed.corpus import Corpus, fill
+from benchmarks.speed.corpus import Corpus, fill, filled_store
 from benchmarks.speed.measures import bytes_under, cold_seconds, median_ms, peak_megabytes, seconds
-from benchmarks.support.embeddings import cache_folder
 from benchmarks.support.tables import print_table
 from wellworn import Memory, MiniLM
 
@@ -33,9 +33,10 @@ def timed(db, scope, queries):
 
 
 def measure(corpus, size, url):
-    folder = cache_folder() / f"speed-{size}"
-    db, scope = (url, f"speed-{size}") if url else (str(folder / "memory.db"), "default")
-    fill(db, corpus, size, scope)
+    if url:
+        fill(db := url, corpus, size, scope := f"speed-{size}")
+    else:
+        db, scope = str(filled_store(corpus, size)), "default"
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         row, passages = fresh.submit(timed, db, scope, corpus.queries[:QUERIES]).result()
     command, options = [sys.executable, "-m", "wellworn"], ["--db", db, "--scope", scope]
@@ -43,7 +44,7 @@ def measure(corpus, size, url):
     cold = cold_seconds([*command, "recall", corpus.queries[0], *options])
     hook = cold_seconds([*command, "hook", *options], input=event)
     text = sum(len(message.text.encode()) for message in corpus.messages(0, size))
-    disk = "" if url else round((bytes_under(folder) - text) / passages)
+    disk = "" if url else round((bytes_under(Path(db).parent) - text) / passages)
     return [f"{size:,}", *row, f"{cold:.2f}", f"{hook:.2f}", disk]
 
 

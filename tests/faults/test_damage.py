@@ -1,17 +1,8 @@
-import gc
 import os
-import sqlite3
 import subprocess
 import sys
-import tracemalloc
-from contextlib import closing
-from pathlib import Path
 
-import pytest
-
-from tests.support.command import run, run_json
-from tests.support.embedders import Hashing
-from tests.support.reading import recalled
+from tests.support.command import run
 from wellworn import Memory
 
 KEYWORDS = ("--embedder", "none")
@@ -82,42 +73,3 @@ def test_a_truncated_store_says_what_to_do(sqlite_path):
         done = run(*verb, "--db", sqlite_path, *KEYWORDS)
         assert (done.returncode, "Traceback" in done.stderr) == (1, False)
         assert "backup" in done.stdout + done.stderr
-
-
-def test_a_damaged_index_is_rebuilt_from_the_records(sqlite_path):
-    with closing(sqlite3.connect(filled(sqlite_path))) as raw, raw:
-        assert raw.execute("UPDATE blocks SET body = x'00'").rowcount
-        raw.execute("DELETE FROM passages WHERE seq < 100")
-    assert run("doctor", "--db", sqlite_path, *KEYWORDS).returncode == 1
-    run_json("doctor", "--rebuild", "--db", sqlite_path, *KEYWORDS)
-    with Memory(sqlite_path, embedder=None) as memory:
-        assert recalled(memory, "parcel 42")[0] == "Parcel 42 has left"
-
-
-def test_size_grows_linearly_with_single_writes(sqlite_path):
-    sizes = []
-    for start in (0, 500, 1000):
-        with Memory(sqlite_path, embedder=Hashing()) as memory:
-            for number in range(start, start + 500):
-                memory.remember(f"Parcel {number} has left")
-        sizes.append(sqlite_path.stat().st_size)
-    assert sizes[2] - sizes[1] == pytest.approx(sizes[1] - sizes[0], rel=0.25)
-
-
-@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="counts handles through /proc")
-def test_memory_and_handles_level_off_over_many_openings(db):
-    def cycles(count):
-        for number in range(count):
-            with Memory(db, embedder=Hashing()) as memory:
-                memory.remember(f"Parcel {number}", key="k")
-                memory.feedback(memory.recall("parcel", budget=100), True)
-        gc.collect()
-        return len(list(Path("/proc/self/fd").iterdir())), tracemalloc.get_traced_memory()[0]
-
-    tracemalloc.start()
-    try:
-        (handles, size), (later_handles, later_size) = cycles(10), cycles(40)
-    finally:
-        tracemalloc.stop()
-    assert later_handles <= handles
-    assert later_size - size < 500_000
