@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from datetime import date
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from wellworn.errors import StoreError
 from wellworn.index.arrays import Array, appended
 from wellworn.index.passages import CUES
 from wellworn.store.database import Row
+from wellworn.text.dates import DateMention
 
 _PLACE = {"seq": "q", "version": "i", "start": "i", "stop": "i", "since": "q", "until": "q"}
 _CUE_ROW = np.dtype([(name, f"<{code}") for name, code in CUES.items()])
@@ -36,6 +38,8 @@ class Columns:
     wording: Array
     first_day: Array
     last_day: Array
+    date_start: Array
+    date_stop: Array
     length: Array
     kind: Array
     traits: Array
@@ -43,6 +47,15 @@ class Columns:
     @classmethod
     def empty(cls) -> Self:
         return cls(**{column.name: np.empty(0, ROW[column.name]) for column in fields(cls)})
+
+    def known_dates(self, row: int) -> list[DateMention] | None:
+        """The dates in a passage, or `None` if only its text can tell."""
+        if not (first := self.first_day.item(row)):
+            return []
+        if not (stop := self.date_stop.item(row)):
+            return None
+        days = date.fromordinal(first), date.fromordinal(self.last_day.item(row))
+        return [DateMention(self.date_start.item(row), stop, *days, relative=True)]
 
     def extended(self, table: Array) -> "Columns":
         return Columns(**{name: appended(array, table[name]) for name, array in vars(self).items()})

@@ -24,6 +24,8 @@ CUES = {
     "wording": "I",  # Equal for passages that are near-repeats.
     "first_day": "i",  # The days that the text speaks of, as ordinals.
     "last_day": "i",
+    "date_start": "H",  # Where its date is, if it has just one and that is relative; or else 0.
+    "date_stop": "H",
     "length": "H",  # The number of terms.
     "kind": "B",  # A position in KINDS.
     "traits": "B",
@@ -87,6 +89,7 @@ def _subject(record: Record) -> str:
 
 def _cues(record: Record, text: str, name: list[str], length: int) -> bytes:
     dates = find_dates(text, record.at)
+    is_sole = len(dates) == 1 and dates[0].relative
     return _pack_cues(
         int(record.at.timestamp()),
         hash_label(record.session),
@@ -97,6 +100,8 @@ def _cues(record: Record, text: str, name: list[str], length: int) -> bytes:
         hash_term(bare_wording(text)),
         dates[0].first.toordinal() if dates else 0,
         dates[0].last.toordinal() if dates else 0,
+        dates[0].start if is_sole else 0,
+        dates[0].stop if is_sole else 0,
         length,
         KINDS.index(record.kind),
         _traits(record, text),

@@ -30,7 +30,7 @@ class _Draft(NamedTuple):
 
     why: dict[str, float]
     version: int
-    names_days: bool
+    row: int
     spans: list[tuple[int, int]]
     copies: set[int]
 
@@ -72,10 +72,11 @@ class Finder:
         wanted = (columns.seq, columns.version, columns.start, columns.stop, columns.kind)
         drafts: dict[int, _Draft] = {}
         sayers: dict[int, list[int]] = {}
-        for why, saying, day, seq, version, start, stop, kind in zip(
+        for why, saying, row, seq, version, start, stop, kind in zip(
             scored.whys(order),
             sayings.tolist(),
-            *(column[rows].tolist() for column in (columns.first_day, *wanted)),
+            rows.tolist(),
+            *(column[rows].tolist() for column in wanted),
             strict=True,
         ):
             earlier = sayers.setdefault(saying, [])
@@ -84,7 +85,7 @@ class Finder:
             elif len(earlier) < _MAX_LOOKALIKES:
                 earlier.append(seq)
                 if seq not in drafts:
-                    drafts[seq] = _Draft(why, version, bool(day), [], set())
+                    drafts[seq] = _Draft(why, version, row, [], set())
                 drafts[seq].spans.append((start, stop))
         return drafts
 
@@ -100,11 +101,12 @@ class Finder:
     def _hits(self, drafts: dict[int, _Draft]) -> list[Hit]:
         hits = []
         for seq, current in records.by_seq(self.tx, drafts).items():
-            why, version, names_days, spans, copies = drafts[seq]
+            why, version, row, spans, copies = drafts[seq]
             record = current if version == current.version else self._as_it_was(current, version)
             if self.request.allows(record):
                 hit = Hit(record, why, spans[:_MAX_SPANS], seq)
-                hit.may_name_days = names_days or spans[0] != (0, len(record.text))
+                if spans[0] == (0, len(record.text)):
+                    hit.dates = self.match.index.columns.known_dates(row)
                 if copies and (others := sorted(copies - {seq})[-_MAX_COPIES:]):
                     hit.copies = indexing.times(self.tx, others)
                 hits.append(hit)

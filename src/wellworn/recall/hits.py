@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from wellworn.records import Record
+from wellworn.text.dates import DateMention
 
 
 @dataclass(eq=False)
@@ -16,8 +17,8 @@ class Hit:
     seq: int = 0
     copies: dict[str, datetime] = field(default_factory=dict)
     """The other records that say the same, by id, and when each said it."""
-    may_name_days: bool = True
-    """False if the index knows that it names none, which spares looking again."""
+    dates: list[DateMention] | None = None
+    """The dates in its text, if the index knows them, which spares parsing it again."""
     score: float = field(init=False)
 
     def __post_init__(self) -> None:

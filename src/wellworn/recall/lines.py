@@ -8,7 +8,7 @@ from datetime import date, datetime
 from wellworn import lifecycle
 from wellworn.recall.hits import Hit
 from wellworn.records import Episode, Fact, Note, Record, Skill, Step, StoredMessage
-from wellworn.text.dates import find_dates
+from wellworn.text.dates import DateMention, find_dates
 from wellworn.text.markers import neutralise
 from wellworn.text.passages import PASSAGE_BYTES
 
@@ -40,7 +40,7 @@ def line(record: Record, hit: Hit) -> str:
     copies = list(hit.copies.values())
     match record:
         case StoredMessage():
-            return _message(record, copies, hit.may_name_days)
+            return _message(record, copies, hit.dates if record is hit.record else None)
         case Fact():
             return _fact(record)
         case Episode():
@@ -76,8 +76,12 @@ def _excerpt(record: Record, spans: list[tuple[int, int]]) -> str:
     return ("".join(parts) + (" …" if text[reached:].strip() else "")).strip()
 
 
-def _message(message: StoredMessage, copies: list[datetime], may_name_days: bool) -> str:
-    remarks = _resolved_dates(message.text, message.at) if may_name_days else []
+def _message(
+    message: StoredMessage, copies: list[datetime], dates: list[DateMention] | None
+) -> str:
+    if dates is None:
+        dates = find_dates(message.text, message.at)
+    remarks = _resolved_dates(message.text, dates) if dates else []
     if times := sorted([*copies, *message.repeated]):
         remarks.append(_repeats("said", [message.at, *times]))
     if message.status == "outdated":
@@ -163,11 +167,11 @@ def _item(text: str, remarks: list[str]) -> str:
     return "\n".join([neutralise(first), *shown])
 
 
-def _resolved_dates(text: str, said: datetime) -> list[str]:
+def _resolved_dates(text: str, dates: list[DateMention]) -> list[str]:
     """A model that reads "yesterday" a year later cannot be trusted to work out the day."""
     resolved = (
         f"{text[mention.start : mention.stop]} = {_period(mention.first, mention.last)}"
-        for mention in find_dates(text, said)
+        for mention in dates
         if mention.relative
     )
     return list(dict.fromkeys(resolved))[:_MAX_DATES]

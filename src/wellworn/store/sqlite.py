@@ -154,6 +154,7 @@ class SqliteDatabase:
             "foreign_keys = ON",
             "secure_delete = ON",
             "temp_store = MEMORY",
+            "cache_size = -8192",  # KiB
             "journal_size_limit = 16777216",
         )
 
