@@ -1,7 +1,7 @@
 """Filters on metadata: equality, membership and ranges."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -51,6 +51,14 @@ class Condition:
     def matches(self, metadata: Mapping[str, Any]) -> bool:
         return _OPERATORS[self.operator](_look_up(metadata, self.field), self.operand)
 
+    @property
+    def marks(self) -> list[str] | None:
+        """Metadata that matches has one of these among `marks_in` it. `None` if that is unsure."""
+        options = {"eq": [self.operand], "in": self.operand}.get(self.operator)
+        if options is None or not all(isinstance(o, str | int | float) for o in options):
+            return None
+        return [_mark(self.field, option) for option in options]
+
 
 @dataclass(frozen=True)
 class Filter:
@@ -72,6 +80,21 @@ def parse_where(where: Where | None) -> Filter:
             raise InvalidInput(f"where has no condition for {field!r}. Give a value to match.")
         conditions += [_condition(field, name, operand) for name, operand in test.items()]
     return Filter(tuple(conditions))
+
+
+def marks_in(metadata: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """A mark for each field and each plain value that it holds."""
+    for name, value in metadata.items():
+        if isinstance(value, dict):
+            yield from marks_in(value, f"{prefix}{name}.")
+        for entry in value if isinstance(value, list) else [value]:
+            if isinstance(entry, str | int | float):
+                yield _mark(prefix + name, entry)
+
+
+def _mark(field: str, value: str | float) -> str:
+    is_whole = isinstance(value, float) and value.is_integer()
+    return f"{field}={int(value) if is_whole else value}"
 
 
 def _condition(field: str, name: str, operand: Any) -> Condition:

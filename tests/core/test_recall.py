@@ -258,3 +258,36 @@ def test_a_context_inside_arguments_or_metadata_adds_nothing(memory):
     prompt = {"prompt": [memory.recall("vault").text]}
     memory.record("answer", steps=[Step("llm", arguments=prompt)], metadata=prompt)
     assert "dawn" not in next(memory.records("episode")).to_json()
+
+
+def test_a_filter_fills_the_context_though_most_neighbours_fail_it(open_memory):
+    memory = open_memory(embedder=None)
+    memory.remember(
+        Message(f"Parcel {n} has left", session="depot", metadata={"van": n % 5})
+        for n in range(400)
+    )
+    found = memory.recall("parcel", where={"van": 2}, limit=30)
+    assert [item.metadata["van"] for item in found.items] == [2] * 30
+
+
+@pytest.mark.parametrize(
+    ("metadata", "where"),
+    [
+        ({"van": 7.0}, {"van": 7}),
+        ({"tags": ["cold", True]}, {"tags": ["heavy", "cold"]}),
+        ({"depot": {"open": True}}, {"depot.open": True}),
+        ({"depot.open": "a=b"}, {"depot.open": "a=b"}),
+        ({"route": [1, 2]}, {"route": {"eq": [1, 2]}}),
+        ({"van": 9}, {"van": {"gt": 5}}),
+    ],
+)
+def test_a_rare_value_is_found_among_many_better_matches_as_it_changes(
+    open_memory, metadata, where
+):
+    memory = open_memory(embedder=None)
+    (first,) = memory.remember("A parcel is somewhere in the yard", metadata=metadata).ids
+    second, *_ = memory.remember([f"Parcel {n}" for n in range(600)], metadata={"van": 1}).ids
+    assert [item.id for item in memory.recall("parcel", where=where).items] == [first]
+    memory.update(first, metadata={"van": 1})
+    memory.update(second, metadata=metadata)
+    assert [item.id for item in memory.recall("parcel", where=where).items] == [second]

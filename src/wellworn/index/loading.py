@@ -8,6 +8,7 @@ from wellworn.index import blocks
 from wellworn.index.arrays import Array, Mask
 from wellworn.index.columns import Batch, Columns
 from wellworn.index.directions import Directions
+from wellworn.index.metadata import MetadataIndex
 from wellworn.index.postings import Postings
 from wellworn.index.scope_index import GONE, STATUS_CODES, ScopeIndex
 from wellworn.index.threads import Threads
@@ -42,7 +43,9 @@ def load(tx: Transaction) -> ScopeIndex:
     _set_statuses(status, columns.seq, indexing.inactive(tx))
     threads = Threads.of(columns, _linkable(columns, status))
     postings = Postings(tuple(segments))
-    return ScopeIndex(tx.revision, tx.embedder, columns, status, directions, postings, threads)
+    return ScopeIndex(
+        tx.revision, tx.embedder, columns, status, directions, postings, threads, MetadataIndex()
+    )
 
 
 def catch_up(index: ScopeIndex, tx: Transaction) -> ScopeIndex:
@@ -75,6 +78,7 @@ def catch_up(index: ScopeIndex, tx: Transaction) -> ScopeIndex:
         index.directions.extended([passage[-1] for passage in passages]),
         index.postings.extended(batch.terms, batch.rows + len(index)),
         Threads.of(columns, linkable) if reordered else index.threads.extended(columns, linkable),
+        index.metadata,
     )
 
 

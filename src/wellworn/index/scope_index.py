@@ -14,6 +14,7 @@ import numpy as np
 from wellworn.index.arrays import Array, Mask, Scores, is_among
 from wellworn.index.columns import Columns
 from wellworn.index.directions import Directions
+from wellworn.index.metadata import MetadataIndex
 from wellworn.index.postings import Postings
 from wellworn.index.threads import Threads
 from wellworn.records import KINDS, Kind, Status
@@ -38,6 +39,8 @@ class ScopeIndex:
     directions: Directions
     postings: Postings
     threads: Threads
+    metadata: MetadataIndex
+    """Shared with the scope's later indexes, and caught up only when a filter needs it."""
 
     def __len__(self) -> int:
         return len(self.status)
@@ -50,15 +53,10 @@ class ScopeIndex:
 
     @cached_property
     def size_in_bytes(self) -> int:
-        postings = self.postings
-        arrays = [
-            *vars(self.columns).values(),
-            *vars(self.directions).values(),
-            *self.threads,
-            *(array for segment in postings.segments for array in segment),
-            postings.loose_terms,
-            postings.loose_rows,
-        ]
+        arrays = [*vars(self.columns).values(), *vars(self.directions).values(), *self.threads]
+        for postings in self.postings, self.metadata.postings:
+            arrays += [array for segment in postings.segments for array in segment]
+            arrays += [postings.loose_terms, postings.loose_rows]
         return sum(array.nbytes for array in arrays)
 
     @property
@@ -85,11 +83,8 @@ class ScopeIndex:
 
         That is the cosine with `vector`, or without one the share of terms in common.
         """
-        openings = np.flatnonzero(self.current & (self.columns.start == 0))
-        row_of = np.full(max(self.columns.seq.max(initial=0), seqs.max(initial=0)) + 1, -1)
-        row_of[self.columns.seq[openings]] = openings
-        known = row_of[seqs] >= 0
-        rows = row_of[seqs[known]]
+        rows = self._opening_rows.take(seqs, mode="clip")
+        rows = rows[known := rows >= 0]
         scores = np.zeros(len(seqs), np.float32)
         if len(rows):
             scores[known] = (
@@ -98,6 +93,14 @@ class ScopeIndex:
                 else self.directions.of(rows).cosines(vector)
             )
         return scores
+
+    @cached_property
+    def _opening_rows(self) -> Array:
+        """By `seq`, the row of each record's first passage, or -1, as the last entry always is."""
+        openings = np.flatnonzero(self.current & (self.columns.start == 0))
+        rows = np.full(self.columns.seq.max(initial=0) + 2, -1, np.int32)
+        rows[self.columns.seq[openings]] = openings
+        return rows
 
     def _overlap(self, text: str) -> Scores:
         sought = list({hash_term(term) for term in terms(text[: 4 * PASSAGE_BYTES])})

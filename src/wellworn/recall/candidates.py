@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wellworn.index.arrays import Mask, Rows, Scores, distinct, largest
+from wellworn.index.arrays import Mask, Rows, Scores, distinct, is_among, largest
 from wellworn.index.passages import hash_label
 from wellworn.index.threads import NONE
 from wellworn.recall import periods
@@ -76,19 +76,30 @@ def _strongest(
         return rows
     wanted = wanted_records(request)
     enough = len(rows) if wanted is None else max(wanted, _FEWEST)
-    columns, strength = match.index.columns, strength[rows]
-    count = 2 * enough
+    columns, first_count = match.index.columns, 2 * enough
+    count = first_count
     while True:
-        best = rows[largest(strength, count)]
-        if request.where.conditions:
-            best = _matching(tx, columns.seq, best, request)
+        best = matching(tx, match, rows[largest(strength[rows], count)], request)
         found = min(len(set(column[best].tolist())) for column in (columns.wording, columns.seq))
         if found >= enough or count >= len(rows):
             return best
+        if count == first_count:
+            rows = _maybe_matching(tx, match, rows, request)
         count *= _WIDENING
 
 
-def _matching(tx: Transaction, seqs: Rows, rows: Rows, request: Request) -> Rows:
-    metadata = indexing.metadata(tx, set(seqs[rows].tolist()))
-    matching = [seq for seq, data in metadata.items() if request.where.matches(data)]
-    return rows[np.isin(seqs[rows], matching)]
+def matching(tx: Transaction, match: Match, rows: Rows, request: Request) -> Rows:
+    """The rows whose records pass the `where` filter."""
+    if not request.where.conditions:
+        return rows
+    seqs = match.index.columns.seq[rows]
+    metadata = indexing.metadata(tx, set(seqs.tolist()))
+    return rows[is_among(seqs, [seq for seq, d in metadata.items() if request.where.matches(d)])]
+
+
+def _maybe_matching(tx: Transaction, match: Match, rows: Rows, request: Request) -> Rows:
+    for condition in request.where.conditions:
+        if (marks := condition.marks) is not None:
+            holders = match.index.metadata.holders(tx, marks)
+            rows = rows[np.isin(match.index.columns.seq[rows], holders)]
+    return rows

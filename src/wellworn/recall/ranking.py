@@ -121,4 +121,5 @@ def _allowed(tx: Transaction, found: Match, request: Request) -> Mask:
 def _rows(finder: Finder, strength: Scores, floor: float) -> Rows:
     relevant = finder.allowed & (strength >= floor) if floor else finder.allowed
     rows = candidates.shortlist(finder.tx, finder.match, strength, relevant, finder.request)
-    return candidates.with_neighbours(finder.match, rows, finder.allowed)
+    around = candidates.with_neighbours(finder.match, rows, finder.allowed)
+    return candidates.matching(finder.tx, finder.match, around, finder.request)
