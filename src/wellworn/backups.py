@@ -18,7 +18,7 @@ import msgspec
 
 from wellworn.errors import EmbedderMismatch, InvalidInput, NotFound
 from wellworn.index import blocks
-from wellworn.settings.environment import read_environment
+from wellworn.opening import Location, open_store
 from wellworn.store import meta, schema, scopes, tables
 from wellworn.store.database import Connection
 from wellworn.store.handle import Store
@@ -75,14 +75,13 @@ class End(msgspec.Struct, tag="end"):
 
 
 Line = Header | ScopeLine | TableLine | RowLine | End
-Location = str | os.PathLike[str]
 
 
 def backup(file: Location, *, db: Location | None = None, scope: str | None = None) -> BackupReport:
     """Writes one snapshot of the store, or of one scope. `file` is replaced only on success."""
     report, table = BackupReport(), ""
     with (
-        _store(db, file) as store,
+        _store(db, file, create=False) as store,
         store.database.read() as connection,
         _replacing(Path(file)) as stream,
     ):
@@ -99,7 +98,7 @@ def restore(
     """Loads a backup, or one scope of it, in one transaction: all of it or nothing."""
     if not Path(file).is_file():
         raise InvalidInput(f"There is no file {file}. Name one that `wellworn backup` wrote.")
-    with _store(db, file) as store, store.database.write() as connection:
+    with _store(db, file, create=True) as store, store.database.write() as connection:
         loader = _Loader(connection, scope)
         for line in _read(Path(file)):
             loader.take(line)
@@ -109,10 +108,8 @@ def restore(
 
 
 @contextmanager
-def _store(db: Location | None, file: Location) -> Iterator[Store]:
-    environment = read_environment()
-    timeout = environment.settings.lock_timeout.total_seconds()
-    with closing(Store(environment.db if db is None else db, timeout)) as store:
+def _store(db: Location | None, file: Location, *, create: bool) -> Iterator[Store]:
+    with closing(open_store(db, create=create)) as store:
         if store.owns(Path(file)):
             raise InvalidInput(f"{file} is one of the store's own files. Name another.")
         yield store

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from wellworn.engine import Engine
-from wellworn.errors import InvalidInput
+from wellworn.errors import InvalidInput, NotFound
 from wellworn.models.embedder import Embedder
 from wellworn.models.language import LanguageModel
 from wellworn.models.minilm import MiniLM
 from wellworn.settings import Settings
 from wellworn.settings.environment import read_environment
 from wellworn.store import meta
-from wellworn.store.handle import Store
+from wellworn.store.handle import Store, is_missing
 from wellworn.store.meta import EmbedderMark
 from wellworn.vectors import VectorSpace
 from wellworn.work.background import Background
@@ -60,6 +60,15 @@ class Runtime:
 
     def close(self) -> None:
         self._finalise()
+
+
+def open_store(db: Location | None, *, create: bool) -> Store:
+    """The store without its models, for work that reads no vector."""
+    environment = read_environment()
+    place = environment.db if db is None else db
+    if not create and is_missing(place):
+        raise NotFound(f"There is no store at {place}. Check the path.")
+    return Store(place, environment.settings.lock_timeout.total_seconds())
 
 
 def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | None:

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.command import run, run_json
 from tests.support.work import learned_skill
-from wellworn import InvalidInput, backup, restore
+from wellworn import InvalidInput, NotFound, backup, restore
 
 
 def state(memory):
@@ -44,3 +44,12 @@ def test_a_cut_off_backup_restores_nothing(source, memory, db, tmp_path):
     with pytest.raises(InvalidInput):
         restore(file, db=db)
     assert memory.scopes() == []
+
+
+@pytest.mark.sqlite_only
+def test_a_mistyped_store_leaves_a_good_backup_alone(source, tmp_path):
+    backup(file := tmp_path / "all.backup", db=tmp_path / "source.db")
+    good = file.read_bytes()
+    with pytest.raises(NotFound, match="typo"):
+        backup(file, db=tmp_path / "typo.db")
+    assert (file.read_bytes(), (tmp_path / "typo.db").exists()) == (good, False)

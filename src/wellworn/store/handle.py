@@ -69,9 +69,20 @@ class Store:
         self.database.close()
 
 
-def _open_database(location: str | os.PathLike[str], timeout: float) -> Database:
+def is_missing(location: str | os.PathLike[str]) -> bool:
+    """Whether opening this would create a SQLite file."""
+    place = _checked_place(location)
+    return place != ":memory:" and "://" not in place and not Path(place).expanduser().exists()
+
+
+def _checked_place(location: str | os.PathLike[str]) -> str:
     if not isinstance(location, str | os.PathLike) or not (place := os.fspath(location)):
         raise InvalidInput("db must be a file's path, ':memory:' or a postgresql:// URL.")
+    return place
+
+
+def _open_database(location: str | os.PathLike[str], timeout: float) -> Database:
+    place = _checked_place(location)
     if place == ":memory:":
         return SqliteDatabase(None, timeout)
     if place.startswith(("postgresql://", "postgres://")):
