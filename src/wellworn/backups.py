@@ -38,13 +38,6 @@ class BackupReport(Value):
     scopes: int = 0
     records: int = 0
 
-    def counting(self, line: "Line", table: str) -> "BackupReport":
-        if isinstance(line, ScopeLine) and line.name:
-            return replace(self, scopes=self.scopes + 1)
-        if isinstance(line, RowLine) and table == "records":
-            return replace(self, records=self.records + 1)
-        return self
-
 
 class Header(msgspec.Struct, tag="wellworn-backup"):
     version: int
@@ -53,7 +46,7 @@ class Header(msgspec.Struct, tag="wellworn-backup"):
 
 
 class ScopeLine(msgspec.Struct, tag="scope"):
-    """An erased scope has no name, and the store's own rows have no digest either."""
+    """An erased scope has no name."""
 
     name: str | None = None
     digest: bytes | None = None
@@ -88,7 +81,7 @@ def backup(file: Location, *, db: Location | None = None, scope: str | None = No
         for line in _dump(connection, scope):
             stream.write(msgspec.json.encode(line) + b"\n")
             table = line.name if isinstance(line, TableLine) else table
-            report = report.counting(line, table)
+            report = _counted(report, line, table)
     return report
 
 
@@ -105,6 +98,14 @@ def restore(
         if scope is not None and not loader.report.scopes:
             raise NotFound(f"The backup has no scope {scope!r}.")
     return loader.report
+
+
+def _counted(report: BackupReport, line: Line, table: str) -> BackupReport:
+    if isinstance(line, ScopeLine) and line.name:
+        return replace(report, scopes=report.scopes + 1)
+    if isinstance(line, RowLine) and table == "records":
+        return replace(report, records=report.records + 1)
+    return report
 
 
 @contextmanager
@@ -142,9 +143,6 @@ def _dump(connection: Connection, only: str | None) -> Iterator[Line]:
         tx = scopes.begin_read(connection, name or "", digest)
         yield ScopeLine(name, digest, tx.revision, tx.last_seq, tx.settings)
         yield from _dump_tables(tx)
-    if only is None:
-        yield ScopeLine()
-        yield from _dump_tables(scopes.begin_own(connection))
     yield End()
 
 
@@ -202,7 +200,7 @@ class _Loader:
             case End():
                 self._finish_scope()
         if self._tx:
-            self.report = self.report.counting(line, self._table)
+            self.report = _counted(self.report, line, self._table)
 
     def _accept(self, header: Header) -> None:
         if header.version > BACKUP_VERSION or header.format > schema.FORMAT_VERSION:
@@ -216,9 +214,9 @@ class _Loader:
                 "Restore into a new store, or run `wellworn reindex` on this one first."
             )
 
-    def _begin_scope(self, line: ScopeLine) -> Transaction:
+    def _begin_scope(self, line: ScopeLine) -> Transaction | None:
         if line.digest is None:
-            return scopes.begin_own(self._connection)
+            return None
         tx = scopes.begin_write(self._connection, line.name or "", line.digest)
         if tx.last_seq:
             raise InvalidInput(

@@ -5,7 +5,6 @@ import hashlib
 from wellworn.store.database import Connection, Row
 from wellworn.store.transaction import Transaction
 
-_THE_STORE = -1
 _HEAD = """
     SELECT s.id, s.revision, s.horizon, s.last_seq, s.settings,
            (SELECT value FROM meta WHERE name = 'embedder')
@@ -16,11 +15,6 @@ _HEAD = """
 def digest(name: str) -> bytes:
     """Stands for a scope's name where the name itself must not stay."""
     return hashlib.blake2b(name.encode(), person=b"wellworn scope", digest_size=16).digest()
-
-
-def begin_own(connection: Connection) -> Transaction:
-    """For the rows that belong to the store and to no scope, such as API keys."""
-    return Transaction(connection, "", _THE_STORE, 0, 0, 0, "{}", None)
 
 
 def begin_read(connection: Connection, name: str, digest: bytes) -> Transaction:
