@@ -452,3 +452,8 @@ class Memory:
     def erase_scope(self) -> Erasure:
         """Erases this whole scope, and withdraws what it gave to shared ones."""
         return erasure.erase_scope(self._scope)
+
+
+def scope_of(memory: Memory) -> Scope:
+    """The one way in for Wellworn's own surfaces, where they need more than the public calls."""
+    return memory._scope

@@ -56,9 +56,10 @@ def worker(
     Any number of workers can share a store. Ctrl-C or SIGTERM ends one after the job in hand, and
     a second signal hands that job back at once.
     """
+    from wellworn.memory import scope_of
     from wellworn.work.worker import Worker, log
 
-    engine = cli.memory._scope.engine
+    engine = scope_of(cli.memory).engine
     if engine.llm is None:
         note("With no language model, enrichment is left to other workers. Name one with --llm.")
     log.setLevel(logging.INFO)

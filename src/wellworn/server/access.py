@@ -7,7 +7,7 @@ from typing import get_args
 from starlette.requests import HTTPConnection
 
 from wellworn.errors import WellwornError
-from wellworn.memory import Memory
+from wellworn.memory import Memory, scope_of
 from wellworn.results import Erasure
 from wellworn.server import audit
 from wellworn.server.keys import Key, Role
@@ -53,11 +53,11 @@ class Caller:
         return self._root.scopes() if self.key.scopes is None else list(self.key.scopes)
 
     def note_erasure(self, memory: Memory, erasure: Erasure, action: str = "erase") -> Erasure:
-        with self._root._scope.engine.store.database.write() as connection:
+        with scope_of(self._root).engine.store.database.write() as connection:
             audit.note(connection, self.key.id, action, audit.subject_of(memory.scope), erasure)
         return erasure
 
     def trail(self, limit: int) -> list[audit.Event]:
         if not self.may("admin") or self.key.scopes is not None:
             raise Refused(403, "The audit trail needs an admin key for every scope.")
-        return audit.trail(self._root._scope.engine.store, limit)
+        return audit.trail(scope_of(self._root).engine.store, limit)

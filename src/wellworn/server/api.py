@@ -13,7 +13,7 @@ from wellworn.errors import InvalidInput
 from wellworn.formats.file_names import slug
 from wellworn.intake import ingest as importing
 from wellworn.labels import Labels
-from wellworn.memory import Memory
+from wellworn.memory import Memory, scope_of
 from wellworn.records import Kind
 from wellworn.server import bodies
 from wellworn.server.access import Caller
@@ -56,7 +56,7 @@ def ingest(memory: Writer, file: UploadFile, format: str | None = None) -> Data:
         path = Path(folder) / f"{slug(given.stem)}.{slug(given.suffix, 'txt')}"
         path.write_bytes(file.file.read())
         return importing.ingest(
-            memory._scope,
+            scope_of(memory),
             path,
             format=format,
             scope_by=None,

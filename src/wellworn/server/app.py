@@ -16,7 +16,7 @@ from starlette.routing import BaseRoute
 from wellworn import __version__
 from wellworn.errors import InvalidInput, WellwornError
 from wellworn.integrations.mcp.server import build_server
-from wellworn.memory import Memory
+from wellworn.memory import Memory, scope_of
 from wellworn.results import Erasure
 from wellworn.server import api, keys
 from wellworn.server.access import Caller
@@ -32,7 +32,7 @@ _SHUTDOWN_SECONDS = 10
 
 def create_app(memory: Memory, options: Options) -> FastAPI:
     """`memory` stays the caller's to close."""
-    store = memory._scope.engine.store
+    store = scope_of(memory).engine.store
     if not options.is_local and all(key.revoked for key in keys.listed(store)):
         raise InvalidInput(
             "Serving beyond this machine needs an API key. Make one with `wellworn keys create`."
@@ -96,7 +96,7 @@ def _add_probes(app: FastAPI, memory: Memory, registry: CollectorRegistry) -> No
     @app.get("/ready")
     def ready() -> dict[str, str]:
         """The database answers."""
-        with memory._scope.read():
+        with scope_of(memory).read():
             return {"status": "ok"}
 
     @app.get("/metrics", include_in_schema=False)
@@ -110,7 +110,7 @@ def _add_probes(app: FastAPI, memory: Memory, registry: CollectorRegistry) -> No
 
 @contextmanager
 def _working(memory: Memory) -> Iterator[None]:
-    worker = Worker(memory._scope.engine)
+    worker = Worker(scope_of(memory).engine)
     thread = threading.Thread(target=worker.run, name="wellworn-worker", daemon=True)
     thread.start()
     try:

@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wellworn.errors import WellwornError
-from wellworn.memory import Memory
+from wellworn.memory import Memory, scope_of
 from wellworn.server import keys
 from wellworn.server.access import Caller, Refused
 from wellworn.server.options import MAX_BODY_BYTES, MAX_NESTING, Options
@@ -68,7 +68,7 @@ class Guard:
             # Only the inspector takes the cookie, since only its forms carry a CSRF token.
             is_page = request.scope["path"].startswith("/ui")
             token = request.cookies.get(KEY_COOKIE, "") if is_page else ""
-        store, is_local = self._memory._scope.engine.store, self._options.is_local
+        store, is_local = scope_of(self._memory).engine.store, self._options.is_local
         key = await run_in_threadpool(keys.identify, store, token.strip(), is_loopback=is_local)
         self._spend(key.id if key else f"stranger {request.client and request.client.host}")
         if key is None:

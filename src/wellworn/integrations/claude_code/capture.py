@@ -10,12 +10,12 @@ from wellworn.formats.imports.items import Found, Item, Row, Skipped
 from wellworn.formats.imports.timestamps import Timestamps
 from wellworn.intake.importer import Importer
 from wellworn.integrations.claude_code.session import Captured, Session, digest
-from wellworn.memory import Memory
+from wellworn.memory import Memory, scope_of
 from wellworn.records import Episode, Message
 
 
 def capture(memory: Memory, session: Session, transcript: Path) -> None:
-    scope = memory._scope
+    scope = scope_of(memory)
     if not transcript.is_file() or scope.engine.store.owns(transcript):
         raise InvalidInput(f"There is no transcript at {transcript}.")
     start = session.captured.offset if session.captured.offset < transcript.stat().st_size else 0

@@ -107,9 +107,10 @@ def _handle(project: Project, event: dict[str, Any]) -> str:
 
 def _on_start(project: Project, memory: "Memory", session: Session, event: dict[str, Any]) -> str:
     from wellworn.directory.core import core_and_ids
+    from wellworn.memory import scope_of
 
     project.sync(memory)
-    text, ids = core_and_ids(memory._scope)
+    text, ids = core_and_ids(scope_of(memory))
     shown = session.shown
     is_forgotten = event.get("source") in ("clear", "compact")
     shown.ids = [*([] if is_forgotten else shown.ids), *ids]
@@ -135,11 +136,12 @@ def _on_prompt(project: Project, memory: "Memory", session: Session, event: dict
 
 def _on_stop(project: Project, memory: "Memory", session: Session, event: dict[str, Any]) -> str:
     from wellworn.integrations.claude_code.capture import capture
+    from wellworn.memory import scope_of
     from wellworn.work.worker import Worker
 
     capture(memory, session, Path(str(event.get("transcript_path"))).expanduser())
     if event["hook_event_name"] == "Stop":
-        Worker(memory._scope.engine, {memory.scope}).run_due()
+        Worker(scope_of(memory).engine, {memory.scope}).run_due()
     project.sync(memory)
     return ""  # Any output would make the agent carry on.
 

@@ -11,7 +11,7 @@ from wellworn.directory.core import read_stored
 from wellworn.directory.harness import MemoryDirectory
 from wellworn.integrations.mcp.server import Files, build_server
 from wellworn.integrations.project import Project
-from wellworn.memory import Memory
+from wellworn.memory import Memory, scope_of
 
 
 def serve(project: Project) -> None:
@@ -36,7 +36,7 @@ def serve(project: Project) -> None:
 def _files(project: Project, memory: Memory) -> Files:
     refresh = partial(project.sync, memory)
     if (directory := project.directory) is None:
-        return Files(partial(read_stored, memory._scope), refresh)
+        return Files(partial(read_stored, scope_of(memory)), refresh)
 
     def read(path: str) -> str:
         refresh()

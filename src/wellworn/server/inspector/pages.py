@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from wellworn.errors import NotFound
 from wellworn.facts import graph
-from wellworn.memory import Memory
+from wellworn.memory import Memory, scope_of
 from wellworn.records import Kind, Record
 from wellworn.server.api import Reader
 from wellworn.server.inspector.rendering import render
@@ -32,7 +32,7 @@ def login(request: Request) -> Response:
 
 @router.get("/")
 def overview(request: Request, memory: Reader) -> Response:
-    sleeps = recent_sleeps(memory._scope)[-_SLEEPS:]
+    sleeps = recent_sleeps(scope_of(memory))[-_SLEEPS:]
     return render(request, "overview", memory, stats=memory.stats(), sleeps=sleeps)
 
 
@@ -73,7 +73,7 @@ def record(request: Request, memory: Reader, id: str) -> Response:
 
 @router.get("/entities")
 def entities(request: Request, memory: Reader, name: str | None = None) -> Response:
-    with memory._scope.read() as tx:
+    with scope_of(memory).read() as tx:
         if name is None:
             found = graph.entities(tx)[: 4 * _PAGE]
         else:
