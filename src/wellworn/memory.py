@@ -56,9 +56,9 @@ class Memory:
     ) -> None:
         names = checked_name(scope, "scope"), checked_names(shared, "shared")
         self._runtime = Runtime(db, llm, embedder, clock, settings)
-        self._scope = Scope.bind(self._runtime.engine, *names, self._runtime)
-        self._owns_store = True
-        jobs.resume(self._scope)
+        self._bound = Scope.bind(self._runtime.engine, *names, self._runtime)
+        self._owns_store = self._resumed = True
+        jobs.resume(self._bound)
 
     def __enter__(self) -> Self:
         return self
@@ -71,11 +71,19 @@ class Memory:
 
     @property
     def scope(self) -> str:
-        return self._scope.name
+        return self._bound.name
 
     @property
     def shared(self) -> tuple[str, ...]:
-        return tuple(other.name for other in self._scope.shared)
+        return tuple(other.name for other in self._bound.shared)
+
+    @property
+    def _scope(self) -> Scope:
+        """For calls that use the store. A handle's first takes up the jobs that were left."""
+        if not self._resumed:
+            jobs.resume(self._bound)
+            self._resumed = True
+        return self._bound
 
     def close(self) -> None:
         """Closes the store and every handle on it. On a handle from `scoped` it does nothing."""
@@ -86,11 +94,8 @@ class Memory:
         """A cheap handle on another scope, which shares this one's connections and models."""
         names = checked_name(name, "scope"), checked_names(shared, "shared")
         handle = copy.copy(self)
-        handle._scope, handle._owns_store = (
-            Scope.bind(self._runtime.engine, *names, self._runtime),
-            False,
-        )
-        jobs.resume(handle._scope)
+        handle._bound = Scope.bind(self._runtime.engine, *names, self._runtime)
+        handle._owns_store = handle._resumed = False
         return handle
 
     def scopes(self) -> list[str]:
@@ -337,7 +342,7 @@ class Memory:
         """A handle on one agent's profile, track record, relationships, reflections and goals."""
         from wellworn.agent import Agent
 
-        return Agent(self._scope, checked_name(name, "agent"))
+        return Agent(self._bound, checked_name(name, "agent"))
 
     def agents(self) -> list[str]:
         """The names of the agents that have a profile or any experience in this scope."""
@@ -349,7 +354,7 @@ class Memory:
         """Calls `listener` with each new episode, reflection and goal. Returns how to stop it."""
         from wellworn.agents.subscriptions import subscribe
 
-        return subscribe(self._scope, listener)
+        return subscribe(self._bound, listener)
 
     def attempt(
         self,
@@ -380,7 +385,7 @@ class Memory:
             share=share,
             labels=Labels(None, session, key, domain, metadata),
         )
-        return Attempt(self._scope, work, budget)
+        return Attempt(self._bound, work, budget)
 
     def sync(self, directory: Location, *, kinds: Iterable[Kind] | None = None) -> SyncReport:
         """Brings this scope and an Agent Memory directory into line, both ways."""

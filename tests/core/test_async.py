@@ -32,3 +32,11 @@ def test_calls_run_side_by_side_and_raise_the_same_errors(db):
             return [record.text async for record in memory.records("message")]
 
     assert sorted(asyncio.run(work())) == [f"crate {n}" for n in range(10)]
+
+
+def test_the_calls_that_are_not_awaited_never_touch_the_store(db):
+    store = AsyncMemory(db, embedder=None)
+    asyncio.run(store.close())  # Any query would now raise.
+    memory = store.scoped("ana", shared=["team"])
+    assert (memory.scope, memory.shared, memory.agent("bot").name) == ("ana", ("team",), "bot")
+    memory.attempt("stack a crate")

@@ -24,3 +24,10 @@ def test_a_killed_workers_job_is_taken_over_and_has_its_effect_once(open_memory,
     assert run_json("worker", "--once", *options) == {"done": 1, "failed": 0}
     assert run_json("worker", "--once", *options) == {"done": 0, "failed": 0}
     assert [(fact.support, fact.version) for fact in memory.records("fact")] == [(1, 1)]
+
+
+def test_a_handle_takes_up_its_scopes_jobs_when_first_used(open_memory, model_server):
+    earlier = open_memory(scope="ana", llm=model_server.spec, settings={"background": False})
+    assert earlier.remember("Been restoring a Vespa").pending == 1
+    open_memory(llm=model_server.spec).scoped("ana").stats()
+    model_server.wait_for("facts")
