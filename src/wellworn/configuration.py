@@ -5,6 +5,8 @@ from typing import Any
 
 import msgspec
 
+from wellworn.errors import InvalidInput
+from wellworn.recall.weights import WEIGHTS
 from wellworn.scope import Scope
 from wellworn.settings import storable
 from wellworn.store import scopes
@@ -13,6 +15,7 @@ from wellworn.store import scopes
 def configure(scope: Scope, changes: Mapping[str, Any]) -> dict[str, Any]:
     """Returns all of the scope's stored settings. A value of `None` removes one."""
     checked = {name: storable(name, value) for name, value in changes.items()}
+    check_cues(checked.get("cue_weights"))
     if not checked:
         with scope.read() as tx:
             return dict(msgspec.json.decode(tx.settings))
@@ -22,3 +25,12 @@ def configure(scope: Scope, changes: Mapping[str, Any]) -> dict[str, Any]:
         scope.engine.settings.updated(stored)  # Refuses settings that conflict with one another.
         scopes.set_settings(w.tx, msgspec.json.encode(stored).decode())
     return stored
+
+
+def check_cues(weights: Mapping[str, float] | None) -> None:
+    """Checked where weights are given, since a stored name may outlive its cue."""
+    for name in weights or ():
+        if name not in WEIGHTS:
+            raise InvalidInput(
+                f"The setting cue_weights names no cue {name!r:.60}. Cues: {', '.join(WEIGHTS)}."
+            )

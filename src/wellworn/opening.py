@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from wellworn.configuration import check_cues
 from wellworn.engine import Engine
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.models.embedder import Embedder
@@ -43,6 +44,7 @@ class Runtime:
     ) -> None:
         environment = read_environment()
         merged = _merged(environment.settings, settings)
+        check_cues(merged.cue_weights)
         if clock is not None and not callable(clock):
             raise InvalidInput("clock must be a function that gives an aware datetime.")
         with ExitStack() as opened:
