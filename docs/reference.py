@@ -18,7 +18,8 @@ Each of these overrides the one before:
 
 1. The TOML file named by `WELLWORN_CONFIG`, or else `wellworn/settings.toml` in your config folder.
    It can also hold `db`, `llm` and `embedder`.
-2. `Memory(settings={...})`, for one process.
+2. `Memory(settings=...)`, for one process. A mapping overrides the settings that it names, and a
+   `Settings` those in which it differs from the defaults.
 3. `memory.configure(...)` or `wellworn configure NAME=VALUE`, stored with the scope.
 
 Durations are `timedelta`s, or ISO 8601 such as `P30D`. A scope cannot store those marked †.

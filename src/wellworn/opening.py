@@ -123,7 +123,8 @@ def _language_model(llm: LanguageModel | str | None, opened: ExitStack) -> Langu
 
 def _merged(defaults: Settings, given: Settings | Mapping[str, Any] | None) -> Settings:
     if isinstance(given, Settings):
-        return given
+        unset = vars(Settings())
+        given = {name: value for name, value in vars(given).items() if value != unset[name]}
     if not isinstance(given, Mapping | None):
         raise InvalidInput("settings must be a Settings, or a mapping of their names to values.")
     return defaults.updated(given or {})

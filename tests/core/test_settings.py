@@ -12,3 +12,11 @@ def test_a_misspelt_cue_is_refused_where_it_is_given(open_memory, memory):
     with pytest.raises(InvalidInput, match="meening"):
         open_memory(settings={"cue_weights": {"meening": 1}})
     assert memory.configure(cue_weights={"meaning": 1}) == {"cue_weights": {"meaning": 1}}
+
+
+@pytest.mark.parametrize("form", [dict, Settings])
+def test_given_settings_lie_over_the_file(isolated_user, form):
+    (isolated_user / "settings.toml").write_text('timezone = "Asia/Tokyo"\nextract_facts = true')
+    with Memory(embedder=None, settings=form(extract_facts=False)) as memory:
+        memory.remember("I live in Oslo", at="2026-03-09T10:00")
+        assert [r.at.isoformat() for r in memory.records()] == ["2026-03-09T10:00:00+09:00"]
