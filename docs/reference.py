@@ -10,6 +10,7 @@ import typer
 
 from wellworn import Settings
 from wellworn.cli.app import app
+from wellworn.settings import written
 
 SETTINGS = """\
 # Settings
@@ -22,7 +23,8 @@ Each of these overrides the one before:
    `Settings` those in which it differs from the defaults.
 3. `memory.configure(...)` or `wellworn configure NAME=VALUE`, stored with the scope.
 
-Durations are `timedelta`s, or ISO 8601 such as `P30D`. A scope cannot store those marked †.
+A duration is a number of seconds, a string such as `30s`, `45m`, `6h`, `90d` or `2w`, a `timedelta`,
+or ISO 8601 such as `P30D`. A scope cannot store the settings marked †.
 
 | Variable | Meaning |
 |---|---|
@@ -75,7 +77,7 @@ def _documented(group):
 
 def _shown(value):
     if isinstance(value, timedelta):
-        return str(value).removesuffix(", 0:00:00")
+        return f"`{written(value)}`"
     return "" if value in (None, (), {}) else f"`{value}`"
 
 

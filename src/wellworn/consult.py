@@ -71,7 +71,7 @@ def _prompt(
         schema=schema,
         max_tokens=settings.llm_max_tokens,
         temperature=temperature,
-        timeout=settings.llm_timeout,
+        timeout=settings.llm_timeout.total_seconds(),
     )
 
 

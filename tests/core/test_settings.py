@@ -20,3 +20,12 @@ def test_given_settings_lie_over_the_file(isolated_user, form):
     with Memory(embedder=None, settings=form(extract_facts=False)) as memory:
         memory.remember("I live in Oslo", at="2026-03-09T10:00")
         assert [r.at.isoformat() for r in memory.records()] == ["2026-03-09T10:00:00+09:00"]
+
+
+@pytest.mark.parametrize("name", ["llm_timeout", "lock_timeout", "context_ttl"])
+def test_every_duration_takes_the_same_forms(name):
+    for value in (90, 90.0, "90s", "1.5m", "PT90S", timedelta(seconds=90)):
+        assert getattr(Settings(**{name: value}), name) == timedelta(seconds=90)
+    for value in (True, -1, float("nan"), 1e300, "soon"):
+        with pytest.raises(InvalidInput, match=name):
+            Settings(**{name: value})

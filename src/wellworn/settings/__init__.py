@@ -22,7 +22,7 @@ from wellworn.settings.skills import SkillSettings
 from wellworn.settings.sleep import SleepSettings
 
 _DURATION = re.compile(r"(\d{1,6}(?:\.\d{1,6})?) ?(s|m|h|d|w)")
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,16 +86,30 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _duration(name: str, value: Any) -> timedelta:
-    if isinstance(value, str) and (match := _DURATION.fullmatch(value.strip())):
-        value = timedelta(**{_UNITS[match[2]]: float(match[1])})
-    problem = InvalidInput(
-        f"The setting {name} cannot be {value!r:.40}. Give a length of time, up to 100 years: "
-        "a timedelta, or a string such as '45m', '6h' or '90d'."
-    )
-    try:
-        duration = msgspec.convert(value, timedelta)
-    except msgspec.ValidationError:
-        raise problem from None
-    if not timedelta() <= duration <= timedelta(days=36_525):
-        raise problem
+    least, most = _FIELDS[name].metadata.get("range", (timedelta(), timedelta(days=36_525)))
+    duration = _read_duration(value)
+    if duration is None or not least <= duration <= most:
+        raise InvalidInput(
+            f"The setting {name} cannot be {value!r:.40}. Give a length of time from "
+            f"{written(least)} to {written(most)}: seconds, a timedelta, or a string such as "
+            "'30s', '45m', '6h' or '90d'."
+        )
     return duration
+
+
+def _read_duration(value: Any) -> timedelta | None:
+    if isinstance(value, str) and (match := _DURATION.fullmatch(value.strip())):
+        return timedelta(seconds=float(match[1]) * _UNITS[match[2]])
+    try:
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return timedelta(seconds=value)
+        return msgspec.convert(value, timedelta)
+    except (msgspec.ValidationError, ValueError, OverflowError):
+        return None
+
+
+def written(duration: timedelta) -> str:
+    """In the largest unit that divides it, as a setting takes it."""
+    seconds = duration.total_seconds()
+    unit = next((unit for unit in "dhm" if seconds and seconds % _UNITS[unit] == 0), "s")
+    return f"{seconds / _UNITS[unit]:g}{unit}"

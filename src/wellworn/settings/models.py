@@ -1,16 +1,18 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Annotated
 
 from msgspec import Meta
+
+_UP_TO_A_DAY = {"range": (timedelta(milliseconds=1), timedelta(days=1))}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     """Language models and background work."""
 
-    llm_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 120.0
-    """Seconds to wait for one reply."""
+    llm_timeout: timedelta = field(default=timedelta(seconds=120), metadata=_UP_TO_A_DAY)
+    """How long to wait for one reply."""
     llm_max_tokens: Annotated[int, Meta(ge=1, le=1_000_000)] = 4096
     """The longest reply, a reasoning model's hidden tokens included."""
     enrich: bool = True

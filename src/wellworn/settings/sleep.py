@@ -34,7 +34,7 @@ class SleepSettings:
     max_tokens: _Count | None = None
     """Sleep shortens, then forgets, the weakest until the scope's text fits in this many tokens."""
     max_age: timedelta | None = None
-    """Sleep forgets messages and episodes that are older than this."""
+    """Sleep forgets messages and episodes that are older than this, such as `90d`."""
     policy: Literal["lossless", "paper"] | None = None
     """`paper` prunes the least important fifth of new records; `lossless` suspends every limit."""
 
