@@ -16,7 +16,7 @@ from wellworn.models.embedder import Embedder
 from wellworn.models.language import LanguageModel
 from wellworn.models.minilm import MiniLM
 from wellworn.settings import Settings
-from wellworn.settings.environment import read_environment
+from wellworn.settings.environment import Environment, read_environment
 from wellworn.store import meta
 from wellworn.store.handle import Store, is_missing
 from wellworn.store.meta import EmbedderMark
@@ -49,7 +49,7 @@ class Runtime:
             raise InvalidInput("clock must be a function that gives an aware datetime.")
         with ExitStack() as opened:
             model = _language_model(environment.llm if llm is None else llm, opened)
-            choice = (environment.embedder or AUTO) if _is_auto(embedder) else embedder
+            choice = configured(embedder, environment)
             space = VectorSpace(choose_embedder(choice, opened))
             store = Store(environment.db if db is None else db, merged.lock_timeout.total_seconds())
             opened.callback(store.close)
@@ -71,6 +71,11 @@ def open_store(db: Location | None, *, create: bool) -> Store:
     if not create and is_missing(place):
         raise NotFound(f"There is no store at {place}. Check the path.")
     return Store(place, environment.settings.lock_timeout.total_seconds())
+
+
+def configured(choice: EmbedderChoice, environment: Environment) -> EmbedderChoice:
+    """In place of "auto", the embedder that the environment names, if it names one."""
+    return (environment.embedder or AUTO) if _is_auto(choice) else choice
 
 
 def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | None:

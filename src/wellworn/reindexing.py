@@ -7,8 +7,9 @@ from dataclasses import replace
 from wellworn.embedding import embed_missing
 from wellworn.engine import Engine
 from wellworn.index import blocks
-from wellworn.opening import EmbedderChoice, Location, Runtime, choose_embedder
+from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime, choose_embedder, configured
 from wellworn.scope import Scope
+from wellworn.settings.environment import read_environment
 from wellworn.store import meta, passages, scopes
 from wellworn.store.meta import EmbedderMark
 from wellworn.vectors import VectorSpace
@@ -17,16 +18,18 @@ from wellworn.vectors import VectorSpace
 def reindex(
     db: Location | None = None,
     *,
-    embedder: EmbedderChoice = "minilm",
+    embedder: EmbedderChoice = AUTO,
     progress: Callable[[int, int], None] | None = None,
 ) -> int:
     """Re-embeds every scope, and returns the number of records embedded.
 
+    By default the embedder is the one that `Memory` would use for a new store.
     If it is stopped, run it again and it carries on. Until it ends, the store opens only with
     `embedder=None`. `progress` is told the records done and their total.
     """
     with ExitStack() as opened:
-        space = VectorSpace(choose_embedder(embedder, opened), reindexing=True)
+        choice = configured(embedder, read_environment())
+        space = VectorSpace(choose_embedder(choice, opened), reindexing=True)
         probe = space.embed(["Does this embedder work?"])  # Found out before anything is cleared.
         mark = EmbedderMark(None)
         if space.embedder and probe is not None:

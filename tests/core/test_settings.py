@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from wellworn import InvalidInput, Memory, Settings
+from tests.support.embedders import Hashing
+from wellworn import InvalidInput, Memory, Settings, reindex
 
 
 def test_a_misspelt_cue_is_refused_where_it_is_given(open_memory, memory):
@@ -29,3 +30,10 @@ def test_every_duration_takes_the_same_forms(name):
     for value in (True, -1, float("nan"), 1e300, "soon"):
         with pytest.raises(InvalidInput, match=name):
             Settings(**{name: value})
+
+
+def test_reindex_uses_the_configured_embedder(open_memory, db, monkeypatch):
+    open_memory(embedder=Hashing()).remember("crate 4")
+    monkeypatch.setenv("WELLWORN_EMBEDDER", "none")
+    reindex(db)
+    assert open_memory(embedder="auto").stats().embedder is None
