@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Annotated, Any, Self
 
 from msgspec import Meta
@@ -11,6 +10,7 @@ from wellworn.consult import consult, required_model
 from wellworn.records import Episode, Record, StoredMessage
 from wellworn.results import Context, Item
 from wellworn.scope import Scope
+from wellworn.times import When, to_datetime
 from wellworn.values import Value
 
 
@@ -48,17 +48,19 @@ class _Reply:
     records: Annotated[list[int], Meta(max_length=20)]
 
 
-def ask(scope: Scope, question: str, context: Context, now: datetime | None = None) -> Answer:
+def ask(scope: Scope, question: str, context: Context, now: When | None) -> Answer:
     required_model(scope)
     records = {number: item.record for number, item in enumerate(context.items, start=1)}
     if not records:
         return Answer(context=context)
+    zone = scope.settings.zone
+    today = to_datetime(now, zone) if now else scope.now().astimezone(zone)
     reply = consult(
         scope,
         "answer",
         _Reply,
         question=question,
-        today=f"{now or scope.now():%A %Y-%m-%d}",
+        today=f"{today:%A %Y-%m-%d}",
         records=[_describe(record) for record in records.values()],
     )
     text = (reply.answer or "").strip()

@@ -16,7 +16,7 @@ from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime
 from wellworn.recall.search import recall
 from wellworn.scope import Scope
 from wellworn.skills import intake as skills
-from wellworn.times import When, to_datetime
+from wellworn.times import When
 
 if TYPE_CHECKING:
     from wellworn.agent import Agent
@@ -294,8 +294,7 @@ class Memory:
             now=now,
             as_of=as_of,
         )
-        today = now or as_of
-        return ask(self._scope, question, context, to_datetime(today) if today else None)
+        return ask(self._scope, question, context, now or as_of)
 
     def feedback(self, target: Context | Episode | str, outcome: Outcome) -> Feedback:
         """Gives the outcome of a context or an episode. A second call replaces the first."""

@@ -37,3 +37,13 @@ def test_reindex_uses_the_configured_embedder(open_memory, db, monkeypatch):
     monkeypatch.setenv("WELLWORN_EMBEDDER", "none")
     reindex(db)
     assert open_memory(embedder="auto").stats().embedder is None
+
+
+def test_ask_tells_the_model_the_date_in_the_scopes_zone(open_memory, model_server):
+    memory = open_memory(llm=model_server.spec, settings={"enrich": False})
+    memory.configure(timezone="Pacific/Kiritimati")
+    memory.remember("The boiler failed", at="2026-05-01")
+    model_server.script("answer", {"answer": "In May", "records": [1]})
+    memory.ask("When did the boiler fail?")
+    (call,) = model_server.calls_to("answer")
+    assert "Tuesday 2026-06-02" in call.system + call.user
