@@ -145,7 +145,10 @@ class Change(Value):
 
 @dataclass(frozen=True, eq=False)
 class Erasure(Value, Mapping[str, int]):
-    """How many records of each kind were erased. It reads as a mapping: `erased["fact"]`."""
+    """How many records of each kind were erased.
+
+    It reads as a `Counter` does: `erased["fact"]` is 0 for a kind that is not in it.
+    """
 
     counts: dict[str, int]
     files: tuple[str, ...] = ()
@@ -155,6 +158,12 @@ class Erasure(Value, Mapping[str, int]):
 
     def __getitem__(self, kind: str) -> int:
         return self.counts.get(kind, 0) if kind in KINDS else self.counts[kind]
+
+    def __contains__(self, kind: object) -> bool:
+        return kind in self.counts
+
+    def get(self, kind: str, default: Any = None) -> Any:
+        return self.counts.get(kind, default)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.counts)

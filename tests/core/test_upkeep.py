@@ -109,3 +109,9 @@ def test_erasing_a_scope_counts_truly_and_spares_the_others(open_memory):
     assert recalled(memory.scoped("other"), "ledger") == ["ledger line of another"]
     memory.remember("a fresh ledger")
     assert recalled(memory, "ledger") == ["a fresh ledger"]
+
+
+def test_an_erasure_holds_only_the_kinds_that_it_erased(memory):
+    erased = memory.erase(id=memory.remember("crate 4").ids[0])
+    assert "message" in erased and "skill" not in erased
+    assert (erased["skill"], erased.get("skill", "none")) == (0, "none")
