@@ -22,7 +22,7 @@ def main():
         for fact in memory.records("fact"):
             source = memory.get(fact.sources[0])
             print(f"{fact.text}\n    {source.speaker}: {source.text}")
-        print(memory.stats().model)
+        print(memory.stats().llm)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ def stats(scope: Scope) -> Stats:
             tokens=sum(tokens for *_, tokens in census),
             embedder=mark.name if mark else None,
             format=schema.FORMAT_VERSION,
-            model=usage.totals(tx),
+            llm=usage.totals(tx),
             jobs=jobs.summary(tx),
             settings=msgspec.json.decode(tx.settings),
         )

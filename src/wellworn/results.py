@@ -207,7 +207,7 @@ class Stats(Value):
     tokens: int
     embedder: str | None
     format: int
-    model: ModelUsage
+    llm: ModelUsage
     jobs: JobCounts
     settings: dict[str, Any]
     """What `configure` has stored."""

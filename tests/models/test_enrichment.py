@@ -35,7 +35,7 @@ def test_a_model_writes_facts_and_its_use_is_counted(with_model, model_server, a
     memory.sleep()
     (fact,) = memory.records("fact")
     assert (fact.text, fact.sources) == (CLAIM, receipt.ids)
-    assert memory.stats().model.input_tokens == 100 * len(model_server.calls)
+    assert memory.stats().llm.input_tokens == 100 * len(model_server.calls)
 
 
 @pytest.mark.sqlite_only
@@ -69,8 +69,8 @@ def test_failures_are_told_apart_reported_and_retried(with_model, model_server, 
     memory.sleep()
     stats = memory.stats()
     assert (
-        stats.model.failed_calls > 0,
-        stats.model.unusable_replies > 0,
+        stats.llm.failed_calls > 0,
+        stats.llm.unusable_replies > 0,
         len(stats.jobs.failures),
     ) == expected
     assert recalled(memory, "Vespa") == [SAID]
@@ -88,7 +88,7 @@ def test_a_claim_that_its_source_does_not_support_is_dropped(with_model, model_s
     memory.remember(SAID, speaker="Ana")
     memory.sleep()
     assert texts(memory.records("fact")) == [CLAIM]
-    assert memory.stats().model.dropped_claims == 3
+    assert memory.stats().llm.dropped_claims == 3
 
 
 @pytest.mark.parametrize(

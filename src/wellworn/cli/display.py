@@ -96,7 +96,7 @@ def stats(result: Stats) -> str:
         ("size", f"{result.passages:,} passages, {result.tokens:,} tokens"),
         ("embedder", result.embedder or "none"),
         ("format", result.format),
-        ("model", counts({n.replace("_", " "): v for n, v in result.model.to_dict().items()})),
+        ("llm", counts({n.replace("_", " "): v for n, v in result.llm.to_dict().items()})),
         ("jobs", counts({"pending": result.jobs.pending, "failed": result.jobs.failed})),
         *(("failure", failure) for failure in result.jobs.failures),
         *result.settings.items(),
