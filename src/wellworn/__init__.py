@@ -15,6 +15,7 @@ _MODULES = {
     "async_memory": ["AsyncMemory"],
     "attempt": ["Attempt"],
     "backups": ["BackupReport", "backup", "restore"],
+    "calibrating": ["calibrate"],
     "directory.harness": ["MemoryDirectory"],
     "directory.report": ["SyncReport"],
     "errors": [
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     from wellworn.async_memory import AsyncMemory
     from wellworn.attempt import Attempt
     from wellworn.backups import BackupReport, backup, restore
+    from wellworn.calibrating import calibrate
     from wellworn.directory.harness import MemoryDirectory
     from wellworn.directory.report import SyncReport
     from wellworn.errors import (
@@ -147,6 +149,7 @@ __all__ = [
     "SyncReport",
     "WellwornError",
     "backup",
+    "calibrate",
     "reindex",
     "restore",
 ]

@@ -140,6 +140,8 @@ class AsyncMemory:
     get = _awaitable(Memory.get)
     history = _awaitable(Memory.history)
     records = _iterable(Memory.records)
+    entities = _awaitable(Memory.entities)
+    entity = _awaitable(Memory.entity)
     stats = _awaitable(Memory.stats)
     retry_jobs = _awaitable(Memory.retry_jobs)
     update = _awaitable(Memory.update)

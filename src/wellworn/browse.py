@@ -1,4 +1,4 @@
-"""Reading records without ranking them: `get`, `history`, `records` and `stats`."""
+"""Reading records without ranking them: `get`, `history`, `records`, `entities` and `stats`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from itertools import islice
 import msgspec
 
 from wellworn.errors import InvalidInput, NotFound
+from wellworn.facts import graph
 from wellworn.limits import checked_count, checked_name, optional_name
 from wellworn.records import Kind, Record, checked_kind
 from wellworn.results import Stats
@@ -56,6 +57,16 @@ def iterate(
     found = _pages(scope, _start(scope, after), kind, optional_name(session, "session"))
     kept = (r for r in found if r.status != "forgotten" and wanted.matches(r.metadata))
     return islice(kept, None if limit is None else checked_count(limit, "limit"))
+
+
+def entities(scope: Scope) -> list[graph.Entity]:
+    with scope.read() as tx:
+        return graph.entities(tx)
+
+
+def entity(scope: Scope, name: str) -> graph.Neighbourhood:
+    with scope.read() as tx:
+        return graph.neighbourhood(tx, name)
 
 
 def stats(scope: Scope) -> Stats:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from wellworn.ask import Answer
     from wellworn.attempt import Attempt
     from wellworn.directory.report import SyncReport
+    from wellworn.facts.graph import Entity, Neighbourhood
     from wellworn.intake.credit import Contexts
     from wellworn.intake.steps import StepLike
     from wellworn.models.language import LanguageModel
@@ -417,6 +418,14 @@ class Memory:
     ) -> Iterator[Record]:
         """This scope's own records, oldest first, lazily. `after` is a record's id or a time."""
         return browse.iterate(self._scope, kind, session, where, after, limit)
+
+    def entities(self) -> list[Entity]:
+        """The people, places and things that this scope's records name, the most salient first."""
+        return browse.entities(self._scope)
+
+    def entity(self, name: str) -> Neighbourhood:
+        """One entity's current facts and its neighbours. Raises `NotFound`."""
+        return browse.entity(self._scope, name)
 
     def stats(self) -> Stats:
         """The size and state of this scope."""

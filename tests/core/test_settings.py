@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.embedders import Hashing
-from wellworn import InvalidInput, Memory, Settings, reindex
+from wellworn import InvalidInput, Memory, Settings, calibrate, reindex
 
 
 def test_a_misspelt_cue_is_refused_where_it_is_given(open_memory, memory):
@@ -47,3 +47,9 @@ def test_ask_tells_the_model_the_date_in_the_scopes_zone(open_memory, model_serv
     memory.ask("When did the boiler fail?")
     (call,) = model_server.calls_to("answer")
     assert "Tuesday 2026-06-02" in call.system + call.user
+
+
+def test_an_embedder_object_can_be_calibrated(open_memory):
+    found = calibrate(embedder=(embedder := Hashing()))
+    assert len(embedder.texts) >= found.turns > 0
+    assert open_memory(embedder=embedder).configure(**found.settings()) == found.settings()

@@ -115,3 +115,11 @@ def test_an_erasure_holds_only_the_kinds_that_it_erased(memory):
     erased = memory.erase(id=memory.remember("crate 4").ids[0])
     assert "message" in erased and "skill" not in erased
     assert (erased["skill"], erased.get("skill", "none")) == (0, "none")
+
+
+def test_entities_can_be_listed_and_looked_up(memory):
+    memory.add_fact("Bea is allergic to sesame", entity="Bea")
+    assert [entity.name for entity in memory.entities()] == ["Bea"]
+    assert [fact.text for fact in memory.entity("bea").facts] == ["Bea is allergic to sesame"]
+    with pytest.raises(NotFound):
+        memory.scoped("other").entity("Bea")

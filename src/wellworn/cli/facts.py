@@ -63,13 +63,11 @@ def entities(
     limit: Annotated[int, typer.Option(min=1, help="The most entities to list.")] = 50,
 ) -> None:
     """List the people, places and things that records name, the most salient first."""
-    from wellworn.facts import graph
-
-    with cli.memory._scope.read() as tx:
-        found = graph.entities(tx) if name is None else graph.neighbourhood(tx, name)
-    if not isinstance(found, list):
-        cli.show(found, _neighbourhood(found, limit))
+    if name is not None:
+        around = cli.memory.entity(name)
+        cli.show(around, _neighbourhood(around, limit))
         return
+    found = cli.memory.entities()
     cli.show(found[:limit], display.table((e.name, _standing(e)) for e in found[:limit]))
     if len(found) > limit:
         note(f"{len(found) - limit:,} more; raise --limit to list them.")

@@ -41,11 +41,9 @@ def calibrate(
     ] = False,
 ) -> None:
     """Derive sleep's similarity thresholds and importance weights for an embedder."""
-    from wellworn.memory import Memory
-    from wellworn.sleep import calibration
+    from wellworn.calibrating import calibrate
 
-    with Memory(":memory:", embedder=cli.embedder, settings={"enrich": False}) as scratch:
-        found = calibration.calibrate(scratch._scope)
+    found = calibrate(embedder=cli.embedder)
     if save:
         cli.memory.configure(**found.settings())
     cli.show(found, _calibration(found))

@@ -153,6 +153,18 @@ def history(memory: Reader, id: str) -> list[Data]:
     return [version.to_dict() for version in memory.history(id)]
 
 
+@router.get("/entities")
+def entities(memory: Reader, limit: Limit = 100) -> list[Data]:
+    """The most salient of the entities that records name."""
+    return [each.to_dict() for each in memory.entities()[:limit]]
+
+
+@router.get("/entity")
+def entity(memory: Reader, name: str) -> Data:
+    """An entity's current facts and its neighbours. Returns a `Neighbourhood`."""
+    return memory.entity(name).to_dict()
+
+
 @router.get("/lift")
 def lift(memory: Reader, id: str) -> Data:
     """How much a skill or a fact changes outcomes. Returns a `Lift`."""

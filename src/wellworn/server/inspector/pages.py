@@ -7,7 +7,6 @@ from fastapi import APIRouter, Request
 from starlette.responses import Response
 
 from wellworn.errors import NotFound
-from wellworn.facts import graph
 from wellworn.memory import Memory, scope_of
 from wellworn.records import Kind, Record
 from wellworn.server.api import Reader
@@ -73,14 +72,9 @@ def record(request: Request, memory: Reader, id: str) -> Response:
 
 @router.get("/entities")
 def entities(request: Request, memory: Reader, name: str | None = None) -> Response:
-    with scope_of(memory).read() as tx:
-        if name is None:
-            found = graph.entities(tx)[: 4 * _PAGE]
-        else:
-            around = graph.neighbourhood(tx, name)
     if name is None:
-        return render(request, "entities", memory, entities=found)
-    return render(request, "entity", memory, around=around)
+        return render(request, "entities", memory, entities=memory.entities()[: 4 * _PAGE])
+    return render(request, "entity", memory, around=memory.entity(name))
 
 
 @router.get("/agents")
