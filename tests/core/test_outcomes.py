@@ -113,3 +113,10 @@ def test_erasing_an_episode_takes_its_credit_back(memory, advice):
 def test_what_is_no_outcome_is_refused(memory, outcome):
     with pytest.raises(InvalidInput, match="is not an outcome"):
         memory.record("x", outcome=outcome)
+
+
+def test_unknown_is_an_outcome_not_yet_known(memory):
+    (episode,) = memory.record("fix the boiler", outcome="unknown").ids
+    assert memory.get(episode).outcome is None
+    memory.feedback(episode, True)
+    assert memory.feedback(episode, "unknown").outcome is None

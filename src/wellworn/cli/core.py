@@ -23,7 +23,7 @@ from wellworn.cli.common import (
 
 app = typer.Typer()
 
-_OUTCOMES = "success, failure, declined, expired, or a number from 0 to 1."
+_OUTCOMES = "success, failure, declined, expired, unknown, or a number from 0 to 1."
 Agent = Annotated[str | None, typer.Option(help="The agent doing the work.")]
 Capability = Annotated[str | None, typer.Option(help="The kind of task.")]
 

@@ -54,7 +54,7 @@ def function_tools(
         try:
             receipt = memory.record(
                 task,
-                outcome=None if outcome == "unknown" else outcome,
+                outcome=outcome,
                 steps=steps,
                 lesson=lesson or None,
                 context=context or None,

@@ -17,7 +17,7 @@ def read_outcome(outcome: object) -> tuple[float | None, Result | None]:
     """An outcome in any accepted form, as a number from 0 to 1 and a named result."""
     if hasattr(outcome, "tolist"):
         outcome = outcome.tolist()  # A NumPy scalar.
-    if outcome is None:
+    if outcome is None or outcome == "unknown":
         return None, None
     if isinstance(outcome, int | float) and 0 <= outcome <= 1:
         return float(outcome), "success" if outcome >= 0.5 else "failure"
@@ -25,8 +25,8 @@ def read_outcome(outcome: object) -> tuple[float | None, Result | None]:
         if outcome == result:
             return value, result
     raise InvalidInput(
-        f"{outcome!r:.40} is not an outcome. Use a bool, a number from 0 to 1, None for "
-        f"not yet known, or one of: {', '.join(_RESULTS)}."
+        f"{outcome!r:.40} is not an outcome. Use a bool, a number from 0 to 1, "
+        f"None or 'unknown' for not yet known, or one of: {', '.join(_RESULTS)}."
     )
 
 

@@ -10,7 +10,7 @@ from wellworn.settings.agents import Function
 
 Data: TypeAlias = dict[str, Any]
 Outcome: TypeAlias = (
-    StrictBool | float | Literal["success", "failure", "declined", "expired"] | None
+    StrictBool | float | Literal["success", "failure", "declined", "expired", "unknown"] | None
 )
 Batch: TypeAlias = Annotated[list[str | Data], Field(max_length=MAX_BATCH)]
 Time: TypeAlias = Annotated[str | None, Field(description="An ISO date or time.")]

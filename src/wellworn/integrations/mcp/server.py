@@ -39,6 +39,7 @@ _DESTROYS = ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_wo
 Personal = Annotated[
     bool, Field(description="Use the user's personal memory, which every project reads.")
 ]
+Outcome: TypeAlias = Literal["success", "failure", "declined", "expired", "unknown"] | bool | float
 Capability = Annotated[str | None, Field(description="The kind of task, such as 'release'.")]
 
 
@@ -191,7 +192,7 @@ class _Tools:
         request: Context[Any, Any],
         task: Annotated[str, Field(description="What was to be done.")],
         outcome: Annotated[
-            Literal["success", "failure", "declined", "expired"] | bool | float | None,
+            Outcome | None,
             Field(description="How it ended, or 0 to 1. Leave it out unless you saw evidence."),
         ] = None,
         steps: Annotated[list[str] | None, Field(description="The actions, in order.")] = None,
