@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from functools import partial
 
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
@@ -113,3 +114,20 @@ def test_stdout_holds_only_json_rpc_and_closing_stdin_ends_the_server():
         rest, warnings = server.communicate(timeout=60)
     assert (server.returncode, rest) == (0, "")
     assert "Loading weights" in warnings
+
+
+def test_a_personal_episode_is_kept_and_wipes_no_outcome(tmp_path):
+    async def work():
+        async with connected(tmp_path, "--embedder", "none") as session:
+            await call(session, "add_fact", text="Tests run with make check", entity="Tests")
+            context = re.search(r"ctx_\w+", await call(session, "recall", query="tests"))[0]
+            await call(session, "feedback", target=context, outcome="success")
+            record = partial(call, session, "record", personal=True)
+            await record(task="run the tests", context=context)
+            await record(task="tidy the tests", context=context, outcome="unknown")
+            assert "not known" in await record(task="ship", context="ctx_0", outcome="success")
+
+    asyncio.run(work())
+    with Memory(scope=f"project:{tmp_path}") as memory:
+        assert [fact.helped for fact in memory.records("fact")] == [1]
+        assert len(list(memory.scoped("personal").records("episode"))) == 3

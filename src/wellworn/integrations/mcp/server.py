@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from wellworn import __version__
-from wellworn.errors import WellwornError
+from wellworn.errors import InvalidInput, NotFound, WellwornError
 from wellworn.formats.markdown import clip, counted
 from wellworn.integrations.tools import describe_context, describe_receipt
 from wellworn.memory import Memory
@@ -74,6 +74,7 @@ def build_server(
         (tools.remember, _ADDS),
         (tools.add_fact, _ADDS),
         (tools.record, _ADDS),
+        (tools.feedback, _ADDS),
         (tools.add_skill, _ADDS),
         (tools.erase, _DESTROYS),
     ]
@@ -205,9 +206,6 @@ class _Tools:
     ) -> str:
         """Record a task and its outcome. Skills are learned from these, and what helped rises."""
         with self._writing(request, personal) as memory:
-            if personal and context:
-                # The context is the project's, wherever the episode goes.
-                self.resolve(request, True).feedback(context, outcome)
             receipt = memory.record(
                 task,
                 outcome=outcome,
@@ -216,7 +214,27 @@ class _Tools:
                 context=None if personal else context,
                 capability=capability,
             )
+            if personal and context and outcome not in (None, "unknown"):
+                try:  # The context is the project's, wherever the episode goes.
+                    self.resolve(request, True).feedback(context, outcome)
+                except (NotFound, InvalidInput):
+                    return f"{describe_receipt(receipt)} (its context is not known)"
             return describe_receipt(receipt)
+
+    def feedback(
+        self,
+        request: Context[Any, Any],
+        target: Annotated[str, Field(description="A context's id, or the id that record gave.")],
+        outcome: Annotated[Outcome, Field(description="How it ended, or 0 to 1.")],
+        personal: Annotated[
+            bool, Field(description="The target is an episode that was recorded as personal.")
+        ] = False,
+    ) -> str:
+        """Give an outcome that you learned later, or correct one. It replaces the one before."""
+        with self._writing(request, personal) as memory:
+            result = memory.feedback(target, outcome)
+        done = "replaced" if result.replaced else "recorded"
+        return f"Outcome {done}, for {counted(len(result.credited), 'record')}."
 
     def add_skill(
         self,
