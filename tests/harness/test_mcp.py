@@ -131,3 +131,19 @@ def test_a_personal_episode_is_kept_and_wipes_no_outcome(tmp_path):
     with Memory(scope=f"project:{tmp_path}") as memory:
         assert [fact.helped for fact in memory.records("fact")] == [1]
         assert len(list(memory.scoped("personal").records("episode"))) == 3
+
+
+def test_the_server_sleeps_when_it_is_due(tmp_path, isolated_user):
+    (isolated_user / "settings.toml").write_text("sleep_after_episodes = 4")
+
+    async def work():
+        async with connected(tmp_path) as session, asyncio.timeout(120):
+            for order in range(1101, 1105):
+                steps = [f"{verb} order {order}" for verb in ("open", "check", "refund")]
+                await call(session, "record", task=steps[-1], steps=steps, outcome="success")
+            ask = partial(call, session, "recall", query="refund order 9", kinds=["skill"])
+            while "Context id" not in (found := await ask()):
+                await asyncio.sleep(0.1)
+            return found
+
+    assert "check order" in asyncio.run(work())
