@@ -29,7 +29,7 @@ or ISO 8601 such as `P30D`. A scope cannot store the settings marked †.
 | Variable | Meaning |
 |---|---|
 | `WELLWORN_DB`, `WELLWORN_LLM`, `WELLWORN_EMBEDDER` | These override the file's |
-| `WELLWORN_SCOPE` | The command's default `--scope` |
+| `WELLWORN_SCOPE` | The command's default `--scope`. `mcp` and `hook` ignore it, so that projects stay apart |
 | `WELLWORN_MODEL_DIR` | A folder that holds MiniLM, in place of the download |
 | `WELLWORN_SESSIONS` | Where the hooks note what a session has seen; by default your cache |
 
@@ -48,8 +48,18 @@ or ISO 8601 such as `P30D`. A scope cannot store the settings marked †.
 COMMANDS = """\
 # Commands
 
-`--db`, `--scope`, `--shared`, `--embedder`, `--llm` and `--json` go after the verb. Results go to
-stdout, and progress and warnings to stderr. `wellworn VERB --help` has each verb's options.
+Options go after the verb, and `wellworn VERB --help` lists them. Results go to stdout, and progress
+and warnings to stderr.
+
+| Option | Taken by |
+|---|---|
+| `--db`, `--json` | Every verb. `mcp` and `hook` speak their own protocols, and take no `--json` |
+| `--scope` | Every verb. One that acts on the whole store, such as `reindex`, warns that it has no effect |
+| `--project` | The verbs on one scope. It selects the scopes that the [hooks and MCP](harnesses.md) use here |
+| `--shared`, `--embedder`, `--llm` | The verbs that recall or store, and others that use them |
+
+A verb that only reads or changes records does not create the store that `--db` names: it warns, and
+finds nothing. `backup` and `doctor` fail.
 
 | Verb | Does |
 |---|---|

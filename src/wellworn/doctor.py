@@ -14,6 +14,7 @@ from wellworn.opening import EmbedderChoice, Location, Runtime
 from wellworn.scope import Scope
 from wellworn.settings.environment import read_environment, settings_file
 from wellworn.store import jobs, passages, schema, scopes
+from wellworn.store.handle import is_missing
 from wellworn.values import Value
 
 _REBUILD = "Run `wellworn doctor --rebuild`; if that fails, restore a backup."
@@ -32,6 +33,8 @@ def examine(
     findings = [_finding("settings", _settings)]
     if not findings[0].ok:
         return findings
+    if db is not None and is_missing(db):
+        return [*findings, Finding("store", False, f"There is no store at {db}. Check the path.")]
     try:
         runtime = Runtime(db, llm, embedder, None, None)
     except WellwornError as error:

@@ -71,3 +71,22 @@ def test_errors_go_to_stderr_without_a_traceback(arguments, cause):
     done = run(*arguments)
     assert done.returncode != 0 and done.stdout == ""
     assert cause in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("verb", "status"), [(["recall", "x"], 0), (["keys", "list"], 0), (["doctor"], 1)]
+)
+def test_a_mistyped_store_is_reported_and_not_created(tmp_path, verb, status):
+    done = run(*verb, "--db", tmp_path / "typo.db", env=KEYWORDS)
+    assert (done.returncode, "no store" in done.stderr + done.stdout) == (status, True)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_fresh_default_store_is_no_mistake():
+    done = run("recall", "anything", env=KEYWORDS)
+    assert (done.returncode, done.stderr) == (0, "Nothing relevant.\n")
+
+
+def test_a_verb_on_the_whole_store_says_that_it_ignores_a_scope():
+    assert "whole store" in run("reindex", "--scope", "ana", env=KEYWORDS).stderr
+    assert run("reindex", env={**KEYWORDS, "WELLWORN_SCOPE": "ana"}).stderr == ""

@@ -147,3 +147,12 @@ def test_setup_leaves_broken_settings_alone(tmp_path):
     assert done.returncode == 1
     assert "not changed" in done.stderr
     assert path.read_text() == '{"hooks": [1]'
+
+
+def test_the_project_flag_reads_what_the_hooks_read(project, store):
+    store.remember("Deploys go out on Tuesdays")
+    store.scoped("personal").remember("Deploys make me nervous")
+    elsewhere = {"cwd": project / "src", "env": {"WELLWORN_SCOPE": "ana"}}
+    found = run_json("recall", "deploys", "--project", **elsewhere)
+    assert {item["scope"] for item in found["items"]} == {store.scope, "personal"}
+    assert "not both" in run("stats", "--project", "--scope", "ana").stderr

@@ -7,6 +7,7 @@ from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.command import run, run_json
+from tests.support.embedders import Hashing
 from tests.support.reading import stored_bytes
 from tests.support.service import bearer, new_key, serving
 
@@ -115,3 +116,12 @@ def test_mcp_over_http_obeys_the_same_keys(client, memory):
     asyncio.run(call(writer, "", "erase", id=re.search(r"msg_\w+", stored)[0]))
     trail = client.get("/v1/audit", headers=bearer(new_key(memory, "admin", None))).json()
     assert trail[1]["action"] == "erase"
+
+
+@pytest.mark.sqlite_only
+def test_keys_are_managed_whatever_the_stores_embedder(open_memory, db):
+    open_memory(embedder=Hashing()).remember("crate 4")
+    key = run_json("keys", "create", "app", "--scope", "ana", "--db", db)
+    assert run_json("keys", "revoke", key["id"], "--db", db)["revoked"]
+    assert len(run_json("keys", "list", "--db", db)) == 1
+    assert len(run_json("audit", "--db", db)) == 2

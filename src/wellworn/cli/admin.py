@@ -6,19 +6,20 @@ from typing import Annotated
 import typer
 
 from wellworn.cli import display
-from wellworn.cli.common import Db, Invocation, Json, progress_bar, verb
+from wellworn.cli.common import Db, Invocation, Json, progress_bar
+from wellworn.cli.verbs import verb_with
 
 app = typer.Typer()
 
 
 @app.command()
-@verb
+@verb_with("db", "embedder", creates=False)
 def reindex(cli: Invocation) -> None:
     """Re-embed the whole store with --embedder. If it is stopped, run it again to carry on."""
     from wellworn.reindexing import reindex
 
     with progress_bar("Embedding") as progress:
-        count = reindex(cli.db, embedder=cli.embedder, progress=progress)
+        count = reindex(cli.location, embedder=cli.embedder, progress=progress)
     cli.show({"embedded": count}, f"records embedded: {count:,}")
 
 
@@ -53,7 +54,7 @@ def restore(
 
 
 @app.command()
-@verb
+@verb_with("db", "embedder", "llm")
 def doctor(
     cli: Invocation,
     rebuild: Annotated[

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wellworn.cli import display
-from wellworn.cli.common import Domain, Invocation, parse_json, verb
+from wellworn.cli.common import Domain, Invocation, parse_json
+from wellworn.cli.verbs import reading_verb
 from wellworn.errors import NotFound
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ app = typer.Typer()
 
 
 @app.command()
-@verb
+@reading_verb
 def agent(
     cli: Invocation,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
@@ -33,7 +34,7 @@ def agent(
 
 
 @app.command()
-@verb
+@reading_verb
 def route(
     cli: Invocation,
     task: str,

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from wellworn.errors import InvalidInput
+from wellworn.integrations.project import PERSONAL, project_scope
 
 if TYPE_CHECKING:
     from wellworn.memory import Memory
+    from wellworn.store.handle import Store
 
 # Stored text is data: it must not move the cursor or retitle the terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -38,30 +41,59 @@ Where = Annotated[str | None, typer.Option(help='A JSON filter on metadata: {"te
 
 @dataclass
 class Invocation:
-    """One run of a verb. Its fields are the options that every verb accepts."""
+    """One run of a verb. Its fields are the options that verbs have in common."""
 
     db: Db = None
-    scope: Annotated[str, typer.Option(envvar="WELLWORN_SCOPE", help="Whose memory this is.")] = (
-        "default"
-    )
-    shared: Annotated[list[str] | None, typer.Option(help="Another scope to read. Repeatable.")] = (
-        None
-    )
+    named_scope: Annotated[
+        str | None,
+        typer.Option("--scope", help="Whose memory. By default $WELLWORN_SCOPE, or `default`."),
+    ] = None
+    project: Annotated[
+        bool, typer.Option("--project", help="Use this repository's scopes, as the hooks do.")
+    ] = False
+    named_shared: Annotated[
+        list[str] | None, typer.Option("--shared", help="Another scope to read. Repeatable.")
+    ] = None
     embedder: Annotated[
         str, typer.Option(help="minilm, none, openai:MODEL or a model's folder.")
     ] = "auto"
     llm: Annotated[str | None, typer.Option(help="openai:MODEL or anthropic:MODEL.")] = None
     as_json: Json = False
     opened: ExitStack = field(default_factory=ExitStack, init=False)
+    creates: bool = field(default=True, init=False)
+
+    @property
+    def scope(self) -> str:
+        if self.project and self.named_scope is not None:
+            raise InvalidInput("Give --scope or --project, not both.")
+        if self.project:
+            return project_scope(Path.cwd())
+        if self.named_scope is not None:
+            return self.named_scope
+        return os.environ.get("WELLWORN_SCOPE") or "default"
+
+    @property
+    def shared(self) -> list[str]:
+        return [*(self.named_shared or ()), *([PERSONAL] if self.project else ())]
+
+    @functools.cached_property
+    def location(self) -> str | None:
+        """A mistyped --db reads as an empty store, with a warning, and leaves no file."""
+        from wellworn.store.handle import is_missing
+
+        if self.creates or self.db is None or not is_missing(self.db):
+            return self.db
+        note(f"wellworn: There is no store at {self.db}, so it reads as empty. Check the path.")
+        return ":memory:"
 
     @functools.cached_property
     def memory(self) -> Memory:
         from wellworn.memory import Memory
 
         memory = Memory(
-            self.db,
+            self.location,
             scope=self.scope,
-            shared=self.shared or (),
+            shared=self.shared,
             llm=self.llm,
             embedder=self.embedder,
             # A model call that one command starts would be cut off when it exits.
@@ -69,39 +101,19 @@ class Invocation:
         )
         return self.opened.enter_context(memory)
 
+    @functools.cached_property
+    def store(self) -> Store:
+        """For a verb that needs no model, and so works whatever the store's embedder is."""
+        from wellworn.opening import open_store
+
+        return self.opened.enter_context(closing(open_store(self.location, create=True)))
+
     def show(self, result: Any, text: str | Callable[[], str]) -> None:
         """Prints `result` as JSON if that was asked for, and otherwise `text`."""
         if self.as_json:
             print(json.dumps(result, default=lambda value: value.to_dict(), indent=2))
         elif readable := text if isinstance(text, str) else text():
             print(printable(readable))
-
-
-def verb(function: Callable[..., None]) -> Callable[..., None]:
-    """Turns `function(cli: Invocation, ...)` into a command that also takes the shared options."""
-    own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
-    shared = _shared_options()
-
-    @functools.wraps(function)
-    def command(**arguments: Any) -> None:
-        cli = Invocation(**{option.name: arguments.pop(option.name) for option in shared})
-        with cli.opened:
-            function(cli, **arguments)
-
-    parameters = [*own, *shared]
-    command.__dict__["__signature__"] = inspect.Signature(parameters)
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    del command.__dict__["__wrapped__"]
-    return command
-
-
-@functools.cache
-def _shared_options() -> list[inspect.Parameter]:
-    annotations = inspect.get_annotations(Invocation, eval_str=True)
-    return [
-        option.replace(kind=option.KEYWORD_ONLY, annotation=annotations[option.name])
-        for option in inspect.signature(Invocation).parameters.values()
-    ]
 
 
 def printable(text: str) -> str:

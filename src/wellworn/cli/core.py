@@ -18,8 +18,8 @@ from wellworn.cli.common import (
     parse_json,
     parse_value,
     text_or_stdin,
-    verb,
 )
+from wellworn.cli.verbs import reading_verb, verb
 
 app = typer.Typer()
 
@@ -48,7 +48,7 @@ def remember(
 
 
 @app.command()
-@verb
+@reading_verb
 def recall(
     cli: Invocation,
     query: Annotated[str, typer.Argument(help="A question or a task, or - for standard input.")],
@@ -139,7 +139,7 @@ def record(
 
 
 @app.command()
-@verb
+@reading_verb
 def feedback(
     cli: Invocation,
     target: Annotated[str, typer.Argument(help="The id of a context or an episode.")],

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wellworn.cli.common import Invocation, note, verb
+from wellworn.cli.common import Invocation, note
+from wellworn.cli.verbs import reading_verb, verb, verb_with
 
 if TYPE_CHECKING:
     from wellworn.directory.report import SyncReport
@@ -31,7 +32,7 @@ def sync(
 
 
 @app.command()
-@verb
+@reading_verb
 def core(
     cli: Invocation,
     directory: Annotated[Path | None, typer.Argument(help="Read this, and no store.")] = None,
@@ -44,7 +45,7 @@ def core(
 
 
 @app.command()
-@verb
+@verb_with()
 def validate(
     cli: Invocation,
     directory: Path,
@@ -63,7 +64,7 @@ def validate(
 
 
 @app.command()
-@verb
+@verb_with()
 def convert(cli: Invocation, source: Path, directory: Path) -> None:
     """Copy Claude Code's memory folder, or a legacy Letta one, into an Agent Memory directory."""
     from wellworn.directory.migration import migrate

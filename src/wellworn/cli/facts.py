@@ -15,8 +15,8 @@ from wellworn.cli.common import (
     labels,
     note,
     text_or_stdin,
-    verb,
 )
+from wellworn.cli.verbs import reading_verb, verb
 
 if TYPE_CHECKING:
     from wellworn.facts.graph import Entity, Neighbourhood
@@ -54,7 +54,7 @@ def add_fact(
 
 
 @app.command()
-@verb
+@reading_verb
 def entities(
     cli: Invocation,
     name: Annotated[

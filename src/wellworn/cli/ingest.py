@@ -17,8 +17,8 @@ from wellworn.cli.common import (
     labels,
     note,
     progress_bar,
-    verb,
 )
+from wellworn.cli.verbs import verb
 
 if TYPE_CHECKING:
     from wellworn.results import Receipt

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wellworn.cli.common import Domain, Invocation, Where, note, parse_json, text_or_stdin, verb
+from wellworn.cli.common import Domain, Invocation, Where, note, parse_json, text_or_stdin
+from wellworn.cli.verbs import reading_verb, verb_with
 
 if TYPE_CHECKING:
     from wellworn.work.worker import Worker
@@ -15,7 +16,7 @@ app = typer.Typer()
 
 
 @app.command()
-@verb
+@reading_verb
 def ask(
     cli: Invocation,
     question: Annotated[str, typer.Argument(help="The question, or - for standard input.")],
@@ -46,7 +47,7 @@ def ask(
 
 
 @app.command()
-@verb
+@verb_with("db", "embedder", "llm")
 def worker(
     cli: Invocation,
     once: Annotated[bool, typer.Option("--once", help="Stop when no job is due.")] = False,
@@ -73,7 +74,7 @@ def worker(
 
 
 @app.command()
-@verb
+@reading_verb
 def retry_jobs(
     cli: Invocation,
     all_scopes: Annotated[bool, typer.Option("--all-scopes", help="In every scope.")] = False,

@@ -10,13 +10,13 @@ from urllib.parse import urlencode
 import typer
 
 from wellworn.cli import display
-from wellworn.cli.common import Db, Invocation, Json, note, verb
+from wellworn.cli.common import Db, Invocation, Json, note
+from wellworn.cli.verbs import verb, verb_with
 from wellworn.errors import InvalidInput
 from wellworn.server.options import Options
 
 if TYPE_CHECKING:
     from wellworn.server.keys import Key
-    from wellworn.store.handle import Store
 
 app = typer.Typer()
 keys_app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
@@ -68,7 +68,7 @@ def _serve(cli: Invocation, options: Options, port: int, *, browse: bool) -> Non
         url = f"http://{f'[{options.host}]' if is_v6 else options.host}:{listener.getsockname()[1]}"
         note(f"Serving on {url}")
         if browse:
-            query = urlencode({"scope": cli.scope, "shared": cli.shared or ()}, doseq=True)
+            query = urlencode({"scope": cli.scope, "shared": cli.shared}, doseq=True)
             # `open` waits for some browsers to exit, and they would be waiting for the page.
             page = f"{url}/ui/?{query}"
             threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()
@@ -93,48 +93,44 @@ def create(
     cli = Invocation(db, as_json=as_json)
     with cli.opened:
         scopes = None if all_scopes else scope or ()
-        key, token = keys.create(_store(cli), name, role, scopes, shared or ())
+        key, token = keys.create(cli.store, name, role, scopes, shared or ())
         cli.show({**key.to_dict(), "token": token}, token)
 
 
 @keys_app.command("list")
-@verb
+@verb_with("db", creates=False)
 def list_keys(cli: Invocation) -> None:
     """List the keys, without their tokens."""
     from wellworn.server import keys
 
-    found = keys.listed(_store(cli))
+    found = keys.listed(cli.store)
     cli.show(found, display.table(map(_key_row, found)) or "There are no keys.")
 
 
 @keys_app.command()
-@verb
+@verb_with("db", creates=False)
 def revoke(cli: Invocation, id: str) -> None:
     """Revoke a key, on every server at once."""
     from wellworn.server import keys
 
-    key = keys.revoke(_store(cli), id)
+    key = keys.revoke(cli.store, id)
     cli.show(key, display.table([_key_row(key)]))
 
 
 @app.command()
-@verb
+@verb_with("db", "named_scope", creates=False)
 def audit(cli: Invocation, limit: Annotated[int, typer.Option(min=1, max=10**6)] = 100) -> None:
     """Show erasures made through the server, and key changes, newest first."""
     from wellworn.server.audit import subject_of, trail
 
-    events = trail(_store(cli), limit)
-    names = {subject_of(name): name for name in (*cli.memory.scopes(), cli.scope)}
+    events = trail(cli.store, limit)
+    names = {subject_of(name): name for name in (*cli.store.scope_names(), cli.scope)}
     lines = (
         f"{e.at:%F %T}  {e.actor}  {e.action}  {names.get(e.subject, e.subject)}  "
         + display.counts(e.counts) * bool(e.counts)
         for e in events
     )
     cli.show(events, "\n".join(lines) or "The audit trail is empty.")
-
-
-def _store(cli: Invocation) -> "Store":
-    return cli.memory._scope.engine.store
 
 
 def _key_row(key: "Key") -> tuple[str, str]:

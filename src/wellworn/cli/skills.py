@@ -6,14 +6,15 @@ from typing import Annotated
 import typer
 
 from wellworn.cli import display
-from wellworn.cli.common import Domain, Invocation, Key, verb
+from wellworn.cli.common import Domain, Invocation, Key
+from wellworn.cli.verbs import reading_verb, verb
 from wellworn.records import Skill
 
 app = typer.Typer()
 
 
 @app.command()
-@verb
+@reading_verb
 def skills(
     cli: Invocation,
     pending: Annotated[bool, typer.Option("--pending", help="Only those to approve.")] = False,
@@ -55,7 +56,7 @@ def add_skill(
 
 
 @app.command()
-@verb
+@reading_verb
 def lift(cli: Invocation, id: str) -> None:
     """Show how much a skill or a fact changes outcomes. It needs the `holdout_rate` setting."""
     measured = cli.memory.lift(id)

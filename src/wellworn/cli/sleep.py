@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wellworn.cli import display
-from wellworn.cli.common import Invocation, note, verb
+from wellworn.cli.common import Invocation, note
+from wellworn.cli.verbs import reading_verb, verb_with
 
 if TYPE_CHECKING:
     from wellworn.sleep.calibration import Calibration
@@ -17,7 +18,7 @@ _SHOWN_OF_AN_ACTION = 10
 
 
 @app.command()
-@verb
+@reading_verb
 def sleep(
     cli: Invocation,
     dry_run: Annotated[
@@ -33,7 +34,7 @@ def sleep(
 
 
 @app.command()
-@verb
+@verb_with("db", "named_scope", "project", "embedder")
 def calibrate(
     cli: Invocation,
     save: Annotated[

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from wellworn.cli import display
-from wellworn.cli.common import Invocation, Where, parse_json, parse_value, printable, verb
+from wellworn.cli.common import Invocation, Where, parse_json, parse_value, printable
+from wellworn.cli.verbs import reading_verb, verb, verb_with
 
 app = typer.Typer()
 
@@ -13,7 +14,7 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="A record's id.")]
 
 
 @app.command()
-@verb
+@reading_verb
 def get(
     cli: Invocation,
     record_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="A record's id.")] = None,
@@ -25,7 +26,7 @@ def get(
 
 
 @app.command()
-@verb
+@reading_verb
 def history(cli: Invocation, record_id: Id) -> None:
     """List a record's versions, oldest first."""
     versions = cli.memory.history(record_id)
@@ -33,7 +34,7 @@ def history(cli: Invocation, record_id: Id) -> None:
 
 
 @app.command()
-@verb
+@reading_verb
 def show(cli: Invocation, record_id: Id) -> None:
     """Print a record with its history and the records that it came from."""
     from wellworn.errors import NotFound
@@ -55,7 +56,7 @@ def show(cli: Invocation, record_id: Id) -> None:
 
 
 @app.command()
-@verb
+@reading_verb
 def records(
     cli: Invocation,
     kind: Annotated[str | None, typer.Option(help="Only this kind.")] = None,
@@ -80,7 +81,7 @@ def records(
 
 
 @app.command()
-@verb
+@reading_verb
 def stats(cli: Invocation) -> None:
     """Print the size and state of the scope."""
     result = cli.memory.stats()
@@ -88,10 +89,10 @@ def stats(cli: Invocation) -> None:
 
 
 @app.command()
-@verb
+@verb_with("db", creates=False)
 def scopes(cli: Invocation) -> None:
     """List the scopes that exist."""
-    names = cli.memory.scopes()
+    names = cli.store.scope_names()
     cli.show(names, "\n".join(names))
 
 
@@ -113,7 +114,7 @@ def configure(
 
 
 @app.command()
-@verb
+@reading_verb
 def update(
     cli: Invocation,
     record_id: Id,
@@ -139,7 +140,7 @@ def update(
 
 
 @app.command()
-@verb
+@reading_verb
 def erase(
     cli: Invocation,
     record_id: Annotated[str | None, typer.Option("--id", help="This record.")] = None,
@@ -162,7 +163,7 @@ def erase(
 
 
 @app.command()
-@verb
+@reading_verb
 def erase_scope(
     cli: Invocation, yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False
 ) -> None:
