@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.command import run, run_json
+from wellworn import Memory
 
 KEYWORDS = {"WELLWORN_EMBEDDER": "none"}
 
@@ -90,3 +91,24 @@ def test_a_fresh_default_store_is_no_mistake():
 def test_a_verb_on_the_whole_store_says_that_it_ignores_a_scope():
     assert "whole store" in run("reindex", "--scope", "ana", env=KEYWORDS).stderr
     assert run("reindex", env={**KEYWORDS, "WELLWORN_SCOPE": "ana"}).stderr == ""
+
+
+def test_verbs_take_the_arguments_of_their_calls(tmp_path, model_server):
+    with Memory(embedder=None) as memory:
+        first, second = memory.remember(["crate 4 is red", "crate 5 is blue"]).ids
+    found = run_json("recall", "crate", "--budget=1", "--no-budget", "--exclude", first)
+    assert [item["id"] for item in found["items"]] == [second]
+
+    model_server.script("answer", {"answer": "red", "records": [1]})
+    run_json("ask", "crate 4?", "--now=2031-01-05", "--session=s", "--llm", model_server.spec)
+    assert "2031-01-05" in str(model_server.calls_to("answer")[0].body)
+
+    skill = tmp_path / "release.md"
+    skill.write_text("---\ndescription: Cut a release\n---\n1. Bump the version\n2. Push the tag\n")
+    labels = ("--at=2026-03-09", "--session=s", '--metadata={"n": 1}')
+    stored = run_json("get", *run_json("add-skill", skill, *labels)["ids"])
+    assert (stored["at"][:10], stored["session"], stored["metadata"]) == (
+        "2026-03-09",
+        "s",
+        {"n": 1},
+    )

@@ -36,6 +36,8 @@ Session = Annotated[str | None, typer.Option(help="The conversation or run.")]
 Key = Annotated[str | None, typer.Option(help="Your own name for the record; unique in the scope.")]
 Domain = Annotated[str | None, typer.Option(help="The area of work.")]
 Metadata = Annotated[str | None, typer.Option(help="A JSON object to store with it.")]
+NoBudget = Annotated[bool, typer.Option("--no-budget", help="Set no limit on tokens.")]
+Now = Annotated[str | None, typer.Option(help="What the query's 'today' means.")]
 Where = Annotated[str | None, typer.Option(help='A JSON filter on metadata: {"team": "ops"}.')]
 
 

@@ -11,6 +11,8 @@ from wellworn.cli.common import (
     Invocation,
     Key,
     Metadata,
+    NoBudget,
+    Now,
     Session,
     Where,
     labels,
@@ -53,6 +55,7 @@ def recall(
     cli: Invocation,
     query: Annotated[str, typer.Argument(help="A question or a task, or - for standard input.")],
     budget: Annotated[int, typer.Option(help="The most tokens to return.")] = 1500,
+    no_budget: NoBudget = False,
     limit: Annotated[int | None, typer.Option(help="The most records to return.")] = None,
     kind: Annotated[list[str] | None, typer.Option(help="Only this kind. Repeatable.")] = None,
     session: Annotated[str | None, typer.Option(help="The conversation under way.")] = None,
@@ -60,8 +63,11 @@ def recall(
     capability: Capability = None,
     agent: Agent = None,
     where: Where = None,
-    now: Annotated[str | None, typer.Option(help="What the query's 'today' means.")] = None,
+    now: Now = None,
     as_of: Annotated[str | None, typer.Option(help="Answer as things stood then.")] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(help="An id to leave out. Repeatable.")
+    ] = None,
     track: Annotated[bool, typer.Option(help="Note what was served, for feedback.")] = True,
     why: Annotated[
         bool, typer.Option("--why", help="Show each cue's share of each score.")
@@ -71,7 +77,7 @@ def recall(
     kinds: Any = kind or None
     context = cli.memory.recall(
         text_or_stdin(query),
-        budget=budget,
+        budget=None if no_budget else budget,
         limit=limit,
         kinds=kinds,
         session=session,
@@ -82,6 +88,7 @@ def recall(
         now=now,
         as_of=as_of,
         track=track,
+        exclude=exclude or (),
     )
     cli.show(
         context, f"{context.text}\n\n{display.reasons(context)}".strip() if why else context.text

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wellworn.cli.common import Domain, Invocation, Where, note, parse_json, text_or_stdin
+from wellworn.cli.common import (
+    Domain,
+    Invocation,
+    NoBudget,
+    Now,
+    Where,
+    note,
+    parse_json,
+    text_or_stdin,
+)
 from wellworn.cli.verbs import reading_verb, verb_with
 
 if TYPE_CHECKING:
@@ -21,9 +30,12 @@ def ask(
     cli: Invocation,
     question: Annotated[str, typer.Argument(help="The question, or - for standard input.")],
     budget: Annotated[int, typer.Option(help="The most tokens of records to show.")] = 1500,
+    no_budget: NoBudget = False,
     kind: Annotated[list[str] | None, typer.Option(help="Only this kind. Repeatable.")] = None,
+    session: Annotated[str | None, typer.Option(help="The conversation under way.")] = None,
     domain: Domain = None,
     where: Where = None,
+    now: Now = None,
     as_of: Annotated[str | None, typer.Option(help="Answer as things stood then.")] = None,
 ) -> None:
     """Have the language model answer from memory, and cite the records."""
@@ -32,10 +44,12 @@ def ask(
     kinds: Any = kind or None
     answer = cli.memory.ask(
         text_or_stdin(question),
-        budget=budget,
+        budget=None if no_budget else budget,
         kinds=kinds,
+        session=session,
         domain=domain,
         where=parse_json(where, "--where"),
+        now=now,
         as_of=as_of,
     )
     sources = "\n".join(display.record_line(item.record) for item in answer.cited)

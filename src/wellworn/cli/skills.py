@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from wellworn.cli import display
-from wellworn.cli.common import Domain, Invocation, Key
+from wellworn.cli.common import At, Domain, Invocation, Key, Metadata, Session, labels
 from wellworn.cli.verbs import reading_verb, verb
 from wellworn.records import Skill
 
@@ -34,8 +34,11 @@ def add_skill(
     cli: Invocation,
     file: Annotated[Path, typer.Argument(help="A SKILL.md, or any Markdown list of steps.")],
     capability: Annotated[str | None, typer.Option(help="The kind of task it is for.")] = None,
+    at: At = None,
+    session: Session = None,
     key: Key = None,
     domain: Domain = None,
+    metadata: Metadata = None,
 ) -> None:
     """Add a skill that you wrote. It is audited like any other."""
     from wellworn.directory.folder import Folder
@@ -49,8 +52,7 @@ def add_skill(
         description=written.description,
         procedure=written.body,
         capability=capability,
-        key=key,
-        domain=domain,
+        **labels(at, session, key, domain, metadata),
     )
     cli.show(receipt, display.receipt(receipt))
 
