@@ -85,20 +85,27 @@ def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | Non
     if not isinstance(choice, str | os.PathLike):
         raise InvalidInput("An embedder needs a `name` and a method `embed(texts)`.")
     spec = os.fspath(choice)
-    if spec in (AUTO, "minilm", "none"):
-        return None if spec == "none" else MiniLM()
+    if folder := model_folder(spec):
+        return MiniLM(folder)
     if spec.startswith("openai:"):
         from wellworn.models.resolve import resolve_embedder
 
         remote = resolve_embedder(spec)
         opened.callback(remote.close)
         return remote
-    if not Path(spec).expanduser().is_dir():
+    return None if spec == "none" else MiniLM()
+
+
+def model_folder(spec: str) -> Path | None:
+    """The folder that `spec` names, or `None` if it is an embedder's name."""
+    if spec in (AUTO, "minilm", "none") or spec.startswith("openai:"):
+        return None
+    if not (folder := Path(spec).expanduser()).is_dir():
         raise InvalidInput(
             f"The embedder {spec!r:.80} is not known. Use 'minilm', 'none', 'openai:MODEL', "
             "or the folder that holds the MiniLM model."
         )
-    return MiniLM(Path(spec).expanduser())
+    return folder
 
 
 def _is_auto(choice: EmbedderChoice) -> bool:

@@ -156,3 +156,12 @@ def test_the_project_flag_reads_what_the_hooks_read(project, store):
     found = run_json("recall", "deploys", "--project", **elsewhere)
     assert {item["scope"] for item in found["items"]} == {store.scope, "personal"}
     assert "not both" in run("stats", "--project", "--scope", "ana").stderr
+
+
+def test_setup_writes_only_what_a_hook_can_use(tmp_path):
+    setup = ("setup", "claude-code", "--settings", path := tmp_path / "settings.json")
+    for mistake in ("--kind=facts", "--embedder=nowhere"):
+        assert (run(*setup, mistake).returncode, path.exists()) == (1, False)
+    (tmp_path / "model").mkdir()
+    run_json(*setup, "--embedder=model", cwd=tmp_path)
+    assert f"--embedder={tmp_path / 'model'}" in path.read_text()

@@ -8,6 +8,7 @@ import typer
 from wellworn.cli.common import Db, Json, note
 from wellworn.errors import InvalidInput
 from wellworn.integrations.project import PERSONAL, Project
+from wellworn.records import checked_kind
 
 app = typer.Typer()
 
@@ -41,7 +42,7 @@ def mcp(
         "personal": personal,
         "embedder": embedder,
         "llm": llm,
-        "kinds": kind or None,
+        "kinds": [checked_kind(name) for name in kind] if kind else None,
     }
     serve(Project.at(Path.cwd(), scope, directory, shared=tuple(shared or ()), **options))
 
@@ -79,15 +80,18 @@ def setup(
 ) -> None:
     """Merge Wellworn's hooks into a harness's settings, and show the change."""
     from wellworn.integrations.claude_code import setup as claude_code
+    from wellworn.opening import model_folder
 
+    # A hook runs later and elsewhere, where a mistake would only be a warning that nobody reads.
+    folder = model_folder(embedder)
     options = [
         ("db", db if db is None or "://" in db else Path(db).expanduser().absolute()),
         ("scope", scope),
         ("personal", personal != PERSONAL and personal),
         *(("shared", name) for name in shared or ()),
         ("directory", directory),
-        *(("kind", name) for name in kind or ()),
-        ("embedder", embedder != "auto" and embedder),
+        *(("kind", checked_kind(name)) for name in kind or ()),
+        ("embedder", folder.absolute() if folder else embedder != "auto" and embedder),
         ("llm", llm),
     ]
     arguments = [f"--{name}={value}" for name, value in options if value]
