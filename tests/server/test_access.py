@@ -125,3 +125,20 @@ def test_keys_are_managed_whatever_the_stores_embedder(open_memory, db):
     assert run_json("keys", "revoke", key["id"], "--db", db)["revoked"]
     assert len(run_json("keys", "list", "--db", db)) == 1
     assert len(run_json("audit", "--db", db)) == 2
+
+
+@pytest.mark.sqlite_only
+def test_what_a_request_leaves_unnamed_is_the_servers_or_the_keys(memory):
+    memory.scoped("team").remember("Deploys go out on Tuesdays")
+
+    def seen(query=""):
+        context = client.post(f"/v1/recall{query}", json={"query": "deploys"}).json()
+        return context["scope"], "Tuesdays" in context["text"]
+
+    with serving(memory.scoped("ana", shared=["team"])) as client:
+        assert seen() == ("ana", True)
+        client.headers.update(bearer(new_key(memory, scopes=["bo"], shared=["team"])))
+        assert seen() == seen("?scope=bo") == ("bo", True)
+        assert seen("?shared=") == ("bo", False)
+        client.headers.update(bearer(new_key(memory, scopes=["bo"])))
+        assert seen() == ("bo", False)

@@ -32,13 +32,16 @@ class Caller:
     def may(self, role: Role) -> bool:
         return get_args(Role).index(self.key.role) >= get_args(Role).index(role)
 
-    def memory(self, role: Role, scope: str | None, shared: Sequence[str]) -> Memory:
-        """Without a `scope`, the key's first, with the key's shared scopes."""
+    def memory(self, role: Role, scope: str | None, shared: Sequence[str] | None) -> Memory:
+        """What is not named is the key's, or for a key to every scope, the server's."""
         key = self.key
         if not self.may(role):
             raise Refused(403, f"This needs a key that may {role}; this one may only {key.role}.")
         if scope is None:
-            scope, shared = key.scopes[0] if key.scopes else "default", shared or key.shared
+            scope = key.scopes[0] if key.scopes else self._root.scope
+        if shared is None:
+            shared = key.shared or (() if key.scopes else self._root.shared)
+        shared = [name for name in shared if name]  # `?shared=` asks for none.
         if key.scopes is not None and not (
             scope in key.scopes and {*shared} <= {*key.scopes, *key.shared}
         ):
@@ -47,7 +50,7 @@ class Caller:
 
     def memory_for(self, role: Role, request: HTTPConnection) -> Memory:
         query = request.query_params
-        return self.memory(role, query.get("scope"), query.getlist("shared"))
+        return self.memory(role, query.get("scope"), query.getlist("shared") or None)
 
     def scopes(self) -> list[str]:
         return self._root.scopes() if self.key.scopes is None else list(self.key.scopes)

@@ -29,9 +29,9 @@ def needing(role: Role) -> Any:
     def memory(
         request: Request,
         scope: Annotated[str | None, Query(description="By default, the key's first.")] = None,
-        shared: Annotated[list[str] | None, Query(description="Other scopes to read.")] = None,
+        shared: Annotated[list[str] | None, Query(description="By default, the key's.")] = None,
     ) -> Memory:
-        return Caller.of(request).memory(role, scope, shared or ())
+        return Caller.of(request).memory(role, scope, shared or None)
 
     return Depends(memory)
 
