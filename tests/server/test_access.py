@@ -21,10 +21,12 @@ def test_every_route_needs_a_key_that_is_bound_to_the_scope(client, memory):
     headers = bearer(new_key(memory, "admin"))
     for method, path in routes(client):
         assert client.request(method, path).status_code == 401, path
-        for query in ("scope=bo", "scope=ana&shared=bo") if path != "/v1/scopes" else ():
+        is_scoped = path not in ("/v1/scopes", "/v1/audit")
+        for query in ("scope=bo", "scope=ana&shared=bo") if is_scoped else ():
             assert client.request(method, f"{path}?{query}", headers=headers).status_code == 403, (
                 path
             )
+    assert client.get("/v1/audit", headers=headers).status_code == 403
     assert client.get("/v1/scopes", headers=headers).json()["scopes"] == ["ana"]
 
 
@@ -112,6 +114,7 @@ def test_mcp_over_http_obeys_the_same_keys(client, memory):
     assert "dawn" in asyncio.run(call(reader, "", "recall", query="vault"))[1]
     assert asyncio.run(call(reader, "", "remember", content="x"))[0]
     assert asyncio.run(call(writer, "?scope=bo", "recall", query="vault"))[0]
+    assert asyncio.run(call(writer, "?scop=bo", "remember", content="x"))[0]
     assert client.post("/mcp", json={}).status_code == 401
     asyncio.run(call(writer, "", "erase", id=re.search(r"msg_\w+", stored)[0]))
     trail = client.get("/v1/audit", headers=bearer(new_key(memory, "admin", None))).json()

@@ -149,3 +149,11 @@ def test_the_ui_command_serves_while_its_browser_is_open(tmp_path):
             assert server.stdout.readline() == "200\n"
         finally:
             server.terminate()
+
+
+@pytest.mark.sqlite_only
+def test_a_query_parameter_that_a_route_does_not_take_is_refused(client, memory):
+    assert client.post("/v1/sleep?dry_run=true").status_code == 422
+    refused = client.post("/v1/remember?scop=bob", json={"content": "x"})
+    assert (refused.status_code, "'scop'" in refused.json()["message"]) == (422, True)
+    assert memory.scopes() == []

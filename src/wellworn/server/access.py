@@ -1,6 +1,6 @@
 """The one way from a request to a `Memory`, for the API, MCP and the inspector alike."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -17,6 +17,14 @@ class Refused(WellwornError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str], what: str) -> None:
+    """Ignored, a misspelt `scope` would write to another, and `dry_run` would be no dry run."""
+    for name in given:
+        if name not in known:
+            taken = ", ".join(known) or "none"
+            raise Refused(422, f"There is no {what} {name!r:.60} here. This route takes: {taken}.")
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Caller:
 
     def memory_for(self, role: Role, request: HTTPConnection) -> Memory:
         query = request.query_params
+        refuse_unknown(query, ("scope", "shared"), "query parameter")
         return self.memory(role, query.get("scope"), query.getlist("shared") or None)
 
     def scopes(self) -> list[str]:

@@ -16,13 +16,22 @@ from wellworn.labels import Labels
 from wellworn.memory import Memory, scope_of
 from wellworn.records import Kind
 from wellworn.server import bodies
-from wellworn.server.access import Caller
+from wellworn.server.access import Caller, refuse_unknown
 from wellworn.server.bodies import Data
 from wellworn.server.keys import Role
 from wellworn.server.options import MAX_PAGE
 
-# The guard checks the key. This only tells OpenAPI clients to send one.
-router = APIRouter(prefix="/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])
+
+async def _check_query(request: Request) -> None:
+    route = request.app.openapi()["paths"][request.scope["route"].path][request.method.lower()]
+    declared = [parameter["name"] for parameter in route.get("parameters", ())]
+    refuse_unknown(request.query_params, declared, "query parameter")
+
+
+# The guard checks the key. `HTTPBearer` only tells OpenAPI clients to send one.
+router = APIRouter(
+    prefix="/v1", dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(_check_query)]
+)
 
 
 def needing(role: Role) -> Any:
