@@ -49,7 +49,7 @@ def test_a_shared_scope_is_read_and_never_opened(client, memory):
     client.headers.update(bearer(new_key(memory, shared=["team"])))
     assert "Tuesdays" in client.post("/v1/recall", json={"query": "deploys"}).json()["text"]
     assert client.post("/v1/remember?scope=team", json={"content": "x"}).status_code == 403
-    assert client.post(f"/v1/update?id={id_}", json={"text": "x"}).status_code == 404
+    assert client.post("/v1/update", json={"id": id_, "text": "x"}).status_code == 404
     client.post("/v1/erase", json={"id": id_})
     assert memory.scoped("team").get(id_).text == "Deploys go out on Tuesdays"
 

@@ -34,12 +34,12 @@ def test_the_whole_loop_runs_over_http(client, memory):
     assert context.items == memory.recall("refund order 9", kinds=["skill"]).items
     skill = {"id": context.items[0].id}
     assert post(client, "feedback", target=context.id, outcome=True)["credited"] == [skill["id"]]
-    post(client, "update", skill, text="1. Ask a manager")
+    post(client, "update", **skill, text="1. Ask a manager")
     assert len(client.get("/v1/history", params=skill).json()) == 2
     assert post(client, "route", task="refund order 2", candidates=["a"])["agent"] == "a"
-    post(client, "agent/declare", {"name": "a"}, goals=["speed"])
-    post(client, "agent/set-goal", {"name": "a"}, name="speed", state="completed")
-    assert client.get("/v1/agent?name=a").json()["goals"][0]["state"] == "completed"
+    post(client, "agent/declare", {"agent": "a"}, goals=["speed"])
+    post(client, "agent/set-goal", {"agent": "a"}, name="speed", state="completed")
+    assert client.get("/v1/agent?agent=a").json()["goals"][0]["state"] == "completed"
     assert "Oslo" in client.get("/v1/core").json()["text"]
     assert post(client, "erase", session="s")["counts"] == {"message": 1, "fact": 1}
 
@@ -157,3 +157,22 @@ def test_a_query_parameter_that_a_route_does_not_take_is_refused(client, memory)
     refused = client.post("/v1/remember?scop=bob", json={"content": "x"})
     assert (refused.status_code, "'scop'" in refused.json()["message"]) == (422, True)
     assert memory.scopes() == []
+
+
+def test_a_message_and_a_context_can_be_sent_as_objects(client, memory):
+    (id_,) = post(client, "remember", content={"role": "user", "content": "crate 4"})["ids"]
+    first, second = (post(client, "recall", query="crate 4", track=False) for _ in range(2))
+    assert post(client, "feedback", target=first, outcome=True)["credited"] == [id_]
+    post(client, "record", task="stack it", outcome=True, context=second)
+    assert memory.get(id_).used == 2
+    for damage in ({"version": 2**70}, {"id": "\0"}, {"at": 5}):
+        target = {**first, "id": "ctx_1", "items": [{**first["items"][0], **damage}]}
+        response = client.post("/v1/feedback", json={"target": target, "outcome": True})
+        assert response.status_code == 400
+
+
+def test_an_upload_takes_labels(client, memory):
+    upload = {"file": ("notes.md", "# Notes\n\nOne")}
+    assert client.post("/v1/ingest", files=upload, data={"domain": "ops"}).status_code == 422
+    client.post("/v1/ingest", files=upload, params={"domain": "ops", "metadata": '{"n": 1}'})
+    assert [record.domain for record in memory.records(where={"n": 1})] == ["ops"]

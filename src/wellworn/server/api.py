@@ -57,9 +57,23 @@ def remember(memory: Writer, body: bodies.Remember) -> Data:
     return memory.remember(**body.arguments).to_dict()
 
 
-@router.post("/ingest")
-def ingest(memory: Writer, file: UploadFile, format: str | None = None) -> Data:
+async def _check_form(request: Request) -> None:
+    refuse_unknown(await request.form(), ["file"], "form field")
+
+
+@router.post("/ingest", dependencies=[Depends(_check_form)])
+def ingest(
+    memory: Writer,
+    file: UploadFile,
+    format: str | None = None,
+    at: bodies.Time = None,
+    session: str | None = None,
+    key: str | None = None,
+    domain: str | None = None,
+    metadata: Annotated[str | None, Query(description="A JSON object.")] = None,
+) -> Data:
     """Import an uploaded transcript, export or document. Returns a `Receipt`."""
+    labels = Labels(at, session, key, domain, _parsed(metadata, "metadata"))
     given = PurePosixPath(file.filename or "upload")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"{slug(given.stem)}.{slug(given.suffix, 'txt')}"
@@ -69,7 +83,7 @@ def ingest(memory: Writer, file: UploadFile, format: str | None = None) -> Data:
             path,
             format=format,
             scope_by=None,
-            labels=Labels(),
+            labels=labels,
             progress=None,
             is_upload=True,
         ).to_dict()
@@ -82,7 +96,7 @@ def add_fact(memory: Writer, body: bodies.AddFact) -> Data:
 
 
 @router.post("/record")
-def record(memory: Writer, body: bodies.Record) -> Data:
+def record(memory: Writer, body: bodies.RecordEpisode) -> Data:
     """Store an episode, and return its outcome to a context. Returns a `Receipt`."""
     return memory.record(**body.arguments).to_dict()
 
@@ -106,7 +120,7 @@ def ask(memory: Reader, body: bodies.Ask) -> Data:
 
 
 @router.post("/feedback")
-def feedback(memory: Writer, body: bodies.Feedback) -> Data:
+def feedback(memory: Writer, body: bodies.GiveFeedback) -> Data:
     """Give the outcome of a context or an episode. Returns a `Feedback`."""
     return memory.feedback(**body.arguments).to_dict()
 
@@ -118,7 +132,7 @@ def sleep(memory: Writer, body: bodies.Sleep | None = None) -> Data:
 
 
 @router.post("/route")
-def route(memory: Reader, body: bodies.Route) -> Data:
+def route(memory: Reader, body: bodies.RouteTask) -> Data:
     """Choose an agent for a task. Returns a `Route`."""
     return memory.route(**body.arguments).to_dict()
 
@@ -139,10 +153,7 @@ def records(
     limit: Limit = 100,
 ) -> Data:
     """A page of `records`, oldest first. `next` is null on the last one."""
-    try:
-        condition = json.loads(where) if where else None
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput('where must be JSON, such as {"team": "ops"}.') from error
+    condition = _parsed(where, "where")
     found = list(
         memory.records(kind, session=session, where=condition, after=after, limit=limit + 1)
     )
@@ -181,9 +192,9 @@ def lift(memory: Reader, id: str) -> Data:
 
 
 @router.post("/update")
-def update(memory: Writer, id: str, body: bodies.Update) -> Data:
+def update(memory: Writer, body: bodies.Update) -> Data:
     """Correct, approve, retire, pin or roll back a record, and return it."""
-    return memory.update(id, **body.arguments).to_dict()
+    return memory.update(**body.arguments).to_dict()
 
 
 @router.post("/erase")
@@ -238,32 +249,39 @@ def agents(memory: Reader) -> list[str]:
 
 
 @router.get("/agent")
-def agent(memory: Reader, name: str) -> Data:
+def summary(memory: Reader, agent: str) -> Data:
     """An agent's record, relationships, reflections, goals and disposition."""
-    return memory.agent(name).summary().to_dict()
+    return memory.agent(agent).summary().to_dict()
 
 
 @router.post("/agent/declare")
-def declare(memory: Writer, name: str, body: bodies.Declare) -> Data:
+def declare(memory: Writer, agent: str, body: bodies.Declare) -> Data:
     """Add to an agent's profile, and return it."""
     goals = [goal if isinstance(goal, str) else Goal.from_dict(goal) for goal in body.goals]
     arguments: Data = {**body.arguments, "goals": goals}
-    return memory.agent(name).declare(**arguments).to_dict()
+    return memory.agent(agent).declare(**arguments).to_dict()
 
 
 @router.post("/agent/observe")
-def observe(memory: Writer, name: str, body: bodies.Experience) -> Data:
+def observe(memory: Writer, agent: str, body: bodies.Experience) -> Data:
     """Log what an agent noticed. Returns a `Receipt`."""
-    return memory.agent(name).observe(**body.arguments).to_dict()
+    return memory.agent(agent).observe(**body.arguments).to_dict()
 
 
 @router.post("/agent/act")
-def act(memory: Writer, name: str, body: bodies.Experience) -> Data:
+def act(memory: Writer, agent: str, body: bodies.Experience) -> Data:
     """Log what an agent did. Returns a `Receipt`."""
-    return memory.agent(name).act(**body.arguments).to_dict()
+    return memory.agent(agent).act(**body.arguments).to_dict()
 
 
 @router.post("/agent/set-goal", status_code=204)
-def set_goal(memory: Writer, name: str, body: bodies.SetGoal) -> None:
+def set_goal(memory: Writer, agent: str, body: bodies.SetGoal) -> None:
     """Set the state of one of an agent's goals."""
-    memory.agent(name).set_goal(**body.arguments)
+    memory.agent(agent).set_goal(**body.arguments)
+
+
+def _parsed(text: str | None, name: str) -> Any:
+    try:
+        return json.loads(text) if text else None
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f'{name} must be JSON, such as {{"team": "ops"}}.') from error

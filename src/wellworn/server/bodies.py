@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
+from wellworn.errors import InvalidInput
+from wellworn.limits import checked_name
 from wellworn.records import Kind
+from wellworn.results import Context
 from wellworn.server.options import MAX_BATCH
 from wellworn.settings.agents import Function
 
@@ -33,7 +36,7 @@ class Labelled(Body):
 
 
 class Remember(Labelled):
-    content: str | Batch
+    content: str | Data | Batch
     speaker: str | None = None
     role: str = "user"
 
@@ -53,11 +56,11 @@ class Experience(Labelled):
     importance: float | None = None
 
 
-class Record(Labelled):
+class RecordEpisode(Labelled):
     task: str
     outcome: Outcome = None
     steps: Batch = []
-    context: str | list[str] | None = None
+    context: str | Data | Batch | None = None
     agent: str | None = None
     capability: str | None = None
     features: Data | None = None
@@ -65,6 +68,11 @@ class Record(Labelled):
     lesson: str | None = None
     importance: float | None = None
     share: bool = False
+
+    @property
+    def arguments(self) -> Data:
+        given = self.context if isinstance(self.context, list) else [self.context]
+        return {**dict(self), "context": [_context(each) for each in given if each is not None]}
 
 
 class AddSkill(Labelled):
@@ -100,16 +108,22 @@ class Ask(Search):
     question: str
 
 
-class Feedback(Body):
-    target: str
+class GiveFeedback(Body):
+    target: str | Data
     outcome: Outcome
+
+    @property
+    def arguments(self) -> Data:
+        if isinstance(self.target, dict) and "kind" in self.target:  # An episode.
+            return {**dict(self), "target": self.target.get("id")}
+        return {**dict(self), "target": _context(self.target)}
 
 
 class Sleep(Body):
     dry_run: bool = False
 
 
-class Route(Body):
+class RouteTask(Body):
     task: str
     candidates: list[str]
     capability: str | None = None
@@ -132,6 +146,7 @@ class SetGoal(Body):
 
 
 class Update(Body):
+    id: str
     text: str | None = None
     metadata: Data | None = None
     status: Literal["active", "pending", "retired"] | None = None
@@ -146,3 +161,15 @@ class Erase(Body):
     entity: str | None = None
     agent: str | None = None
     where: Data | None = None
+
+
+def _context(given: str | Data) -> Context | str:
+    """An id, or what `/v1/recall` answered. The ids and versions in that go to the database."""
+    if isinstance(given, str):
+        return given
+    context = Context.from_dict(given)
+    for served in context.served:
+        checked_name(served.id, "An item's id")
+        if not 0 < served.version < 2**31:
+            raise InvalidInput("An item's version is out of range. Send the context unchanged.")
+    return context
