@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from tests.support.service import serving
+from tests.support.service import bearer, new_key, serving
 from tests.support.work import refund_steps
 from wellworn import Context, Memory
 
@@ -176,3 +176,16 @@ def test_an_upload_takes_labels(client, memory):
     assert client.post("/v1/ingest", files=upload, data={"domain": "ops"}).status_code == 422
     client.post("/v1/ingest", files=upload, params={"domain": "ops", "metadata": '{"n": 1}'})
     assert [record.domain for record in memory.records(where={"n": 1})] == ["ops"]
+
+
+@pytest.mark.sqlite_only
+def test_every_error_has_one_shape_and_a_name_of_its_own(client, memory):
+    responses = {
+        "NotFound": client.get("/v1/nothing"),
+        "MethodNotAllowed": client.get("/v1/sleep"),
+        "TooLarge": client.post("/v1/remember", content=b" " * (8 * 2**20 + 1)),
+        "Forbidden": client.post("/v1/sleep", headers=bearer(new_key(memory, "read"))),
+        "Unauthorized": client.get("/v1/stats"),
+    }
+    for name, response in responses.items():
+        assert (response.json().keys(), response.json()["error"]) == ({"error", "message"}, name)

@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from mcp.server.mcpserver import Context
 from mcp.server.transport_security import TransportSecuritySettings
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute
 
@@ -60,7 +61,7 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
     app.router.routes += mcp_routes
     registry = CollectorRegistry()
     _add_probes(app, memory, registry)
-    for error in (WellwornError, RequestValidationError):
+    for error in (WellwornError, RequestValidationError, HTTPException):
         app.add_exception_handler(error, problem)
     app.add_middleware(Guard, memory=memory, options=options)
     app.add_middleware(Telemetry, registry=registry)

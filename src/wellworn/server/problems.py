@@ -1,12 +1,21 @@
 """Errors as HTTP responses."""
 
 import html
+from typing import TypedDict
 
 from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
-from wellworn.errors import EmbedderMismatch, InvalidInput, ModelError, NotFound, StoreError
+from wellworn.errors import (
+    EmbedderMismatch,
+    InvalidInput,
+    ModelError,
+    NotFound,
+    StoreError,
+    WellwornError,
+)
 from wellworn.server.access import Refused
 
 _STATUSES: dict[type[Exception], int] = {
@@ -17,10 +26,27 @@ _STATUSES: dict[type[Exception], int] = {
     ModelError: 424,
     StoreError: 503,
 }
+# The library's errors go by their own names. These are for the server's refusals.
+_NAMES = {
+    401: "Unauthorized",
+    403: "Forbidden",
+    404: "NotFound",
+    405: "MethodNotAllowed",
+    413: "TooLarge",
+    421: "UnknownHost",
+    429: "RateLimited",
+}
+
+
+class Problem(TypedDict):
+    """The body of every error."""
+
+    error: str
+    message: str
 
 
 def problem(request: Request, error: Exception) -> Response:
-    status = error.status if isinstance(error, Refused) else _status(error)
+    status = _status(error)
     message = _message(error).encode(errors="replace").decode()
     if request.scope["path"].startswith("/ui"):
         if status == 401:
@@ -29,15 +55,24 @@ def problem(request: Request, error: Exception) -> Response:
         return HTMLResponse(f'{page}<p>{html.escape(message)}<p><a href="/ui/">Back</a>', status)
     headers = {"Retry-After": "1"} if status in (429, 503) else {}
     headers |= {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-    name = "InvalidInput" if status == 422 else type(error).__name__
-    return JSONResponse({"error": name, "message": message}, status, headers)
+    if isinstance(error, HTTPException):
+        headers.update(error.headers or {})
+    is_ours = isinstance(error, WellwornError) and not isinstance(error, Refused)
+    name = type(error).__name__ if is_ours else _NAMES.get(status, "InvalidInput")
+    return JSONResponse(Problem(error=name, message=message), status, headers)
 
 
 def _status(error: Exception) -> int:
+    if isinstance(error, Refused):
+        return error.status
+    if isinstance(error, HTTPException):
+        return error.status_code
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
 
 
 def _message(error: Exception) -> str:
+    if isinstance(error, HTTPException):
+        return f"{error.detail.rstrip('.')}. /openapi.json lists the routes."
     if not isinstance(error, RequestValidationError):
         return str(error)
     faults = (f"{'.'.join(map(str, e['loc'])):.100}: {e['msg']}" for e in error.errors()[:5])
