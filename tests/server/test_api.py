@@ -8,13 +8,14 @@ import sys
 
 import httpx
 import pytest
+from jsonschema import Draft202012Validator
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from tests.support.service import bearer, new_key, serving
-from tests.support.work import refund_steps
+from tests.support.work import learned_skill, refund_steps
 from wellworn import Context, Memory
 
 
@@ -189,3 +190,26 @@ def test_every_error_has_one_shape_and_a_name_of_its_own(client, memory):
     }
     for name, response in responses.items():
         assert (response.json().keys(), response.json()["error"]) == ({"error", "message"}, name)
+
+
+@pytest.mark.sqlite_only
+def test_responses_fit_their_schemas(client, memory):
+    skill = learned_skill(memory, agent="a")
+    memory.remember("My sister Bea lives in Oslo")
+    document = client.get("/openapi.json").json()
+    responses = [
+        client.post("/v1/recall", json={"query": "refund order 9 for Bea"}),
+        client.post("/v1/remember", json={"content": "crate 4"}),
+        client.post("/v1/route", json={"task": "refund order 9", "candidates": ["a"]}),
+        client.post("/v1/sleep"),
+        *map(client.get, ["/v1/records", "/v1/stats", "/v1/agent?agent=a", "/v1/entities"]),
+        *map(client.get, ["/v1/entity?name=Bea", f"/v1/lift?id={skill.id}", "/v1/get?id=none"]),
+        client.post("/v1/erase", json={"id": skill.id}),
+    ]
+    for response in responses:
+        (operation,) = document["paths"][response.url.path].values()
+        described = operation["responses"]["200" if response.is_success else "default"]
+        schema = {**document, **described["content"]["application/json"]["schema"]}
+        fits = Draft202012Validator(schema).is_valid
+        assert (fits(response.json()), fits({}), fits([{}])) == (True, False, False), response.url
+    assert [response.is_success for response in responses].count(False) == 1

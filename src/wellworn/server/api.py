@@ -1,25 +1,34 @@
-"""Version 1 of the routes: one for each call of `Memory`, answering with its result as JSON."""
+"""Version 1 of the routes: one for each call of `Memory`, answering with its result as JSON.
+
+The second part of a return type is what the OpenAPI document says of that JSON.
+"""
 
 import json
 import tempfile
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, TypedDict
 
 from fastapi import APIRouter, Depends, Query, Request, UploadFile
 from fastapi.security import HTTPBearer
 
-from wellworn.agents.values import Goal
+from wellworn.agents.values import AgentSummary, Goal, Profile, Route
+from wellworn.ask import Answer
 from wellworn.errors import InvalidInput
+from wellworn.facts.graph import Entity, Neighbourhood
 from wellworn.formats.file_names import slug
 from wellworn.intake import ingest as importing
 from wellworn.labels import Labels
 from wellworn.memory import Memory, scope_of
-from wellworn.records import Kind
+from wellworn.records import Kind, Record
+from wellworn.records.skill import Lift
+from wellworn.results import Context, Erasure, Feedback, Receipt, Stats
 from wellworn.server import bodies
 from wellworn.server.access import Caller, refuse_unknown
+from wellworn.server.audit import Event
 from wellworn.server.bodies import Data
 from wellworn.server.keys import Role
 from wellworn.server.options import MAX_PAGE
+from wellworn.sleep.report import SleepReport
 
 
 async def _check_query(request: Request) -> None:
@@ -51,9 +60,27 @@ Admin: TypeAlias = Annotated[Memory, needing("admin")]
 Limit: TypeAlias = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 
 
+class RecordPage(TypedDict):
+    records: list[Record]
+    next: str | None
+
+
+class ScopePage(TypedDict):
+    scopes: list[str]
+    next: str | None
+
+
+class Core(TypedDict):
+    text: str
+
+
+class Queued(TypedDict):
+    queued: int
+
+
 @router.post("/remember")
-def remember(memory: Writer, body: bodies.Remember) -> Data:
-    """Store a message or a list of them. Returns a `Receipt`."""
+def remember(memory: Writer, body: bodies.Remember) -> Annotated[Data, Receipt]:
+    """Store a message or a list of them."""
     return memory.remember(**body.arguments).to_dict()
 
 
@@ -71,8 +98,8 @@ def ingest(
     key: str | None = None,
     domain: str | None = None,
     metadata: Annotated[str | None, Query(description="A JSON object.")] = None,
-) -> Data:
-    """Import an uploaded transcript, export or document. Returns a `Receipt`."""
+) -> Annotated[Data, Receipt]:
+    """Import an uploaded transcript, export or document."""
     labels = Labels(at, session, key, domain, _parsed(metadata, "metadata"))
     given = PurePosixPath(file.filename or "upload")
     with tempfile.TemporaryDirectory() as folder:
@@ -90,55 +117,55 @@ def ingest(
 
 
 @router.post("/add-fact")
-def add_fact(memory: Writer, body: bodies.AddFact) -> Data:
-    """State a fact. Returns a `Receipt`."""
+def add_fact(memory: Writer, body: bodies.AddFact) -> Annotated[Data, Receipt]:
+    """State a fact."""
     return memory.add_fact(**body.arguments).to_dict()
 
 
 @router.post("/record")
-def record(memory: Writer, body: bodies.RecordEpisode) -> Data:
-    """Store an episode, and return its outcome to a context. Returns a `Receipt`."""
+def record(memory: Writer, body: bodies.RecordEpisode) -> Annotated[Data, Receipt]:
+    """Store an episode, and return its outcome to a context."""
     return memory.record(**body.arguments).to_dict()
 
 
 @router.post("/add-skill")
-def add_skill(memory: Writer, body: bodies.AddSkill) -> Data:
-    """Add a written skill, if it passes the audit. Returns a `Receipt`."""
+def add_skill(memory: Writer, body: bodies.AddSkill) -> Annotated[Data, Receipt]:
+    """Add a written skill, if it passes the audit."""
     return memory.add_skill(**body.arguments).to_dict()
 
 
 @router.post("/recall")
-def recall(memory: Reader, body: bodies.Recall) -> Data:
-    """Find what bears on a query. Returns a `Context`."""
+def recall(memory: Reader, body: bodies.Recall) -> Annotated[Data, Context]:
+    """Find what bears on a query."""
     return memory.recall(**body.arguments).to_dict()
 
 
 @router.post("/ask")
-def ask(memory: Reader, body: bodies.Ask) -> Data:
-    """Have the server's language model answer from memory. Returns an `Answer`."""
+def ask(memory: Reader, body: bodies.Ask) -> Annotated[Data, Answer]:
+    """Have the server's language model answer from memory."""
     return memory.ask(**body.arguments).to_dict()
 
 
 @router.post("/feedback")
-def feedback(memory: Writer, body: bodies.GiveFeedback) -> Data:
-    """Give the outcome of a context or an episode. Returns a `Feedback`."""
+def feedback(memory: Writer, body: bodies.GiveFeedback) -> Annotated[Data, Feedback]:
+    """Give the outcome of a context or an episode."""
     return memory.feedback(**body.arguments).to_dict()
 
 
 @router.post("/sleep")
-def sleep(memory: Writer, body: bodies.Sleep | None = None) -> Data:
-    """Merge, forget, learn and reflect. Returns a `SleepReport`."""
+def sleep(memory: Writer, body: bodies.Sleep | None = None) -> Annotated[Data, SleepReport]:
+    """Merge, forget, learn and reflect."""
     return memory.sleep(dry_run=bool(body and body.dry_run)).to_dict()
 
 
 @router.post("/route")
-def route(memory: Reader, body: bodies.RouteTask) -> Data:
-    """Choose an agent for a task. Returns a `Route`."""
+def route(memory: Reader, body: bodies.RouteTask) -> Annotated[Data, Route]:
+    """Choose an agent for a task."""
     return memory.route(**body.arguments).to_dict()
 
 
 @router.get("/core")
-def core(memory: Reader) -> dict[str, str]:
+def core(memory: Reader) -> Annotated[dict[str, str], Core]:
     """The text that belongs in every prompt."""
     return {"text": memory.core()}
 
@@ -151,7 +178,7 @@ def records(
     where: Annotated[str | None, Query(description="A filter on metadata, as JSON.")] = None,
     after: Annotated[str | None, Query(description="The last page's `next`, or a time.")] = None,
     limit: Limit = 100,
-) -> Data:
+) -> Annotated[Data, RecordPage]:
     """A page of `records`, oldest first. `next` is null on the last one."""
     condition = _parsed(where, "where")
     found = list(
@@ -162,58 +189,58 @@ def records(
 
 
 @router.get("/get")
-def get(memory: Reader, id: str | None = None, key: str | None = None) -> Data:
+def get(memory: Reader, id: str | None = None, key: str | None = None) -> Annotated[Data, Record]:
     """One record, by its id or its key."""
     return memory.get(id, key=key).to_dict()
 
 
 @router.get("/history")
-def history(memory: Reader, id: str) -> list[Data]:
+def history(memory: Reader, id: str) -> Annotated[list[Data], list[Record]]:
     """Every version of a record, oldest first."""
     return [version.to_dict() for version in memory.history(id)]
 
 
 @router.get("/entities")
-def entities(memory: Reader, limit: Limit = 100) -> list[Data]:
+def entities(memory: Reader, limit: Limit = 100) -> Annotated[list[Data], list[Entity]]:
     """The most salient of the entities that records name."""
     return [each.to_dict() for each in memory.entities()[:limit]]
 
 
 @router.get("/entity")
-def entity(memory: Reader, name: str) -> Data:
-    """An entity's current facts and its neighbours. Returns a `Neighbourhood`."""
+def entity(memory: Reader, name: str) -> Annotated[Data, Neighbourhood]:
+    """An entity's current facts and its neighbours."""
     return memory.entity(name).to_dict()
 
 
 @router.get("/lift")
-def lift(memory: Reader, id: str) -> Data:
-    """How much a skill or a fact changes outcomes. Returns a `Lift`."""
+def lift(memory: Reader, id: str) -> Annotated[Data, Lift]:
+    """How much a skill or a fact changes outcomes."""
     return memory.lift(id).to_dict()
 
 
 @router.post("/update")
-def update(memory: Writer, body: bodies.Update) -> Data:
+def update(memory: Writer, body: bodies.Update) -> Annotated[Data, Record]:
     """Correct, approve, retire, pin or roll back a record, and return it."""
     return memory.update(**body.arguments).to_dict()
 
 
 @router.post("/erase")
-def erase(request: Request, memory: Writer, body: bodies.Erase) -> Data:
-    """Erase what one selector picks. Returns an `Erasure`."""
+def erase(request: Request, memory: Writer, body: bodies.Erase) -> Annotated[Data, Erasure]:
+    """Erase what one selector picks."""
     return Caller.of(request).note_erasure(memory, memory.erase(**body.arguments)).to_dict()
 
 
 @router.post("/erase-scope")
-def erase_scope(request: Request, memory: Admin) -> Data:
-    """Erase the whole scope, which must be named. Returns an `Erasure`."""
+def erase_scope(request: Request, memory: Admin) -> Annotated[Data, Erasure]:
+    """Erase the whole scope, which must be named."""
     if "scope" not in request.query_params:
         raise InvalidInput("Name the scope to erase, with ?scope=.")
     return Caller.of(request).note_erasure(memory, memory.erase_scope(), "erase scope").to_dict()
 
 
 @router.get("/stats")
-def stats(memory: Reader) -> Data:
-    """The size and state of the scope. Returns `Stats`."""
+def stats(memory: Reader) -> Annotated[Data, Stats]:
+    """The size and state of the scope."""
     return memory.stats().to_dict()
 
 
@@ -224,20 +251,20 @@ def configure(memory: Admin, body: Data) -> Data:
 
 
 @router.post("/retry-jobs")
-def retry_jobs(memory: Writer) -> dict[str, int]:
+def retry_jobs(memory: Writer) -> Annotated[dict[str, int], Queued]:
     """Queue failed background jobs again."""
     return {"queued": memory.retry_jobs()}
 
 
 @router.get("/scopes")
-def scopes(request: Request, after: str = "", limit: Limit = 100) -> Data:
+def scopes(request: Request, after: str = "", limit: Limit = 100) -> Annotated[Data, ScopePage]:
     """A page of the `scopes` that this key can open."""
     names = sorted(name for name in Caller.of(request).scopes() if name > after)
     return {"scopes": names[:limit], "next": names[limit - 1] if len(names) > limit else None}
 
 
 @router.get("/audit")
-def audit(request: Request, limit: Limit = 100) -> list[Data]:
+def audit(request: Request, limit: Limit = 100) -> Annotated[list[Data], list[Event]]:
     """Erasures and key changes, newest first."""
     return [event.to_dict() for event in Caller.of(request).trail(limit)]
 
@@ -249,13 +276,13 @@ def agents(memory: Reader) -> list[str]:
 
 
 @router.get("/agent")
-def summary(memory: Reader, agent: str) -> Data:
+def summary(memory: Reader, agent: str) -> Annotated[Data, AgentSummary]:
     """An agent's record, relationships, reflections, goals and disposition."""
     return memory.agent(agent).summary().to_dict()
 
 
 @router.post("/agent/declare")
-def declare(memory: Writer, agent: str, body: bodies.Declare) -> Data:
+def declare(memory: Writer, agent: str, body: bodies.Declare) -> Annotated[Data, Profile]:
     """Add to an agent's profile, and return it."""
     goals = [goal if isinstance(goal, str) else Goal.from_dict(goal) for goal in body.goals]
     arguments: Data = {**body.arguments, "goals": goals}
@@ -263,14 +290,14 @@ def declare(memory: Writer, agent: str, body: bodies.Declare) -> Data:
 
 
 @router.post("/agent/observe")
-def observe(memory: Writer, agent: str, body: bodies.Experience) -> Data:
-    """Log what an agent noticed. Returns a `Receipt`."""
+def observe(memory: Writer, agent: str, body: bodies.Experience) -> Annotated[Data, Receipt]:
+    """Log what an agent noticed."""
     return memory.agent(agent).observe(**body.arguments).to_dict()
 
 
 @router.post("/agent/act")
-def act(memory: Writer, agent: str, body: bodies.Experience) -> Data:
-    """Log what an agent did. Returns a `Receipt`."""
+def act(memory: Writer, agent: str, body: bodies.Experience) -> Annotated[Data, Receipt]:
+    """Log what an agent did."""
     return memory.agent(agent).act(**body.arguments).to_dict()
 
 

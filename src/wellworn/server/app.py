@@ -19,7 +19,7 @@ from wellworn.errors import InvalidInput, WellwornError
 from wellworn.integrations.mcp.server import build_server
 from wellworn.memory import Memory, scope_of
 from wellworn.results import Erasure
-from wellworn.server import api, keys
+from wellworn.server import api, keys, openapi
 from wellworn.server.access import Caller
 from wellworn.server.guard import Guard
 from wellworn.server.inspector import actions, pages
@@ -61,6 +61,7 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
     app.router.routes += mcp_routes
     registry = CollectorRegistry()
     _add_probes(app, memory, registry)
+    openapi.add_responses(app.openapi(), api.router.routes)  # FastAPI keeps this one document.
     for error in (WellwornError, RequestValidationError, HTTPException):
         app.add_exception_handler(error, problem)
     app.add_middleware(Guard, memory=memory, options=options)
