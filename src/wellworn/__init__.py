@@ -12,7 +12,7 @@ _MODULES = {
     "agent": ["Agent"],
     "agents.values": ["AgentSummary", "Goal", "Insight", "Route"],
     "ask": ["Answer"],
-    "async_memory": ["AsyncMemory"],
+    "async_memory": ["AsyncAgent", "AsyncMemory"],
     "attempt": ["Attempt"],
     "backups": ["BackupReport", "backup", "restore"],
     "calibrating": ["calibrate"],
@@ -51,10 +51,11 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if TYPE_CHECKING:
+    from wellworn import types as types
     from wellworn.agent import Agent
     from wellworn.agents.values import AgentSummary, Goal, Insight, Route
     from wellworn.ask import Answer
-    from wellworn.async_memory import AsyncMemory
+    from wellworn.async_memory import AsyncAgent, AsyncMemory
     from wellworn.attempt import Attempt
     from wellworn.backups import BackupReport, backup, restore
     from wellworn.calibrating import calibrate
@@ -92,6 +93,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
+        if name == "types":
+            return import_module("wellworn.types")
         if name not in _HOMES:
             raise AttributeError(f"module 'wellworn' has no attribute {name!r}")
         return getattr(import_module(f"wellworn.{_HOMES[name]}"), name)
@@ -104,6 +107,7 @@ __all__ = [
     "Agent",
     "AgentSummary",
     "Answer",
+    "AsyncAgent",
     "AsyncMemory",
     "Attempt",
     "BackupReport",

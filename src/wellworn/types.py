@@ -1,0 +1,43 @@
+"""The types inside arguments and results, for annotations. The main ones are in `wellworn`."""
+
+from wellworn.agents.values import (
+    Candidate,
+    Disposition,
+    GoalState,
+    Profile,
+    Relationship,
+    TrackRecord,
+    Transition,
+)
+from wellworn.directory.report import Notice
+from wellworn.facts.graph import Entity, Neighbourhood
+from wellworn.records import Kind, Outcome, Result, Status
+from wellworn.records.reflection import Condition, Finding, Tally
+from wellworn.results import JobCounts, ModelUsage, Served
+from wellworn.sleep.calibration import Calibration
+from wellworn.sleep.report import Size
+
+__all__ = [
+    "Calibration",
+    "Candidate",
+    "Condition",
+    "Disposition",
+    "Entity",
+    "Finding",
+    "GoalState",
+    "JobCounts",
+    "Kind",
+    "ModelUsage",
+    "Neighbourhood",
+    "Notice",
+    "Outcome",
+    "Profile",
+    "Relationship",
+    "Result",
+    "Served",
+    "Size",
+    "Status",
+    "Tally",
+    "TrackRecord",
+    "Transition",
+]
