@@ -15,7 +15,7 @@ FORMATS = sorted(HERE.glob("format-*"))
 
 
 def test_the_public_surface_is_as_recorded():
-    """A line may gain a name, and new lines may come. To lose either breaks a promise."""
+    """New lines may come. To lose or change one breaks a promise."""
     assert surface() == (HERE / "surface.txt").read_text().splitlines()
 
 
