@@ -211,5 +211,7 @@ def test_responses_fit_their_schemas(client, memory):
         described = operation["responses"]["200" if response.is_success else "default"]
         schema = {**document, **described["content"]["application/json"]["schema"]}
         fits = Draft202012Validator(schema).is_valid
-        assert (fits(response.json()), fits({}), fits([{}])) == (True, False, False), response.url
+        sent = response.json()
+        wrong = {name: [[None]] for name in sent} if isinstance(sent, dict) else [{}]
+        assert (fits(sent), fits(wrong)) == (True, False), response.url
     assert [response.is_success for response in responses].count(False) == 1

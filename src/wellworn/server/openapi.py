@@ -41,8 +41,6 @@ def _schemas(results: list[Any]) -> tuple[tuple[Data, ...], dict[str, Data]]:
     schemas, components = msgspec.json.schema_components(
         [*kinds, *results], ref_template=_REFERENCE
     )
-    for component in components.values():
-        component["required"] = list(component["properties"])  # Defaults are sent too.
     # msgspec has no unions of dataclasses, and cannot know that an item is sent flattened.
     components["Record"] = {"title": "Record", "oneOf": list(schemas[: len(kinds)])}
     item = components["Item"]
