@@ -23,13 +23,13 @@ Each of these overrides the one before:
    `Settings` those in which it differs from the defaults.
 3. `memory.configure(...)` or `wellworn configure NAME=VALUE`, stored with the scope.
 
-A duration is a number of seconds, a string such as `30s`, `45m`, `6h`, `90d` or `2w`, a `timedelta`,
-or ISO 8601 such as `P30D`. A scope cannot store the settings marked †.
+A duration is a number of seconds, a string such as `30s`, `45m`, `6h`, `90d` or `2w`, a
+`timedelta`, or ISO 8601 such as `P30D`. A scope cannot store the settings marked †.
 
 | Variable | Meaning |
 |---|---|
 | `WELLWORN_DB`, `WELLWORN_LLM`, `WELLWORN_EMBEDDER` | These override the file's |
-| `WELLWORN_SCOPE` | The command's default `--scope`. `mcp` and `hook` ignore it, so that projects stay apart |
+| `WELLWORN_SCOPE` | The command's default `--scope`. `mcp` and `hook` keep to the project's |
 | `WELLWORN_MODEL_DIR` | A folder that holds MiniLM, in place of the download |
 | `WELLWORN_SESSIONS` | Where the hooks note what a session has seen; by default your cache |
 
@@ -54,8 +54,8 @@ and warnings to stderr.
 | Option | Taken by |
 |---|---|
 | `--db`, `--json` | Every verb. `mcp` and `hook` speak their own protocols, and take no `--json` |
-| `--scope` | Every verb. One that acts on the whole store, such as `reindex`, warns that it has no effect |
-| `--project` | The verbs on one scope. It selects the scopes that the [hooks and MCP](harnesses.md) use here |
+| `--scope` | Every verb. One on the whole store, such as `reindex`, warns that it has no effect |
+| `--project` | The verbs on one scope. It selects those that [hooks and MCP](harnesses.md) use |
 | `--shared`, `--embedder`, `--llm` | The verbs that recall or store, and others that use them |
 
 A verb that only reads or changes records does not create the store that `--db` names: it warns, and
