@@ -10,6 +10,7 @@ import typer
 
 from wellworn import Settings
 from wellworn.cli.app import app
+from wellworn.settings import written
 
 SETTINGS = """\
 # Settings
@@ -18,15 +19,17 @@ Each of these overrides the one before:
 
 1. The TOML file named by `WELLWORN_CONFIG`, or else `wellworn/settings.toml` in your config folder.
    It can also hold `db`, `llm` and `embedder`.
-2. `Memory(settings={...})`, for one process.
+2. `Memory(settings=...)`, for one process. A mapping overrides the settings that it names, and a
+   `Settings` those in which it differs from the defaults.
 3. `memory.configure(...)` or `wellworn configure NAME=VALUE`, stored with the scope.
 
-Durations are `timedelta`s, or ISO 8601 such as `P30D`. A scope cannot store those marked †.
+A duration is a number of seconds, a string such as `30s`, `45m`, `6h`, `90d` or `2w`, a
+`timedelta`, or ISO 8601 such as `P30D`. A scope cannot store the settings marked †.
 
 | Variable | Meaning |
 |---|---|
 | `WELLWORN_DB`, `WELLWORN_LLM`, `WELLWORN_EMBEDDER` | These override the file's |
-| `WELLWORN_SCOPE` | The command's default `--scope` |
+| `WELLWORN_SCOPE` | The command's default `--scope`. `mcp` and `hook` keep to the project's |
 | `WELLWORN_MODEL_DIR` | A folder that holds MiniLM, in place of the download |
 | `WELLWORN_SESSIONS` | Where the hooks note what a session has seen; by default your cache |
 
@@ -45,8 +48,18 @@ Durations are `timedelta`s, or ISO 8601 such as `P30D`. A scope cannot store tho
 COMMANDS = """\
 # Commands
 
-`--db`, `--scope`, `--shared`, `--embedder`, `--llm` and `--json` go after the verb. Results go to
-stdout, and progress and warnings to stderr. `wellworn VERB --help` has each verb's options.
+Options go after the verb, and `wellworn VERB --help` lists them. Results go to stdout, and progress
+and warnings to stderr.
+
+| Option | Taken by |
+|---|---|
+| `--db`, `--json` | Every verb. `mcp` and `hook` speak their own protocols, and take no `--json` |
+| `--scope` | Every verb. One on the whole store, such as `reindex`, warns that it has no effect |
+| `--project` | The verbs on one scope. It selects those that [hooks and MCP](harnesses.md) use |
+| `--shared`, `--embedder`, `--llm` | The verbs that recall or store, and others that use them |
+
+A verb that only reads or changes records does not create the store that `--db` names: it warns, and
+finds nothing. `backup` and `doctor` fail.
 
 | Verb | Does |
 |---|---|
@@ -74,7 +87,7 @@ def _documented(group):
 
 def _shown(value):
     if isinstance(value, timedelta):
-        return str(value).removesuffix(", 0:00:00")
+        return f"`{written(value)}`"
     return "" if value in (None, (), {}) else f"`{value}`"
 
 

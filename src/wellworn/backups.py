@@ -18,7 +18,7 @@ import msgspec
 
 from wellworn.errors import EmbedderMismatch, InvalidInput, NotFound
 from wellworn.index import blocks
-from wellworn.settings.environment import read_environment
+from wellworn.opening import Location, open_store
 from wellworn.store import meta, schema, scopes, tables
 from wellworn.store.database import Connection
 from wellworn.store.handle import Store
@@ -38,13 +38,6 @@ class BackupReport(Value):
     scopes: int = 0
     records: int = 0
 
-    def counting(self, line: "Line", table: str) -> "BackupReport":
-        if isinstance(line, ScopeLine) and line.name:
-            return replace(self, scopes=self.scopes + 1)
-        if isinstance(line, RowLine) and table == "records":
-            return replace(self, records=self.records + 1)
-        return self
-
 
 class Header(msgspec.Struct, tag="wellworn-backup"):
     version: int
@@ -53,7 +46,7 @@ class Header(msgspec.Struct, tag="wellworn-backup"):
 
 
 class ScopeLine(msgspec.Struct, tag="scope"):
-    """An erased scope has no name, and the store's own rows have no digest either."""
+    """An erased scope has no name."""
 
     name: str | None = None
     digest: bytes | None = None
@@ -75,21 +68,20 @@ class End(msgspec.Struct, tag="end"):
 
 
 Line = Header | ScopeLine | TableLine | RowLine | End
-Location = str | os.PathLike[str]
 
 
 def backup(file: Location, *, db: Location | None = None, scope: str | None = None) -> BackupReport:
     """Writes one snapshot of the store, or of one scope. `file` is replaced only on success."""
     report, table = BackupReport(), ""
     with (
-        _store(db, file) as store,
+        _store(db, file, create=False) as store,
         store.database.read() as connection,
         _replacing(Path(file)) as stream,
     ):
         for line in _dump(connection, scope):
             stream.write(msgspec.json.encode(line) + b"\n")
             table = line.name if isinstance(line, TableLine) else table
-            report = report.counting(line, table)
+            report = _counted(report, line, table)
     return report
 
 
@@ -99,7 +91,7 @@ def restore(
     """Loads a backup, or one scope of it, in one transaction: all of it or nothing."""
     if not Path(file).is_file():
         raise InvalidInput(f"There is no file {file}. Name one that `wellworn backup` wrote.")
-    with _store(db, file) as store, store.database.write() as connection:
+    with _store(db, file, create=True) as store, store.database.write() as connection:
         loader = _Loader(connection, scope)
         for line in _read(Path(file)):
             loader.take(line)
@@ -108,11 +100,17 @@ def restore(
     return loader.report
 
 
+def _counted(report: BackupReport, line: Line, table: str) -> BackupReport:
+    if isinstance(line, ScopeLine) and line.name:
+        return replace(report, scopes=report.scopes + 1)
+    if isinstance(line, RowLine) and table == "records":
+        return replace(report, records=report.records + 1)
+    return report
+
+
 @contextmanager
-def _store(db: Location | None, file: Location) -> Iterator[Store]:
-    environment = read_environment()
-    timeout = environment.settings.lock_timeout.total_seconds()
-    with closing(Store(environment.db if db is None else db, timeout)) as store:
+def _store(db: Location | None, file: Location, *, create: bool) -> Iterator[Store]:
+    with closing(open_store(db, create=create)) as store:
         if store.owns(Path(file)):
             raise InvalidInput(f"{file} is one of the store's own files. Name another.")
         yield store
@@ -145,9 +143,6 @@ def _dump(connection: Connection, only: str | None) -> Iterator[Line]:
         tx = scopes.begin_read(connection, name or "", digest)
         yield ScopeLine(name, digest, tx.revision, tx.last_seq, tx.settings)
         yield from _dump_tables(tx)
-    if only is None:
-        yield ScopeLine()
-        yield from _dump_tables(scopes.begin_own(connection))
     yield End()
 
 
@@ -205,7 +200,7 @@ class _Loader:
             case End():
                 self._finish_scope()
         if self._tx:
-            self.report = self.report.counting(line, self._table)
+            self.report = _counted(self.report, line, self._table)
 
     def _accept(self, header: Header) -> None:
         if header.version > BACKUP_VERSION or header.format > schema.FORMAT_VERSION:
@@ -219,9 +214,9 @@ class _Loader:
                 "Restore into a new store, or run `wellworn reindex` on this one first."
             )
 
-    def _begin_scope(self, line: ScopeLine) -> Transaction:
+    def _begin_scope(self, line: ScopeLine) -> Transaction | None:
         if line.digest is None:
-            return scopes.begin_own(self._connection)
+            return None
         tx = scopes.begin_write(self._connection, line.name or "", line.digest)
         if tx.last_seq:
             raise InvalidInput(

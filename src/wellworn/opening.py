@@ -9,15 +9,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from wellworn.configuration import check_cues
 from wellworn.engine import Engine
-from wellworn.errors import InvalidInput
+from wellworn.errors import InvalidInput, NotFound
 from wellworn.models.embedder import Embedder
 from wellworn.models.language import LanguageModel
 from wellworn.models.minilm import MiniLM
 from wellworn.settings import Settings
-from wellworn.settings.environment import read_environment
+from wellworn.settings.environment import Environment, read_environment
 from wellworn.store import meta
-from wellworn.store.handle import Store
+from wellworn.store.handle import Store, is_missing
 from wellworn.store.meta import EmbedderMark
 from wellworn.vectors import VectorSpace
 from wellworn.work.background import Background
@@ -43,11 +44,12 @@ class Runtime:
     ) -> None:
         environment = read_environment()
         merged = _merged(environment.settings, settings)
+        check_cues(merged.cue_weights)
         if clock is not None and not callable(clock):
             raise InvalidInput("clock must be a function that gives an aware datetime.")
         with ExitStack() as opened:
             model = _language_model(environment.llm if llm is None else llm, opened)
-            choice = (environment.embedder or AUTO) if _is_auto(embedder) else embedder
+            choice = configured(embedder, environment)
             space = VectorSpace(choose_embedder(choice, opened))
             store = Store(environment.db if db is None else db, merged.lock_timeout.total_seconds())
             opened.callback(store.close)
@@ -62,6 +64,20 @@ class Runtime:
         self._finalise()
 
 
+def open_store(db: Location | None, *, create: bool) -> Store:
+    """The store without its models, for work that reads no vector."""
+    environment = read_environment()
+    place = environment.db if db is None else db
+    if not create and is_missing(place):
+        raise NotFound(f"There is no store at {place}. Check the path.")
+    return Store(place, environment.settings.lock_timeout.total_seconds())
+
+
+def configured(choice: EmbedderChoice, environment: Environment) -> EmbedderChoice:
+    """In place of "auto", the embedder that the environment names, if it names one."""
+    return (environment.embedder or AUTO) if _is_auto(choice) else choice
+
+
 def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | None:
     """Reads "auto", "minilm", "none", "openai:MODEL", a model's folder, or an `Embedder`."""
     if choice is None or isinstance(choice, Embedder):
@@ -69,20 +85,27 @@ def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | Non
     if not isinstance(choice, str | os.PathLike):
         raise InvalidInput("An embedder needs a `name` and a method `embed(texts)`.")
     spec = os.fspath(choice)
-    if spec in (AUTO, "minilm", "none"):
-        return None if spec == "none" else MiniLM()
+    if folder := model_folder(spec):
+        return MiniLM(folder)
     if spec.startswith("openai:"):
         from wellworn.models.resolve import resolve_embedder
 
         remote = resolve_embedder(spec)
         opened.callback(remote.close)
         return remote
-    if not Path(spec).expanduser().is_dir():
+    return None if spec == "none" else MiniLM()
+
+
+def model_folder(spec: str) -> Path | None:
+    """The folder that `spec` names, or `None` if it is an embedder's name."""
+    if spec in (AUTO, "minilm", "none") or spec.startswith("openai:"):
+        return None
+    if not (folder := Path(spec).expanduser()).is_dir():
         raise InvalidInput(
             f"The embedder {spec!r:.80} is not known. Use 'minilm', 'none', 'openai:MODEL', "
             "or the folder that holds the MiniLM model."
         )
-    return MiniLM(Path(spec).expanduser())
+    return folder
 
 
 def _is_auto(choice: EmbedderChoice) -> bool:
@@ -112,7 +135,8 @@ def _language_model(llm: LanguageModel | str | None, opened: ExitStack) -> Langu
 
 def _merged(defaults: Settings, given: Settings | Mapping[str, Any] | None) -> Settings:
     if isinstance(given, Settings):
-        return given
+        unset = vars(Settings())
+        given = {name: value for name, value in vars(given).items() if value != unset[name]}
     if not isinstance(given, Mapping | None):
         raise InvalidInput("settings must be a Settings, or a mapping of their names to values.")
     return defaults.updated(given or {})

@@ -147,3 +147,21 @@ def test_setup_leaves_broken_settings_alone(tmp_path):
     assert done.returncode == 1
     assert "not changed" in done.stderr
     assert path.read_text() == '{"hooks": [1]'
+
+
+def test_the_project_flag_reads_what_the_hooks_read(project, store):
+    store.remember("Deploys go out on Tuesdays")
+    store.scoped("personal").remember("Deploys make me nervous")
+    elsewhere = {"cwd": project / "src", "env": {"WELLWORN_SCOPE": "ana"}}
+    found = run_json("recall", "deploys", "--project", **elsewhere)
+    assert {item["scope"] for item in found["items"]} == {store.scope, "personal"}
+    assert "not both" in run("stats", "--project", "--scope", "ana").stderr
+
+
+def test_setup_writes_only_what_a_hook_can_use(tmp_path):
+    setup = ("setup", "claude-code", "--settings", path := tmp_path / "settings.json")
+    for mistake in ("--kind=facts", "--embedder=nowhere"):
+        assert (run(*setup, mistake).returncode, path.exists()) == (1, False)
+    (tmp_path / "model").mkdir()
+    run_json(*setup, "--embedder=model", cwd=tmp_path)
+    assert f"--embedder={tmp_path / 'model'}" in path.read_text()

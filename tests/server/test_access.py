@@ -7,6 +7,7 @@ from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.command import run, run_json
+from tests.support.embedders import Hashing
 from tests.support.reading import stored_bytes
 from tests.support.service import bearer, new_key, serving
 
@@ -20,10 +21,12 @@ def test_every_route_needs_a_key_that_is_bound_to_the_scope(client, memory):
     headers = bearer(new_key(memory, "admin"))
     for method, path in routes(client):
         assert client.request(method, path).status_code == 401, path
-        for query in ("scope=bo", "scope=ana&shared=bo") if path != "/v1/scopes" else ():
+        is_scoped = path not in ("/v1/scopes", "/v1/audit")
+        for query in ("scope=bo", "scope=ana&shared=bo") if is_scoped else ():
             assert client.request(method, f"{path}?{query}", headers=headers).status_code == 403, (
                 path
             )
+    assert client.get("/v1/audit", headers=headers).status_code == 403
     assert client.get("/v1/scopes", headers=headers).json()["scopes"] == ["ana"]
 
 
@@ -46,7 +49,7 @@ def test_a_shared_scope_is_read_and_never_opened(client, memory):
     client.headers.update(bearer(new_key(memory, shared=["team"])))
     assert "Tuesdays" in client.post("/v1/recall", json={"query": "deploys"}).json()["text"]
     assert client.post("/v1/remember?scope=team", json={"content": "x"}).status_code == 403
-    assert client.post(f"/v1/update?id={id_}", json={"text": "x"}).status_code == 404
+    assert client.post("/v1/update", json={"id": id_, "text": "x"}).status_code == 404
     client.post("/v1/erase", json={"id": id_})
     assert memory.scoped("team").get(id_).text == "Deploys go out on Tuesdays"
 
@@ -111,7 +114,34 @@ def test_mcp_over_http_obeys_the_same_keys(client, memory):
     assert "dawn" in asyncio.run(call(reader, "", "recall", query="vault"))[1]
     assert asyncio.run(call(reader, "", "remember", content="x"))[0]
     assert asyncio.run(call(writer, "?scope=bo", "recall", query="vault"))[0]
+    assert asyncio.run(call(writer, "?scop=bo", "remember", content="x"))[0]
     assert client.post("/mcp", json={}).status_code == 401
     asyncio.run(call(writer, "", "erase", id=re.search(r"msg_\w+", stored)[0]))
     trail = client.get("/v1/audit", headers=bearer(new_key(memory, "admin", None))).json()
     assert trail[1]["action"] == "erase"
+
+
+@pytest.mark.sqlite_only
+def test_keys_are_managed_whatever_the_stores_embedder(open_memory, db):
+    open_memory(embedder=Hashing()).remember("crate 4")
+    key = run_json("keys", "create", "app", "--scope", "ana", "--db", db)
+    assert run_json("keys", "revoke", key["id"], "--db", db)["revoked"]
+    assert len(run_json("keys", "list", "--db", db)) == 1
+    assert len(run_json("audit", "--db", db)) == 2
+
+
+@pytest.mark.sqlite_only
+def test_what_a_request_leaves_unnamed_is_the_servers_or_the_keys(memory):
+    memory.scoped("team").remember("Deploys go out on Tuesdays")
+
+    def seen(query=""):
+        context = client.post(f"/v1/recall{query}", json={"query": "deploys"}).json()
+        return context["scope"], "Tuesdays" in context["text"]
+
+    with serving(memory.scoped("ana", shared=["team"])) as client:
+        assert seen() == ("ana", True)
+        client.headers.update(bearer(new_key(memory, scopes=["bo"], shared=["team"])))
+        assert seen() == seen("?scope=bo") == ("bo", True)
+        assert seen("?shared=") == ("bo", False)
+        client.headers.update(bearer(new_key(memory, scopes=["bo"])))
+        assert seen() == ("bo", False)

@@ -8,13 +8,14 @@ import sys
 
 import httpx
 import pytest
+from jsonschema import Draft202012Validator
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from tests.support.service import serving
-from tests.support.work import refund_steps
+from tests.support.service import bearer, new_key, serving
+from tests.support.work import learned_skill, refund_steps
 from wellworn import Context, Memory
 
 
@@ -34,12 +35,12 @@ def test_the_whole_loop_runs_over_http(client, memory):
     assert context.items == memory.recall("refund order 9", kinds=["skill"]).items
     skill = {"id": context.items[0].id}
     assert post(client, "feedback", target=context.id, outcome=True)["credited"] == [skill["id"]]
-    post(client, "update", skill, text="1. Ask a manager")
+    post(client, "update", **skill, text="1. Ask a manager")
     assert len(client.get("/v1/history", params=skill).json()) == 2
     assert post(client, "route", task="refund order 2", candidates=["a"])["agent"] == "a"
-    post(client, "agent/declare", {"name": "a"}, goals=["speed"])
-    post(client, "agent/set-goal", {"name": "a"}, name="speed", state="completed")
-    assert client.get("/v1/agent?name=a").json()["goals"][0]["state"] == "completed"
+    post(client, "agent/declare", {"agent": "a"}, goals=["speed"])
+    post(client, "agent/set-goal", {"agent": "a"}, name="speed", state="completed")
+    assert client.get("/v1/agent?agent=a").json()["goals"][0]["state"] == "completed"
     assert "Oslo" in client.get("/v1/core").json()["text"]
     assert post(client, "erase", session="s")["counts"] == {"message": 1, "fact": 1}
 
@@ -149,3 +150,68 @@ def test_the_ui_command_serves_while_its_browser_is_open(tmp_path):
             assert server.stdout.readline() == "200\n"
         finally:
             server.terminate()
+
+
+@pytest.mark.sqlite_only
+def test_a_query_parameter_that_a_route_does_not_take_is_refused(client, memory):
+    assert client.post("/v1/sleep?dry_run=true").status_code == 422
+    refused = client.post("/v1/remember?scop=bob", json={"content": "x"})
+    assert (refused.status_code, "'scop'" in refused.json()["message"]) == (422, True)
+    assert memory.scopes() == []
+
+
+def test_a_message_and_a_context_can_be_sent_as_objects(client, memory):
+    (id_,) = post(client, "remember", content={"role": "user", "content": "crate 4"})["ids"]
+    first, second = (post(client, "recall", query="crate 4", track=False) for _ in range(2))
+    assert post(client, "feedback", target=first, outcome=True)["credited"] == [id_]
+    post(client, "record", task="stack it", outcome=True, context=second)
+    assert memory.get(id_).used == 2
+    for damage in ({"version": 2**70}, {"id": "\0"}, {"at": 5}):
+        target = {**first, "id": "ctx_1", "items": [{**first["items"][0], **damage}]}
+        response = client.post("/v1/feedback", json={"target": target, "outcome": True})
+        assert response.status_code == 400
+
+
+def test_an_upload_takes_labels(client, memory):
+    upload = {"file": ("notes.md", "# Notes\n\nOne")}
+    assert client.post("/v1/ingest", files=upload, data={"domain": "ops"}).status_code == 422
+    client.post("/v1/ingest", files=upload, params={"domain": "ops", "metadata": '{"n": 1}'})
+    assert [record.domain for record in memory.records(where={"n": 1})] == ["ops"]
+
+
+@pytest.mark.sqlite_only
+def test_every_error_has_one_shape_and_a_name_of_its_own(client, memory):
+    responses = {
+        "NotFound": client.get("/v1/nothing"),
+        "MethodNotAllowed": client.get("/v1/sleep"),
+        "TooLarge": client.post("/v1/remember", content=b" " * (8 * 2**20 + 1)),
+        "Forbidden": client.post("/v1/sleep", headers=bearer(new_key(memory, "read"))),
+        "Unauthorized": client.get("/v1/stats"),
+    }
+    for name, response in responses.items():
+        assert (response.json().keys(), response.json()["error"]) == ({"error", "message"}, name)
+
+
+@pytest.mark.sqlite_only
+def test_responses_fit_their_schemas(client, memory):
+    skill = learned_skill(memory, agent="a")
+    memory.remember("My sister Bea lives in Oslo")
+    document = client.get("/openapi.json").json()
+    responses = [
+        client.post("/v1/recall", json={"query": "refund order 9 for Bea"}),
+        client.post("/v1/remember", json={"content": "crate 4"}),
+        client.post("/v1/route", json={"task": "refund order 9", "candidates": ["a"]}),
+        client.post("/v1/sleep"),
+        *map(client.get, ["/v1/records", "/v1/stats", "/v1/agent?agent=a", "/v1/entities"]),
+        *map(client.get, ["/v1/entity?name=Bea", f"/v1/lift?id={skill.id}", "/v1/get?id=none"]),
+        client.post("/v1/erase", json={"id": skill.id}),
+    ]
+    for response in responses:
+        (operation,) = document["paths"][response.url.path].values()
+        described = operation["responses"]["200" if response.is_success else "default"]
+        schema = {**document, **described["content"]["application/json"]["schema"]}
+        fits = Draft202012Validator(schema).is_valid
+        sent = response.json()
+        wrong = {name: [[None]] for name in sent} if isinstance(sent, dict) else [{}]
+        assert (fits(sent), fits(wrong)) == (True, False), response.url
+    assert [response.is_success for response in responses].count(False) == 1

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wellworn.cli.common import Domain, Invocation, Where, note, parse_json, text_or_stdin, verb
+from wellworn.cli.common import (
+    Domain,
+    Invocation,
+    NoBudget,
+    Now,
+    Where,
+    note,
+    parse_json,
+    text_or_stdin,
+)
+from wellworn.cli.verbs import reading_verb, verb_with
 
 if TYPE_CHECKING:
     from wellworn.work.worker import Worker
@@ -15,14 +25,17 @@ app = typer.Typer()
 
 
 @app.command()
-@verb
+@reading_verb
 def ask(
     cli: Invocation,
     question: Annotated[str, typer.Argument(help="The question, or - for standard input.")],
     budget: Annotated[int, typer.Option(help="The most tokens of records to show.")] = 1500,
+    no_budget: NoBudget = False,
     kind: Annotated[list[str] | None, typer.Option(help="Only this kind. Repeatable.")] = None,
+    session: Annotated[str | None, typer.Option(help="The conversation under way.")] = None,
     domain: Domain = None,
     where: Where = None,
+    now: Now = None,
     as_of: Annotated[str | None, typer.Option(help="Answer as things stood then.")] = None,
 ) -> None:
     """Have the language model answer from memory, and cite the records."""
@@ -31,10 +44,12 @@ def ask(
     kinds: Any = kind or None
     answer = cli.memory.ask(
         text_or_stdin(question),
-        budget=budget,
+        budget=None if no_budget else budget,
         kinds=kinds,
+        session=session,
         domain=domain,
         where=parse_json(where, "--where"),
+        now=now,
         as_of=as_of,
     )
     sources = "\n".join(display.record_line(item.record) for item in answer.cited)
@@ -46,7 +61,7 @@ def ask(
 
 
 @app.command()
-@verb
+@verb_with("db", "embedder", "llm")
 def worker(
     cli: Invocation,
     once: Annotated[bool, typer.Option("--once", help="Stop when no job is due.")] = False,
@@ -56,9 +71,10 @@ def worker(
     Any number of workers can share a store. Ctrl-C or SIGTERM ends one after the job in hand, and
     a second signal hands that job back at once.
     """
+    from wellworn.memory import scope_of
     from wellworn.work.worker import Worker, log
 
-    engine = cli.memory._scope.engine
+    engine = scope_of(cli.memory).engine
     if engine.llm is None:
         note("With no language model, enrichment is left to other workers. Name one with --llm.")
     log.setLevel(logging.INFO)
@@ -72,7 +88,7 @@ def worker(
 
 
 @app.command()
-@verb
+@reading_verb
 def retry_jobs(
     cli: Invocation,
     all_scopes: Annotated[bool, typer.Option("--all-scopes", help="In every scope.")] = False,

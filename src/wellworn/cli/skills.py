@@ -6,14 +6,15 @@ from typing import Annotated
 import typer
 
 from wellworn.cli import display
-from wellworn.cli.common import Domain, Invocation, Key, verb
+from wellworn.cli.common import At, Domain, Invocation, Key, Metadata, Session, labels
+from wellworn.cli.verbs import reading_verb, verb
 from wellworn.records import Skill
 
 app = typer.Typer()
 
 
 @app.command()
-@verb
+@reading_verb
 def skills(
     cli: Invocation,
     pending: Annotated[bool, typer.Option("--pending", help="Only those to approve.")] = False,
@@ -33,8 +34,11 @@ def add_skill(
     cli: Invocation,
     file: Annotated[Path, typer.Argument(help="A SKILL.md, or any Markdown list of steps.")],
     capability: Annotated[str | None, typer.Option(help="The kind of task it is for.")] = None,
+    at: At = None,
+    session: Session = None,
     key: Key = None,
     domain: Domain = None,
+    metadata: Metadata = None,
 ) -> None:
     """Add a skill that you wrote. It is audited like any other."""
     from wellworn.directory.folder import Folder
@@ -48,14 +52,13 @@ def add_skill(
         description=written.description,
         procedure=written.body,
         capability=capability,
-        key=key,
-        domain=domain,
+        **labels(at, session, key, domain, metadata),
     )
     cli.show(receipt, display.receipt(receipt))
 
 
 @app.command()
-@verb
+@reading_verb
 def lift(cli: Invocation, id: str) -> None:
     """Show how much a skill or a fact changes outcomes. It needs the `holdout_rate` setting."""
     measured = cli.memory.lift(id)

@@ -1,13 +1,13 @@
 """The one way from a request to a `Memory`, for the API, MCP and the inspector alike."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
 from starlette.requests import HTTPConnection
 
 from wellworn.errors import WellwornError
-from wellworn.memory import Memory
+from wellworn.memory import Memory, scope_of
 from wellworn.results import Erasure
 from wellworn.server import audit
 from wellworn.server.keys import Key, Role
@@ -17,6 +17,14 @@ class Refused(WellwornError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str], what: str) -> None:
+    """Ignored, a misspelt `scope` would write to another, and `dry_run` would be no dry run."""
+    for name in given:
+        if name not in known:
+            taken = ", ".join(known) or "none"
+            raise Refused(422, f"There is no {what} {name!r:.60} here. This route takes: {taken}.")
 
 
 @dataclass(frozen=True)
@@ -32,13 +40,16 @@ class Caller:
     def may(self, role: Role) -> bool:
         return get_args(Role).index(self.key.role) >= get_args(Role).index(role)
 
-    def memory(self, role: Role, scope: str | None, shared: Sequence[str]) -> Memory:
-        """Without a `scope`, the key's first, with the key's shared scopes."""
+    def memory(self, role: Role, scope: str | None, shared: Sequence[str] | None) -> Memory:
+        """What is not named is the key's, or for a key to every scope, the server's."""
         key = self.key
         if not self.may(role):
             raise Refused(403, f"This needs a key that may {role}; this one may only {key.role}.")
         if scope is None:
-            scope, shared = key.scopes[0] if key.scopes else "default", shared or key.shared
+            scope = key.scopes[0] if key.scopes else self._root.scope
+        if shared is None:
+            shared = key.shared or (() if key.scopes else self._root.shared)
+        shared = [name for name in shared if name]  # `?shared=` asks for none.
         if key.scopes is not None and not (
             scope in key.scopes and {*shared} <= {*key.scopes, *key.shared}
         ):
@@ -47,17 +58,18 @@ class Caller:
 
     def memory_for(self, role: Role, request: HTTPConnection) -> Memory:
         query = request.query_params
-        return self.memory(role, query.get("scope"), query.getlist("shared"))
+        refuse_unknown(query, ("scope", "shared"), "query parameter")
+        return self.memory(role, query.get("scope"), query.getlist("shared") or None)
 
     def scopes(self) -> list[str]:
         return self._root.scopes() if self.key.scopes is None else list(self.key.scopes)
 
     def note_erasure(self, memory: Memory, erasure: Erasure, action: str = "erase") -> Erasure:
-        with self._root._scope.engine.store.database.write() as connection:
+        with scope_of(self._root).engine.store.database.write() as connection:
             audit.note(connection, self.key.id, action, audit.subject_of(memory.scope), erasure)
         return erasure
 
     def trail(self, limit: int) -> list[audit.Event]:
         if not self.may("admin") or self.key.scopes is not None:
             raise Refused(403, "The audit trail needs an admin key for every scope.")
-        return audit.trail(self._root._scope.engine.store, limit)
+        return audit.trail(scope_of(self._root).engine.store, limit)

@@ -10,15 +10,16 @@ from fastapi.exceptions import RequestValidationError
 from mcp.server.mcpserver import Context
 from mcp.server.transport_security import TransportSecuritySettings
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute
 
 from wellworn import __version__
 from wellworn.errors import InvalidInput, WellwornError
 from wellworn.integrations.mcp.server import build_server
-from wellworn.memory import Memory
+from wellworn.memory import Memory, scope_of
 from wellworn.results import Erasure
-from wellworn.server import api, keys
+from wellworn.server import api, keys, openapi
 from wellworn.server.access import Caller
 from wellworn.server.guard import Guard
 from wellworn.server.inspector import actions, pages
@@ -32,7 +33,7 @@ _SHUTDOWN_SECONDS = 10
 
 def create_app(memory: Memory, options: Options) -> FastAPI:
     """`memory` stays the caller's to close."""
-    store = memory._scope.engine.store
+    store = scope_of(memory).engine.store
     if not options.is_local and all(key.revoked for key in keys.listed(store)):
         raise InvalidInput(
             "Serving beyond this machine needs an API key. Make one with `wellworn keys create`."
@@ -60,7 +61,8 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
     app.router.routes += mcp_routes
     registry = CollectorRegistry()
     _add_probes(app, memory, registry)
-    for error in (WellwornError, RequestValidationError):
+    openapi.add_responses(app.openapi(), api.router.routes)  # FastAPI keeps this one document.
+    for error in (WellwornError, RequestValidationError, HTTPException):
         app.add_exception_handler(error, problem)
     app.add_middleware(Guard, memory=memory, options=options)
     app.add_middleware(Telemetry, registry=registry)
@@ -96,7 +98,7 @@ def _add_probes(app: FastAPI, memory: Memory, registry: CollectorRegistry) -> No
     @app.get("/ready")
     def ready() -> dict[str, str]:
         """The database answers."""
-        with memory._scope.read():
+        with scope_of(memory).read():
             return {"status": "ok"}
 
     @app.get("/metrics", include_in_schema=False)
@@ -110,7 +112,7 @@ def _add_probes(app: FastAPI, memory: Memory, registry: CollectorRegistry) -> No
 
 @contextmanager
 def _working(memory: Memory) -> Iterator[None]:
-    worker = Worker(memory._scope.engine)
+    worker = Worker(scope_of(memory).engine)
     thread = threading.Thread(target=worker.run, name="wellworn-worker", daemon=True)
     thread.start()
     try:

@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from wellworn import __version__
-from wellworn.errors import WellwornError
+from wellworn.errors import InvalidInput, NotFound, WellwornError
 from wellworn.formats.markdown import clip, counted
 from wellworn.integrations.tools import describe_context, describe_receipt
 from wellworn.memory import Memory
@@ -39,6 +39,7 @@ _DESTROYS = ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_wo
 Personal = Annotated[
     bool, Field(description="Use the user's personal memory, which every project reads.")
 ]
+Outcome: TypeAlias = Literal["success", "failure", "declined", "expired", "unknown"] | bool | float
 Capability = Annotated[str | None, Field(description="The kind of task, such as 'release'.")]
 
 
@@ -73,6 +74,7 @@ def build_server(
         (tools.remember, _ADDS),
         (tools.add_fact, _ADDS),
         (tools.record, _ADDS),
+        (tools.feedback, _ADDS),
         (tools.add_skill, _ADDS),
         (tools.erase, _DESTROYS),
     ]
@@ -191,7 +193,7 @@ class _Tools:
         request: Context[Any, Any],
         task: Annotated[str, Field(description="What was to be done.")],
         outcome: Annotated[
-            Literal["success", "failure", "declined", "expired"] | bool | float | None,
+            Outcome | None,
             Field(description="How it ended, or 0 to 1. Leave it out unless you saw evidence."),
         ] = None,
         steps: Annotated[list[str] | None, Field(description="The actions, in order.")] = None,
@@ -204,9 +206,6 @@ class _Tools:
     ) -> str:
         """Record a task and its outcome. Skills are learned from these, and what helped rises."""
         with self._writing(request, personal) as memory:
-            if personal and context:
-                # The context is the project's, wherever the episode goes.
-                self.resolve(request, True).feedback(context, outcome)
             receipt = memory.record(
                 task,
                 outcome=outcome,
@@ -215,7 +214,27 @@ class _Tools:
                 context=None if personal else context,
                 capability=capability,
             )
+            if personal and context and outcome not in (None, "unknown"):
+                try:  # The context is the project's, wherever the episode goes.
+                    self.resolve(request, True).feedback(context, outcome)
+                except (NotFound, InvalidInput):
+                    return f"{describe_receipt(receipt)} (its context is not known)"
             return describe_receipt(receipt)
+
+    def feedback(
+        self,
+        request: Context[Any, Any],
+        target: Annotated[str, Field(description="A context's id, or the id that record gave.")],
+        outcome: Annotated[Outcome, Field(description="How it ended, or 0 to 1.")],
+        personal: Annotated[
+            bool, Field(description="The target is an episode that was recorded as personal.")
+        ] = False,
+    ) -> str:
+        """Give an outcome that you learned later, or correct one. It replaces the one before."""
+        with self._writing(request, personal) as memory:
+            result = memory.feedback(target, outcome)
+        done = "replaced" if result.replaced else "recorded"
+        return f"Outcome {done}, for {counted(len(result.credited), 'record')}."
 
     def add_skill(
         self,
