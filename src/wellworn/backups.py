@@ -48,11 +48,11 @@ class Header(msgspec.Struct, tag="wellworn-backup"):
 class ScopeLine(msgspec.Struct, tag="scope"):
     """An erased scope has no name."""
 
-    name: str | None = None
-    digest: bytes | None = None
-    revision: int = 0
-    last_seq: int = 0
-    settings: str = "{}"
+    name: str | None
+    digest: bytes
+    revision: int
+    last_seq: int
+    settings: str
 
 
 class TableLine(msgspec.Struct, tag="table"):
@@ -214,9 +214,7 @@ class _Loader:
                 "Restore into a new store, or run `wellworn reindex` on this one first."
             )
 
-    def _begin_scope(self, line: ScopeLine) -> Transaction | None:
-        if line.digest is None:
-            return None
+    def _begin_scope(self, line: ScopeLine) -> Transaction:
         tx = scopes.begin_write(self._connection, line.name or "", line.digest)
         if tx.last_seq:
             raise InvalidInput(

@@ -8,14 +8,11 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
 from wellworn import browse, configuration, jobs
-from wellworn.facts import intake as facts
-from wellworn.intake import episodes, erasure, feedback, messages, updates
 from wellworn.labels import Labels
 from wellworn.limits import checked_name, checked_names
 from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime
 from wellworn.recall.search import recall
 from wellworn.scope import Scope
-from wellworn.skills import intake as skills
 from wellworn.times import When
 
 if TYPE_CHECKING:
@@ -26,6 +23,7 @@ if TYPE_CHECKING:
     from wellworn.directory.report import SyncReport
     from wellworn.facts.graph import Entity, Neighbourhood
     from wellworn.intake.credit import Contexts
+    from wellworn.intake.messages import Content
     from wellworn.intake.steps import StepLike
     from wellworn.models.language import LanguageModel
     from wellworn.records import Episode, Kind, Outcome, Record, Status
@@ -109,7 +107,7 @@ class Memory:
 
     def remember(
         self,
-        content: messages.Content,
+        content: Content,
         *,
         speaker: str | None = None,
         role: str = "user",
@@ -120,6 +118,8 @@ class Memory:
         metadata: Mapping[str, Any] | None = None,
     ) -> Receipt:
         """Stores a message or a list of them. A session's resent list adds only its new turns."""
+        from wellworn.intake import messages
+
         defaults = messages.Defaults(Labels(at, session, key, domain, metadata), speaker, role)
         return messages.remember(self._scope, content, defaults)
 
@@ -159,6 +159,8 @@ class Memory:
         metadata: Mapping[str, Any] | None = None,
     ) -> Receipt:
         """States a fact. With an `attribute`, a later different `value` supersedes it."""
+        from wellworn.facts import intake as facts
+
         labels = Labels(at, session, key, domain, metadata)
         return facts.add_fact(
             self._scope,
@@ -191,6 +193,8 @@ class Memory:
         metadata: Mapping[str, Any] | None = None,
     ) -> Receipt:
         """Stores an episode, and returns its outcome to the records that `context` showed."""
+        from wellworn.intake import episodes
+
         work = episodes.Work(
             task,
             outcome=outcome,
@@ -223,6 +227,8 @@ class Memory:
         metadata: Mapping[str, Any] | None = None,
     ) -> Receipt:
         """Adds a skill that a person or a model wrote. It is audited like any other."""
+        from wellworn.skills import intake as skills
+
         return skills.add_skill(
             self._scope,
             name,
@@ -299,6 +305,8 @@ class Memory:
 
     def feedback(self, target: Context | Episode | str, outcome: Outcome) -> Feedback:
         """Gives the outcome of a context or an episode. A second call replaces the first."""
+        from wellworn.intake import feedback
+
         return feedback.feedback(self._scope, target, outcome)
 
     def sleep(self, *, dry_run: bool = False) -> SleepReport:
@@ -374,6 +382,7 @@ class Memory:
     ) -> Attempt:
         """A context manager that recalls for a task, collects its steps and records its outcome."""
         from wellworn.attempt import Attempt
+        from wellworn.intake import episodes
 
         work = episodes.Work(
             task,
@@ -446,6 +455,8 @@ class Memory:
         version: int | None = None,
     ) -> Record:
         """Corrects, approves, retires, pins or rolls back a record, and returns it."""
+        from wellworn.intake import updates
+
         change = updates.Update(text, metadata, status, pinned, version)
         return updates.update(self._scope, id, change)
 
@@ -460,10 +471,14 @@ class Memory:
         where: Where | None = None,
     ) -> Erasure:
         """Erases what one selector picks, with its versions and whatever derives from it."""
+        from wellworn.intake import erasure
+
         return erasure.erase(self._scope, erasure.Selector(id, key, session, entity, agent, where))
 
     def erase_scope(self) -> Erasure:
         """Erases this whole scope, and withdraws what it gave to shared ones."""
+        from wellworn.intake import erasure
+
         return erasure.erase_scope(self._scope)
 
 

@@ -1,3 +1,5 @@
+import dataclasses
+
 import pytest
 
 from tests.support.reading import recalled, stored_bytes, texts
@@ -123,3 +125,18 @@ def test_entities_can_be_listed_and_looked_up(memory):
     assert [fact.text for fact in memory.entity("bea").facts] == ["Bea is allergic to sesame"]
     with pytest.raises(NotFound):
         memory.scoped("other").entity("Bea")
+
+
+def test_a_record_s_json_has_every_field_even_those_left_unset(memory):
+    memory.remember("I live in Oslo")
+    memory.record("pack a box", steps=["fold it"], outcome=True)
+    memory.add_skill("packing", description="Pack a box", procedure=["fold it", "tape it"])
+    stored = list(memory.records())
+    assert {record.kind for record in stored} == {"message", "fact", "episode", "skill"}
+    for record in stored:
+        assert record.to_dict().keys() == {field.name for field in dataclasses.fields(record)}
+
+
+def test_an_age_that_was_meant_in_days_is_refused(memory):
+    with pytest.raises(InvalidInput, match="max_age"):
+        memory.configure(max_age=90)

@@ -1,6 +1,6 @@
 """Settings for sleep: what is kept, when sleep runs, and what calibration found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Annotated, Literal, TypeAlias
 
@@ -25,6 +25,8 @@ Factor: TypeAlias = Literal[
 ]
 _Count: TypeAlias = Annotated[int, Meta(ge=1, le=2**53)]
 _Fraction: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
+# `max_age=90` means seconds, and one who meant days would lose everything.
+_AN_HOUR_OR_MORE = {"range": (timedelta(hours=1), timedelta(days=36_525))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +35,8 @@ class SleepSettings:
     """Sleep forgets the weakest messages and episodes until this many records are left."""
     max_tokens: _Count | None = None
     """Sleep shortens, then forgets, the weakest until the scope's text fits in this many tokens."""
-    max_age: timedelta | None = None
-    """Sleep forgets messages and episodes that are older than this, such as `90d`."""
+    max_age: timedelta | None = field(default=None, metadata=_AN_HOUR_OR_MORE)
+    """Sleep forgets messages and episodes that are older than this, such as `90d`. At least 1h."""
     policy: Literal["lossless", "paper"] | None = None
     """`paper` prunes the least important fifth of new records; `lossless` suspends every limit."""
 

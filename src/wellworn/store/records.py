@@ -1,7 +1,7 @@
 """Records and their earlier versions."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any, NamedTuple
 
 import msgspec
@@ -30,6 +30,11 @@ _UPDATE = f"""
 _OWN_FIELDS = {
     kind: [f for f in fields(cls) if f.name not in (*_COLUMNS, "scope")]
     for kind, cls in Record.classes.items()
+}
+# msgspec sets no defaults on the instance, and would then leave those fields out of its JSON.
+_UNSET = {
+    kind: {"sources": (), **{f.name: f.default for f in own if f.default is not MISSING}}
+    for kind, own in _OWN_FIELDS.items()
 }
 
 
@@ -67,7 +72,7 @@ def _own_fields(record: Record) -> dict[str, Any]:
 
 
 def _decode(row: Row, scope: str) -> Record:
-    values = dict(zip(_PLAIN, row[1:], strict=False))
+    values = dict(zip(_PLAIN, row[1:], strict=False), **_UNSET[row[2]])
     pinned, at, offset, recorded, metadata, sources, data = row[-len(_ENCODED) :]
     values.update(
         scope=scope, pinned=bool(pinned), at=from_micros(at, offset), recorded=from_micros(recorded)
