@@ -6,7 +6,6 @@ from typing import cast
 
 from wellworn.admission import REMOVED
 from wellworn.errors import InvalidInput
-from wellworn.facts import graph
 from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.extractor.patterns import patterns_with
 from wellworn.facts.extractor.reader import read_claims
@@ -130,18 +129,13 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
         Ledger(w).remove(list(rows.values()))
 
 
-def withdraw_labelled(
-    w: Writer, *, session: str | None = None, key: str | None = None, entity: str | None = None
-) -> None:
-    """Takes back what callers stated in a session, under a key, or with mention of an entity."""
-    if key is not None:
-        rows = stored.with_key(w.tx, key)
-    elif session is not None:
-        rows = [row for row in stored.without_source(w.tx) if row.session == session]
-    else:
-        rows = graph.stated_in_passing(w.tx, entity) if entity is not None else []
+def withdraw_stated(w: Writer, rows: Sequence[AssertionRow]) -> set[str]:
+    """Takes back callers' statements. Returns the facts that rest on no others, to be erased."""
+    taken, fed = {row.id for row in rows}, {row.record for row in rows}
+    surviving = {row.record for row in stored.of_facts(w.tx, fed) if row.id not in taken}
     _bury(w, rows)
-    Ledger(w).remove(rows)
+    Ledger(w).remove([row for row in rows if row.record in surviving])
+    return fed - surviving
 
 
 def _from_source(w: Writer, claim: Claim, source: Record) -> Assertion:

@@ -3,21 +3,25 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from wellworn import duplicates
 from wellworn.agents import experience
 from wellworn.errors import InvalidInput, StoreError
 from wellworn.facts import graph
 from wellworn.facts import intake as facts
+from wellworn.facts.rows import from_row
 from wellworn.intake import credit
 from wellworn.limits import checked_name
 from wellworn.records import Note
 from wellworn.results import Erasure
 from wellworn.scope import Scope
 from wellworn.skills import intake as skills
+from wellworn.store import facts as assertions
 from wellworn.store import lookups, outcomes, records, scopes, tables
+from wellworn.store.facts import AssertionRow
 from wellworn.store.transaction import Transaction
-from wellworn.where import Where, parse_where
+from wellworn.where import Filter, Where, parse_where
 from wellworn.writer import Writer
 
 _OUTLIVE_THEIR_SCOPE = ("salts", "tombstones")
@@ -49,10 +53,8 @@ def erase(scope: Scope, selector: Selector) -> Erasure:
     with scope.write() as w:
         w.begin_erasure()
         # Calls with different labels can feed one fact, which then keeps the other calls' part.
-        facts.withdraw_labelled(
-            w, session=selector.session, key=selector.key, entity=selector.entity
-        )
-        ids = _selected(w.tx, selector)
+        emptied = facts.withdraw_stated(w, _statements(w.tx, selector))
+        ids = {*emptied, *_selected(w.tx, selector)}
         files = _files(w.tx, ids)
         erase_records(w, ids)
         if selector.agent:
@@ -88,19 +90,50 @@ def erase_scope(scope: Scope) -> Erasure:
     return _scrubbed(scope, Counter(kinds.values()), files)
 
 
+def _statements(tx: Transaction, selector: Selector) -> list[AssertionRow]:
+    """The calls of `add_fact` that it covers."""
+    if selector.key:
+        return assertions.with_key(tx, selector.key)
+    if selector.session:
+        return assertions.stated_in(tx, selector.session)
+    if selector.entity:
+        return graph.stated_in_passing(tx, selector.entity)
+    if not selector.where:
+        return []
+    wanted = parse_where(selector.where)
+    given = ((row, from_row(row).claim.metadata) for row in assertions.without_source(tx))
+    found = [(row, metadata) for row, metadata in given if wanted.matches(metadata)]
+    fed = records.by_id(tx, {row.record for row, _ in found})
+    return [row for row, then in found if _matched(wanted, then, fed[row.record].metadata)]
+
+
 def _selected(tx: Transaction, selector: Selector) -> list[str]:
+    """A label selects a record if any of its versions has it."""
     if selector.id:
         return [selector.id]
     if selector.key:
         return lookups.ids_labelled(tx, "key", selector.key) or _turns_keyed(tx, selector.key)
     if selector.session:
-        return lookups.ids_labelled(tx, "session", selector.session)
+        return _ever_labelled(tx, "session", selector.session)
     if selector.agent:
-        return lookups.ids_labelled(tx, "agent", selector.agent)
+        return _ever_labelled(tx, "agent", selector.agent)
     if selector.entity:
         return list(graph.about(tx, selector.entity))
-    wanted = parse_where(selector.where)
-    return [id_ for id_, metadata in lookups.metadata(tx) if wanted.matches(metadata)]
+    wanted, earlier = parse_where(selector.where), lookups.earlier_labels(tx)
+    return [
+        *(id_ for id_, metadata in lookups.metadata(tx) if wanted.matches(metadata)),
+        *(id_ for id_, then, now in earlier if _matched(wanted, then.metadata, now)),
+    ]
+
+
+def _ever_labelled(tx: Transaction, label: Literal["session", "agent"], value: str) -> list[str]:
+    once = (id_ for id_, then, _ in lookups.earlier_labels(tx) if getattr(then, label) == value)
+    return [*lookups.ids_labelled(tx, label, value), *once]
+
+
+def _matched(wanted: Filter, then: dict[str, Any], now: dict[str, Any]) -> bool:
+    """A field that was added later still protects a record: `{"keep": None}` must spare it."""
+    return wanted.matches(then) and wanted.matches(now | then)
 
 
 def _turns_keyed(tx: Transaction, key: str) -> list[str]:

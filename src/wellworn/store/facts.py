@@ -63,6 +63,10 @@ def without_source(tx: Transaction) -> list[AssertionRow]:
     return _select(tx, "source IS NULL")
 
 
+def stated_in(tx: Transaction, session: str) -> list[AssertionRow]:
+    return _select(tx, "source IS NULL AND session = :session", session=session)
+
+
 def with_source(tx: Transaction) -> list[AssertionRow]:
     return _select(tx, "source IS NOT NULL")
 

@@ -8,6 +8,13 @@ import msgspec
 from wellworn.store.transaction import Transaction
 
 _PAGE = 5_000
+_VERSIONS_PAGE = 100  # A version is read whole, text and all.
+
+
+class VersionLabels(msgspec.Struct):
+    session: str | None = None
+    agent: str | None = None
+    metadata: dict[str, Any] = {}
 
 
 def all_ids(tx: Transaction) -> list[str]:
@@ -41,6 +48,29 @@ def metadata(tx: Transaction) -> Iterator[tuple[str, dict[str, Any]]]:
     ):
         yield from ((id_, msgspec.json.decode(data or "{}")) for _, id_, data in rows)
         after = rows[-1][0]
+
+
+def earlier_labels(tx: Transaction) -> Iterator[tuple[str, VersionLabels, dict[str, Any]]]:
+    """For each earlier version but a fact's: the id, its labels, and the record's metadata now."""
+    after = ("", 0)
+    while rows := tx.rows(
+        """
+        SELECT v.record, v.version, v.body, r.metadata FROM versions v
+        JOIN records r ON r.scope = v.scope AND r.id = v.record
+        WHERE v.scope = :scope AND (v.record, v.version) > (:id, :version) AND r.kind <> 'fact'
+        ORDER BY v.record, v.version LIMIT :size
+        """,
+        id=after[0],
+        version=after[1],
+        size=_VERSIONS_PAGE,
+    ):
+        for id_, _, body, now in rows:
+            yield (
+                id_,
+                msgspec.json.decode(body, type=VersionLabels),
+                msgspec.json.decode(now or "{}"),
+            )
+        after = rows[-1][:2]
 
 
 def keyed(tx: Transaction, key: str) -> tuple[str, str, bytes | None] | None:

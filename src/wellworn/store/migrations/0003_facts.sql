@@ -21,6 +21,8 @@ CREATE INDEX assertions_by_record ON assertions (scope, record);
 CREATE INDEX assertions_by_topic ON assertions (scope, entity, topic);
 CREATE INDEX assertions_by_entity ON assertions (scope, entity, turn);
 CREATE INDEX assertions_by_source ON assertions (scope, source) WHERE source IS NOT NULL;
+CREATE INDEX assertions_by_session ON assertions (scope, session)
+    WHERE source IS NULL AND session IS NOT NULL;
 CREATE INDEX assertions_by_key ON assertions (scope, key) WHERE key IS NOT NULL;
 CREATE INDEX assertions_by_alias ON assertions (scope, alias, means) WHERE alias IS NOT NULL;
 

@@ -1,0 +1,35 @@
+"""What each selector of `erase` reaches, and what it spares."""
+
+import pytest
+
+from tests.support.reading import texts
+
+
+def home(memory, place, **labels):
+    text = f"Ana lives in {place}"
+    return memory.add_fact(text, entity="Ana", attribute="home", value=place, **labels).ids[0]
+
+
+@pytest.mark.parametrize(("source", "left"), [("crm", "Rome"), ("chat", "Oslo")])
+def test_metadata_selects_a_statement_in_any_version_of_a_fact(memory, source, left):
+    fact = home(memory, "Oslo", at="2026-01-01", metadata={"src": "crm"})
+    home(memory, "Rome", at="2026-02-01", metadata={"src": "chat"})
+    memory.erase(where={"src": source})
+    assert [version.value for version in memory.history(fact)] == [left]
+
+
+@pytest.mark.parametrize("selector", [{"session": "s1"}, {"where": {"n": 1}}, {"agent": "a1"}])
+def test_a_label_on_an_earlier_version_selects_the_record(memory, selector):
+    for key, numbers in (("k", (1, 2)), ("other", (3, 2))):
+        for n in numbers:
+            memory.record(f"{key} {n}", key=key, session=f"s{n}", agent=f"a{n}", metadata={"n": n})
+    assert memory.erase(**selector) == {"episode": 1}
+    assert texts(memory.records()) == ["other 2"]
+
+
+def test_a_field_that_was_added_later_protects_a_record(memory):
+    for record in (memory.remember("a note").ids[0], home(memory, "Oslo")):
+        memory.update(record, metadata={"keep": True})
+    memory.remember("scrap")
+    assert memory.erase(where={"keep": {"ne": True}}) == {"message": 1}
+    assert texts(memory.records()) == ["a note", "Ana lives in Oslo"]
