@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.reading import texts
+from wellworn import Step
 
 
 def home(memory, place, **labels):
@@ -33,3 +34,15 @@ def test_a_field_that_was_added_later_protects_a_record(memory):
     memory.remember("scrap")
     assert memory.erase(where={"keep": {"ne": True}}) == {"message": 1}
     assert texts(memory.records()) == ["a note", "Ana lives in Oslo"]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("field", ["id", "kind", "role", "status", "sources"])
+def test_an_entity_is_found_in_a_field_of_any_name(memory, field):
+    data = {field: "Zelda"}
+    memory.remember("ticket opened", metadata=data)
+    memory.record("look it up", steps=[Step("find", arguments=data)])
+    memory.add_fact("The ticket is open", entity="Ticket", metadata=data)
+    memory.update(memory.remember("edited").ids[0], text="unrelated")
+    assert memory.erase(entity="Zelda") == {"message": 1, "episode": 1, "fact": 1}
+    assert memory.erase(entity="Active") == {}

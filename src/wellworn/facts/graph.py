@@ -212,9 +212,11 @@ def _says(pattern: re.Pattern[str], row: AssertionRow) -> bool:
     return any(map(pattern.search, _strings([claim.text, claim.value, claim.metadata])))
 
 
-def _names(pattern: re.Pattern[str], texts: list[str], documents: list[str]) -> bool:
-    decoded = [msgspec.json.decode(document) for document in documents]
-    return any(map(pattern.search, (*texts, *_strings(decoded))))
+def _names(pattern: re.Pattern[str], texts: list[str], metadata: str, bodies: list[str]) -> bool:
+    """Only a record's own fields are bookkeeping. A caller's may have the same names."""
+    fields = (field for body in bodies for field in msgspec.json.decode(body).items())
+    content = [value for name, value in fields if name not in _BOOKKEEPING]
+    return any(map(pattern.search, _strings([texts, msgspec.json.decode(metadata), content])))
 
 
 def _strings(data: object) -> Iterator[str]:
@@ -224,4 +226,4 @@ def _strings(data: object) -> Iterator[str]:
         for part in data:
             yield from _strings(part)
     elif isinstance(data, dict):
-        yield from _strings([part for name, part in data.items() if name not in _BOOKKEEPING])
+        yield from _strings(list(data.values()))

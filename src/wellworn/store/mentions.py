@@ -65,8 +65,8 @@ def tallies(tx: Transaction, entities: Collection[str] | None = None) -> list[Ta
     return [Tally(entity, name, count - passing, passing) for entity, name, count, passing in rows]
 
 
-def contents(tx: Transaction) -> Iterator[tuple[str, list[str], list[str]]]:
-    """Each record but the facts: its id, its plain texts and its JSON, old versions included."""
+def contents(tx: Transaction) -> Iterator[tuple[str, list[str], str, list[str]]]:
+    """Each record but the facts: its id, texts, metadata, and other JSON with old versions."""
     after = 0
     while rows := tx.rows(
         """
@@ -78,7 +78,7 @@ def contents(tx: Transaction) -> Iterator[tuple[str, list[str], list[str]]]:
     ):
         for _, id_, text, speaker, metadata, data, version in rows:
             earlier = _bodies(tx, id_) if version > 1 else []
-            yield id_, [text, speaker or ""], [*filter(None, (metadata, data)), *earlier]
+            yield id_, [text, speaker or ""], metadata or "{}", [data or "{}", *earlier]
         after = rows[-1][0]
 
 
