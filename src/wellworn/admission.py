@@ -7,7 +7,7 @@ from typing import Generic
 import msgspec
 
 from wellworn.errors import InvalidInput
-from wellworn.records import Record
+from wellworn.records import Kind, Record
 from wellworn.results import Entry
 from wellworn.store import lookups, records, tombstones
 from wellworn.store.transaction import Transaction
@@ -44,16 +44,21 @@ class Admitted(Generic[R]):
     """The version that it replaced."""
 
 
+def key_holder(tx: Transaction, key: str, kind: Kind) -> tuple[str | None, bytes | None]:
+    """The id and input digest of the record with this key, which may not pass to another kind."""
+    holder, held_by, digest = lookups.keyed(tx, key) or (None, kind, None)
+    if held_by != kind:
+        raise InvalidInput(f"The key {key!r} belongs to a {held_by}. Use another key.")
+    return holder, digest
+
+
 def settled(tx: Transaction, draft: Draft[R]) -> Entry | None:
     """What to say of a draft that needs no write; `None` if it needs one."""
     record = draft.record
     if record.key is not None:
-        if found := lookups.keyed(tx, record.key):
-            holder, kind, digest = found
-            if kind != record.kind:
-                raise InvalidInput(f"The key {record.key!r} belongs to a {kind}. Use another key.")
-            if digest == draft.digest:
-                return Entry("unchanged", holder)
+        holder, digest = key_holder(tx, record.key, record.kind)
+        if digest == draft.digest:
+            return Entry("unchanged", holder)
         return REMOVED if tombstones.is_buried(tx, draft.digest[:IDENTITY_BYTES]) else None
     if draft.occurrence is None:
         return None

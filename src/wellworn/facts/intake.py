@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import cast
 
-from wellworn.admission import REMOVED
+from wellworn.admission import REMOVED, key_holder
 from wellworn.errors import InvalidInput
 from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.extractor.patterns import patterns_with
@@ -19,7 +19,7 @@ from wellworn.records import Fact, Record, StoredMessage
 from wellworn.results import Entry, Receipt
 from wellworn.scope import Scope
 from wellworn.store import facts as stored
-from wellworn.store import lookups, records, tombstones
+from wellworn.store import records, tombstones
 from wellworn.store.facts import AssertionRow
 from wellworn.text.entities import entity_key
 from wellworn.text.secrets import MASK, mask, mask_data
@@ -157,18 +157,16 @@ def _state(w: Writer, claim: Claim, is_dated: bool) -> Entry:
     assertion = Assertion(id=identity, claim=claim, recorded=w.now, witness=witness)
     if (is_dated or claim.key) and tombstones.is_buried(w.tx, identity.encode()):
         return REMOVED
-    if claim.key and (earlier := _keyed(w, claim.key)):
+    if (
+        claim.key
+        and key_holder(w.tx, claim.key, "fact")[0]
+        and (earlier := stored.with_key(w.tx, claim.key))
+    ):
         return _restate(w, assertion, earlier)
     if is_dated or claim.key:
         return Ledger(w).add(replace(assertion, thread=claim.session if is_dated else _LIVE))
     # Without a time, it is said now, and may bring back a value that held before.
     return Ledger(w).add(replace(assertion, id=digest(identity, w.tx.revision), thread=_LIVE))
-
-
-def _keyed(w: Writer, key: str) -> list[AssertionRow]:
-    if (found := lookups.keyed(w.tx, key)) and found[1] != "fact":
-        raise InvalidInput(f"The key {key!r} belongs to a {found[1]}. Use another key.")
-    return stored.with_key(w.tx, key)
 
 
 def _restate(w: Writer, assertion: Assertion, earlier: list[AssertionRow]) -> Entry:

@@ -47,7 +47,7 @@ def project(
         return None
     versions = timeline.derive(assertions, w.settings.clear_confidence)
     history = _history(w, fact_id, versions)
-    history[-1] = _labelled(history[-1], versions[-1], assertions)
+    history[-1] = _with_free_key(w, _labelled(history[-1], versions[-1], assertions))
     if (stale := records.get(w.tx, fact_id)) is None:
         fact = w.add(history[0]) if len(history) == 1 else _add_with_history(w, history)
     else:
@@ -104,6 +104,17 @@ def _labelled(fact: Fact, version: Version, assertions: Sequence[Assertion]) -> 
         }
     session = sessions.pop() if len(sessions) == 1 else None
     return replace(fact, session=session, key=keys[-1] if keys else None, metadata=metadata)
+
+
+def _with_free_key(w: Writer, fact: Fact) -> Fact:
+    """A key follows its statement from fact to fact. After a sync, another kind may have it."""
+    holder = records.by_key(w.tx, fact.key) if fact.key else None
+    if holder is None or holder.id == fact.id:
+        return fact
+    if not isinstance(holder, Fact):
+        return replace(fact, key=None)
+    w.amend(replace(holder, key=None))
+    return fact
 
 
 def _with_standing(fact: Fact, stale: Fact, known: Sequence[Assertion]) -> Fact:

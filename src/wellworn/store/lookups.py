@@ -74,9 +74,17 @@ def earlier_labels(tx: Transaction) -> Iterator[tuple[str, VersionLabels, dict[s
 
 
 def keyed(tx: Transaction, key: str) -> tuple[str, str, bytes | None] | None:
-    """The id, kind and input digest of the record with this key."""
+    """The id, kind and input digest of the record that holds this key.
+
+    A fact holds the keys of all its statements, though it shows only its current version's.
+    """
     rows = tx.rows(
-        "SELECT id, kind, digest FROM records WHERE scope = :scope AND key = :key", key=key
+        """
+        SELECT id, kind, digest FROM records WHERE scope = :scope AND key = :key
+        UNION ALL SELECT record, 'fact', NULL FROM assertions WHERE scope = :scope AND key = :key
+        ORDER BY 2 DESC LIMIT 1
+        """,
+        key=key,
     )
     return rows[0] if rows else None
 
