@@ -32,3 +32,30 @@ def test_a_key_follows_its_statement_when_an_alias_joins_and_parts_two_facts(mem
     memory.erase(key="alias")
     assert current(memory) == ["Bob lives in Rome", "Robert lives in Oslo"]
     assert memory.get(key="k").key == "k"
+
+
+def test_a_key_that_passes_to_another_entity_takes_its_fact_along(memory):
+    fact = home(memory, "Ana", "Oslo", 2, key="k")
+    assert home(memory, "Bo", "Rome", 1, key="k") == fact
+    home(memory, "Ana", "Lima", 3)
+    assert current(memory) == ["Ana lives in Lima", "Bo lives in Rome"]
+    assert texts(memory.history(fact)) == ["Ana lives in Oslo", "Bo lives in Rome"]
+    memory.erase(entity="Ana")
+    assert texts(memory.history(fact)) == current(memory) == ["Bo lives in Rome"]
+
+
+@pytest.mark.parametrize(("other", "left"), [("Ana", ["Ana lives in Lima"]), ("Bo", [])])
+def test_a_key_that_passes_to_another_entity_leaves_others_statements_in_place(memory, other, left):
+    home(memory, other, "Lima", 1)
+    home(memory, "Ana", "Oslo", 2, key="k")
+    fact = home(memory, "Bo", "Rome", 3, key="k")
+    assert home(memory, "Bo", "Rome", 3, key="k") == memory.get(key="k").id == fact
+    assert current(memory) == [*left, "Bo lives in Rome"]
+
+
+def test_a_fact_that_reverts_to_its_former_entity_is_that_entitys_again(memory):
+    fact = home(memory, "Ana", "Oslo", 1, key="k")
+    home(memory, "Bo", "Rome", 2, key="k", session="s")
+    memory.erase(session="s")
+    assert home(memory, "Bo", "Pisa", 3) != fact
+    assert home(memory, "Ana", "Lima", 3) == fact

@@ -209,7 +209,9 @@ def _written(names: set[str]) -> re.Pattern[str] | None:
 
 def _says(pattern: re.Pattern[str], row: AssertionRow) -> bool:
     claim = from_row(row).claim
-    return any(map(pattern.search, _strings([claim.text, claim.value, claim.metadata])))
+    return any(
+        map(pattern.search, _strings([claim.text, claim.entity, claim.value, claim.metadata]))
+    )
 
 
 def _names(pattern: re.Pattern[str], texts: list[str], metadata: str, bodies: list[str]) -> bool:

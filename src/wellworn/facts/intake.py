@@ -179,7 +179,7 @@ def _restate(w: Writer, assertion: Assertion, earlier: list[AssertionRow]) -> En
     if claim.attribute is None:
         claim = replace(claim, at=max(claim.at, last.at))
     revision = replace(assertion, id=f"{assertion.id}.{len(earlier)}", claim=claim, corrects=True)
-    return Ledger(w).correct(revision, fact_id)
+    return Ledger(w).restate(revision, earlier)
 
 
 def _reread(w: Writer, fact: Fact, past: list[Claim], text: str) -> Claim:

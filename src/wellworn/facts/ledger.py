@@ -38,10 +38,10 @@ class Ledger:
         if holder := stored.fact_with_assertion(self._tx, assertion.id):
             return Entry("unchanged", holder)
         claim, topic = assertion.claim, topic_of(assertion.claim)
-        names = self._aliases.family(entity_key(claim.entity))
+        names = self._names(claim)
         fact_id = stored.fact_on(self._tx, names, topic)
         if fact_id is None and (match := self._paraphrased(claim, names)):
-            fact_id, topic = match.id, stored.of_facts(self._tx, [match.id])[0].topic
+            fact_id, topic = match.id, stored.filing(self._tx, match.id)[1]
             assertion = replace(assertion, claim=_in_terms_of(claim, match))
         if fact_id and claim.confidence < self._w.settings.clear_confidence:
             assertion = replace(assertion, labile=fact_id in self._just_served)
@@ -49,28 +49,63 @@ class Ledger:
 
     def correct(self, assertion: Assertion, fact_id: str) -> Entry:
         """Files a correction under the given fact, which then answers to its new wording."""
-        topic = topic_of(assertion.claim)
-        names = self._aliases.family(entity_key(assertion.claim.entity))
-        if stored.fact_on(self._tx, names, topic) not in (None, fact_id):
-            topic = stored.of_facts(self._tx, [fact_id])[0].topic
-        stored.set_topic(self._tx, fact_id, topic)
-        return self._file(assertion, fact_id, topic)
+        self._refile(fact_id, assertion.claim)
+        entity, topic = stored.filing(self._tx, fact_id)
+        is_own = entity in self._names(assertion.claim)
+        return self._file(assertion, fact_id, topic, None if is_own else entity)
+
+    def restate(self, assertion: Assertion, earlier: Sequence[AssertionRow]) -> Entry:
+        """Files new content for a key, which may now speak of another entity or attribute."""
+        fact_id, claim = earlier[-1].record, assertion.claim
+        holder = self._fact_on(claim)
+        if holder == fact_id:
+            return self.correct(assertion, fact_id)
+        if holder is None and len(stored.of_facts(self._tx, [fact_id])) == len(earlier):
+            at = max(claim.at, *(from_row(row).claim.at for row in earlier))
+            return self.correct(replace(assertion, claim=replace(claim, at=at)), fact_id)
+        # Others have spoken of the old subject or of the new, and their facts must stay apart.
+        self.remove(earlier)
+        return replace(self.add(replace(assertion, corrects=False)), status="revised")
 
     def remove(self, rows: Sequence[AssertionRow]) -> None:
         """Each fact that loses an assertion is rebuilt from the rest, history and all."""
         stored.delete(self._tx, [row.id for row in rows])
         self._rebuild(rows)
+        self._follow_reverted({row.record for row in rows if row.key})
         if any(row.alias for row in rows):
             self._regroup()
 
-    def _file(self, assertion: Assertion, fact_id: str, topic: str) -> Entry:
+    def _names(self, claim: Claim) -> set[str]:
+        return self._aliases.family(entity_key(claim.entity))
+
+    def _fact_on(self, claim: Claim) -> str | None:
+        return stored.fact_on(self._tx, self._names(claim), topic_of(claim))
+
+    def _refile(self, fact_id: str, claim: Claim) -> None:
+        """Has a fact answer to what `claim` is about, unless a fact already does."""
+        if self._fact_on(claim) is None:
+            is_own = stored.filing(self._tx, fact_id)[0] in self._names(claim)
+            entity = None if is_own else entity_key(claim.entity)
+            stored.refile(self._tx, fact_id, topic_of(claim), entity)
+
+    def _follow_reverted(self, fact_ids: set[str]) -> None:
+        """A keyed fact that lost its latest statement may be about its former entity again."""
+        for row in stored.of_facts(self._tx, fact_ids):
+            fact, claim = records.get(self._tx, row.record), from_row(row).claim
+            if fact and fact.text == claim.text and row.entity not in self._names(claim):
+                stored.refile(self._tx, fact.id, fact.id, entity_key(claim.entity))
+                self._refile(fact.id, claim)
+
+    def _file(
+        self, assertion: Assertion, fact_id: str, topic: str, entity: str | None = None
+    ) -> Entry:
         before = cast(Fact | None, records.get(self._tx, fact_id))
         earlier = stored.of_facts(self._tx, [fact_id]) if before else []
         turn = max(self._tx.last_seq, earlier[-1].turn + 1 if earlier else 0)
         assertion = replace(assertion, turn=turn)
         after = project(self._w, fact_id, [*map(from_row, earlier), assertion])
         row = to_row(assertion, fact_id, topic)
-        stored.insert(self._tx, row)
+        stored.insert(self._tx, row._replace(entity=entity or row.entity))
         if row.alias:
             self._regroup()
         return _entry(before, cast(Fact, after), stored.fact_with_assertion(self._tx, row.id))
@@ -107,7 +142,7 @@ class Ledger:
         candidates = stored.candidates(self._tx, names, claim.domain, PARAPHRASE_WINDOW)
         if not candidates:
             return None
-        own = self._w._commit.maker.passages(draft(claim, "", self._w.name, claim.at))[0].vector
+        own = self._w.passages(draft(claim, "", self._w.name, claim.at))[0].vector
         threshold = self._w.settings.fact_similarity
         scored = ((_cosine(own, each.vector), each.text, each.id) for each in candidates)
         for cosine, text, fact_id in sorted(scored, reverse=True):

@@ -71,6 +71,15 @@ def with_source(tx: Transaction) -> list[AssertionRow]:
     return _select(tx, "source IS NOT NULL")
 
 
+def filing(tx: Transaction, fact: str) -> tuple[str, str]:
+    """The entity, by one of its names, and the topic that a fact answers to."""
+    (found,) = tx.rows(
+        "SELECT entity, topic FROM assertions WHERE scope = :scope AND record = :fact LIMIT 1",
+        fact=fact,
+    )
+    return found
+
+
 def fact_with_key(tx: Transaction, key: str) -> str | None:
     return next((row.record for row in with_key(tx, key)), None)
 
@@ -139,11 +148,16 @@ def move(tx: Transaction, ids: Collection[str], fact: str) -> None:
     )
 
 
-def set_topic(tx: Transaction, fact: str, topic: str) -> None:
+def refile(tx: Transaction, fact: str, topic: str, entity: str | None = None) -> None:
+    """Changes what a fact answers to. Without an `entity`, each assertion keeps its own."""
     tx.run(
-        "UPDATE assertions SET topic = :topic WHERE scope = :scope AND record = :fact",
+        """
+        UPDATE assertions SET topic = :topic, entity = COALESCE(:entity, entity)
+        WHERE scope = :scope AND record = :fact
+        """,
         fact=fact,
         topic=topic,
+        entity=entity,
     )
 
 

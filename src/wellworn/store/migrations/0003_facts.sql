@@ -1,6 +1,6 @@
 -- Facts and the entity graph. `entity`, `alias` and `means` hold folded names.
 
--- What was claimed. A body never changes; the fact that it counts towards can, with aliases.
+-- What was claimed. A body never changes; what it is filed under can, with aliases and keys.
 CREATE TABLE assertions (
     scope   BIGINT NOT NULL,
     id      TEXT   NOT NULL,
