@@ -55,7 +55,7 @@ def drain(scope: Scope) -> list[Change]:
 def _readable(tx: Transaction, ids: Sequence[str]) -> list[Record]:
     found = records.by_id(tx, ids)
     in_order = (found[record_id] for record_id in ids if record_id in found)
-    return [record for record in in_order if record.status not in ("retired", "forgotten")]
+    return [record for record in in_order if intake.can_assert(record)]
 
 
 def _make_due(scope: Scope) -> int | None:

@@ -50,8 +50,13 @@ def drafts(scope: Scope, claims: Iterable[Claim]) -> list[Fact]:
     return [draft(claim, "", scope.name, claim.at) for claim in claims]
 
 
+def can_assert(record: Record) -> bool:
+    """A record that is out of service asserts nothing."""
+    return record.status not in ("retired", "pending", "forgotten")
+
+
 def assert_claims(w: Writer, claims: Sequence[Claim]) -> list[Entry]:
-    """Files claims made by stored records. One whose source has gone meanwhile is dropped."""
+    """Files claims made by stored records. One whose source has left service is dropped."""
     if not claims:
         return []
     sources = records.by_id(w.tx, {claim.source for claim in claims if claim.source})
@@ -59,7 +64,7 @@ def assert_claims(w: Writer, claims: Sequence[Claim]) -> list[Entry]:
     return [
         ledger.add(_from_source(w, claim, source))
         for claim in claims
-        if (source := sources.get(claim.source or "")) and source.status != "forgotten"
+        if (source := sources.get(claim.source or "")) and can_assert(source)
     ]
 
 

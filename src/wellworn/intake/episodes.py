@@ -5,20 +5,17 @@ from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from typing import Any, Literal
 
-from wellworn import jobs, schedule
+from wellworn import schedule
 from wellworn.admission import Admitted, Draft, admit, input_digest, settled
-from wellworn.agents import experience
 from wellworn.errors import InvalidInput
-from wellworn.facts import graph
-from wellworn.facts import intake as facts
 from wellworn.intake import credit
+from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.steps import StepLike, read_steps
 from wellworn.labels import Labels, clean_data, clean_text
 from wellworn.limits import checked_fraction, checked_names, optional_name
 from wellworn.records import Episode, Outcome, read_outcome
 from wellworn.results import Receipt
 from wellworn.scope import Scope
-from wellworn.skills import intake as skills
 from wellworn.values import new_id
 from wellworn.writer import Writer
 
@@ -46,7 +43,7 @@ def record(scope: Scope, work: Work, contexts: credit.Contexts = None) -> Receip
     draft = draft_episode(scope, work, scope.settings.zone)
     servings, missing = credit.find_servings(scope, contexts)
     with scope.write(prepare=[draft.record]) as w:
-        (result,), pending = _store(w, [draft])
+        (result,), pending = _store(scope, w, [draft])
         if result.entry.id:
             credit.attach(w, result.entry.id, servings)
     if missing:
@@ -60,7 +57,7 @@ def store_episodes(scope: Scope, drafts: Sequence[Draft[Episode]]) -> Receipt:
     with scope.read() as tx:
         fresh = [draft.record for draft in drafts if not settled(tx, draft)]
     with scope.write(prepare=fresh) as w:
-        results, pending = _store(w, drafts)
+        results, pending = _store(scope, w, drafts)
     return Receipt.of((result.entry for result in results), pending=pending)
 
 
@@ -99,18 +96,13 @@ def _digest(episode: Episode, is_dated: bool) -> bytes:
     return input_digest(identity, (at, work, labels, episode.metadata, episode.shared_with))
 
 
-def _store(w: Writer, drafts: Sequence[Draft[Episode]]) -> tuple[list[Admitted[Episode]], int]:
+def _store(
+    scope: Scope, w: Writer, drafts: Sequence[Draft[Episode]]
+) -> tuple[list[Admitted[Episode]], int]:
     """Returns what became of each draft, and how many await enrichment."""
     results = [admit(w, draft) for draft in drafts]
-    for result in results:
-        if result.record:
-            if result.previous:
-                facts.withdraw(w, [result.record.id])
-                credit.settle_episode(w, result.record)
-            experience.on_episode(w, result.record, result.previous)
-    stored = list({r.record.id: r.record for r in results if r.record}.values())
-    graph.link(w, stored)
-    skills.on_episodes(w, stored)
-    if stored:
-        schedule.note_write(w, episodes=len(stored))
-    return results, jobs.enqueue_enrichment(w, stored)
+    written = [Written(r.record, r.previous) for r in results if r.record]
+    _, pending = follow(scope, w, written)
+    if written:
+        schedule.note_write(w, episodes=len({each.record.id for each in written}))
+    return results, pending

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any, TypeAlias
 
-from wellworn import duplicates, jobs, schedule
+from wellworn import schedule
 from wellworn.admission import REMOVED, Admitted, Draft, admit, input_digest, settled
 from wellworn.errors import InvalidInput
-from wellworn.facts import graph
 from wellworn.facts import intake as facts
 from wellworn.formats.chat import to_message
+from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.turns import match_turns
 from wellworn.labels import Labels, clean_text
 from wellworn.limits import checked_name, optional_name
@@ -22,7 +22,7 @@ from wellworn.store import lookups, tombstones
 from wellworn.store.transaction import Transaction
 from wellworn.text.secrets import mask
 from wellworn.values import new_id
-from wellworn.writer import IDENTITY_BYTES, Writer
+from wellworn.writer import IDENTITY_BYTES
 
 Turn: TypeAlias = str | Message | Mapping[str, Any]
 Content: TypeAlias = Turn | Iterable[Turn]
@@ -140,25 +140,10 @@ class MessageRun:
             if resent and w.tx.revision > revision + 1:  # Another writer came between.
                 todo = self._unsettled(w.tx, inputs, resent)
             results = [admit(w, d) if isinstance(d, Draft) else Admitted(d) for d in todo]
-            stored = [r.record for r in results if r.record and not r.previous]
-            graph.link(w, stored)
-            derived = facts.assert_claims(w, claims)
-            revised = [r.record for r in results if r.record and r.previous]
-            derived += reread(self._scope, w, revised)
-            pending = jobs.enqueue_enrichment(w, stored + revised)
+            written = [Written(r.record, r.previous) for r in results if r.record]
+            derived, pending = follow(self._scope, w, written, claims)
             schedule.note_write(w, episodes=0)
         return Receipt.of((result.entry for result in results), derived, pending)
-
-
-def reread(scope: Scope, w: Writer, revised: Sequence[StoredMessage]) -> list[Entry]:
-    """Replaces what was drawn from messages whose text has changed."""
-    if not revised:
-        return []
-    ids = [message.id for message in revised]
-    duplicates.release(w, ids)
-    facts.withdraw(w, ids)
-    graph.link(w, revised)
-    return facts.assert_claims(w, facts.extract(scope, revised))
 
 
 def _known_turns(

@@ -4,19 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wellworn import duplicates, jobs
-from wellworn.agents import experience
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.facts import graph
 from wellworn.facts import intake as facts
-from wellworn.intake import credit
-from wellworn.intake.messages import reread
+from wellworn.facts.claim import Claim
+from wellworn.intake.aftermath import Written, follow
 from wellworn.labels import clean_data, clean_text
 from wellworn.limits import checked_name
-from wellworn.records import Episode, Fact, Record, Skill, Status, StoredMessage
+from wellworn.records import Fact, Record, Skill, Status, StoredMessage
 from wellworn.scope import Scope
 from wellworn.skills import intake as skills
+from wellworn.skills.written import edited
 from wellworn.store import records
+from wellworn.store.transaction import Transaction
 from wellworn.writer import Writer
 
 _SETTABLE_STATUSES = ("active", "pending", "retired")
@@ -55,34 +54,54 @@ def update(scope: Scope, record_id: str, change: Update) -> Record:
     if text is not None and not text.strip():
         raise InvalidInput("text is empty. To remove a record, retire or erase it.")
     metadata = None if change.metadata is None else clean_data(change.metadata, "metadata")
-    with scope.write() as w:
-        record = _own_record(w, checked_name(record_id, "id"))
-        wanted = record if change.version is None else _rolled_back(w, record, change.version)
-        if text not in (None, record.text):
-            wanted = replace(wanted, text=text or "", gist=None, promoted=None, fidelity=0)
-        wanted = wanted if metadata is None else replace(wanted, metadata=metadata)
-        if wanted != record:
-            record = _correct(scope, w, record, wanted, is_edit=text not in (None, record.text))
+    change = replace(change, text=text, metadata=metadata)
+    record_id = checked_name(record_id, "id")
+    with scope.read() as tx:
+        before = _own_record(tx, record_id)
+        wanted = _wanted(tx, before, change)
+    with scope.write(prepare=_to_embed(scope, before, wanted, change)) as w:
+        record = before = _own_record(w.tx, record_id)
+        if (wanted := _wanted(w.tx, before, change)) != before:
+            record = _correct(w, before, wanted, is_edit=text not in (None, before.text))
         pinned = record.pinned if change.pinned is None else change.pinned
         flagged = replace(record, status=change.status or record.status, pinned=pinned)
         if flagged != record:
             w.amend(flagged)
-        if isinstance(flagged, StoredMessage) and flagged.status != record.status:
-            _follow_status(scope, w, flagged, record.status)
-        return _own_record(w, record.id)
+        follow(scope, w, [Written(flagged, before, _says_the_same(wanted, before))])
+        return _own_record(w.tx, record_id)
 
 
-def _follow_status(scope: Scope, w: Writer, message: StoredMessage, before: Status) -> None:
-    """A message that is out of service asserts nothing."""
-    if message.status != "active":
-        facts.withdraw(w, [message.id])
-    elif before in ("retired", "pending"):
-        reread(scope, w, [message])
-        jobs.enqueue_enrichment(w, [message])
+def _wanted(tx: Transaction, record: Record, change: Update) -> Record:
+    wanted = record if change.version is None else _rolled_back(tx, record, change.version)
+    if change.text is not None and change.text != record.text:
+        wanted = replace(wanted, text=change.text, gist=None, promoted=None, fidelity=0)
+    return wanted if change.metadata is None else replace(wanted, metadata=change.metadata)
 
 
-def _own_record(w: Writer, record_id: str) -> Record:
-    record = records.get(w.tx, record_id)
+def _says_the_same(wanted: Record, record: Record) -> bool:
+    return replace(wanted, metadata=record.metadata) == record
+
+
+def _to_embed(scope: Scope, record: Record, wanted: Record, change: Update) -> list[Record]:
+    """The new text and the facts in it, so that no embedder runs under the write lock."""
+    is_reworded = not _says_the_same(wanted, record)
+    if isinstance(wanted, StoredMessage) and (is_reworded or change.status == "active"):
+        stated = facts.drafts(scope, facts.extract(scope, [wanted]))
+        return [wanted, *stated] if is_reworded else [*stated]
+    if not is_reworded:
+        return []
+    if isinstance(wanted, Fact):
+        claim = Claim(
+            text=wanted.text, entity=wanted.entity, attribute=wanted.attribute, at=wanted.at
+        )
+        return [*facts.drafts(scope, [claim])]
+    if isinstance(record, Skill) and change.text not in (None, record.text):
+        return [edited(record, wanted.text)]
+    return [wanted]
+
+
+def _own_record(tx: Transaction, record_id: str) -> Record:
+    record = records.get(tx, record_id)
     if record is None or record.status == "forgotten":
         raise NotFound(
             f"This scope has no record {record_id!r}. A shared record is updated in its own scope."
@@ -90,9 +109,9 @@ def _own_record(w: Writer, record_id: str) -> Record:
     return record
 
 
-def _rolled_back(w: Writer, record: Record, version: int) -> Record:
+def _rolled_back(tx: Transaction, record: Record, version: int) -> Record:
     """The content of an earlier version, with the record's present standing."""
-    for earlier in records.history(w.tx, record):
+    for earlier in records.history(tx, record):
         if earlier.version == version:
             kept = {
                 name: value for name, value in vars(record).items() if name in _KEPT_ON_ROLLBACK
@@ -101,21 +120,11 @@ def _rolled_back(w: Writer, record: Record, version: int) -> Record:
     raise NotFound(f"{record.id} has no version {version!r:.40}. `history` lists its versions.")
 
 
-def _correct(scope: Scope, w: Writer, record: Record, wanted: Record, is_edit: bool) -> Record:
+def _correct(w: Writer, record: Record, wanted: Record, is_edit: bool) -> Record:
     if isinstance(record, Fact):
         fact = record if wanted.text == record.text else facts.correct(w, record, wanted.text)
         is_relabelled = wanted.metadata != record.metadata
         return w.amend(replace(fact, metadata=wanted.metadata)) if is_relabelled else fact
     if isinstance(record, Skill) and is_edit:
         wanted = skills.correct(w, replace(record, metadata=wanted.metadata), wanted.text)
-    duplicates.release(w, [record.id])
-    revised = w.revise(wanted)
-    if isinstance(revised, StoredMessage) and revised.text != record.text:
-        reread(scope, w, [revised])
-        jobs.enqueue_enrichment(w, [revised])
-    if isinstance(revised, Episode) and isinstance(record, Episode):
-        graph.link(w, [revised])
-        credit.settle_episode(w, revised)
-        experience.on_episode(w, revised, record)
-        skills.on_episodes(w, [revised])
-    return _own_record(w, record.id)
+    return w.revise(wanted)

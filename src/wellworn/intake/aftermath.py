@@ -1,0 +1,78 @@
+"""What follows from storing or changing a message or an episode, whichever call did it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wellworn import duplicates, jobs
+from wellworn.agents import experience
+from wellworn.facts import graph
+from wellworn.facts import intake as facts
+from wellworn.facts.claim import Claim
+from wellworn.intake import credit
+from wellworn.records import Episode, Record, StoredMessage
+from wellworn.results import Entry
+from wellworn.scope import Scope
+from wellworn.skills import intake as skills
+from wellworn.store import records
+from wellworn.writer import Writer
+
+
+@dataclass(frozen=True)
+class Written:
+    """A record as it now is, and as it was."""
+
+    record: Record
+    previous: Record | None = None
+    says_the_same: bool = False
+    """Only its metadata or standing changed. Its facts, which a model may have written, stay."""
+
+    @property
+    def is_new_version(self) -> bool:
+        return self.previous is None or self.previous.version != self.record.version
+
+    @property
+    def needs_reading(self) -> bool:
+        if self.previous is None or not self.says_the_same:
+            return True
+        return facts.can_assert(self.previous) != facts.can_assert(self.record)
+
+
+def follow(
+    scope: Scope, w: Writer, written: Sequence[Written], claims: Sequence[Claim] = ()
+) -> tuple[list[Entry], int]:
+    """Returns what became of the facts, and how many records await enrichment.
+
+    `claims` are those of the new messages, which were read before the write began.
+    """
+    written = [each for each in written if isinstance(each.record, StoredMessage | Episode)]
+    latest = {each.record.id: each.record for each in written}
+    changed = [each for each in written if each.previous]
+    stale = dict.fromkeys(each.record.id for each in changed if each.needs_reading)
+    duplicates.release(w, [each.record.id for each in changed if each.is_new_version])
+    if stale:
+        facts.withdraw(w, stale)
+        latest |= records.by_id(w.tx, stale)
+    unread = [latest[id_] for id_ in dict.fromkeys(e.record.id for e in written if e.needs_reading)]
+    graph.link(w, unread)
+    derived = facts.assert_claims(w, [claim for claim in claims if claim.source not in stale])
+    if again := [m for id_ in stale if isinstance(m := latest[id_], StoredMessage)]:
+        derived += facts.assert_claims(w, facts.extract(scope, again))
+    _follow_episodes(w, written)
+    return derived, jobs.enqueue_enrichment(w, filter(facts.can_assert, unread))
+
+
+def _follow_episodes(w: Writer, written: Sequence[Written]) -> None:
+    to_learn_from = {}
+    for each in written:
+        episode, previous = each.record, each.previous
+        if not isinstance(episode, Episode) or not isinstance(previous, Episode | None):
+            continue
+        if each.is_new_version:
+            if previous:
+                credit.settle_episode(w, episode)
+            experience.on_episode(w, episode, previous)
+        # Learning also files the facts that its steps show, so a restored episode goes back to it.
+        if each.is_new_version or (each.needs_reading and facts.can_assert(episode)):
+            to_learn_from[episode.id] = episode
+    if to_learn_from:
+        skills.on_episodes(w, list(to_learn_from.values()))

@@ -1,0 +1,82 @@
+"""What follows when a record is edited, retired or restored."""
+
+import threading
+
+import pytest
+
+from tests.support.embedders import Hashing
+from tests.support.reading import texts
+from tests.support.work import learned_skill
+from wellworn import Message, Step
+
+
+@pytest.mark.parametrize("by_key", [False, True])
+def test_editing_a_retired_message_asserts_nothing_until_it_is_restored(memory, by_key):
+    (said,) = memory.remember("I live in Oslo", speaker="Ana", key="k").ids
+    memory.update(said, status="retired")
+    if by_key:
+        memory.remember("I live in Rome", speaker="Ana", key="k")
+    else:
+        memory.update(said, text="I live in Rome")
+    assert texts(memory.records("fact")) == []
+    memory.update(said, status="active")
+    assert texts(memory.records("fact")) == ["Ana lives in Rome"]
+
+
+def test_only_the_last_content_of_a_key_in_one_call_gives_facts(memory):
+    said = [Message(f"I speak {language}", key="k") for language in ("Thai", "Greek", "Dutch")]
+    memory.remember(said, speaker="Ana")
+    assert texts(memory.records("fact")) == ["Ana speaks Dutch"]
+
+
+def test_an_episodes_facts_follow_its_text_and_status(memory):
+    steps = [Step("open drawer", "You see a key"), Step("take key", "You take the key")]
+    (episode,) = memory.record("fetch the key", steps=steps, outcome=True).ids
+
+    def facts():
+        memory.sleep()
+        return texts(memory.records("fact"))
+
+    assert facts() == ["key was found at drawer"]
+    memory.update(episode, status="retired")
+    assert facts() == []
+    memory.update(episode, status="active")
+    assert facts() == ["key was found at drawer"]
+    memory.update(episode, text="tidy up")
+    assert facts() == []
+
+
+def test_an_edited_episode_is_read_again_by_the_model(open_memory, model_server):
+    (episode,) = open_memory().record("deploy", lesson="Migrate first").ids
+    memory = open_memory(llm=model_server.spec, settings={"background": False})
+    memory.update(episode, metadata={"team": "ops"})
+    assert memory.stats().jobs.pending == 0
+    memory.update(episode, text="deploy the API")
+    assert memory.stats().jobs.pending == 1
+
+
+class Intruding(Hashing):
+    """Has another thread write while it embeds, and notes whether that got through."""
+
+    memory = None
+
+    def embed(self, texts):
+        if self.memory:
+            writer = threading.Thread(target=self.memory.configure, kwargs={"enrich": False})
+            writer.start()
+            writer.join(10)
+            self.got_through.append(not writer.is_alive())
+        return super().embed(texts)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("kind", ["message", "fact", "episode", "skill"])
+def test_an_edit_is_embedded_before_the_store_is_locked(open_memory, kind):
+    embedder = Intruding()
+    memory = open_memory(embedder=embedder)
+    memory.remember("I live in Oslo", speaker="Ana")
+    learned_skill(memory)
+    record = next(memory.records(kind))
+    embedder.memory, embedder.got_through = memory, []
+    memory.update(record.id, text=record.text.replace("Oslo", "Rome").replace("order", "sale"))
+    assert embedder.got_through == [True]
