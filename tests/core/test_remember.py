@@ -73,6 +73,19 @@ def test_a_sliding_window_and_a_regenerated_reply_add_only_what_is_new(memory):
     assert texts(memory.records("message")) == ["one", "two", "three", "four", "five", "six", "SIX"]
 
 
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [("continue", "Step one"), ("continue", "Step two"), ("continue", "Step one")],
+        [("yes",), ("Delete it too?",), ("yes",)],
+    ],
+)
+def test_sending_only_what_is_new_loses_no_turn_that_was_said_before(memory, calls):
+    for said in calls:
+        memory.remember(chat(*said), session="s")
+    assert texts(memory.records("message")) == [text for said in calls for text in said]
+
+
 def test_chat_messages_give_their_words_and_report_what_has_none(memory):
     receipt = memory.remember(
         [

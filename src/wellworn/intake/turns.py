@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 
+#: A question and its reply. So few turns can recur by chance: "continue", "Done".
+_EXCHANGE = 2
+
 
 def match_turns(stored: Sequence[bytes], sent: Sequence[bytes]) -> list[int]:
     """The places in `stored` of the leading turns of `sent`. The turns after those are new.
 
     Callers resend a conversation from its start, perhaps with a reply regenerated, or resend
-    a window on its end, or send only what is new.
+    a window on its end, or send only what is new. Losing a turn is worse than storing it twice,
+    so a match of one exchange or less counts only at the session's end. There it stays ambiguous:
+    ["yes"] after ["yes"] is taken for a resend. An `at` or a `key` on each turn settles it.
     """
-    return max(_from_the_start(stored, sent), _over_the_end(stored, sent), key=len)
+    opening, ending = _from_the_start(stored, sent), _over_the_end(stored, sent)
+    return max(opening, ending, key=len) if len(opening) > _EXCHANGE else ending
 
 
 def _from_the_start(stored: Sequence[bytes], sent: Sequence[bytes]) -> list[int]:
