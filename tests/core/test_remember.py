@@ -208,3 +208,13 @@ def test_every_result_converts_to_and_from_json(memory):
         assert Record.from_json(record.to_json()) == record
     with pytest.raises(InvalidInput, match="not the JSON of a Receipt"):
         Receipt.from_json("[")
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("given", "stored"), [("Human", "user"), ("ai", "assistant"), ("Critic", "critic")]
+)
+def test_a_role_has_one_name_however_it_is_given(memory, given, stored):
+    memory.remember("one", role=given)
+    memory.remember([Message("two", role=given), {"role": given, "content": "three"}])
+    assert [message.role for message in memory.records()] == [stored] * 3

@@ -40,7 +40,7 @@ def extract(scope: Scope, messages: Iterable[StoredMessage]) -> list[Claim]:
     return [
         replace(claim, source=m.id, session=m.session, domain=m.domain, metadata=m.metadata)
         for m in messages
-        if m.role in ("user", "human")
+        if m.role == "user"
         for claim in read_claims(m.text, m.speaker, m.at, patterns)
     ]
 

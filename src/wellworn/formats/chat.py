@@ -62,7 +62,11 @@ def role_of(fields: Fields) -> str | None:
     role = fields.get("role")
     if role is None:
         return ROLES.get(str(fields.get("type")))
-    return ROLES.get(str(role).strip().lower(), str(role))
+    return usual_role(str(role))
+
+
+def usual_role(role: str) -> str:
+    return ROLES.get(role.strip().lower(), role)
 
 
 def text_of(content: object) -> str:

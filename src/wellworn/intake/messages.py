@@ -10,7 +10,7 @@ from wellworn import schedule
 from wellworn.admission import REMOVED, Admitted, Draft, admit, input_digest, settled
 from wellworn.errors import InvalidInput
 from wellworn.facts import intake as facts
-from wellworn.formats.chat import to_message
+from wellworn.formats.chat import to_message, usual_role
 from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.turns import match_turns
 from wellworn.labels import Labels, clean_text
@@ -30,7 +30,6 @@ Input: TypeAlias = Draft[StoredMessage] | Entry
 """A message ready to store, or what became of it."""
 
 BATCH = 256
-_INSTRUCTION_ROLES = ("system", "developer")
 
 
 @dataclass(frozen=True)
@@ -94,11 +93,12 @@ class MessageRun:
             )
         labels = _labels(message, self._defaults.labels, place)
         speaker = optional_name(_given(message.speaker, self._defaults.speaker), "speaker")
+        role = checked_name(_given(message.role, self._defaults.role), "role")
         record = StoredMessage(
             id=new_id("msg"),
             text=text,
             speaker=speaker and mask(speaker),
-            role=checked_name(_given(message.role, self._defaults.role), "role").lower(),
+            role=usual_role(role).lower(),
             **labels.fields(self._scope.name, self._scope.now(), self.zone),
         )
         digest = _digest(record, is_dated=labels.at is not None)
@@ -160,13 +160,11 @@ def _known_turns(
         if tombstones.is_buried(tx, identity):
             known[draft.record.id] = REMOVED
             buried.add(identity)
-        elif draft.record.role not in _INSTRUCTION_ROLES:
+        elif draft.record.role != "system":
             sent.append((draft.record.id, identity))
         elif identity in holders:  # Instructions lead every window, and may change between calls.
             known[draft.record.id] = Entry("unchanged", holders[identity])
-    dialogue = [
-        turn for turn in stored if turn[1] not in _INSTRUCTION_ROLES and turn[2] not in buried
-    ]
+    dialogue = [turn for turn in stored if turn[1] != "system" and turn[2] not in buried]
     places = match_turns([turn[2] for turn in dialogue], [identity for _, identity in sent])
     for (draft_id, _), place in zip(sent, places, strict=False):
         known[draft_id] = Entry("unchanged", dialogue[place][0])
