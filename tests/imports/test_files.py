@@ -174,3 +174,13 @@ def test_any_file_is_imported_once_or_refused_with_a_reason(content):
         with suppress(InvalidInput):
             assert all(entry.id or entry.reason for entry in memory.ingest(path).entries)
             assert memory.ingest(path).counts["stored"] == 0
+
+
+def test_a_document_that_shrinks_loses_its_tail_until_it_grows_again(open_memory, tmp_path):
+    memory, path = open_memory(embedder=None), tmp_path / "notes.txt"
+    long = "alpha beta.\n\n" * 16_000 + "The vault is in Zug"
+    for text in (long, "short now", "short now", long):
+        path.write_text(text)
+        memory.ingest(path)
+        assert ("Zug" in memory.recall("vault").text) == (text == long)
+    assert [len(memory.history(part.id)) for part in memory.records()] == [3, 3]

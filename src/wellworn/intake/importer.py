@@ -9,7 +9,7 @@ from wellworn.admission import Draft, settled
 from wellworn.errors import InvalidInput
 from wellworn.formats.imports import owners
 from wellworn.formats.imports.items import Found, Item, Run, Skipped
-from wellworn.intake import episodes
+from wellworn.intake import episodes, leftovers
 from wellworn.intake.messages import BATCH, Defaults, Input, MessageRun
 from wellworn.labels import Labels
 from wellworn.limits import checked_name
@@ -30,6 +30,8 @@ class _Lane:
     messages: dict[int, Input] = field(default_factory=dict)
     episodes: dict[int, Draft[Episode]] = field(default_factory=dict)
     seen: Counter[bytes] = field(default_factory=Counter)
+    parts: dict[str, set[str]] = field(default_factory=dict)
+    """The keys of the parts that the file in hand has, by their document's key."""
 
 
 class Importer:
@@ -65,6 +67,9 @@ class Importer:
             is_full = len(self._origins) - len(self._entries) >= BATCH
             if is_full or self._waiting_chars > _BATCH_CHARS:
                 self._flush()
+        for lane in self._lanes.values():
+            while lane.parts:
+                leftovers.archive(lane.scope, *lane.parts.popitem())
 
     def finish(self) -> Receipt:
         self._flush()
@@ -85,7 +90,9 @@ class Importer:
         self._drafted += 1
         if isinstance(content, Message):
             self._waiting_chars += len(content.text)
-            lane.messages[number] = lane.run.draft(replace(content, **labels))
+            lane.messages[number] = part = lane.run.draft(replace(content, **labels))
+            if item.part_of and isinstance(part, Draft) and not self._labels.key:
+                lane.parts.setdefault(item.part_of, set()).add(labels["key"])
             return
         draft = episodes.draft_episode(lane.scope, _work(content, labels), lane.run.zone)
         self._waiting_chars += sum(len(step.observation or "") for step in draft.record.steps)

@@ -141,10 +141,7 @@ def census(tx: Transaction) -> list[tuple[str, str, int, int]]:
 def keys_starting(tx: Transaction, prefix: str) -> list[tuple[str, str]]:
     """The id and key of each record whose key has this prefix."""
     return tx.rows(
-        """
-        SELECT id, key FROM records
-        WHERE scope = :scope AND key IS NOT NULL AND SUBSTR(key, 1, :length) = :prefix
-        """,
+        "SELECT id, key FROM records WHERE scope = :scope AND key >= :prefix AND key < :beyond",
         prefix=prefix,
-        length=len(prefix),
+        beyond=prefix[:-1] + chr(ord(prefix[-1]) + 1),
     )

@@ -51,7 +51,7 @@ def _document(source: Source, document: markdown.Document) -> Iterator[Item]:
     for number, part in enumerate(_parts(document.body), start=1):
         message = Message(part, role=ROLE, at=at, metadata=metadata)
         made_up = {"key": key if number == 1 else f"{key}:{number}"}
-        yield Found(source.name, message, fields, made_up)
+        yield Found(source.name, message, fields, made_up, part_of=key)
 
 
 def _written_date(text: str) -> str | None:

@@ -54,6 +54,8 @@ class Found:
     made_up: Mapping[str, str] = field(default_factory=dict)
     """Labels of the reader's own making. They yield to the caller's."""
     expires: date | None = None
+    part_of: str | None = None
+    """The key of the document, whose later parts are keyed `key:2`, `key:3` and so on."""
 
 
 Item: TypeAlias = Found | Skipped
