@@ -6,8 +6,9 @@ from dataclasses import replace
 from types import TracebackType
 from typing import Any, Self
 
+from wellworn.errors import WellwornError
 from wellworn.intake import episodes
-from wellworn.intake.steps import read_steps
+from wellworn.intake.steps import fitted, read_steps
 from wellworn.recall.search import recall
 from wellworn.records import Outcome, Step, read_outcome
 from wellworn.results import Context, Receipt
@@ -20,7 +21,8 @@ class Attempt:
     """From `Memory.attempt(task)`, for `with` or `async with`.
 
     Leaving the block records a success, unless `outcome` was set. An exception records a failure
-    and goes on its way; a cancellation or an interrupt records that the task expired.
+    and goes on its way; a cancellation or an interrupt records that the task expired. Steps that
+    together pass an episode's limits are shortened to fit.
     """
 
     context: Context
@@ -81,8 +83,13 @@ class Attempt:
             lesson = lesson or f"Raised {type(error).__name__}: {error}"[:_ERROR_CHARS]
         elif error is not None:
             outcome = "expired"
-        work = replace(self._work, outcome=outcome, steps=self._steps, lesson=lesson)
-        self.receipt = episodes.record(self._scope, work, self.context)
+        work = replace(self._work, outcome=outcome, steps=fitted(self._steps), lesson=lesson)
+        try:
+            self.receipt = episodes.record(self._scope, work, self.context)
+        except WellwornError as failure:
+            if error is None:
+                raise
+            error.add_note(f"Wellworn could not record this attempt: {failure}")
 
     async def __aenter__(self) -> Self:
         return await asyncio.to_thread(self.__enter__)

@@ -113,3 +113,22 @@ def test_erasing_an_episode_takes_its_credit_back(memory, advice):
 def test_what_is_no_outcome_is_refused(memory, outcome):
     with pytest.raises(InvalidInput, match="is not an outcome"):
         memory.record("x", outcome=outcome)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(("count", "size"), [(10, 900_000), (10_050, 1)])
+def test_an_attempt_that_outgrows_an_episode_is_shortened_and_kept(memory, count, size):
+    with pytest.raises(KeyError), memory.attempt("read the logs") as attempt:
+        for number in range(count):
+            attempt.step(f"read {number}", "x" * size)
+        raise KeyError("mine")
+    episode = memory.get(attempt.receipt.ids[0])
+    assert episode.result == "failure"
+    assert (episode.steps[0].action, episode.steps[-1].action) == ("read 0", f"read {count - 1}")
+
+
+@pytest.mark.sqlite_only
+def test_a_failure_to_record_an_attempt_does_not_replace_the_callers_exception(memory):
+    with pytest.raises(KeyError, match="could not record"), memory.attempt("try") as attempt:
+        attempt.lesson = 7
+        raise KeyError("mine")

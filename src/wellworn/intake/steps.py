@@ -1,6 +1,7 @@
 """Reads an episode's steps, in whichever form they were given."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any, TypeAlias
 
@@ -29,6 +30,31 @@ def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
                 f"The steps hold over {MAX_EPISODE_CHARS:,} characters. Shorten the observations."
             )
     return tuple(steps)
+
+
+def fitted(steps: Sequence[Step]) -> list[Step]:
+    """Checked steps, cut down to what an episode holds: its middle first, then its longest texts."""
+    kept = list(steps)
+    if len(kept) > MAX_STEPS:
+        half = (MAX_STEPS - 1) // 2
+        kept[half:-half] = [Step(f"({len(kept) - 2 * half:,} steps left out)")]
+    longest = MAX_TEXT_CHARS
+    while longest and sum(len(step.to_json()) for step in kept) > MAX_EPISODE_CHARS:
+        longest //= 2
+        kept = [_shortened(step, longest) for step in kept]
+    return kept
+
+
+def _shortened(step: Step, longest: int) -> Step:
+    def cut(text: str) -> str:
+        return text if len(text) <= longest else f"{text[:longest]}…"
+
+    return replace(
+        step,
+        action=cut(step.action),
+        observation=step.observation and cut(step.observation),
+        arguments=step.arguments if len(str(step.arguments)) <= longest else None,
+    )
 
 
 def _plain(item: Any) -> Any:
