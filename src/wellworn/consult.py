@@ -16,9 +16,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# An error that repeats this many characters of the prompt is quoting it.
-_ECHO = 16
-
 
 def consult(
     scope: "Scope", template: str, shape: type[T], *, temperature: float = 0.0, **variables: Any
@@ -81,8 +78,8 @@ def _complete(model: LanguageModel, prompt: Prompt) -> Completion:
     except UnusableReply:
         raise
     except Exception as error:  # The model may be the user's own code, which can raise anything.
-        reason = str(error) if isinstance(error, ModelError) else f"The model raised {error!r:.300}"
-        raise ModelError(_without_echo(secrets.mask(reason), prompt.user)) from error
+        reason = str(error) if isinstance(error, ModelError) else f"The model raised {error!r}"
+        raise ModelError(secrets.mask_error(reason, prompt.user)) from error
     if not isinstance(completion, Completion):
         raise ModelError(f"complete() must return a Completion, not a {type(completion).__name__}.")
     return completion
@@ -95,11 +92,3 @@ def _read(completion: Completion, prompt: Prompt, shape: type[T]) -> T:
             "Raise the llm_max_tokens setting if the model reasons at length."
         )
     return parse_reply(completion.text, shape)
-
-
-def _without_echo(reason: str, sent: str) -> str:
-    """Errors go to logs and failed jobs, out of erasure's reach, so they stop short of a quote."""
-    for start in range(len(reason) - _ECHO + 1):
-        if reason[start : start + _ECHO] in sent:
-            return f"{reason[:start]}…"
-    return reason

@@ -11,6 +11,7 @@ from wellworn.models.embedder import Embedder
 from wellworn.store import meta
 from wellworn.store.meta import EmbedderMark
 from wellworn.store.transaction import Transaction
+from wellworn.text.secrets import mask_error
 
 _REINDEX = "`wellworn reindex` (in Python, `wellworn.reindex`), which can be stopped and resumed"
 
@@ -80,10 +81,12 @@ class VectorSpace:
 def _call(embedder: Embedder, texts: Sequence[str]) -> NDArray[np.float32]:
     try:
         rows = np.asarray(embedder.embed(list(texts)), dtype=np.float32)
-    except WellwornError:
-        raise
     except Exception as error:  # The embedder may be the user's own code.
-        raise ModelError(f"The embedder {embedder.name} failed: {error!r}.") from error
+        is_ours = isinstance(error, WellwornError)
+        reason = mask_error(str(error) if is_ours else repr(error), "\n".join(texts))
+        if is_ours and reason == str(error):
+            raise
+        raise ModelError(f"The embedder {embedder.name} failed: {reason}") from error
     if rows.ndim != 2 or len(rows) != len(texts) or not rows.size or not np.isfinite(rows).all():
         raise ModelError(
             f"The embedder {embedder.name} returned shape {rows.shape} for {len(texts)} texts. "

@@ -80,3 +80,17 @@ def test_once_downloaded_the_model_needs_no_network(embedder, tmp_path):
     )
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
     assert run("remember", "a cat", env={"PYTHONPATH": path}).returncode == 0
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("kind", [RuntimeError, ModelError])
+@pytest.mark.parametrize("detail", ["password=hunter2xx", "bad input: {}", "x" * 5_000], ids=len)
+def test_an_embedders_error_holds_no_credential_and_no_stored_text(open_memory, kind, detail):
+    class Failing(Hashing):
+        def embed(self, texts):
+            raise kind(f"refused, {detail.format(texts[0])}")
+
+    with pytest.raises(ModelError, match="refused") as raised:
+        open_memory(embedder=Failing()).remember("Quokkas guard the vault in Zug")
+    message = str(raised.value)
+    assert "hunter2" not in message and "Quokkas" not in message and len(message) < 1_000

@@ -10,6 +10,10 @@ from typing import Any, NamedTuple
 
 MASK = "[redacted]"
 
+# An error that repeats this many characters of a request is quoting it.
+_ECHO = 16
+_ERROR_CHARS = 600
+
 # Issuers' prefixes, each with the shape of what follows it.
 _ISSUED = {
     r"sk-": r"[\w-]{16,}",
@@ -67,6 +71,18 @@ def mask_data(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [mask_data(item) for item in value]
     return value
+
+
+def mask_error(reason: str, sent: str) -> str:
+    """A model's error, masked, and cut short of any quote of what the model was `sent`.
+
+    Errors go to logs and failed jobs, out of erasure's reach.
+    """
+    reason = mask(reason)
+    for start in range(min(len(reason) - _ECHO, _ERROR_CHARS) + 1):
+        if start == _ERROR_CHARS or reason[start : start + _ECHO] in sent:
+            return f"{reason[:start]}…"
+    return reason
 
 
 def _mask_field(name: str, value: Any) -> Any:
@@ -167,6 +183,17 @@ _RULES = (
     _Rule(
         ("curl ",),
         re.compile(r"""( (?:-u|--user) ["']?[\w.@-]{1,128}:)(?![${<])[^\s"']+"""),
+        rf"\1{MASK}",
+    ),
+    # Only MySQL's clients join a password to -p. To `docker` it is a port, and `find` has -print.
+    _Rule(
+        ("mysql", "mariadb"),
+        re.compile(
+            r"((?:(?<![\w/.-])|(?<=bin/))(?:mysql|mariadb)[a-z-]{0,12}+"
+            r"(?:(?: +\w[^\s;&|]{0,128}+)? +-[^\s;&|]{1,128}+){0,16}?(?: +\w[^\s;&|]{0,128}+)? +-p)"
+            r"""(?!["']?[${<]|[\d.]+:\d|(?:rint0?|rune|erm|ath)(?!\S))"""
+            r"""(?:"[^"\n]{1,256}"|'[^'\n]{1,256}'|[^\s"'`;]+)"""
+        ),
         rf"\1{MASK}",
     ),
     _Rule(
