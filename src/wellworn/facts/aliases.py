@@ -1,6 +1,7 @@
 """Several names for one entity: "Bob" for Robert, and "Ana's sister" for Bea."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from wellworn.facts.claim import Claim
 from wellworn.store import facts as stored
@@ -26,29 +27,47 @@ def alias_in(claim: Claim) -> tuple[str, str] | None:
 
 
 class Aliases:
-    """A scope's aliases. One that stands for two names ("Ana's friend") stands for neither."""
+    """A scope's aliases. One that stands for two names ("Ana's friend") stands for neither.
+
+    Each name is looked up once, when it is first needed.
+    """
 
     def __init__(self, tx: Transaction) -> None:
-        meanings: dict[str, set[str]] = defaultdict(set)
-        for alias, name in stored.aliases(tx):
-            meanings[alias].add(name)
-        self._means = {alias: min(names) for alias, names in meanings.items() if len(names) == 1}
+        self._tx = tx
+        self._means: dict[str, str | None] = {}
+        self._families: dict[str, frozenset[str]] = {}
+
+    def look_up(self, keys: Iterable[str]) -> None:
+        """Reads many names in one query."""
+        if unknown := {key for key in keys if key not in self._means}:
+            meanings = defaultdict(list)
+            for alias, name in stored.meanings(self._tx, unknown):
+                meanings[alias].append(name)
+            for key in unknown:
+                self._means[key] = meanings[key][0] if len(meanings[key]) == 1 else None
 
     def canonical(self, key: str) -> str:
         trail = [key]
-        while (name := self._means.get(trail[-1])) is not None:
+        while (name := self._meaning(trail[-1])) is not None:
             if name in trail:
                 return min(trail[trail.index(name) :])
             trail.append(name)
         return trail[-1]
 
-    def family(self, key: str) -> set[str]:
+    def family(self, key: str) -> frozenset[str]:
         """Every name of the entity."""
         canonical = self.canonical(key)
-        return {canonical, *(alias for alias in self._means if self.canonical(alias) == canonical)}
+        if canonical not in self._families:
+            names, newest = {canonical}, {canonical}
+            while newest:
+                found = set(stored.aliases_of(self._tx, newest)) - names
+                self.look_up(found)
+                newest = {alias for alias in found if self._means[alias] is not None}
+                names |= newest
+            self._families[canonical] = frozenset(names)
+        return self._families[canonical]
 
-    def changed_since(self, before: "Aliases") -> set[str]:
-        """The names of the entities that have gained or lost a name."""
-        keys = self._means.keys() | before._means.keys()
-        moved = (key for key in keys if self.canonical(key) != before.canonical(key))
-        return {name for key in moved for name in self.family(key) | before.family(key)}
+    def _meaning(self, key: str) -> str | None:
+        if key not in self._means:
+            self.look_up([key])
+        return self._means[key]

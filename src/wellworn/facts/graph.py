@@ -109,6 +109,7 @@ def neighbourhood(tx: Transaction, name: str) -> Neighbourhood:
     stated = records.by_id(tx, [id_ for id_, passing in rows if not passing]).values()
     facts = [fact for fact in stated if isinstance(fact, Fact) and fact.status == "active"]
     together = mentions.in_records(tx, [id_ for id_, _ in rows])
+    aliases.look_up(other for _, other in together)
     pairs = {(id_, aliases.canonical(other)) for id_, other in together if other not in names}
     others = _folded(mentions.tallies(tx, {other for _, other in together}), aliases)
     linked = Counter(sorted(others[other].name for _, other in pairs)).most_common()
@@ -143,6 +144,7 @@ def stated_in_passing(tx: Transaction, entity: str) -> list[AssertionRow]:
 
 
 def _folded(tallies: Sequence[Tally], aliases: Aliases) -> dict[str, Entity]:
+    aliases.look_up(tally.entity for tally in tallies)
     groups = defaultdict(list)
     for tally in tallies:
         groups[aliases.canonical(tally.entity)].append(tally)
@@ -202,7 +204,7 @@ def _salience(facts: int, passing: int) -> float:
     return round(min(1, math.log1p(FACT_WEIGHT * facts + passing) / math.log1p(SATURATION)), 3)
 
 
-def _written(names: set[str]) -> re.Pattern[str] | None:
+def _written(names: frozenset[str]) -> re.Pattern[str] | None:
     """Matches the names as people write them. Nobody calls themselves "user"."""
     return mention_pattern(sorted(names - {USER})) if names - {USER} else None
 

@@ -69,13 +69,13 @@ class Ledger:
 
     def remove(self, rows: Sequence[AssertionRow]) -> None:
         """Each fact that loses an assertion is rebuilt from the rest, history and all."""
+        families = self._families(rows)
         stored.delete(self._tx, [row.id for row in rows])
         self._rebuild(rows)
+        self._regroup(families)
         self._follow_reverted({row.record for row in rows if row.key})
-        if any(row.alias for row in rows):
-            self._regroup()
 
-    def _names(self, claim: Claim) -> set[str]:
+    def _names(self, claim: Claim) -> frozenset[str]:
         return self._aliases.family(entity_key(claim.entity))
 
     def _fact_on(self, claim: Claim) -> str | None:
@@ -103,11 +103,11 @@ class Ledger:
         earlier = stored.of_facts(self._tx, [fact_id]) if before else []
         turn = max(self._tx.last_seq, earlier[-1].turn + 1 if earlier else 0)
         assertion = replace(assertion, turn=turn)
-        after = project(self._w, fact_id, [*map(from_row, earlier), assertion])
+        after = project(self._w, fact_id, [*map(from_row, earlier), assertion], added=assertion)
         row = to_row(assertion, fact_id, topic)
+        families = self._families([row])
         stored.insert(self._tx, row._replace(entity=entity or row.entity))
-        if row.alias:
-            self._regroup()
+        self._regroup(families)
         return _entry(before, cast(Fact, after), stored.fact_with_assertion(self._tx, row.id))
 
     def _rebuild(self, taken: Sequence[AssertionRow]) -> None:
@@ -118,11 +118,19 @@ class Ledger:
             left = [from_row(row) for row in stored.of_facts(self._tx, [fact_id])]
             project(self._w, fact_id, left, removed)
 
-    def _regroup(self) -> None:
+    def _families(self, rows: Sequence[AssertionRow]) -> dict[str, frozenset[str]]:
+        """For each alias that these rows give, the names that it now belongs with."""
+        return {row.alias: self._aliases.family(row.alias) for row in rows if row.alias}
+
+    def _regroup(self, before: dict[str, frozenset[str]]) -> None:
         """Joins the facts of names that turn out to be one entity's, and parts those that don't."""
-        before, self._aliases = self._aliases, Aliases(self._tx)
+        if not before:
+            return
+        self._aliases = Aliases(self._tx)
+        pairs = ((was, self._aliases.family(alias)) for alias, was in before.items())
+        affected = {name for was, now in pairs if was != now for name in was | now}
         groups: dict[tuple[str, str], list[AssertionRow]] = defaultdict(list)
-        for row in stored.about(self._tx, self._aliases.changed_since(before)):
+        for row in stored.about(self._tx, affected):
             groups[self._aliases.canonical(row.entity), row.topic].append(row)
         claimed: set[str] = set()
         moved: list[AssertionRow] = []
@@ -135,7 +143,7 @@ class Ledger:
                 moved += strays
         self._rebuild(moved)
 
-    def _paraphrased(self, claim: Claim, names: set[str]) -> Fact | None:
+    def _paraphrased(self, claim: Claim, names: frozenset[str]) -> Fact | None:
         """The closest current fact that says the same as a claim without an attribute."""
         if claim.attribute or claim.key:
             return None

@@ -124,9 +124,16 @@ def candidates(
     return [Candidate(row[0], row[1], row[4]) for row in rows if row[2:4] == (domain, None)]
 
 
-def aliases(tx: Transaction) -> list[tuple[str, str]]:
+def meanings(tx: Transaction, aliases: Collection[str]) -> list[tuple[str, str]]:
     return tx.rows(
-        "SELECT DISTINCT alias, means FROM assertions WHERE scope = :scope AND alias IS NOT NULL"
+        "SELECT DISTINCT alias, means FROM assertions WHERE scope = :scope AND alias IN :aliases",
+        aliases=aliases,
+    )
+
+
+def aliases_of(tx: Transaction, names: Collection[str]) -> list[str]:
+    return tx.column(
+        "SELECT alias FROM assertions WHERE scope = :scope AND means IN :names", names=names
     )
 
 

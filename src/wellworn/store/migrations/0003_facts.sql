@@ -25,6 +25,7 @@ CREATE INDEX assertions_by_session ON assertions (scope, session)
     WHERE source IS NULL AND session IS NOT NULL;
 CREATE INDEX assertions_by_key ON assertions (scope, key) WHERE key IS NOT NULL;
 CREATE INDEX assertions_by_alias ON assertions (scope, alias, means) WHERE alias IS NOT NULL;
+CREATE INDEX assertions_by_meaning ON assertions (scope, means, alias) WHERE means IS NOT NULL;
 
 -- Messages that state what a fact has since superseded.
 CREATE TABLE outdated (
