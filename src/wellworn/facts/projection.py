@@ -38,7 +38,11 @@ def draft(claim: Claim, fact_id: str, scope: str, recorded: datetime) -> Fact:
 
 
 def project(
-    w: Writer, fact_id: str, assertions: Sequence[Assertion], removed: Sequence[Assertion] = ()
+    w: Writer,
+    fact_id: str,
+    assertions: Sequence[Assertion],
+    removed: Sequence[Assertion] = (),
+    added: Assertion | None = None,
 ) -> Fact | None:
     """Stores what the assertions add up to. With none left, the fact goes."""
     if not assertions:
@@ -46,14 +50,23 @@ def project(
         w.remove([fact_id])
         return None
     versions = timeline.derive(assertions, w.settings.clear_confidence)
-    history = _history(w, fact_id, versions)
-    history[-1] = _with_free_key(w, _labelled(history[-1], versions[-1], assertions))
-    if (stale := records.get(w.tx, fact_id)) is None:
-        fact = w.add(history[0]) if len(history) == 1 else _add_with_history(w, history)
+    stale = cast(Fact | None, records.get(w.tx, fact_id))
+
+    def history(first: int = 1) -> list[Fact]:
+        *earlier, last = _history(w, fact_id, versions, first)
+        last = _with_free_key(w, _labelled(last, versions[-1], assertions))
+        return [*earlier, _with_standing(last, stale, [*assertions, *removed]) if stale else last]
+
+    if stale is None:
+        fact = _add(w, history())
+    elif removed or not 0 <= len(versions) - stale.version <= 1:
+        fact = w.rewrite(history())
+    elif added and timeline.is_newest(added, assertions):
+        fact = _advance(w, stale, history(stale.version)) or w.rewrite(history())
     else:
-        history[-1] = _with_standing(history[-1], cast(Fact, stale), [*assertions, *removed])
-        before = cast(list[Fact], records.history(w.tx, stale))
-        fact = w.rewrite(history) if removed else _advance(w, before, history)
+        after, settled = history(), records.history(w.tx, stale)[:-1]
+        is_intact = settled == after[: len(settled)] and len(settled) == stale.version - 1
+        fact = (is_intact and _advance(w, stale, after[len(settled) :])) or w.rewrite(after)
     graph.link(w, [fact])
     _mark_outdated(w, fact_id, timeline.outdated_sources(versions))
     return fact
@@ -67,7 +80,9 @@ def _keywords(claim: Claim) -> str:
     return " ".join(word for word in extra if not known.issuperset(terms(word)))
 
 
-def _history(w: Writer, fact_id: str, versions: list[Version]) -> list[Fact]:
+def _history(w: Writer, fact_id: str, versions: list[Version], first: int) -> list[Fact]:
+    """The records of the versions from number `first` on."""
+    versions = versions[first - 1 :]
     ends = [*(version.start for version in versions[1:]), None]
     return [
         replace(
@@ -81,7 +96,7 @@ def _history(w: Writer, fact_id: str, versions: list[Version]) -> list[Fact]:
             sources=_sources(version.rivals + version.supporters),
             conflicts=tuple(dict.fromkeys(rival.claim.text for rival in version.rivals)),
         )
-        for number, (version, end) in enumerate(zip(versions, ends, strict=True), start=1)
+        for number, (version, end) in enumerate(zip(versions, ends, strict=True), start=first)
     ]
 
 
@@ -133,21 +148,18 @@ def _has(claim: Claim, name: str, value: Any) -> bool:
     return name in claim.metadata and claim.metadata[name] == value
 
 
-def _add_with_history(w: Writer, history: list[Fact]) -> Fact:
-    w.add(history[-1])
-    return w.rewrite(history)
+def _add(w: Writer, history: list[Fact]) -> Fact:
+    fact = w.add(history[-1])
+    return fact if len(history) == 1 else w.rewrite(history)
 
 
-def _advance(w: Writer, before: list[Fact], after: list[Fact]) -> Fact:
-    """Takes the cheapest way from one history to the other. Most only change at the end."""
-    *settled, stale = before
-    if not 0 <= len(after) - len(before) <= 1 or settled != after[: len(settled)]:
-        return w.rewrite(after)
-    fresh = after[len(settled)]
+def _advance(w: Writer, stale: Fact, tail: list[Fact]) -> Fact | None:
+    """Changes only the end of a history, from `stale` on. `None` if that will not do."""
+    fresh = tail[0]
     if (fresh.search_text, fresh.at) != (stale.search_text, stale.at):
-        return w.rewrite(after)
+        return None
     w.amend(fresh)
-    return fresh if fresh is after[-1] else w.revise(after[-1])
+    return fresh if fresh is tail[-1] else w.revise(tail[-1])
 
 
 def _mark_outdated(w: Writer, fact_id: str, sources: dict[str, datetime]) -> None:

@@ -57,6 +57,11 @@ def derive(assertions: Iterable[Assertion], clear_confidence: float) -> list[Ver
     return versions
 
 
+def is_newest(assertion: Assertion, assertions: Iterable[Assertion]) -> bool:
+    """If so, it leaves alone every version before the one that it meets."""
+    return max(assertions, key=_chronological) is assertion
+
+
 def outdated_sources(versions: list[Version]) -> dict[str, datetime]:
     """The sources whose claim no longer holds, and since when."""
     current = versions[-1]
