@@ -75,7 +75,7 @@ class Lease:
 
 
 def claim(scope: Scope, kind: JobKind, queued_by: int = _END_OF_TIME) -> Lease | None:
-    """Leases the oldest due job of a kind, with others that can share its model call."""
+    """Leases the longest overdue job of a kind, with others that can share its model call."""
     with scope.write() as w:
         settings, now = w.settings, queue_time()
         rows.fail_abandoned(w.tx, now, settings.job_attempts, _ABANDONED)

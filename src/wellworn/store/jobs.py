@@ -45,7 +45,7 @@ def claimable(tx: Transaction, kind: str, now: int, queued_by: int, limit: int) 
         """
         SELECT name, attempts FROM jobs
         WHERE scope = :scope AND kind = :kind AND queued <= :queued_by AND due <= :now
-        ORDER BY queued LIMIT :limit
+        ORDER BY due, queued LIMIT :limit
         """,
         kind=kind,
         now=now,
@@ -185,13 +185,26 @@ def summary(tx: Transaction) -> JobCounts:
 
 
 def backlogs(connection: Connection, kinds: Collection[str]) -> list[Backlog]:
-    """Of all scopes, the longest overdue first."""
-    rows = connection.rows(
-        """
-        SELECT s.name, j.kind, MIN(j.due) FROM jobs j JOIN scopes s ON s.id = j.scope
-        WHERE j.kind IN :kinds AND j.due IS NOT NULL AND s.name IS NOT NULL
-        GROUP BY s.name, j.kind ORDER BY 3
-        """,
-        {"kinds": kinds},
-    )
-    return [Backlog(*row) for row in rows]
+    """Of all scopes, the longest overdue first.
+
+    It steps through the index from scope to scope. GROUP BY would read every job, every round.
+    """
+    query = """
+        WITH RECURSIVE busy (scope) AS (
+            SELECT MIN(scope) FROM jobs
+            UNION ALL
+            SELECT (SELECT MIN(j.scope) FROM jobs j WHERE j.scope > busy.scope)
+            FROM busy WHERE busy.scope IS NOT NULL
+        )
+        SELECT
+            (SELECT s.name FROM scopes s WHERE s.id = busy.scope),
+            (SELECT MIN(j.due) FROM jobs j WHERE j.scope = busy.scope AND j.kind = :kind)
+        FROM busy
+    """
+    found = [
+        Backlog(scope, kind, due)
+        for kind in kinds
+        for scope, due in connection.rows(query, {"kind": kind})
+        if scope is not None and due is not None
+    ]
+    return sorted(found, key=lambda backlog: backlog.due)

@@ -14,5 +14,5 @@ CREATE TABLE jobs (
     FOREIGN KEY (scope, record) REFERENCES records (scope, id) ON DELETE CASCADE
 ) /*compact*/;
 CREATE INDEX jobs_by_record ON jobs (scope, record);
-CREATE INDEX jobs_in_order ON jobs (scope, kind, queued);
+CREATE INDEX jobs_in_order ON jobs (scope, kind, due, queued);
 CREATE INDEX jobs_by_lease ON jobs (scope, lease) WHERE lease IS NOT NULL;
