@@ -6,9 +6,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from wellworn.records import Episode, Record, StoredMessage
-from wellworn.results import JobCounts
 from wellworn.store import jobs as rows
-from wellworn.store.transaction import Transaction
 
 if TYPE_CHECKING:
     from wellworn.engine import Engine
@@ -36,10 +34,6 @@ def enqueue_enrichment(w: "Writer", records: Iterable[Record]) -> int:
     if ids:
         _add(w, "enrich", ids, timedelta())
     return len(ids)
-
-
-def summary(tx: Transaction) -> JobCounts:
-    return rows.summary(tx)
 
 
 def resume(scope: "Scope") -> None:

@@ -19,8 +19,8 @@ from langgraph.store.base import (
 )
 
 from wellworn.errors import InvalidInput
-from wellworn.intake import documents
-from wellworn.intake.documents import Document
+from wellworn.intake import key_values
+from wellworn.intake.key_values import Document
 from wellworn.memory import Memory
 
 _SHELF = "langgraph"
@@ -47,7 +47,7 @@ class WellwornStore(BaseStore):
 
     def _run(self, op: Op) -> Result:
         if isinstance(op, GetOp):
-            found = documents.get(self._scope, _SHELF, _address(op.namespace, op.key))
+            found = key_values.get(self._scope, _SHELF, _address(op.namespace, op.key))
             return Item(**_fields(found)) if found else None
         if isinstance(op, SearchOp):
             return self._search(op)
@@ -59,18 +59,18 @@ class WellwornStore(BaseStore):
     def _put(self, op: PutOp) -> None:
         address = _address(op.namespace, op.key)
         if op.value is None:
-            documents.delete(self._scope, _SHELF, address)
+            key_values.delete(self._scope, _SHELF, address)
             return
         paths = op.index if isinstance(op.index, list) else None
         parts = [t for path in paths for t in get_text_at_path(op.value, path)] if paths else None
         text = "" if op.index is False else "\n".join(parts or _strings(op.value))
-        documents.put(self._scope, _SHELF, address, dict(op.value), text)
+        key_values.put(self._scope, _SHELF, address, dict(op.value), text)
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
         prefix = list(op.namespace_prefix)
         found = [
             document
-            for document in documents.on_shelf(self._scope, _SHELF)
+            for document in key_values.on_shelf(self._scope, _SHELF)
             if document.address[:-1][: len(prefix)] == prefix
             and _fits(document.value, op.filter or {})
         ]
@@ -80,14 +80,14 @@ class WellwornStore(BaseStore):
         return [SearchItem(**_fields(d), score=scores.get(d.id)) for d in page]
 
     def _scores(self, query: str, found: list[Document], limit: int) -> dict[str, float]:
-        where = {documents.KEY_FIELD: [document.key for document in found]}
+        where = {key_values.KEY_FIELD: [document.key for document in found]}
         context = self._memory.scoped(self._memory.scope).recall(
             query, budget=None, limit=limit, where=where, track=False
         )
         return {item.id: item.score for item in context.items}
 
     def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
-        spaces = {tuple(d.address[:-1]) for d in documents.on_shelf(self._scope, _SHELF)}
+        spaces = {tuple(d.address[:-1]) for d in key_values.on_shelf(self._scope, _SHELF)}
         conditions = op.match_conditions or ()
         matching = {s[: op.max_depth] for s in spaces if all(_matches(s, c) for c in conditions)}
         return sorted(matching)[op.offset : op.offset + op.limit]

@@ -2,7 +2,7 @@
 
 from wellworn.results import Change
 from wellworn.scope import Scope
-from wellworn.store import nearest, scopes
+from wellworn.store import nearest, passages, scopes
 from wellworn.store.meta import EmbedderMark
 
 _BATCH = 500
@@ -13,7 +13,7 @@ def offload(scope: Scope) -> list[Change]:
         if tx.connection.dialect != "postgresql" or tx.embedder is None:
             return []
         since, reached, embedder = nearest.revision(tx), tx.revision, tx.embedder
-        is_large = nearest.count_passages(tx) > scope.settings_in(tx).cached_passages
+        is_large = passages.count(tx) > scope.settings_in(tx).cached_passages
         is_available = nearest.is_available(tx)
         seqs = nearest.indexed_since(tx, since or 0) if is_large and is_available else []
     width = EmbedderMark.from_json(embedder).width

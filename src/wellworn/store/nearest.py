@@ -34,10 +34,6 @@ def is_available(tx: Transaction) -> bool:
     return tx.connection.dialect == "postgresql" and bool(tx.value("SELECT to_regtype('halfvec')"))
 
 
-def count_passages(tx: Transaction) -> int:
-    return int(tx.value("SELECT COUNT(*) FROM passages WHERE scope = :scope"))
-
-
 def drop(tx: Transaction) -> None:
     tx.connection.run(f"DROP TABLE IF EXISTS {_table(tx)}")
     tx.connection.run("DELETE FROM meta WHERE name = :name", {"name": _table(tx)})
