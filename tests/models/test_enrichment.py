@@ -182,3 +182,13 @@ def test_a_model_writes_the_gist_of_a_promoted_record(with_model, model_server, 
     clock.advance(days=1)
     memory.sleep()
     assert memory.get(id_).gist == "Vespa restored in the garage"
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("denial", ["havent", "hardly"])
+def test_a_claim_that_drops_a_negation_is_dropped(with_model, model_server, denial):
+    model_server.script("facts", claims("Ana restored the old Vespa"))
+    memory = with_model()
+    memory.remember(f"I {denial} restored the old Vespa", speaker="Ana")
+    memory.sleep()
+    assert (texts(memory.records("fact")), memory.stats().model.dropped_claims) == ([], 1)

@@ -20,12 +20,14 @@ def _words(listing: str) -> frozenset[str]:
     return frozenset(listing.split())
 
 
-_NEGATIONS = _words("""
-    not no never none nobody nothing nowhere neither nor without cannot hardly non
+NEGATIONS = _words("""
+    not no never none nobody nothing nowhere neither nor without cannot hardly non stopped quit
     cant dont doesnt didnt wont isnt arent wasnt werent shouldnt couldnt wouldnt hasnt havent
-    nicht kein keine keinen keiner keinem nie niemals ohne pas jamais aucun aucune sans
-    nunca sin não nao sem mai senza niet geen nooit не нет ни без никогда
+    nicht kein keine keinen keiner keinem keines nie niemals ohne pas jamais aucun aucune
+    nunca não nao senza niet geen nooit не нет ни без никогда
 """)
+# Each is also a name or another word: reason enough to keep two texts apart, not to deny a fact.
+_POSSIBLE_NEGATIONS = NEGATIONS | _words("mai sans sem sin")
 _NEGATING_PREFIXES = ("un", "dis", "non", "in", "im", "ir", "il", "de")
 _OPPOSITES = [
     tuple(map(_words, pair.split("/")))
@@ -103,7 +105,7 @@ def _read(text: str) -> _Details:
 
 def _fold(word: str) -> str:
     word = word.casefold().removesuffix("'s")
-    if word in _NEGATIONS or word.endswith("n't"):
+    if word in _POSSIBLE_NEGATIONS or word.endswith("n't"):
         return "not"
     if word in NUMBER_WORDS:
         return str(NUMBER_WORDS[word])
