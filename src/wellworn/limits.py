@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from wellworn.errors import InvalidInput
+from wellworn.values import Value
 
 MAX_TEXT_CHARS = 1_000_000
 MAX_LABEL_CHARS = 512
@@ -17,6 +18,11 @@ MAX_DATA_BYTES = 256 * 1024
 MAX_DATA_DEPTH = 32
 MAX_STEPS = 10_000
 MAX_EPISODE_CHARS = 8_000_000
+MAX_ITEMS = 1_000_000
+MAX_LIST_CHARS = 250_000_000
+
+# What a number, a None or an empty container counts for.
+_VALUE_CHARS = 16
 
 # Neither database can hold a lone surrogate, and PostgreSQL cannot hold NUL.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -52,10 +58,41 @@ def checked_names(values: object, name: str) -> tuple[str, ...]:
     listed = [values] if isinstance(values, str) else values or ()
     if not isinstance(listed, Iterable):
         raise InvalidInput(f"{name} must be a list of names, not {type(values).__name__}.")
-    names = tuple(dict.fromkeys(checked_name(value, f"A name in {name}") for value in listed))
-    if len(names) > MAX_NAMES:
-        raise InvalidInput(f"{name} has {len(names):,} names; the limit is {MAX_NAMES}.")
-    return names
+    given = checked_list(listed, name, "Pass fewer.")
+    distinct: dict[str, None] = {}
+    for value in given:
+        distinct[checked_name(value, f"A name in {name}")] = None
+        if len(distinct) > MAX_NAMES:
+            raise InvalidInput(f"{name} has too many names; the limit is {MAX_NAMES}. Pass fewer.")
+    return tuple(distinct)
+
+
+def checked_list(items: Iterable[Any], name: str, advice: str, limit: int = MAX_ITEMS) -> list[Any]:
+    """Lists an iterable, which may be endless, for as long as it stays within the limits."""
+    listed: list[Any] = []
+    chars = 0
+    for item in items:
+        listed.append(item)
+        chars += _weight(item, MAX_LIST_CHARS - chars)
+        if len(listed) > limit:
+            raise InvalidInput(f"{name} has over {limit:,} items. {advice}")
+        if chars > MAX_LIST_CHARS:
+            raise InvalidInput(f"{name} holds over {MAX_LIST_CHARS:,} characters. {advice}")
+    return listed
+
+
+def _weight(item: object, room: int, depth: int = 0) -> int:
+    """Roughly how many characters it holds. Counting stops once that is more than `room`."""
+    if isinstance(item, str | bytes):
+        return len(item) + 1
+    if isinstance(item, Value) or hasattr(item, "model_dump"):
+        item = getattr(item, "__dict__", None)
+    parts = item.values() if isinstance(item, Mapping) else item if isinstance(item, list) else ()
+    weight = _VALUE_CHARS
+    for part in parts if depth < MAX_DATA_DEPTH else ():
+        if (weight := weight + _weight(part, room - weight, depth + 1)) > room:
+            break
+    return weight
 
 
 def checked_count(value: object, name: str) -> int:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from wellworn.errors import InvalidInput
-from wellworn.limits import checked_name
+from wellworn.limits import MAX_STEPS, checked_list, checked_name
 from wellworn.records import Episode, Fact, Record, Skill
 from wellworn.results import Context, Served
 from wellworn.scope import Scope
@@ -45,9 +45,8 @@ def find_servings(scope: Scope, contexts: Contexts) -> tuple[list[Serving], list
     given = [contexts] if isinstance(contexts, Context | str) else contexts
     if not isinstance(given, Iterable):
         raise InvalidInput("context must be a Context, its id, or a list of those.")
-    found = {
-        getattr(context, "id", str(context)): find_serving(scope, context) for context in given
-    }
+    listed = checked_list(given, "context", "Pass only those that the task used.", MAX_STEPS)
+    found = {getattr(each, "id", str(each)): find_serving(scope, each) for each in listed}
     return [s for s in found.values() if s], [id_ for id_, s in found.items() if not s]
 
 

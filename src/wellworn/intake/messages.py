@@ -14,7 +14,7 @@ from wellworn.formats.chat import to_message, usual_role
 from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.turns import match_turns
 from wellworn.labels import Labels, clean_text
-from wellworn.limits import checked_name, optional_name
+from wellworn.limits import checked_list, checked_name, optional_name
 from wellworn.records import Message, StoredMessage
 from wellworn.results import Entry, Receipt
 from wellworn.scope import Scope
@@ -49,7 +49,8 @@ def remember(scope: Scope, content: Content, defaults: Defaults) -> Receipt:
             f"Cannot remember a {type(content).__name__}. Pass a string, a Message, "
             "or a list of Messages or chat messages."
         )
-    turns: list[Any] = [content] if is_single else list(content)  # type: ignore[arg-type]
+    given: Any = [content] if is_single else content
+    turns = checked_list(given, "content", "Remember it in batches, or `ingest` a file.")
     run = MessageRun(scope, defaults)
     inputs = [run.draft(turn, None if is_single else place) for place, turn in enumerate(turns)]
     return run.store(inputs, resent=not is_single)

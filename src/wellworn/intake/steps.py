@@ -2,13 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any, TypeAlias
 
 from wellworn.errors import InvalidInput
 from wellworn.formats.chat import to_steps
 from wellworn.labels import clean_data, clean_text
-from wellworn.limits import MAX_EPISODE_CHARS, MAX_STEPS, MAX_TEXT_CHARS, optional_name
+from wellworn.limits import (
+    MAX_EPISODE_CHARS,
+    MAX_STEPS,
+    MAX_TEXT_CHARS,
+    checked_list,
+    optional_name,
+)
 from wellworn.records import Step, read_outcome
 
 StepLike: TypeAlias = str | Step | Mapping[str, Any]
@@ -18,9 +24,8 @@ def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
     """Checked and masked, like all stored text."""
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         raise InvalidInput("steps must be a list of strings, Steps or chat messages.")
-    items = [_plain(item) for item in islice(given, MAX_STEPS + 1)]
-    if len(items) > MAX_STEPS:
-        raise InvalidInput(f"An episode has at most {MAX_STEPS:,} steps. Record it in parts.")
+    listed = checked_list(given, "steps", "Record the episode in parts.", MAX_STEPS)
+    items = [_plain(item) for item in listed]
     steps, size = [], 0
     for step in _steps(items):
         steps.append(_cleaned(step))

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TextIO
@@ -33,6 +33,13 @@ _CLUTTER = ("node_modules", "__pycache__", "__MACOSX")
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
+@dataclass
+class _Allowance:
+    """The bytes that a file may still unpack to. An archive's members share one."""
+
+    left: int = MAX_UNPACKED_BYTES
+
+
 @dataclass(frozen=True)
 class Source:
     """One file. It can be read any number of times."""
@@ -44,6 +51,7 @@ class Source:
     opener: Callable[[], IO[bytes]]
     is_named: bool = False
     """The caller asked for this very file, and not for a folder or archive that holds it."""
+    allowance: _Allowance = field(default_factory=_Allowance)
 
     @cached_property
     def path(self) -> PurePosixPath:
@@ -70,7 +78,7 @@ class Source:
     @cached_property
     def _encoding(self) -> str:
         with self._bytes() as stream:
-            return encoding_of(_chunks(stream))
+            return encoding_of(_chunks(stream, self.allowance))
 
     @contextmanager
     def _bytes(self) -> Iterator[IO[bytes]]:
@@ -154,6 +162,9 @@ def _archive_or_file(path: Path, name: str, is_named: bool) -> Iterator[Source |
             raise InvalidInput("it is an Office file; save it as CSV or as text")
         if len(members) > MAX_FILES:
             raise InvalidInput(f"it holds over {MAX_FILES:,} files; unpack it and import parts")
+        if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+            raise InvalidInput("it unpacks to over 4 GB; unpack it and import parts")
+        allowance = _Allowance()  # A member may itself be compressed, beyond its stated size.
         for member in members:
             inner = f"{name}/{member.filename}"
             if member.flag_bits & 1:
@@ -161,7 +172,8 @@ def _archive_or_file(path: Path, name: str, is_named: bool) -> Iterator[Source |
             elif any(map(_is_clutter, PurePosixPath(member.filename).parts)):
                 yield Skipped(inner, "it is hidden, or in a tool's own folder")
             elif not member.is_dir():
-                yield Source(inner, f"{path}/{member.filename}", partial(archive.open, member))
+                opener = partial(archive.open, member)
+                yield Source(inner, f"{path}/{member.filename}", opener, allowance=allowance)
 
 
 def _is_clutter(name: str) -> bool:
@@ -173,12 +185,11 @@ def _shown(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
-def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
-    size = 0
+def _chunks(stream: IO[bytes], allowance: _Allowance) -> Iterator[bytes]:
     while chunk := stream.read(1024 * 1024):
-        size += len(chunk)
-        if size > MAX_UNPACKED_BYTES:
-            raise InvalidInput("it holds over 4 GB; split it")
+        allowance.left -= len(chunk)
+        if allowance.left < 0:
+            raise InvalidInput("it holds over 4 GB, or its archive does; split it")
         yield chunk
 
 

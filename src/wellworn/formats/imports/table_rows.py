@@ -3,8 +3,9 @@
 import csv
 from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
+from wellworn.errors import InvalidInput
 from wellworn.formats.imports.fields import field_name
 from wellworn.formats.imports.items import Row, Skipped
 from wellworn.formats.imports.sources import Source
@@ -12,6 +13,8 @@ from wellworn.limits import MAX_TEXT_CHARS
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
+_MAX_CELL_CHARS = 8 * MAX_TEXT_CHARS
+_MAX_ROW_CHARS = 2 * _MAX_CELL_CHARS
 
 
 class Header(NamedTuple):
@@ -35,11 +38,13 @@ def find_header(head: str, known_names: Collection[str]) -> Header | None:
 
 def table_rows(source: Source, header: Header) -> Iterator[Row | Skipped]:
     # The limit is global to the process, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_TEXT_CHARS))
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARS))
     with source.text() as text:
-        lines = islice(text, header.line, None)
-        reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+        lines = _Lines(text)
+        body = islice(lines, header.line, None)
+        reader = csv.reader(body, delimiter=header.separator, skipinitialspace=True, strict=True)
         while True:
+            lines.start_row()
             first = header.line + reader.line_num + 1
             origin = f"{source.name}:{first}"
             try:
@@ -52,6 +57,23 @@ def table_rows(source: Source, header: Header) -> Iterator[Row | Skipped]:
                 continue
             if any(cells):
                 yield _row(origin, header.columns, cells)
+
+
+class _Lines:
+    """A file's lines. `csv` takes in a whole line, and a whole row, before its limit applies."""
+
+    def __init__(self, text: TextIO) -> None:
+        self._text, self._left = text, _MAX_ROW_CHARS
+
+    def start_row(self) -> None:
+        self._left = _MAX_ROW_CHARS
+
+    def __iter__(self) -> Iterator[str]:
+        while line := self._text.readline(self._left + 1):
+            self._left -= len(line)
+            if self._left < 0:
+                raise InvalidInput(f"a row is over {_MAX_ROW_CHARS:,} characters; split it")
+            yield line
 
 
 def _header(line: str, number: int, separator: str, known_names: Collection[str]) -> Header:
