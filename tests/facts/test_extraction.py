@@ -87,3 +87,22 @@ def test_recall_follows_the_graph_and_erasure_does_too(memory):
     memory.erase(entity="Bea")
     assert not any("Bea" in text for text in texts(memory.records()))
     assert "Tom plays the drums" in texts(memory.records())
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("held", "said", "ends"),
+    [
+        ("I drive a Civic", "I sold my Civic last week", True),
+        ("I drive a Tesla", "I sold my Tesla shares", False),
+        ("I have a dog", "my dog died", True),
+        ("I have a dog", "My dog died in the game", False),
+        ("I have a dog", "My sister's dog died", False),
+        ("Always answer in French", "stop answering in French", True),
+        ("Always answer in French", "Stop replying in German", False),
+    ],
+)
+def test_a_plain_ending_ends_its_own_fact_only(memory, held, said, ends):
+    (fact,) = memory.remember(held, at="2026-01-01").derived
+    memory.remember(said, at="2026-03-01")
+    assert memory.get(fact.id).negated == ends
