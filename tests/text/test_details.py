@@ -56,3 +56,8 @@ def test_the_answer_does_not_depend_on_order(a, b):
 @given(st.lists(st.integers(), min_size=2, max_size=2, unique=True))
 def test_different_numbers_always_differ(numbers):
     assert not same_details(*(f"The limit is {number} a day" for number in numbers))
+
+
+@pytest.mark.parametrize("other", ["I am smoking", "I am not smoking"])
+def test_an_ending_is_neither_the_thing_nor_its_denial(other):
+    assert not same_details("I quit smoking", other)

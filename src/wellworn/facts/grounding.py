@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from wellworn.facts.claim import USER
 from wellworn.facts.extractor.sentences import asserted_sentences
-from wellworn.text.details import NEGATIONS
+from wellworn.text.details import ENDINGS, NEGATIONS
 from wellworn.text.entities import find_names
 from wellworn.text.terms import fold, terms, words
 
@@ -53,7 +53,9 @@ _NAMES_FOR_USER = re.compile(
     r"\b(?:the )?user(?:'s)?\b|\b(?:be)?nutzer(?:in)?\b|\busuari[oa]\b"
     r"|\butilisateur\b|用户|ユーザー"
 )
-_NEGATION = re.compile(rf"n't\b|\b(?:{'|'.join(sorted(NEGATIONS))}|used to)\b|[不没沒]|ない|ません")
+_NEGATION = re.compile(
+    rf"n't\b|\b(?:{'|'.join(sorted(NEGATIONS | ENDINGS))}|used to)\b|[不没沒]|ない|ません"
+)
 _AVERSION = re.compile(r"\b(?:hate|dislike|detest|loathe|avoid|hass)\w{0,3}\b")
 _INTENT = re.compile(
     r"'d\b|'ll\b|\b(?:would|could|might|will|should|gonna|going to|want|wants|wanna|plan|plans"

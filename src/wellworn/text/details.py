@@ -21,13 +21,15 @@ def _words(listing: str) -> frozenset[str]:
 
 
 NEGATIONS = _words("""
-    not no never none nobody nothing nowhere neither nor without cannot hardly non stopped quit
+    not no never none nobody nothing nowhere neither nor without cannot hardly non
     cant dont doesnt didnt wont isnt arent wasnt werent shouldnt couldnt wouldnt hasnt havent
     nicht kein keine keinen keiner keinem keines nie niemals ohne pas jamais aucun aucune
     nunca não nao senza niet geen nooit не нет ни без никогда
 """)
 # Each is also a name or another word: reason enough to keep two texts apart, not to deny a fact.
 _POSSIBLE_NEGATIONS = NEGATIONS | _words("mai sans sem sin")
+ENDINGS = _words("stopped quit")
+"""They deny too, but "I quit smoking" is not "I never smoked"."""
 _NEGATING_PREFIXES = ("un", "dis", "non", "in", "im", "ir", "il", "de")
 _OPPOSITES = [
     tuple(map(_words, pair.split("/")))
@@ -77,7 +79,7 @@ def same_details(a: str, b: str) -> bool:
     if first.quantities != second.quantities or first.times != second.times:
         return False
     # Order matters: "Ana owes Bo" is not "Bo owes Ana", and a "not" belongs to someone.
-    marked = first.names | second.names | {"not"}
+    marked = first.names | second.names | ENDINGS | {"not"}
     if [w for w in first.words if w in marked] != [w for w in second.words if w in marked]:
         return False
     only_first, only_second = {*first.words} - {*second.words}, {*second.words} - {*first.words}
