@@ -126,7 +126,7 @@ def about(tx: Transaction, entity: str) -> list[str]:
     rows = stored.about(tx, names)
     found = {id_ for row in rows for id_ in (row.record, row.source) if id_}
     if pattern := _written(names):
-        found.update(id_ for id_, *content in mentions.contents(tx) if _names(pattern, *content))
+        found.update(row[0] for row in mentions.contents(tx) if _names(pattern, *row[1:]))
         found.update(row.record for row in stated_in_passing(tx, entity))
         found.update(
             row.source for row in stored.with_source(tx) if row.source and _says(pattern, row)

@@ -38,7 +38,7 @@ def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
 
 
 def fitted(steps: Sequence[Step]) -> list[Step]:
-    """Checked steps, cut down to what an episode holds: its middle first, then its longest texts."""
+    """Checked steps, cut to what an episode holds: its middle first, then its longest texts."""
     kept = list(steps)
     if len(kept) > MAX_STEPS:
         half = (MAX_STEPS - 1) // 2
