@@ -75,7 +75,7 @@ def _wanted(tx: Transaction, record: Record, change: Update) -> Record:
     wanted = record if change.version is None else _rolled_back(tx, record, change.version)
     if change.text is not None and change.text != record.text:
         wanted = replace(wanted, text=change.text, gist=None, promoted=None, fidelity=0)
-    return wanted if change.metadata is None else replace(wanted, metadata=change.metadata)
+    return wanted if change.metadata is None else replace(wanted, metadata=dict(change.metadata))
 
 
 def _says_the_same(wanted: Record, record: Record) -> bool:
