@@ -40,9 +40,11 @@ A duration is a number of seconds, a string such as `30s`, `45m`, `6h`, `90d` or
 | A text | 1,000,000 characters; a fact 10,000, a skill 100,000 |
 | A scope, session, key or other name | 512 characters |
 | `metadata` or `features` | 256 KiB, nested 32 deep |
+| A list given to `remember` | 1,000,000 messages and 250,000,000 characters |
 | An episode | 10,000 steps and 8,000,000 characters |
 | A query | 2,000 characters of it are searched |
-| An import | 100,000 files, 4 GiB unpacked; a document 50,000,000 characters |
+| An import | 100,000 files, 4 GiB in a file or archive; a document 50,000,000 characters |
+| A row of a CSV file | 16,000,000 characters |
 | A file in a memory directory | 1,000,000 bytes |
 """
 COMMANDS = """\

@@ -73,6 +73,19 @@ def test_a_sliding_window_and_a_regenerated_reply_add_only_what_is_new(memory):
     assert texts(memory.records("message")) == ["one", "two", "three", "four", "five", "six", "SIX"]
 
 
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [("continue", "Step one"), ("continue", "Step two"), ("continue", "Step one")],
+        [("yes",), ("Delete it too?",), ("yes",)],
+    ],
+)
+def test_sending_only_what_is_new_loses_no_turn_that_was_said_before(memory, calls):
+    for said in calls:
+        memory.remember(chat(*said), session="s")
+    assert texts(memory.records("message")) == [text for said in calls for text in said]
+
+
 def test_chat_messages_give_their_words_and_report_what_has_none(memory):
     receipt = memory.remember(
         [
@@ -195,3 +208,13 @@ def test_every_result_converts_to_and_from_json(memory):
         assert Record.from_json(record.to_json()) == record
     with pytest.raises(InvalidInput, match="not the JSON of a Receipt"):
         Receipt.from_json("[")
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("given", "stored"), [("Human", "user"), ("ai", "assistant"), ("Critic", "critic")]
+)
+def test_a_role_has_one_name_however_it_is_given(memory, given, stored):
+    memory.remember("one", role=given)
+    memory.remember([Message("two", role=given), {"role": given, "content": "three"}])
+    assert [message.role for message in memory.records()] == [stored] * 3

@@ -109,6 +109,7 @@ def neighbourhood(tx: Transaction, name: str) -> Neighbourhood:
     stated = records.by_id(tx, [id_ for id_, passing in rows if not passing]).values()
     facts = [fact for fact in stated if isinstance(fact, Fact) and fact.status == "active"]
     together = mentions.in_records(tx, [id_ for id_, _ in rows])
+    aliases.look_up(other for _, other in together)
     pairs = {(id_, aliases.canonical(other)) for id_, other in together if other not in names}
     others = _folded(mentions.tallies(tx, {other for _, other in together}), aliases)
     linked = Counter(sorted(others[other].name for _, other in pairs)).most_common()
@@ -125,7 +126,7 @@ def about(tx: Transaction, entity: str) -> list[str]:
     rows = stored.about(tx, names)
     found = {id_ for row in rows for id_ in (row.record, row.source) if id_}
     if pattern := _written(names):
-        found.update(id_ for id_, *content in mentions.contents(tx) if _names(pattern, *content))
+        found.update(row[0] for row in mentions.contents(tx) if _names(pattern, *row[1:]))
         found.update(row.record for row in stated_in_passing(tx, entity))
         found.update(
             row.source for row in stored.with_source(tx) if row.source and _says(pattern, row)
@@ -143,6 +144,7 @@ def stated_in_passing(tx: Transaction, entity: str) -> list[AssertionRow]:
 
 
 def _folded(tallies: Sequence[Tally], aliases: Aliases) -> dict[str, Entity]:
+    aliases.look_up(tally.entity for tally in tallies)
     groups = defaultdict(list)
     for tally in tallies:
         groups[aliases.canonical(tally.entity)].append(tally)
@@ -202,19 +204,23 @@ def _salience(facts: int, passing: int) -> float:
     return round(min(1, math.log1p(FACT_WEIGHT * facts + passing) / math.log1p(SATURATION)), 3)
 
 
-def _written(names: set[str]) -> re.Pattern[str] | None:
+def _written(names: frozenset[str]) -> re.Pattern[str] | None:
     """Matches the names as people write them. Nobody calls themselves "user"."""
     return mention_pattern(sorted(names - {USER})) if names - {USER} else None
 
 
 def _says(pattern: re.Pattern[str], row: AssertionRow) -> bool:
     claim = from_row(row).claim
-    return any(map(pattern.search, _strings([claim.text, claim.value, claim.metadata])))
+    return any(
+        map(pattern.search, _strings([claim.text, claim.entity, claim.value, claim.metadata]))
+    )
 
 
-def _names(pattern: re.Pattern[str], texts: list[str], documents: list[str]) -> bool:
-    decoded = [msgspec.json.decode(document) for document in documents]
-    return any(map(pattern.search, (*texts, *_strings(decoded))))
+def _names(pattern: re.Pattern[str], texts: list[str], metadata: str, bodies: list[str]) -> bool:
+    """Only a record's own fields are bookkeeping. A caller's may have the same names."""
+    fields = (field for body in bodies for field in msgspec.json.decode(body).items())
+    content = [value for name, value in fields if name not in _BOOKKEEPING]
+    return any(map(pattern.search, _strings([texts, msgspec.json.decode(metadata), content])))
 
 
 def _strings(data: object) -> Iterator[str]:
@@ -224,4 +230,4 @@ def _strings(data: object) -> Iterator[str]:
         for part in data:
             yield from _strings(part)
     elif isinstance(data, dict):
-        yield from _strings([part for name, part in data.items() if name not in _BOOKKEEPING])
+        yield from _strings(list(data.values()))

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import cast
 
-from wellworn.admission import REMOVED
+from wellworn.admission import REMOVED, key_holder
 from wellworn.errors import InvalidInput
-from wellworn.facts import graph
 from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.extractor.patterns import patterns_with
 from wellworn.facts.extractor.reader import read_claims
@@ -20,7 +19,7 @@ from wellworn.records import Fact, Record, StoredMessage
 from wellworn.results import Entry, Receipt
 from wellworn.scope import Scope
 from wellworn.store import facts as stored
-from wellworn.store import lookups, records, tombstones
+from wellworn.store import records, tombstones
 from wellworn.store.facts import AssertionRow
 from wellworn.text.entities import entity_key
 from wellworn.text.secrets import MASK, mask, mask_data
@@ -41,7 +40,7 @@ def extract(scope: Scope, messages: Iterable[StoredMessage]) -> list[Claim]:
     return [
         replace(claim, source=m.id, session=m.session, domain=m.domain, metadata=m.metadata)
         for m in messages
-        if m.role in ("user", "human")
+        if m.role == "user"
         for claim in read_claims(m.text, m.speaker, m.at, patterns)
     ]
 
@@ -51,8 +50,13 @@ def drafts(scope: Scope, claims: Iterable[Claim]) -> list[Fact]:
     return [draft(claim, "", scope.name, claim.at) for claim in claims]
 
 
+def can_assert(record: Record) -> bool:
+    """A record that is out of service asserts nothing."""
+    return record.status not in ("retired", "pending", "forgotten")
+
+
 def assert_claims(w: Writer, claims: Sequence[Claim]) -> list[Entry]:
-    """Files claims made by stored records. One whose source has gone meanwhile is dropped."""
+    """Files claims made by stored records. One whose source has left service is dropped."""
     if not claims:
         return []
     sources = records.by_id(w.tx, {claim.source for claim in claims if claim.source})
@@ -60,7 +64,7 @@ def assert_claims(w: Writer, claims: Sequence[Claim]) -> list[Entry]:
     return [
         ledger.add(_from_source(w, claim, source))
         for claim in claims
-        if (source := sources.get(claim.source or "")) and source.status != "forgotten"
+        if (source := sources.get(claim.source or "")) and can_assert(source)
     ]
 
 
@@ -130,18 +134,13 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
         Ledger(w).remove(list(rows.values()))
 
 
-def withdraw_labelled(
-    w: Writer, *, session: str | None = None, key: str | None = None, entity: str | None = None
-) -> None:
-    """Takes back what callers stated in a session, under a key, or with mention of an entity."""
-    if key is not None:
-        rows = stored.with_key(w.tx, key)
-    elif session is not None:
-        rows = [row for row in stored.without_source(w.tx) if row.session == session]
-    else:
-        rows = graph.stated_in_passing(w.tx, entity) if entity is not None else []
+def withdraw_stated(w: Writer, rows: Sequence[AssertionRow]) -> set[str]:
+    """Takes back callers' statements. Returns the facts that rest on no others, to be erased."""
+    taken, fed = {row.id for row in rows}, {row.record for row in rows}
+    surviving = {row.record for row in stored.of_facts(w.tx, fed) if row.id not in taken}
     _bury(w, rows)
-    Ledger(w).remove(rows)
+    Ledger(w).remove([row for row in rows if row.record in surviving])
+    return fed - surviving
 
 
 def _from_source(w: Writer, claim: Claim, source: Record) -> Assertion:
@@ -163,18 +162,16 @@ def _state(w: Writer, claim: Claim, is_dated: bool) -> Entry:
     assertion = Assertion(id=identity, claim=claim, recorded=w.now, witness=witness)
     if (is_dated or claim.key) and tombstones.is_buried(w.tx, identity.encode()):
         return REMOVED
-    if claim.key and (earlier := _keyed(w, claim.key)):
+    if (
+        claim.key
+        and key_holder(w.tx, claim.key, "fact")[0]
+        and (earlier := stored.with_key(w.tx, claim.key))
+    ):
         return _restate(w, assertion, earlier)
     if is_dated or claim.key:
         return Ledger(w).add(replace(assertion, thread=claim.session if is_dated else _LIVE))
     # Without a time, it is said now, and may bring back a value that held before.
     return Ledger(w).add(replace(assertion, id=digest(identity, w.tx.revision), thread=_LIVE))
-
-
-def _keyed(w: Writer, key: str) -> list[AssertionRow]:
-    if (found := lookups.keyed(w.tx, key)) and found[1] != "fact":
-        raise InvalidInput(f"The key {key!r} belongs to a {found[1]}. Use another key.")
-    return stored.with_key(w.tx, key)
 
 
 def _restate(w: Writer, assertion: Assertion, earlier: list[AssertionRow]) -> Entry:
@@ -187,7 +184,7 @@ def _restate(w: Writer, assertion: Assertion, earlier: list[AssertionRow]) -> En
     if claim.attribute is None:
         claim = replace(claim, at=max(claim.at, last.at))
     revision = replace(assertion, id=f"{assertion.id}.{len(earlier)}", claim=claim, corrects=True)
-    return Ledger(w).correct(revision, fact_id)
+    return Ledger(w).restate(revision, earlier)
 
 
 def _reread(w: Writer, fact: Fact, past: list[Claim], text: str) -> Claim:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any, TypeAlias
 
-from wellworn import duplicates, jobs, schedule
+from wellworn import schedule
 from wellworn.admission import REMOVED, Admitted, Draft, admit, input_digest, settled
 from wellworn.errors import InvalidInput
-from wellworn.facts import graph
 from wellworn.facts import intake as facts
-from wellworn.formats.chat import to_message
+from wellworn.formats.chat import to_message, usual_role
+from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.turns import match_turns
 from wellworn.labels import Labels, clean_text
-from wellworn.limits import checked_name, optional_name
+from wellworn.limits import checked_list, checked_name, optional_name
 from wellworn.records import Message, StoredMessage
 from wellworn.results import Entry, Receipt
 from wellworn.scope import Scope
@@ -22,7 +22,7 @@ from wellworn.store import lookups, tombstones
 from wellworn.store.transaction import Transaction
 from wellworn.text.secrets import mask
 from wellworn.values import new_id
-from wellworn.writer import IDENTITY_BYTES, Writer
+from wellworn.writer import IDENTITY_BYTES
 
 Turn: TypeAlias = str | Message | Mapping[str, Any]
 Content: TypeAlias = Turn | Iterable[Turn]
@@ -30,7 +30,6 @@ Input: TypeAlias = Draft[StoredMessage] | Entry
 """A message ready to store, or what became of it."""
 
 BATCH = 256
-_INSTRUCTION_ROLES = ("system", "developer")
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,8 @@ def remember(scope: Scope, content: Content, defaults: Defaults) -> Receipt:
             f"Cannot remember a {type(content).__name__}. Pass a string, a Message, "
             "or a list of Messages or chat messages."
         )
-    turns: list[Any] = [content] if is_single else list(content)  # type: ignore[arg-type]
+    given: Any = [content] if is_single else content
+    turns = checked_list(given, "content", "Remember it in batches, or `ingest` a file.")
     run = MessageRun(scope, defaults)
     inputs = [run.draft(turn, None if is_single else place) for place, turn in enumerate(turns)]
     return run.store(inputs, resent=not is_single)
@@ -94,11 +94,12 @@ class MessageRun:
             )
         labels = _labels(message, self._defaults.labels, place)
         speaker = optional_name(_given(message.speaker, self._defaults.speaker), "speaker")
+        role = checked_name(_given(message.role, self._defaults.role), "role")
         record = StoredMessage(
             id=new_id("msg"),
             text=text,
             speaker=speaker and mask(speaker),
-            role=checked_name(_given(message.role, self._defaults.role), "role").lower(),
+            role=usual_role(role).lower(),
             **labels.fields(self._scope.name, self._scope.now(), self.zone),
         )
         digest = _digest(record, is_dated=labels.at is not None)
@@ -140,25 +141,10 @@ class MessageRun:
             if resent and w.tx.revision > revision + 1:  # Another writer came between.
                 todo = self._unsettled(w.tx, inputs, resent)
             results = [admit(w, d) if isinstance(d, Draft) else Admitted(d) for d in todo]
-            stored = [r.record for r in results if r.record and not r.previous]
-            graph.link(w, stored)
-            derived = facts.assert_claims(w, claims)
-            revised = [r.record for r in results if r.record and r.previous]
-            derived += reread(self._scope, w, revised)
-            pending = jobs.enqueue_enrichment(w, stored + revised)
+            written = [Written(r.record, r.previous) for r in results if r.record]
+            derived, pending = follow(self._scope, w, written, claims)
             schedule.note_write(w, episodes=0)
         return Receipt.of((result.entry for result in results), derived, pending)
-
-
-def reread(scope: Scope, w: Writer, revised: Sequence[StoredMessage]) -> list[Entry]:
-    """Replaces what was drawn from messages whose text has changed."""
-    if not revised:
-        return []
-    ids = [message.id for message in revised]
-    duplicates.release(w, ids)
-    facts.withdraw(w, ids)
-    graph.link(w, revised)
-    return facts.assert_claims(w, facts.extract(scope, revised))
 
 
 def _known_turns(
@@ -175,13 +161,11 @@ def _known_turns(
         if tombstones.is_buried(tx, identity):
             known[draft.record.id] = REMOVED
             buried.add(identity)
-        elif draft.record.role not in _INSTRUCTION_ROLES:
+        elif draft.record.role != "system":
             sent.append((draft.record.id, identity))
         elif identity in holders:  # Instructions lead every window, and may change between calls.
             known[draft.record.id] = Entry("unchanged", holders[identity])
-    dialogue = [
-        turn for turn in stored if turn[1] not in _INSTRUCTION_ROLES and turn[2] not in buried
-    ]
+    dialogue = [turn for turn in stored if turn[1] != "system" and turn[2] not in buried]
     places = match_turns([turn[2] for turn in dialogue], [identity for _, identity in sent])
     for (draft_id, _), place in zip(sent, places, strict=False):
         known[draft_id] = Entry("unchanged", dialogue[place][0])

@@ -1,13 +1,20 @@
 """Reads an episode's steps, in whichever form they were given."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby, islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import Any, TypeAlias
 
 from wellworn.errors import InvalidInput
 from wellworn.formats.chat import to_steps
 from wellworn.labels import clean_data, clean_text
-from wellworn.limits import MAX_EPISODE_CHARS, MAX_STEPS, MAX_TEXT_CHARS, optional_name
+from wellworn.limits import (
+    MAX_EPISODE_CHARS,
+    MAX_STEPS,
+    MAX_TEXT_CHARS,
+    checked_list,
+    optional_name,
+)
 from wellworn.records import Step, read_outcome
 
 StepLike: TypeAlias = str | Step | Mapping[str, Any]
@@ -17,9 +24,8 @@ def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
     """Checked and masked, like all stored text."""
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         raise InvalidInput("steps must be a list of strings, Steps or chat messages.")
-    items = [_plain(item) for item in islice(given, MAX_STEPS + 1)]
-    if len(items) > MAX_STEPS:
-        raise InvalidInput(f"An episode has at most {MAX_STEPS:,} steps. Record it in parts.")
+    listed = checked_list(given, "steps", "Record the episode in parts.", MAX_STEPS)
+    items = [_plain(item) for item in listed]
     steps, size = [], 0
     for step in _steps(items):
         steps.append(_cleaned(step))
@@ -29,6 +35,31 @@ def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
                 f"The steps hold over {MAX_EPISODE_CHARS:,} characters. Shorten the observations."
             )
     return tuple(steps)
+
+
+def fitted(steps: Sequence[Step]) -> list[Step]:
+    """Checked steps, cut to what an episode holds: its middle first, then its longest texts."""
+    kept = list(steps)
+    if len(kept) > MAX_STEPS:
+        half = (MAX_STEPS - 1) // 2
+        kept[half:-half] = [Step(f"({len(kept) - 2 * half:,} steps left out)")]
+    longest = MAX_TEXT_CHARS
+    while longest and sum(len(step.to_json()) for step in kept) > MAX_EPISODE_CHARS:
+        longest //= 2
+        kept = [_shortened(step, longest) for step in kept]
+    return kept
+
+
+def _shortened(step: Step, longest: int) -> Step:
+    def cut(text: str) -> str:
+        return text if len(text) <= longest else f"{text[:longest]}…"
+
+    return replace(
+        step,
+        action=cut(step.action),
+        observation=step.observation and cut(step.observation),
+        arguments=step.arguments if len(str(step.arguments)) <= longest else None,
+    )
 
 
 def _plain(item: Any) -> Any:

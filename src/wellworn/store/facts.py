@@ -63,8 +63,21 @@ def without_source(tx: Transaction) -> list[AssertionRow]:
     return _select(tx, "source IS NULL")
 
 
+def stated_in(tx: Transaction, session: str) -> list[AssertionRow]:
+    return _select(tx, "source IS NULL AND session = :session", session=session)
+
+
 def with_source(tx: Transaction) -> list[AssertionRow]:
     return _select(tx, "source IS NOT NULL")
+
+
+def filing(tx: Transaction, fact: str) -> tuple[str, str]:
+    """The entity, by one of its names, and the topic that a fact answers to."""
+    (found,) = tx.rows(
+        "SELECT entity, topic FROM assertions WHERE scope = :scope AND record = :fact LIMIT 1",
+        fact=fact,
+    )
+    return found
 
 
 def fact_with_key(tx: Transaction, key: str) -> str | None:
@@ -111,9 +124,16 @@ def candidates(
     return [Candidate(row[0], row[1], row[4]) for row in rows if row[2:4] == (domain, None)]
 
 
-def aliases(tx: Transaction) -> list[tuple[str, str]]:
+def meanings(tx: Transaction, aliases: Collection[str]) -> list[tuple[str, str]]:
     return tx.rows(
-        "SELECT DISTINCT alias, means FROM assertions WHERE scope = :scope AND alias IS NOT NULL"
+        "SELECT DISTINCT alias, means FROM assertions WHERE scope = :scope AND alias IN :aliases",
+        aliases=aliases,
+    )
+
+
+def aliases_of(tx: Transaction, names: Collection[str]) -> list[str]:
+    return tx.column(
+        "SELECT alias FROM assertions WHERE scope = :scope AND means IN :names", names=names
     )
 
 
@@ -135,11 +155,16 @@ def move(tx: Transaction, ids: Collection[str], fact: str) -> None:
     )
 
 
-def set_topic(tx: Transaction, fact: str, topic: str) -> None:
+def refile(tx: Transaction, fact: str, topic: str, entity: str | None = None) -> None:
+    """Changes what a fact answers to. Without an `entity`, each assertion keeps its own."""
     tx.run(
-        "UPDATE assertions SET topic = :topic WHERE scope = :scope AND record = :fact",
+        """
+        UPDATE assertions SET topic = :topic, entity = COALESCE(:entity, entity)
+        WHERE scope = :scope AND record = :fact
+        """,
         fact=fact,
         topic=topic,
+        entity=entity,
     )
 
 

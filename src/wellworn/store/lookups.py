@@ -8,6 +8,12 @@ import msgspec
 from wellworn.store.transaction import Transaction
 
 _PAGE = 5_000
+_VERSIONS_PAGE = 100  # A version is read whole, text and all.
+
+
+class VersionLabels(msgspec.Struct):
+    session: str | None = None
+    agent: str | None = None
 
 
 def all_ids(tx: Transaction) -> list[str]:
@@ -43,10 +49,36 @@ def metadata(tx: Transaction) -> Iterator[tuple[str, dict[str, Any]]]:
         after = rows[-1][0]
 
 
+def earlier_labels(tx: Transaction) -> Iterator[tuple[str, VersionLabels]]:
+    """For each earlier version but a fact's: the record's id, and the version's labels."""
+    after = ("", 0)
+    while rows := tx.rows(
+        """
+        SELECT v.record, v.version, v.body FROM versions v
+        JOIN records r ON r.scope = v.scope AND r.id = v.record
+        WHERE v.scope = :scope AND (v.record, v.version) > (:id, :version) AND r.kind <> 'fact'
+        ORDER BY v.record, v.version LIMIT :size
+        """,
+        id=after[0],
+        version=after[1],
+        size=_VERSIONS_PAGE,
+    ):
+        yield from ((id_, msgspec.json.decode(b, type=VersionLabels)) for id_, _, b in rows)
+        after = rows[-1][:2]
+
+
 def keyed(tx: Transaction, key: str) -> tuple[str, str, bytes | None] | None:
-    """The id, kind and input digest of the record with this key."""
+    """The id, kind and input digest of the record that holds this key.
+
+    A fact holds the keys of all its statements, though it shows only its current version's.
+    """
     rows = tx.rows(
-        "SELECT id, kind, digest FROM records WHERE scope = :scope AND key = :key", key=key
+        """
+        SELECT id, kind, digest FROM records WHERE scope = :scope AND key = :key
+        UNION ALL SELECT record, 'fact', NULL FROM assertions WHERE scope = :scope AND key = :key
+        ORDER BY 2 DESC LIMIT 1
+        """,
+        key=key,
     )
     return rows[0] if rows else None
 
@@ -103,10 +135,7 @@ def census(tx: Transaction) -> list[tuple[str, str, int, int]]:
 def keys_starting(tx: Transaction, prefix: str) -> list[tuple[str, str]]:
     """The id and key of each record whose key has this prefix."""
     return tx.rows(
-        """
-        SELECT id, key FROM records
-        WHERE scope = :scope AND key IS NOT NULL AND SUBSTR(key, 1, :length) = :prefix
-        """,
+        "SELECT id, key FROM records WHERE scope = :scope AND key >= :prefix AND key < :beyond",
         prefix=prefix,
-        length=len(prefix),
+        beyond=prefix[:-1] + chr(ord(prefix[-1]) + 1),
     )

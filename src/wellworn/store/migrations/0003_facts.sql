@@ -1,6 +1,6 @@
 -- Facts and the entity graph. `entity`, `alias` and `means` hold folded names.
 
--- What was claimed. A body never changes; the fact that it counts towards can, with aliases.
+-- What was claimed. A body never changes; what it is filed under can, with aliases and keys.
 CREATE TABLE assertions (
     scope   BIGINT NOT NULL,
     id      TEXT   NOT NULL,
@@ -21,8 +21,11 @@ CREATE INDEX assertions_by_record ON assertions (scope, record);
 CREATE INDEX assertions_by_topic ON assertions (scope, entity, topic);
 CREATE INDEX assertions_by_entity ON assertions (scope, entity, turn);
 CREATE INDEX assertions_by_source ON assertions (scope, source) WHERE source IS NOT NULL;
+CREATE INDEX assertions_by_session ON assertions (scope, session)
+    WHERE source IS NULL AND session IS NOT NULL;
 CREATE INDEX assertions_by_key ON assertions (scope, key) WHERE key IS NOT NULL;
 CREATE INDEX assertions_by_alias ON assertions (scope, alias, means) WHERE alias IS NOT NULL;
+CREATE INDEX assertions_by_meaning ON assertions (scope, means, alias) WHERE means IS NOT NULL;
 
 -- Messages that state what a fact has since superseded.
 CREATE TABLE outdated (
