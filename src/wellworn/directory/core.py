@@ -16,6 +16,7 @@ from wellworn.scope import Scope
 from wellworn.store import directory as stored
 from wellworn.store import lookups, records
 from wellworn.store.transaction import Transaction
+from wellworn.text.shortening import clip
 
 _LEADING_FACTS = 40
 _PINNED = 100
@@ -104,6 +105,6 @@ def _pointers(tx: Transaction) -> Iterator[str]:
             counts[note.path.partition("/")[0]] += 1
     if skills := [s for s in records.of_kind(tx, "skill") if s.status == "active"]:
         names = ", ".join(layout.file_name(pages.topic_of(skill)) for skill in skills)
-        yield f"{layout.skill_path('NAME')}, where NAME is one of: {markdown.clip(names, 1_000)}"
+        yield f"{layout.skill_path('NAME')}, where NAME is one of: {clip(names, 1_000)}"
     for folder, count in sorted(counts.items())[:50]:
         yield f"{layout.join(folder, layout.INDEX)} ({markdown.counted(count, 'record')})"

@@ -12,6 +12,7 @@ from wellworn.errors import InvalidInput
 from wellworn.formats import markdown
 from wellworn.formats.markdown import counted
 from wellworn.text import markers
+from wellworn.text.shortening import clip
 
 _MAX_ANNOUNCED = 50
 _OWN_TAG = re.compile(r"<(?=[ /]{0,4}(?:memory-file|deeper-memory))", re.IGNORECASE)
@@ -51,7 +52,7 @@ class MemoryDirectory:
         deeper = [path for path in listing.files if "/" in path and layout.is_memory(path)]
         counts = Counter(path.partition("/")[0] for path in deeper)
         if skills := [path for path in listing.files if layout.is_skill(path)]:
-            names = markdown.clip(", ".join(path.split("/")[1] for path in skills), 1_000)
+            names = clip(", ".join(path.split("/")[1] for path in skills), 1_000)
             yield f"{layout.skill_path('NAME')}, where NAME is one of: {names}"
         for folder, count in list(counts.items())[:_MAX_ANNOUNCED]:
             index = layout.join(folder, layout.INDEX)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from wellworn.directory import layout
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
+from wellworn.text.shortening import clip
 
 # What a page's entries may fill; the rest is for its frontmatter, heading and closing line.
 PAGE_CHARACTERS = layout.MAX_FILE_CHARACTERS - 2_000
@@ -31,8 +32,8 @@ class Link:
         return cls(f"{name}/", f"{name}/{layout.INDEX}", summary)
 
     def __str__(self) -> str:
-        summary = markdown.escape(markdown.clip(self.summary, 120))
-        entry = f"- {markdown.link(markdown.clip(self.label, 80), self.target)}"
+        summary = markdown.escape(clip(self.summary, 120))
+        entry = f"- {markdown.link(clip(self.label, 80), self.target)}"
         return f"{entry}: {summary}" if summary else entry
 
 
@@ -45,7 +46,7 @@ def render(folder: str, heading: str, links: Iterable[Link], names: Names) -> di
         links = []
         for page in pages:
             path = names.claim(layout.join(folder, f"index-{next(numbers)}"))
-            span = " to ".join(markdown.clip(link.label, 35) for link in (page[0], page[-1]))
+            span = " to ".join(clip(link.label, 35) for link in (page[0], page[-1]))
             body = "\n".join(map(str, page))
             files[path] = markdown.with_frontmatter(
                 body, name=span, description="Part of the index"

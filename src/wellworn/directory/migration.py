@@ -10,6 +10,7 @@ from wellworn.directory.folder import Folder
 from wellworn.errors import InvalidInput
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
+from wellworn.text.shortening import clip
 from wellworn.values import Value
 
 Layout: TypeAlias = Literal["claude-code", "letta"]
@@ -106,5 +107,5 @@ def _conforming(document: markdown.Document, path: str) -> str:
     if layout.is_index(path):
         return body + "\n"
     name = document.title or layout.file_name(path).rpartition(".")[0]
-    description = document.value("description") or markdown.clip(document.summary, 200) or name
-    return markdown.with_frontmatter(body, name=markdown.clip(name, 200), description=description)
+    description = document.value("description") or clip(document.summary, 200) or name
+    return markdown.with_frontmatter(body, name=clip(name, 200), description=description)

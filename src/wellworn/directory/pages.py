@@ -8,9 +8,9 @@ from typing import NamedTuple, cast
 from wellworn.agents.values import Goal
 from wellworn.directory import layout
 from wellworn.directory.indexes import PAGE_CHARACTERS
-from wellworn.formats.file_names import slug
-from wellworn.formats.markdown import clip, counted, escape, quote
+from wellworn.formats.markdown import counted, escape, quote
 from wellworn.records import Episode, Fact, Note, Record, Reflection, Skill, StoredMessage
+from wellworn.text.shortening import clip, slug
 
 FACTS, HISTORY, AGENTS, NOTES = "facts", "history", "agents", "notes"
 

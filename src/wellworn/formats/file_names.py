@@ -1,23 +1,8 @@
-"""File names that are legal and distinct on Windows, macOS and Linux."""
+"""File names that are distinct on Windows, macOS and Linux."""
 
 import itertools
-import re
 import unicodedata
 from collections.abc import Iterable
-
-# Leaves room for a number within the 64 characters of a skill's name, and within the 255 bytes
-# of a file's name when every character takes four.
-MAX_STEM_CHARACTERS = 56
-
-_RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
-
-
-def slug(title: str, fallback: str = "untitled") -> str:
-    """Lower-case letters and digits of any script, joined by single hyphens."""
-    lowered = unicodedata.normalize("NFKC", title[:1000]).lower()
-    words = re.findall(r"[^\W_]+", re.sub("['’]", "", lowered))
-    stem = "-".join(words)[:MAX_STEM_CHARACTERS].rstrip("-") or fallback
-    return f"{stem}-1" if _RESERVED.fullmatch(stem) else stem
 
 
 def folded(path: str) -> str:

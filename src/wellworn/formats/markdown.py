@@ -167,14 +167,6 @@ def one_line(text: str) -> str:
     return " ".join(_UNPRINTABLE.sub(" ", text).split())
 
 
-def clip(text: str, limit: int) -> str:
-    """At most `limit` characters, cut between words where one is near."""
-    if len(text) <= limit:
-        return text
-    cut = text[: limit - 1]
-    return (cut.rpartition(" ")[0] if " " in cut[-20:] else cut).rstrip() + "…"
-
-
 def escape(text: str) -> str:
     """One line that a viewer shows as it is: no tag, link, heading or list comes of it."""
     return _BLOCK_MARKUP.sub(r"\1\\", _escape_inline(one_line(text)))

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from wellworn.formats import markdown
+from wellworn.text.shortening import clip
 
 FILE_NAME = "SKILL.md"
 MAX_NAME_CHARACTERS = 64
@@ -33,7 +34,7 @@ class SkillFile:
         return markdown.with_frontmatter(
             self.body,
             name=self.name,
-            description=markdown.clip(description, MAX_DESCRIPTION_CHARACTERS),
+            description=clip(description, MAX_DESCRIPTION_CHARACTERS),
         )
 
 

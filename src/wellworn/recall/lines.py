@@ -11,6 +11,7 @@ from wellworn.records import Episode, Fact, Note, Record, Skill, Step, StoredMes
 from wellworn.text.dates import find_dates
 from wellworn.text.markers import neutralise
 from wellworn.text.passages import PASSAGE_BYTES
+from wellworn.text.shortening import clip
 
 _MAX_STEPS = 12
 _MAX_STEP_CHARS = 80
@@ -50,15 +51,6 @@ def line(record: Record, hit: Hit) -> str:
         case Note():
             return _item(f"{record.path}: {record.text}", [])
     return neutralise(f"- {record.text}")
-
-
-def clip(text: str, length: int) -> str:
-    """At most `length` characters, ending with a whole word where that costs little."""
-    if len(text) <= length:
-        return text
-    head = text[: length - 1]
-    space = head.rfind(" ")
-    return (head[:space] if space > length // 2 else head) + "…"
 
 
 def _excerpt(record: Record, spans: list[tuple[int, int]]) -> str:

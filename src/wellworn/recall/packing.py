@@ -13,6 +13,7 @@ from wellworn.recall.request import Request, shares
 from wellworn.records import Episode, Fact, Kind, Record, StoredMessage
 from wellworn.settings import Settings
 from wellworn.text.markers import wrap
+from wellworn.text.shortening import clip
 from wellworn.text.tokens import count_tokens
 
 _SHORTEST_CLIP = 24
@@ -130,7 +131,7 @@ class _Page:
         """Part of the best hit is better than an empty context."""
         *_, form = lines.forms(hit, self._request.now, whole=False)
         while len(form.text) > _SHORTEST_CLIP and not self.was_cut:
-            form = replace(form, text=lines.clip(form.text, len(form.text) * 4 // 5))
+            form = replace(form, text=clip(form.text, len(form.text) * 4 // 5))
             self.was_cut = self._place(hit, form)
         return self.was_cut
 

@@ -10,7 +10,6 @@ from fastapi.security import HTTPBearer
 
 from wellworn.agents.values import Goal
 from wellworn.errors import InvalidInput
-from wellworn.formats.file_names import slug
 from wellworn.intake import ingest as importing
 from wellworn.labels import Labels
 from wellworn.memory import Memory
@@ -20,6 +19,7 @@ from wellworn.server.access import Caller
 from wellworn.server.bodies import Data
 from wellworn.server.keys import Role
 from wellworn.server.options import MAX_PAGE
+from wellworn.text.shortening import slug
 
 # The guard checks the key. This only tells OpenAPI clients to send one.
 router = APIRouter(prefix="/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])

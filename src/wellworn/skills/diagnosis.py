@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from wellworn.skills.traces import COMMAND, Call, Trace
-from wellworn.skills.wording import HIDDEN, clip, is_serial, replace_spans, tokens
+from wellworn.skills.wording import HIDDEN, excerpt, is_serial, replace_spans, tokens
 
 ANY_VALUE = "<value>"
 
@@ -61,7 +61,7 @@ def error_of(call: Call) -> str:
     """A traceback ends with its error, and other messages open with it."""
     lines = HIDDEN.sub("", call.observation).strip().splitlines() or [""]
     is_traceback = lines[0].startswith("Traceback")
-    return clip(lines[-1] if is_traceback else " ".join(lines), _ERROR_CHARS)
+    return excerpt(lines[-1] if is_traceback else " ".join(lines), _ERROR_CHARS)
 
 
 def name_of(trace: Trace, call: Call) -> str:
@@ -70,9 +70,9 @@ def name_of(trace: Trace, call: Call) -> str:
 
 def written(call: Call) -> str:
     if call.tool is None:
-        return clip(call.fields[COMMAND], _CALL_CHARS)
+        return excerpt(call.fields[COMMAND], _CALL_CHARS)
     arguments = ", ".join(f"{name}={value}" for name, value in call.fields.items())
-    return clip(f"{call.tool}({arguments})", _CALL_CHARS)
+    return excerpt(f"{call.tool}({arguments})", _CALL_CHARS)
 
 
 def particulars_of(trace: Trace) -> set[str]:

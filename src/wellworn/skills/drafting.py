@@ -13,7 +13,8 @@ from wellworn.skills.diagnosis import ANY_VALUE
 from wellworn.skills.induction import Procedure, induce
 from wellworn.skills.matching import SHORT_WORDING
 from wellworn.skills.traces import Trace
-from wellworn.skills.wording import HIDDEN, SLOT, clip, cue_terms, slug
+from wellworn.skills.wording import HIDDEN, SLOT, cue_terms, excerpt
+from wellworn.text.shortening import slug
 
 MAX_PATTERNS = 24
 
@@ -35,7 +36,7 @@ def draft(base: Skill, successes: Sequence[Trace], failures: Sequence[Trace] = (
     skill = replace(
         base,
         name=base.name or _name(ranked[0], cues),
-        description=clip(ranked[0], _DESCRIPTION_CHARS),
+        description=excerpt(ranked[0], _DESCRIPTION_CHARS),
         preconditions=(*needs, *pitfalls.preconditions(procedure.steps, successes, failures)),
         procedure=procedure.steps,
         slots=procedure.slots,
@@ -95,4 +96,4 @@ def _name(pattern: str, cues: dict[str, float]) -> str:
     found = re.findall(r"\w+(?:['’]\w+)?", SLOT.sub(" ", pattern).lower())
     words = list(dict.fromkeys(word for word in found if cue_terms(word)))
     usual = sorted(words, key=lambda word: -cues.get(cue_terms(word)[0], 0))[:_NAME_WORDS]
-    return slug(" ".join(word for word in words if word in usual)) or "task"
+    return slug(" ".join(word for word in words if word in usual), "task")

@@ -8,7 +8,7 @@ from wellworn.skills import diagnosis
 from wellworn.skills.conformance import performs, skipped
 from wellworn.skills.induction import telling_word
 from wellworn.skills.traces import Trace
-from wellworn.skills.wording import clip
+from wellworn.skills.wording import excerpt
 
 MAX_PITFALLS = 5
 
@@ -39,7 +39,7 @@ def preconditions(
     for step in procedure[:-1]:
         won, lost = (_results(step, traces) for traces in (successes, failures))
         if word := telling_word(won, lost, set()):
-            yield f'`{clip(step.action, _STEP_CHARS)}` shows "{word}"'
+            yield f'`{excerpt(step.action, _STEP_CHARS)}` shows "{word}"'
             return
 
 
@@ -55,7 +55,7 @@ def _recurring(
     if not any(texts):
         return []
     particulars = set[str]().union(*map(diagnosis.particulars_of, traces))
-    counts = Counter(diagnosis.masked(clip(t, _LESSON_CHARS), particulars) for t in texts if t)
+    counts = Counter(diagnosis.masked(excerpt(t, _LESSON_CHARS), particulars) for t in texts if t)
     return [text for text, count in counts.most_common(most) if count >= least]
 
 
@@ -71,7 +71,7 @@ def _omissions(procedure: Sequence[SkillStep], failures: Sequence[Trace]) -> Ite
         tried = [i for i, s in enumerate(procedure) if any(performs(c, s) for c in trace.calls)]
         for step in skipped(trace, procedure):
             if (place := procedure.index(step)) not in tried and place < max(tried, default=0):
-                counts[clip(step.action, _STEP_CHARS)] += 1
+                counts[excerpt(step.action, _STEP_CHARS)] += 1
     for action, count in counts.most_common(2):
         if 3 * count >= len(failures):
             yield f"Do not skip `{action}`: attempts without it failed."

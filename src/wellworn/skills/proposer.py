@@ -12,7 +12,8 @@ from wellworn.scope import Scope
 from wellworn.skills import audit, diagnosis, markdown
 from wellworn.skills.induction import MAX_STEPS
 from wellworn.skills.traces import Trace
-from wellworn.skills.wording import HIDDEN, clip, cue_terms, slug
+from wellworn.skills.wording import HIDDEN, cue_terms, excerpt
+from wellworn.text.shortening import slug
 
 EXAMPLES = 5
 
@@ -72,7 +73,7 @@ def shown(trace: Trace) -> dict[str, Any]:
     """An episode as a prompt gives it."""
     calls, half = trace.calls, _SHOWN_STEPS // 2
     steps = [
-        f"{diagnosis.written(call)} -> {clip(call.observation, _OBSERVATION_CHARS)}"
+        f"{diagnosis.written(call)} -> {excerpt(call.observation, _OBSERVATION_CHARS)}"
         for call in (calls if len(calls) <= _SHOWN_STEPS else [*calls[:half], *calls[-half:]])
     ]
     return {
@@ -80,7 +81,7 @@ def shown(trace: Trace) -> dict[str, Any]:
         "result": trace.episode.result,
         "steps": [HIDDEN.sub(diagnosis.ANY_VALUE, step) for step in steps],
         "diagnosis": trace.episode.diagnosis,
-        "lesson": clip(trace.episode.lesson or "", _LINE_CHARS),
+        "lesson": excerpt(trace.episode.lesson or "", _LINE_CHARS),
     }
 
 
@@ -104,7 +105,7 @@ def propose(scope: Scope, aligned: Skill, current: Skill | None, cases: Sequence
     }
     skill = replace(
         aligned,
-        name=aligned.name if current else slug("".join(_lines([reply.name], 1))) or aligned.name,
+        name=aligned.name if current else slug("".join(_lines([reply.name], 1)), aligned.name),
         description=description[0],
         preconditions=_lines(reply.preconditions, _MAX_NOTES),
         procedure=tuple(known.get(line, SkillStep(line)) for line in steps),
@@ -119,7 +120,7 @@ def propose(scope: Scope, aligned: Skill, current: Skill | None, cases: Sequence
 
 
 def _lines(texts: Sequence[str], most: int) -> tuple[str, ...]:
-    lines = (clean_text(clip(text, _LINE_CHARS), "The model's skill") for text in texts[:most])
+    lines = (clean_text(excerpt(text, _LINE_CHARS), "The model's skill") for text in texts[:most])
     return tuple(filter(None, (markdown.without_marker(line) for line in lines)))
 
 

@@ -11,7 +11,7 @@ from wellworn.scope import Scope
 from wellworn.skills import diagnosis, proposer
 from wellworn.skills.revision import Model
 from wellworn.skills.traces import Trace
-from wellworn.skills.wording import clip, cue_terms
+from wellworn.skills.wording import cue_terms, excerpt
 from wellworn.store import records
 
 _NOTE_CHARS = 300
@@ -61,6 +61,6 @@ def _reviewed(scope: Scope, trace: Trace, model: Model) -> Episode:
 
 def _grounded(text: str, known: set[str]) -> str | None:
     """The note, if a third of its terms are the episode's own."""
-    note = clean_text(clip(text, _NOTE_CHARS), "The model's review")
+    note = clean_text(excerpt(text, _NOTE_CHARS), "The model's review")
     own = cue_terms(note)
     return note if own and 3 * len(known.intersection(own)) >= len(own) else None

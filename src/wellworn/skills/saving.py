@@ -11,11 +11,11 @@ from wellworn.skills.catalogue import all_skills
 from wellworn.skills.evidence import Cluster
 from wellworn.skills.revision import Decision
 from wellworn.skills.traces import Trace
-from wellworn.skills.wording import slug
 from wellworn.skills.written import version_in_service
 from wellworn.store import records, state
 from wellworn.store import skills as store
 from wellworn.store.skills import Evidence
+from wellworn.text.shortening import slug
 from wellworn.writer import Writer
 
 MAX_SOURCES = 200
@@ -90,7 +90,7 @@ def _is_stale(
 def _free_name(skill: Skill, others: Sequence[Skill]) -> str:
     taken = {other.name for other in others}
     numbered = (f"{skill.name}-{number}" for number in range(2, len(taken) + 3))
-    options = (slug(skill.capability or ""), skill.name, *numbered)
+    options = (slug(skill.capability or "", ""), skill.name, *numbered)
     return next(name for name in options if name and name not in taken)
 
 

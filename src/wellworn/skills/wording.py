@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from wellworn.records.skill import Shape
+from wellworn.text.shortening import clip
 from wellworn.text.terms import terms
 
 SLOT = re.compile(r"<([^\W\d]\w{0,39})>")
@@ -118,14 +119,6 @@ def replace_spans(text: str, replacements: dict[Token, str]) -> str:
     return "".join(pieces) + text[position:]
 
 
-def slug(text: str) -> str:
-    """A name that the Agent Skills format accepts."""
-    return "-".join(re.findall(r"[^\W_]+", text.lower()))[:56].strip("-")
-
-
-def clip(text: str, length: int) -> str:
-    """One line of at most `length` characters, which does not end inside a word if it has any."""
-    line = " ".join(text[: 4 * length].split())
-    if len(line) <= length:
-        return line
-    return f"{line[:length].rpartition(' ')[0] or line[: length - 1]}…"
+def excerpt(text: str, length: int) -> str:
+    """The beginning of a text, on one line of at most `length` characters."""
+    return clip(" ".join(text[: 4 * length].split()), length)

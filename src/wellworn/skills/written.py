@@ -15,8 +15,8 @@ from wellworn.scope import Scope
 from wellworn.skills import audit, markdown
 from wellworn.skills.induction import induce
 from wellworn.skills.traces import Trace
-from wellworn.skills.wording import slug
 from wellworn.store import records
+from wellworn.text.shortening import slug
 from wellworn.values import new_id
 from wellworn.writer import Writer
 
@@ -151,7 +151,7 @@ def _episodes(scope: Scope, ids: tuple[str, ...]) -> list[Trace]:
 
 
 def _checked_slug(name: str) -> str:
-    if found := slug(clean_text(checked_name(name, "name"), "name")):
+    if found := slug(clean_text(checked_name(name, "name"), "name"), ""):
         return found
     raise InvalidInput("name needs a letter or a digit, as in 'refund-order'.")
 

@@ -14,12 +14,13 @@ from pydantic import Field
 
 from wellworn import __version__
 from wellworn.errors import WellwornError
-from wellworn.formats.markdown import clip, counted
+from wellworn.formats.markdown import counted
 from wellworn.integrations.tools import describe_context, describe_receipt
 from wellworn.memory import Memory
 from wellworn.records import Kind
 from wellworn.results import Erasure
 from wellworn.text import markers
+from wellworn.text.shortening import clip
 
 ErasureListener: TypeAlias = Callable[[Context[Any, Any], Memory, Erasure], object]
 Resolver: TypeAlias = Callable[[Context[Any, Any], bool], Memory]
