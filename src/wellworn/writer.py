@@ -24,6 +24,13 @@ IDENTITY_BYTES = 8
 """An input's digest starts with this many bytes that stand for who said what, and where."""
 
 
+def identities(tx: Transaction, ids: Collection[str]) -> list[bytes]:
+    """All by which a rerun or an old folder could bring these records back."""
+    digests = lookups.digests(tx, ids)
+    inputs = {*digests, *(digest[:IDENTITY_BYTES] for digest in digests)}
+    return [*inputs, *(id_.encode() for id_ in ids)]
+
+
 class Named(Protocol):
     @property
     def name(self) -> str: ...
@@ -184,9 +191,7 @@ class Writer:
     def bury(self, ids: Collection[str]) -> None:
         """Leaves tombstones for records about to be removed, so that no rerun restores them."""
         if ids:
-            digests = lookups.digests(self.tx, ids)
-            identities = {*digests, *(digest[:IDENTITY_BYTES] for digest in digests)}
-            tombstones.bury(self.tx, [*identities, *(id_.encode() for id_ in ids)])
+            tombstones.bury(self.tx, identities(self.tx, ids))
 
     def _current(self, record_id: str) -> tuple[int, Record]:
         (found,) = records.select(self.tx, "id = :id", id=record_id).items()

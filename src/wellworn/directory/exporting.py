@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from wellworn.agents import goals
+from wellworn.batching import batches
 from wellworn.directory import bundles, contents, layout, pages, printing, sidecar, stamps
 from wellworn.directory.authored import note_text
 from wellworn.directory.bundles import Bundle
 from wellworn.directory.core import leading_facts
 from wellworn.directory.indexes import Link
-from wellworn.directory.merging import batches
+from wellworn.directory.merging import BATCH
 from wellworn.directory.printing import Printed
 from wellworn.directory.report import Notice
 from wellworn.directory.workspace import Workspace
@@ -63,7 +64,7 @@ class Exporter:
             for topic, ids in placed.items():
                 placed[topic] = (ids & wanted) - moving
                 due |= {topic} if placed[topic] != ids else set()
-            for batch in batches(list(moving)):
+            for batch in batches(list(moving), BATCH):
                 for record in records.by_id(tx, batch).values():
                     due.add(topic := pages.topic_of(record))
                     placed[topic].add(record.id)
@@ -73,7 +74,7 @@ class Exporter:
     def _write_topic(self, topic: str, ids: set[str]) -> None:
         space = self._space
         found: list[Bundle] = []
-        for batch in batches(list(ids)):
+        for batch in batches(list(ids), BATCH):
             with space.scope.read() as tx:
                 found += bundles.dump(space.scope, tx, batch)
         found.sort(key=lambda bundle: (bundle.mark.ordinal, bundle.record.id))

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 from wellworn.agents import experience
+from wellworn.batching import batches
 from wellworn.directory import bundles, revisions, sidecar
 from wellworn.directory.bundles import Bundle
 from wellworn.directory.report import Journal, Notice
@@ -18,13 +19,7 @@ from wellworn.store import lookups, tombstones
 from wellworn.store.transaction import Transaction
 from wellworn.writer import Writer
 
-T = TypeVar("T")
-
 BATCH = 500
-
-
-def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
 
 
 def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
@@ -62,7 +57,7 @@ class Importer:
             rounds.setdefault(seen[bundle.record.id], []).append(bundle)
             seen[bundle.record.id] += 1
         for each in rounds.values():
-            for batch in batches(each):
+            for batch in batches(each, BATCH):
                 self._take(batch)
 
     def _take(self, batch: Sequence[Bundle]) -> None:

@@ -1,11 +1,10 @@
 """The skills that each scope serves, kept in memory and caught up by revision."""
 
-import threading
-from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from wellworn.caching import Recent
 from wellworn.index.arrays import Scores
 from wellworn.records import Episode, Skill
 from wellworn.scope import Scope
@@ -29,19 +28,13 @@ class Catalogue:
 
 class _Cache:
     def __init__(self) -> None:
-        self._catalogues: OrderedDict[int, Catalogue] = OrderedDict()
-        self._lock = threading.Lock()
+        self._catalogues: Recent[int, Catalogue] = Recent(_CACHED_SCOPES)
 
     def get(self, tx: Transaction) -> Catalogue:
-        with self._lock:
-            known = self._catalogues.get(tx.scope, Catalogue())
-        current = known if known.revision == tx.revision else _caught_up(known, tx)
-        with self._lock:
-            self._catalogues[tx.scope] = current
-            self._catalogues.move_to_end(tx.scope)
-            if len(self._catalogues) > _CACHED_SCOPES:
-                self._catalogues.popitem(last=False)
-        return current
+        known = self._catalogues.get(tx.scope) or Catalogue()
+        if known.revision == tx.revision:
+            return known
+        return self._catalogues.put(tx.scope, _caught_up(known, tx))
 
 
 def served_by(scope: Scope, tx: Transaction) -> dict[int, Trigger]:

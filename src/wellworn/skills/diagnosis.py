@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from wellworn.skills.traces import COMMAND, Call, Trace
-from wellworn.skills.wording import HIDDEN, excerpt, is_serial, replace_spans, tokens
-
-ANY_VALUE = "<value>"
+from wellworn.skills.wording import ANY_VALUE, HIDDEN, excerpt, is_serial, replace_spans, tokens
 
 _ERROR_CHARS = 140
 _CALL_CHARS = 100

@@ -9,11 +9,10 @@ from statistics import fmean
 from wellworn.records import Skill
 from wellworn.skills import markdown, pitfalls
 from wellworn.skills.conformance import extras, follows
-from wellworn.skills.diagnosis import ANY_VALUE
 from wellworn.skills.induction import Procedure, induce
 from wellworn.skills.matching import SHORT_WORDING
 from wellworn.skills.traces import Trace
-from wellworn.skills.wording import HIDDEN, SLOT, cue_terms, excerpt
+from wellworn.skills.wording import ANY_VALUE, HIDDEN, SLOT, cue_terms, excerpt
 from wellworn.text.shortening import slug
 
 MAX_PATTERNS = 24

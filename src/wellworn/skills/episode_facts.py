@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from wellworn.batching import batches
 from wellworn.facts import intake as facts
 from wellworn.facts.claim import Claim
 from wellworn.results import Change
@@ -24,8 +25,7 @@ _WRITE_BATCH = 100
 def file_facts(scope: Scope, traces: Sequence[Trace], rows: Sequence[Evidence]) -> list[Change]:
     """`rows` are as they were read: an episode that has changed since then gives nothing."""
     claims, changes = _selected(traces), []
-    for start in range(0, len(claims), _WRITE_BATCH):
-        batch = claims[start : start + _WRITE_BATCH]
+    for batch in batches(claims, _WRITE_BATCH):
         with scope.write(prepare=facts.drafts(scope, batch)) as w:
             now = store.evidence(w.tx, {claim.source for claim in batch if claim.source})
             intact = {row.record for row in set(rows).intersection(now)}

@@ -11,10 +11,9 @@ from wellworn.skills.pruning import useful_moves
 from wellworn.skills.slots import Place, Variable
 from wellworn.skills.templates import Hole, Template
 from wellworn.skills.traces import COMMAND, Trace
-from wellworn.skills.wording import atoms, is_code, is_filler, is_serial, replace_spans
+from wellworn.skills.wording import ANY_VALUE, atoms, is_code, is_filler, is_serial, replace_spans
 
 MAX_STEPS = 24
-ANY_VALUE = "value"
 """In a pattern, the slot for something that no step uses."""
 
 _KEPT = 0.5
@@ -148,13 +147,13 @@ def _patterns(traces: Sequence[Trace], variables: list[Variable]) -> list[str]:
     for i, trace in enumerate(traces):
         named = {own[i]: f"<{name}>" for name, own in spans.items() if i in own}
         others = {
-            token: f"<{ANY_VALUE}>"
+            token: ANY_VALUE
             for token in trace.particulars
             if is_serial(token.text) or token.key not in universal
             if not any(span.start < token.stop and token.start < span.stop for span in named)
         }
         pattern = replace_spans(trace.task, named | others)
-        while (pair := f"<{ANY_VALUE}> <{ANY_VALUE}>") in pattern:
-            pattern = pattern.replace(pair, f"<{ANY_VALUE}>")
+        while (pair := f"{ANY_VALUE} {ANY_VALUE}") in pattern:
+            pattern = pattern.replace(pair, ANY_VALUE)
         patterns.append(pattern.rstrip(".!? "))
     return patterns

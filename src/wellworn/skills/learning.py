@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from wellworn.batching import batches
 from wellworn.records import Skill
 from wellworn.results import Change
 from wellworn.scope import Scope
@@ -27,8 +28,7 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
         settings, waiting = scope.settings_in(tx), [row.record for row in store.queued(tx)]
     allowance = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
     judge, reviewer = Judge(scope, settings, Model(allowance)), Model(allowance)
-    for start in range(0, min(len(waiting), BATCH) if dry_run else len(waiting), BATCH):
-        ids = waiting[start : start + BATCH]
+    for ids in batches(waiting[:BATCH] if dry_run else waiting, BATCH):
         if not dry_run:
             changes += _study(judge, reviewer, ids)
         if settings.learn_skills:

@@ -12,7 +12,7 @@ from wellworn.scope import Scope
 from wellworn.skills import audit, diagnosis, markdown
 from wellworn.skills.induction import MAX_STEPS
 from wellworn.skills.traces import Trace
-from wellworn.skills.wording import HIDDEN, cue_terms, excerpt
+from wellworn.skills.wording import ANY_VALUE, HIDDEN, cue_terms, excerpt
 from wellworn.text.shortening import slug
 
 EXAMPLES = 5
@@ -77,9 +77,9 @@ def shown(trace: Trace) -> dict[str, Any]:
         for call in (calls if len(calls) <= _SHOWN_STEPS else [*calls[:half], *calls[-half:]])
     ]
     return {
-        "task": HIDDEN.sub(diagnosis.ANY_VALUE, trace.task),
+        "task": HIDDEN.sub(ANY_VALUE, trace.task),
         "result": trace.episode.result,
-        "steps": [HIDDEN.sub(diagnosis.ANY_VALUE, step) for step in steps],
+        "steps": [HIDDEN.sub(ANY_VALUE, step) for step in steps],
         "diagnosis": trace.episode.diagnosis,
         "lesson": excerpt(trace.episode.lesson or "", _LINE_CHARS),
     }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from wellworn.batching import batches
 from wellworn.consult import consult
 from wellworn.errors import ModelError
 from wellworn.labels import clean_text
@@ -28,8 +29,7 @@ def annotate(scope: Scope, traces: Sequence[Trace], model: Model) -> None:
     """The model reads the latest failures, as many as its allowance. The rest are read by rule."""
     reviewed = [(trace.episode, _reviewed(scope, trace, model)) for trace in reversed(traces)]
     changed = [(old, new) for old, new in reviewed if new != old]
-    for start in range(0, len(changed), _WRITE_BATCH):
-        batch = changed[start : start + _WRITE_BATCH]
+    for batch in batches(changed, _WRITE_BATCH):
         with scope.write(prepare=[new for old, new in batch if new.lesson != old.lesson]) as w:
             stored = records.by_id(w.tx, [old.id for old, _ in batch])
             for old, new in batch:

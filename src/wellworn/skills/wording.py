@@ -9,6 +9,8 @@ from wellworn.text.shortening import clip
 from wellworn.text.terms import terms
 
 SLOT = re.compile(r"<([^\W\d]\w{0,39})>")
+ANY_VALUE = "<value>"
+"""The slot for a value that has no name of its own."""
 HIDDEN = re.compile(r"~([eitvw])\d{14}")
 """In a shared trace, what stands for a value or for a word that is somebody's own."""
 

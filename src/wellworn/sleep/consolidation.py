@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from wellworn import duplicates
+from wellworn.batching import batches
 from wellworn.records import SERVED_STATUSES, Record, StoredMessage
 from wellworn.results import Change
 from wellworn.scope import Scope
@@ -88,8 +89,8 @@ class Consolidation:
         """Works through what changed after the revision `since`."""
         with self._scope.read() as tx:
             pending = rows.unsettled(tx, since)
-        for start in range(0, len(pending), _BATCH):
-            batch = self._judge(pending[start : start + _BATCH])
+        for seqs in batches(pending, _BATCH):
+            batch = self._judge(seqs)
             if not self._dry_run and (batch.appraisals or batch.reinforced):
                 with self._scope.write() as w:
                     _commit(w, batch)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from wellworn import duplicates
+from wellworn.batching import batches
 from wellworn.facts import graph
 from wellworn.facts import intake as facts
 from wellworn.records import Record
@@ -18,7 +19,7 @@ from wellworn.store import agents, forgotten, lookups, records, traces
 from wellworn.store import facts as fact_rows
 from wellworn.store import sleep as rows
 from wellworn.store.transaction import Transaction
-from wellworn.writer import IDENTITY_BYTES, Writer
+from wellworn.writer import Writer, identities
 
 _BATCH = 200
 # Tombstones stay as records while there are no more of them than this, or than live records.
@@ -78,8 +79,8 @@ def overruns(size: Size, settings: Settings) -> Iterator[Change]:
 
 def _carry_out(scope: Scope, steps: Sequence[Step]) -> Iterator[Step]:
     """Yields the steps taken. One whose record has changed since the plan is dropped."""
-    for start in range(0, len(steps), _BATCH):
-        batch = {step.standing.id: step for step in steps[start : start + _BATCH]}
+    for some in batches(steps, _BATCH):
+        batch = {step.standing.id: step for step in some}
         with scope.read() as tx:
             seen = [r for r in records.by_id(tx, batch).values() if _fits(r, batch[r.id])]
         lowered = {record.id: fidelity.degraded(record, batch[record.id].level) for record in seen}
@@ -95,11 +96,11 @@ def _purge(scope: Scope, live: int) -> None:
     """Replaces the oldest tombstones with marks, which still stop a rerun from restoring them."""
     with scope.read() as tx:
         surplus = rows.oldest_tombstones(tx, kept=max(live, _FEWEST_TOMBSTONES))
-    for start in range(0, len(surplus), _BATCH):
+    for batch in batches(surplus, _BATCH):
         with scope.write() as w:
-            found = records.by_id(w.tx, surplus[start : start + _BATCH]).values()
+            found = records.by_id(w.tx, batch).values()
             ids = [record.id for record in found if record.status == "forgotten"]
-            _mark(w.tx, ids)
+            forgotten.add(w.tx, identities(w.tx, ids))
             w.remove(ids)
 
 
@@ -139,13 +140,7 @@ def _retrace(tx: Transaction, results: Sequence[Record]) -> None:
 def _mark_earlier_versions(tx: Transaction, originals: Sequence[Record]) -> None:
     """Their digests go with them, and a rerun must not bring one back as a new version."""
     if revised := [record.id for record in originals if record.version > 1]:
-        _mark(tx, revised)
-
-
-def _mark(tx: Transaction, ids: Sequence[str]) -> None:
-    digests = lookups.digests(tx, ids)
-    identities = {*digests, *(digest[:IDENTITY_BYTES] for digest in digests)}
-    forgotten.add(tx, [*identities, *(id_.encode() for id_ in ids)])
+        forgotten.add(tx, identities(tx, revised))
 
 
 def _last_evidence(tx: Transaction) -> set[str]:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from wellworn.batching import batches
 from wellworn.consult import consult
 from wellworn.errors import ModelError
 from wellworn.labels import clean_text
@@ -47,8 +48,7 @@ class GistWriter:
         """By id. A record that cannot be made shorter has none."""
         lengthy = [record for record in promoted if len(record.text) >= _MIN_CHARS]
         gists = {}
-        for start in range(0, len(lengthy), _TEXTS_IN_A_CALL):
-            batch = lengthy[start : start + _TEXTS_IN_A_CALL]
+        for batch in batches(lengthy, _TEXTS_IN_A_CALL):
             written = self._ask(batch) if self.uses_model and not self.failures else {}
             for number, record in enumerate(batch, start=1):
                 gist = written.get(number, "")

@@ -1,5 +1,6 @@
 """Keeps pgvector's index of a scope that has outgrown the cache."""
 
+from wellworn.batching import batches
 from wellworn.results import Change
 from wellworn.scope import Scope
 from wellworn.store import nearest, scopes
@@ -29,9 +30,9 @@ def offload(scope: Scope) -> list[Change]:
     if since is None:
         with scope.write() as w:
             nearest.create(w.tx, width)
-    for start in range(0, len(seqs), _BATCH):
+    for batch in batches(seqs, _BATCH):
         with scope.write() as w:
-            nearest.add(w.tx, seqs[start : start + _BATCH])
+            nearest.add(w.tx, batch)
     with scope.write() as w:
         if w.tx.embedder == embedder:
             nearest.mark(w.tx, reached)
