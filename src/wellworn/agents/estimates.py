@@ -51,10 +51,6 @@ class Estimate:
     tasks: NDArray[np.int64]
     successes: Floats
     """Like `tasks`, by ring and agent, and not discounted."""
-    evidence: Floats
-    """Each agent's number of results, discounted."""
-    noise: float
-    """The variance of one outcome."""
 
 
 def estimate(pasts: Sequence[Past], likeness: Floats, freshness: Floats) -> Estimate:
@@ -80,7 +76,7 @@ def estimate(pasts: Sequence[Past], likeness: Floats, freshness: Floats) -> Esti
         if name in ("overall", "capability") or count.any():
             before, belief = belief, _refined(belief, count, total, noise, _CHANCES[name])
             parts[name] += belief.mean - before.mean
-    return Estimate(belief, parts, by_cell(None), by_cell(value), counts.sum(axis=0), noise)
+    return Estimate(belief, parts, by_cell(None), by_cell(value))
 
 
 def _rings(same: Mask, likeness: Floats) -> NDArray[np.int64]:

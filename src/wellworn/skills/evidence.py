@@ -41,7 +41,7 @@ class Cluster:
 
     @property
     def rank(self) -> float:
-        """MemCryst's mean reward times size, with agreement in steps for its persistence."""
+        """Mean outcome * joining episodes * the share of successes that do what most do."""
         successes = self.successes
         if not successes:
             return 0.0

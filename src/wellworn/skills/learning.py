@@ -10,7 +10,7 @@ from wellworn.skills import episode_facts, evidence, lift, review, saving
 from wellworn.skills.catalogue import all_skills
 from wellworn.skills.evidence import Cluster
 from wellworn.skills.mining import Miner
-from wellworn.skills.revision import Judge, Model
+from wellworn.skills.revision import Allowance, Judge
 from wellworn.store import records
 from wellworn.store import skills as store
 from wellworn.store.skills import Evidence
@@ -26,8 +26,8 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     changes = lift.retire_harmful(scope, dry_run=dry_run)
     with scope.read() as tx:
         settings, waiting = scope.settings_in(tx), [row.record for row in store.queued(tx)]
-    allowance = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
-    judge, reviewer = Judge(scope, settings, Model(allowance)), Model(allowance)
+    calls = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
+    judge, reviewer = Judge(scope, settings, Allowance(calls)), Allowance(calls)
     for ids in batches(waiting[:BATCH] if dry_run else waiting, BATCH):
         if not dry_run:
             changes += _study(judge, reviewer, ids)
@@ -35,11 +35,11 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
             changes += _mine(judge, ids, dry_run)
     if not dry_run:
         saving.follow_service(scope)
-    errors = dict.fromkeys([*reviewer.errors, *judge.model.errors])
+    errors = dict.fromkeys([*reviewer.errors, *judge.allowance.errors])
     return changes + [Change("failed", None, f"Skills: {error}", "skill") for error in errors]
 
 
-def _study(judge: Judge, reviewer: Model, ids: Sequence[str]) -> list[Change]:
+def _study(judge: Judge, reviewer: Allowance, ids: Sequence[str]) -> list[Change]:
     """What each episode yields by itself: a diagnosis, a lesson, facts."""
     scope = judge.scope
     with scope.read() as tx:

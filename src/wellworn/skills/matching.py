@@ -9,7 +9,7 @@ from typing import NamedTuple
 from wellworn.records import Skill
 from wellworn.skills import binding
 from wellworn.skills.markdown import call_text
-from wellworn.skills.polarity import OPPOSITES, STANCES, turns_of
+from wellworn.skills.polarity import OPPOSITES, STANCES, polarity_of
 from wellworn.skills.traces import MAX_TASK_CHARS
 from wellworn.skills.wording import SLOT, cue_terms, tokens
 
@@ -34,12 +34,12 @@ class Match(NamedTuple):
 class Task:
     text: str
     terms: frozenset[str]
-    turns: frozenset[str]
+    polarity: frozenset[str]
 
     @classmethod
     def of(cls, text: str) -> "Task":
         text = " ".join(text[:MAX_TASK_CHARS].split())
-        return cls(text, frozenset(cue_terms(text)), turns_of(text))
+        return cls(text, frozenset(cue_terms(text)), polarity_of(text))
 
 
 @dataclass(frozen=True)
@@ -116,18 +116,18 @@ class Trigger:
         return Match(0.9 * score, values)
 
     @cached_property
-    def _turns(self) -> frozenset[str]:
-        return frozenset().union(*map(turns_of, self.wordings))
+    def _polarity(self) -> frozenset[str]:
+        return frozenset().union(*map(polarity_of, self.wordings))
 
     def _is_contrary(self, task: Task) -> bool:
         """Whether the task forbids, limits, reverses or only asks about what this skill does."""
-        new = task.turns - self._turns
+        new = task.polarity - self._polarity
         return bool(new & STANCES) or any(
-            OPPOSITES.get(turn) in self._turns - task.turns for turn in new
+            OPPOSITES.get(word) in self._polarity - task.polarity for word in new
         )
 
     def _is_qualified(self, task: Task, wording: str) -> bool:
-        """Whether it fits but for a word more in a one-word slot: `a hot mug` is not `a mug`."""
+        """Whether it fits but for a word more in a one-word slot: `a paid plan` is not `a plan`."""
         values = binding.between(wording, task.text) if self.skill.patterns else None
         return any(
             len(own := cue_terms(value)) == 2 == len(value.split()) and own[0] not in self.known

@@ -16,7 +16,7 @@ _STANCES = {
 STANCES = frozenset(_STANCES)
 
 
-def turns_of(text: str) -> frozenset[str]:
+def polarity_of(text: str) -> frozenset[str]:
     lowered = text.lower()
     stances = (name for name, pattern in _STANCES.items() if pattern.search(lowered))
     return frozenset(stances).union(OPPOSITES.keys() & re.findall(r"[a-z]+", lowered))

@@ -10,7 +10,7 @@ from wellworn.labels import clean_text
 from wellworn.records import Episode
 from wellworn.scope import Scope
 from wellworn.skills import diagnosis, proposer
-from wellworn.skills.revision import Model
+from wellworn.skills.revision import Allowance
 from wellworn.skills.traces import Trace
 from wellworn.skills.wording import cue_terms, excerpt
 from wellworn.store import records
@@ -25,9 +25,9 @@ class _Review:
     lesson: str
 
 
-def annotate(scope: Scope, traces: Sequence[Trace], model: Model) -> None:
+def annotate(scope: Scope, traces: Sequence[Trace], allowance: Allowance) -> None:
     """The model reads the latest failures, as many as its allowance. The rest are read by rule."""
-    reviewed = [(trace.episode, _reviewed(scope, trace, model)) for trace in reversed(traces)]
+    reviewed = [(trace.episode, _reviewed(scope, trace, allowance)) for trace in reversed(traces)]
     changed = [(old, new) for old, new in reviewed if new != old]
     for batch in batches(changed, _WRITE_BATCH):
         with scope.write(prepare=[new for old, new in batch if new.lesson != old.lesson]) as w:
@@ -38,21 +38,21 @@ def annotate(scope: Scope, traces: Sequence[Trace], model: Model) -> None:
                     (w.amend if new.lesson == old.lesson else w.revise)(new)
 
 
-def _reviewed(scope: Scope, trace: Trace, model: Model) -> Episode:
+def _reviewed(scope: Scope, trace: Trace, allowance: Allowance) -> Episode:
     episode = trace.episode
     if episode.result != "failure":
         return replace(episode, diagnosis=None, lesson=episode.lesson or diagnosis.recovery(trace))
     if episode.diagnosis:
         return episode
     episode = replace(episode, diagnosis=diagnosis.diagnose(trace))
-    if not model.proposals or not trace.calls:
+    if not allowance.proposals or not trace.calls:
         return episode
-    model.proposals -= 1
+    allowance.proposals -= 1
     shown = proposer.shown(trace)
     try:
         review = consult(scope, "episode_review", _Review, episode=shown)
     except ModelError as error:
-        model.note(error)
+        allowance.note(error)
         return episode
     known = set(cue_terms(" ".join([shown["task"], *shown["steps"]])))
     cause, lesson = (_grounded(text, known) for text in (review.diagnosis, review.lesson))

@@ -29,7 +29,7 @@ class Decision:
 
 
 @dataclass
-class Model:
+class Allowance:
     """The language model's allowance for one sleep, and what went wrong with it."""
 
     proposals: int
@@ -45,7 +45,7 @@ class Model:
 class Judge:
     scope: Scope
     settings: Settings
-    model: Model
+    allowance: Allowance
 
     def least_support(self, successes: Sequence[Trace]) -> int:
         is_shared = any(trace.is_shared for trace in successes)
@@ -73,7 +73,7 @@ class Judge:
     ) -> Decision:
         case = self._case(base, cluster.successes, cluster.failures)
         wanted_model = self.scope.llm is not None and self.settings.skill_model_proposals > 0
-        had_model = self.model.proposals > 0
+        had_model = self.allowance.proposals > 0
         skill, reason = self._best(case, None, aligned_will_do=True)
         if skill is None:
             is_unheard = wanted_model and not had_model and action == "learned"
@@ -96,7 +96,7 @@ class Judge:
             return Decision("supported")
         still_fits = not audit.fatal(audit.computed(held))
         will_do = current.origin == "aligned" or not still_fits
-        if not will_do and not self.model.proposals:
+        if not will_do and not self.allowance.proposals:
             return Decision("supported")
         skill, reason = self._best(case, current, aligned_will_do=will_do)
         if skill is None:
@@ -115,11 +115,11 @@ class Judge:
         self, case: audit.Case, current: Skill | None, *, aligned_will_do: bool
     ) -> tuple[Skill | None, str]:
         """The model's skill if it passes the audit, else the aligned one if that does."""
-        uses_model, remarks = self.model.proposals > 0, []
+        uses_model, remarks = self.allowance.proposals > 0, []
         if len({trace.witness for trace in case.successes}) < case.least_support:
             uses_model = False
         if uses_model:
-            self.model.proposals -= 1
+            self.allowance.proposals -= 1
             cases = proposer.examples(case.successes, case.failures)
             try:
                 draft = proposer.propose(self.scope, case.skill, current, cases)
@@ -128,7 +128,7 @@ class Judge:
                     return draft, audit.summary(draft.audit)
                 remarks.append(f"the model's draft {audit.summary(draft.audit)}")
             except ModelError as error:
-                self.model.note(error)
+                self.allowance.note(error)
                 remarks.append("the model gave no usable draft or audit")
                 uses_model = False
         if not aligned_will_do:
@@ -136,7 +136,7 @@ class Judge:
         try:
             draft = self._audited(case, with_model=uses_model)
         except ModelError as error:
-            self.model.note(error)
+            self.allowance.note(error)
             draft = self._audited(case, with_model=False)
         reason = audit.summary(draft.audit) + "".join(f" ({remark})" for remark in remarks)
         return draft if audit.admits(draft.audit) else None, reason

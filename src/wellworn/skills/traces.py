@@ -137,7 +137,7 @@ class Trace:
         return " ".join([call.head, *(w for w in own if all(w != v.key for v in self.values))])
 
     def stated(self, value: str) -> Token | None:
-        """Where the task gives `value`. It gives `shelf 2` if it speaks of a shelf."""
+        """Where the task gives `value`. It gives `server 2` if it speaks of a server."""
         return find(value, self.task) or find(noun_of(value), self.task)
 
     def _is_argument(self, word: str) -> bool:
@@ -152,7 +152,7 @@ def is_particular(token: Token, text: str) -> bool:
 
 
 def units(command: str, numbers: frozenset[str]) -> list[Token]:
-    """A command's tokens, where `shelf 2` is one unless 2 is among the task's `numbers`."""
+    """A command's tokens, where `server 2` is one unless 2 is among the task's `numbers`."""
     found: list[Token] = []
     for token in tokens(command):
         is_index = token.text.isdigit() and len(token.text) <= 2 and token.text not in numbers
@@ -164,7 +164,7 @@ def units(command: str, numbers: frozenset[str]) -> list[Token]:
 
 
 def noun_of(value: str) -> str:
-    """`shelf` for `shelf 2`; any other value is itself."""
+    """`server` for `server 2`; any other value is itself."""
     noun, _, index = value.rpartition(" ")
     return noun if index.isdigit() and len(index) <= 2 and _is_plain(noun) else value
 

@@ -95,7 +95,7 @@ def _carry_out(scope: Scope, steps: Sequence[Step]) -> Iterator[Step]:
 def _purge(scope: Scope, live: int) -> None:
     """Replaces the oldest tombstones with marks, which still stop a rerun from restoring them."""
     with scope.read() as tx:
-        surplus = rows.oldest_tombstones(tx, kept=max(live, _FEWEST_TOMBSTONES))
+        surplus = rows.longest_forgotten(tx, kept=max(live, _FEWEST_TOMBSTONES))
     for batch in batches(surplus, _BATCH):
         with scope.write() as w:
             found = records.by_id(w.tx, batch).values()

@@ -158,7 +158,7 @@ def episodic_size(tx: Transaction) -> tuple[int, int]:
     return count, tokens
 
 
-def oldest_tombstones(tx: Transaction, kept: int) -> list[str]:
+def longest_forgotten(tx: Transaction, kept: int) -> list[str]:
     """The ids of all forgotten records but the last `kept` to be forgotten."""
     ids = tx.column(
         """
