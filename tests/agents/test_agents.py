@@ -6,6 +6,7 @@ import pytest
 from tests.support.command import run, run_json
 from tests.support.embedders import Hashing
 from wellworn import AsyncMemory, Goal, Insight, InvalidInput, Step
+from wellworn.records.reflection import Condition
 
 
 @pytest.fixture
@@ -115,6 +116,32 @@ def test_a_declared_goal_cannot_change(memory):
     with pytest.raises(InvalidInput, match="speed"):
         agent.declare(goals=[Goal("speed", "Answer within a week")])
     assert [goal.description for goal in agent.goals()] == ["Answer within a minute"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"condition": "tier is gold"},
+        {"condition": Condition("tier", "resembles", "gold")},
+        {"condition": Condition("tier", "equals", {"level": 1})},
+        {"condition": Condition("tier", "present"), "holds": "yes"},
+    ],
+)
+def test_a_malformed_goal_is_refused_and_breaks_nothing(memory, fields):
+    with pytest.raises(InvalidInput):
+        memory.agent("a").declare(goals=[Goal("please", **fields)])
+    assert not memory.agent("a").goals()
+    assert memory.route("a ticket", candidates=["a"]).agent == "a"
+
+
+def test_a_goals_condition_is_masked(memory):
+    token = "ghp_" + "a1B2c3" * 6
+    for _ in range(2):
+        goal = Goal("rotate", condition=Condition("caller", "among", (token, "cron")))
+        memory.agent("a").declare(goals=[goal])
+    (stored,) = memory.agent("a").goals()
+    assert token not in stored.to_json()
+    assert stored.condition.value[1] == "cron"
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from typing import get_args
 from wellworn.agents import profiles
 from wellworn.agents.values import Goal, GoalState
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.labels import clean_text
+from wellworn.labels import clean_data, clean_text
 from wellworn.limits import checked_names, checked_text
 from wellworn.records import Reflection
-from wellworn.records.reflection import Tally
+from wellworn.records.reflection import Condition, Tally
 from wellworn.store import agents
 from wellworn.store import profiles as stored
 from wellworn.store.agents import Trial
@@ -44,14 +44,28 @@ def checked(goal: Goal | str) -> Goal:
         raise InvalidInput(
             f"priority must be 'primary' or 'secondary', not {given.priority!r:.40}."
         )
+    if not isinstance(given.holds, bool):
+        raise InvalidInput(f"holds must be True or False, not {given.holds!r:.40}.")
     return Goal(
         name,
         clean_text(about, "description"),
         priority=given.priority,
         capabilities=checked_names(given.capabilities, "capabilities"),
-        condition=given.condition,
+        condition=None if given.condition is None else _checked_condition(given.condition),
         holds=given.holds,
     )
+
+
+def _checked_condition(given: object) -> Condition:
+    if not isinstance(given, Condition):
+        raise InvalidInput(
+            "A goal's condition must be a Condition, such as Condition('tier', 'equals', 'gold'), "
+            f"not {type(given).__name__}."
+        )
+    condition = Condition.from_dict(clean_data(vars(given), "condition"))
+    # Masked as the feature itself was, which depends on its name too.
+    ((name, value),) = clean_data({condition.name: condition.value}, "condition").items()
+    return Condition.from_dict({"name": name, "test": condition.test, "value": value})
 
 
 def with_declared(
