@@ -109,6 +109,27 @@ def test_a_replaced_reflector_keeps_its_counters_through_a_failure(open_memory):
     assert [r.text for r in memory.agent("a").reflections()] == ["Tickets go well"]
 
 
+@pytest.mark.parametrize(
+    ("hooks", "reason", "learned"),
+    [
+        ({"reflector": lambda *_: ["Be careful"]}, "must give Insight", []),
+        ({"goal_extractor": lambda _: {}["aim"]}, "raised KeyError", ["Be careful"]),
+        ({"goal_extractor": lambda _: [7]}, "must be a Goal", ["Be careful"]),
+    ],
+)
+def test_a_faulty_hook_is_reported_and_the_sleep_goes_on(open_memory, hooks, reason, learned):
+    def reflector(agent, episodes):
+        return [Insight("Be careful", (episodes[0].id,))]
+
+    settings = {"background": False, "reflector": reflector, **hooks}
+    memory = open_memory(embedder=None, settings=settings)
+    work(memory, "a", [1, 0])
+    report = memory.sleep()
+    assert reason in report.of("failed")[0].reason
+    assert report.consolidated == 2
+    assert [reflection.text for reflection in memory.agent("a").reflections()] == learned
+
+
 def test_a_declared_goal_cannot_change(memory):
     agent = memory.agent("a")
     for _ in range(2):

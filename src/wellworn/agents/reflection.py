@@ -1,5 +1,6 @@
 """Runs reflection. A scope's one `reflect` job is the lock, so no two processes overlap."""
 
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from dataclasses import dataclass, replace
 from wellworn import jobs, leases
 from wellworn.agents import findings, goals, insights, subscriptions
 from wellworn.agents.values import Goal
-from wellworn.errors import ModelError
+from wellworn.errors import InvalidInput, ModelError
 from wellworn.leases import Lease
 from wellworn.records import Episode, Reflection
 from wellworn.results import Change
@@ -17,6 +18,8 @@ from wellworn.store import jobs as queue
 from wellworn.store.agents import Backlog
 from wellworn.store.transaction import Transaction
 from wellworn.writer import Writer
+
+log = logging.getLogger("wellworn.agents")
 
 _POLL_SECONDS = 0.05
 
@@ -118,20 +121,19 @@ class _Pass:
 
     def worded(self) -> list[Reflection]:
         known = list((self.known | {r.id: r for r in self.counted}).values())
-        if reflector := self.scope.settings.reflector:
-            try:
-                found = list(reflector(self.backlog.agent, self.episodes))
-            except Exception as error:  # The caller's own code must not stop the rest of a sleep.
-                raise ModelError(f"The reflector raised {type(error).__name__}") from error
+        if not (reflector := self.scope.settings.reflector):
+            return insights.from_model(self.scope, self.template, self.episodes, known)
+        try:
+            found = list(reflector(self.backlog.agent, self.episodes))
             return insights.as_reflections(self.template, found, self.episodes, known)
-        return insights.from_model(self.scope, self.template, self.episodes, known)
+        except Exception as error:  # The caller's own code must not stop the rest of a sleep.
+            raise ModelError(_blame("reflector", error)) from error
 
     def commit(self, reflections: Sequence[Reflection], resets: bool) -> list[Change]:
         """Stores nothing, and keeps the counters, if what was read has changed since."""
-        extract = self.scope.settings.goal_extractor or goals.from_weakness
         active = [reflection for reflection in reflections if reflection.status == "active"]
-        proposed = {r.id: [goals.checked(goal) for goal in extract(r)] for r in active}
         changes: list[Change] = []
+        proposed = {reflection.id: self._goals(reflection, changes) for reflection in active}
         with self.scope.write(prepare=active) as w:
             if self._is_stale(w.tx, reflections):
                 jobs.enqueue(w, "reflect")
@@ -148,6 +150,17 @@ class _Pass:
             return Change("withdrawn", reflection.id, reason, "reflection")
         action = "revised" if reflection.id in self.known else "learned"
         return Change(action, reflection.id, reflection.text, "reflection", reflection.sources)
+
+    def _goals(self, reflection: Reflection, changes: list[Change]) -> list[Goal]:
+        """A failure is added to `changes`, and costs only this reflection's goals."""
+        extract = self.scope.settings.goal_extractor or goals.from_weakness
+        try:
+            return [goals.checked(goal) for goal in extract(reflection)]
+        except Exception as error:  # As for a reflector.
+            reason = _blame("goal extractor", error)
+            log.warning("%s", reason)  # A background job has no report.
+            changes.append(Change("failed", reflection.id, reason, "reflection"))
+            return []
 
     def _is_stale(self, tx: Transaction, reflections: Sequence[Reflection]) -> bool:
         updated = {r.id: self.known[r.id] for r in reflections if r.id in self.known}
@@ -171,6 +184,13 @@ class _Pass:
         yield self.change(stored)
         for goal in goals.adopt(w, stored, proposed) if proposed else ():
             subscriptions.announce(w, goal)
+
+
+def _blame(name: str, error: Exception) -> str:
+    """Only our own messages are repeated: another's may quote an episode."""
+    if isinstance(error, InvalidInput):
+        return f"The {name} gave something unusable. {str(error).rstrip('.')}"
+    return f"The {name} raised {type(error).__name__}"
 
 
 def _count(
