@@ -38,6 +38,44 @@ def test_the_track_record_follows_late_outcomes_and_erasure(memory):
     assert (record.observations, record.actions) == (1, 1)
 
 
+def test_erasing_an_agent_reaches_what_its_steps_taught(memory):
+    def refund(scope, order, error=None, **options):
+        arguments = {"order_id": order}
+        steps = [
+            Step("get_order", "delivered", arguments),
+            *([Step("zebra_check", error, arguments, agent="bob")] if error else []),
+            Step("zebra_check", "fine", {**arguments, "mode": "full"}, agent="bob"),
+            Step("issue_refund", "done", arguments),
+        ]
+        options = {"outcome": True, "agent": "lead", "share": True, **options}
+        return scope.record(f"refund order {order}", steps=steps, **options).ids[0]
+
+    def everything(scope):
+        return "".join(v.to_json() for r in scope.records() for v in scope.history(r.id))
+
+    team, own = memory.scoped("team"), [memory.scoped(n, shared=["team"]) for n in "abc"]
+    for scope in own:
+        for order in range(1101, 1106):
+            refund(scope, order)
+    ana = own[0]
+    recovered = refund(ana, 1200, "Error: zebra is asleep")
+    failed = refund(ana, 1201, "Error: zebra is asleep", outcome=False, lesson="Ask first")
+    for scope in (ana, team):
+        scope.sleep()
+        assert "zebra" in next(scope.records("skill")).text
+    assert "zebra" in ana.get(recovered).lesson
+    assert "zebra" in ana.get(failed).diagnosis
+    assert any("zebra" in fact.text for fact in ana.records("fact"))
+    for scope in own:
+        scope.erase(agent="bob")
+    for scope in (ana, team):
+        assert "zebra" not in everything(scope)
+        scope.sleep()
+        assert "zebra" not in everything(scope)
+    assert ana.get(failed).lesson == "Ask first"
+    assert "issue_refund" in next(ana.records("skill")).text
+
+
 def test_relationships_form_from_partners(memory):
     work(memory, "a", [1, 1, 1, 1], partners=["b"])
     work(memory, "a", [0, 0, 0, 1])

@@ -54,29 +54,15 @@ def withdraw(w: Writer, source_ids: Collection[str]) -> None:
             _reflect_again(w, reflection)
 
 
-def erase_agent(w: Writer, name: str) -> None:
-    """Removes an agent's profile, and its name from the episodes and reflections of others."""
+def forget_agent(w: Writer, name: str, episode_ids: Collection[str]) -> None:
+    """Removes an agent's profile, and what others' reflections on these episodes may say of it."""
     stored_profiles.delete_agent(w.tx, name)
-    shared = records.by_seq(w.tx, agents.episode_seqs(w.tx, name)).values()
-    episodes = [record for record in shared if isinstance(record, Episode)]
     about_it = (
         reflection.id
-        for reflection in _citing(w, [episode.id for episode in episodes])
+        for reflection in _citing(w, episode_ids)
         if reflection.finding is None or reflection.finding.condition.name == name
     )
     w.remove(list(about_it))
-    for episode in episodes:
-        versions = [v for v in records.history(w.tx, episode) if isinstance(v, Episode)]
-        on_episode(w, w.rewrite([_without(version, name) for version in versions]), episode)
-
-
-def _without(episode: Episode, name: str) -> Episode:
-    return replace(
-        episode,
-        agent=None if episode.agent == name else episode.agent,
-        partners=tuple(partner for partner in episode.partners if partner != name),
-        steps=tuple(step for step in episode.steps if step.agent != name),
-    )
 
 
 def _workers(episode: Episode) -> list[str]:

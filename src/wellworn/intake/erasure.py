@@ -9,7 +9,7 @@ from wellworn.agents import experience
 from wellworn.errors import InvalidInput, StoreError
 from wellworn.facts import graph
 from wellworn.facts import intake as facts
-from wellworn.intake import credit
+from wellworn.intake import agent_erasure, credit
 from wellworn.limits import checked_name
 from wellworn.records import Note
 from wellworn.results import Erasure
@@ -56,7 +56,7 @@ def erase(scope: Scope, selector: Selector) -> Erasure:
         files = _files(w.tx, ids)
         erase_records(w, ids)
         if selector.agent:
-            experience.erase_agent(w, selector.agent)
+            agent_erasure.erase_agent(w, selector.agent)
     return _scrubbed(scope, w.removed, files)
 
 

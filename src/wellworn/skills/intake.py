@@ -13,7 +13,7 @@ from wellworn.store import records
 from wellworn.store import skills as store
 from wellworn.writer import Writer
 
-__all__ = ["add_skill", "correct", "on_episodes", "release", "shelve", "withdraw"]
+__all__ = ["add_skill", "correct", "on_episodes", "release", "shelve", "unlearn", "withdraw"]
 
 _REMINED = 100
 
@@ -43,6 +43,14 @@ def withdraw(w: Writer, source_ids: Collection[str]) -> None:
             _withdraw_from_skills(target, set(offers))
             target.remove(offers)
     _withdraw_from_skills(w, erased)
+
+
+def unlearn(w: Writer, episode_ids: Collection[str]) -> None:
+    """As `withdraw`, for episodes that stay but are about to lose some of their steps."""
+    withdraw(w, episode_ids)
+    absorbed = [row.record for row in store.evidence(w.tx, episode_ids) if row.absorbed]
+    store.assign(w.tx, episode_ids, None)
+    shelve(w, absorbed, archived=False)
 
 
 def _withdraw_from_skills(w: Writer, erased: set[str]) -> None:

@@ -1,0 +1,68 @@
+"""Takes an erased agent's part out of others' episodes, and out of what those have taught."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from wellworn import jobs
+from wellworn.agents import experience
+from wellworn.facts import graph
+from wellworn.facts import intake as facts
+from wellworn.records import Episode
+from wellworn.skills import intake as skills
+from wellworn.store import agents, records
+from wellworn.store.directory import input_digests
+from wellworn.writer import Writer
+
+
+def erase_agent(w: Writer, name: str) -> None:
+    """The agent's own records are gone by now. The next sleep learns from the steps that remain."""
+    shared = records.by_seq(w.tx, agents.episode_seqs(w.tx, name)).values()
+    histories = {record.id: _history(w, record.id) for record in shared}
+    experience.forget_agent(w, name, histories)
+    shortened = {
+        id_
+        for id_, versions in histories.items()
+        if any(step.agent == name for version in versions for step in version.steps)
+    }
+    if shortened:
+        facts.withdraw(w, shortened)
+        skills.unlearn(w, shortened)
+    rewritten = []
+    for id_ in histories:
+        before = _history(w, id_)  # Unlearning may have put it back in service.
+        versions = _unreviewed(w, before) if id_ in shortened else before
+        episode = w.rewrite([_without(version, name) for version in versions])
+        experience.on_episode(w, episode, before[-1])
+        rewritten += [episode] if id_ in shortened else []
+    graph.link(w, rewritten)
+    skills.on_episodes(w, rewritten)
+    jobs.enqueue_enrichment(w, rewritten)
+
+
+def _history(w: Writer, episode_id: str) -> list[Episode]:
+    current = records.by_id(w.tx, [episode_id])[episode_id]
+    return [version for version in records.history(w.tx, current) if isinstance(version, Episode)]
+
+
+def _without(episode: Episode, name: str) -> Episode:
+    return replace(
+        episode,
+        agent=None if episode.agent == name else episode.agent,
+        partners=tuple(partner for partner in episode.partners if partner != name),
+        steps=tuple(step for step in episode.steps if step.agent != name),
+    )
+
+
+def _unreviewed(w: Writer, versions: Sequence[Episode]) -> list[Episode]:
+    """Without what sleep read from the steps. A lesson that came with an input is the caller's."""
+    inputs = input_digests(w.tx, [versions[0].id])[versions[0].id]
+    given = {
+        episode.lesson
+        for episode in versions
+        if episode.version == 1
+        or inputs.get(episode.version - 1) not in (None, inputs.get(episode.version))
+    }
+    return [
+        replace(episode, diagnosis=None, lesson=episode.lesson if episode.lesson in given else None)
+        for episode in versions
+    ]
