@@ -227,6 +227,21 @@ def test_a_disposition_shifts_after_enough_signals(memory, function, signals, af
     assert agent.disposition().dominant == "Ti"
 
 
+def test_late_outcomes_give_the_disposition_that_timely_ones_would(memory):
+    memory.configure(capability_demands={"work": {"Ti": 0.5, "Ne": 0.3, "Fi": 0.2}})
+    outcomes = [0] * 9 + [1] * 60
+    for name in ("timely", "late"):
+        memory.agent(name).declare(disposition=("Ti", "Ne"))
+    ids = work(memory, "late", outcomes, capability="work")
+    for place in (66, 40, 3, 67):
+        outcomes[place] = not outcomes[place]
+        memory.feedback(ids[place], outcomes[place])
+    work(memory, "timely", outcomes, capability="work")
+    timely, late = (memory.agent(name).disposition() for name in ("timely", "late"))
+    assert late.activations == timely.activations
+    assert [t.after for t in late.transitions] == [t.after for t in timely.transitions] != []
+
+
 def choices(memory, task="handle the ticket", candidates=("a", "b"), **options):
     return [
         memory.route(task, candidates=candidates, seed=seed, **options).agent for seed in range(20)

@@ -32,7 +32,7 @@ def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
     if previous is None and seq == w.tx.last_seq:
         profiles.signal(w, new)
     else:
-        profiles.replay(w, {experience.agent for experience in (*old, *new)})
+        _replay(w, [*old, *new])
         _reconsider(w, episode)
     if new:
         _queue_if_due(w, new)
@@ -42,11 +42,10 @@ def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
 def withdraw(w: Writer, source_ids: Collection[str]) -> None:
     """Recounts without episodes that are being erased. The caller removes what still cites them."""
     seqs = list(records.seqs(w.tx, source_ids).values())
-    affected = {experience.agent for experience in agents.of_episodes(w.tx, seqs)}
-    if not affected:
+    if not (lost := agents.of_episodes(w.tx, seqs)):
         return
     agents.delete(w.tx, seqs)
-    profiles.replay(w, affected)
+    profiles.replay(w, {e.agent for e in lost}, min(e.seq for e in lost))
     for reflection in _citing(w, source_ids):
         if recounted := findings.recounted(w.tx, reflection):
             w.rewrite([recounted])
@@ -63,6 +62,13 @@ def forget_agent(w: Writer, name: str, episode_ids: Collection[str]) -> None:
         if reflection.finding is None or reflection.finding.condition.name == name
     )
     w.remove(list(about_it))
+
+
+def _replay(w: Writer, changed: list[Experience]) -> None:
+    """Only an outcome on a capability with demands has moved a disposition."""
+    demands = w.settings.capability_demands
+    if signals := [e for e in changed if e.value is not None and e.capability in demands]:
+        profiles.replay(w, {e.agent for e in signals}, min(e.seq for e in signals))
 
 
 def _workers(episode: Episode) -> list[str]:

@@ -15,6 +15,7 @@ from wellworn.store.transaction import Transaction
 from wellworn.times import from_micros
 from wellworn.writer import Writer
 
+_SIGNALS_TO_CHECKPOINT = 25
 _TASKS_TO_JUDGE = 10
 _CLEAR_DIFFERENCE = 0.15
 
@@ -45,24 +46,28 @@ def signal(w: Writer, newest: Sequence[Experience]) -> None:
             _advance(w, name, leaning, [(task.seq, task.at, task.capability, task.value)])
 
 
-def replay(w: Writer, names: Collection[str]) -> None:
-    """Derives dispositions anew from all outcomes, after one of those changed or went."""
+def replay(w: Writer, names: Collection[str], since: int = 0) -> None:
+    """Derives dispositions anew, after outcomes changed or went from the `seq` `since` on."""
     for name, (profile, _) in declared(w.tx, names).items():
         if profile.disposition:
-            profiles.clear_transitions(w.tx, name)
-            start = Leaning.declared(*profile.disposition)
-            _advance(w, name, start, agents.in_order_of_arrival(w.tx, name))
+            seq, saved = profiles.rewind(w.tx, name, since)
+            start = Leaning.from_json(saved) if saved else Leaning.declared(*profile.disposition)
+            _advance(w, name, start, agents.in_order_of_arrival(w.tx, name, seq))
 
 
 def _advance(w: Writer, name: str, leaning: Leaning, tasks: Iterable[Row]) -> None:
     demands = w.settings.capability_demands
-    cases = {}
+    cases, checkpoints = {}, {}
     for seq, at, capability, value in tasks:
-        before = leaning.pair
+        before = leaning
         leaning, kind = disposition.after_task(leaning, demands.get(capability, {}), value >= 0.5)
         if kind:
-            cases[seq] = Transition(kind, before, leaning.pair, from_micros(at)).to_json()
+            cases[seq] = Transition(kind, before.pair, leaning.pair, from_micros(at)).to_json()
+        # A transition resets the count, so it is a checkpoint too.
+        if leaning != before and sum(leaning.activations.values()) % _SIGNALS_TO_CHECKPOINT == 0:
+            checkpoints[seq] = leaning.to_json()
     profiles.add_transitions(w.tx, name, cases)
+    profiles.add_checkpoints(w.tx, name, checkpoints)
     profiles.put_disposition(w.tx, name, leaning.to_json())
 
 

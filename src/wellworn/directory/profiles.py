@@ -7,7 +7,7 @@ from wellworn.agents.values import Profile
 from wellworn.directory import layout, sidecar, stamps
 from wellworn.directory.workspace import Workspace
 from wellworn.limits import checked_name
-from wellworn.store import agents, profiles, tombstones
+from wellworn.store import profiles, tombstones
 from wellworn.store.transaction import Transaction
 
 PATH = f"{layout.SIDECAR}/agents.jsonl"
@@ -19,7 +19,7 @@ class Line(msgspec.Struct, frozen=True):
 
 
 def encode(tx: Transaction) -> bytes:
-    found = declared.declared(tx, agents.names(tx))
+    found = declared.declared(tx, profiles.names(tx))
     return sidecar.encode_lines(Line(name, found[name].profile) for name in sorted(found))
 
 
@@ -28,7 +28,7 @@ def take(space: Workspace, last_synced: str) -> None:
     lines = list(sidecar.decode_lines(space.read_sidecar(PATH), PATH, msgspec.json.Decoder(Line)))
     with space.scope.write() as w:
         is_unchanged = stamps.digest(encode(w.tx)) == last_synced
-        held = {row[0]: row[1] for row in profiles.profiles(w.tx, agents.names(w.tx))}
+        held = {row[0]: row[1] for row in profiles.profiles(w.tx, profiles.names(w.tx))}
         for line in lines:
             name, body = checked_name(line.agent, "agent"), line.profile.to_json()
             is_due = name not in held or (is_unchanged and held[name] != body)

@@ -173,10 +173,13 @@ def count_trials(tx: Transaction, agent: str, capability: str, domain: str) -> i
     return int(tx.value(query, agent=agent, capability=capability, domain=domain))
 
 
-def in_order_of_arrival(tx: Transaction, agent: str) -> list[Row]:
-    """Every (seq, at, capability, value) of the agent."""
-    query = f"SELECT seq, at, capability, value FROM experiences WHERE {_SETTLED}"
-    return sorted(tx.rows(query, agent=agent))
+def in_order_of_arrival(tx: Transaction, agent: str, after: int = 0) -> list[Row]:
+    """Each (seq, at, capability, value) of the agent, after a `seq`."""
+    query = f"""
+        SELECT seq, at, capability, value FROM experiences WHERE {_SETTLED} AND seq > :after
+        ORDER BY seq
+    """
+    return tx.rows(query, agent=agent, after=after)
 
 
 def totals(tx: Transaction, agent: str) -> list[Row]:
@@ -249,7 +252,7 @@ def mark_pending(tx: Transaction, agent: str, seqs: Collection[int]) -> None:
     tx.run(
         """
         UPDATE experiences SET pending = :revision
-        WHERE scope = :scope AND seq IN :seqs AND agent || '' = :agent
+        WHERE scope = :scope AND seq IN :seqs AND agent = :agent
         """,
         agent=agent,
         seqs=seqs,
@@ -272,8 +275,7 @@ def mark_reflected(tx: Transaction, agent: str, domain: str, revision: int) -> N
 
 def reflections(tx: Transaction, agents: Collection[str], *, active: bool) -> list[Reflection]:
     """Oldest first."""
-    # Comparing an expression keeps the planner off the index of all of an agent's records.
-    condition = "kind = 'reflection' AND agent || '' IN :agents"
+    condition = "kind = 'reflection' AND agent IN :agents"
     condition += " AND status = 'active'" if active else ""
     found = records.select(tx, f"{condition} ORDER BY at, seq", agents=agents)
     return [record for record in found.values() if isinstance(record, Reflection)]

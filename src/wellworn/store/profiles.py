@@ -18,6 +18,11 @@ def profiles(tx: Transaction, agents: Collection[str]) -> list[Row]:
     return tx.rows(query, agents=agents)
 
 
+def names(tx: Transaction) -> list[str]:
+    """Of the agents that declared a profile."""
+    return tx.column("SELECT agent FROM agent_profiles WHERE scope = :scope")
+
+
 def put_profile(tx: Transaction, agent: str, profile: str) -> None:
     tx.run(
         """
@@ -50,8 +55,30 @@ def add_transitions(tx: Transaction, agent: str, bodies: Mapping[int, str]) -> N
     )
 
 
-def clear_transitions(tx: Transaction, agent: str) -> None:
-    tx.run(f"DELETE FROM agent_transitions WHERE {_OWN}", agent=agent)
+def add_checkpoints(tx: Transaction, agent: str, dispositions: Mapping[int, str]) -> None:
+    tx.many(
+        """
+        INSERT INTO agent_checkpoints (scope, agent, seq, disposition)
+        VALUES (:scope, :agent, :seq, :disposition)
+        """,
+        ({"agent": agent, "seq": seq, "disposition": each} for seq, each in dispositions.items()),
+    )
+
+
+def rewind(tx: Transaction, agent: str, before: int) -> tuple[int, str | None]:
+    """Drops all that follows the last checkpoint before a `seq`. Returns that checkpoint."""
+    found = tx.rows(
+        f"""
+        SELECT seq, disposition FROM agent_checkpoints WHERE {_OWN} AND seq < :before
+        ORDER BY seq DESC LIMIT 1
+        """,
+        agent=agent,
+        before=before,
+    )
+    seq, disposition = found[0] if found else (0, None)
+    for table in ("agent_transitions", "agent_checkpoints"):
+        tx.run(f"DELETE FROM {table} WHERE {_OWN} AND seq > :seq", agent=agent, seq=seq)
+    return seq, disposition
 
 
 def goals(tx: Transaction, agents: Collection[str]) -> list[Row]:
@@ -83,7 +110,7 @@ def put_goal(tx: Transaction, agent: str, name: str, reflection: str, body: str)
 def delete_agent(tx: Transaction, agent: str) -> None:
     if held := profiles(tx, [agent]):
         tombstones.bury(tx, [identity(agent, held[0][1])])
-    for table in ("agent_goals", "agent_transitions", "agent_profiles"):
+    for table in ("agent_goals", "agent_transitions", "agent_checkpoints", "agent_profiles"):
         tx.run(f"DELETE FROM {table} WHERE {_OWN}", agent=agent)
 
 

@@ -50,6 +50,7 @@ class Standing(NamedTuple):
 
 def unsettled(tx: Transaction, since: int) -> list[int]:
     """By `seq`: the messages and episodes that are new, changed or in quarantine."""
+    # Comparing an expression keeps SQLite on the index of revisions, and off that of kinds.
     changed = tx.column(
         """
         SELECT r.seq FROM records r LEFT JOIN traces t ON t.scope = r.scope AND t.record = r.id
@@ -97,7 +98,7 @@ def indexed(tx: Transaction, seqs: Collection[int]) -> dict[int, list[Indexed]]:
 def precedent(tx: Transaction, session: str, seq: int) -> Precedent:
     earlier = """
         FROM records WHERE scope = :scope AND session = :session AND seq < :seq
-        AND kind || '' IN ('message', 'episode') ORDER BY seq DESC LIMIT
+        AND kind IN ('message', 'episode') ORDER BY seq DESC LIMIT
     """
     rows = tx.rows(
         f"""
@@ -129,7 +130,7 @@ def latest_whole(tx: Transaction, ids: Collection[str]) -> str | None:
     latest: str | None = tx.value(
         """
         SELECT id FROM records WHERE scope = :scope AND id IN :ids AND fidelity = 0
-        ORDER BY at + 0 DESC, seq DESC LIMIT 1
+        ORDER BY at DESC, seq DESC LIMIT 1
         """,
         ids=ids,
     )

@@ -20,6 +20,7 @@ CREATE TABLE experiences (
 CREATE INDEX experiences_by_time ON experiences (scope, agent, at, seq, value, capability, domain);
 CREATE INDEX experiences_by_capability
     ON experiences (scope, agent, capability, at, seq, value, domain);
+CREATE INDEX experiences_in_order ON experiences (scope, agent, seq);
 CREATE INDEX experiences_pending ON experiences (scope, agent, domain, pending, importance)
     WHERE pending IS NOT NULL;
 
@@ -41,6 +42,17 @@ CREATE TABLE agent_transitions (
     FOREIGN KEY (scope, seq) REFERENCES records (scope, seq) ON DELETE CASCADE
 );
 CREATE INDEX agent_transitions_in_order ON agent_transitions (scope, agent, seq);
+
+-- A disposition as it stood after some of the episodes, so that a replay can start from there.
+CREATE TABLE agent_checkpoints (
+    scope       BIGINT NOT NULL,
+    agent       TEXT   NOT NULL,
+    seq         BIGINT NOT NULL,
+    disposition TEXT   NOT NULL,
+    PRIMARY KEY (scope, seq, agent),
+    FOREIGN KEY (scope, seq) REFERENCES records (scope, seq) ON DELETE CASCADE
+);
+CREATE INDEX agent_checkpoints_in_order ON agent_checkpoints (scope, agent, seq);
 
 -- Discovered goals. Each goes with the reflection that it came from.
 CREATE TABLE agent_goals (
