@@ -48,6 +48,7 @@ def test_erasing_an_agent_reaches_what_its_steps_taught(memory):
             Step("issue_refund", "done", arguments),
         ]
         options = {"outcome": True, "agent": "lead", "share": True, **options}
+        steps = steps if options["outcome"] else steps[:2]
         return scope.record(f"refund order {order}", steps=steps, **options).ids[0]
 
     def everything(scope):

@@ -16,20 +16,18 @@ from wellworn.writer import Writer
 
 def erase_agent(w: Writer, name: str) -> None:
     """The agent's own records are gone by now. The next sleep learns from the steps that remain."""
-    shared = records.by_seq(w.tx, agents.episode_seqs(w.tx, name)).values()
-    histories = {record.id: _history(w, record.id) for record in shared}
-    experience.forget_agent(w, name, histories)
-    shortened = {
-        id_
-        for id_, versions in histories.items()
-        if any(step.agent == name for version in versions for step in version.steps)
-    }
+    seqs = agents.episode_seqs(w.tx, name)
+    ids = agents.episode_ids(w.tx, seqs)
+    experience.forget_agent(w, name, list(ids.values()))
+    # Retention may have taken the steps, and left what they taught.
+    parts = agents.of_episodes(w.tx, seqs)
+    shortened = {ids[part.seq] for part in parts if part.agent == name and part.role != "partner"}
     if shortened:
         facts.withdraw(w, shortened)
         skills.unlearn(w, shortened)
     rewritten = []
-    for id_ in histories:
-        before = _history(w, id_)  # Unlearning may have put it back in service.
+    for id_ in ids.values():
+        before = _history(w, id_)
         versions = _unreviewed(w, before) if id_ in shortened else before
         episode = w.rewrite([_without(version, name) for version in versions])
         experience.on_episode(w, episode, before[-1])

@@ -85,7 +85,7 @@ def _shorter_episode(episode: Episode, level: Level) -> Episode:
     if level == Level.TRIMMED:
         steps = tuple(replace(step, observation=None) for step in episode.steps)
     elif level == Level.SUMMARY:
-        steps = tuple(Step(step.action, outcome=step.outcome) for step in episode.steps)
+        steps = tuple(replace(step, observation=None, arguments=None) for step in episode.steps)
     else:
         steps = ()
     shorter = replace(episode, steps=steps, diagnosis=None, fidelity=level.value)
