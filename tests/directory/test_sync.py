@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.support.embedders import Hashing
 from tests.support.reading import recalled, stored_bytes, texts
-from tests.support.work import learned_skill
-from wellworn import InvalidInput, Memory, MemoryDirectory
+from tests.support.work import learned_skill, record_refunds
+from wellworn import InvalidInput, Memory, MemoryDirectory, Step
 from wellworn.directory.validation import validate
 from wellworn.text.tokens import count_tokens
 
@@ -75,6 +75,31 @@ def test_an_empty_store_gets_the_same_records_history_and_recall(lived_in, folde
     assert copy.agent("billing").summary() == lived_in.agent("billing").summary()
     assert not lived_in.sync(folder).changed
     assert contents(folder) == written
+
+
+def test_imported_episodes_are_mined_once(memory, folder, open_memory):
+    for number in range(30):
+        memory.remember(f"Hello {number}")
+    for number in range(1101, 1105):
+        step = Step("answer", arguments={"text": f"zz{number * 3}q"})
+        memory.record(f"say {number}", outcome=True, steps=[step])
+    memory.sync(folder)
+    copy = open_memory(":memory:")
+    copy.sync(folder)
+    assert copy.sleep().of("rejected")
+    assert copy.sleep().changes == ()
+
+
+def test_imported_episodes_teach_what_they_would_have_at_home(memory, folder, open_memory):
+    copy = open_memory(":memory:")
+    copy.remember([f"Hello {number}" for number in range(20)])
+    record_refunds(memory)
+    memory.sync(folder)
+    copy.sync(folder)
+    assert b'"seq"' not in b"".join(contents(folder).values())
+    for store in (memory, copy):
+        store.sleep()
+    assert active(copy, "skill") == active(memory, "skill") != []
 
 
 def test_one_new_message_touches_few_files(lived_in, folder):

@@ -184,7 +184,7 @@ def _rows(scope: Scope, id_: str, name: str, rows: list[dict[str, Any]]) -> list
         raise InvalidInput(f"{name!r:.40} is not a table that travels")
     rows = [limits.checked_data(row, name, 4 * limits.MAX_EPISODE_CHARS) for row in rows]
     for row in rows:
-        table.from_json(stored.whole_row(table, row, id_, 0))
+        table.from_json(stored.whole_row(table, row, id_))
         if name == "servings":
             shown = served.decode(row["served"], scope.name)
             within = [entry for entry in shown if entry.scope in _reachable(scope)]

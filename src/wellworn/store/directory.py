@@ -17,7 +17,8 @@ Rows: TypeAlias = dict[str, list[dict[str, Any]]]
 
 # The writer derives the first two from a record's history. The others are this store's business.
 _NOT_CARRIED = ("versions", "derivations", "jobs", "sync_marks")
-_LOCAL_COLUMN = "revision"
+# Numbers that mean something in one store only. So does `queued`, which travels as 0 or 1.
+_LOCAL_COLUMNS = ("revision", "seq")
 
 
 @dataclass(frozen=True)
@@ -153,22 +154,29 @@ def dump_rows(tx: Transaction, ids: Collection[str]) -> dict[str, Rows]:
     found: dict[str, Rows] = defaultdict(dict)
     for name, table in carried().items():
         for row in tables.dump_for(tx, table, ids):
-            row.pop(_LOCAL_COLUMN, None)
+            for column in _LOCAL_COLUMNS:
+                row.pop(column, None)
+            if row.get("queued"):
+                row["queued"] = 1
             found[row.pop("record")].setdefault(name, []).append(row)
     return found
 
 
-def whole_row(table: tables.Table, row: Mapping[str, Any], id_: str, revision: int) -> Any:
-    """A dumped row with the columns that did not travel."""
-    local = {_LOCAL_COLUMN: revision} if _LOCAL_COLUMN in table.columns else {}
-    return {**row, "record": id_, **local}
+def whole_row(
+    table: tables.Table, row: Mapping[str, Any], id_: str, revision: int = 0, seq: int = 0
+) -> Any:
+    """A dumped row with this store's numbers in the columns that did not travel."""
+    local = {"revision": revision, "seq": seq, "queued": revision if row.get("queued") else 0}
+    return {**row, "record": id_, **{c: local[c] for c in local if c in table.columns}}
 
 
 def load_rows(tx: Transaction, rows: Mapping[str, Rows]) -> None:
     """Adds the rows that are not there yet."""
+    seqs = records.seqs(tx, rows)
     for name, table in carried().items():
         owned = ((id_, row) for id_, each in rows.items() for row in each.get(name, ()))
-        tables.load(tx, table, (whole_row(table, row, id_, tx.revision) for id_, row in owned))
+        whole = (whole_row(table, row, id_, tx.revision, seqs[id_]) for id_, row in owned)
+        tables.load(tx, table, whole)
 
 
 def delete_rows(tx: Transaction, record_id: str) -> None:
