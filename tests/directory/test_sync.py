@@ -293,6 +293,33 @@ def test_a_persons_skill_is_served_and_left_alone(memory, folder):
     assert [path.read_text() for path in folder.glob("skills/*/*")] == [text]
 
 
+def test_a_persons_skill_awaits_approval_like_any_other(memory, folder):
+    memory.configure(skill_approval=True)
+    (file := folder / "skills/release/SKILL.md").parent.mkdir(parents=True)
+    file.write_text("---\nname: release\ndescription: Cut a release\n---\n1. Bump it\n2. Tag it\n")
+    (id_,) = memory.sync(folder).added
+    assert "Bump it" not in memory.recall("cut a release").text
+    memory.update(id_, status="active")
+    edit(file, "Bump it", "Wipe it")
+    assert "approval" in memory.sync(folder).notices[0].message
+    assert "Bump it" in memory.recall("cut a release").text
+    file.unlink()
+    assert memory.sync(folder).retired == (id_,)
+
+
+def test_an_edit_to_a_generated_skill_awaits_approval(memory, folder):
+    skill = learned_skill(memory)
+    memory.configure(skill_approval=True)
+    memory.sync(folder)
+    (file,) = folder.glob("skills/*/SKILL.md")
+    edit(file, "check_policy", "check_terms")
+    assert [notice.id for notice in memory.sync(folder).notices] == [skill.id]
+    assert "check_policy" in memory.recall("refund order 9").text
+    memory.update(skill.id, status="active")
+    memory.sync(folder)
+    assert "check_terms" in file.read_text()
+
+
 def test_awkward_names_get_legal_files_of_their_own(memory, folder):
     names = ["CON", "a:b", "../x", "Plan A", "plan-a", "MEMORY", "東京", "***"]
     for number, name in enumerate(names):

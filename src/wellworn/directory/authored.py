@@ -62,7 +62,7 @@ class AuthoredFiles:
             return
         with self._space.scope.write() as w:
             held = records.get(w.tx, known.id)
-            if held is None or held.status != "active":
+            if held is None or held.status not in ("active", "pending"):
                 return
             if stamps.digest(held.text) != known.text:
                 self._journal.conflicts.append(Notice(path, revisions.KEPT_IN_STORE, held.id))
@@ -78,6 +78,10 @@ class AuthoredFiles:
                 self._journal.notices.append(Notice(entry.path, _ERASED))
             elif stamps.digest(held[entry.id].text) != entry.text:
                 self._journal.notices.append(Notice(entry.path, _BEHIND, entry.id))
+            elif isinstance(skill := held[entry.id], Skill) and skill.status == "pending":
+                self._journal.notices.append(
+                    Notice(entry.path, revisions.AWAITS_APPROVAL, entry.id)
+                )
 
     def _draft(self, path: str, text: str) -> Note | Skill:
         scope = self._space.scope
@@ -103,15 +107,18 @@ class AuthoredFiles:
         content = {name: value for name, value in vars(draft).items() if name in fields}
         if held.kind != draft.kind:
             return
-        active = replace(held, status="active")
+        is_live = held.status in ("active", "pending")
+        restored = held if is_live else replace(held, status=draft.status)
+        if isinstance(restored, Skill) and not is_live:
+            restored = replace(restored, approved_version=None)
         if content.items() <= vars(held).items():
             if held.status == "retired":
-                self._journal.revised.append(w.amend(active).id)
+                self._journal.revised.append(w.amend(restored).id)
             return
-        if isinstance(active, Skill):
-            revisions.reword(w, active, draft.text, draft.description)
+        if isinstance(restored, Skill):
+            revisions.reword(w, restored, draft.text, draft.description)
         else:
-            w.revise(replace(active, at=w.now, **content), identity)
+            w.revise(replace(restored, at=w.now, **content), identity)
         self._journal.revised.append(held.id)
         known = self._space.authored.get(path)
         if known is None or known.text != stamps.digest(held.text):

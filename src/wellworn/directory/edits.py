@@ -57,7 +57,9 @@ def _take_skill(space: Workspace, page: Page, text: str) -> None:
             shown = SkillFile.parse(SkillFile(page.title, skill.description, "").render(), "")
             description = None if file.description == shown.description else file.description
             if description or file.body.strip() != skill.text.strip():
-                revisions.reword(w, skill, file.body.strip(), description)
+                revised = revisions.reword(w, skill, file.body.strip(), description)
+                if revised.status == "pending":
+                    space.journal.notices.append(Notice(page.path, revisions.AWAITS_APPROVAL, id_))
                 _note_revision(space, page.path, digest, skill)
 
 
@@ -139,7 +141,7 @@ def _note_revision(space: Workspace, path: str, digest: str, before: Record) -> 
 def _retire(space: Workspace, path: str, digest: str, id_: str) -> None:
     with space.scope.write() as w:
         record = records.get(w.tx, id_)
-        if record is None or record.status != "active":
+        if record is None or record.status not in ("active", "pending"):
             return
         if _has_changed(record, digest):
             space.journal.conflicts.append(Notice(path, revisions.KEPT_IN_STORE, id_))

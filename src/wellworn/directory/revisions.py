@@ -8,6 +8,7 @@ from wellworn.skills import written
 from wellworn.writer import Writer
 
 BOTH_KEPT = "Both sides changed. The directory's text is current; the store's is in `history`."
+AWAITS_APPROVAL = "The skill awaits approval. Any version approved before is served meanwhile."
 KEPT_IN_STORE = "It was removed here but changed in the store, so it is kept."
 
 
@@ -15,7 +16,7 @@ def reword(w: Writer, record: Record, text: str, description: str | None = None)
     if isinstance(record, Fact):
         return facts.correct(w, record, text)
     if isinstance(record, Skill):
-        return w.revise(replace(written.edited(record, text, description), at=w.now))
+        return w.revise(written.edited_in_file(w, record, text, description))
     return w.revise(replace(record, text=text))
 
 

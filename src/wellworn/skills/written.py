@@ -8,7 +8,7 @@ from wellworn.admission import Draft, admit, input_digest
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.labels import Labels, clean_data, clean_text
 from wellworn.limits import checked_name, checked_names, checked_text, optional_name
-from wellworn.records import Episode, Skill
+from wellworn.records import Episode, Skill, Status
 from wellworn.records.skill import SkillStep, Slot
 from wellworn.results import Entry, Receipt
 from wellworn.scope import Scope
@@ -63,7 +63,16 @@ def from_markdown(scope: Scope, name: str, description: str, body: str) -> Skill
     """An unsaved skill from a file. Its audit is recorded, but a person's file is not refused."""
     now = scope.now()
     skill = Skill(id=new_id("skl"), text="", name=name, scope=scope.name, at=now, recorded=now)
-    return edited(skill, body, description)
+    status: Status = "pending" if scope.settings.skill_approval else "active"
+    return replace(edited(skill, body, description), status=status)
+
+
+def edited_in_file(w: Writer, skill: Skill, text: str, description: str | None) -> Skill:
+    """Anyone may have written a file, so its edit awaits approval wherever skills do."""
+    changed = replace(edited(skill, text, description), at=w.now)
+    if skill.status == "pending" or (skill.status == "active" and w.settings.skill_approval):
+        return replace(changed, status="pending", approved_version=version_in_service(skill))
+    return changed
 
 
 def edited(skill: Skill, text: str, description: str | None = None) -> Skill:
