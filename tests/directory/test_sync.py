@@ -136,6 +136,32 @@ def test_an_edited_fact_becomes_a_new_version(memory, folder, page):
     assert not memory.sync(folder).changed
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("prod\n\n- The port is 8080", "prod\n\n- The port is 9090", {"prod": "9090"}),
+        ("test\n\n- The port is 8080", "test\n\n- The port is 9090", {"test": "9090"}),
+        ("- The port is 7070", "- The port is 8080", {"dev": "8080"}),
+        ("prod\n\n- The port is 8080", "prod", {"prod": None}),
+    ],
+)
+def test_of_two_lines_that_read_the_same_only_the_edited_one_changes(
+    memory, folder, old, new, expected
+):
+    ports = {"dev": "7070", "prod": "8080", "test": "8080"}
+    for domain, port in ports.items():
+        memory.add_fact(
+            f"The port is {port}", entity="api", attribute="port", value=port, domain=domain
+        )
+    memory.sync(folder)
+    edit(folder / "facts/api.md", old, new)
+    memory.sync(folder)
+    facts = memory.records("fact")
+    assert {f.domain: f.text[-4:] if f.status == "active" else None for f in facts} == (
+        ports | expected
+    )
+
+
 def test_a_removed_line_retires_and_a_new_one_adds(memory, folder):
     for text in ("Bo speaks Thai", "Bo plays the cello", "Bo works remotely"):
         memory.add_fact(text, entity="Bo")

@@ -1,5 +1,6 @@
 """Applies what a person did to a generated page: corrections, additions and removals."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from difflib import SequenceMatcher
@@ -66,18 +67,27 @@ def _take_skill(space: Workspace, page: Page, text: str) -> None:
 def _take_blocks(space: Workspace, page: Page, blocks: list[Block]) -> None:
     parts = page.parts()
     before, after = [digest for digest, _ in parts], list(map(printing.block_digest, blocks))
-    known, kept = set(before), set(after)
+    known = set(before)
+    # Counted, since two lines may read the same. A line that only moved is in neither.
+    lost, gained = Counter(before) - Counter(after), Counter(after) - Counter(before)
     with space.scope.read() as tx:
-        shown = records.by_id(tx, [id_ for digest, id_ in parts if id_ and digest not in kept])
+        shown = records.by_id(tx, [id_ for digest, id_ in parts if id_ and digest in lost])
     additions: list[Block] = []
-    for _, start, end, new_start, new_end in SequenceMatcher(
+    for tag, start, end, new_start, new_end in SequenceMatcher(
         None, before, after, autojunk=False
     ).get_opcodes():
-        gone = {id_: digest for digest, id_ in parts[start:end] if id_ and digest not in kept}
-        new = [blocks[at] for at in range(new_start, new_end) if after[at] not in known]
+        if tag == "equal":
+            continue
+        went = [parts[at] for at in range(start, end) if _take_one(lost, before[at])]
+        gone = {id_: digest for digest, id_ in went if id_}
+        new = [
+            blocks[at]
+            for at in range(new_start, new_end)
+            if after[at] not in known or (gone and _take_one(gained, after[at]))
+        ]
         if gone.keys() - shown.keys():  # These may be rewordings of what has been erased.
             new = _without_items(space, page, new, "The line showed a record that is gone")
-        elif not gone and page.topic and not kept.issuperset(before[start:end]):
+        elif not gone and page.topic and went:
             # As a note, the copy would be out of reach when its record is erased.
             new = _without_items(space, page, new, "This line is corrected with `update`")
         for record, block in _pairs([shown[id_] for id_ in gone if id_ in shown], new, page):
@@ -88,6 +98,11 @@ def _take_blocks(space: Workspace, page: Page, blocks: list[Block]) -> None:
             _retire(space, page.path, digest, id_)
         additions += new
     _add(space, page, additions)
+
+
+def _take_one(counts: Counter[str], digest: str) -> bool:
+    counts[digest] -= 1
+    return counts[digest] >= 0
 
 
 def _without_items(space: Workspace, page: Page, blocks: list[Block], reason: str) -> list[Block]:

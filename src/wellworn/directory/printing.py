@@ -1,6 +1,7 @@
 """Turns pages into files, each with the manifest entry by which an edit is later recognised."""
 
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from wellworn.directory import layout, stamps
@@ -49,8 +50,18 @@ def _printed(
     title: str = "",
     summary: str = "",
 ) -> Printed:
-    ids = {block_digest(markdown.Block(p.markdown)): f":{p.id}" for p in passages if p.id}
-    digests = map(block_digest, markdown.blocks(markdown.parse(text).body))
-    blocks = " ".join(digest + ids.get(digest, "") for digest in digests)
+    blocks = " ".join(_parts(text, passages))
     text, checksum = stamps.stamped(text, _EDITABLE if topic.startswith(FACTS) else _READ_ONLY)
     return Printed(text, Page(path, checksum, topic, title, summary, blocks))
+
+
+def _parts(text: str, passages: Iterable[Passage]) -> Iterator[str]:
+    """Each block's digest, with its record's id. Lines that read the same take theirs in turn."""
+    ids: dict[str, deque[str]] = defaultdict(deque)
+    for passage in passages:
+        if passage.id:
+            ids[block_digest(markdown.Block(passage.markdown))].append(passage.id)
+    for block in markdown.blocks(markdown.parse(text).body):
+        digest = block_digest(block)
+        waiting = ids.get(digest)
+        yield f"{digest}:{waiting.popleft()}" if waiting and block.is_item else digest
