@@ -162,6 +162,18 @@ def test_of_two_lines_that_read_the_same_only_the_edited_one_changes(
     )
 
 
+def test_replacing_a_word_throughout_a_page_corrects_each_fact(open_memory, folder):
+    memory = open_memory(embedder=None)
+    for number in range(20):
+        memory.add_fact(f"Item {number} is in the northern store, rack {number * 7}", entity="Acme")
+    before = {fact.id: fact.text for fact in memory.records("fact")}
+    memory.sync(folder)
+    edit(folder / "facts/acme.md", "northern", "southern")
+    memory.sync(folder)
+    assert {f.id: f.text.replace("south", "north") for f in memory.records("fact")} == before
+    assert {fact.version for fact in memory.records("fact")} == {2}
+
+
 def test_a_removed_line_retires_and_a_new_one_adds(memory, folder):
     for text in ("Bo speaks Thai", "Bo plays the cello", "Bo works remotely"):
         memory.add_fact(text, entity="Bo")

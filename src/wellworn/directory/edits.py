@@ -1,7 +1,8 @@
 """Applies what a person did to a generated page: corrections, additions and removals."""
 
+import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
 
@@ -21,6 +22,7 @@ from wellworn.store import records
 from wellworn.text.terms import terms
 
 _LEAST_LIKENESS = 0.5
+_SHORTLISTED = 3
 
 
 def take_edit(space: Workspace, page: Page, text: str) -> None:
@@ -122,10 +124,25 @@ def _pairs(gone: list[Record], new: list[Block], page: Page) -> Iterator[tuple[R
     if page.topic and len(gone) == len(items) == 1 and not _changes_subject(gone[0], items[0]):
         yield gone[0], items[0]
         return
+    unpaired = {at: set(terms(item.text)) for at, item in enumerate(items)}
     for record in gone:
-        likeness = [SequenceMatcher(None, record.text, item.text).ratio() for item in items]
-        if likeness and max(likeness) >= _LEAST_LIKENESS:
-            yield record, items.pop(likeness.index(max(likeness)))
+        likeness = {
+            at: SequenceMatcher(None, record.text, items[at].text).ratio()
+            for at in _shortlist(set(terms(record.text)), unpaired)
+        }
+        if (
+            likeness
+            and likeness[best := max(likeness, key=likeness.__getitem__)] >= _LEAST_LIKENESS
+        ):
+            del unpaired[best]
+            yield record, items[best]
+
+
+def _shortlist(own: set[str], lines: Mapping[int, set[str]]) -> list[int]:
+    """Those that share most terms. Comparing letters is too slow to do for every pair."""
+    return heapq.nlargest(
+        _SHORTLISTED, lines, key=lambda at: len(own & lines[at]) / (len(own | lines[at]) or 1)
+    )
 
 
 def _changes_subject(fact: Record, block: Block) -> bool:
