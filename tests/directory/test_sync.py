@@ -366,8 +366,35 @@ def test_awkward_names_get_legal_files_of_their_own(memory, folder):
     pages = [path for path in (folder / "facts").iterdir() if path.name != "MEMORY.md"]
     assert not {"con", "memory"} & {page.stem.lower() for page in pages}
     assert not any(":" in page.name for page in pages)
-    assert sum(page.read_text().count("Detail number") for page in pages) == len(names)
+    assert [page.read_text().count("Detail number") for page in pages] == [1] * len(names)
+    assert len({page.name.casefold() for page in pages}) == len(names)
     assert {path.name for path in folder.parent.iterdir()} <= {"memory", "store"}
+
+
+def test_a_new_line_goes_to_the_entity_of_its_page(memory, folder):
+    memory.add_fact("C# runs on .NET", entity="C#")
+    memory.add_fact("C++ has templates", entity="C++")
+    memory.sync(folder)
+    edit(folder / "facts/c-2.md", "- C++ has templates", "- C++ has templates\n- C++ has RAII")
+    (added,) = memory.sync(folder).added
+    assert memory.get(added).entity == "C++"
+    assert "C++" not in (folder / "facts/c.md").read_text()
+
+
+def test_records_with_one_first_line_overwrite_nothing(memory, folder, open_memory):
+    endings = ["in spring", "in autumn"]
+    for ending, domain in zip(endings, ("web", "ios"), strict=True):
+        memory.remember(f"Plan A\nShip {ending}")
+        steps = [f"Tag {ending}", "Publish"]
+        memory.add_skill("Plan A", description="Cut a release", procedure=steps, domain=domain)
+    memory.sync(folder)
+    (day,) = folder.glob("history/*/2*.md")
+    assert all(f"Ship {ending}" in day.read_text() for ending in endings)
+    for name, ending in zip(("plan-a", "plan-a-2"), endings, strict=True):
+        assert f"Tag {ending}" in (folder / "skills" / name / "SKILL.md").read_text()
+    copy = open_memory(":memory:")
+    copy.sync(folder)
+    assert state(copy) == state(memory)
 
 
 @pytest.mark.sqlite_only

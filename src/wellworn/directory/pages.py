@@ -1,16 +1,19 @@
 """How records read as Markdown: facts by entity, history by date, reflections by agent."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 from wellworn.agents.values import Goal
 from wellworn.directory import layout
 from wellworn.directory.indexes import PAGE_CHARACTERS
 from wellworn.formats.markdown import counted, escape, quote
 from wellworn.records import Episode, Fact, Note, Record, Reflection, Skill, StoredMessage
+from wellworn.text.entities import entity_key
 from wellworn.text.shortening import clip, slug
+
+R = TypeVar("R", bound=Record)
 
 FACTS, HISTORY, AGENTS, NOTES = "facts", "history", "agents", "notes"
 
@@ -44,7 +47,7 @@ class Sheet:
 
 
 def topic_of(record: Record) -> str:
-    """The stem of the page that shows a record, and of the sidecar file that carries it."""
+    """The stem of the pages that show a record, and of the sidecar file that carries it."""
     if isinstance(record, Fact):
         return f"{FACTS}/{_stem(record.entity)}"
     if isinstance(record, Skill):
@@ -74,15 +77,11 @@ def sheets(
     """
     folder = topic.partition("/")[0]
     if folder == FACTS:
-        facts = [f for f in cast(Sequence[Fact], records) if f.status == "active"]
-        title = min((fact.entity for fact in facts), default="")
-        return _split(
-            title, counted(len(facts), "fact"), _facts(facts, cast(Sequence[Fact], earlier))
-        )
+        entities = _grouped(cast(Sequence[Fact], records), lambda fact: entity_key(fact.entity))
+        return [sheet for facts in entities for sheet in _entity(facts, earlier)]
     if folder == AGENTS:
-        held = [record for record in records if record.status == "active"]
-        title = min((record.agent or "" for record in held), default="")
-        return _split(title, counted(len(held), "reflection"), _reflections(held, goals))
+        agents = _grouped(records, lambda reflection: reflection.agent)
+        return [sheet for held in agents for sheet in _agent(held, goals)]
     if folder == HISTORY:
         shown = [record for record in records if record.text and record.status != "retired"]
         return _split(layout.file_name(topic), counted(len(shown), "record"), _history(shown))
@@ -91,6 +90,26 @@ def sheets(
 
 def fact_passage(fact: Record) -> Passage:
     return Passage(f"- {escape(fact.text)}", fact.id)
+
+
+def _grouped(records: Sequence[R], subject: Callable[[R], str | None]) -> Iterable[list[R]]:
+    """The active ones by whom they are about: `C#` and `C++` share a topic, but not a page."""
+    groups: dict[str | None, list[R]] = {}
+    for record in records:
+        if record.status == "active":
+            groups.setdefault(subject(record), []).append(record)
+    return groups.values()
+
+
+def _entity(facts: Sequence[Fact], earlier: Sequence[Record]) -> list[Sheet]:
+    passages = _facts(facts, cast(Sequence[Fact], earlier))
+    return _split(min(fact.entity for fact in facts), counted(len(facts), "fact"), passages)
+
+
+def _agent(reflections: Sequence[Record], goals: Sequence[Goal]) -> list[Sheet]:
+    name = reflections[0].agent or ""
+    passages = _reflections(reflections, [goal for goal in goals if goal.agent == name])
+    return _split(name, counted(len(reflections), "reflection"), passages)
 
 
 def _split(title: str, summary: str, passages: Iterable[Passage]) -> list[Sheet]:
