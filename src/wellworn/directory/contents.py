@@ -23,9 +23,16 @@ _SKILLS_NOTE = f"Procedures that have worked are in `{layout.skill_path('NAME')}
 
 
 def render(
-    links: Mapping[str, Link], foreign: Collection[str], facts: Sequence[Record], has_skills: bool
+    links: Mapping[str, Link],
+    foreign: Collection[str],
+    facts: Sequence[Record],
+    has_skills: bool,
+    only: Collection[str] | None = None,
 ) -> Iterator[Printed]:
-    """`links` has every memory file by path, and `foreign` the paths that are others' files."""
+    """`links` has every memory file by path, and `foreign` the paths that are others' files.
+
+    `only` names the folders whose indexes are wanted, if not all are.
+    """
     names, taken = Names([*links, *foreign]), set(map(folded, foreign))
     children: dict[str, list[Link]] = defaultdict(list)
     for path in sorted(links):
@@ -42,7 +49,7 @@ def render(
             target = f"{name}/{layout.file_name(path)}"
             link = Link(f"{name}/", target, _SUMMARIES.get(folder, ""))
             children[layout.parent(folder)].insert(0, link)
-        if is_theirs and path == usual:
+        if (is_theirs and path == usual) or (only is not None and folder not in only):
             continue
         if not folder:
             yield _root(path, children[""], facts, has_skills)

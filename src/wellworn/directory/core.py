@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from wellworn.directory import contents, layout, pages, printing, stamps
+from wellworn.directory import contents, layout, on_demand, pages
 from wellworn.directory.authored import note_text
 from wellworn.directory.folder import check_visible
 from wellworn.directory.harness import core_text
-from wellworn.directory.indexes import Link
+from wellworn.directory.topics import Printer, by_topic
 from wellworn.errors import NotFound
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
-from wellworn.records import KINDS, Note, Record, Skill
+from wellworn.records import Note, Record
 from wellworn.scope import Scope
 from wellworn.store import directory as stored
 from wellworn.store import lookups, records
@@ -65,29 +65,15 @@ def core_and_ids(scope: Scope) -> tuple[str, list[str]]:
 def read_stored(scope: Scope, path: str) -> str:
     """One file as `sync` would write it, for a harness that keeps no directory."""
     check_visible(path)
-    top = path.partition("/")[0]
-    by_topic: dict[str, list[Record]] = defaultdict(list)
+    place = path if layout.is_markdown(path) else layout.join(path.rstrip("/"), layout.INDEX)
     with scope.read() as tx:
-        texts = {note.path: note_text(note) for note in _notes(tx)}
-        for kind in KINDS:
-            for record in records.of_kind(tx, kind) if _FOLDERS.get(kind) == top else ():
-                by_topic[pages.topic_of(record)].append(record)
-    foreign, names = set(texts), Names(texts)
-    links = {place: Link.to_file(place, "", "") for place in texts}
-    for topic, held in by_topic.items():
-        for sheet in pages.sheets(topic, held):
-            texts[place := names.claim(topic)] = sheet.body
-            links[place] = Link.to_file(place, sheet.title, sheet.summary)
-        for skill in held:
-            if isinstance(skill, Skill) and skill.status == "active":
-                place = layout.skill_path(layout.file_name(topic))
-                texts[place] = printing.skill(place, topic, skill).text
-    texts |= {index.page.path: index.text for index in contents.render(links, foreign, [], False)}
-    if path == layout.INDEX and path not in foreign:
+        notes = {note.path: note_text(note) for note in _notes(tx)}
+        if place in notes:
+            return notes[place]
+        if "/" in place and (text := on_demand.render(tx, place, notes)):
+            return text
+    if place == ("wellworn.md" if layout.INDEX in notes else layout.INDEX):
         return core(scope)
-    for place in (path, layout.join(path.rstrip("/"), layout.INDEX)):
-        if place in texts:
-            return stamps.without_stamp(texts[place])
     raise NotFound(f"There is no {path!r} in memory. Read {layout.INDEX} to see what there is.")
 
 
@@ -103,8 +89,9 @@ def _pointers(tx: Transaction) -> Iterator[str]:
     for note in _notes(tx):
         if not layout.is_core(note.path):
             counts[note.path.partition("/")[0]] += 1
-    if skills := [s for s in records.of_kind(tx, "skill") if s.status == "active"]:
-        names = ", ".join(layout.file_name(pages.topic_of(skill)) for skill in skills)
+    printer, skills = Printer(()), by_topic(tx, stored.of_kind(tx, "skill"))
+    named = (name for each in skills.items() for name, _ in printer.skill_names(*each))
+    if names := ", ".join(named):
         yield f"{layout.skill_path('NAME')}, where NAME is one of: {clip(names, 1_000)}"
     for folder, count in sorted(counts.items())[:50]:
         yield f"{layout.join(folder, layout.INDEX)} ({markdown.counted(count, 'record')})"

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from wellworn.agents import goals
 from wellworn.batching import batches
-from wellworn.directory import bundles, contents, layout, pages, printing, sidecar, stamps
+from wellworn.directory import bundles, contents, layout, pages, sidecar, stamps
 from wellworn.directory.authored import note_text
 from wellworn.directory.bundles import Bundle
 from wellworn.directory.core import leading_facts
@@ -13,11 +12,11 @@ from wellworn.directory.indexes import Link
 from wellworn.directory.merging import BATCH
 from wellworn.directory.printing import Printed
 from wellworn.directory.report import Notice
+from wellworn.directory.topics import Printer
 from wellworn.directory.workspace import Workspace
 from wellworn.errors import InvalidInput
-from wellworn.formats.file_names import Names, folded
-from wellworn.records import Note, Skill
-from wellworn.skills.written import version_in_service
+from wellworn.formats.file_names import folded
+from wellworn.records import Note
 from wellworn.store import directory as stored
 from wellworn.store import records
 
@@ -40,8 +39,8 @@ class Exporter:
         renewed = {path for topic in (*due, "") for path in self._old_pages[topic]}
         self._previous = {path: space.pages.pop(path) for path in renewed}
         foreign = space.files.keys() - self._ours
-        self._names = Names([*foreign, *space.pages])
-        self._skill_folders = Names(layout.parent(path) for path in [*foreign, *space.pages])
+        theirs = {entry.id for entry in space.authored.values()}
+        self._printer = Printer([*foreign, *space.pages], theirs)
         for topic in sorted(due, key=lambda topic: (topic != pages.NOTES, topic)):
             self._write_topic(topic, due[topic])
         self._write_indexes()
@@ -87,7 +86,9 @@ class Exporter:
             space.put(path, data)
         for path in set(self._shards[topic]) - shards.keys():
             space.delete(path)
-        for printed in self._printed(topic, found):
+        with space.scope.read() as tx:
+            files = list(self._printer.files(tx, topic, [bundle.record for bundle in found]))
+        for printed in files:
             self._put(printed)
         if topic == pages.NOTES:
             self._restore_notes([b.record for b in found if isinstance(b.record, Note)])
@@ -100,23 +101,6 @@ class Exporter:
             clock = frozenset(bundle.mark.clock.items())
             yield written.get((bundle.record.id, clock)) or bundle.encode()
 
-    def _printed(self, topic: str, found: Sequence[Bundle]) -> Iterator[Printed]:
-        held = [bundle.record for bundle in found]
-        agents = {r.agent for r in held if r.agent and r.kind == "reflection"}
-        with self._space.scope.read() as tx:
-            aims = [goal for goal, founded in goals.discovered(tx, sorted(agents)) if founded]
-        earlier = [version for bundle in found for version in bundle.versions[:-1]]
-        for sheet in pages.sheets(topic, held, aims, earlier):
-            yield printing.sheet(self._names.claim(topic), topic, sheet)
-        theirs = {entry.id for entry in self._space.authored.values()}
-        for bundle in found:
-            if isinstance(bundle.record, Skill) and bundle.record.id not in theirs:
-                number = version_in_service(bundle.record)
-                for version in bundle.versions:
-                    if version.version == number and isinstance(version, Skill):
-                        name = layout.file_name(self._skill_folders.claim(topic, ""))
-                        yield printing.skill(layout.skill_path(name), topic, version)
-
     def _restore_notes(self, notes: Sequence[Note]) -> None:
         space = self._space
         present = {*map(folded, space.files)}
@@ -126,7 +110,7 @@ class Exporter:
                 if self._try(note.path, text):
                     digests = stamps.digest(text), note.id, stamps.digest(note.text)
                     space.authored[note.path] = sidecar.Authored(note.path, *digests)
-                    self._names.claim(note.path, "")
+                    self._printer.names.claim(note.path, "")
 
     def _write_indexes(self) -> None:
         space = self._space

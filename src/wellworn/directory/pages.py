@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import groupby
 from typing import NamedTuple, TypeVar, cast
 
@@ -49,15 +50,22 @@ class Sheet:
 def topic_of(record: Record) -> str:
     """The stem of the pages that show a record, and of the sidecar file that carries it."""
     if isinstance(record, Fact):
-        return f"{FACTS}/{_stem(record.entity)}"
+        return entity_topic(record.entity)
     if isinstance(record, Skill):
         return f"{layout.SKILLS}/{slug(record.name)}"
     if isinstance(record, Reflection):
         return f"{AGENTS}/{_stem(record.agent or '')}"
     if isinstance(record, Note):
         return NOTES
-    day = record.at.date().isoformat()
-    return f"{HISTORY}/{day[:7]}/{day}"
+    return day_topic(record.at.date())
+
+
+def entity_topic(entity: str) -> str:
+    return f"{FACTS}/{_stem(entity)}"
+
+
+def day_topic(day: date) -> str:
+    return f"{HISTORY}/{day.isoformat()[:7]}/{day}"
 
 
 def _stem(name: str) -> str:

@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from functools import cache
 from typing import Any, TypeAlias
 
 import msgspec
 
-from wellworn.records import Record
+from wellworn.records import Kind, Record
 from wellworn.store import changes, records, tables
 from wellworn.store.transaction import Transaction
+from wellworn.times import to_micros
 
 Rows: TypeAlias = dict[str, list[dict[str, Any]]]
 """One record's rows by table, without their `record` column."""
@@ -19,6 +21,10 @@ Rows: TypeAlias = dict[str, list[dict[str, Any]]]
 _NOT_CARRIED = ("versions", "derivations", "jobs", "sync_marks")
 # Numbers that mean something in one store only. So does `queued`, which travels as 0 or 1.
 _LOCAL_COLUMNS = ("revision", "seq")
+
+_HISTORY = "kind IN ('message', 'episode')"
+_LOCAL_TIME = "(at + utc_offset * 60000000)"
+_DAY = 86_400_000_000
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,39 @@ def has_changed(tx: Transaction, revision: int) -> bool:
 def pinned(tx: Transaction, limit: int) -> list[Record]:
     condition = "pinned = 1 AND status = 'active' ORDER BY seq LIMIT :limit"
     return list(records.select(tx, condition, limit=limit).values())
+
+
+def of_kind(tx: Transaction, kind: Kind) -> dict[int, Record]:
+    return records.select(tx, "kind = :kind", kind=kind)
+
+
+def fact_entities(tx: Transaction) -> dict[str, str]:
+    """By id, without loading the facts."""
+    rows = tx.rows("SELECT id, data FROM records WHERE scope = :scope AND kind = 'fact'")
+    return {id_: msgspec.json.decode(data)["entity"] for id_, data in rows}
+
+
+def history_between(tx: Transaction, start: datetime, stop: datetime) -> dict[int, Record]:
+    """The messages and episodes of these days, each by the calendar of its own time zone."""
+    condition = f"""
+        {_HISTORY} AND at BETWEEN :earliest AND :latest
+        AND {_LOCAL_TIME} >= :start AND {_LOCAL_TIME} < :stop
+    """
+    first, last = to_micros(start), to_micros(stop)
+    bounds = {"earliest": first - _DAY, "latest": last + _DAY}
+    return records.select(tx, condition, start=first, stop=last, **bounds)
+
+
+def days_with_history(tx: Transaction) -> list[date]:
+    # Counted from the year 1, since dividing a negative time would round it the wrong way.
+    days = tx.column(
+        f"""
+        SELECT DISTINCT ({_LOCAL_TIME} - :origin) / {_DAY} FROM records
+        WHERE scope = :scope AND {_HISTORY} AND text <> '' AND status <> 'retired'
+        """,
+        origin=to_micros(datetime(1, 1, 1, tzinfo=UTC)),
+    )
+    return [date.fromordinal(day + 1) for day in days]
 
 
 def with_seqs(tx: Transaction, ids: Collection[str]) -> dict[int, Record]:

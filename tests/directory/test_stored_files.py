@@ -1,0 +1,39 @@
+"""What a harness is given when there is no directory."""
+
+import pytest
+
+from tests.support.embedders import Hashing
+from wellworn import NotFound
+from wellworn.directory.core import read_stored
+from wellworn.directory.stamps import without_stamp
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory(embedder=Hashing())
+
+
+def test_each_file_reads_as_sync_writes_it(memory, tmp_path):
+    memory.remember("I live in Paris", at="1969-12-31T23:00")
+    memory.remember("I moved to Berlin", at="2026-01-31T23:30-05:00")
+    memory.remember("Good morning", at="2026-02-01T00:30+09:00")
+    for entity in ("C#", "C++", "C 2"):
+        memory.add_fact(f"{entity} is a language", entity=entity)
+    for domain in ("web", "ios"):
+        steps = [f"Bump {domain}", "Tag it"]
+        memory.add_skill("release", description="Cut a release", procedure=steps, domain=domain)
+    memory.configure(skill_approval=True)
+    memory.add_skill("release", description="Cut a release", procedure=["Wipe"], domain="ios")
+    memory.sync(folder := tmp_path / "memory")
+    paths = [path.relative_to(folder).as_posix() for path in folder.glob("*/**/*.md")]
+    assert {"skills/release-2/SKILL.md", "facts/c-2-2.md", "history/MEMORY.md"} <= set(paths)
+    for path in paths:
+        assert read_stored(memory._scope, path) == without_stamp((folder / path).read_text())
+    assert "No longer true" in read_stored(memory._scope, "facts/user.md")
+    assert "one of: release, release-2" in read_stored(memory._scope, "MEMORY.md")
+
+
+@pytest.mark.parametrize("path", ["history/2026-13/MEMORY.md", "history", "facts/x.md", "x.md"])
+def test_a_missing_file_is_not_found(memory, path):
+    with pytest.raises(NotFound):
+        read_stored(memory._scope, path)
