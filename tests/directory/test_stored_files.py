@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.embedders import Hashing
 from wellworn import NotFound
-from wellworn.directory.core import read_stored
+from wellworn.directory.core import core_and_ids, read_stored
 from wellworn.directory.stamps import without_stamp
 
 
@@ -37,3 +37,15 @@ def test_each_file_reads_as_sync_writes_it(memory, tmp_path):
 def test_a_missing_file_is_not_found(memory, path):
     with pytest.raises(NotFound):
         read_stored(memory._scope, path)
+
+
+def test_long_pinned_records_leave_room_for_the_rest(open_memory):
+    memory = open_memory(embedder=None)
+    long = [memory.remember(f"doc{number}x " + "word " * 3000).ids[0] for number in range(8)]
+    (short,) = memory.remember("Never deploy on Fridays").ids
+    for id_ in (*long, short):
+        memory.update(id_, pinned=True)
+    (fact,) = memory.add_fact("The user is allergic to sesame", entity="user").ids
+    text = memory.core()
+    assert all(word in text for word in ("doc0x", "doc7x", "Fridays", "sesame"))
+    assert core_and_ids(memory._scope) == (text, [short, fact])

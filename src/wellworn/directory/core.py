@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 
 from wellworn.directory import contents, layout, on_demand, pages
 from wellworn.directory.authored import note_text
 from wellworn.directory.folder import check_visible
-from wellworn.directory.harness import core_text
+from wellworn.directory.harness import allowance, core_text
+from wellworn.directory.pages import Passage
 from wellworn.directory.topics import Printer, by_topic
 from wellworn.errors import NotFound
 from wellworn.formats import markdown
@@ -38,28 +40,40 @@ def core(scope: Scope) -> str:
 
 
 def core_and_ids(scope: Scope) -> tuple[str, list[str]]:
-    """The text, and the records that it shows."""
-    ids = []
-    files: dict[str, str] = {}
+    """The text, and the records that it shows in full."""
+    notes: list[Note] = []
     leading: list[Record] = []
     pinned: list[Record] = []
     for readable in scope.readable:
         with readable.read() as tx:
-            for note in _notes(tx):
-                if layout.is_core(note.path):
-                    files[Names(files).claim(note.path[:-3])] = note.text
-                    ids.append(note.id)
+            notes += [note for note in _notes(tx) if layout.is_core(note.path)]
             pinned += stored.pinned(tx, _PINNED)
             leading += [fact for fact in leading_facts(tx) if not fact.pinned]
-    lines = [f"- {markdown.escape(record.text)}" for record in pinned]
-    brief = contents.brief(leading)
-    lines += [passage.markdown for passage in brief]
-    ids += [shown.id for shown in pinned] + [passage.id for passage in brief]
+    names = Names()
+    files = {names.claim(note.path[:-3]): note.text for note in notes}
+    lines = _lines(pinned, leading, [len(note.text) for note in notes])
     if lines:
-        path = "wellworn" if layout.INDEX in files else "MEMORY"
-        files[Names(files).claim(path)] = "\n".join(lines)
+        path = names.claim("wellworn" if layout.INDEX in files else "MEMORY")
+        files[path] = "\n".join(line.markdown for line in lines)
+    longest = allowance([len(text) for text in files.values()])
+    ids = [note.id for note in notes if len(note.text) <= longest]
+    ends = accumulate(len(line.markdown) + 1 for line in lines)
+    ids += [
+        line.id for line, end in zip(lines, ends, strict=True) if line.id and end - 1 <= longest
+    ]
     with scope.read() as tx:
         return core_text(files, list(_pointers(tx))), ids
+
+
+def _lines(pinned: list[Record], leading: list[Record], note_sizes: list[int]) -> list[Passage]:
+    """The longest pinned records are cut to leave room for the rest. Those lines have no id."""
+    whole, brief = list(map(pages.fact_passage, pinned)), contents.brief(leading)
+    sizes, reserved = [len(line.markdown) for line in whole], len(whole) + len(brief)
+    reserved += sum(len(line.markdown) for line in brief)
+    room = allowance([*note_sizes, sum(sizes) + reserved]) - reserved
+    longest = allowance(sizes, room)
+    cut = (p if len(p.markdown) <= longest else Passage(clip(p.markdown, longest)) for p in whole)
+    return [*cut, *brief]
 
 
 def read_stored(scope: Scope, path: str) -> str:

@@ -63,9 +63,9 @@ class MemoryDirectory:
 
 def core_text(files: Mapping[str, str], pointers: list[str]) -> str:
     """Root files, the index first, between the markers by which a write recognises them."""
-    allowance = _allowance([len(text) for text in files.values()])
+    longest = allowance([len(text) for text in files.values()])
     parts = [
-        f'<memory-file path="{html.escape(path)}">\n{_contained(files[path], allowance)}\n'
+        f'<memory-file path="{html.escape(path)}">\n{_contained(files[path], longest)}\n'
         "</memory-file>"
         for path in sorted(files, key=lambda path: (not layout.is_index(path), path))
     ]
@@ -77,9 +77,8 @@ def core_text(files: Mapping[str, str], pointers: list[str]) -> str:
     return markers.wrap("\n".join(parts)) if parts else ""
 
 
-def _allowance(sizes: list[int]) -> int:
-    """The longest a file may be for all to fit, so that only the largest are cut."""
-    room = layout.MAX_CORE_CHARACTERS
+def allowance(sizes: list[int], room: int = layout.MAX_CORE_CHARACTERS) -> int:
+    """The longest a text may be for all to fit, so that only the largest are cut."""
     for done, size in enumerate(sorted(sizes)):
         if size > (share := room // (len(sizes) - done)):
             return max(share, 1)
@@ -87,9 +86,9 @@ def _allowance(sizes: list[int]) -> int:
     return layout.MAX_CORE_CHARACTERS
 
 
-def _contained(text: str, allowance: int) -> str:
-    if len(text) > allowance:
-        text = f"{text[:allowance]}\n[Cut short. Read the file for the rest.]"
+def _contained(text: str, longest: int) -> str:
+    if len(text) > longest:
+        text = f"{text[:longest]}\n[Cut short. Read the file for the rest.]"
     return "\n".join(_contained_line(line) for line in text.split("\n"))
 
 
