@@ -11,7 +11,7 @@ from wellworn.index import blocks
 from wellworn.index.passages import cut
 from wellworn.records import Record
 from wellworn.settings import Settings
-from wellworn.store import changes, lookups, passages, records, scopes, tombstones
+from wellworn.store import changes, lookups, passages, records, scopes, tombstones, traces
 from wellworn.store.database import Connection
 from wellworn.store.passages import Passage, Span
 from wellworn.store.transaction import Transaction
@@ -181,7 +181,8 @@ class Writer:
             self.bury(ids)
         self.removed.update(lookups.kinds(self.tx, ids).values())
         blocks.discard(self.tx, list(records.seqs(self.tx, ids).values()))
-        records.delete(self.tx, ids)
+        with traces.resizing(self.tx, ids):
+            records.delete(self.tx, ids)
         changes.trim(self.tx)
 
     def begin_erasure(self) -> None:

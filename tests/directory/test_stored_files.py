@@ -49,3 +49,10 @@ def test_long_pinned_records_leave_room_for_the_rest(open_memory):
     text = memory.core()
     assert all(word in text for word in ("doc0x", "doc7x", "Fridays", "sesame"))
     assert core_and_ids(memory._scope) == (text, [short, fact])
+
+
+def test_the_users_facts_lead_however_the_name_is_written(memory):
+    memory.add_fact("The user is allergic to sesame", entity="The User", at="2020-01-01")
+    for number in range(45):
+        memory.add_fact(f"Depot {number} opens at six", entity=f"Depot {number}")
+    assert "sesame" in memory.core()

@@ -104,6 +104,25 @@ def test_a_live_anomaly_waits_in_quarantine_but_old_history_does_not(memory, clo
     assert memory.sleep().consolidated == 1
 
 
+def test_the_reported_size_follows_edits_erasure_and_sync(quick, open_memory, clock, tmp_path):
+    def size(memory):
+        reported = memory.sleep().size
+        assert reported == memory.sleep(dry_run=True).size  # A dry run counts each record.
+        return reported.records
+
+    ids = quick.remember(chatter(10)).ids
+    clock.advance(days=1)
+    assert size(quick) == 10
+    copy = open_memory(":memory:", embedder=Hashing())
+    for expected in (9, 8):
+        quick.erase(id=ids[expected])
+        quick.update(ids[0], text="Much shorter" + " now" * expected)
+        assert size(quick) == expected
+        for store in (quick, copy):
+            store.sync(tmp_path / "memory")
+        assert size(copy) == expected
+
+
 def test_the_conversation_under_way_comes_first(memory, clock):
     memory.remember("The meeting room is Aurora", session="old")
     clock.advance(days=1)

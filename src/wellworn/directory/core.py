@@ -11,28 +11,29 @@ from wellworn.directory.harness import allowance, core_text
 from wellworn.directory.pages import Passage
 from wellworn.directory.topics import Printer, by_topic
 from wellworn.errors import NotFound
+from wellworn.facts.claim import USER
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
-from wellworn.records import Note, Record
+from wellworn.records import Kind, Note, Record
 from wellworn.scope import Scope
 from wellworn.store import directory as stored
-from wellworn.store import lookups, records
+from wellworn.store import records
 from wellworn.store.transaction import Transaction
 from wellworn.text.shortening import clip
 
 _LEADING_FACTS = 40
 _PINNED = 100
-_FOLDERS = {
+_COUNTED = 1_000
+_FOLDERS: dict[Kind, str] = {
     "fact": pages.FACTS,
     "message": pages.HISTORY,
     "episode": pages.HISTORY,
     "reflection": pages.AGENTS,
-    "skill": layout.SKILLS,
 }
 
 
 def leading_facts(tx: Transaction) -> list[Record]:
-    return stored.leading_facts(tx, "user", _LEADING_FACTS)
+    return stored.leading_facts(tx, USER, _LEADING_FACTS)
 
 
 def core(scope: Scope) -> str:
@@ -97,9 +98,9 @@ def _notes(tx: Transaction) -> list[Note]:
 
 def _pointers(tx: Transaction) -> Iterator[str]:
     counts: dict[str, int] = defaultdict(int)
-    for kind, status, count, _ in lookups.census(tx):
-        if status == "active" and kind in _FOLDERS and kind != "skill":
-            counts[_FOLDERS[kind]] += count
+    for kind, folder in _FOLDERS.items():
+        if count := stored.count_active(tx, kind, _COUNTED + 1):
+            counts[folder] += count
     for note in _notes(tx):
         if not layout.is_core(note.path):
             counts[note.path.partition("/")[0]] += 1
@@ -108,4 +109,5 @@ def _pointers(tx: Transaction) -> Iterator[str]:
     if names := ", ".join(named):
         yield f"{layout.skill_path('NAME')}, where NAME is one of: {clip(names, 1_000)}"
     for folder, count in sorted(counts.items())[:50]:
-        yield f"{layout.join(folder, layout.INDEX)} ({markdown.counted(count, 'record')})"
+        size = markdown.counted(min(count, _COUNTED), "record")
+        yield f"{layout.join(folder, layout.INDEX)} ({'over ' * (count > _COUNTED)}{size})"

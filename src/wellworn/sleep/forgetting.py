@@ -60,7 +60,7 @@ def enforce(scope: Scope) -> list[Step]:
 
 def measure(scope: Scope) -> Size:
     with scope.read() as tx:
-        (lasting, lasting_tokens), (live, tokens) = rows.lasting_size(tx), rows.episodic_size(tx)
+        (lasting, lasting_tokens), (live, tokens) = rows.lasting_size(tx), traces.size(tx)
     return Size(lasting + live, lasting_tokens + tokens)
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from wellworn.records import Kind, Record
-from wellworn.store import changes, records, tables
+from wellworn.store import changes, records, tables, traces
 from wellworn.store.transaction import Transaction
 from wellworn.times import to_micros
 
@@ -144,12 +144,33 @@ def with_seqs(tx: Transaction, ids: Collection[str]) -> dict[int, Record]:
 
 def leading_facts(tx: Transaction, entity: str, limit: int) -> list[Record]:
     """Active facts: the pinned ones, then those about `entity`, then the rest, newest first."""
-    condition = """
-        kind = 'fact' AND status = 'active' AND (pinned = 1 OR (domain IS NULL AND agent IS NULL))
-        ORDER BY pinned DESC, CASE WHEN data LIKE :about THEN 0 ELSE 1 END, at DESC, id
-        LIMIT :limit
-    """
-    return list(records.select(tx, condition, about=f'%"entity":"{entity}"%', limit=limit).values())
+    general = "pinned = 0 AND domain IS NULL AND agent IS NULL"
+    about = "SELECT record FROM assertions WHERE scope = :scope AND entity = :entity"
+    found: dict[int, Record] = {}
+    for condition in (
+        "seq IN (SELECT seq FROM records WHERE scope = :scope AND pinned = 1)",
+        f"{general} AND id IN ({about})",
+        general,
+    ):
+        query = f"kind = 'fact' AND status = 'active' AND {condition} ORDER BY at DESC, id"
+        if len(found) < limit:
+            found |= records.select(tx, f"{query} LIMIT :limit", entity=entity, limit=limit)
+    return list(found.values())[:limit]
+
+
+def count_active(tx: Transaction, kind: Kind, most: int) -> int:
+    """It stops counting at `most`."""
+    count: int = tx.value(
+        """
+        SELECT COUNT(*) FROM (
+            SELECT 1 FROM records WHERE scope = :scope AND kind = :kind AND status = 'active'
+            LIMIT :most
+        ) AS some_records
+        """,
+        kind=kind,
+        most=most,
+    )
+    return count
 
 
 def input_digests(tx: Transaction, ids: Collection[str]) -> dict[str, dict[int, str]]:
@@ -212,15 +233,17 @@ def whole_row(
 def load_rows(tx: Transaction, rows: Mapping[str, Rows]) -> None:
     """Adds the rows that are not there yet."""
     seqs = records.seqs(tx, rows)
-    for name, table in carried().items():
-        owned = ((id_, row) for id_, each in rows.items() for row in each.get(name, ()))
-        whole = (whole_row(table, row, id_, tx.revision, seqs[id_]) for id_, row in owned)
-        tables.load(tx, table, whole)
+    with traces.resizing(tx, rows):
+        for name, table in carried().items():
+            owned = ((id_, row) for id_, each in rows.items() for row in each.get(name, ()))
+            whole = (whole_row(table, row, id_, tx.revision, seqs[id_]) for id_, row in owned)
+            tables.load(tx, table, whole)
 
 
 def delete_rows(tx: Transaction, record_id: str) -> None:
-    for name in reversed(carried()):
-        tx.run(f"DELETE FROM {name} WHERE scope = :scope AND record = :id", id=record_id)
+    with traces.resizing(tx, [record_id]):
+        for name in reversed(carried()):
+            tx.run(f"DELETE FROM {name} WHERE scope = :scope AND record = :id", id=record_id)
 
 
 def erasures(tx: Transaction) -> tuple[set[bytes], set[bytes]]:

@@ -148,17 +148,6 @@ def lasting_size(tx: Transaction) -> tuple[int, int]:
     return count, tokens
 
 
-def episodic_size(tx: Transaction) -> tuple[int, int]:
-    """The number of consolidated messages and episodes that are not forgotten, and their tokens."""
-    ((count, tokens),) = tx.rows(
-        """
-        SELECT COUNT(*), CAST(COALESCE(SUM(tokens), 0) AS BIGINT) FROM traces
-        WHERE scope = :scope AND verdict <> 'forgotten'
-        """
-    )
-    return count, tokens
-
-
 def longest_forgotten(tx: Transaction, kept: int) -> list[str]:
     """The ids of all forgotten records but the last `kept` to be forgotten."""
     ids = tx.column(

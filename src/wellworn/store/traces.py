@@ -1,9 +1,12 @@
 """Traces: what sleep has worked out about each message and episode."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Literal, TypeAlias
 
+from wellworn.store import state
+from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction
 
 Verdict: TypeAlias = Literal["quarantined", "promoted", "retained", "pruned", "forgotten"]
@@ -26,6 +29,7 @@ class Trace:
     merged_into: str | None = None
 
 
+_SIZE = "episodic size"
 _COLUMNS = [column.name for column in fields(Trace)]
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM traces WHERE scope = :scope"
 _PUT = f"""
@@ -41,7 +45,33 @@ def get(tx: Transaction, ids: Collection[str]) -> dict[str, Trace]:
 
 
 def put(tx: Transaction, traces: Iterable[Trace]) -> None:
-    tx.many(_PUT, ({**vars(trace), "revision": tx.revision} for trace in traces))
+    rows = [{**vars(trace), "revision": tx.revision} for trace in traces]
+    with resizing(tx, [row["record"] for row in rows]):
+        tx.many(_PUT, rows)
+
+
+def size(tx: Transaction) -> tuple[int, int]:
+    """The number of consolidated messages and episodes that are not forgotten, and their tokens."""
+    count, tokens = state.get(tx, _SIZE, (0, 0))
+    return count, tokens
+
+
+@contextmanager
+def resizing(tx: Transaction, ids: Collection[str]) -> Iterator[None]:
+    """Keeps `size` true while these records' traces are written or deleted."""
+    before = _size_of(tx, ids)
+    yield
+    if (after := _size_of(tx, ids)) != before:
+        sizes = zip(size(tx), before, after, strict=True)
+        state.put(tx, _SIZE, [total - old + new for total, old, new in sizes])
+
+
+def _size_of(tx: Transaction, ids: Collection[str]) -> Row:
+    query = """
+        SELECT COUNT(*), CAST(COALESCE(SUM(tokens), 0) AS BIGINT) FROM traces
+        WHERE scope = :scope AND record IN :ids AND verdict <> 'forgotten'
+    """
+    return tx.rows(query, ids=ids)[0]
 
 
 def add_interference(tx: Transaction, amounts: Mapping[str, float]) -> None:
@@ -80,4 +110,5 @@ def set_survivor(tx: Transaction, copies: Collection[str], survivor: str | None)
 
 def reopen(tx: Transaction, ids: Collection[str]) -> None:
     """Has the next sleep consolidate these records again."""
-    tx.run("DELETE FROM traces WHERE scope = :scope AND record IN :ids", ids=ids)
+    with resizing(tx, ids):
+        tx.run("DELETE FROM traces WHERE scope = :scope AND record IN :ids", ids=ids)

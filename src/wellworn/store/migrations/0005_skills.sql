@@ -14,6 +14,7 @@ CREATE TABLE skill_evidence (
 ) /*compact*/;
 CREATE INDEX skill_evidence_queued ON skill_evidence (scope, queued) WHERE queued > 0;
 CREATE INDEX skill_evidence_by_skill ON skill_evidence (scope, skill, succeeded, at, seq);
+CREATE INDEX skill_evidence_by_origin ON skill_evidence (scope, origin) WHERE origin IS NOT NULL;
 
 -- Salted hashes of the words in a shared trace, to count the scopes that use each.
 CREATE TABLE shared_words (

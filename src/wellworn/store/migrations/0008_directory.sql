@@ -17,3 +17,6 @@ CREATE TABLE sync_marks (
     PRIMARY KEY (scope, record),
     FOREIGN KEY (scope, record) REFERENCES records (scope, id) ON DELETE CASCADE
 ) /*compact*/;
+
+-- What is always in context.
+CREATE INDEX records_pinned ON records (scope, seq) WHERE pinned = 1;
