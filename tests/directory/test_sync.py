@@ -282,6 +282,19 @@ def test_an_erasure_reaches_another_store_through_the_directory(lived_in, folder
     assert other.agents() == []
 
 
+def test_anothers_erasure_spares_a_record_that_was_only_degraded(open_memory, folder, clock):
+    memory, other = open_memory(embedder=None), open_memory(":memory:", embedder=None)
+    (id_,) = memory.remember("A draft").ids
+    memory.update(id_, text=" ".join(f"Crate {number} left the depot." for number in range(40)))
+    memory.configure(max_tokens=200)
+    clock.advance(days=30)
+    assert [change.id for change in memory.sleep().of("degraded")] == [id_]
+    other.erase(id=other.remember("Something else").ids[0])
+    other.sync(folder)
+    assert memory.sync(folder).erased == 0
+    assert "Crate" in memory.get(id_).text
+
+
 def test_a_persons_note_is_read_and_never_rewritten(memory, folder):
     folder.mkdir()
     saved = "\ufeff---\r\ntags: [a, b]\r\nowner: me\r\n---\r\nThe boiler code is 4417.\r\n".encode()

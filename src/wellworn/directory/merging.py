@@ -27,11 +27,15 @@ def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
     salts, marks = sidecar.decode_tombstones(data)
     with scope.read() as tx:
         known_salts, known_marks = stored.erasures(tx)
-    if not marks or (salts <= known_salts and marks <= known_marks):
-        return
+        if not marks or (salts <= known_salts and marks <= known_marks):
+            return
+        revision, ids = tx.revision, lookups.all_ids(tx)
+    salts, buried = salts | known_salts, marks | known_marks
+    # Every id is tried before the lock is taken, and under it only those written since.
+    doomed = stored.buried_among(ids, salts, buried)
     with scope.write() as w:
         stored.add_erasures(w.tx, salts, marks - known_marks)
-        doomed = [id_ for id_ in lookups.all_ids(w.tx) if tombstones.is_buried(w.tx, id_.encode())]
+        doomed |= stored.buried_among(stored.ids_changed(w.tx, revision), salts, buried)
         if doomed:
             erase_records(w, doomed)
     journal.erased += w.removed.total()

@@ -1,6 +1,6 @@
 """Carries out a retention policy: degrades records, and clears away old tombstones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from wellworn import duplicates
 from wellworn.batching import batches
@@ -85,7 +85,7 @@ def _carry_out(scope: Scope, steps: Sequence[Step]) -> Iterator[Step]:
             seen = [r for r in records.by_id(tx, batch).values() if _fits(r, batch[r.id])]
         lowered = {record.id: fidelity.degraded(record, batch[record.id].level) for record in seen}
         with scope.write(prepare=lowered.values()) as w:
-            current, protected = records.by_id(w.tx, lowered), _last_evidence(w.tx)
+            current, protected = records.by_id(w.tx, lowered), _last_evidence_among(w.tx, lowered)
             unchanged = [r for r in seen if current.get(r.id) == r and r.id not in protected]
             _degrade(w, unchanged, lowered)
         taken = {record.id for record in unchanged}
@@ -145,6 +145,16 @@ def _mark_earlier_versions(tx: Transaction, originals: Sequence[Record]) -> None
 
 def _last_evidence(tx: Transaction) -> set[str]:
     """What current facts rest on, and the latest whole episode of each skill in service."""
-    skills = [skill for skill in records.of_kind(tx, "skill") if skill.status != "retired"]
-    latest = (rows.latest_whole(tx, skill.sources) for skill in skills if skill.sources)
-    return {*fact_rows.last_evidence(tx), *filter(None, latest)}
+    return fact_rows.last_evidence(tx) | _last_examples(tx, records.of_kind(tx, "skill"))
+
+
+def _last_evidence_among(tx: Transaction, ids: Collection[str]) -> set[str]:
+    """The same, reading only the facts and skills that cite these records."""
+    citing = records.derived_from(tx, ids)
+    newest = {r.sources[-1] for r in citing if r.kind == "fact" and r.sources}
+    return newest | _last_examples(tx, (r for r in citing if r.kind == "skill"))
+
+
+def _last_examples(tx: Transaction, skills: Iterable[Record]) -> set[str]:
+    taught = (skill.sources for skill in skills if skill.sources and skill.status != "retired")
+    return set(filter(None, (rows.latest_whole(tx, sources) for sources in taught)))

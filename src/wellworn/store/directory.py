@@ -11,6 +11,7 @@ import msgspec
 
 from wellworn.records import Kind, Record
 from wellworn.store import changes, records, tables, traces
+from wellworn.store.tombstones import _mark
 from wellworn.store.transaction import Transaction
 from wellworn.times import to_micros
 
@@ -251,6 +252,10 @@ def erasures(tx: Transaction) -> tuple[set[bytes], set[bytes]]:
     buried = tx.column("SELECT mark FROM tombstones WHERE scope = :scope")
     salts = tx.column("SELECT salt FROM salts WHERE scope = :scope") if buried else []
     return set(salts), set(buried)
+
+
+def buried_among(ids: Iterable[str], salts: Collection[bytes], buried: set[bytes]) -> set[str]:
+    return {id_ for id_ in ids if any(_mark(salt, id_.encode()) in buried for salt in salts)}
 
 
 def add_erasures(tx: Transaction, salts: Iterable[bytes], buried: Iterable[bytes]) -> None:
