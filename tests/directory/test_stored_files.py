@@ -42,7 +42,7 @@ def test_a_missing_file_is_not_found(memory, path):
 def test_long_pinned_records_leave_room_for_the_rest(open_memory):
     memory = open_memory(embedder=None)
     long = [memory.remember(f"doc{number}x " + "word " * 3000).ids[0] for number in range(8)]
-    (short,) = memory.remember("Never deploy on Fridays").ids
+    (short,) = memory.remember("The office shuts on Fridays").ids
     for id_ in (*long, short):
         memory.update(id_, pinned=True)
     (fact,) = memory.add_fact("The user is allergic to sesame", entity="user").ids

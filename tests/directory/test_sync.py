@@ -111,6 +111,26 @@ def test_one_new_message_touches_few_files(lived_in, folder):
     }
 
 
+def test_syncing_after_each_change_gives_what_one_sync_would(lived_in, folder, tmp_path):
+    memory = lived_in
+    (lone,) = memory.remember("Alone in its month", at="2025-02-01", key="moves").ids
+    changes = [
+        lambda: memory.remember("In a new month", at="2025-07-01"),
+        lambda: memory.remember("On a known day", at="2026-04-05"),
+        lambda: memory.remember("In another year", at="2024-02-01", key="moves"),
+        lambda: memory.update(lone, status="retired"),
+        lambda: memory.add_fact("Bo speaks Thai", entity="Bo"),
+        lambda: (folder / ".wellworn/records/facts/ana.jsonl").unlink(),
+        lambda: memory.erase(entity="Bo"),
+    ]
+    memory.sync(folder)
+    for number, change in enumerate(changes):
+        change()
+        memory.sync(tmp_path / str(number))
+        memory.sync(folder)
+        assert contents(folder) == contents(tmp_path / str(number))
+
+
 def test_kinds_keeps_transcripts_out_from_then_on(lived_in, folder, open_memory):
     lived_in.sync(folder)
     lived_in.sync(folder, kinds=["fact", "skill"])

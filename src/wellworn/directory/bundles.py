@@ -28,6 +28,7 @@ from wellworn.times import to_datetime
 
 Count = Annotated[int, Meta(ge=0, lt=2**30)]
 Clock = dict[str, int]
+Lines = dict[tuple[str, frozenset[tuple[str, int]]], bytes]
 
 REPLICA = "sync_replica"
 
@@ -70,7 +71,7 @@ class _Heading(Struct):
     clock: Clock
 
 
-def lines_by_clock(data: bytes) -> dict[tuple[str, frozenset[tuple[str, int]]], bytes]:
+def lines_by_clock(data: bytes) -> Lines:
     """A shard's lines, by the id and the clock of each."""
     decoder = msgspec.json.Decoder(_Heading)
     lines = filter(bytes.strip, data.replace(b"\xef\xbb\xbf{", b"{").splitlines())

@@ -23,6 +23,10 @@ class Cursor(msgspec.Struct, frozen=True):
     count: int = -1
     kinds: tuple[Kind, ...] | None = None
     profiles: str = ""
+    shards: int = -1
+    """How many of the files hold records."""
+    last_seq: int = 0
+    """No later record is in them."""
 
     @classmethod
     def load(cls, tx: Transaction, folder: bytes) -> "Cursor":

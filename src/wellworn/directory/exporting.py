@@ -1,24 +1,32 @@
 """Writes the topics that have changed: their records to the sidecar, their pages beside it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from wellworn.batching import batches
 from wellworn.directory import bundles, contents, layout, pages, sidecar, stamps
 from wellworn.directory.authored import note_text
-from wellworn.directory.bundles import Bundle
 from wellworn.directory.core import leading_facts
+from wellworn.directory.cursor import Cursor
 from wellworn.directory.indexes import Link
 from wellworn.directory.merging import BATCH
+from wellworn.directory.placement import Placement
 from wellworn.directory.printing import Printed
 from wellworn.directory.report import Notice
 from wellworn.directory.topics import Printer
 from wellworn.directory.workspace import Workspace
 from wellworn.errors import InvalidInput
 from wellworn.formats.file_names import folded
-from wellworn.records import Note
+from wellworn.records import Note, Record
 from wellworn.store import directory as stored
 from wellworn.store import records
+
+
+class _Entry(NamedTuple):
+    ordinal: int
+    record: Record
+    line: bytes
 
 
 class Exporter:
@@ -32,74 +40,61 @@ class Exporter:
         for page in space.pages.values():
             self._old_pages[page.topic].append(page.path)
 
-    def run(self, changed: Collection[str]) -> list[str]:
+    def run(self, last: Cursor) -> list[str]:
         """Returns the generated files that are left over, to delete after the manifest is saved."""
         space = self._space
-        due = self._due_topics(changed)
-        renewed = {path for topic in (*due, "") for path in self._old_pages[topic]}
+        due = Placement(space, self._shards).due(last)
+        renewed = {path for topic in (*due.topics, "") for path in self._old_pages[topic]}
         self._previous = {path: space.pages.pop(path) for path in renewed}
         foreign = space.files.keys() - self._ours
         theirs = {entry.id for entry in space.authored.values()}
         self._printer = Printer([*foreign, *space.pages], theirs)
-        for topic in sorted(due, key=lambda topic: (topic != pages.NOTES, topic)):
-            self._write_topic(topic, due[topic])
-        self._write_indexes()
+        for topic in sorted(due.topics, key=lambda topic: (topic != pages.NOTES, topic)):
+            self._write_topic(topic, due.topics[topic], due.unchanged)
+        self._write_indexes(self._changed_folders() if space.is_as_left else None)
         return sorted(self._ours - space.pages.keys())
 
-    def _due_topics(self, changed: Collection[str]) -> dict[str, set[str]]:
-        """The ids that belong in each topic that must be written again."""
+    def _write_topic(self, topic: str, ids: set[str], unchanged: Collection[str]) -> None:
         space = self._space
-        due = (space.stale_topics - {""}) | {
-            sidecar.shard_topic(path) for path in filter(sidecar.is_shard, space.touched)
-        }
-        due |= self._shards.keys() if space.strays else self._shards.keys() & {pages.NOTES}
-        placed: dict[str, set[str]] = defaultdict(set)
-        for topic, paths in self._shards.items():
-            for path in paths:
-                placed[topic].update(sidecar.shard_ids(space.read_sidecar(path)))
-        with space.scope.read() as tx:
-            wanted = stored.ids_of_kinds(tx, space.kinds)
-            moving = wanted.difference(*placed.values()) | wanted.intersection(changed)
-            for topic, ids in placed.items():
-                placed[topic] = (ids & wanted) - moving
-                due |= {topic} if placed[topic] != ids else set()
-            for batch in batches(list(moving), BATCH):
-                for record in records.by_id(tx, batch).values():
-                    due.add(topic := pages.topic_of(record))
-                    placed[topic].add(record.id)
-        due |= self._old_pages.keys() - placed.keys() - {""}
-        return {topic: placed[topic] for topic in due}
-
-    def _write_topic(self, topic: str, ids: set[str]) -> None:
-        space = self._space
-        found: list[Bundle] = []
+        data = b"\n".join(map(space.read_sidecar, self._shards[topic]))
+        written = bundles.lines_by_clock(data)
+        entries: list[_Entry] = []
         for batch in batches(list(ids), BATCH):
-            with space.scope.read() as tx:
-                found += bundles.dump(space.scope, tx, batch)
-        found.sort(key=lambda bundle: (bundle.mark.ordinal, bundle.record.id))
-        # The clock is saved first, so that no two contents ever go out under one clock.
-        if marks := {b.record.id: b.mark for b in found if not b.is_marked}:
-            with space.scope.write() as w:
-                stored.put_marks(w.tx, marks)
-        shards = sidecar.shards(topic, self._lines(topic, found))
-        for path, data in shards.items():
-            space.put(path, data)
+            entries += self._entries(batch, unchanged, written)
+        entries.sort(key=lambda entry: (entry.ordinal, entry.record.id))
+        shards = sidecar.shards(topic, (entry.line for entry in entries))
+        for path, content in shards.items():
+            space.put(path, content)
         for path in set(self._shards[topic]) - shards.keys():
             space.delete(path)
+        held = [entry.record for entry in entries]
         with space.scope.read() as tx:
-            files = list(self._printer.files(tx, topic, [bundle.record for bundle in found]))
+            files = list(self._printer.files(tx, topic, held))
         for printed in files:
             self._put(printed)
         if topic == pages.NOTES:
-            self._restore_notes([b.record for b in found if isinstance(b.record, Note)])
+            self._restore_notes([record for record in held if isinstance(record, Note)])
 
-    def _lines(self, topic: str, found: Sequence[Bundle]) -> Iterator[bytes]:
-        """A line that another store wrote stays as it is until the record changes."""
-        data = b"\n".join(map(self._space.read_sidecar, self._shards[topic]))
-        written = bundles.lines_by_clock(data)
+    def _entries(
+        self, ids: Sequence[str], unchanged: Collection[str], written: bundles.Lines
+    ) -> list[_Entry]:
+        """A line stays as it is until its record changes, whichever store wrote it."""
+        scope, entries = self._space.scope, []
+        with scope.read() as tx:
+            marks = stored.marks(tx, [id_ for id_ in ids if id_ in unchanged])
+            for record in records.by_id(tx, marks).values():
+                mark = marks[record.id]
+                if line := written.get((record.id, frozenset(mark.clock.items()))):
+                    entries.append(_Entry(mark.ordinal, record, line))
+            found = bundles.dump(scope, tx, set(ids) - {entry.record.id for entry in entries})
+        # The clock is saved first, so that no two contents ever go out under one clock.
+        if ticked := {b.record.id: b.mark for b in found if not b.is_marked}:
+            with scope.write() as w:
+                stored.put_marks(w.tx, ticked)
         for bundle in found:
-            clock = frozenset(bundle.mark.clock.items())
-            yield written.get((bundle.record.id, clock)) or bundle.encode()
+            line = written.get((bundle.record.id, frozenset(bundle.mark.clock.items())))
+            entries.append(_Entry(bundle.mark.ordinal, bundle.record, line or bundle.encode()))
+        return entries
 
     def _restore_notes(self, notes: Sequence[Note]) -> None:
         space = self._space
@@ -112,7 +107,15 @@ class Exporter:
                     space.authored[note.path] = sidecar.Authored(note.path, *digests)
                     self._printer.names.claim(note.path, "")
 
-    def _write_indexes(self) -> None:
+    def _changed_folders(self) -> set[str]:
+        """The root, and each folder above a file that this sync wrote or will delete."""
+        space = self._space
+        gone = (p for p, page in self._previous.items() if page.topic and p not in space.pages)
+        paths = (*space.journal.written, *gone)
+        return {"", *(folder for path in paths for folder in layout.ancestors(path))}
+
+    def _write_indexes(self, only: set[str] | None) -> None:
+        """With `only`, the indexes of other folders stay as they are."""
         space = self._space
         foreign = {path for path in space.files.keys() - self._ours if layout.is_memory(path)}
         foreign -= space.pages.keys()
@@ -123,8 +126,11 @@ class Exporter:
         with space.scope.read() as tx:
             facts = leading_facts(tx) if "fact" in space.kinds else []
         has_skills = any(map(layout.is_skill, (*space.pages, *space.authored)))
-        for printed in contents.render(links, foreign, facts, has_skills):
+        for printed in contents.render(links, foreign, facts, has_skills, only):
             self._put(printed)
+        for path in self._old_pages[""]:
+            if only is not None and layout.parent(path) not in only:
+                space.pages[path] = self._previous[path]
 
     def _put(self, printed: Printed) -> None:
         path = printed.page.path

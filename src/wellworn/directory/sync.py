@@ -70,8 +70,8 @@ def _sync(scope: Scope, folder: Folder, kinds: tuple[Kind, ...] | None) -> SyncR
         {entry.path: entry for entry in manifest.authored},
         Journal(notices=[Notice(path, "It is not a regular file.") for path in listing.irregular]),
     )
-    is_still = not space.touched and len(files) == last.count and space.kinds == last.kinds
-    if not (is_still and revision == last.revision):
+    space.is_as_left = not space.touched and (len(files), space.kinds) == (last.count, last.kinds)
+    if not (space.is_as_left and revision == last.revision):
         _take_in(space, last)
         _write_out(space, last, identity, seen)
     return space.journal.report(str(folder.root), space.kinds)
@@ -115,7 +115,6 @@ def _take_in(space: Workspace, last: Cursor) -> None:
 def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> None:
     with space.scope.read() as tx:
         revision = tx.revision
-        changed = stored.ids_changed(tx, last.revision if last.revision <= revision else 0)
         declared, erased = profiles.encode(tx), sidecar.encode_tombstones(*stored.erasures(tx))
     shown = declared if "reflection" in space.kinds else b""
     for path, data in ((sidecar.TOMBSTONES, erased), (profiles.PATH, shown)):
@@ -123,7 +122,7 @@ def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> No
             space.put(path, data)
         else:
             space.delete(path)
-    left_over = Exporter(space).run(changed)
+    left_over = Exporter(space).run(last)
     manifest = Manifest(space.kinds, list(space.pages.values()), list(space.authored.values()))
     space.put(sidecar.MANIFEST, manifest.encode())
     for path in left_over:
@@ -135,10 +134,15 @@ def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> No
     with space.scope.write() as w:
         # If only this sync has written since, the next one need not look at the store at all.
         is_quiet = not stored.has_changed(w.tx, revision) and profiles.encode(w.tx) == declared
-        reached = w.tx.revision if is_quiet else revision
-        Cursor(reached, files, len(space.files), space.kinds, stamps.digest(declared)).save(
-            w.tx, identity
-        )
+        Cursor(
+            revision=w.tx.revision if is_quiet else revision,
+            files=files,
+            count=len(space.files),
+            kinds=space.kinds,
+            profiles=stamps.digest(declared),
+            shards=sum(map(sidecar.is_shard, space.files)),
+            last_seq=w.tx.last_seq,
+        ).save(w.tx, identity)
 
 
 def _inodes(scope: Scope) -> set[tuple[int, int]]:

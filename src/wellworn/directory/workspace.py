@@ -22,6 +22,8 @@ class Workspace:
     pages: dict[str, Page]
     authored: dict[str, Authored]
     journal: Journal = field(default_factory=Journal)
+    is_as_left: bool = False
+    """Whether the files and the kinds are those of the last sync."""
     lacks_sidecar: bool = False
     """Whether neither the store nor a sidecar knows what was written here before."""
     stale_topics: set[str] = field(default_factory=set)

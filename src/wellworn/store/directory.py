@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from wellworn.records import Kind, Record
-from wellworn.store import changes, records, tables, traces
+from wellworn.store import records, tables, traces
 from wellworn.store.tombstones import _mark
 from wellworn.store.transaction import Transaction
 from wellworn.times import to_micros
@@ -97,8 +97,9 @@ def ids_changed(tx: Transaction, revision: int) -> set[str]:
 
 def has_changed(tx: Transaction, revision: int) -> bool:
     """Whether any record was written or removed after `revision`."""
-    since = changes.since(tx, revision)
-    return since is None or bool(since.changed or since.removed)
+    later = "WHERE scope = :scope AND revision > :revision"
+    query = f"SELECT 1 FROM records {later} UNION ALL SELECT 1 FROM removals {later} LIMIT 1"
+    return not tx.horizon <= revision <= tx.revision or bool(tx.rows(query, revision=revision))
 
 
 def pinned(tx: Transaction, limit: int) -> list[Record]:
