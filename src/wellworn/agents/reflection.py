@@ -157,8 +157,8 @@ class _Pass:
         try:
             return [goals.checked(goal) for goal in extract(reflection)]
         except Exception as error:  # As for a reflector.
+            log.exception("The goal extractor failed")  # A background job has no report.
             reason = _blame("goal extractor", error)
-            log.warning("%s", reason)  # A background job has no report.
             changes.append(Change("failed", reflection.id, reason, "reflection"))
             return []
 
