@@ -85,12 +85,62 @@ def test_repeats_merge_and_keep_every_source_and_date(memory, clock):
     assert {at.month for at in (item.at, *item.repeated)} == {1, 2}
 
 
-def test_what_differs_in_a_detail_never_merges(open_memory, clock):
+@pytest.mark.parametrize(
+    "said",
+    [
+        ["The dose is 5 mg", "The dose is 50 mg"],
+        ["Bots can merge", "Bots cannot merge"],
+        ["Bots can merge", "Bots can not merge"],
+    ],
+)
+def test_what_differs_in_a_detail_never_merges(open_memory, clock, said):
     memory = open_memory(embedder=Blind(), settings={"max_records": 100})
-    said = ["The dose is 5 mg", "The dose is 50 mg", "Bots can merge", "Bots cannot merge"]
     memory.remember(said)
     clock.advance(days=1)
     assert memory.sleep().of("merged") == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "sentences"),
+    [
+        (
+            "Jürgen Weiß",
+            [
+                "Das war wirklich ein langer Tag.",
+                "Am 14. März übernimmt Jürgen Weiß die Leitung in Köln.",
+                "Wie geht es dir denn so?",
+                "Mehr weiß ich noch nicht.",
+                "Wir werden es ja sehen.",
+            ],
+        ),
+        (
+            "王小明",
+            [
+                "今天真的很累。",
+                "王小明在2026年3月14日搬到了上海，并且开始在复旦大学的图书馆工作。",
+                *["你最近过得怎么样，工作还顺利吗？", "别的事情我现在还不太清楚。"],
+                *["等有了消息我再告诉你吧。", "天气也慢慢地变暖和了。"],
+                *["周末有空一起吃个饭好不好？", "那就先这样，回头再聊吧。"],
+            ],
+        ),
+    ],
+)
+def test_gists_and_degraded_text_keep_their_language_and_names(quick, clock, name, sentences):
+    def is_extracted(text):
+        whole = [sentence for sentence in sentences if sentence in text]
+        return name in text and " ".join(whole) == text and len(whole) < len(sentences)
+
+    others = quick.remember(["ok?", "hm?", "oh?", "so?", "eh?"]).ids
+    (id_,) = quick.remember(" ".join(sentences)).ids
+    clock.advance(days=1)
+    quick.sleep()
+    assert is_extracted(quick.get(id_).gist)
+    for other in others:
+        quick.erase(id=other)
+    quick.configure(max_tokens=quick.sleep().size.tokens * 4 // 5)
+    clock.advance(days=30)
+    assert [change.id for change in quick.sleep().of("degraded")] == [id_]
+    assert is_extracted(quick.get(id_).text)
 
 
 def test_a_live_anomaly_waits_in_quarantine_but_old_history_does_not(memory, clock):

@@ -16,7 +16,9 @@ _READ_CHARS = 1_200
 _TURN_WORDS = 50
 
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])[\"')\]]?\s+|(?<=\d[!?])\s+|(?<=[。！？])|\n+")
-_AFTER_A_NUMBER = re.compile(r"(?<=\d\d\.)\s+(?=[A-Z])")
+# German writes a day with a full stop, as in "14. März".
+_GERMAN_MONTH = "Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember"
+_AFTER_A_NUMBER = re.compile(rf"(?<=\d\d\.)\s+(?=[A-Z])(?!(?:{_GERMAN_MONTH})\b)")
 
 
 def _word_set(listing: str) -> frozenset[str]:
