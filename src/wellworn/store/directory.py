@@ -149,12 +149,13 @@ def leading_facts(tx: Transaction, entity: str, limit: int) -> list[Record]:
     general = "pinned = 0 AND domain IS NULL AND agent IS NULL"
     about = "SELECT record FROM assertions WHERE scope = :scope AND entity = :entity"
     found: dict[int, Record] = {}
+    # The first two avoid a plain test of `kind`, on which SQLite would walk through every fact.
     for condition in (
-        "seq IN (SELECT seq FROM records WHERE scope = :scope AND pinned = 1)",
+        "pinned = 1 AND kind || '' = 'fact'",
         f"{general} AND id IN ({about})",
-        general,
+        f"{general} AND kind = 'fact'",
     ):
-        query = f"kind = 'fact' AND status = 'active' AND {condition} ORDER BY at DESC, id"
+        query = f"status = 'active' AND {condition} ORDER BY at DESC, id"
         if len(found) < limit:
             found |= records.select(tx, f"{query} LIMIT :limit", entity=entity, limit=limit)
     return list(found.values())[:limit]
