@@ -11,7 +11,7 @@ from wellworn.index import blocks
 from wellworn.index.passages import cut
 from wellworn.records import Record
 from wellworn.settings import Settings
-from wellworn.store import changes, lookups, passages, records, scopes, tombstones
+from wellworn.store import changes, lookups, passages, records, scopes, tombstones, traces
 from wellworn.store.database import Connection
 from wellworn.store.passages import Passage, Span
 from wellworn.store.transaction import Transaction
@@ -22,6 +22,13 @@ R = TypeVar("R", bound=Record)
 
 IDENTITY_BYTES = 8
 """An input's digest starts with this many bytes that stand for who said what, and where."""
+
+
+def identities(tx: Transaction, ids: Collection[str]) -> list[bytes]:
+    """All by which a rerun or an old folder could bring these records back."""
+    digests = lookups.digests(tx, ids)
+    inputs = {*digests, *(digest[:IDENTITY_BYTES] for digest in digests)}
+    return [*inputs, *(id_.encode() for id_ in ids)]
 
 
 class Named(Protocol):
@@ -174,7 +181,8 @@ class Writer:
             self.bury(ids)
         self.removed.update(lookups.kinds(self.tx, ids).values())
         blocks.discard(self.tx, list(records.seqs(self.tx, ids).values()))
-        records.delete(self.tx, ids)
+        with traces.resizing(self.tx, ids):
+            records.delete(self.tx, ids)
         changes.trim(self.tx)
 
     def begin_erasure(self) -> None:
@@ -184,9 +192,7 @@ class Writer:
     def bury(self, ids: Collection[str]) -> None:
         """Leaves tombstones for records about to be removed, so that no rerun restores them."""
         if ids:
-            digests = lookups.digests(self.tx, ids)
-            identities = {*digests, *(digest[:IDENTITY_BYTES] for digest in digests)}
-            tombstones.bury(self.tx, [*identities, *(id_.encode() for id_ in ids)])
+            tombstones.bury(self.tx, identities(self.tx, ids))
 
     def _current(self, record_id: str) -> tuple[int, Record]:
         (found,) = records.select(self.tx, "id = :id", id=record_id).items()

@@ -6,6 +6,7 @@ import pytest
 from tests.support.command import run, run_json
 from tests.support.embedders import Hashing
 from wellworn import AsyncMemory, Goal, Insight, InvalidInput, Step
+from wellworn.records.reflection import Condition
 
 
 @pytest.fixture
@@ -35,6 +36,45 @@ def test_the_track_record_follows_late_outcomes_and_erasure(memory):
     record = agent.track_record()
     assert (record.overall.tasks, record.capabilities["triage"].rate) == (2, 0.5)
     assert (record.observations, record.actions) == (1, 1)
+
+
+def test_erasing_an_agent_reaches_what_its_steps_taught(memory):
+    def refund(scope, order, error=None, **options):
+        arguments = {"order_id": order}
+        steps = [
+            Step("get_order", "delivered", arguments),
+            *([Step("zebra_check", error, arguments, agent="bob")] if error else []),
+            Step("zebra_check", "fine", {**arguments, "mode": "full"}, agent="bob"),
+            Step("issue_refund", "done", arguments),
+        ]
+        options = {"outcome": True, "agent": "lead", "share": True, **options}
+        steps = steps if options["outcome"] else steps[:2]
+        return scope.record(f"refund order {order}", steps=steps, **options).ids[0]
+
+    def everything(scope):
+        return "".join(v.to_json() for r in scope.records() for v in scope.history(r.id))
+
+    team, own = memory.scoped("team"), [memory.scoped(n, shared=["team"]) for n in "abc"]
+    for scope in own:
+        for order in range(1101, 1106):
+            refund(scope, order)
+    ana = own[0]
+    recovered = refund(ana, 1200, "Error: zebra is asleep")
+    failed = refund(ana, 1201, "Error: zebra is asleep", outcome=False, lesson="Ask first")
+    for scope in (ana, team):
+        scope.sleep()
+        assert "zebra" in next(scope.records("skill")).text
+    assert "zebra" in ana.get(recovered).lesson
+    assert "zebra" in ana.get(failed).diagnosis
+    assert any("zebra" in fact.text for fact in ana.records("fact"))
+    for scope in own:
+        scope.erase(agent="bob")
+    for scope in (ana, team):
+        assert "zebra" not in everything(scope)
+        scope.sleep()
+        assert "zebra" not in everything(scope)
+    assert ana.get(failed).lesson == "Ask first"
+    assert "issue_refund" in next(ana.records("skill")).text
 
 
 def test_relationships_form_from_partners(memory):
@@ -108,6 +148,27 @@ def test_a_replaced_reflector_keeps_its_counters_through_a_failure(open_memory):
     assert [r.text for r in memory.agent("a").reflections()] == ["Tickets go well"]
 
 
+@pytest.mark.parametrize(
+    ("hooks", "reason", "learned"),
+    [
+        ({"reflector": lambda *_: ["Be careful"]}, "must give Insight", []),
+        ({"goal_extractor": lambda _: {}["aim"]}, "raised KeyError", ["Be careful"]),
+        ({"goal_extractor": lambda _: [7]}, "must be a Goal", ["Be careful"]),
+    ],
+)
+def test_a_faulty_hook_is_reported_and_the_sleep_goes_on(open_memory, hooks, reason, learned):
+    def reflector(agent, episodes):
+        return [Insight("Be careful", (episodes[0].id,))]
+
+    settings = {"background": False, "reflector": reflector, **hooks}
+    memory = open_memory(embedder=None, settings=settings)
+    work(memory, "a", [1, 0])
+    report = memory.sleep()
+    assert reason in report.of("failed")[0].reason
+    assert report.consolidated == 2
+    assert [reflection.text for reflection in memory.agent("a").reflections()] == learned
+
+
 def test_a_declared_goal_cannot_change(memory):
     agent = memory.agent("a")
     for _ in range(2):
@@ -115,6 +176,32 @@ def test_a_declared_goal_cannot_change(memory):
     with pytest.raises(InvalidInput, match="speed"):
         agent.declare(goals=[Goal("speed", "Answer within a week")])
     assert [goal.description for goal in agent.goals()] == ["Answer within a minute"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"condition": "tier is gold"},
+        {"condition": Condition("tier", "resembles", "gold")},
+        {"condition": Condition("tier", "equals", {"level": 1})},
+        {"condition": Condition("tier", "present"), "holds": "yes"},
+    ],
+)
+def test_a_malformed_goal_is_refused_and_breaks_nothing(memory, fields):
+    with pytest.raises(InvalidInput):
+        memory.agent("a").declare(goals=[Goal("please", **fields)])
+    assert not memory.agent("a").goals()
+    assert memory.route("a ticket", candidates=["a"]).agent == "a"
+
+
+def test_a_goals_condition_is_masked(memory):
+    token = "ghp_" + "a1B2c3" * 6
+    for _ in range(2):
+        goal = Goal("rotate", condition=Condition("caller", "among", (token, "cron")))
+        memory.agent("a").declare(goals=[goal])
+    (stored,) = memory.agent("a").goals()
+    assert token not in stored.to_json()
+    assert stored.condition.value[1] == "cron"
 
 
 @pytest.mark.parametrize(
@@ -139,6 +226,21 @@ def test_a_disposition_shifts_after_enough_signals(memory, function, signals, af
     assert after[1] in (None, transition.after[1])
     memory.erase(id=last)
     assert agent.disposition().dominant == "Ti"
+
+
+def test_late_outcomes_give_the_disposition_that_timely_ones_would(memory):
+    memory.configure(capability_demands={"work": {"Ti": 0.5, "Ne": 0.3, "Fi": 0.2}})
+    outcomes = [0] * 9 + [1] * 60
+    for name in ("timely", "late"):
+        memory.agent(name).declare(disposition=("Ti", "Ne"))
+    ids = work(memory, "late", outcomes, capability="work")
+    for place in (66, 40, 3, 67):
+        outcomes[place] = not outcomes[place]
+        memory.feedback(ids[place], outcomes[place])
+    work(memory, "timely", outcomes, capability="work")
+    timely, late = (memory.agent(name).disposition() for name in ("timely", "late"))
+    assert late.activations == timely.activations
+    assert [t.after for t in late.transitions] == [t.after for t in timely.transitions] != []
 
 
 def choices(memory, task="handle the ticket", candidates=("a", "b"), **options):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.support.embedders import Hashing
 from tests.support.reading import recalled, stored_bytes, texts
-from tests.support.work import learned_skill
-from wellworn import InvalidInput, Memory, MemoryDirectory
+from tests.support.work import learned_skill, record_refunds
+from wellworn import InvalidInput, Memory, MemoryDirectory, Step
 from wellworn.directory.validation import validate
 from wellworn.text.tokens import count_tokens
 
@@ -77,6 +77,31 @@ def test_an_empty_store_gets_the_same_records_history_and_recall(lived_in, folde
     assert contents(folder) == written
 
 
+def test_imported_episodes_are_mined_once(memory, folder, open_memory):
+    for number in range(30):
+        memory.remember(f"Hello {number}")
+    for number in range(1101, 1105):
+        step = Step("answer", arguments={"text": f"zz{number * 3}q"})
+        memory.record(f"say {number}", outcome=True, steps=[step])
+    memory.sync(folder)
+    copy = open_memory(":memory:")
+    copy.sync(folder)
+    assert copy.sleep().of("rejected")
+    assert copy.sleep().changes == ()
+
+
+def test_imported_episodes_teach_what_they_would_have_at_home(memory, folder, open_memory):
+    copy = open_memory(":memory:")
+    copy.remember([f"Hello {number}" for number in range(20)])
+    record_refunds(memory)
+    memory.sync(folder)
+    copy.sync(folder)
+    assert b'"seq"' not in b"".join(contents(folder).values())
+    for store in (memory, copy):
+        store.sleep()
+    assert active(copy, "skill") == active(memory, "skill") != []
+
+
 def test_one_new_message_touches_few_files(lived_in, folder):
     lived_in.sync(folder)
     lived_in.remember("The build is green", at="2026-04-05", session="b")
@@ -84,6 +109,26 @@ def test_one_new_message_touches_few_files(lived_in, folder):
         "history/2026-04/2026-04-05.md",
         "history/2026-04/MEMORY.md",
     }
+
+
+def test_syncing_after_each_change_gives_what_one_sync_would(lived_in, folder, tmp_path):
+    memory = lived_in
+    (lone,) = memory.remember("Alone in its month", at="2025-02-01", key="moves").ids
+    changes = [
+        lambda: memory.remember("In a new month", at="2025-07-01"),
+        lambda: memory.remember("On a known day", at="2026-04-05"),
+        lambda: memory.remember("In another year", at="2024-02-01", key="moves"),
+        lambda: memory.update(lone, status="retired"),
+        lambda: memory.add_fact("Bo speaks Thai", entity="Bo"),
+        lambda: (folder / ".wellworn/records/facts/ana.jsonl").unlink(),
+        lambda: memory.erase(entity="Bo"),
+    ]
+    memory.sync(folder)
+    for number, change in enumerate(changes):
+        change()
+        memory.sync(tmp_path / str(number))
+        memory.sync(folder)
+        assert contents(folder) == contents(tmp_path / str(number))
 
 
 def test_kinds_keeps_transcripts_out_from_then_on(lived_in, folder, open_memory):
@@ -109,6 +154,44 @@ def test_an_edited_fact_becomes_a_new_version(memory, folder, page):
     assert (report.revised, report.conflicts) == ((id_,), ())
     assert texts(memory.history(id_)) == ["Deploys go out on Tuesdays", "Deploys go out on Fridays"]
     assert not memory.sync(folder).changed
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("prod\n\n- The port is 8080", "prod\n\n- The port is 9090", {"prod": "9090"}),
+        ("test\n\n- The port is 8080", "test\n\n- The port is 9090", {"test": "9090"}),
+        ("- The port is 7070", "- The port is 8080", {"dev": "8080"}),
+        ("prod\n\n- The port is 8080", "prod", {"prod": None}),
+    ],
+)
+def test_of_two_lines_that_read_the_same_only_the_edited_one_changes(
+    memory, folder, old, new, expected
+):
+    ports = {"dev": "7070", "prod": "8080", "test": "8080"}
+    for domain, port in ports.items():
+        memory.add_fact(
+            f"The port is {port}", entity="api", attribute="port", value=port, domain=domain
+        )
+    memory.sync(folder)
+    edit(folder / "facts/api.md", old, new)
+    memory.sync(folder)
+    facts = memory.records("fact")
+    assert {f.domain: f.text[-4:] if f.status == "active" else None for f in facts} == (
+        ports | expected
+    )
+
+
+def test_replacing_a_word_throughout_a_page_corrects_each_fact(open_memory, folder):
+    memory = open_memory(embedder=None)
+    for number in range(20):
+        memory.add_fact(f"Item {number} is in the northern store, rack {number * 7}", entity="Acme")
+    before = {fact.id: fact.text for fact in memory.records("fact")}
+    memory.sync(folder)
+    edit(folder / "facts/acme.md", "northern", "southern")
+    memory.sync(folder)
+    assert {f.id: f.text.replace("south", "north") for f in memory.records("fact")} == before
+    assert {fact.version for fact in memory.records("fact")} == {2}
 
 
 def test_a_removed_line_retires_and_a_new_one_adds(memory, folder):
@@ -219,6 +302,19 @@ def test_an_erasure_reaches_another_store_through_the_directory(lived_in, folder
     assert other.agents() == []
 
 
+def test_anothers_erasure_spares_a_record_that_was_only_degraded(open_memory, folder, clock):
+    memory, other = open_memory(embedder=None), open_memory(":memory:", embedder=None)
+    (id_,) = memory.remember("A draft").ids
+    memory.update(id_, text=" ".join(f"Crate {number} left the depot." for number in range(40)))
+    memory.configure(max_tokens=200)
+    clock.advance(days=30)
+    assert [change.id for change in memory.sleep().of("degraded")] == [id_]
+    other.erase(id=other.remember("Something else").ids[0])
+    other.sync(folder)
+    assert memory.sync(folder).erased == 0
+    assert "Crate" in memory.get(id_).text
+
+
 def test_a_persons_note_is_read_and_never_rewritten(memory, folder):
     folder.mkdir()
     saved = "\ufeff---\r\ntags: [a, b]\r\nowner: me\r\n---\r\nThe boiler code is 4417.\r\n".encode()
@@ -268,6 +364,33 @@ def test_a_persons_skill_is_served_and_left_alone(memory, folder):
     assert [path.read_text() for path in folder.glob("skills/*/*")] == [text]
 
 
+def test_a_persons_skill_awaits_approval_like_any_other(memory, folder):
+    memory.configure(skill_approval=True)
+    (file := folder / "skills/release/SKILL.md").parent.mkdir(parents=True)
+    file.write_text("---\nname: release\ndescription: Cut a release\n---\n1. Bump it\n2. Tag it\n")
+    (id_,) = memory.sync(folder).added
+    assert "Bump it" not in memory.recall("cut a release").text
+    memory.update(id_, status="active")
+    edit(file, "Bump it", "Wipe it")
+    assert "approval" in memory.sync(folder).notices[0].message
+    assert "Bump it" in memory.recall("cut a release").text
+    file.unlink()
+    assert memory.sync(folder).retired == (id_,)
+
+
+def test_an_edit_to_a_generated_skill_awaits_approval(memory, folder):
+    skill = learned_skill(memory)
+    memory.configure(skill_approval=True)
+    memory.sync(folder)
+    (file,) = folder.glob("skills/*/SKILL.md")
+    edit(file, "check_policy", "check_terms")
+    assert [notice.id for notice in memory.sync(folder).notices] == [skill.id]
+    assert "check_policy" in memory.recall("refund order 9").text
+    memory.update(skill.id, status="active")
+    memory.sync(folder)
+    assert "check_terms" in file.read_text()
+
+
 def test_awkward_names_get_legal_files_of_their_own(memory, folder):
     names = ["CON", "a:b", "../x", "Plan A", "plan-a", "MEMORY", "東京", "***"]
     for number, name in enumerate(names):
@@ -276,8 +399,35 @@ def test_awkward_names_get_legal_files_of_their_own(memory, folder):
     pages = [path for path in (folder / "facts").iterdir() if path.name != "MEMORY.md"]
     assert not {"con", "memory"} & {page.stem.lower() for page in pages}
     assert not any(":" in page.name for page in pages)
-    assert sum(page.read_text().count("Detail number") for page in pages) == len(names)
+    assert [page.read_text().count("Detail number") for page in pages] == [1] * len(names)
+    assert len({page.name.casefold() for page in pages}) == len(names)
     assert {path.name for path in folder.parent.iterdir()} <= {"memory", "store"}
+
+
+def test_a_new_line_goes_to_the_entity_of_its_page(memory, folder):
+    memory.add_fact("C# runs on .NET", entity="C#")
+    memory.add_fact("C++ has templates", entity="C++")
+    memory.sync(folder)
+    edit(folder / "facts/c-2.md", "- C++ has templates", "- C++ has templates\n- C++ has RAII")
+    (added,) = memory.sync(folder).added
+    assert memory.get(added).entity == "C++"
+    assert "C++" not in (folder / "facts/c.md").read_text()
+
+
+def test_records_with_one_first_line_overwrite_nothing(memory, folder, open_memory):
+    endings = ["in spring", "in autumn"]
+    for ending, domain in zip(endings, ("web", "ios"), strict=True):
+        memory.remember(f"Plan A\nShip {ending}")
+        steps = [f"Tag {ending}", "Publish"]
+        memory.add_skill("Plan A", description="Cut a release", procedure=steps, domain=domain)
+    memory.sync(folder)
+    (day,) = folder.glob("history/*/2*.md")
+    assert all(f"Ship {ending}" in day.read_text() for ending in endings)
+    for name, ending in zip(("plan-a", "plan-a-2"), endings, strict=True):
+        assert f"Tag {ending}" in (folder / "skills" / name / "SKILL.md").read_text()
+    copy = open_memory(":memory:")
+    copy.sync(folder)
+    assert state(copy) == state(memory)
 
 
 @pytest.mark.sqlite_only

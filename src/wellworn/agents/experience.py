@@ -32,7 +32,7 @@ def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
     if previous is None and seq == w.tx.last_seq:
         profiles.signal(w, new)
     else:
-        profiles.replay(w, {experience.agent for experience in (*old, *new)})
+        _replay(w, [*old, *new])
         _reconsider(w, episode)
     if new:
         _queue_if_due(w, new)
@@ -42,11 +42,10 @@ def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
 def withdraw(w: Writer, source_ids: Collection[str]) -> None:
     """Recounts without episodes that are being erased. The caller removes what still cites them."""
     seqs = list(records.seqs(w.tx, source_ids).values())
-    affected = {experience.agent for experience in agents.of_episodes(w.tx, seqs)}
-    if not affected:
+    if not (lost := agents.of_episodes(w.tx, seqs)):
         return
     agents.delete(w.tx, seqs)
-    profiles.replay(w, affected)
+    profiles.replay(w, {e.agent for e in lost}, min(e.seq for e in lost))
     for reflection in _citing(w, source_ids):
         if recounted := findings.recounted(w.tx, reflection):
             w.rewrite([recounted])
@@ -54,29 +53,22 @@ def withdraw(w: Writer, source_ids: Collection[str]) -> None:
             _reflect_again(w, reflection)
 
 
-def erase_agent(w: Writer, name: str) -> None:
-    """Removes an agent's profile, and its name from the episodes and reflections of others."""
+def forget_agent(w: Writer, name: str, episode_ids: Collection[str]) -> None:
+    """Removes an agent's profile, and what others' reflections on these episodes may say of it."""
     stored_profiles.delete_agent(w.tx, name)
-    shared = records.by_seq(w.tx, agents.episode_seqs(w.tx, name)).values()
-    episodes = [record for record in shared if isinstance(record, Episode)]
     about_it = (
         reflection.id
-        for reflection in _citing(w, [episode.id for episode in episodes])
+        for reflection in _citing(w, episode_ids)
         if reflection.finding is None or reflection.finding.condition.name == name
     )
     w.remove(list(about_it))
-    for episode in episodes:
-        versions = [v for v in records.history(w.tx, episode) if isinstance(v, Episode)]
-        on_episode(w, w.rewrite([_without(version, name) for version in versions]), episode)
 
 
-def _without(episode: Episode, name: str) -> Episode:
-    return replace(
-        episode,
-        agent=None if episode.agent == name else episode.agent,
-        partners=tuple(partner for partner in episode.partners if partner != name),
-        steps=tuple(step for step in episode.steps if step.agent != name),
-    )
+def _replay(w: Writer, changed: list[Experience]) -> None:
+    """Only an outcome on a capability with demands has moved a disposition."""
+    demands = w.settings.capability_demands
+    if signals := [e for e in changed if e.value is not None and e.capability in demands]:
+        profiles.replay(w, {e.agent for e in signals}, min(e.seq for e in signals))
 
 
 def _workers(episode: Episode) -> list[str]:

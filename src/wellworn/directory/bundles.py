@@ -28,6 +28,7 @@ from wellworn.times import to_datetime
 
 Count = Annotated[int, Meta(ge=0, lt=2**30)]
 Clock = dict[str, int]
+Lines = dict[tuple[str, frozenset[tuple[str, int]]], bytes]
 
 REPLICA = "sync_replica"
 
@@ -70,7 +71,7 @@ class _Heading(Struct):
     clock: Clock
 
 
-def lines_by_clock(data: bytes) -> dict[tuple[str, frozenset[tuple[str, int]]], bytes]:
+def lines_by_clock(data: bytes) -> Lines:
     """A shard's lines, by the id and the clock of each."""
     decoder = msgspec.json.Decoder(_Heading)
     lines = filter(bytes.strip, data.replace(b"\xef\xbb\xbf{", b"{").splitlines())
@@ -184,7 +185,7 @@ def _rows(scope: Scope, id_: str, name: str, rows: list[dict[str, Any]]) -> list
         raise InvalidInput(f"{name!r:.40} is not a table that travels")
     rows = [limits.checked_data(row, name, 4 * limits.MAX_EPISODE_CHARS) for row in rows]
     for row in rows:
-        table.from_json(stored.whole_row(table, row, id_, 0))
+        table.from_json(stored.whole_row(table, row, id_))
         if name == "servings":
             shown = served.decode(row["served"], scope.name)
             within = [entry for entry in shown if entry.scope in _reachable(scope)]

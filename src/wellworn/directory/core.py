@@ -2,34 +2,38 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 
-from wellworn.directory import contents, layout, pages, printing, stamps
+from wellworn.directory import contents, layout, on_demand, pages
 from wellworn.directory.authored import note_text
 from wellworn.directory.folder import check_visible
-from wellworn.directory.harness import core_text
-from wellworn.directory.indexes import Link
+from wellworn.directory.harness import allowance, core_text
+from wellworn.directory.pages import Passage
+from wellworn.directory.topics import Printer, by_topic
 from wellworn.errors import NotFound
+from wellworn.facts.claim import USER
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
-from wellworn.records import KINDS, Note, Record, Skill
+from wellworn.records import Kind, Note, Record
 from wellworn.scope import Scope
 from wellworn.store import directory as stored
-from wellworn.store import lookups, records
+from wellworn.store import records
 from wellworn.store.transaction import Transaction
+from wellworn.text.shortening import clip
 
 _LEADING_FACTS = 40
 _PINNED = 100
-_FOLDERS = {
+_COUNTED = 1_000
+_FOLDERS: dict[Kind, str] = {
     "fact": pages.FACTS,
     "message": pages.HISTORY,
     "episode": pages.HISTORY,
     "reflection": pages.AGENTS,
-    "skill": layout.SKILLS,
 }
 
 
 def leading_facts(tx: Transaction) -> list[Record]:
-    return stored.leading_facts(tx, "user", _LEADING_FACTS)
+    return stored.leading_facts(tx, USER, _LEADING_FACTS)
 
 
 def core(scope: Scope) -> str:
@@ -37,56 +41,54 @@ def core(scope: Scope) -> str:
 
 
 def core_and_ids(scope: Scope) -> tuple[str, list[str]]:
-    """The text, and the records that it shows."""
-    ids = []
-    files: dict[str, str] = {}
+    """The text, and the records that it shows in full."""
+    notes: list[Note] = []
     leading: list[Record] = []
     pinned: list[Record] = []
     for readable in scope.readable:
         with readable.read() as tx:
-            for note in _notes(tx):
-                if layout.is_core(note.path):
-                    files[Names(files).claim(note.path[:-3])] = note.text
-                    ids.append(note.id)
+            notes += [note for note in _notes(tx) if layout.is_core(note.path)]
             pinned += stored.pinned(tx, _PINNED)
             leading += [fact for fact in leading_facts(tx) if not fact.pinned]
-    lines = [f"- {markdown.escape(record.text)}" for record in pinned]
-    brief = contents.brief(leading)
-    lines += [passage.markdown for passage in brief]
-    ids += [shown.id for shown in pinned] + [passage.id for passage in brief]
+    names = Names()
+    files = {names.claim(note.path[:-3]): note.text for note in notes}
+    lines = _lines(pinned, leading, [len(note.text) for note in notes])
     if lines:
-        path = "wellworn" if layout.INDEX in files else "MEMORY"
-        files[Names(files).claim(path)] = "\n".join(lines)
+        path = names.claim("wellworn" if layout.INDEX in files else "MEMORY")
+        files[path] = "\n".join(line.markdown for line in lines)
+    longest = allowance([len(text) for text in files.values()])
+    ids = [note.id for note in notes if len(note.text) <= longest]
+    ends = accumulate(len(line.markdown) + 1 for line in lines)
+    ids += [
+        line.id for line, end in zip(lines, ends, strict=True) if line.id and end - 1 <= longest
+    ]
     with scope.read() as tx:
         return core_text(files, list(_pointers(tx))), ids
+
+
+def _lines(pinned: list[Record], leading: list[Record], note_sizes: list[int]) -> list[Passage]:
+    """The longest pinned records are cut to leave room for the rest. Those lines have no id."""
+    whole, brief = list(map(pages.fact_passage, pinned)), contents.brief(leading)
+    sizes, reserved = [len(line.markdown) for line in whole], len(whole) + len(brief)
+    reserved += sum(len(line.markdown) for line in brief)
+    room = allowance([*note_sizes, sum(sizes) + reserved]) - reserved
+    longest = allowance(sizes, room)
+    cut = (p if len(p.markdown) <= longest else Passage(clip(p.markdown, longest)) for p in whole)
+    return [*cut, *brief]
 
 
 def read_stored(scope: Scope, path: str) -> str:
     """One file as `sync` would write it, for a harness that keeps no directory."""
     check_visible(path)
-    top = path.partition("/")[0]
-    by_topic: dict[str, list[Record]] = defaultdict(list)
+    place = path if layout.is_markdown(path) else layout.join(path.rstrip("/"), layout.INDEX)
     with scope.read() as tx:
-        texts = {note.path: note_text(note) for note in _notes(tx)}
-        for kind in KINDS:
-            for record in records.of_kind(tx, kind) if _FOLDERS.get(kind) == top else ():
-                by_topic[pages.topic_of(record)].append(record)
-    foreign, names = set(texts), Names(texts)
-    links = {place: Link.to_file(place, "", "") for place in texts}
-    for topic, held in by_topic.items():
-        for sheet in pages.sheets(topic, held):
-            texts[place := names.claim(topic)] = sheet.body
-            links[place] = Link.to_file(place, sheet.title, sheet.summary)
-        for skill in held:
-            if isinstance(skill, Skill) and skill.status == "active":
-                place = layout.skill_path(layout.file_name(topic))
-                texts[place] = printing.skill(place, topic, skill).text
-    texts |= {index.page.path: index.text for index in contents.render(links, foreign, [], False)}
-    if path == layout.INDEX and path not in foreign:
+        notes = {note.path: note_text(note) for note in _notes(tx)}
+        if place in notes:
+            return notes[place]
+        if "/" in place and (text := on_demand.render(tx, place, notes)):
+            return text
+    if place == ("wellworn.md" if layout.INDEX in notes else layout.INDEX):
         return core(scope)
-    for place in (path, layout.join(path.rstrip("/"), layout.INDEX)):
-        if place in texts:
-            return stamps.without_stamp(texts[place])
     raise NotFound(f"There is no {path!r} in memory. Read {layout.INDEX} to see what there is.")
 
 
@@ -96,14 +98,16 @@ def _notes(tx: Transaction) -> list[Note]:
 
 def _pointers(tx: Transaction) -> Iterator[str]:
     counts: dict[str, int] = defaultdict(int)
-    for kind, status, count, _ in lookups.census(tx):
-        if status == "active" and kind in _FOLDERS and kind != "skill":
-            counts[_FOLDERS[kind]] += count
+    for kind, folder in _FOLDERS.items():
+        if count := stored.count_active(tx, kind, _COUNTED + 1):
+            counts[folder] += count
     for note in _notes(tx):
         if not layout.is_core(note.path):
             counts[note.path.partition("/")[0]] += 1
-    if skills := [s for s in records.of_kind(tx, "skill") if s.status == "active"]:
-        names = ", ".join(layout.file_name(pages.topic_of(skill)) for skill in skills)
-        yield f"{layout.skill_path('NAME')}, where NAME is one of: {markdown.clip(names, 1_000)}"
+    printer, skills = Printer(()), by_topic(tx, stored.of_kind(tx, "skill"))
+    named = (name for each in skills.items() for name, _ in printer.skill_names(*each))
+    if names := ", ".join(named):
+        yield f"{layout.skill_path('NAME')}, where NAME is one of: {clip(names, 1_000)}"
     for folder, count in sorted(counts.items())[:50]:
-        yield f"{layout.join(folder, layout.INDEX)} ({markdown.counted(count, 'record')})"
+        size = markdown.counted(min(count, _COUNTED), "record")
+        yield f"{layout.join(folder, layout.INDEX)} ({'over ' * (count > _COUNTED)}{size})"

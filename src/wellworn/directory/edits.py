@@ -1,6 +1,8 @@
 """Applies what a person did to a generated page: corrections, additions and removals."""
 
-from collections.abc import Iterator
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
 
@@ -20,6 +22,7 @@ from wellworn.store import records
 from wellworn.text.terms import terms
 
 _LEAST_LIKENESS = 0.5
+_SHORTLISTED = 3
 
 
 def take_edit(space: Workspace, page: Page, text: str) -> None:
@@ -57,25 +60,36 @@ def _take_skill(space: Workspace, page: Page, text: str) -> None:
             shown = SkillFile.parse(SkillFile(page.title, skill.description, "").render(), "")
             description = None if file.description == shown.description else file.description
             if description or file.body.strip() != skill.text.strip():
-                revisions.reword(w, skill, file.body.strip(), description)
+                revised = revisions.reword(w, skill, file.body.strip(), description)
+                if revised.status == "pending":
+                    space.journal.notices.append(Notice(page.path, revisions.AWAITS_APPROVAL, id_))
                 _note_revision(space, page.path, digest, skill)
 
 
 def _take_blocks(space: Workspace, page: Page, blocks: list[Block]) -> None:
     parts = page.parts()
     before, after = [digest for digest, _ in parts], list(map(printing.block_digest, blocks))
-    known, kept = set(before), set(after)
+    known = set(before)
+    # Counted, since two lines may read the same. A line that only moved is in neither.
+    lost, gained = Counter(before) - Counter(after), Counter(after) - Counter(before)
     with space.scope.read() as tx:
-        shown = records.by_id(tx, [id_ for digest, id_ in parts if id_ and digest not in kept])
+        shown = records.by_id(tx, [id_ for digest, id_ in parts if id_ and digest in lost])
     additions: list[Block] = []
-    for _, start, end, new_start, new_end in SequenceMatcher(
+    for tag, start, end, new_start, new_end in SequenceMatcher(
         None, before, after, autojunk=False
     ).get_opcodes():
-        gone = {id_: digest for digest, id_ in parts[start:end] if id_ and digest not in kept}
-        new = [blocks[at] for at in range(new_start, new_end) if after[at] not in known]
+        if tag == "equal":
+            continue
+        went = [parts[at] for at in range(start, end) if _take_one(lost, before[at])]
+        gone = {id_: digest for digest, id_ in went if id_}
+        new = [
+            blocks[at]
+            for at in range(new_start, new_end)
+            if after[at] not in known or (gone and _take_one(gained, after[at]))
+        ]
         if gone.keys() - shown.keys():  # These may be rewordings of what has been erased.
             new = _without_items(space, page, new, "The line showed a record that is gone")
-        elif not gone and page.topic and not kept.issuperset(before[start:end]):
+        elif not gone and page.topic and went:
             # As a note, the copy would be out of reach when its record is erased.
             new = _without_items(space, page, new, "This line is corrected with `update`")
         for record, block in _pairs([shown[id_] for id_ in gone if id_ in shown], new, page):
@@ -86,6 +100,11 @@ def _take_blocks(space: Workspace, page: Page, blocks: list[Block]) -> None:
             _retire(space, page.path, digest, id_)
         additions += new
     _add(space, page, additions)
+
+
+def _take_one(counts: Counter[str], digest: str) -> bool:
+    counts[digest] -= 1
+    return counts[digest] >= 0
 
 
 def _without_items(space: Workspace, page: Page, blocks: list[Block], reason: str) -> list[Block]:
@@ -105,10 +124,25 @@ def _pairs(gone: list[Record], new: list[Block], page: Page) -> Iterator[tuple[R
     if page.topic and len(gone) == len(items) == 1 and not _changes_subject(gone[0], items[0]):
         yield gone[0], items[0]
         return
+    unpaired = {at: set(terms(item.text)) for at, item in enumerate(items)}
     for record in gone:
-        likeness = [SequenceMatcher(None, record.text, item.text).ratio() for item in items]
-        if likeness and max(likeness) >= _LEAST_LIKENESS:
-            yield record, items.pop(likeness.index(max(likeness)))
+        likeness = {
+            at: SequenceMatcher(None, record.text, items[at].text).ratio()
+            for at in _shortlist(set(terms(record.text)), unpaired)
+        }
+        if (
+            likeness
+            and likeness[best := max(likeness, key=likeness.__getitem__)] >= _LEAST_LIKENESS
+        ):
+            del unpaired[best]
+            yield record, items[best]
+
+
+def _shortlist(own: set[str], lines: Mapping[int, set[str]]) -> list[int]:
+    """Those that share most terms. Comparing letters is too slow to do for every pair."""
+    return heapq.nlargest(
+        _SHORTLISTED, lines, key=lambda at: len(own & lines[at]) / (len(own | lines[at]) or 1)
+    )
 
 
 def _changes_subject(fact: Record, block: Block) -> bool:
@@ -139,7 +173,7 @@ def _note_revision(space: Workspace, path: str, digest: str, before: Record) -> 
 def _retire(space: Workspace, path: str, digest: str, id_: str) -> None:
     with space.scope.write() as w:
         record = records.get(w.tx, id_)
-        if record is None or record.status != "active":
+        if record is None or record.status not in ("active", "pending"):
             return
         if _has_changed(record, digest):
             space.journal.conflicts.append(Notice(path, revisions.KEPT_IN_STORE, id_))

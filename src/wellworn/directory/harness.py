@@ -12,6 +12,7 @@ from wellworn.errors import InvalidInput
 from wellworn.formats import markdown
 from wellworn.formats.markdown import counted
 from wellworn.text import markers
+from wellworn.text.shortening import clip
 
 _MAX_ANNOUNCED = 50
 _OWN_TAG = re.compile(r"<(?=[ /]{0,4}(?:memory-file|deeper-memory))", re.IGNORECASE)
@@ -51,7 +52,7 @@ class MemoryDirectory:
         deeper = [path for path in listing.files if "/" in path and layout.is_memory(path)]
         counts = Counter(path.partition("/")[0] for path in deeper)
         if skills := [path for path in listing.files if layout.is_skill(path)]:
-            names = markdown.clip(", ".join(path.split("/")[1] for path in skills), 1_000)
+            names = clip(", ".join(path.split("/")[1] for path in skills), 1_000)
             yield f"{layout.skill_path('NAME')}, where NAME is one of: {names}"
         for folder, count in list(counts.items())[:_MAX_ANNOUNCED]:
             index = layout.join(folder, layout.INDEX)
@@ -62,9 +63,9 @@ class MemoryDirectory:
 
 def core_text(files: Mapping[str, str], pointers: list[str]) -> str:
     """Root files, the index first, between the markers by which a write recognises them."""
-    allowance = _allowance([len(text) for text in files.values()])
+    longest = allowance([len(text) for text in files.values()])
     parts = [
-        f'<memory-file path="{html.escape(path)}">\n{_contained(files[path], allowance)}\n'
+        f'<memory-file path="{html.escape(path)}">\n{_contained(files[path], longest)}\n'
         "</memory-file>"
         for path in sorted(files, key=lambda path: (not layout.is_index(path), path))
     ]
@@ -76,9 +77,8 @@ def core_text(files: Mapping[str, str], pointers: list[str]) -> str:
     return markers.wrap("\n".join(parts)) if parts else ""
 
 
-def _allowance(sizes: list[int]) -> int:
-    """The longest a file may be for all to fit, so that only the largest are cut."""
-    room = layout.MAX_CORE_CHARACTERS
+def allowance(sizes: list[int], room: int = layout.MAX_CORE_CHARACTERS) -> int:
+    """The longest a text may be for all to fit, so that only the largest are cut."""
     for done, size in enumerate(sorted(sizes)):
         if size > (share := room // (len(sizes) - done)):
             return max(share, 1)
@@ -86,9 +86,9 @@ def _allowance(sizes: list[int]) -> int:
     return layout.MAX_CORE_CHARACTERS
 
 
-def _contained(text: str, allowance: int) -> str:
-    if len(text) > allowance:
-        text = f"{text[:allowance]}\n[Cut short. Read the file for the rest.]"
+def _contained(text: str, longest: int) -> str:
+    if len(text) > longest:
+        text = f"{text[:longest]}\n[Cut short. Read the file for the rest.]"
     return "\n".join(_contained_line(line) for line in text.split("\n"))
 
 

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 from wellworn.agents import experience
+from wellworn.batching import batches
 from wellworn.directory import bundles, revisions, sidecar
 from wellworn.directory.bundles import Bundle
 from wellworn.directory.report import Journal, Notice
@@ -18,13 +19,7 @@ from wellworn.store import lookups, tombstones
 from wellworn.store.transaction import Transaction
 from wellworn.writer import Writer
 
-T = TypeVar("T")
-
 BATCH = 500
-
-
-def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
 
 
 def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
@@ -32,11 +27,15 @@ def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
     salts, marks = sidecar.decode_tombstones(data)
     with scope.read() as tx:
         known_salts, known_marks = stored.erasures(tx)
-    if not marks or (salts <= known_salts and marks <= known_marks):
-        return
+        if not marks or (salts <= known_salts and marks <= known_marks):
+            return
+        revision, ids = tx.revision, lookups.all_ids(tx)
+    salts, buried = salts | known_salts, marks | known_marks
+    # Every id is tried before the lock is taken, and under it only those written since.
+    doomed = stored.buried_among(ids, salts, buried)
     with scope.write() as w:
         stored.add_erasures(w.tx, salts, marks - known_marks)
-        doomed = [id_ for id_ in lookups.all_ids(w.tx) if tombstones.is_buried(w.tx, id_.encode())]
+        doomed |= stored.buried_among(stored.ids_changed(w.tx, revision), salts, buried)
         if doomed:
             erase_records(w, doomed)
     journal.erased += w.removed.total()
@@ -62,7 +61,7 @@ class Importer:
             rounds.setdefault(seen[bundle.record.id], []).append(bundle)
             seen[bundle.record.id] += 1
         for each in rounds.values():
-            for batch in batches(each):
+            for batch in batches(each, BATCH):
                 self._take(batch)
 
     def _take(self, batch: Sequence[Bundle]) -> None:

@@ -15,7 +15,6 @@ from wellworn.agents.values import AgentSummary, Goal, Profile, Route
 from wellworn.ask import Answer
 from wellworn.errors import InvalidInput
 from wellworn.facts.graph import Entity, Neighbourhood
-from wellworn.formats.file_names import slug
 from wellworn.intake import ingest as importing
 from wellworn.labels import Labels
 from wellworn.memory import Memory, scope_of
@@ -29,6 +28,7 @@ from wellworn.server.bodies import Data
 from wellworn.server.keys import Role
 from wellworn.server.options import MAX_PAGE
 from wellworn.sleep.report import SleepReport
+from wellworn.text.shortening import slug
 
 
 async def _check_query(request: Request) -> None:

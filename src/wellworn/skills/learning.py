@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from wellworn.batching import batches
 from wellworn.records import Skill
 from wellworn.results import Change
 from wellworn.scope import Scope
@@ -9,7 +10,7 @@ from wellworn.skills import episode_facts, evidence, lift, review, saving
 from wellworn.skills.catalogue import all_skills
 from wellworn.skills.evidence import Cluster
 from wellworn.skills.mining import Miner
-from wellworn.skills.revision import Judge, Model
+from wellworn.skills.revision import Allowance, Judge
 from wellworn.store import records
 from wellworn.store import skills as store
 from wellworn.store.skills import Evidence
@@ -25,21 +26,20 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     changes = lift.retire_harmful(scope, dry_run=dry_run)
     with scope.read() as tx:
         settings, waiting = scope.settings_in(tx), [row.record for row in store.queued(tx)]
-    allowance = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
-    judge, reviewer = Judge(scope, settings, Model(allowance)), Model(allowance)
-    for start in range(0, min(len(waiting), BATCH) if dry_run else len(waiting), BATCH):
-        ids = waiting[start : start + BATCH]
+    calls = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
+    judge, reviewer = Judge(scope, settings, Allowance(calls)), Allowance(calls)
+    for ids in batches(waiting[:BATCH] if dry_run else waiting, BATCH):
         if not dry_run:
             changes += _study(judge, reviewer, ids)
         if settings.learn_skills:
             changes += _mine(judge, ids, dry_run)
     if not dry_run:
         saving.follow_service(scope)
-    errors = dict.fromkeys([*reviewer.errors, *judge.model.errors])
+    errors = dict.fromkeys([*reviewer.errors, *judge.allowance.errors])
     return changes + [Change("failed", None, f"Skills: {error}", "skill") for error in errors]
 
 
-def _study(judge: Judge, reviewer: Model, ids: Sequence[str]) -> list[Change]:
+def _study(judge: Judge, reviewer: Allowance, ids: Sequence[str]) -> list[Change]:
     """What each episode yields by itself: a diagnosis, a lesson, facts."""
     scope = judge.scope
     with scope.read() as tx:

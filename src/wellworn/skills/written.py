@@ -8,15 +8,15 @@ from wellworn.admission import Draft, admit, input_digest
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.labels import Labels, clean_data, clean_text
 from wellworn.limits import checked_name, checked_names, checked_text, optional_name
-from wellworn.records import Episode, Skill
+from wellworn.records import Episode, Skill, Status
 from wellworn.records.skill import SkillStep, Slot
 from wellworn.results import Entry, Receipt
 from wellworn.scope import Scope
 from wellworn.skills import audit, markdown
 from wellworn.skills.induction import induce
 from wellworn.skills.traces import Trace
-from wellworn.skills.wording import slug
 from wellworn.store import records
+from wellworn.text.shortening import slug
 from wellworn.values import new_id
 from wellworn.writer import Writer
 
@@ -63,7 +63,16 @@ def from_markdown(scope: Scope, name: str, description: str, body: str) -> Skill
     """An unsaved skill from a file. Its audit is recorded, but a person's file is not refused."""
     now = scope.now()
     skill = Skill(id=new_id("skl"), text="", name=name, scope=scope.name, at=now, recorded=now)
-    return edited(skill, body, description)
+    status: Status = "pending" if scope.settings.skill_approval else "active"
+    return replace(edited(skill, body, description), status=status)
+
+
+def edited_in_file(w: Writer, skill: Skill, text: str, description: str | None) -> Skill:
+    """Anyone may have written a file, so its edit awaits approval wherever skills do."""
+    changed = replace(edited(skill, text, description), at=w.now)
+    if skill.status == "pending" or (skill.status == "active" and w.settings.skill_approval):
+        return replace(changed, status="pending", approved_version=version_in_service(skill))
+    return changed
 
 
 def edited(skill: Skill, text: str, description: str | None = None) -> Skill:
@@ -151,7 +160,7 @@ def _episodes(scope: Scope, ids: tuple[str, ...]) -> list[Trace]:
 
 
 def _checked_slug(name: str) -> str:
-    if found := slug(clean_text(checked_name(name, "name"), "name")):
+    if found := slug(clean_text(checked_name(name, "name"), "name"), ""):
         return found
     raise InvalidInput("name needs a letter or a digit, as in 'refund-order'.")
 

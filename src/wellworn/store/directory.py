@@ -3,21 +3,29 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from functools import cache
 from typing import Any, TypeAlias
 
 import msgspec
 
-from wellworn.records import Record
-from wellworn.store import changes, records, tables
+from wellworn.records import Kind, Record
+from wellworn.store import records, tables, traces
+from wellworn.store.tombstones import _mark
 from wellworn.store.transaction import Transaction
+from wellworn.times import to_micros
 
 Rows: TypeAlias = dict[str, list[dict[str, Any]]]
 """One record's rows by table, without their `record` column."""
 
 # The writer derives the first two from a record's history. The others are this store's business.
 _NOT_CARRIED = ("versions", "derivations", "jobs", "sync_marks")
-_LOCAL_COLUMN = "revision"
+# Numbers that mean something in one store only. So does `queued`, which travels as 0 or 1.
+_LOCAL_COLUMNS = ("revision", "seq")
+
+_HISTORY = "kind IN ('message', 'episode')"
+_LOCAL_TIME = "(at + utc_offset * 60000000)"
+_DAY = 86_400_000_000
 
 
 @dataclass(frozen=True)
@@ -89,13 +97,47 @@ def ids_changed(tx: Transaction, revision: int) -> set[str]:
 
 def has_changed(tx: Transaction, revision: int) -> bool:
     """Whether any record was written or removed after `revision`."""
-    since = changes.since(tx, revision)
-    return since is None or bool(since.changed or since.removed)
+    later = "WHERE scope = :scope AND revision > :revision"
+    query = f"SELECT 1 FROM records {later} UNION ALL SELECT 1 FROM removals {later} LIMIT 1"
+    return not tx.horizon <= revision <= tx.revision or bool(tx.rows(query, revision=revision))
 
 
 def pinned(tx: Transaction, limit: int) -> list[Record]:
     condition = "pinned = 1 AND status = 'active' ORDER BY seq LIMIT :limit"
     return list(records.select(tx, condition, limit=limit).values())
+
+
+def of_kind(tx: Transaction, kind: Kind) -> dict[int, Record]:
+    return records.select(tx, "kind = :kind", kind=kind)
+
+
+def fact_entities(tx: Transaction) -> dict[str, str]:
+    """By id, without loading the facts."""
+    rows = tx.rows("SELECT id, data FROM records WHERE scope = :scope AND kind = 'fact'")
+    return {id_: msgspec.json.decode(data)["entity"] for id_, data in rows}
+
+
+def history_between(tx: Transaction, start: datetime, stop: datetime) -> dict[int, Record]:
+    """The messages and episodes of these days, each by the calendar of its own time zone."""
+    condition = f"""
+        {_HISTORY} AND at BETWEEN :earliest AND :latest
+        AND {_LOCAL_TIME} >= :start AND {_LOCAL_TIME} < :stop
+    """
+    first, last = to_micros(start), to_micros(stop)
+    bounds = {"earliest": first - _DAY, "latest": last + _DAY}
+    return records.select(tx, condition, start=first, stop=last, **bounds)
+
+
+def days_with_history(tx: Transaction) -> list[date]:
+    # Counted from the year 1, since dividing a negative time would round it the wrong way.
+    days = tx.column(
+        f"""
+        SELECT DISTINCT ({_LOCAL_TIME} - :origin) / {_DAY} FROM records
+        WHERE scope = :scope AND {_HISTORY} AND text <> '' AND status <> 'retired'
+        """,
+        origin=to_micros(datetime(1, 1, 1, tzinfo=UTC)),
+    )
+    return [date.fromordinal(day + 1) for day in days]
 
 
 def with_seqs(tx: Transaction, ids: Collection[str]) -> dict[int, Record]:
@@ -104,12 +146,34 @@ def with_seqs(tx: Transaction, ids: Collection[str]) -> dict[int, Record]:
 
 def leading_facts(tx: Transaction, entity: str, limit: int) -> list[Record]:
     """Active facts: the pinned ones, then those about `entity`, then the rest, newest first."""
-    condition = """
-        kind = 'fact' AND status = 'active' AND (pinned = 1 OR (domain IS NULL AND agent IS NULL))
-        ORDER BY pinned DESC, CASE WHEN data LIKE :about THEN 0 ELSE 1 END, at DESC, id
-        LIMIT :limit
-    """
-    return list(records.select(tx, condition, about=f'%"entity":"{entity}"%', limit=limit).values())
+    general = "pinned = 0 AND domain IS NULL AND agent IS NULL"
+    about = "SELECT record FROM assertions WHERE scope = :scope AND entity = :entity"
+    found: dict[int, Record] = {}
+    # The first two avoid a plain test of `kind`, on which SQLite would walk through every fact.
+    for condition in (
+        "pinned = 1 AND kind || '' = 'fact'",
+        f"{general} AND id IN ({about})",
+        f"{general} AND kind = 'fact'",
+    ):
+        query = f"status = 'active' AND {condition} ORDER BY at DESC, id"
+        if len(found) < limit:
+            found |= records.select(tx, f"{query} LIMIT :limit", entity=entity, limit=limit)
+    return list(found.values())[:limit]
+
+
+def count_active(tx: Transaction, kind: Kind, most: int) -> int:
+    """It stops counting at `most`."""
+    count: int = tx.value(
+        """
+        SELECT COUNT(*) FROM (
+            SELECT 1 FROM records WHERE scope = :scope AND kind = :kind AND status = 'active'
+            LIMIT :most
+        ) AS some_records
+        """,
+        kind=kind,
+        most=most,
+    )
+    return count
 
 
 def input_digests(tx: Transaction, ids: Collection[str]) -> dict[str, dict[int, str]]:
@@ -153,27 +217,36 @@ def dump_rows(tx: Transaction, ids: Collection[str]) -> dict[str, Rows]:
     found: dict[str, Rows] = defaultdict(dict)
     for name, table in carried().items():
         for row in tables.dump_for(tx, table, ids):
-            row.pop(_LOCAL_COLUMN, None)
+            for column in _LOCAL_COLUMNS:
+                row.pop(column, None)
+            if row.get("queued"):
+                row["queued"] = 1
             found[row.pop("record")].setdefault(name, []).append(row)
     return found
 
 
-def whole_row(table: tables.Table, row: Mapping[str, Any], id_: str, revision: int) -> Any:
-    """A dumped row with the columns that did not travel."""
-    local = {_LOCAL_COLUMN: revision} if _LOCAL_COLUMN in table.columns else {}
-    return {**row, "record": id_, **local}
+def whole_row(
+    table: tables.Table, row: Mapping[str, Any], id_: str, revision: int = 0, seq: int = 0
+) -> Any:
+    """A dumped row with this store's numbers in the columns that did not travel."""
+    local = {"revision": revision, "seq": seq, "queued": revision if row.get("queued") else 0}
+    return {**row, "record": id_, **{c: local[c] for c in local if c in table.columns}}
 
 
 def load_rows(tx: Transaction, rows: Mapping[str, Rows]) -> None:
     """Adds the rows that are not there yet."""
-    for name, table in carried().items():
-        owned = ((id_, row) for id_, each in rows.items() for row in each.get(name, ()))
-        tables.load(tx, table, (whole_row(table, row, id_, tx.revision) for id_, row in owned))
+    seqs = records.seqs(tx, rows)
+    with traces.resizing(tx, rows):
+        for name, table in carried().items():
+            owned = ((id_, row) for id_, each in rows.items() for row in each.get(name, ()))
+            whole = (whole_row(table, row, id_, tx.revision, seqs[id_]) for id_, row in owned)
+            tables.load(tx, table, whole)
 
 
 def delete_rows(tx: Transaction, record_id: str) -> None:
-    for name in reversed(carried()):
-        tx.run(f"DELETE FROM {name} WHERE scope = :scope AND record = :id", id=record_id)
+    with traces.resizing(tx, [record_id]):
+        for name in reversed(carried()):
+            tx.run(f"DELETE FROM {name} WHERE scope = :scope AND record = :id", id=record_id)
 
 
 def erasures(tx: Transaction) -> tuple[set[bytes], set[bytes]]:
@@ -181,6 +254,10 @@ def erasures(tx: Transaction) -> tuple[set[bytes], set[bytes]]:
     buried = tx.column("SELECT mark FROM tombstones WHERE scope = :scope")
     salts = tx.column("SELECT salt FROM salts WHERE scope = :scope") if buried else []
     return set(salts), set(buried)
+
+
+def buried_among(ids: Iterable[str], salts: Collection[bytes], buried: set[bytes]) -> set[str]:
+    return {id_ for id_ in ids if any(_mark(salt, id_.encode()) in buried for salt in salts)}
 
 
 def add_erasures(tx: Transaction, salts: Iterable[bytes], buried: Iterable[bytes]) -> None:
