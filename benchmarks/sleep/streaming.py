@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 
 from benchmarks.support.embeddings import cache_folder
-from wellworn.lifecycle import DECAY_RATE
+from wellworn.core.lifecycle import DECAY_RATE
 from wellworn.sleep.importance import PAPER_WEIGHTS
 
 # The settings that go with a budget in each arm that forgets by sleeping.

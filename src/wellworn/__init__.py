@@ -11,11 +11,11 @@ __version__ = "0.1.0"
 _MODULES = {
     "agent": ["Agent"],
     "agents.values": ["AgentSummary", "Goal", "Insight", "Route"],
-    "ask": ["Answer"],
+    "recall.ask": ["Answer"],
     "async_memory": ["AsyncAgent", "AsyncMemory"],
     "attempt": ["Attempt"],
-    "backups": ["BackupReport", "backup", "restore"],
-    "calibrating": ["calibrate"],
+    "admin.backups": ["BackupReport", "backup", "restore"],
+    "admin.calibrating": ["calibrate"],
     "directory.harness": ["MemoryDirectory"],
     "directory.report": ["SyncReport"],
     "errors": [
@@ -43,7 +43,7 @@ _MODULES = {
         "StoredMessage",
     ],
     "records.skill": ["Check", "Lift", "SkillStep", "Slot"],
-    "reindexing": ["reindex"],
+    "admin.reindexing": ["reindex"],
     "results": ["Change", "Context", "Entry", "Erasure", "Feedback", "Item", "Receipt", "Stats"],
     "settings": ["Settings"],
     "sleep.report": ["SleepReport"],
@@ -52,13 +52,13 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if TYPE_CHECKING:
     from wellworn import types as types
+    from wellworn.admin.backups import BackupReport, backup, restore
+    from wellworn.admin.calibrating import calibrate
+    from wellworn.admin.reindexing import reindex
     from wellworn.agent import Agent
     from wellworn.agents.values import AgentSummary, Goal, Insight, Route
-    from wellworn.ask import Answer
     from wellworn.async_memory import AsyncAgent, AsyncMemory
     from wellworn.attempt import Attempt
-    from wellworn.backups import BackupReport, backup, restore
-    from wellworn.calibrating import calibrate
     from wellworn.directory.harness import MemoryDirectory
     from wellworn.directory.report import SyncReport
     from wellworn.errors import (
@@ -74,6 +74,7 @@ if TYPE_CHECKING:
     from wellworn.models.embedder import Embedder
     from wellworn.models.language import Completion, LanguageModel, Prompt
     from wellworn.models.minilm import MiniLM
+    from wellworn.recall.ask import Answer
     from wellworn.records import (
         Episode,
         Fact,
@@ -86,7 +87,6 @@ if TYPE_CHECKING:
         StoredMessage,
     )
     from wellworn.records.skill import Check, Lift, SkillStep, Slot
-    from wellworn.reindexing import reindex
     from wellworn.results import Change, Context, Entry, Erasure, Feedback, Item, Receipt, Stats
     from wellworn.settings import Settings
     from wellworn.sleep.report import SleepReport

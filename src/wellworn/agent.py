@@ -13,15 +13,15 @@ from wellworn.agents.values import (
     Relationship,
     TrackRecord,
 )
+from wellworn.base.limits import checked_count
+from wellworn.base.times import When
+from wellworn.core.labels import Labels
+from wellworn.core.scope import Scope
 from wellworn.intake import episodes
-from wellworn.labels import Labels
-from wellworn.limits import checked_count
 from wellworn.records import Episode, Reflection
 from wellworn.results import Receipt
-from wellworn.scope import Scope
 from wellworn.settings.agents import Function
 from wellworn.store import agents, records
-from wellworn.times import When
 
 
 def names(scope: Scope) -> list[str]:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from types import TracebackType
 from typing import Any, Self
 
+from wellworn.core.scope import Scope
 from wellworn.errors import WellwornError
 from wellworn.intake import episodes
 from wellworn.intake.steps import fitted, read_steps
 from wellworn.recall.search import recall
 from wellworn.records import Outcome, Step, read_outcome
 from wellworn.results import Context, Receipt
-from wellworn.scope import Scope
 
 _ERROR_CHARS = 1_000
 

@@ -7,31 +7,32 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
-from wellworn import browse, configuration, jobs
-from wellworn.labels import Labels
-from wellworn.limits import checked_name, checked_names
+from wellworn.base.limits import checked_name, checked_names
+from wellworn.base.times import When
+from wellworn.core import jobs
+from wellworn.core.labels import Labels
+from wellworn.core.scope import Scope
 from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime
 from wellworn.recall.search import recall
-from wellworn.scope import Scope
-from wellworn.times import When
+from wellworn.upkeep import browse, configuration
 
 if TYPE_CHECKING:
     from wellworn.agent import Agent
     from wellworn.agents.values import Route
-    from wellworn.ask import Answer
     from wellworn.attempt import Attempt
+    from wellworn.base.where import Where
     from wellworn.directory.report import SyncReport
     from wellworn.facts.graph import Entity, Neighbourhood
     from wellworn.intake.credit import Contexts
     from wellworn.intake.messages import Content
     from wellworn.intake.steps import StepLike
     from wellworn.models.language import LanguageModel
+    from wellworn.recall.ask import Answer
     from wellworn.records import Episode, Kind, Outcome, Record, Status
     from wellworn.records.skill import Lift
     from wellworn.results import Context, Erasure, Feedback, Receipt, Stats
     from wellworn.settings import Settings
     from wellworn.sleep.report import SleepReport
-    from wellworn.where import Where
 
 
 class Memory:
@@ -289,7 +290,7 @@ class Memory:
         as_of: When | None = None,
     ) -> Answer:
         """Has the language model answer from what is recalled, citing the records."""
-        from wellworn.ask import ask
+        from wellworn.recall.ask import ask
 
         context = self.recall(
             question,

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from wellworn.configuration import check_cues
-from wellworn.engine import Engine
+from wellworn.core.engine import Engine
+from wellworn.core.vectors import VectorSpace
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.models.embedder import Embedder
 from wellworn.models.language import LanguageModel
@@ -20,7 +20,7 @@ from wellworn.settings.environment import Environment, read_environment
 from wellworn.store import meta
 from wellworn.store.handle import Store, is_missing
 from wellworn.store.meta import EmbedderMark
-from wellworn.vectors import VectorSpace
+from wellworn.upkeep.configuration import check_cues
 from wellworn.work.background import Background
 
 Location: TypeAlias = str | os.PathLike[str]

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
+from wellworn.base.values import Value
 from wellworn.errors import InvalidInput
 from wellworn.records import KINDS, Kind, Record
-from wellworn.values import Value
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from tests.support.command import run, run_json
 from tests.support.embedders import Blind, Hashing
 from tests.support.reading import recalled, texts
 from tests.support.work import record_refunds
-from wellworn import Message, Settings, lifecycle
+from wellworn import Message, Settings
+from wellworn.core import lifecycle
 from wellworn.sleep.importance import CALIBRATED_WEIGHTS
 
 WORDS = [

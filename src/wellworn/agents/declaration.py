@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from wellworn.agents import goals, profiles
 from wellworn.agents.disposition import FUNCTIONS
 from wellworn.agents.values import Goal, Profile
+from wellworn.base.limits import checked_text
+from wellworn.core.labels import clean_text
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
-from wellworn.labels import clean_text
-from wellworn.limits import checked_text
 from wellworn.settings.agents import Function
 from wellworn.store import profiles as stored
-from wellworn.writer import Writer
 
 MAX_DESCRIPTION_CHARS = 2_000
 MAX_DECLARED_GOALS = 100

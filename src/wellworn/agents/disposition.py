@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from wellworn.agents.values import Disposition, Transition, TransitionKind
+from wellworn.base.values import Value
 from wellworn.settings.agents import Function
-from wellworn.values import Value
 
 FUNCTIONS: tuple[Function, ...] = get_args(Function)
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from datetime import timedelta
 from statistics import fmean
 
-from wellworn import jobs
 from wellworn.agents import findings, profiles, subscriptions
+from wellworn.base.times import to_micros
+from wellworn.core import jobs
+from wellworn.core.writer import Writer
 from wellworn.records import Episode, Reflection, Result, read_outcome
 from wellworn.store import agents, records
 from wellworn.store import profiles as stored_profiles
 from wellworn.store.agents import Experience
-from wellworn.times import to_micros
-from wellworn.writer import Writer
 
 # Failure teaches more than success does.
 _IMPORTANCE = {"success": 0.3, "failure": 0.8, "declined": 0.6, "expired": 0.5, None: 0.1}

@@ -6,12 +6,12 @@ from datetime import datetime
 
 from wellworn.agents import conditions
 from wellworn.agents.conditions import Discovery
+from wellworn.base.values import new_id
 from wellworn.records import Reflection
 from wellworn.records.reflection import Finding
 from wellworn.store import agents, records
 from wellworn.store.agents import Trial
 from wellworn.store.transaction import Transaction
-from wellworn.values import new_id
 
 # Between sleeps, a new version has to say something new: every version is kept.
 _NOTABLE_GROWTH = 1.25

@@ -7,17 +7,17 @@ from typing import get_args
 
 from wellworn.agents import profiles
 from wellworn.agents.values import Goal, GoalState
+from wellworn.base.limits import checked_names, checked_text
+from wellworn.base.times import from_micros, to_micros
+from wellworn.core.labels import clean_data, clean_text
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.labels import clean_data, clean_text
-from wellworn.limits import checked_names, checked_text
 from wellworn.records import Reflection
 from wellworn.records.reflection import Condition, Tally
 from wellworn.store import agents
 from wellworn.store import profiles as stored
 from wellworn.store.agents import Trial
 from wellworn.store.transaction import Transaction
-from wellworn.times import from_micros, to_micros
-from wellworn.writer import Writer
 
 MAX_NAME_CHARS = 100
 MAX_DESCRIPTION_CHARS = 500

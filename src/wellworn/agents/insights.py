@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from wellworn.agents.values import Insight
-from wellworn.consult import consult
+from wellworn.base.values import new_id
+from wellworn.core.consult import consult
+from wellworn.core.labels import clean_text
+from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
-from wellworn.labels import clean_text
 from wellworn.records import Episode, Reflection
-from wellworn.scope import Scope
 from wellworn.text.terms import words
-from wellworn.values import new_id
 
 _FEWEST_FOR_A_MODEL = 3
 _FEWEST_CITATIONS = 2

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wellworn.agents.history import RESULT, Past
-from wellworn.caching import Recent
+from wellworn.base.caching import Recent
 from wellworn.store import agents, changes
 from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from wellworn.agents import disposition
 from wellworn.agents.disposition import Leaning
 from wellworn.agents.values import Disposition, Profile, Transition
+from wellworn.base.times import from_micros
+from wellworn.core.writer import Writer
 from wellworn.store import agents, profiles
 from wellworn.store.agents import Experience
 from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction
-from wellworn.times import from_micros
-from wellworn.writer import Writer
 
 _SIGNALS_TO_CHECKPOINT = 25
 _TASKS_TO_JUDGE = 10

@@ -5,19 +5,19 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from wellworn import jobs, leases
 from wellworn.agents import findings, goals, insights, subscriptions
 from wellworn.agents.values import Goal
+from wellworn.core import jobs, leases
+from wellworn.core.leases import Lease
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, ModelError
-from wellworn.leases import Lease
 from wellworn.records import Episode, Reflection
 from wellworn.results import Change
-from wellworn.scope import Scope
 from wellworn.store import agents, records
 from wellworn.store import jobs as queue
 from wellworn.store.agents import Backlog
 from wellworn.store.transaction import Transaction
-from wellworn.writer import Writer
 
 log = logging.getLogger("wellworn.agents")
 

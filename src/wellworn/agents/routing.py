@@ -15,11 +15,11 @@ from wellworn.agents.history import Past
 from wellworn.agents.ledger import Ledgers
 from wellworn.agents.signals import Signal, Task
 from wellworn.agents.values import Candidate, Route
+from wellworn.base.limits import checked_count, checked_name, checked_names, optional_name
+from wellworn.core.labels import clean_data, clean_text
+from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
-from wellworn.labels import clean_data, clean_text
-from wellworn.limits import checked_count, checked_name, checked_names, optional_name
 from wellworn.records.reflection import Tally, is_number
-from wellworn.scope import Scope
 
 Signals = Mapping[str, Mapping[str, float]]
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from wellworn.agents.values import Goal
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
 from wellworn.records import Episode, Reflection
-from wellworn.scope import Scope
-from wellworn.writer import Writer
 
 Event: TypeAlias = Episode | Reflection | Goal
 Listener: TypeAlias = Callable[[Event], object]

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from wellworn.agents import goals, profiles
 from wellworn.agents.values import AgentSummary, Relationship, TrackRecord
+from wellworn.base.times import from_micros
 from wellworn.records.reflection import Tally
 from wellworn.store import agents
 from wellworn.store.transaction import Transaction
-from wellworn.times import from_micros
 
 _RECENT = 20
 

@@ -4,9 +4,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Literal, TypeAlias
 
+from wellworn.base.values import Value
 from wellworn.records.reflection import Condition, Reflection, Tally
 from wellworn.settings.agents import Function
-from wellworn.values import Value
 
 GoalState: TypeAlias = Literal["active", "blocked", "dormant", "completed", "abandoned"]
 TransitionKind: TypeAlias = Literal[

@@ -16,7 +16,7 @@ app = typer.Typer()
 @verb_with("db", "embedder", creates=False)
 def reindex(cli: Invocation) -> None:
     """Re-embed the whole store with --embedder. If it is stopped, run it again to carry on."""
-    from wellworn.reindexing import reindex
+    from wellworn.admin.reindexing import reindex
 
     with progress_bar("Embedding") as progress:
         count = reindex(cli.location, embedder=cli.embedder, progress=progress)
@@ -31,7 +31,7 @@ def backup(
     as_json: Json = False,
 ) -> None:
     """Write the whole store, or one scope, to a file. The store can be in use meanwhile."""
-    from wellworn.backups import backup
+    from wellworn.admin.backups import backup
 
     report = backup(file, db=db, scope=scope)
     summary = f"wrote {file}: {report.scopes:,} scopes, {report.records:,} records"
@@ -46,7 +46,7 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Load a backup into a store whose scopes of the same names are empty."""
-    from wellworn.backups import restore
+    from wellworn.admin.backups import restore
 
     report = restore(file, db=db, scope=scope)
     summary = f"restored {report.scopes:,} scopes, {report.records:,} records"
@@ -62,7 +62,7 @@ def doctor(
     ] = False,
 ) -> None:
     """Check the settings, the store and the models. Exits with 1 if something is wrong."""
-    from wellworn.doctor import examine
+    from wellworn.admin.doctor import examine
 
     findings = examine(cli.db, embedder=cli.embedder, llm=cli.llm, rebuild=rebuild)
     rows = ((f"{'ok' if f.ok else 'PROBLEM':<8} {f.subject}", f.detail) for f in findings)

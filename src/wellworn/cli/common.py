@@ -151,7 +151,7 @@ def labels(
 
 def text_or_stdin(text: str) -> str:
     """`-` stands for standard input."""
-    from wellworn.limits import MAX_TEXT_CHARS
+    from wellworn.base.limits import MAX_TEXT_CHARS
 
     if text != "-":
         return text

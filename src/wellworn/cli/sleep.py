@@ -42,7 +42,7 @@ def calibrate(
     ] = False,
 ) -> None:
     """Derive sleep's similarity thresholds and importance weights for an embedder."""
-    from wellworn.calibrating import calibrate
+    from wellworn.admin.calibrating import calibrate
 
     found = calibrate(embedder=cli.embedder)
     if save:

@@ -3,19 +3,19 @@
 from dataclasses import replace
 from functools import cached_property
 
-from wellworn.admission import input_digest
+from wellworn.base.values import new_id
+from wellworn.core.admission import input_digest
+from wellworn.core.labels import clean_text
+from wellworn.core.writer import IDENTITY_BYTES, Writer
 from wellworn.directory import layout, revisions, stamps
 from wellworn.directory.report import Notice
 from wellworn.directory.sidecar import Authored
 from wellworn.directory.workspace import Workspace
 from wellworn.formats import markdown
 from wellworn.formats.skill_file import SkillFile
-from wellworn.labels import clean_text
 from wellworn.records import Note, Record, Skill
 from wellworn.skills import written
 from wellworn.store import records, tombstones
-from wellworn.values import new_id
-from wellworn.writer import IDENTITY_BYTES, Writer
 
 _BEHIND = "The store has a newer version. The file is yours, so it was left as it is."
 _ERASED = "Its record was erased. The file is yours, so it was left: delete it to finish."

@@ -13,18 +13,18 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from wellworn import limits
+from wellworn.base import limits
+from wellworn.base.times import to_datetime
+from wellworn.core.scope import Scope
 from wellworn.directory import layout, sidecar, stamps
 from wellworn.directory.folder import check_visible
 from wellworn.errors import InvalidInput
 from wellworn.records import Episode, Note, Record
-from wellworn.scope import Scope
 from wellworn.store import directory as stored
 from wellworn.store import records, served, state
 from wellworn.store.directory import Mark, Rows
 from wellworn.store.transaction import Transaction
 from wellworn.text.secrets import mask
-from wellworn.times import to_datetime
 
 Count = Annotated[int, Meta(ge=0, lt=2**30)]
 Clock = dict[str, int]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 
+from wellworn.core.scope import Scope
 from wellworn.directory import contents, layout, on_demand, pages
 from wellworn.directory.authored import note_text
 from wellworn.directory.folder import check_visible
@@ -15,7 +16,6 @@ from wellworn.facts.claim import USER
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
 from wellworn.records import Kind, Note, Record
-from wellworn.scope import Scope
 from wellworn.store import directory as stored
 from wellworn.store import records
 from wellworn.store.transaction import Transaction

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
 
+from wellworn.core.labels import Labels, clean_text
 from wellworn.directory import layout, pages, printing, revisions, stamps
 from wellworn.directory.core import leading_facts
 from wellworn.directory.report import Notice
@@ -16,7 +17,6 @@ from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
 from wellworn.formats.markdown import Block
 from wellworn.formats.skill_file import SkillFile
-from wellworn.labels import Labels, clean_text
 from wellworn.records import Fact, Record, Skill
 from wellworn.store import records
 from wellworn.text.terms import terms

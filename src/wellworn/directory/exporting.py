@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from wellworn.batching import batches
+from wellworn.base.batching import batches
 from wellworn.directory import bundles, contents, layout, pages, sidecar, stamps
 from wellworn.directory.authored import note_text
 from wellworn.directory.core import leading_facts

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from wellworn.agents import experience
-from wellworn.batching import batches
+from wellworn.base.batching import batches
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.directory import bundles, revisions, sidecar
 from wellworn.directory.bundles import Bundle
 from wellworn.directory.report import Journal, Notice
 from wellworn.errors import InvalidInput
 from wellworn.intake.erasure import erase_records
 from wellworn.records import Episode, Record
-from wellworn.scope import Scope
 from wellworn.store import directory as stored
 from wellworn.store import lookups, tombstones
 from wellworn.store.transaction import Transaction
-from wellworn.writer import Writer
 
 BATCH = 500
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from wellworn.base.values import Value
 from wellworn.directory import layout
 from wellworn.directory.folder import Folder
 from wellworn.errors import InvalidInput
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
 from wellworn.text.shortening import clip
-from wellworn.values import Value
 
 Layout: TypeAlias = Literal["claude-code", "letta"]
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from wellworn.batching import batches
+from wellworn.base.batching import batches
 from wellworn.directory import pages, sidecar
 from wellworn.directory.cursor import Cursor
 from wellworn.directory.merging import BATCH

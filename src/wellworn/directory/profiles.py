@@ -4,9 +4,9 @@ import msgspec
 
 from wellworn.agents import profiles as declared
 from wellworn.agents.values import Profile
+from wellworn.base.limits import checked_name
 from wellworn.directory import layout, sidecar, stamps
 from wellworn.directory.workspace import Workspace
-from wellworn.limits import checked_name
 from wellworn.store import profiles, tombstones
 from wellworn.store.transaction import Transaction
 

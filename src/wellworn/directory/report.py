@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from wellworn.base.values import Value
 from wellworn.records import Kind
-from wellworn.values import Value
 
 
 @dataclass(frozen=True)

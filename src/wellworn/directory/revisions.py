@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from wellworn.core.writer import Writer
 from wellworn.facts import intake as facts
 from wellworn.records import Fact, Record, Skill
 from wellworn.skills import written
-from wellworn.writer import Writer
 
 BOTH_KEPT = "Both sides changed. The directory's text is current; the store's is in `history`."
 AWAITS_APPROVAL = "The skill awaits approval. Any version approved before is served meanwhile."

@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
+from wellworn.base.values import new_id
+from wellworn.core.scope import Scope
 from wellworn.directory import bundles, cursor, layout, merging, profiles, sidecar, stamps
 from wellworn.directory.cursor import Cursor
 from wellworn.directory.exporting import Exporter
@@ -17,10 +19,8 @@ from wellworn.directory.workspace import Workspace
 from wellworn.errors import InvalidInput, StoreBusy
 from wellworn.records import KINDS, Kind
 from wellworn.records.base import checked_kind
-from wellworn.scope import Scope
 from wellworn.store import changes, state
 from wellworn.store import directory as stored
-from wellworn.values import new_id
 
 _LOCK_SECONDS = 30
 

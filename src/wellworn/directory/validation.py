@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import unquote
 
+from wellworn.base.values import Value
 from wellworn.directory import indexes, layout
 from wellworn.directory.folder import Folder, Listing
 from wellworn.errors import InvalidInput
 from wellworn.formats import markdown, skill_file
 from wellworn.formats.file_names import Names, folded
 from wellworn.formats.markdown import Document
-from wellworn.values import Value
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import os
 from dataclasses import dataclass, field
 
+from wellworn.core.scope import Scope
 from wellworn.directory.folder import Folder
 from wellworn.directory.report import Journal
 from wellworn.directory.sidecar import MAX_FILE_BYTES, Authored, Page
 from wellworn.records import Kind
-from wellworn.scope import Scope
 
 
 @dataclass

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Sequence
 
-from wellworn import leases
+from wellworn.core import leases
+from wellworn.core.jobs import queue_time
+from wellworn.core.leases import Lease
+from wellworn.core.scope import Scope
 from wellworn.errors import ModelError
 from wellworn.facts import intake
 from wellworn.facts.proposals import propose
-from wellworn.jobs import queue_time
-from wellworn.leases import Lease
 from wellworn.models.language import UnusableReply
 from wellworn.records import Record
 from wellworn.results import Change, Entry
-from wellworn.scope import Scope
 from wellworn.store import jobs, records, usage
 from wellworn.store.transaction import Transaction
 

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 import msgspec
 
+from wellworn.base.limits import checked_name
+from wellworn.base.values import Value
+from wellworn.core.writer import Writer
 from wellworn.errors import NotFound
 from wellworn.facts.aliases import Aliases
 from wellworn.facts.claim import USER
 from wellworn.facts.rows import from_row
-from wellworn.limits import checked_name
 from wellworn.records import Fact, Record
 from wellworn.store import facts as stored
 from wellworn.store import mentions, records
@@ -20,8 +22,6 @@ from wellworn.store.facts import AssertionRow
 from wellworn.store.mentions import Mention, Tally
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key, find_names, mention_pattern
-from wellworn.values import Value
-from wellworn.writer import Writer
 
 #: The share of a score that crosses one entity.
 DAMPING = 0.75

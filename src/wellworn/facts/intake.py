@@ -4,7 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import cast
 
-from wellworn.admission import REMOVED, key_holder
+from wellworn.base.limits import checked_name, checked_text
+from wellworn.core.admission import REMOVED, key_holder
+from wellworn.core.labels import Labels, clean_text
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
 from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.extractor.patterns import patterns_with
@@ -13,17 +17,13 @@ from wellworn.facts.ledger import Ledger
 from wellworn.facts.projection import draft
 from wellworn.facts.rows import digest, from_row
 from wellworn.facts.wording import text_key
-from wellworn.labels import Labels, clean_text
-from wellworn.limits import checked_name, checked_text
 from wellworn.records import Fact, Record, StoredMessage
 from wellworn.results import Entry, Receipt
-from wellworn.scope import Scope
 from wellworn.store import facts as stored
 from wellworn.store import records, tombstones
 from wellworn.store.facts import AssertionRow
 from wellworn.text.entities import entity_key
 from wellworn.text.secrets import MASK, mask, mask_data
-from wellworn.writer import Writer
 
 MAX_FACT_CHARS = 10_000
 

@@ -8,6 +8,9 @@ from typing import cast
 
 import numpy as np
 
+from wellworn.base.values import new_id
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.facts.aliases import Aliases
 from wellworn.facts.claim import Assertion, Claim
 from wellworn.facts.projection import draft, project
@@ -15,13 +18,10 @@ from wellworn.facts.rows import from_row, to_row, topic_of
 from wellworn.facts.wording import restates
 from wellworn.records import Fact
 from wellworn.results import Entry
-from wellworn.scope import Scope
 from wellworn.store import facts as stored
 from wellworn.store import records
 from wellworn.store.facts import AssertionRow
 from wellworn.text.entities import entity_key
-from wellworn.values import new_id
-from wellworn.writer import Writer
 
 #: A paraphrase is looked for among this many of an entity's latest assertions.
 PARAPHRASE_WINDOW = 200

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, cast
 
+from wellworn.core.writer import Writer
 from wellworn.facts import graph, timeline
 from wellworn.facts.claim import Assertion, Claim
 from wellworn.facts.extractor.patterns import cues
@@ -13,7 +14,6 @@ from wellworn.records import Fact
 from wellworn.store import facts as stored
 from wellworn.store import lookups, records
 from wellworn.text.terms import terms
-from wellworn.writer import Writer
 
 # What a fact has earned or been given, which no assertion determines.
 _STANDING = ("status", "pinned", "used", "helped", "importance", "gist", "promoted", "skills")

@@ -8,14 +8,14 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
-from wellworn.consult import consult
+from wellworn.core.consult import consult
+from wellworn.core.scope import Scope
 from wellworn.facts import grounding
 from wellworn.facts.claim import USER, Claim
 from wellworn.facts.extractor.patterns import attributes, patterns_with
 from wellworn.facts.extractor.reader import read_claims
 from wellworn.facts.extractor.sentences import MAX_CHARACTERS
 from wellworn.records import Episode, Record, StoredMessage
-from wellworn.scope import Scope
 from wellworn.text.entities import MAX_NAME_LENGTH, entity_key
 from wellworn.text.markers import neutralise
 from wellworn.text.terms import stop_words

@@ -4,12 +4,12 @@ import threading
 
 import numpy as np
 
+from wellworn.base.where import marks_in
 from wellworn.index.arrays import Array
 from wellworn.index.postings import Postings
 from wellworn.store import indexing
 from wellworn.store.transaction import Transaction
 from wellworn.text.terms import hash_term
-from wellworn.where import marks_in
 
 _PAGE = 4096
 

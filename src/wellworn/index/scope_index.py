@@ -11,6 +11,7 @@ from typing import get_args
 
 import numpy as np
 
+from wellworn.base.times import to_micros
 from wellworn.index.arrays import Array, Mask, Scores, is_among
 from wellworn.index.columns import Columns
 from wellworn.index.directions import Directions
@@ -21,7 +22,6 @@ from wellworn.records import KINDS, Kind, Status
 from wellworn.store.indexing import FOREVER
 from wellworn.text.passages import PASSAGE_BYTES
 from wellworn.text.terms import hash_term, terms
-from wellworn.times import to_micros
 
 STATUS_CODES = {status: code for code, status in enumerate(get_args(Status))}
 GONE = len(STATUS_CODES)

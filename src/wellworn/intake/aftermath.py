@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wellworn import duplicates, jobs
 from wellworn.agents import experience
+from wellworn.core import duplicates, jobs
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.facts import graph
 from wellworn.facts import intake as facts
 from wellworn.facts.claim import Claim
 from wellworn.intake import credit
 from wellworn.records import Episode, Record, StoredMessage
 from wellworn.results import Entry
-from wellworn.scope import Scope
 from wellworn.skills import intake as skills
 from wellworn.store import records
-from wellworn.writer import Writer
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wellworn import jobs
 from wellworn.agents import experience
+from wellworn.core import jobs
+from wellworn.core.writer import Writer
 from wellworn.facts import graph
 from wellworn.facts import intake as facts
 from wellworn.records import Episode
 from wellworn.skills import intake as skills
 from wellworn.store import agents, records
 from wellworn.store.directory import input_digests
-from wellworn.writer import Writer
 
 
 def erase_agent(w: Writer, name: str) -> None:

@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from wellworn.base.limits import MAX_STEPS, checked_list, checked_name
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
-from wellworn.limits import MAX_STEPS, checked_list, checked_name
 from wellworn.records import Episode, Fact, Record, Skill
 from wellworn.results import Context, Served
-from wellworn.scope import Scope
 from wellworn.store import facts, outcomes, records
 from wellworn.store.outcomes import Credit, Serving
-from wellworn.writer import Writer
 
 Contexts: TypeAlias = Context | str | Iterable[Context | str] | None
 

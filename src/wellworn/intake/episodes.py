@@ -5,19 +5,19 @@ from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from typing import Any, Literal
 
-from wellworn import schedule
-from wellworn.admission import Admitted, Draft, admit, input_digest, settled
+from wellworn.base.limits import checked_fraction, checked_names, optional_name
+from wellworn.base.values import new_id
+from wellworn.core import schedule
+from wellworn.core.admission import Admitted, Draft, admit, input_digest, settled
+from wellworn.core.labels import Labels, clean_data, clean_text
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
 from wellworn.intake import credit
 from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.steps import StepLike, read_steps
-from wellworn.labels import Labels, clean_data, clean_text
-from wellworn.limits import checked_fraction, checked_names, optional_name
 from wellworn.records import Episode, Outcome, read_outcome
 from wellworn.results import Receipt
-from wellworn.scope import Scope
-from wellworn.values import new_id
-from wellworn.writer import Writer
 
 
 @dataclass(frozen=True)

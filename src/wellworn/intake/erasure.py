@@ -5,24 +5,24 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from wellworn import duplicates
 from wellworn.agents import experience
+from wellworn.base.limits import checked_name
+from wellworn.base.where import Filter, Where, parse_where
+from wellworn.core import duplicates
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, StoreError
 from wellworn.facts import graph
 from wellworn.facts import intake as facts
 from wellworn.facts.rows import from_row
 from wellworn.intake import agent_erasure, credit
-from wellworn.limits import checked_name
 from wellworn.records import Note
 from wellworn.results import Erasure
-from wellworn.scope import Scope
 from wellworn.skills import intake as skills
 from wellworn.store import facts as assertions
 from wellworn.store import lookups, outcomes, records, scopes, tables
 from wellworn.store.facts import AssertionRow
 from wellworn.store.transaction import Transaction
-from wellworn.where import Filter, Where, parse_where
-from wellworn.writer import Writer
 
 _OUTLIVE_THEIR_SCOPE = ("salts", "tombstones")
 

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from wellworn.agents import experience
+from wellworn.base.limits import checked_name
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.intake import credit
-from wellworn.limits import checked_name
 from wellworn.records import Episode, Outcome, Record, Result, read_outcome
 from wellworn.results import Context, Feedback, Item
-from wellworn.scope import Scope
 from wellworn.skills import intake as skills
 from wellworn.store import outcomes, records
-from wellworn.writer import Writer
 
 
 def feedback(scope: Scope, target: Context | Episode | str, outcome: Outcome) -> Feedback:

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from wellworn.admission import Draft, settled
+from wellworn.base.limits import checked_name
+from wellworn.core.admission import Draft, settled
+from wellworn.core.labels import Labels
+from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.formats.imports import owners
 from wellworn.formats.imports.items import Found, Item, Run, Skipped
 from wellworn.intake import episodes, leftovers
 from wellworn.intake.messages import BATCH, Defaults, Input, MessageRun
-from wellworn.labels import Labels
-from wellworn.limits import checked_name
 from wellworn.records import Episode, Message
 from wellworn.results import Entry, Receipt
-from wellworn.scope import Scope
 
 _BATCH_CHARS = 2_000_000
 _LABELS = [label.name for label in fields(Labels)]

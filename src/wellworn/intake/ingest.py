@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from wellworn.base.limits import optional_name
+from wellworn.core.labels import Labels
+from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.formats.imports import owners
 from wellworn.formats.imports.detect import checked_format, read_source
@@ -13,10 +16,7 @@ from wellworn.formats.imports.items import Found, Item, Skipped
 from wellworn.formats.imports.sources import Source, find_sources
 from wellworn.formats.imports.timestamps import AmbiguousDates
 from wellworn.intake.importer import Importer
-from wellworn.labels import Labels
-from wellworn.limits import optional_name
 from wellworn.results import Receipt
-from wellworn.scope import Scope
 
 Progress = Callable[[int, int], None]
 

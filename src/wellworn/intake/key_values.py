@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from wellworn.base.limits import checked_text
+from wellworn.base.values import new_id
+from wellworn.core.labels import clean_text
+from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
-from wellworn.labels import clean_text
-from wellworn.limits import checked_text
 from wellworn.records import Record, StoredMessage
-from wellworn.scope import Scope
 from wellworn.store import lookups, records
-from wellworn.values import new_id
 
 KEY_FIELD = "document_key"
 """Repeats the key in the metadata, so that recall can be narrowed to some documents."""

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from wellworn.admission import input_digest
+from wellworn.core.admission import input_digest
+from wellworn.core.scope import Scope
 from wellworn.intake.aftermath import Written, follow
-from wellworn.scope import Scope
 from wellworn.store import lookups, records
 
 

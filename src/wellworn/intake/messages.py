@@ -6,23 +6,24 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any, TypeAlias
 
-from wellworn import schedule
-from wellworn.admission import REMOVED, Admitted, Draft, admit, input_digest, settled
+from wellworn.base.batching import batches
+from wellworn.base.limits import checked_list, checked_name, optional_name
+from wellworn.base.values import new_id
+from wellworn.core import schedule
+from wellworn.core.admission import REMOVED, Admitted, Draft, admit, input_digest, settled
+from wellworn.core.labels import Labels, clean_text
+from wellworn.core.scope import Scope
+from wellworn.core.writer import IDENTITY_BYTES
 from wellworn.errors import InvalidInput
 from wellworn.facts import intake as facts
 from wellworn.formats.chat import to_message, usual_role
 from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.turns import match_turns
-from wellworn.labels import Labels, clean_text
-from wellworn.limits import checked_list, checked_name, optional_name
 from wellworn.records import Message, StoredMessage
 from wellworn.results import Entry, Receipt
-from wellworn.scope import Scope
 from wellworn.store import lookups, tombstones
 from wellworn.store.transaction import Transaction
 from wellworn.text.secrets import mask
-from wellworn.values import new_id
-from wellworn.writer import IDENTITY_BYTES
 
 Turn: TypeAlias = str | Message | Mapping[str, Any]
 Content: TypeAlias = Turn | Iterable[Turn]
@@ -83,8 +84,9 @@ class MessageRun:
         """With `resent`, turns that a session already holds are recognised by their order."""
         if resent and self._unanchored:
             return self._store_batch(inputs, resent=True)  # Their order is judged as a whole.
-        batches = (inputs[start : start + BATCH] for start in range(0, len(inputs), BATCH))
-        return Receipt.joined(self._store_batch(batch, resent=False) for batch in batches)
+        return Receipt.joined(
+            self._store_batch(batch, resent=False) for batch in batches(inputs, BATCH)
+        )
 
     def _draft(self, message: Message, place: int | None) -> Input:
         text = clean_text(message.text, "The text")

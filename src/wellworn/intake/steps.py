@@ -5,16 +5,16 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, TypeAlias
 
-from wellworn.errors import InvalidInput
-from wellworn.formats.chat import to_steps
-from wellworn.labels import clean_data, clean_text
-from wellworn.limits import (
+from wellworn.base.limits import (
     MAX_EPISODE_CHARS,
     MAX_STEPS,
     MAX_TEXT_CHARS,
     checked_list,
     optional_name,
 )
+from wellworn.core.labels import clean_data, clean_text
+from wellworn.errors import InvalidInput
+from wellworn.formats.chat import to_steps
 from wellworn.records import Step, read_outcome
 
 StepLike: TypeAlias = str | Step | Mapping[str, Any]

@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from wellworn.base.limits import checked_name
+from wellworn.core.labels import clean_data, clean_text
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.facts import intake as facts
 from wellworn.facts.claim import Claim
 from wellworn.intake.aftermath import Written, follow
-from wellworn.labels import clean_data, clean_text
-from wellworn.limits import checked_name
 from wellworn.records import Fact, Record, Skill, Status, StoredMessage
-from wellworn.scope import Scope
 from wellworn.skills import intake as skills
 from wellworn.skills.written import edited
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
-from wellworn.writer import Writer
 
 _SETTABLE_STATUSES = ("active", "pending", "retired")
 _KEPT_ON_ROLLBACK = (

@@ -17,10 +17,10 @@ from anthropic.types.beta import (
 )
 from pydantic import TypeAdapter, ValidationError
 
+from wellworn.base.limits import checked_text
 from wellworn.directory import layout
 from wellworn.directory.folder import MAX_FILE_BYTES, Folder, check_visible
 from wellworn.errors import InvalidInput, NotFound, WellwornError
-from wellworn.limits import checked_text
 from wellworn.text import markers, secrets
 
 if TYPE_CHECKING:

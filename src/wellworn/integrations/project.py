@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from wellworn.base.limits import MAX_LABEL_CHARS
 from wellworn.errors import WellwornError
-from wellworn.limits import MAX_LABEL_CHARS
 
 if TYPE_CHECKING:
     from wellworn.memory import Memory

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from wellworn.base.batching import batches
 from wellworn.errors import ModelError
 from wellworn.models.endpoint import RETRIES, Endpoint, describe_failure
 from wellworn.models.language import Completion, Prompt, UnusableReply
@@ -136,8 +137,8 @@ class OpenAIEmbedder(_OpenAIEndpoint):
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         vectors: list[list[float]] = []
-        for start in range(0, len(texts), _EMBEDDING_BATCH):
-            vectors += self._embed_batch(texts[start : start + _EMBEDDING_BATCH])
+        for batch in batches(texts, _EMBEDDING_BATCH):
+            vectors += self._embed_batch(batch)
         return vectors
 
     def _embed_batch(self, texts: Sequence[str]) -> list[list[float]]:

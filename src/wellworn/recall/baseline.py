@@ -1,7 +1,7 @@
 """The cosine that an embedder gives to unrelated texts: near 0 for some, 0.8 for others."""
 
+from wellworn.core.vectors import VectorSpace
 from wellworn.models.minilm import MiniLM
-from wellworn.vectors import VectorSpace
 
 _KNOWN = {MiniLM.name: 0.05}
 _UNRELATED = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, datetime
 
-from wellworn import lifecycle
+from wellworn.core import lifecycle
 from wellworn.recall.hits import Hit
 from wellworn.records import Episode, Fact, Note, Record, Skill, Step, StoredMessage
 from wellworn.text.dates import DateMention, find_dates

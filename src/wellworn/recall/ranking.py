@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wellworn.core.scope import Scope
 from wellworn.index.arrays import Mask, Rows, Scores
 from wellworn.index.directions import Directions
 from wellworn.index.scope_index import ScopeIndex
@@ -16,7 +17,6 @@ from wellworn.recall.matching import Match, Source, match
 from wellworn.recall.query import Query
 from wellworn.recall.request import Request
 from wellworn.recall.scoring import weights_in
-from wellworn.scope import Scope
 from wellworn.store import records, scopes
 from wellworn.store.transaction import Transaction
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from wellworn.base.where import Filter
 from wellworn.errors import InvalidInput
 from wellworn.index.arrays import Mask
 from wellworn.index.passages import hash_label
 from wellworn.index.scope_index import ScopeIndex
 from wellworn.records import KINDS, SERVED_STATUSES, Kind, Record, checked_kind
 from wellworn.settings import Settings
-from wellworn.where import Filter
 
 DEFAULT_BUDGET = 1500
 

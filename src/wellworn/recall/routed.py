@@ -1,10 +1,10 @@
 """What a context gets by routing and not by ranking: its skills, and its agent's reflections."""
 
+from wellworn.core.scope import Scope
 from wellworn.index.arrays import Scores
 from wellworn.recall.hits import Hit
 from wellworn.recall.request import Request
 from wellworn.records import Record, Skill
-from wellworn.scope import Scope
 from wellworn.skills import serving
 from wellworn.store import agents, records
 

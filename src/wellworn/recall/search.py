@@ -4,8 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
+from wellworn.base.limits import checked_count, checked_name, checked_text, optional_name
+from wellworn.base.times import When, to_datetime
+from wellworn.base.values import new_id
+from wellworn.base.where import Where, parse_where
+from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
-from wellworn.limits import checked_count, checked_name, checked_text, optional_name
 from wellworn.recall.layout import Entry
 from wellworn.recall.packing import in_rank_order, pack, within_budget
 from wellworn.recall.query import searched_part
@@ -14,13 +18,9 @@ from wellworn.recall.request import DEFAULT_BUDGET, Request, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
 from wellworn.recall.standing import put_hot_first
 from wellworn.results import Context, Item, Served
-from wellworn.scope import Scope
 from wellworn.skills import serving
 from wellworn.text.markers import strip_contexts
 from wellworn.text.secrets import mask
-from wellworn.times import When, to_datetime
-from wellworn.values import new_id
-from wellworn.where import Where, parse_where
 
 MAX_EXCLUDED = 100_000
 

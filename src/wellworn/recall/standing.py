@@ -2,7 +2,7 @@
 
 import math
 
-from wellworn import lifecycle
+from wellworn.core import lifecycle
 from wellworn.recall.hits import Hit
 from wellworn.recall.request import Request
 from wellworn.records import Fact, Record

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, Literal, Self, TypeAlias, cast, get_args
 
+from wellworn.base.values import Value
 from wellworn.errors import InvalidInput
-from wellworn.values import Value
 
 Kind: TypeAlias = Literal["message", "fact", "episode", "skill", "reflection", "note"]
 Status: TypeAlias = Literal[

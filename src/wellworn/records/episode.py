@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from wellworn.base.values import Value
 from wellworn.errors import InvalidInput
 from wellworn.records.base import Record
-from wellworn.values import Value
 
 Result: TypeAlias = Literal["success", "failure", "declined", "expired"]
 Outcome: TypeAlias = bool | float | str | None

@@ -4,8 +4,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import date, datetime
 from typing import Any, Literal
 
+from wellworn.base.values import Value
 from wellworn.records.base import Record
-from wellworn.values import Value
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeGuard
 
+from wellworn.base.values import Value
 from wellworn.records.base import Record
-from wellworn.values import Value
 
 
 def is_number(value: object) -> TypeGuard[float]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from wellworn.base.values import Value
 from wellworn.records.base import Record
-from wellworn.values import Value
 
 Shape: TypeAlias = Literal["email", "id", "word", "text"]
 

@@ -12,12 +12,12 @@ from fastapi import APIRouter, Depends, Query, Request, UploadFile
 from fastapi.security import HTTPBearer
 
 from wellworn.agents.values import AgentSummary, Goal, Profile, Route
-from wellworn.ask import Answer
+from wellworn.core.labels import Labels
 from wellworn.errors import InvalidInput
 from wellworn.facts.graph import Entity, Neighbourhood
 from wellworn.intake import ingest as importing
-from wellworn.labels import Labels
 from wellworn.memory import Memory, scope_of
+from wellworn.recall.ask import Answer
 from wellworn.records import Kind, Record
 from wellworn.records.skill import Lift
 from wellworn.results import Context, Erasure, Feedback, Receipt, Stats

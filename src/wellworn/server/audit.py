@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from wellworn.base.times import to_micros
+from wellworn.base.values import Value, new_id
 from wellworn.store import access, scopes
 from wellworn.store.database import Connection
 from wellworn.store.handle import Store
-from wellworn.times import to_micros
-from wellworn.values import Value, new_id
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
+from wellworn.base.limits import checked_name
 from wellworn.errors import InvalidInput
-from wellworn.limits import checked_name
 from wellworn.records import Kind
 from wellworn.results import Context
 from wellworn.server.options import MAX_BATCH

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal, TypeAlias
 
+from wellworn.base.limits import checked_name, checked_names
+from wellworn.base.values import Value
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.limits import checked_name, checked_names
 from wellworn.server import audit
 from wellworn.store import access
 from wellworn.store.handle import Store
-from wellworn.values import Value
 
 Role: TypeAlias = Literal["read", "write", "admin"]
 

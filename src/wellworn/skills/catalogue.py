@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from wellworn.caching import Recent
+from wellworn.base.caching import Recent
+from wellworn.core.scope import Scope
 from wellworn.index.arrays import Scores
 from wellworn.records import Episode, Skill
-from wellworn.scope import Scope
 from wellworn.skills.matching import Trigger
 from wellworn.store import records
 from wellworn.store import skills as store

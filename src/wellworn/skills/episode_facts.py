@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from wellworn.batching import batches
+from wellworn.base.batching import batches
+from wellworn.core.scope import Scope
 from wellworn.facts import intake as facts
 from wellworn.facts.claim import Claim
 from wellworn.results import Change
-from wellworn.scope import Scope
 from wellworn.skills import diagnosis
 from wellworn.skills.traces import Call, Trace, noun_of
 from wellworn.skills.wording import find, is_filler, is_serial

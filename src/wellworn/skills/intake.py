@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from wellworn.core.writer import Writer
 from wellworn.records import Episode, Record, Skill
 from wellworn.skills import sharing
 from wellworn.skills.catalogue import all_skills
@@ -11,7 +12,6 @@ from wellworn.skills.wording import atoms
 from wellworn.skills.written import add_skill, edited
 from wellworn.store import records
 from wellworn.store import skills as store
-from wellworn.writer import Writer
 
 __all__ = ["add_skill", "correct", "on_episodes", "release", "shelve", "unlearn", "withdraw"]
 

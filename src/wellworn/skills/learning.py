@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from wellworn.batching import batches
+from wellworn.base.batching import batches
+from wellworn.core.scope import Scope
 from wellworn.records import Skill
 from wellworn.results import Change
-from wellworn.scope import Scope
 from wellworn.skills import episode_facts, evidence, lift, review, saving
 from wellworn.skills.catalogue import all_skills
 from wellworn.skills.evidence import Cluster

@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 from typing import Literal
 
+from wellworn.base.limits import checked_name
+from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.limits import checked_name
 from wellworn.records.skill import Lift
 from wellworn.results import Change
-from wellworn.scope import Scope
 from wellworn.skills.catalogue import all_skills
 from wellworn.store import records, state
 from wellworn.store import skills as store

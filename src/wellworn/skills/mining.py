@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from wellworn.base.values import new_id
+from wellworn.core.scope import Scope
 from wellworn.index.arrays import Scores
 from wellworn.records import Skill
-from wellworn.scope import Scope
 from wellworn.skills import clustering, conformance, drafting
 from wellworn.skills.evidence import Cluster, is_whole
 from wellworn.skills.matching import Task, Trigger
 from wellworn.skills.traces import Trace
-from wellworn.values import new_id
 
 _VARIANT = 0.6
 """How well tasks in free wording must fit a skill that they would be served, to belong to it."""

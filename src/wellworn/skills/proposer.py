@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wellworn.consult import consult
-from wellworn.labels import clean_text
+from wellworn.core.consult import consult
+from wellworn.core.labels import clean_text
+from wellworn.core.scope import Scope
 from wellworn.models.language import UnusableReply
 from wellworn.records.skill import Check, Skill, SkillStep, Slot
-from wellworn.scope import Scope
 from wellworn.skills import audit, diagnosis, markdown
 from wellworn.skills.induction import MAX_STEPS
 from wellworn.skills.traces import Trace

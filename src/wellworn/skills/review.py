@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wellworn.batching import batches
-from wellworn.consult import consult
+from wellworn.base.batching import batches
+from wellworn.core.consult import consult
+from wellworn.core.labels import clean_text
+from wellworn.core.scope import Scope
 from wellworn.errors import ModelError
-from wellworn.labels import clean_text
 from wellworn.records import Episode
-from wellworn.scope import Scope
 from wellworn.skills import diagnosis, proposer
 from wellworn.skills.revision import Allowance
 from wellworn.skills.traces import Trace

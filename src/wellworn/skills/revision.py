@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
 
+from wellworn.core.scope import Scope
 from wellworn.errors import ModelError
 from wellworn.models.language import UnusableReply
 from wellworn.records import Skill
-from wellworn.scope import Scope
 from wellworn.settings import Settings
 from wellworn.skills import audit, conformance, drafting, proposer
 from wellworn.skills.evidence import Cluster

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.records import Skill
 from wellworn.results import Change
-from wellworn.scope import Scope
 from wellworn.skills import audit, intake
 from wellworn.skills.catalogue import all_skills
 from wellworn.skills.evidence import Cluster
@@ -16,7 +17,6 @@ from wellworn.store import records, state
 from wellworn.store import skills as store
 from wellworn.store.skills import Evidence
 from wellworn.text.shortening import slug
-from wellworn.writer import Writer
 
 MAX_SOURCES = 200
 """A skill lists this many of its latest sources. The store remembers all, for erasure."""

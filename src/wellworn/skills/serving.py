@@ -4,10 +4,10 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from wellworn.core.scope import Scope
 from wellworn.index.arrays import Scores
 from wellworn.records import Record, Skill
 from wellworn.results import Item
-from wellworn.scope import Scope
 from wellworn.settings import Settings
 from wellworn.skills import binding, catalogue
 from wellworn.skills.matching import Match, Task, Trigger

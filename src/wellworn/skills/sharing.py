@@ -10,7 +10,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
 
-from wellworn import schedule
+from wellworn.core import schedule
+from wellworn.core.writer import Writer
 from wellworn.records import Episode, Step
 from wellworn.skills.traces import COMMAND, Call, Trace
 from wellworn.skills.wording import (
@@ -26,7 +27,6 @@ from wellworn.skills.wording import (
 from wellworn.store import records, state
 from wellworn.store import skills as store
 from wellworn.store.transaction import Transaction
-from wellworn.writer import Writer
 
 LEAST_SCOPES = 3
 

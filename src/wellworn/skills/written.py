@@ -4,21 +4,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from wellworn.admission import Draft, admit, input_digest
+from wellworn.base.limits import checked_name, checked_names, checked_text, optional_name
+from wellworn.base.values import new_id
+from wellworn.core.admission import Draft, admit, input_digest
+from wellworn.core.labels import Labels, clean_data, clean_text
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.labels import Labels, clean_data, clean_text
-from wellworn.limits import checked_name, checked_names, checked_text, optional_name
 from wellworn.records import Episode, Skill, Status
 from wellworn.records.skill import SkillStep, Slot
 from wellworn.results import Entry, Receipt
-from wellworn.scope import Scope
 from wellworn.skills import audit, markdown
 from wellworn.skills.induction import induce
 from wellworn.skills.traces import Trace
 from wellworn.store import records
 from wellworn.text.shortening import slug
-from wellworn.values import new_id
-from wellworn.writer import Writer
 
 MAX_SKILL_CHARS = 100_000
 MAX_DESCRIPTION_CHARS = 1024

@@ -12,16 +12,16 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from wellworn.base.values import Value
+from wellworn.core.scope import Scope
 from wellworn.intake.messages import Defaults, remember
 from wellworn.records import Message, Record
-from wellworn.scope import Scope
 from wellworn.settings.sleep import Factor
 from wellworn.sleep import window
 from wellworn.sleep.appraisal import Appraiser
 from wellworn.store import records
 from wellworn.store import sleep as rows
 from wellworn.store.transaction import Transaction
-from wellworn.values import Value
 
 
 @dataclass(frozen=True, kw_only=True)

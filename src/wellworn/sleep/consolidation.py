@@ -8,11 +8,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from wellworn import duplicates
-from wellworn.batching import batches
+from wellworn.base.batching import batches
+from wellworn.base.times import from_micros, to_micros
+from wellworn.core import duplicates
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
 from wellworn.records import SERVED_STATUSES, Record, StoredMessage
 from wellworn.results import Change
-from wellworn.scope import Scope
 from wellworn.sleep import importance, merging
 from wellworn.sleep.appraisal import Appraisal, Appraiser
 from wellworn.sleep.gists import GistWriter
@@ -21,8 +23,6 @@ from wellworn.store import records, traces
 from wellworn.store import sleep as rows
 from wellworn.store.sleep import Standing
 from wellworn.store.traces import Trace
-from wellworn.times import from_micros, to_micros
-from wellworn.writer import Writer
 
 _BATCH = 200
 _EXTREME_SHARE = 0.2

@@ -6,11 +6,11 @@ started twice, and the next one carries on.
 
 import time
 
-from wellworn import embedding, schedule
 from wellworn.agents.reflection import reflect_due
+from wellworn.core import rebuilding, schedule
+from wellworn.core.scope import Scope
 from wellworn.facts import enrichment
 from wellworn.results import Change
-from wellworn.scope import Scope
 from wellworn.skills.learning import learn
 from wellworn.sleep import forgetting
 from wellworn.sleep.consolidation import Batch, Consolidation
@@ -57,7 +57,7 @@ def recent_sleeps(scope: Scope) -> list[SleepSummary]:
 
 def _catch_up(scope: Scope) -> list[Change]:
     """Finishes what writes left for later: vectors, and the language model's facts."""
-    for _ in embedding.embed_missing(scope):
+    for _ in rebuilding.embed_missing(scope):
         pass
     return enrichment.drain(scope)
 

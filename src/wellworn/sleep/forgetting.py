@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from wellworn import duplicates
-from wellworn.batching import batches
+from wellworn.base.batching import batches
+from wellworn.core import duplicates
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer, identities
 from wellworn.facts import graph
 from wellworn.facts import intake as facts
 from wellworn.records import Record
 from wellworn.results import Change
-from wellworn.scope import Scope
 from wellworn.settings import Settings
 from wellworn.sleep import fidelity
 from wellworn.sleep.consolidation import Batch
@@ -19,7 +20,6 @@ from wellworn.store import agents, forgotten, lookups, records, traces
 from wellworn.store import facts as fact_rows
 from wellworn.store import sleep as rows
 from wellworn.store.transaction import Transaction
-from wellworn.writer import Writer, identities
 
 _BATCH = 200
 # Tombstones stay as records while there are no more of them than this, or than live records.

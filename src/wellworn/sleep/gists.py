@@ -7,13 +7,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from wellworn.batching import batches
-from wellworn.consult import consult
+from wellworn.base.batching import batches
+from wellworn.core.consult import consult
+from wellworn.core.labels import clean_text
+from wellworn.core.scope import Scope
 from wellworn.errors import ModelError
-from wellworn.labels import clean_text
 from wellworn.records import Record
 from wellworn.results import Change
-from wellworn.scope import Scope
 from wellworn.sleep.fidelity import extract
 from wellworn.text.entities import find_names
 from wellworn.text.terms import fold, terms

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from wellworn import lifecycle
+from wellworn.core import lifecycle
 from wellworn.records import Episode, Record, StoredMessage
 from wellworn.settings import Settings
 from wellworn.settings.sleep import Factor

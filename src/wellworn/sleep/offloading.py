@@ -1,8 +1,8 @@
 """Keeps pgvector's index of a scope that has outgrown the cache."""
 
-from wellworn.batching import batches
+from wellworn.base.batching import batches
+from wellworn.core.scope import Scope
 from wellworn.results import Change
-from wellworn.scope import Scope
 from wellworn.store import nearest, passages, scopes
 from wellworn.store.meta import EmbedderMark
 

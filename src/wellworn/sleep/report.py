@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from wellworn.base.values import Value
 from wellworn.results import Change
-from wellworn.values import Value
 
 
 @dataclass(frozen=True)

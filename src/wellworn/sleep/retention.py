@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
-from wellworn import lifecycle
+from wellworn.base.times import from_micros, to_micros
+from wellworn.core import lifecycle
 from wellworn.records import Record
 from wellworn.settings import Settings
 from wellworn.sleep import fidelity
@@ -16,7 +17,6 @@ from wellworn.sleep.fidelity import Level
 from wellworn.sleep.report import Size
 from wellworn.sleep.wording import saturated
 from wellworn.store.sleep import Standing
-from wellworn.times import from_micros, to_micros
 
 _HOUR = 3_600_000_000  # in microseconds
 _PAUSE_BETWEEN_SITTINGS = 24 * _HOUR

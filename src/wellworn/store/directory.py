@@ -9,11 +9,10 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from wellworn.base.times import to_micros
 from wellworn.records import Kind, Record
-from wellworn.store import records, tables, traces
-from wellworn.store.tombstones import _mark
+from wellworn.store import records, tables, tombstones, traces
 from wellworn.store.transaction import Transaction
-from wellworn.times import to_micros
 
 Rows: TypeAlias = dict[str, list[dict[str, Any]]]
 """One record's rows by table, without their `record` column."""
@@ -257,7 +256,9 @@ def erasures(tx: Transaction) -> tuple[set[bytes], set[bytes]]:
 
 
 def buried_among(ids: Iterable[str], salts: Collection[bytes], buried: set[bytes]) -> set[str]:
-    return {id_ for id_ in ids if any(_mark(salt, id_.encode()) in buried for salt in salts)}
+    return {
+        id_ for id_ in ids if any(tombstones.mark(salt, id_.encode()) in buried for salt in salts)
+    }
 
 
 def add_erasures(tx: Transaction, salts: Iterable[bytes], buried: Iterable[bytes]) -> None:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from wellworn.base.times import from_micros, to_micros
 from wellworn.store.transaction import Transaction
-from wellworn.times import from_micros, to_micros
 
 
 class AssertionRow(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
+from wellworn.base.times import from_micros
 from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction
-from wellworn.times import from_micros
 
 FOREVER = 2**62
 """The `until` of a passage of the current version."""

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from wellworn.base.values import Value
 from wellworn.store.database import Connection
-from wellworn.values import Value
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from wellworn.base.times import from_micros, offset_minutes, to_micros
 from wellworn.records import Kind, Record
 from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction
 from wellworn.text.tokens import count_tokens
-from wellworn.times import from_micros, offset_minutes, to_micros
 
 _PLAIN = (
     *("id", "kind", "version", "status", "session", "key", "domain", "agent", "speaker", "role"),

@@ -1,4 +1,4 @@
-"""Numbered migrations. The number of the last one applied is the store's format version."""
+"""Numbered migrations, each a folder of SQL files. The last one applied is the format version."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from wellworn.store import meta
 from wellworn.store.database import Connection
 from wellworn.store.sqlite_connection import SqliteConnection
 
-_MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*.sql"))
+_MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*"))
 FORMAT_VERSION = len(_MIGRATIONS)
 
 
@@ -28,7 +28,7 @@ def refuse_if_newer(version: int, place: str) -> None:
 
 def migrate(connection: Connection, version: int) -> None:
     """Brings a store at `version` (0 if new) up to date, inside the caller's transaction."""
-    for path in _MIGRATIONS[version:]:
+    for path in (path for step in _MIGRATIONS[version:] for path in sorted(step.glob("*.sql"))):
         script = _in_dialect(re.sub(r"--.*", "", path.read_text("utf-8")), connection.dialect)
         for statement in filter(str.strip, script.split(";")):
             connection.run(statement)

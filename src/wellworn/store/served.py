@@ -9,12 +9,13 @@ from datetime import datetime, timedelta
 
 import msgspec
 
+from wellworn.base.times import to_micros
 from wellworn.errors import StoreError
 from wellworn.results import Served
 from wellworn.store import scopes
 from wellworn.store.database import Connection, Database
-from wellworn.times import to_micros
 
+# No migration reaches this table. Its rows expire, so a new layout takes a new name.
 SCHEMA = (
     """
     CREATE TABLE IF NOT EXISTS served (

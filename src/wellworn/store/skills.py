@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from wellworn.base.times import to_micros
 from wellworn.records import Episode
 from wellworn.store.transaction import Transaction
-from wellworn.times import to_micros
 
 _SELECT = (
     "SELECT record, seq, queued, skill, absorbed, origin FROM skill_evidence WHERE scope = :scope"

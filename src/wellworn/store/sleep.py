@@ -5,9 +5,9 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
+from wellworn.base.times import from_micros
 from wellworn.records import Kind
 from wellworn.store.transaction import Transaction
-from wellworn.times import from_micros
 
 _TRACED = "records r JOIN traces t ON t.scope = r.scope AND t.record = r.id WHERE r.scope = :scope"
 _TURNS_COUNTED = 32

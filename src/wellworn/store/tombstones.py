@@ -12,7 +12,7 @@ def _salts(tx: Transaction) -> list[bytes]:
     return tx.column("SELECT salt FROM salts WHERE scope = :scope ORDER BY salt")
 
 
-def _mark(salt: bytes, identity: bytes) -> bytes:
+def mark(salt: bytes, identity: bytes) -> bytes:
     return hashlib.blake2b(identity, key=salt, digest_size=12).digest()
 
 
@@ -23,7 +23,7 @@ def bury(tx: Transaction, identities: Iterable[bytes]) -> None:
         tx.run("INSERT INTO salts (scope, salt) VALUES (:scope, :salt)", salt=salts[0])
     tx.many(
         "INSERT INTO tombstones (scope, mark) VALUES (:scope, :mark) ON CONFLICT DO NOTHING",
-        ({"mark": _mark(salts[0], identity)} for identity in identities),
+        ({"mark": mark(salts[0], identity)} for identity in identities),
     )
 
 
@@ -32,7 +32,7 @@ def is_buried(tx: Transaction, identity: bytes) -> bool:
     return forgotten.holds(tx, identity) or any(
         tx.rows(
             "SELECT 1 FROM tombstones WHERE scope = :scope AND mark = :mark",
-            mark=_mark(salt, identity),
+            mark=mark(salt, identity),
         )
         for salt in _salts(tx)
     )

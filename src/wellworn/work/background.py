@@ -3,9 +3,9 @@
 import threading
 from typing import TYPE_CHECKING
 
-from wellworn.engine import Engine
+from wellworn.core.engine import Engine
+from wellworn.core.jobs import queue_time
 from wellworn.errors import StoreError
-from wellworn.jobs import queue_time
 
 if TYPE_CHECKING:
     from wellworn.work.worker import Worker

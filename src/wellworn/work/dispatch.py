@@ -1,8 +1,8 @@
 """What each kind of job does."""
 
 from wellworn.agents.reflection import work as reflect
+from wellworn.core.leases import Lease
 from wellworn.facts.enrichment import enrich
-from wellworn.leases import Lease
 from wellworn.sleep.cycle import sleep
 
 

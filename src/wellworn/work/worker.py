@@ -7,11 +7,11 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import cast
 
-from wellworn import leases
-from wellworn.engine import Engine
+from wellworn.core import leases
+from wellworn.core.engine import Engine
+from wellworn.core.jobs import JobKind, queue_time, runnable
+from wellworn.core.scope import Scope
 from wellworn.errors import StoreError, WellwornError
-from wellworn.jobs import JobKind, queue_time, runnable
-from wellworn.scope import Scope
 from wellworn.store import jobs as rows
 from wellworn.work import dispatch
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple, TextIO
 
+from wellworn.base.limits import MAX_TEXT_CHARS
 from wellworn.errors import InvalidInput
 from wellworn.formats.imports.fields import field_name
 from wellworn.formats.imports.items import Row, Skipped
 from wellworn.formats.imports.sources import Source
-from wellworn.limits import MAX_TEXT_CHARS
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from wellworn.base.values import Value
 from wellworn.directory.folder import Folder
 from wellworn.errors import InvalidInput
 from wellworn.integrations.claude_code.hook import DEADLINES
-from wellworn.values import Value
 
 _OURS = re.compile(r"\bwellworn(?:\.exe)?['\"]? hook(?: |$)")
 

@@ -1,0 +1,135 @@
+"""`wellworn doctor`: checks the settings, the store and the models, and rebuilds indexes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from wellworn.base.values import Value
+from wellworn.core.engine import Engine
+from wellworn.core.rebuilding import rebuild_passages
+from wellworn.core.scope import Scope
+from wellworn.errors import ModelError, StoreError, WellwornError
+from wellworn.index import blocks
+from wellworn.models.language import Prompt
+from wellworn.opening import EmbedderChoice, Location, Runtime
+from wellworn.settings.environment import read_environment, settings_file
+from wellworn.store import jobs, passages, schema, scopes
+from wellworn.store.handle import is_missing
+
+_REBUILD = "Run `wellworn doctor --rebuild`; if that fails, restore a backup."
+
+
+@dataclass(frozen=True)
+class Finding(Value):
+    subject: str
+    ok: bool
+    detail: str
+
+
+def examine(
+    db: Location | None, *, embedder: EmbedderChoice, llm: str | None, rebuild: bool
+) -> list[Finding]:
+    findings = [_finding("settings", _settings)]
+    if not findings[0].ok:
+        return findings
+    if db is not None and is_missing(db):
+        return [*findings, Finding("store", False, f"There is no store at {db}. Check the path.")]
+    try:
+        runtime = Runtime(db, llm, embedder, None, None)
+    except WellwornError as error:
+        return [*findings, Finding("store", False, str(error))]
+    with closing(runtime):
+        engine = runtime.engine
+        if rebuild:
+            findings.append(_finding("rebuild", lambda: _rebuild(engine)))
+        checks = {
+            "store": _store,
+            "indexes": _indexes,
+            "erasure": _erasure,
+            "jobs": _jobs,
+            "embedder": _embedder,
+            "model": _model,
+        }
+        return findings + [_finding(name, check, engine) for name, check in checks.items()]
+
+
+def _finding(subject: str, check: Callable[..., str], *arguments: Engine) -> Finding:
+    try:
+        return Finding(subject, True, check(*arguments))
+    except WellwornError as error:
+        return Finding(subject, False, str(error))
+
+
+def _scopes(engine: Engine) -> Iterator[Scope]:
+    return (Scope(engine, name) for name in engine.store.scope_names())
+
+
+def _settings() -> str:
+    read_environment()
+    path: Path = settings_file()
+    return str(path) if path.is_file() else f"defaults (there is no {path})"
+
+
+def _store(engine: Engine) -> str:
+    if damage := engine.store.database.check():
+        raise StoreError(f"{'; '.join(damage[:3])}. {_REBUILD}")
+    return f"format {schema.FORMAT_VERSION}, scopes: {len(engine.store.scope_names()):,}"
+
+
+def _indexes(engine: Engine) -> str:
+    unindexed = unembedded = damaged = 0
+    for scope in _scopes(engine):
+        with scope.read() as tx:
+            scope.settings_in(tx)
+            unindexed += passages.count_unindexed(tx)
+            unembedded += passages.count_without_vectors(tx) if engine.space.embedder else 0
+            damaged += blocks.count_damaged(tx)
+    if unindexed or unembedded or damaged:
+        raise StoreError(
+            f"Records without passages: {unindexed:,}; without vectors: {unembedded:,}; "
+            f"damaged blocks: {damaged:,}. {_REBUILD}"
+        )
+    return "every record is indexed"
+
+
+def _erasure(engine: Engine) -> str:
+    if not engine.store.scrub(wait=True):
+        raise StoreError("A reader keeps erased bytes in the files. Close it and run this again.")
+    return "no scrub is pending"
+
+
+def _jobs(engine: Engine) -> str:
+    pending = failed = 0
+    for scope in _scopes(engine):
+        with scope.read() as tx:
+            summary = jobs.summary(tx)
+        pending, failed = pending + summary.pending, failed + summary.failed
+    if failed:
+        raise ModelError(f"Failed: {failed:,}. See `wellworn stats`, then `wellworn retry-jobs`.")
+    return f"pending: {pending:,}"
+
+
+def _embedder(engine: Engine) -> str:
+    vectors = engine.space.embed(["Does this embedder work?"])
+    if vectors is None or engine.space.embedder is None:
+        return "none, so recall is by keywords"
+    return f"{engine.space.embedder.name}, {vectors.shape[1]} dimensions"
+
+
+def _model(engine: Engine) -> str:
+    if engine.llm is None:
+        return "none configured"
+    engine.llm.complete(Prompt(system="This is a connection test.", user="Reply with one word."))
+    return "it answers"
+
+
+def _rebuild(engine: Engine) -> str:
+    engine.store.database.rebuild_indexes()
+    count = 0
+    for scope in _scopes(engine):
+        with scope.write() as w:
+            blocks.discard_all(w.tx)
+            scopes.expire_caches(w.tx)
+        count += sum(rebuild_passages(scope))
+    return f"records indexed afresh: {count:,}"

@@ -1,0 +1,1 @@
+"""Small tools that know nothing of records: limits, times, filters, JSON values."""

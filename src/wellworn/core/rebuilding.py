@@ -1,0 +1,43 @@
+"""Makes passages and vectors again from the records, a batch to a transaction."""
+
+from collections.abc import Callable, Iterator
+
+from wellworn.core.scope import Scope
+from wellworn.records import Record
+from wellworn.store import lookups, passages, records
+from wellworn.store.transaction import Transaction
+
+_BATCH = 256
+
+
+def embed_missing(scope: Scope) -> Iterator[int]:
+    """Gives vectors to the passages that have none. Yields the number of records in each batch."""
+    if scope.engine.space.embedder is not None:
+        yield from _index_again(scope, passages.without_vectors)
+
+
+def rebuild_passages(scope: Scope) -> Iterator[int]:
+    """Cuts and embeds every record afresh. Yields the number of records in each batch."""
+    return _index_again(scope, lookups.seqs_after)
+
+
+def _index_again(
+    scope: Scope, next_seqs: Callable[[Transaction, int, int], list[int]]
+) -> Iterator[int]:
+    after = 0
+    while True:
+        with scope.read() as tx:
+            seqs = next_seqs(tx, after, _BATCH)
+            versions = [version for history in _histories(tx, seqs).values() for version in history]
+        if not seqs:
+            return
+        with scope.write(prepare=versions) as w:
+            for seq, history in _histories(w.tx, seqs).items():
+                passages.delete(w.tx, seq)  # Or their vectors would be reused.
+                w.rewrite(history)
+        after = seqs[-1]
+        yield len(seqs)
+
+
+def _histories(tx: Transaction, seqs: list[int]) -> dict[int, list[Record]]:
+    return {seq: records.history(tx, record) for seq, record in records.by_seq(tx, seqs).items()}

@@ -1,0 +1,205 @@
+"""The only way that records change. A record, its passages and its vectors commit together."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Protocol, TypeVar
+
+from wellworn.base.times import to_micros
+from wellworn.core.engine import Engine
+from wellworn.core.vectors import VectorSpace
+from wellworn.index import blocks
+from wellworn.index.passages import cut
+from wellworn.records import Record
+from wellworn.settings import Settings
+from wellworn.store import changes, lookups, passages, records, scopes, tombstones, traces
+from wellworn.store.database import Connection
+from wellworn.store.passages import Passage, Span
+from wellworn.store.transaction import Transaction
+
+R = TypeVar("R", bound=Record)
+
+IDENTITY_BYTES = 8
+"""An input's digest starts with this many bytes that stand for who said what, and where."""
+
+
+def identities(tx: Transaction, ids: Collection[str]) -> list[bytes]:
+    """All by which a rerun or an old folder could bring these records back."""
+    digests = lookups.digests(tx, ids)
+    inputs = {*digests, *(digest[:IDENTITY_BYTES] for digest in digests)}
+    return [*inputs, *(id_.encode() for id_ in ids)]
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+class PassageMaker:
+    """Cuts records into passages, embedding each distinct text once."""
+
+    def __init__(self, space: VectorSpace) -> None:
+        self._space = space
+        self._vectors: dict[str, bytes | None] = {}
+        self._cuts: dict[tuple[str, str, datetime], list[tuple[Passage, str]]] = {}
+
+    def prepare(self, batch: Iterable[Record]) -> None:
+        texts = dict.fromkeys(text for record in batch for _, text in self._cut(record))
+        if missing := [text for text in texts if text not in self._vectors]:
+            self._vectors.update(zip(missing, self._space.pack(missing), strict=True))
+
+    def reuse(self, versions: Iterable[Record], stored: dict[tuple[int, int], bytes]) -> None:
+        for record in versions:
+            for passage, text in self._cut(record):
+                if vector := stored.get((record.version, passage.start)):
+                    self._vectors[text] = vector
+
+    def passages(self, record: Record) -> list[Passage]:
+        self.prepare([record])
+        return [replace(passage, vector=self._vectors[text]) for passage, text in self._cut(record)]
+
+    def _cut(self, record: Record) -> list[tuple[Passage, str]]:
+        if record.status == "forgotten":
+            return []
+        key = (record.id, record.search_text, record.at)
+        if key not in self._cuts:
+            self._cuts[key] = cut(record)
+        return self._cuts[key]
+
+
+class Commit:
+    """One database transaction, with a writer for each scope that it reaches."""
+
+    def __init__(self, engine: Engine, connection: Connection, maker: PassageMaker) -> None:
+        self.engine, self.maker = engine, maker
+        self.now = engine.now()
+        self.callbacks: list[Callable[[], object]] = []
+        self.erasing = False
+        self._connection = connection
+        self._writers: dict[str, Writer] = {}
+
+    def writer(self, name: str) -> "Writer":
+        if name not in self._writers:
+            tx = self.engine.store.begin_write(self._connection, name)
+            self.engine.space.check(tx.embedder)
+            self._writers[name] = Writer(self, tx)
+        return self._writers[name]
+
+    def finish(self) -> None:
+        if self.erasing and any(writer.tx.changed for writer in self._writers.values()):
+            self.engine.store.owe_scrub(self._connection)
+        for writer in self._writers.values():
+            if writer.tx.changed:
+                blocks.pack_due(writer.tx)
+            scopes.finish_write(writer.tx)
+
+    def announce(self) -> None:
+        self.engine.store.retry_scrub()
+        for callback in self.callbacks:
+            callback()
+
+
+class Writer:
+    """Changes one scope's records inside a transaction."""
+
+    def __init__(self, commit: Commit, tx: Transaction) -> None:
+        self._commit = commit
+        self.tx = tx
+        self.name = tx.name
+        self.engine = commit.engine
+        self.now = commit.now
+        self.removed: Counter[str] = Counter()
+
+    @property
+    def settings(self) -> Settings:
+        return self.engine.settings_with(self.tx.settings)
+
+    def into(self, scope: Named | str) -> "Writer":
+        """A writer on another scope, in the same transaction."""
+        return self._commit.writer(scope if isinstance(scope, str) else scope.name)
+
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        self._commit.callbacks.append(callback)
+
+    def passages(self, record: Record) -> list[Passage]:
+        """As they would be stored, vectors included."""
+        return self._commit.maker.passages(record)
+
+    def add(self, record: R, digest: bytes | None = None) -> R:
+        seq = records.insert(self.tx, record, digest)
+        records.add_sources(self.tx, record.id, record.sources)
+        self._index(seq, record)
+        return record
+
+    def revise(self, record: R, digest: bytes | None = None) -> R:
+        """Stores `record` as the next version. The one before it held until `record.at`."""
+        seq, current = self._current(record.id)
+        record = replace(record, version=current.version + 1, recorded=self.now)
+        records.keep_version(self.tx, current)
+        records.update(self.tx, record)
+        records.add_sources(self.tx, record.id, record.sources)
+        if digest:
+            records.set_digest(self.tx, record.id, digest)
+        self._commit.maker.reuse([current], passages.vectors(self.tx, seq))
+        passages.end_at(self.tx, seq, to_micros(record.at))
+        blocks.discard(self.tx, [seq])
+        self._index(seq, record)
+        return record
+
+    def amend(self, record: R) -> R:
+        """Changes status, statistics or sources in place. Its search text must be the same."""
+        known = records.source_ids(self.tx, record.id) if record.sources else ()
+        records.update(self.tx, record)
+        records.add_sources(self.tx, record.id, set(record.sources).difference(known))
+        return record
+
+    def rewrite(self, versions: Sequence[R]) -> R:
+        """Replaces a record's whole history, oldest first. Nothing of the old one is kept."""
+        *earlier, record = versions
+        seq, current = self._current(record.id)
+        maker = self._commit.maker
+        maker.reuse(records.history(self.tx, current), passages.vectors(self.tx, seq))
+        records.update(self.tx, record)
+        records.replace_versions(self.tx, record.id, earlier)
+        records.drop_sources(self.tx, record.id)
+        records.add_sources(self.tx, record.id, {s for v in versions for s in v.sources})
+        passages.delete(self.tx, seq)
+        blocks.discard(self.tx, [seq])
+        until = None
+        for version in reversed(versions):
+            if until is None or version.at < until:
+                self._index(seq, version, until)
+                until = version.at
+        return record
+
+    def remove(self, ids: Collection[str]) -> None:
+        """Deletes records and the rows that belong to them. What derives from them stays."""
+        if not ids:
+            return
+        if self._commit.erasing:
+            self.bury(ids)
+        self.removed.update(lookups.kinds(self.tx, ids).values())
+        blocks.discard(self.tx, list(records.seqs(self.tx, ids).values()))
+        with traces.resizing(self.tx, ids):
+            records.delete(self.tx, ids)
+        changes.trim(self.tx)
+
+    def begin_erasure(self) -> None:
+        """From here on, whatever this transaction removes, in any scope, leaves a tombstone."""
+        self._commit.erasing = True
+
+    def bury(self, ids: Collection[str]) -> None:
+        """Leaves tombstones for records about to be removed, so that no rerun restores them."""
+        if ids:
+            tombstones.bury(self.tx, identities(self.tx, ids))
+
+    def _current(self, record_id: str) -> tuple[int, Record]:
+        (found,) = records.select(self.tx, "id = :id", id=record_id).items()
+        return found
+
+    def _index(self, seq: int, record: Record, until: datetime | None = None) -> None:
+        if made := self.passages(record):
+            self.engine.space.claim(self.tx)
+            span = Span(record.version, to_micros(record.at), to_micros(until) if until else None)
+            passages.insert(self.tx, seq, span, made)

@@ -1,0 +1,1 @@
+"""Looking after one scope: reading its records unranked, and its stored settings."""
