@@ -191,4 +191,4 @@ def test_a_claim_that_drops_a_negation_is_dropped(with_model, model_server, deni
     memory = with_model()
     memory.remember(f"I {denial} restored the old Vespa", speaker="Ana")
     memory.sleep()
-    assert (texts(memory.records("fact")), memory.stats().model.dropped_claims) == ([], 1)
+    assert (texts(memory.records("fact")), memory.stats().llm.dropped_claims) == ([], 1)
