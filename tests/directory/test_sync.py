@@ -302,6 +302,27 @@ def test_an_erasure_reaches_another_store_through_the_directory(lived_in, folder
     assert other.agents() == []
 
 
+@pytest.mark.parametrize("is_told", [True, False])
+def test_no_other_store_restores_an_erased_agents_steps(memory, folder, open_memory, is_told):
+    steps = [Step("build", agent="lead"), Step("zorblax", agent="temp")]
+    (id_,) = memory.record("deploy", agent="lead", outcome=True, steps=steps).ids
+    other, theirs = open_memory(":memory:"), folder if is_told else folder.with_name("theirs")
+    for store in (memory, other):
+        store.sync(folder)
+    memory.erase(agent="temp")
+    if is_told:
+        memory.sync(folder)
+    other.feedback(id_, False)
+    for store in (other, memory, other):
+        store.sync(theirs)
+    for store in (memory, other):
+        assert ([step.action for step in store.get(id_).steps], store.agents()) == (
+            ["build"],
+            ["lead"],
+        )
+    assert b"zorblax" not in b"".join(contents(theirs).values())
+
+
 def test_anothers_erasure_spares_a_record_that_was_only_degraded(open_memory, folder, clock):
     memory, other = open_memory(embedder=None), open_memory(":memory:", embedder=None)
     (id_,) = memory.remember("A draft").ids

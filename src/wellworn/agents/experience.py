@@ -11,7 +11,6 @@ from wellworn.core import jobs
 from wellworn.core.writer import Writer
 from wellworn.records import Episode, Reflection, Result, read_outcome
 from wellworn.store import agents, records
-from wellworn.store import profiles as stored_profiles
 from wellworn.store.agents import Experience
 
 # Failure teaches more than success does.
@@ -22,7 +21,7 @@ _SETTLING_TIME = timedelta(seconds=2)
 
 def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
     """`previous` is the episode as it was, if this is a late or replaced outcome or an edit."""
-    if not _participants(episode) and not (previous and _participants(previous)):
+    if not participants(episode) and not (previous and participants(previous)):
         return
     seq = records.seqs(w.tx, [episode.id])[episode.id]
     old = agents.of_episodes(w.tx, [seq])
@@ -53,9 +52,8 @@ def withdraw(w: Writer, source_ids: Collection[str]) -> None:
             _reflect_again(w, reflection)
 
 
-def forget_agent(w: Writer, name: str, episode_ids: Collection[str]) -> None:
-    """Removes an agent's profile, and what others' reflections on these episodes may say of it."""
-    stored_profiles.delete_agent(w.tx, name)
+def forget_reflections_on(w: Writer, name: str, episode_ids: Collection[str]) -> None:
+    """Removes what others' reflections on these episodes may say of an agent."""
     about_it = (
         reflection.id
         for reflection in _citing(w, episode_ids)
@@ -76,12 +74,12 @@ def _workers(episode: Episode) -> list[str]:
     return [name for name in dict.fromkeys(named) if name]
 
 
-def _participants(episode: Episode) -> list[str]:
+def participants(episode: Episode) -> list[str]:
     return list(dict.fromkeys((*_workers(episode), *episode.partners)))
 
 
 def _experiences(w: Writer, episode: Episode, seq: int) -> Iterator[Experience]:
-    workers, everyone = _workers(episode), _participants(episode)
+    workers, everyone = _workers(episode), participants(episode)
     reflects = w.settings.reflection_rule(episode.domain or "").enabled
     is_task = episode.event == "task"
     for name in everyone:

@@ -1,7 +1,7 @@
 """Brings what other stores put in the sidecar into this one: erasures first, then records."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,6 +13,7 @@ from wellworn.directory import bundles, revisions, sidecar
 from wellworn.directory.bundles import Bundle
 from wellworn.directory.report import Journal, Notice
 from wellworn.errors import InvalidInput
+from wellworn.intake import agent_erasure
 from wellworn.intake.erasure import erase_records
 from wellworn.records import Episode, Record
 from wellworn.store import directory as stored
@@ -30,14 +31,17 @@ def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
         if not marks or (salts <= known_salts and marks <= known_marks):
             return
         revision, ids = tx.revision, lookups.all_ids(tx)
+        parts = {part.identity: part for part in agent_erasure.all_parts(tx)}
     salts, buried = salts | known_salts, marks | known_marks
     # Every id is tried before the lock is taken, and under it only those written since.
     doomed = stored.buried_among(ids, salts, buried)
+    doomed_parts = [parts[identity] for identity in stored.buried_among(parts, salts, buried)]
     with scope.write() as w:
         stored.add_erasures(w.tx, salts, marks - known_marks)
         doomed |= stored.buried_among(stored.ids_changed(w.tx, revision), salts, buried)
         if doomed:
             erase_records(w, doomed)
+        agent_erasure.erase_again(w, doomed_parts)
     journal.erased += w.removed.total()
 
 
@@ -75,6 +79,7 @@ class Importer:
                 self._store(w, arrival)
             stored.load_rows(w.tx, {a.theirs.record.id: a.theirs.rows for a in arrivals})
             self._settle(w, arrivals)
+            agent_erasure.erase_again(w, _parts(arrival.theirs for arrival in arrivals))
         self.journal.imported += len(arrivals)
 
     def _arrivals(self, tx: Transaction, batch: Sequence[Bundle]) -> Iterator[Arrival]:
@@ -158,6 +163,12 @@ class Importer:
         if mine.text not in {version.text for version in theirs.versions}:
             self.journal.conflicts.append(Notice(sidecar.RECORDS, revisions.BOTH_KEPT, mine.id))
         revisions.adopt(w, merged, other)
+
+
+def _parts(incoming: Iterable[Bundle]) -> Iterator[agent_erasure.Part]:
+    for episode in (bundle.record for bundle in incoming):
+        for name in experience.participants(episode) if isinstance(episode, Episode) else ():
+            yield agent_erasure.Part(episode.id, name)
 
 
 def _predates_erasure(tx: Transaction, bundle: Bundle) -> bool:

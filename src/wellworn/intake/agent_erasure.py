@@ -1,7 +1,8 @@
 """Takes an erased agent's part out of others' episodes, and out of what those have taught."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from wellworn.agents import experience
 from wellworn.core import jobs
@@ -10,15 +11,50 @@ from wellworn.facts import graph
 from wellworn.facts import intake as facts
 from wellworn.records import Episode
 from wellworn.skills import intake as skills
-from wellworn.store import agents, records
+from wellworn.store import agents, profiles, records, tombstones
 from wellworn.store.directory import input_digests
+from wellworn.store.transaction import Transaction
+
+
+class Part(NamedTuple):
+    """An agent's part in an episode."""
+
+    episode: str
+    agent: str
+
+    @property
+    def identity(self) -> str:
+        """What its tombstone stands for."""
+        return f"part\0{self.episode}\0{self.agent}"
 
 
 def erase_agent(w: Writer, name: str) -> None:
     """The agent's own records are gone by now. The next sleep learns from the steps that remain."""
+    profiles.delete_agent(w.tx, name)
     seqs = agents.episode_seqs(w.tx, name)
+    ids = agents.episode_ids(w.tx, seqs).values()
+    tombstones.bury(w.tx, (Part(id_, name).identity.encode() for id_ in ids))
+    _take_out(w, name, seqs)
+
+
+def all_parts(tx: Transaction) -> list[Part]:
+    return [Part(*row) for row in agents.parts(tx)]
+
+
+def erase_again(w: Writer, parts: Iterable[Part]) -> None:
+    """Takes out those of these parts that an erasure, here or in another store, has covered."""
+    episodes: dict[str, list[str]] = {}
+    for part in parts:
+        if tombstones.is_buried(w.tx, part.identity.encode()):
+            episodes.setdefault(part.agent, []).append(part.episode)
+    for name, ids in episodes.items():
+        w.begin_erasure()
+        _take_out(w, name, list(records.seqs(w.tx, ids).values()))
+
+
+def _take_out(w: Writer, name: str, seqs: Collection[int]) -> None:
     ids = agents.episode_ids(w.tx, seqs)
-    experience.forget_agent(w, name, list(ids.values()))
+    experience.forget_reflections_on(w, name, list(ids.values()))
     # Retention may have taken the steps, and left what they taught.
     parts = agents.of_episodes(w.tx, seqs)
     shortened = {ids[part.seq] for part in parts if part.agent == name and part.role != "partner"}

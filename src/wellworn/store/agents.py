@@ -101,6 +101,16 @@ def episode_seqs(tx: Transaction, agent: str) -> list[int]:
     )
 
 
+def parts(tx: Transaction) -> list[Row]:
+    """The id of each episode, with each agent that had a part in it."""
+    return tx.rows(
+        """
+        SELECT r.id, e.agent FROM experiences e CROSS JOIN records r
+        WHERE e.scope = :scope AND r.scope = e.scope AND r.seq = e.seq
+        """
+    )
+
+
 def episode_ids(tx: Transaction, seqs: Collection[int]) -> dict[int, str]:
     query = "SELECT seq, id FROM records WHERE scope = :scope AND seq IN :seqs"
     return dict(tx.rows(query, seqs=seqs))
