@@ -5,16 +5,20 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
+import msgspec
+
 from wellworn.agents import disposition
 from wellworn.agents.disposition import Leaning
 from wellworn.agents.values import Disposition, Profile, Transition
 from wellworn.base.times import from_micros
 from wellworn.core.writer import Writer
-from wellworn.store import agents, profiles
+from wellworn.store import agents, profiles, state
 from wellworn.store.agents import Experience
 from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction
+from wellworn.text.terms import hash_term
 
+_DEMANDS = "demands"
 _SIGNALS_TO_CHECKPOINT = 25
 _TASKS_TO_JUDGE = 10
 _CLEAR_DIFFERENCE = 0.15
@@ -27,8 +31,8 @@ class Declared(NamedTuple):
 
 def declared(tx: Transaction, names: Collection[str]) -> dict[str, Declared]:
     return {
-        name: Declared(Profile.from_json(profile), Leaning.from_json(state) if state else None)
-        for name, profile, state in profiles.profiles(tx, names)
+        name: Declared(Profile.from_json(profile), Leaning.from_json(saved) if saved else None)
+        for name, profile, saved in profiles.profiles(tx, names)
     }
 
 
@@ -40,7 +44,9 @@ def profile_of(tx: Transaction, name: str) -> Profile:
 def signal(w: Writer, newest: Sequence[Experience]) -> None:
     """Moves dispositions by the outcomes of an episode that arrived after all others."""
     settled = {e.agent: e for e in newest if e.capability in w.settings.capability_demands}
-    for name, (_, leaning) in declared(w.tx, list(settled)).items() if settled else ():
+    if not settled or _follow_new_demands(w):
+        return
+    for name, (_, leaning) in declared(w.tx, list(settled)).items():
         task = settled[name]
         if leaning and task.value is not None:
             _advance(w, name, leaning, [(task.seq, task.at, task.capability, task.value)])
@@ -48,6 +54,20 @@ def signal(w: Writer, newest: Sequence[Experience]) -> None:
 
 def replay(w: Writer, names: Collection[str], since: int = 0) -> None:
     """Derives dispositions anew, after outcomes changed or went from the `seq` `since` on."""
+    if not _follow_new_demands(w):
+        _replay(w, names, since)
+
+
+def _follow_new_demands(w: Writer) -> bool:
+    """If the demands have changed, derives every disposition from the start, and says so."""
+    digest = hash_term(msgspec.json.encode(w.settings.capability_demands, order="sorted").decode())
+    if is_new := state.get(w.tx, _DEMANDS) != digest:
+        state.put(w.tx, _DEMANDS, digest)
+        _replay(w, profiles.names(w.tx), since=0)
+    return is_new
+
+
+def _replay(w: Writer, names: Collection[str], since: int) -> None:
     for name, (profile, _) in declared(w.tx, names).items():
         if profile.disposition:
             seq, saved = profiles.rewind(w.tx, name, since)
