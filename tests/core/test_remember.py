@@ -76,7 +76,7 @@ def test_a_sliding_window_and_a_regenerated_reply_add_only_what_is_new(memory):
 @pytest.mark.parametrize(
     "calls",
     [
-        [("continue", "Step one"), ("continue", "Step two"), ("continue", "Step one")],
+        [("next", "One"), ("back", "Undone"), ("next", "Two"), ("next", "One")],
         [("yes",), ("Delete it too?",), ("yes",)],
     ],
 )
@@ -84,6 +84,15 @@ def test_sending_only_what_is_new_loses_no_turn_that_was_said_before(memory, cal
     for said in calls:
         memory.remember(chat(*said), session="s")
     assert texts(memory.records("message")) == [text for said in calls for text in said]
+
+
+@pytest.mark.parametrize(
+    "calls", [["QA", "QB", "QC"], ["QArb", "QAsc"], ["QA", "n", "QArb"]], ids=str
+)
+def test_a_resent_opening_is_stored_once(memory, calls):
+    for said in calls:
+        memory.remember(chat(*said), session="s")
+    assert texts(memory.records("message")) == list(dict.fromkeys("".join(calls)))
 
 
 def test_chat_messages_give_their_words_and_report_what_has_none(memory):

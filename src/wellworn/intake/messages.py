@@ -168,7 +168,8 @@ def _known_turns(
         elif identity in holders:  # Instructions lead every window, and may change between calls.
             known[draft.record.id] = Entry("unchanged", holders[identity])
     dialogue = [turn for turn in stored if turn[1] != "system" and turn[2] not in buried]
-    places = match_turns([turn[2] for turn in dialogue], [identity for _, identity in sent])
+    asked_once = sum(role == "user" for _, role, _ in dialogue) == 1
+    places = match_turns([t[2] for t in dialogue], [identity for _, identity in sent], asked_once)
     for (draft_id, _), place in zip(sent, places, strict=False):
         known[draft_id] = Entry("unchanged", dialogue[place][0])
     return known

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 _EXCHANGE = 2
 
 
-def match_turns(stored: Sequence[bytes], sent: Sequence[bytes]) -> list[int]:
+def match_turns(stored: Sequence[bytes], sent: Sequence[bytes], asked_once: bool) -> list[int]:
     """The places in `stored` of the leading turns of `sent`. The turns after those are new.
 
     Callers resend a conversation from its start, perhaps with a reply regenerated, or resend
-    a window on its end, or send only what is new. Losing a turn is worse than storing it twice,
-    so a match of one exchange or less counts only at the session's end. There it stays ambiguous:
-    ["yes"] after ["yes"] is taken for a resend. An `at` or a `key` on each turn settles it.
+    a window on its end, or send only what is new. So an opening of one exchange or less counts
+    only if `sent` goes on past it, or gives the only question so far (`asked_once`) a new reply.
+    Some cases stay ambiguous, such as ["yes"] after ["yes"]. An `at` or a `key` settles them.
     """
     opening, ending = _from_the_start(stored, sent), _over_the_end(stored, sent)
-    return max(opening, ending, key=len) if len(opening) > _EXCHANGE else ending
+    is_resent = len(sent) > _EXCHANGE if len(opening) > 1 else len(sent) > 1 and asked_once
+    return max(opening, ending, key=len) if is_resent else ending
 
 
 def _from_the_start(stored: Sequence[bytes], sent: Sequence[bytes]) -> list[int]:
