@@ -291,3 +291,15 @@ def test_a_rare_value_is_found_among_many_better_matches_as_it_changes(
     memory.update(first, metadata={"van": 1})
     memory.update(second, metadata=metadata)
     assert [item.id for item in memory.recall("parcel", where=where).items] == [second]
+
+
+def test_a_pin_and_good_outcomes_lift_a_record_over_a_crowd_of_better_matches(open_memory):
+    memory = open_memory(embedder=None)
+    rule = "Never refund above 500 euros without the approval of a manager"
+    memory.update(memory.add_fact(rule, entity="policy").ids[0], pinned=True)
+    for _ in range(10):
+        memory.feedback(memory.recall("refund"), True)
+    memory.remember(
+        Message(f"Customer {n} asked for a refund", session=f"s{n}") for n in range(150)
+    )
+    assert memory.recall("refund").items[0].text == rule

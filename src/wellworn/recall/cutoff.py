@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
-from wellworn.index.arrays import Array, Mask, Rows, first_equal
+from wellworn.index.arrays import Array, Mask, Rows, first_equal, is_among
 from wellworn.index.columns import Columns
 from wellworn.recall.request import Request, shares
 from wellworn.records import KINDS
+from wellworn.store import indexing
+from wellworn.store.transaction import Transaction
 
 _MESSAGE = KINDS.index("message")
 _SPARE_RECORDS = 8  # Outcomes and decay, known only from records, may rearrange the last places.
@@ -15,7 +17,7 @@ _CHARACTERS_PER_TOKEN = 4
 _LINE_TOKENS = 6
 
 
-def enough(columns: Columns, rows: Rows, sayings: Array, request: Request) -> Mask:
+def enough(tx: Transaction, columns: Columns, rows: Rows, sayings: Array, request: Request) -> Mask:
     """Of rows that are best first, those of the records to read, and of their repeats."""
     kinds, places = columns.kind[rows], np.arange(len(rows))
     same_record, same_saying = first_equal(columns.seq[rows]), first_equal(sayings)
@@ -34,7 +36,15 @@ def enough(columns: Columns, rows: Rows, sayings: Array, request: Request) -> Ma
     share, kept = shares(request.settings), np.zeros(len(rows), bool)
     for kind in set(kinds.tolist()):
         kept[leading(kind, budget * share[KINDS[kind]] if is_crowded else budget)] = True
-    if is_crowded:  # Nor does anything that ranks below the last of those messages.
-        kept[np.flatnonzero(kept & (kinds == _MESSAGE))[-1] + 1 :] = False
+    if is_crowded:
+        trailing = np.flatnonzero(kept & (places > places[kept & (kinds == _MESSAGE)][-1]))
+        kept[trailing] = _may_rise(tx, columns, rows[trailing], request)
     wanted: Mask = kept[same_record] | kept[same_saying]
     return wanted
+
+
+def _may_rise(tx: Transaction, columns: Columns, rows: Rows, request: Request) -> Mask:
+    """Below the last message that can fit, only a record's own standing could win it a place."""
+    seqs = columns.seq[rows]
+    favoured = indexing.with_standing(tx, seqs.tolist(), request.session) if len(rows) else []
+    return is_among(seqs, favoured)

@@ -49,7 +49,7 @@ class Finder:
         scored = Scored.of(self.match, self.query, rows, self.weights)
         order = self._best_first(scored)
         sayings = self._sayings(rows[order])
-        kept = enough(self.match.index.columns, rows[order], sayings, self.request)
+        kept = enough(self.tx, self.match.index.columns, rows[order], sayings, self.request)
         return self._hits(self._drafts(scored, order[kept], sayings[kept]))
 
     def by_id(self, ids: Collection[str]) -> list[Hit]:

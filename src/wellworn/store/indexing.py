@@ -73,6 +73,19 @@ def times(tx: Transaction, seqs: Collection[int]) -> dict[str, datetime]:
     return {id_: from_micros(at, offset) for id_, at, offset in rows}
 
 
+def with_standing(tx: Transaction, seqs: Collection[int], session: str | None) -> list[int]:
+    """Those that are pinned, have helped, have several sources or belong to the session."""
+    return tx.column(
+        """
+        SELECT seq FROM records WHERE scope = :scope AND seq IN :seqs
+        AND (pinned = 1 OR helped > 0 OR sources LIKE :several OR session = :session)
+        """,
+        seqs=seqs,
+        several="%,%",
+        session=session or "",
+    )
+
+
 def metadata(tx: Transaction, seqs: Collection[int]) -> dict[int, dict[str, Any]]:
     query = "SELECT seq, metadata FROM records WHERE scope = :scope AND seq IN :seqs"
     return {seq: msgspec.json.decode(data or "{}") for seq, data in tx.rows(query, seqs=seqs)}
