@@ -21,7 +21,8 @@ Each of these overrides the one before:
    It can also hold `db`, `llm` and `embedder`.
 2. `Memory(settings=...)`, for one process. A mapping overrides the settings that it names, and a
    `Settings` those in which it differs from the defaults.
-3. `memory.configure(...)` or `wellworn configure NAME=VALUE`, stored with the scope.
+3. `memory.configure(...)` or `wellworn configure NAME=VALUE`, stored with the scope. `None`, or
+   `NAME=null`, removes one.
 
 A duration is a number of seconds, a string such as `30s`, `45m`, `6h`, `90d` or `2w`, a
 `timedelta`, or ISO 8601 such as `P30D`. A scope cannot store the settings marked †.

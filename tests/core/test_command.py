@@ -112,3 +112,9 @@ def test_verbs_take_the_arguments_of_their_calls(tmp_path, model_server):
         "s",
         {"n": 1},
     )
+
+
+def test_recall_says_when_its_scope_does_not_exist(sqlite_path):
+    options = ("--db", sqlite_path, "--embedder", "none")
+    run_json("remember", "The roof leaks", "--scope", "ana", *options)
+    assert "no scope 'anna'" in run("recall", "roof", "--scope", "anna", *options).stderr

@@ -88,7 +88,7 @@ def test_feedback_then_record_counts_one_task(memory, advice):
 
 def test_an_untracked_recall_leaves_no_trace(memory, advice):
     context = memory.recall("wifi", track=False)
-    with pytest.raises(NotFound, match="pass the Context itself"):
+    with pytest.raises(NotFound, match="pass the whole Context"):
         memory.feedback(context.id, True)
     assert memory.feedback(context, True).credited == (advice,)
 

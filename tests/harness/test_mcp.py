@@ -41,6 +41,8 @@ def test_the_loop_works_through_the_real_client(tmp_path):
             tools = (await session.list_tools()).tools
             assert all(t.description and "scope" not in t.input_schema["properties"] for t in tools)
             await call(session, "add_fact", text="Tests run with make check", entity="Tests")
+            astray = await session.call_tool("remember", {"content": "Hi", "scope": "personal"})
+            assert astray.is_error and "no argument 'scope'" in astray.content[0].text
             found = await call(session, "recall", query="how do I run the tests?")
             context = re.search(r"ctx_\w+", found)[0]
             await call(session, "record", task="run the tests", outcome="success", context=context)

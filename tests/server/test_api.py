@@ -215,3 +215,11 @@ def test_responses_fit_their_schemas(client, memory):
         wrong = {name: [[None]] for name in sent} if isinstance(sent, dict) else [{}]
         assert (fits(sent), fits(wrong)) == (True, False), response.url
     assert [response.is_success for response in responses].count(False) == 1
+
+
+@pytest.mark.sqlite_only
+def test_a_form_body_and_a_bad_outcome_are_explained(client):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert "Content-Type" in client.post("/v1/recall", content='{"query": "x"}', headers=form).text
+    message = client.post("/v1/record", json={"task": "t", "outcome": "ok"}).json()["message"]
+    assert message.count("body.outcome") == 1 and "'success'" in message

@@ -96,7 +96,14 @@ def recall(
     if not cli.as_json:
         cut = ", cut short by the budget" if context.truncated else ""
         found = context.items or context.truncated
-        note(f"{context.id}: {context.tokens} tokens{cut}" if found else "Nothing relevant.")
+        note(f"{context.id}: {context.tokens} tokens{cut}" if found else _nothing(cli))
+
+
+def _nothing(cli: Invocation) -> str:
+    known = cli.memory.scopes()
+    if known and set(known).isdisjoint([cli.scope, *cli.shared]):
+        return f"Nothing relevant: there is no scope {cli.scope!r}. `wellworn scopes` lists them."
+    return "Nothing relevant."
 
 
 @app.command()

@@ -48,7 +48,7 @@ def consult(
 def required_model(scope: "Scope") -> LanguageModel:
     if scope.llm is None:
         raise ModelError(
-            "This needs a language model. Pass llm='openai:MODEL' or set WELLWORN_LLM."
+            "This needs a language model. Set WELLWORN_LLM, llm= or --llm, such as openai:MODEL."
         )
     return scope.llm
 

@@ -33,7 +33,7 @@ def _episode(w: Writer, episode_id: str) -> Episode:
     if record is None:
         raise NotFound(
             f"This scope has no context or episode {episode_id!r}. The id of an untracked or "
-            "expired context is not known: pass the Context itself."
+            "expired context is not known: pass the whole Context, or recall again."
         )
     if not isinstance(record, Episode):
         raise InvalidInput(

@@ -83,7 +83,7 @@ def _step(item: object) -> Step:
         return Step(item)
     if isinstance(item, Mapping):
         return Step.from_dict(item)
-    raise InvalidInput(f"A {type(item).__name__} is not a step. Use a string or a Step.")
+    raise InvalidInput(f"{item!r:.40} is not a step. Use a string, a Step or a chat message.")
 
 
 def _cleaned(step: Step) -> Step:

@@ -1,6 +1,7 @@
 """Errors as HTTP responses."""
 
 import html
+import re
 from typing import TypedDict
 
 from fastapi.exceptions import RequestValidationError
@@ -27,6 +28,7 @@ _STATUSES: dict[type[Exception], int] = {
     StoreError: 503,
 }
 # The library's errors go by their own names. These are for the server's refusals.
+_UNION_MEMBER = re.compile(r"bool|int|float|str|[\w-]+\[.*\]")
 _NAMES = {
     401: "Unauthorized",
     403: "Forbidden",
@@ -75,5 +77,10 @@ def _message(error: Exception) -> str:
         return f"{error.detail.rstrip('.')}. /openapi.json lists the routes."
     if not isinstance(error, RequestValidationError):
         return str(error)
-    faults = (f"{'.'.join(map(str, e['loc'])):.100}: {e['msg']}" for e in error.errors()[:5])
-    return "; ".join(faults)
+    if isinstance(error.body, bytes):
+        return "The body must be JSON. Send it with Content-Type: application/json."
+    faults: dict[str, list[str]] = {}
+    for fault in error.errors()[:5]:  # A union gives a fault for each of its members.
+        place = (str(part) for part in fault["loc"] if not _UNION_MEMBER.fullmatch(str(part)))
+        faults.setdefault(".".join(place), []).append(fault["msg"])
+    return "; ".join(f"{place:.100}: {', or '.join(why)}" for place, why in faults.items())

@@ -231,7 +231,7 @@ def summary(checks: Sequence[Check]) -> str:
     passed = sum(check.passed is True for check in checks)
     failed = [f"{check.name} ({check.note})" for check in checks if check.passed is False]
     not_run = [check.name for check in checks if check.passed is None]
-    parts = [f"passed {passed} of {len(checks)} checks"]
+    parts = [f"passed {passed} of the {len(checks) - len(not_run)} checks that could run"]
     parts += [f"failed: {', '.join(failed)}"] if failed else []
     parts += [f"not run: {', '.join(not_run)}"] if not_run else []
     return "; ".join(parts)

@@ -52,6 +52,20 @@ class Files:
     refresh: Callable[[], object]
 
 
+class _StrictServer(MCPServer[Any]):
+    """The SDK drops unknown arguments, so a write meant for another scope would land here."""
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> Any:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := arguments.keys() - known):
+                taken = ", ".join(known) or "none"
+                raise ToolError(f"{name} has no argument {min(unknown)!r:.60}. It takes: {taken}.")
+        return await super().call_tool(name, arguments, context)
+
+
 def build_server(
     resolve: Resolver,
     *,
@@ -65,7 +79,7 @@ def build_server(
     `personal` is the scope that the write tools' flag selects, and `core` is offered at the start.
     """
     instructions = f"{_INSTRUCTIONS}\n\n{core}".strip()
-    server: MCPServer[Any] = MCPServer(
+    server = _StrictServer(
         "wellworn", instructions=instructions, version=__version__, log_level=None
     )
     tools = _Tools(resolve, personal, files, on_erasure)
