@@ -82,6 +82,23 @@ def test_recall_answers_while_another_writes_and_writers_wait_a_bounded_time(sql
         assert memory.remember("now it can").ids
 
 
+def test_recall_and_writes_go_on_while_another_process_imports_and_sleeps(db):
+    work = (
+        "import sys, wellworn; memory = wellworn.Memory(sys.argv[1], embedder=None); "
+        "memory.remember(f'Parcel {n} has left' for n in range(1500)); memory.sleep()"
+    )
+    with Memory(db, embedder=None) as memory:
+        memory.remember("the lighthouse keeper")
+        sizes = set()
+        with subprocess.Popen([sys.executable, "-c", work, db]) as other:
+            while other.poll() is None:
+                assert recalled(memory, "lighthouse") == ["the lighthouse keeper"]
+                assert memory.remember(f"Seen {len(sizes)} sizes", key="seen").ids
+                sizes.add(memory.stats().records["message"])
+        assert other.returncode == 0
+        assert any(2 < size < 1502 for size in sizes), "nothing was answered during the import"
+
+
 def test_eight_processes_create_one_store_and_one_is_killed(db):
     def start(name, count):
         command = [sys.executable, "-c", WRITER, db, str(name), str(count)]
