@@ -6,9 +6,10 @@ No query is repeated, and a message is written before every fifth one.
 import argparse
 import json
 import multiprocessing
+import shutil
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 from benchmarks.speed.corpus import Corpus, fill, filled_store
 from benchmarks.speed.measures import bytes_under, cold_seconds, median_ms, peak_megabytes, seconds
@@ -29,14 +30,20 @@ def timed(db, scope, queries):
             alone.append(seconds(embedder.embed, [query]))
         embedding, recall, peak = median_ms(alone), median_ms(recalls), peak_megabytes()
         passages = memory.stats().passages
-    return [embedding, recall, recall / embedding, median_ms(writes), round(peak)], passages
+    return [
+        embedding,
+        recall,
+        f"{recall / embedding:.2f}",
+        median_ms(writes),
+        round(peak),
+    ], passages
 
 
-def measure(corpus, size, url):
+def measure(corpus, size, url, folder):
     if url:
         fill(db := url, corpus, size, scope := f"speed-{size}")
     else:
-        db, scope = str(filled_store(corpus, size)), "default"
+        db, scope = shutil.copy(filled_store(corpus, size), folder), "default"
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         row, passages = fresh.submit(timed, db, scope, corpus.queries[:QUERIES]).result()
     command, options = [sys.executable, "-m", "wellworn"], ["--db", db, "--scope", scope]
@@ -44,7 +51,7 @@ def measure(corpus, size, url):
     cold = cold_seconds([*command, "recall", corpus.queries[0], *options])
     hook = cold_seconds([*command, "hook", *options], input=event)
     text = sum(len(message.text.encode()) for message in corpus.messages(0, size))
-    disk = "" if url else round((bytes_under(Path(db).parent) - text) / passages)
+    disk = "" if url else round((bytes_under(folder) - text) / passages)
     return [f"{size:,}", *row, f"{cold:.2f}", f"{hook:.2f}", disk]
 
 
@@ -57,7 +64,11 @@ def main():
     corpus = Corpus(options.locomo)
     header = ["Messages", "Embed, ms", "Recall, ms", "Ratio", "Write, ms", "Peak, MB"]
     header += ["Cold recall, s", "Cold hook, s", "Bytes a passage, less text"]
-    print_table("Medians", header, [measure(corpus, n, options.postgres) for n in options.sizes])
+    rows = []
+    for size in options.sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append(measure(corpus, size, options.postgres, folder))
+    print_table("Medians", header, rows)
 
 
 if __name__ == "__main__":

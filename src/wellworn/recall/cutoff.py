@@ -14,7 +14,7 @@ from wellworn.store.transaction import Transaction
 _MESSAGE = KINDS.index("message")
 _SPARE_RECORDS = 8  # Outcomes and decay, known only from records, may rearrange the last places.
 _CHARACTERS_PER_TOKEN = 4
-_LINE_TOKENS = 6
+_LINE_TOKENS = 8
 
 
 def enough(tx: Transaction, columns: Columns, rows: Rows, sayings: Array, request: Request) -> Mask:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -34,11 +33,7 @@ class Scored:
         return cls(rows, values.T @ by_group)
 
     def whys(self, positions: Rows) -> list[dict[str, float]]:
-        parts = self.parts[positions]
-        return [
-            dict(compress(zip(_GROUPS, own, strict=True), counts))
-            for own, counts in zip(parts.tolist(), (np.abs(parts) > 1e-9).tolist(), strict=True)
-        ]
+        return [dict(zip(_GROUPS, own, strict=True)) for own in self.parts[positions].tolist()]
 
 
 def weights_in(settings: Settings) -> Mapping[str, float]:

@@ -95,7 +95,7 @@ def _item(entry: Entry) -> Item:
     if hit.copies or (record.kind == "message" and record.sources):
         sources = dict.fromkeys((record.id, *record.sources, *hit.copies))
         record = replace(record, sources=tuple(sources))
-    return Item(record, hit.score, hit.why)
+    return Item(record, hit.score, {cue: part for cue, part in hit.why.items() if part})
 
 
 def _checked_ids(ids: Iterable[str]) -> frozenset[str]:

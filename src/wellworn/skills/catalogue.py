@@ -37,13 +37,11 @@ class _Cache:
         return self._catalogues.put(tx.scope, _caught_up(known, tx))
 
 
-def served_by(scope: Scope, tx: Transaction) -> dict[int, Trigger]:
-    return scope.engine.part(_Cache).get(tx).triggers
+def served_by(scope: Scope, tx: Transaction) -> Catalogue:
+    return scope.engine.part(_Cache).get(tx)
 
 
-def vectors(scope: Scope) -> dict[int, Scores]:
-    with scope.read() as tx:
-        current = scope.engine.part(_Cache).get(tx)
+def vectors(scope: Scope, current: Catalogue) -> dict[int, Scores]:
     if missing := current.triggers.keys() - current.vectors.keys():
         current.vectors.update(scope.vectors(missing))
         for seq in missing:

@@ -26,6 +26,7 @@ _draws = random.Random()
 @dataclass(frozen=True)
 class _Candidate:
     scope: Scope
+    listing: catalogue.Catalogue
     seq: int
     trigger: Trigger
     utility_weight: float
@@ -72,11 +73,11 @@ def withheld(settings: Settings, record: Record) -> bool:
 
 def _candidates(scope: Scope, domain: str | None) -> list[_Candidate]:
     with scope.read() as tx:
-        triggers = catalogue.served_by(scope, tx)
+        listing = catalogue.served_by(scope, tx)
         weight = scope.settings_in(tx).skill_utility_weight
     return [
-        _Candidate(scope, seq, trigger, weight)
-        for seq, trigger in triggers.items()
+        _Candidate(scope, listing, seq, trigger, weight)
+        for seq, trigger in listing.triggers.items()
         if domain is None or trigger.skill.domain in (None, domain)
     ]
 
@@ -121,8 +122,8 @@ def _by_wording(
 
 def _meanings(candidates: list[_Candidate], vector: Scores) -> dict[tuple[str, int], float]:
     meanings = {}
-    for name, scope in {c.scope.name: c.scope for c in candidates}.items():
-        for seq, own in catalogue.vectors(scope).items():
+    for name, one in {c.scope.name: c for c in candidates}.items():
+        for seq, own in catalogue.vectors(one.scope, one.listing).items():
             meanings[name, seq] = float(own @ vector)
     return meanings
 

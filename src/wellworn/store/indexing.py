@@ -74,14 +74,14 @@ def times(tx: Transaction, seqs: Collection[int]) -> dict[str, datetime]:
 
 
 def with_standing(tx: Transaction, seqs: Collection[int], session: str | None) -> list[int]:
-    """Those that are pinned, have helped, have several sources or belong to the session."""
+    """Those that are pinned, have helped, have three sources or belong to the session."""
     return tx.column(
         """
         SELECT seq FROM records WHERE scope = :scope AND seq IN :seqs
         AND (pinned = 1 OR helped > 0 OR sources LIKE :several OR session = :session)
         """,
         seqs=seqs,
-        several="%,%",
+        several="%,%,%",
         session=session or "",
     )
 

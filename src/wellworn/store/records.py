@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from wellworn.base.times import from_micros, offset_minutes, to_micros
-from wellworn.records import Kind, Record
+from wellworn.records import Kind, Record, StoredMessage
 from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction
 from wellworn.text.tokens import count_tokens
@@ -80,9 +80,13 @@ def _decode(row: Row, scope: str) -> Record:
     if metadata:
         values["metadata"] = msgspec.json.decode(metadata)
     if sources:
-        values["sources"] = msgspec.json.decode(sources)
+        values["sources"] = tuple(msgspec.json.decode(sources))
     if data:
         values.update(msgspec.json.decode(data))
+    elif values["kind"] == "message":  # Nothing is left to convert, and recall reads dozens.
+        message = object.__new__(StoredMessage)
+        message.__dict__.update({"metadata": {}}, **values)
+        return message
     return msgspec.convert(values, Record.classes[values["kind"]])
 
 
