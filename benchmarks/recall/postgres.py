@@ -10,6 +10,8 @@ import time
 from dataclasses import replace
 from statistics import fmean
 
+import psycopg
+
 from benchmarks.support.conversations import load_locomo
 from benchmarks.support.embeddings import CachedEmbedder
 from benchmarks.support.tables import print_table
@@ -44,6 +46,8 @@ def main():
     parser.add_argument("locomo")
     parser.add_argument("url")
     options = parser.parse_args()
+    with psycopg.connect(options.url) as connection:  # Or the last row would measure the cache.
+        connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
     histories, embedder, rows = load_locomo(options.locomo), CachedEmbedder(), []
     for name, db in (("SQLite", ":memory:"), ("PostgreSQL", options.url)):
         with Memory(db, embedder=embedder) as memory:

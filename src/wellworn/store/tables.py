@@ -88,8 +88,9 @@ def _select(table: Table) -> str:
 
 def dump(tx: Transaction, table: Table) -> Iterator[dict[str, Any]]:
     """All of the scope's rows, in key order."""
-    order = ", ".join(("scope", *table.key))
-    onwards = f" AND ({order}) > (:scope{''.join(f', :{name}' for name in table.key)})"
+    # With `scope` in the compared row too, SQLite would start each page from the scope's first.
+    order = ", ".join(table.key)
+    onwards = f" AND ({order}) > ({', '.join(f':{name}' for name in table.key)})"
     last: dict[str, Any] = {}
     while rows := tx.rows(
         f"{_select(table)}{onwards if last else ''} ORDER BY {order} LIMIT {_PAGE}", **last
