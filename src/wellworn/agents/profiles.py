@@ -61,10 +61,11 @@ def replay(w: Writer, names: Collection[str], since: int = 0) -> None:
 def _follow_new_demands(w: Writer) -> bool:
     """If the demands have changed, derives every disposition from the start, and says so."""
     digest = hash_term(msgspec.json.encode(w.settings.capability_demands, order="sorted").decode())
-    if is_new := state.get(w.tx, _DEMANDS) != digest:
-        state.put(w.tx, _DEMANDS, digest)
-        _replay(w, profiles.names(w.tx), since=0)
-    return is_new
+    if state.get(w.tx, _DEMANDS) == digest:
+        return False
+    state.put(w.tx, _DEMANDS, digest)
+    _replay(w, profiles.names(w.tx), since=0)
+    return True
 
 
 def _replay(w: Writer, names: Collection[str], since: int) -> None:
