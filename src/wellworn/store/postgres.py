@@ -1,57 +1,52 @@
-"""The shared store: pooled connections to PostgreSQL, with the tables in a schema of their own."""
+"""The shared store: PostgreSQL, with the tables in a schema of their own.
 
+Nothing outlives a transaction: no setting, lock or prepared statement. A pooler such as PgBouncer
+may therefore give each transaction another session, and that session to another program after.
+"""
+
+import os
+import re
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
+from weakref import WeakSet
 
 import psycopg
+from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
-from psycopg_pool import ConnectionPool
 
 from wellworn.errors import InvalidInput, StoreError
 from wellworn.store import schema, served, tables
 from wellworn.store.database import Connection
 from wellworn.store.postgres_connection import NumberLoader, PostgresConnection, translated_errors
-
-Raw: TypeAlias = psycopg.Connection[Any]
-Pool: TypeAlias = ConnectionPool[Raw]
+from wellworn.store.postgres_pool import Pool, Raw, Use
 
 _SCHEMA = "wellworn"
 _MIGRATION_LOCK = 0x57_57_52_4E
-_POOL_SIZE = 10
-_SCRATCH_POOL_SIZE = 4
 _CONNECT_SECONDS = 10
 _SCRATCH_SECONDS = 1.0
-_BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-# A writer holds its scope's row lock, so each statement must see the latest commit.
-_BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
+# In libpq's `options`, a backslash escapes a space.
+_SEARCH_PATH_OPTION = re.compile(r"(?<!\S)(?:-c\s*|--)search[_-]path=((?:\\.|\S)*)", re.IGNORECASE)
 
 
 class PostgresDatabase:
     def __init__(self, url: str, timeout: float) -> None:
-        try:
-            parts = conninfo_to_dict(url)
-        except psycopg.ProgrammingError:  # Its message may quote the password.
-            raise InvalidInput(
-                "The database URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
-                "with special characters percent-encoded."
-            ) from None
-        self._url, self._timeout = url, timeout
+        parts = _parsed(url)
         self._place = f"The store {parts.get('dbname', '')} on {parts.get('host', 'localhost')}"
-        self._names_its_schema = "search_path" in str(parts.get("options", ""))
-        self._options: dict[str, Any] = {
-            "autocommit": True,
-            "client_encoding": "utf8",
-            "connect_timeout": parts.get("connect_timeout", _CONNECT_SECONDS),
-            "fallback_application_name": "wellworn",
-        }
+        self._search_path = _take_search_path(parts)
+        self._timeout = max(timeout, _SCRATCH_SECONDS)
+        self._begin = _begin_statements(self._search_path or f"{_SCHEMA}, public", timeout)
+        self._pool = Pool(partial(_connect, parts), self._place)
         self._held = threading.local()
-        self._migrate()
-        self._main = self._pool(_POOL_SIZE, timeout, durable=True)
-        self._scratch = self._pool(_SCRATCH_POOL_SIZE, _SCRATCH_SECONDS, durable=False)
+        _databases.add(self)
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -59,22 +54,21 @@ class PostgresDatabase:
         if held := getattr(self._held, "connection", None):
             yield held
             return
-        with self._transaction(self._main, _BEGIN_READ) as connection:
+        with self._transaction("read", self._timeout) as connection:
             self._held.connection = connection
             try:
                 yield connection
             finally:
                 self._held.connection = None
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
-        with self._transaction(self._main, _BEGIN_WRITE) as connection:
-            yield connection
+    def write(self) -> AbstractContextManager[Connection]:
+        return self._transaction("write", self._timeout)
 
-    @contextmanager
-    def scratch(self) -> Iterator[Connection]:
-        with self._transaction(self._scratch, _BEGIN_WRITE) as connection:
-            yield connection
+    def scratch(self) -> AbstractContextManager[Connection]:
+        return self._transaction("scratch", _SCRATCH_SECONDS)
+
+    def turn(self, scope: str) -> AbstractContextManager[None]:
+        return self._pool.turn(scope, self._timeout)
 
     def scrub(self, *, wait: bool) -> bool:
         return True  # Dead rows are the server's to vacuum; docs/deployment.md says what remains.
@@ -98,67 +92,38 @@ class PostgresDatabase:
         return []
 
     def close(self) -> None:
-        self._scratch.close()
-        self._main.close()
+        self._pool.close()
+
+    def disown_connections(self) -> None:
+        self._pool.disown_inherited()
+        self._held = threading.local()
 
     @contextmanager
-    def _transaction(self, pool: Pool, begin: str) -> Iterator[Connection]:
-        if pool.closed:
-            raise StoreError(f"{self._place} is closed. Open a new Memory.")
-        with translated_errors(self._place):
-            raw = _begun(pool, begin)
-            try:
-                yield PostgresConnection(raw)
-                raw.commit()
-            finally:
-                if raw.info.transaction_status != TransactionStatus.IDLE:
-                    with suppress(psycopg.Error):  # The pool discards a broken connection.
-                        raw.rollback()
-                pool.putconn(raw)
-
-    def _pool(self, size: int, timeout: float, durable: bool) -> Pool:
-        return ConnectionPool(
-            self._url,
-            kwargs=self._options,
-            configure=lambda raw: self._configure(raw, durable),
-            min_size=1,
-            max_size=size,
-            timeout=max(timeout, _SCRATCH_SECONDS),
-            # Retries back off; giving up early lets the next caller reconnect at once.
-            reconnect_timeout=3,
-            num_workers=1,
-            open=True,
-        )
-
-    def _configure(self, raw: Raw, durable: bool = True) -> None:
-        raw.adapters.register_loader("numeric", NumberLoader)
-        settings = [f"lock_timeout = {max(1, int(self._timeout * 1000))}", "jit = off"]
-        # Every query has its index, but a plan made while a table was small would scan it.
-        settings += ["enable_seqscan = off"]
-        settings += [] if self._names_its_schema else [f"search_path = {_SCHEMA}, public"]
-        settings += [] if durable else ["synchronous_commit = off"]
-        raw.execute("; ".join(f"SET {setting}" for setting in settings).encode())
-
-    def _migrate(self) -> None:
+    def _transaction(self, use: Use, timeout: float) -> Iterator[Connection]:
         with (
             translated_errors(self._place),
-            closing(psycopg.connect(self._url, **self._options)) as raw,
+            self._pool.transaction(use, self._begin[use], timeout) as raw,
         ):
-            self._configure(raw)
-            connection = PostgresConnection(raw)
+            yield PostgresConnection(raw)
+
+    def _migrate(self) -> None:
+        # A wrong address or password is reported at once, and not waited out as an outage.
+        with self._transaction("read", timeout=0) as connection:
             if self._version(connection) == schema.FORMAT_VERSION:
                 return
-            connection.rows("SELECT pg_advisory_lock(:key)", {"key": _MIGRATION_LOCK})
-            with raw.transaction():
-                version = self._version(connection)  # Another server may have been first.
-                if version == 0 and not self._names_its_schema and not _has_schema(connection):
-                    connection.run(f"CREATE SCHEMA {_SCHEMA}")
-                schema.migrate(connection, version)
-                for statement in served.SCHEMA:
-                    connection.run(statement)
+        with self.write() as connection:
+            _wait_to_migrate(connection)
+            version = self._version(connection)
+            if version == schema.FORMAT_VERSION:  # Another server was first.
+                return
+            if version == 0 and not self._search_path and not _has_schema(connection):
+                connection.run(f"CREATE SCHEMA {_SCHEMA}")
+            schema.migrate(connection, version)
+            for statement in served.SCHEMA:
+                connection.run(statement)
 
     def _version(self, connection: Connection) -> int:
-        home = "current_schema()" if self._names_its_schema else f"'{_SCHEMA}'"
+        home = "current_schema()" if self._search_path else f"'{_SCHEMA}'"
         rows = connection.rows(f"SELECT tablename FROM pg_tables WHERE schemaname = {home}")
         names = {name for (name,) in rows}
         if not names:
@@ -177,15 +142,71 @@ def _has_schema(connection: Connection) -> bool:
     return bool(connection.rows(f"SELECT 1 FROM pg_namespace WHERE nspname = '{_SCHEMA}'"))
 
 
-def _begun(pool: Pool, begin: str) -> Raw:
-    """A connection in a transaction. A restart of the server leaves dead ones to get past."""
-    for remaining in reversed(range(pool.max_size + 1)):
-        raw = pool.getconn()
-        try:
-            raw.execute(begin.encode(), prepare=False)
-            break
-        except psycopg.OperationalError:
-            pool.putconn(raw)
-            if not remaining:
-                raise
+def _wait_to_migrate(connection: Connection) -> None:
+    """Another server's migration may take longer than any write should wait."""
+    ((usual,),) = connection.rows("SHOW lock_timeout")
+    connection.run("SET LOCAL lock_timeout = 0")
+    connection.rows("SELECT pg_advisory_xact_lock(:key)", {"key": _MIGRATION_LOCK})
+    connection.rows("SELECT set_config('lock_timeout', :usual, true)", {"usual": usual})
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    try:
+        return dict(conninfo_to_dict(url))
+    except psycopg.ProgrammingError:  # Its message may quote the password.
+        raise InvalidInput(
+            "The database URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+            "with special characters percent-encoded."
+        ) from None
+
+
+def _take_search_path(parts: dict[str, Any]) -> str | None:
+    """Removes it from the URL's `options`, which a pooler would refuse or ignore."""
+    options = parts.get("options", "")
+    if not (paths := _SEARCH_PATH_OPTION.findall(options)):
+        return None
+    parts["options"] = _SEARCH_PATH_OPTION.sub("", options).strip()
+    return re.sub(r"\\(.)", r"\1", paths[-1])
+
+
+def _connect(parts: dict[str, Any]) -> Raw:
+    defaults = {"connect_timeout": _CONNECT_SECONDS, "fallback_application_name": "wellworn"}
+    parts = {**defaults, **parts, "client_encoding": "utf8"}
+    raw = psycopg.connect(autocommit=True, prepare_threshold=None, **parts)
+    raw.adapters.register_loader("numeric", NumberLoader)
     return raw
+
+
+def _begin_statements(search_path: str, timeout: float) -> dict[Use, bytes]:
+    """For each use, what begins a transaction and makes its settings in one round trip."""
+    settings = {
+        "search_path": search_path,
+        "lock_timeout": str(max(1, int(timeout * 1000))),
+        "jit": "off",
+        # Every query has its index, but statistics from when a table was small would scan it.
+        "enable_seqscan": "off",
+    }
+
+    def begin(isolation: str, **more: str) -> bytes:
+        calls = sql.SQL(", ").join(
+            sql.SQL("set_config({}, {}, true)").format(name, value)
+            for name, value in (settings | more).items()
+        )
+        return f"BEGIN ISOLATION LEVEL {isolation}; SELECT {calls.as_string()}".encode()
+
+    return {
+        "read": begin("REPEATABLE READ READ ONLY"),
+        # A writer holds its scope's row lock, so each statement must see the latest commit.
+        "write": begin("READ COMMITTED"),
+        "scratch": begin("READ COMMITTED", synchronous_commit="off"),
+    }
+
+
+def _after_fork() -> None:
+    for database in _databases:
+        database.disown_connections()
+
+
+_databases: WeakSet[PostgresDatabase] = WeakSet()
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(after_in_child=_after_fork)
