@@ -1,6 +1,10 @@
-"""Writes a store, a backup and a directory in the current format. Never redo a released one."""
+"""Writes a store, a backup and a directory in the current format, in place of any earlier ones.
+
+Run `python -m tests.promises.sample` after each change to a format that is not yet released.
+"""
 
 import gzip
+import shutil
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +13,9 @@ from tests.support.embedders import Hashing
 from tests.support.work import record_refunds
 from wellworn import Memory, backup
 from wellworn.store.schema import FORMAT_VERSION
+
+# The latest format that users have. Its sample, and every earlier one, is never written again.
+RELEASED = 1
 
 
 def fill(memory):
@@ -23,10 +30,13 @@ def fill(memory):
 
 
 def main():
+    if FORMAT_VERSION <= RELEASED:
+        raise SystemExit(f"Format {FORMAT_VERSION} is released. Add a migration instead.")
     folder, now = (
         Path(__file__).with_name(f"format-{FORMAT_VERSION}"),
         datetime(2026, 6, 1, tzinfo=UTC),
     )
+    shutil.rmtree(folder, ignore_errors=True)
     (folder / "directory").mkdir(parents=True)
     (folder / "directory/house.md").write_text("The boiler is in the cellar.\n")
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,14 +1,15 @@
-import gzip
-import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from tests.promises.stores import assert_whole, install
 from tests.promises.surface import surface
 from tests.support.embedders import Hashing
-from wellworn import Record, restore
-from wellworn.store.schema import FORMAT_VERSION
+from wellworn import restore
+from wellworn.store.schema import FORMAT_VERSION, blank_store
 
 HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format-*"))
@@ -19,24 +20,23 @@ def test_the_public_surface_is_as_recorded():
     assert surface() == (HERE / "surface.txt").read_text().splitlines()
 
 
-def test_this_format_has_a_sample():
-    assert HERE / f"format-{FORMAT_VERSION}" in FORMATS, "run python -m tests.promises.sample"
+def test_this_format_has_a_sample_with_its_schema(tmp_path):
+    advice, sample = "run python -m tests.promises.sample", HERE / f"format-{FORMAT_VERSION}"
+    assert sample in FORMATS, advice
+    install(sample, tmp_path / "sample.db")
+    query = "SELECT name, sql FROM sqlite_master ORDER BY name"
+    with closing(sqlite3.connect(tmp_path / "sample.db")) as stored, blank_store() as blank:
+        assert stored.execute(query).fetchall() == blank.rows(query), advice
 
 
 @pytest.mark.parametrize("sample", FORMATS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("form", ["store", "backup", "directory"])
 def test_what_a_release_stored_opens_whole(sample, form, db, open_memory, tmp_path):
     if form == "store":
-        (db := tmp_path / "old.db").write_bytes(gzip.decompress((sample / "store.gz").read_bytes()))
+        install(sample, db)
     elif form == "backup":
         restore(sample / "backup", db=db)
     memory = open_memory(db, embedder=Hashing(), settings={"background": False})
     if form == "directory":
         memory.sync(shutil.copytree(sample / "directory", tmp_path / "directory"))
-    expected = json.loads((sample / "records.json").read_text())
-    found = [version for record in memory.records() for version in memory.history(record.id)]
-    assert found == [Record.from_dict(version) for version in expected]
-    assert "Oslo" in memory.recall("Where does Ana live?").items[0].text
-    assert memory.recall("refund order 9").items[0].kind == "skill"
-    assert memory.agent("billing").track_record().overall.tasks == 5
-    assert memory.remember("an erased remark", key="gone").entries[0].status == "skipped"
+    assert_whole(memory, sample)

@@ -29,7 +29,7 @@ from wellworn.store.transaction import Transaction
 BACKUP_VERSION = 1
 MAX_LINE_BYTES = 64 * 1024 * 1024
 
-_REBUILT_TABLES = ("blocks", "removals")
+_REBUILT_TABLES = ("blocks", "removals", "checkpoints", "past_claims")
 _ROWS_PER_LOAD = 500
 
 

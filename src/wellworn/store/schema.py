@@ -26,15 +26,16 @@ def refuse_if_newer(version: int, place: str) -> None:
         )
 
 
-def migrate(connection: Connection, version: int) -> None:
-    """Brings a store at `version` (0 if new) up to date, inside the caller's transaction."""
-    for path in (path for step in _MIGRATIONS[version:] for path in sorted(step.glob("*.sql"))):
+def migrate(connection: Connection, version: int, target: int = FORMAT_VERSION) -> None:
+    """Brings a store at `version` (0 if new) to `target`, inside the caller's transaction."""
+    steps = _MIGRATIONS[version:target]
+    for path in (path for step in steps for path in sorted(step.glob("*.sql"))):
         script = _in_dialect(re.sub(r"--.*", "", path.read_text("utf-8")), connection.dialect)
         for statement in filter(str.strip, script.split(";")):
             connection.run(statement)
     if connection.dialect == "sqlite":
         _advise_planner(connection)
-    meta.put(connection, "format", str(FORMAT_VERSION))
+    meta.put(connection, "format", str(target))
 
 
 def _advise_planner(connection: Connection) -> None:
