@@ -1,13 +1,12 @@
 """Makes passages and vectors again from the records, a batch to a transaction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
+from wellworn.core.maintenance import WRITE_RECORDS, record_batches
 from wellworn.core.scope import Scope
 from wellworn.records import Record
 from wellworn.store import lookups, passages, records
 from wellworn.store.transaction import Transaction
-
-_BATCH = 256
 
 
 def embed_missing(scope: Scope) -> Iterator[int]:
@@ -27,17 +26,23 @@ def _index_again(
     after = 0
     while True:
         with scope.read() as tx:
-            seqs = next_seqs(tx, after, _BATCH)
-            versions = [version for history in _histories(tx, seqs).values() for version in history]
+            seqs = next_seqs(tx, after, WRITE_RECORDS)
         if not seqs:
             return
-        with scope.write(prepare=versions) as w:
-            for seq, history in _histories(w.tx, seqs).items():
-                passages.delete(w.tx, seq)  # Or their vectors would be reused.
-                w.rewrite(history)
+        for batch in record_batches(scope, seqs):
+            _index_batch(scope, batch)
+            yield len(batch)
         after = seqs[-1]
-        yield len(seqs)
 
 
-def _histories(tx: Transaction, seqs: list[int]) -> dict[int, list[Record]]:
+def _index_batch(scope: Scope, seqs: Sequence[int]) -> None:
+    with scope.read() as tx:
+        versions = [version for history in _histories(tx, seqs).values() for version in history]
+    with scope.write(prepare=versions) as w:
+        for seq, history in _histories(w.tx, seqs).items():
+            passages.delete(w.tx, seq)  # Or their vectors would be reused.
+            w.rewrite(history)
+
+
+def _histories(tx: Transaction, seqs: Sequence[int]) -> dict[int, list[Record]]:
     return {seq: records.history(tx, record) for seq, record in records.by_seq(tx, seqs).items()}

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from wellworn.records.skill import Check, Skill, SkillStep
 from wellworn.skills.conformance import is_required, performs
@@ -29,9 +28,9 @@ class Case:
     """What the successes have in common."""
     least_support: int = 1
 
-    @cached_property
-    def vocabulary(self) -> dict[Trace, set[str]]:
-        return {trace: _vocabulary(trace) for trace in (*self.successes, *self.failures)}
+    @property
+    def traces(self) -> tuple[Trace, ...]:
+        return (*self.successes, *self.failures)
 
     def shows(self, trace: Trace, step: SkillStep) -> bool:
         """Whether the trace took this step. A step in prose is judged by its terms."""
@@ -41,7 +40,7 @@ class Case:
             return False
         text = SLOT.sub(" ", call_text(step))
         tools = {word.key for word in tokens(text) if "_" in word.text}
-        terms, known = cue_terms(text), self.vocabulary[trace]
+        terms, known = cue_terms(text), trace.vocabulary
         return tools <= known and 2 * len(known.intersection(terms)) >= len(terms)
 
     def followers(self, traces: Sequence[Trace]) -> list[Trace]:
@@ -49,14 +48,6 @@ class Case:
         # Prose adds advice that no trace spells out, so it is held to most of its steps.
         needed = len(required) if self.skill.origin == "aligned" else len(required) // 2 + 1
         return [t for t in traces if sum(self.shows(t, step) for step in required) >= needed]
-
-
-def _vocabulary(trace: Trace) -> set[str]:
-    texts = [trace.task, trace.episode.lesson or ""]
-    for call in trace.calls:
-        texts += [call.head, *call.fields, *call.fields.values(), call.observation[:500]]
-    text = " ".join(texts)
-    return {*cue_terms(text), *(word.key for word in tokens(text))}
 
 
 # Each check returns what is wrong, or nothing.
@@ -96,7 +87,7 @@ def _slots_for_variation(case: Case) -> str | None:
     given = {value.key for trace in case.successes for value in trace.values} & fixed
     for word in given:
         if (
-            sum(word in case.vocabulary[t] or _has(t, word) for t in case.successes)
+            sum(word in t.vocabulary or _has(t, word) for t in case.successes)
             <= len(case.successes) / 2
         ):
             return "a value that differs between episodes is not a slot"
@@ -155,7 +146,7 @@ def _covers_pitfalls(case: Case) -> str | None:
 
 def _within_evidence(case: Case) -> str | None:
     claimed = cue_terms(case.skill.description)
-    seen = set[str]().union(*case.vocabulary.values()).intersection(claimed)
+    seen = {word for word in claimed if any(word in t.vocabulary for t in case.traces)}
     return "it claims tasks that no episode shows" if 3 * len(seen) < len(claimed) else None
 
 

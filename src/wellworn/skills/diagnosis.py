@@ -51,7 +51,7 @@ def failure_of(trace: Trace, call: Call) -> str:
     """A failed call and its error, in words that fit any task that meets it."""
     error = error_of(call)
     ids = {word.key for word in tokens(error) if is_serial(word.text) and len(word.text) > 3}
-    error = masked(error, {*ids, *particulars_of(trace), call.clue or ""}).rstrip(".")
+    error = masked(error, {*ids, *trace.identifiers, call.clue or ""}).rstrip(".")
     return f"`{name_of(trace, call)}` can fail" + (f' with "{error}"' if error else "")
 
 
@@ -71,13 +71,6 @@ def written(call: Call) -> str:
         return excerpt(call.fields[COMMAND], _CALL_CHARS)
     arguments = ", ".join(f"{name}={value}" for name, value in call.fields.items())
     return excerpt(f"{call.tool}({arguments})", _CALL_CHARS)
-
-
-def particulars_of(trace: Trace) -> set[str]:
-    """In lower case, the ids that it was given or used, and the names that it acted on."""
-    given = [trace.task, *(text for call in trace.calls for text in call.fields.values())]
-    ids = {word.key for text in given for word in tokens(text) if is_serial(word.text)}
-    return ids | {word.key for word in trace.particulars if word in trace.values}
 
 
 def masked(text: str, particulars: Collection[str]) -> str:

@@ -124,8 +124,9 @@ def release(w: Writer, skill_id: str) -> None:
 
 def shelve(w: Writer, ids: Collection[str], *, archived: bool) -> None:
     """Archives episodes behind their skill, or brings them back. A pinned one stays in view."""
-    for episode in records.by_id(w.tx, ids).values():
-        if archived and episode.status == "active" and not episode.pinned:
+    due = store.with_status(w.tx, ids, "active" if archived else "archived")
+    for episode in records.by_id(w.tx, due).values():
+        if archived and not episode.pinned:
             w.amend(replace(episode, status="archived"))
-        elif not archived and episode.status == "archived":
+        elif not archived:
             w.amend(replace(episode, status="active"))

@@ -1,8 +1,9 @@
 """Sleep's phase for skills: review new episodes, cluster them, and learn from each cluster."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
-from wellworn.base.batching import batches
+from wellworn.core.maintenance import record_batches, reported
 from wellworn.core.scope import Scope
 from wellworn.records import Skill
 from wellworn.results import Change
@@ -14,9 +15,11 @@ from wellworn.skills.revision import Allowance, Judge
 from wellworn.store import records
 from wellworn.store import skills as store
 from wellworn.store.skills import Evidence
+from wellworn.store.sleep import stored_chars
 from wellworn.store.transaction import Transaction
 
-BATCH = 2000
+BATCH, BATCH_CHARS = 2000, 6_000_000
+"""Episodes are studied this many at a time, and fewer if they are long."""
 LOOSE = 500
 """How many earlier successes that taught nothing yet are clustered again with the new ones."""
 
@@ -28,11 +31,17 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
         settings, waiting = scope.settings_in(tx), [row.record for row in store.queued(tx)]
     calls = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
     judge, reviewer = Judge(scope, settings, Allowance(calls)), Allowance(calls)
-    for ids in batches(waiting[:BATCH] if dry_run else waiting, BATCH):
+    if not dry_run:
+        saving.follow_service(scope)
+    for ids in record_batches(scope, waiting, BATCH, BATCH_CHARS):
         if not dry_run:
-            changes += _study(judge, reviewer, ids)
+            with reported(changes, "Reviewing episodes", "episode"):
+                changes += _study(judge, reviewer, ids)
         if settings.learn_skills:
-            changes += _mine(judge, ids, dry_run)
+            with reported(changes, "Grouping episodes", "skill"):
+                _mine(judge, ids, changes, dry_run)
+        if dry_run:
+            break
     if not dry_run:
         saving.follow_service(scope)
     errors = dict.fromkeys([*reviewer.errors, *judge.allowance.errors])
@@ -55,32 +64,52 @@ def _study(judge: Judge, reviewer: Allowance, ids: Sequence[str]) -> list[Change
     return changes
 
 
-def _mine(judge: Judge, ids: Sequence[str], dry_run: bool) -> list[Change]:
-    scope, changes = judge.scope, []
+def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool) -> None:
+    scope = judge.scope
     with scope.read() as tx:
         revision, skills = tx.revision, all_skills(tx)
         fresh = sorted((row for row in store.evidence(tx, ids) if row.queued), key=_arrival)
-        loose = [row for row in evidence.latest(tx, None, LOOSE) if not row.queued]
+        loose = _loose(tx)
         rows = {row.record: row for row in (*fresh, *loose)}
         traces = evidence.read(tx, [*fresh, *loose])
-    miner = Miner(scope, skills, judge.settings.skill_min_successes)
+    miner = Miner(scope, skills, judge.settings.skill_min_successes, changes)
     owners = {row.record: row.skill for row in fresh}
-    done = set(ids)
-    for cluster in miner.clusters(traces[: len(fresh)], traces[len(fresh) :], owners):
-        with scope.read() as tx:
-            undone = _complete(tx, cluster, rows)
-        decision = judge.decide(cluster, undone)
-        if dry_run:
-            changes += saving.describe(cluster, decision)
-            continue
-        saved = saving.save(scope, cluster, decision, rows)
-        changes += saved or []
-        if saved is None or decision.action == "deferred":
-            done.difference_update(trace.id for trace in cluster.joining)
+    clusters = miner.clusters(traces[: len(fresh)], traces[len(fresh) :], owners)
+    done = set(ids) - miner.failed
+    for cluster in clusters:
+        joining, is_settled = [trace.id for trace in cluster.joining], False
+        with reported(changes, "Learning a skill", "skill", joining):
+            is_settled = _learn_from(judge, cluster, rows, changes, dry_run)
+        cluster.earlier = []  # Or every cluster's would stay in memory to the end.
+        if not is_settled:
+            done.difference_update(joining)
     if not dry_run:
         with scope.write() as w:
             store.dequeue(w.tx, done, revision)
-    return changes
+
+
+def _loose(tx: Transaction) -> list[Evidence]:
+    """The latest episodes that taught nothing yet, up to half of what a batch may hold."""
+    latest = [row for row in evidence.latest(tx, None, LOOSE) if not row.queued]
+    latest.sort(key=_arrival, reverse=True)
+    sizes = stored_chars(tx, [row.record for row in latest])
+    totals = accumulate(sizes[row.record] for row in latest)
+    return [row for row, total in zip(latest, totals, strict=True) if 2 * total <= BATCH_CHARS]
+
+
+def _learn_from(
+    judge: Judge, cluster: Cluster, rows: dict[str, Evidence], changes: list[Change], dry_run: bool
+) -> bool:
+    """Returns whether the cluster's episodes may leave the queue."""
+    with judge.scope.read() as tx:
+        undone = _complete(tx, cluster, rows)
+    decision = judge.decide(cluster, undone)
+    if dry_run:
+        changes += saving.describe(cluster, decision)
+        return False
+    saved = saving.save(judge.scope, cluster, decision, rows)
+    changes += saved or []
+    return saved is not None and decision.action != "deferred"
 
 
 def _arrival(row: Evidence) -> int:

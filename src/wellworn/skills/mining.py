@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from wellworn.base.values import new_id
+from wellworn.core.maintenance import reported
 from wellworn.core.scope import Scope
 from wellworn.index.arrays import Scores
 from wellworn.records import Skill
+from wellworn.results import Change
 from wellworn.skills import clustering, conformance, drafting
 from wellworn.skills.evidence import Cluster, is_whole
 from wellworn.skills.matching import Task, Trigger
@@ -47,8 +49,12 @@ def blank(scope: Scope, like: Trace) -> Skill:
 class Miner:
     """Sorts one batch of episodes."""
 
-    def __init__(self, scope: Scope, skills: Sequence[Skill], least: int) -> None:
-        self._scope, self._least = scope, least
+    def __init__(
+        self, scope: Scope, skills: Sequence[Skill], least: int, changes: list[Change]
+    ) -> None:
+        self._scope, self._least, self._changes = scope, least, changes
+        self.failed: set[str] = set()
+        """The episodes of groups that could not be drafted. `changes` gets the report."""
         self._claimants = [_Claimant(Cluster(skill), Trigger(skill)) for skill in skills]
 
     def clusters(
@@ -138,8 +144,12 @@ class Miner:
 
     def _place(self, group: list[Trace]) -> None:
         """Adds a group to the skill that has its procedure, or else makes it a cluster."""
-        cluster = Cluster(None, group)
-        draft = drafting.draft(blank(self._scope, group[0]), cluster.successes)
+        cluster, ids, draft = Cluster(None, group), [trace.id for trace in group], None
+        with reported(self._changes, "Drafting a skill", "skill", ids):
+            draft = drafting.draft(blank(self._scope, group[0]), cluster.successes)
+        if draft is None:
+            self.failed.update(ids)
+            return
         new = _Claimant(cluster, Trigger(draft))
         for known in self._claimants:
             if known.covers(group[0]) and _is_same_work(known, new):

@@ -54,7 +54,7 @@ def _recurring(
     """The commonest texts, once the ids of single episodes are out of them."""
     if not any(texts):
         return []
-    particulars = set[str]().union(*map(diagnosis.particulars_of, traces))
+    particulars = set[str]().union(*(trace.identifiers for trace in traces))
     counts = Counter(diagnosis.masked(excerpt(t, _LESSON_CHARS), particulars) for t in texts if t)
     return [text for text, count in counts.most_common(most) if count >= least]
 

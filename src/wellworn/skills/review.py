@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wellworn.base.batching import batches
 from wellworn.core.consult import consult
 from wellworn.core.labels import clean_text
+from wellworn.core.maintenance import record_batches
 from wellworn.core.scope import Scope
 from wellworn.errors import ModelError
 from wellworn.records import Episode
@@ -16,7 +16,6 @@ from wellworn.skills.wording import cue_terms, excerpt
 from wellworn.store import records
 
 _NOTE_CHARS = 300
-_WRITE_BATCH = 200
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,11 @@ class _Review:
 def annotate(scope: Scope, traces: Sequence[Trace], allowance: Allowance) -> None:
     """The model reads the latest failures, as many as its allowance. The rest are read by rule."""
     reviewed = [(trace.episode, _reviewed(scope, trace, allowance)) for trace in reversed(traces)]
-    changed = [(old, new) for old, new in reviewed if new != old]
-    for batch in batches(changed, _WRITE_BATCH):
+    changed = {old.id: (old, new) for old, new in reviewed if new != old}
+    for ids in record_batches(scope, list(changed)):
+        batch = [changed[id_] for id_ in ids]
         with scope.write(prepare=[new for old, new in batch if new.lesson != old.lesson]) as w:
-            stored = records.by_id(w.tx, [old.id for old, _ in batch])
+            stored = records.by_id(w.tx, ids)
             for old, new in batch:
                 if stored.get(old.id) == old:
                     # A lesson is searched and served, so it makes a new version.

@@ -1,8 +1,10 @@
 """Stores what was decided for a cluster, unless its episodes or its skill changed meanwhile."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from wellworn.core.maintenance import record_batches
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.records import Skill
@@ -64,7 +66,8 @@ def save(
             decision = replace(decision, skill=saved)
         else:
             saved = _support(w, current or skill, absorbed)
-        _shelve(w, saved, cluster, set(absorbed), rows)
+    formerly = [trace.id for trace in cluster.joining if rows[trace.id].absorbed]
+    _shelve(scope, saved.id, list(dict.fromkeys([*absorbed, *formerly])))
     if saved.status == "withdrawn" and current and current.status != "withdrawn":
         return [Change("withdrawn", saved.id, "too few successes support it now", "skill")]
     return describe(cluster, decision)
@@ -137,27 +140,31 @@ def _latest(ids: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(reversed(ids)))[:MAX_SOURCES][::-1]
 
 
-def _shelve(
-    w: Writer, skill: Skill, cluster: Cluster, absorbed: set[str], rows: Mapping[str, Evidence]
-) -> None:
-    own = [trace.id for trace in cluster.joining if not trace.is_shared]
-    intake.shelve(w, [i for i in own if rows[i].absorbed and i not in absorbed], archived=False)
-    if skill.id in state.get(w.tx, _IN_SERVICE, []):
-        intake.shelve(w, absorbed.intersection(own), archived=True)
+def _shelve(scope: Scope, skill_id: str, ids: Sequence[str]) -> None:
+    """Archives those of these episodes that a served skill stands for, and brings back the rest."""
+    for batch in record_batches(scope, ids):
+        started = time.monotonic()
+        with scope.write() as w:
+            skill = records.get(w.tx, skill_id)
+            is_served = isinstance(skill, Skill) and version_in_service(skill) is not None
+            own = [r for r in store.evidence(w.tx, batch) if r.skill == skill_id and not r.origin]
+            covered = {row.record for row in own if row.absorbed and is_served}
+            intake.shelve(w, covered, archived=True)
+            intake.shelve(w, {row.record for row in own} - covered, archived=False)
+        if len(batch) < len(ids):  # Another process polls for the lock, and needs a gap to get it.
+            time.sleep(time.monotonic() - started)
 
 
 def follow_service(scope: Scope) -> None:
     """Episodes are archived only while their skill is served: not before approval, nor after."""
     with scope.read() as tx:
-        if _served(all_skills(tx)) == set(state.get(tx, _IN_SERVICE, [])):
-            return
-    with scope.write() as w:
-        served, known = _served(all_skills(w.tx)), set(state.get(w.tx, _IN_SERVICE, []))
-        for skill_id in served ^ known:
-            rows = store.behind(w.tx, skill_id)
-            own = [row.record for row in rows if row.absorbed and not row.origin]
-            intake.shelve(w, own, archived=skill_id in served)
-        state.put(w.tx, _IN_SERVICE, sorted(served))
+        served, known = _served(all_skills(tx)), set(state.get(tx, _IN_SERVICE, []))
+        changed = {skill_id: store.behind(tx, skill_id) for skill_id in served ^ known}
+    for skill_id, rows in changed.items():
+        _shelve(scope, skill_id, [row.record for row in rows if row.absorbed])
+    if changed:
+        with scope.write() as w:
+            state.put(w.tx, _IN_SERVICE, sorted(served))
 
 
 def _served(skills: Sequence[Skill]) -> set[str]:

@@ -6,7 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from wellworn.records import Episode, Step, read_outcome
-from wellworn.skills.wording import Token, atoms, find, is_code, is_filler, replace_spans, tokens
+from wellworn.skills.wording import (
+    Token,
+    atoms,
+    cue_terms,
+    find,
+    is_code,
+    is_filler,
+    is_serial,
+    replace_spans,
+    tokens,
+)
 
 # Learning reads this much of an episode, so that a huge one costs no more than a long one.
 MAX_TASK_CHARS = 600
@@ -130,6 +140,22 @@ class Trace:
     def operations(self) -> frozenset[str]:
         """What it did, roughly: enough to compare traces before they are aligned."""
         return frozenset(self.operation(call) for call in self.calls if call.counts)
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        """Its words and their stems."""
+        texts = [self.task, self.episode.lesson or ""]
+        for call in self.calls:
+            texts += [call.head, *call.fields, *call.fields.values(), call.observation[:500]]
+        text = " ".join(texts)
+        return {*cue_terms(text), *(word.key for word in tokens(text))}
+
+    @cached_property
+    def identifiers(self) -> set[str]:
+        """In lower case, the ids that it was given or used, and the names that it acted on."""
+        given = [self.task, *(text for call in self.calls for text in call.fields.values())]
+        ids = {word.key for text in given for word in tokens(text) if is_serial(word.text)}
+        return ids | {word.key for word in self.particulars if word in self.values}
 
     def operation(self, call: Call) -> str:
         """The call's head and, as in `git commit`, a word after it that the task did not give."""

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from wellworn.base.batching import batches
 from wellworn.base.times import from_micros, to_micros
 from wellworn.core import duplicates
+from wellworn.core.maintenance import record_batches, reported
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.records import SERVED_STATUSES, Record, StoredMessage
@@ -24,7 +24,6 @@ from wellworn.store import sleep as rows
 from wellworn.store.sleep import Standing
 from wellworn.store.traces import Trace
 
-_BATCH = 200
 _EXTREME_SHARE = 0.2
 """The share that is promoted, and that the paper's policy prunes."""
 # A smaller batch is ranked together with the records just before it.
@@ -83,18 +82,25 @@ class Consolidation:
         self._scope, self._dry_run = scope, dry_run
         self._settings, self._now = scope.settings, scope.now()
         self._appraiser: Appraiser | None = None
+        self.failures: list[Change] = []
         self.gists = GistWriter(scope, uses_model=scope.llm is not None and not dry_run)
 
     def batches(self, since: int) -> Iterator[Batch]:
         """Works through what changed after the revision `since`."""
         with self._scope.read() as tx:
             pending = rows.unsettled(tx, since)
-        for seqs in batches(pending, _BATCH):
-            batch = self._judge(seqs)
-            if not self._dry_run and (batch.appraisals or batch.reinforced):
-                with self._scope.write() as w:
-                    _commit(w, batch)
+        for seqs in record_batches(self._scope, pending):
+            batch = Batch()
+            with reported(self.failures, "Consolidating a batch"):
+                batch = self._settle(seqs)
             yield batch
+
+    def _settle(self, seqs: Sequence[int]) -> Batch:
+        batch = self._judge(seqs)
+        if not self._dry_run and (batch.appraisals or batch.reinforced):
+            with self._scope.write() as w:
+                _commit(w, batch)
+        return batch
 
     def _judge(self, seqs: Sequence[int]) -> Batch:
         with self._scope.read() as tx:

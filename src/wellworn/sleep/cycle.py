@@ -1,13 +1,14 @@
 """One sleep: enrich, learn, reflect, consolidate, forget.
 
 Every phase commits in short batches and rechecks what it read, so a sleep can be killed, or
-started twice, and the next one carries on.
+started twice, and the next one carries on. A part that fails is reported, and the rest goes on.
 """
 
 import time
 
 from wellworn.agents.reflection import reflect_due
 from wellworn.core import rebuilding, schedule
+from wellworn.core.maintenance import reported
 from wellworn.core.scope import Scope
 from wellworn.facts import enrichment
 from wellworn.results import Change
@@ -24,28 +25,41 @@ _CURSOR = "sleep cursor"
 
 def sleep(scope: Scope, *, dry_run: bool = False) -> SleepReport:
     started = time.monotonic()
-    changes = [] if dry_run else _catch_up(scope)
-    changes += learn(scope, dry_run=dry_run)
-    changes += reflect_due(scope, dry_run=dry_run)
+    changes: list[Change] = []
+    if not dry_run:
+        with reported(changes, "Embedding"):
+            for _ in rebuilding.embed_missing(scope):
+                pass
+        with reported(changes, "Enrichment", "fact"):
+            changes += enrichment.drain(scope)
+    with reported(changes, "Learning skills", "skill"):
+        changes += learn(scope, dry_run=dry_run)
+    with reported(changes, "Reflection", "reflection"):
+        changes += reflect_due(scope, dry_run=dry_run)
     with scope.read() as tx:
         since, revision = state.get(tx, _CURSOR, 0), tx.revision
-    # A restored scope can be behind its own cursor.
-    consolidated, unwritten = _consolidate(
-        scope, since if since <= revision else 0, changes, dry_run
-    )
-    size = _forget(scope, unwritten, changes, dry_run)
-    changes += [] if dry_run else offload(scope)
+    if since > revision:  # A restored scope can be behind its own cursor.
+        since = 0
+    consolidation = Consolidation(scope, dry_run=dry_run)
+    consolidated, unwritten = _consolidate(consolidation, since, changes, dry_run)
+    size = None
+    with reported(changes, "Forgetting"):
+        size = _forget(scope, unwritten, changes, dry_run)
+    if not dry_run:
+        with reported(changes, "Indexing with pgvector"):
+            changes += offload(scope)
     report = SleepReport(
         at=scope.now(),
         seconds=round(time.monotonic() - started, 3),
         consolidated=consolidated,
-        size=size,
+        size=size or forgetting.measure(scope),
         counts=count_actions(changes),
         dry_run=dry_run,
         changes=tuple(changes),
     )
     if revision and not dry_run:  # A scope that was never written to is not created by sleeping.
-        _finish(scope, revision, report)
+        # The cursor stays behind a batch that failed, so that the next sleep comes back to it.
+        _finish(scope, since if consolidation.failures else revision, report)
     return report
 
 
@@ -55,25 +69,17 @@ def recent_sleeps(scope: Scope) -> list[SleepSummary]:
         return [SleepSummary.from_json(body) for body in rows.reports(tx)]
 
 
-def _catch_up(scope: Scope) -> list[Change]:
-    """Finishes what writes left for later: vectors, and the language model's facts."""
-    for _ in rebuilding.embed_missing(scope):
-        pass
-    return enrichment.drain(scope)
-
-
 def _consolidate(
-    scope: Scope, since: int, changes: list[Change], dry_run: bool
+    consolidation: Consolidation, since: int, changes: list[Change], dry_run: bool
 ) -> tuple[int, list[Batch]]:
     """Returns how many records were scored and, in a dry run, the batches it did not write."""
-    consolidation = Consolidation(scope, dry_run=dry_run)
     count, unwritten = 0, []
     for batch in consolidation.batches(since):
         count += batch.consolidated
         changes += batch.changes()
         if dry_run:
             unwritten.append(batch)
-    changes += consolidation.gists.failures
+    changes += [*consolidation.failures, *consolidation.gists.failures]
     return count, unwritten
 
 
@@ -92,8 +98,8 @@ def _forget(scope: Scope, unwritten: list[Batch], changes: list[Change], dry_run
     return size
 
 
-def _finish(scope: Scope, revision: int, report: SleepReport) -> None:
+def _finish(scope: Scope, cursor: int, report: SleepReport) -> None:
     with scope.write() as w:
-        state.put(w.tx, _CURSOR, revision)
+        state.put(w.tx, _CURSOR, cursor)
         rows.add_report(w.tx, report.summary().to_json())
         schedule.note_sleep(w)

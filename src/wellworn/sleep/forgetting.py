@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from wellworn.base.batching import batches
 from wellworn.core import duplicates
+from wellworn.core.maintenance import record_batches
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer, identities
 from wellworn.facts import graph
@@ -79,8 +80,9 @@ def overruns(size: Size, settings: Settings) -> Iterator[Change]:
 
 def _carry_out(scope: Scope, steps: Sequence[Step]) -> Iterator[Step]:
     """Yields the steps taken. One whose record has changed since the plan is dropped."""
-    for some in batches(steps, _BATCH):
-        batch = {step.standing.id: step for step in some}
+    planned = {step.standing.id: step for step in steps}
+    for ids in record_batches(scope, list(planned)):
+        batch = {id_: planned[id_] for id_ in ids}
         with scope.read() as tx:
             seen = [r for r in records.by_id(tx, batch).values() if _fits(r, batch[r.id])]
         lowered = {record.id: fidelity.degraded(record, batch[record.id].level) for record in seen}

@@ -115,6 +115,14 @@ def behind(tx: Transaction, skill: str) -> list[Evidence]:
     return _evidence(tx, "skill = :skill", skill=skill)
 
 
+def with_status(tx: Transaction, ids: Collection[str], status: str) -> list[str]:
+    return tx.column(
+        "SELECT id FROM records WHERE scope = :scope AND id IN :ids AND status || '' = :status",
+        ids=ids,
+        status=status,
+    )
+
+
 def support(tx: Transaction, skill: str) -> int:
     count: int = tx.value(
         """

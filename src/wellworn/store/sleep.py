@@ -1,7 +1,7 @@
 """What sleep reads of a scope, and the reports that it keeps."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -66,6 +66,19 @@ def unsettled(tx: Transaction, since: int) -> list[int]:
         """
     )
     return sorted({*changed, *waiting})
+
+
+def stored_chars(tx: Transaction, keys: Sequence[str] | Sequence[int]) -> dict[str | int, int]:
+    """How much each record holds, steps included. `keys` are all ids or all seqs."""
+    column = "seq" if keys and isinstance(keys[0], int) else "id"
+    rows = tx.rows(
+        f"""
+        SELECT {column}, LENGTH(text) + COALESCE(LENGTH(data), 0) FROM records
+        WHERE scope = :scope AND {column} IN :keys
+        """,
+        keys=keys,
+    )
+    return dict(rows)
 
 
 def latest_consolidated(tx: Transaction, count: int) -> list[tuple[int, str, float]]:
