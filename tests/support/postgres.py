@@ -3,6 +3,7 @@
 import os
 import secrets
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -12,6 +13,33 @@ def server_url():
     if not url:
         pytest.skip("no PostgreSQL server: set WELLWORN_TEST_POSTGRES to a URL (see .ci/postgres)")
     return url
+
+
+def through_pgbouncer(url):
+    """The same database and options, by way of the pooler in front of the test server."""
+    pooler = os.environ.get("WELLWORN_TEST_PGBOUNCER")
+    if not pooler:
+        pytest.skip("no PgBouncer: set WELLWORN_TEST_PGBOUNCER to a URL (see .ci/pgbouncer)")
+    return urlsplit(url)._replace(netloc=urlsplit(pooler).netloc).geturl()
+
+
+def query(url, sql):
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(sql)
+        return cursor.fetchall() if cursor.description else None
+
+
+@contextmanager
+def empty_database():
+    """The URL of a whole database, for a test that changes or inspects more than a schema."""
+    name = f"test_{secrets.token_hex(6)}"
+    query(server_url(), f"CREATE DATABASE {name}")
+    try:
+        yield urlsplit(server_url())._replace(path=f"/{name}").geturl()
+    finally:
+        query(server_url(), f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @contextmanager

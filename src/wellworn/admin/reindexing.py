@@ -11,7 +11,7 @@ from wellworn.core.vectors import VectorSpace
 from wellworn.index import blocks
 from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime, choose_embedder, configured
 from wellworn.settings.environment import read_environment
-from wellworn.store import meta, passages, scopes
+from wellworn.store import locks, meta, passages, scopes
 from wellworn.store.meta import EmbedderMark
 
 
@@ -46,6 +46,7 @@ def reindex(
 def _begin(engine: Engine, mark: EmbedderMark) -> None:
     """Drops the old vectors, unless an earlier run did or they are this embedder's."""
     with engine.store.database.write() as connection:
+        locks.guard_whole_store(connection)
         current = meta.embedder(connection)
         if current and replace(current, reindexing=False) == mark:
             return

@@ -13,7 +13,7 @@ from wellworn.core.writer import Commit, PassageMaker, Writer
 from wellworn.models.language import LanguageModel
 from wellworn.records import Record
 from wellworn.settings import Settings
-from wellworn.store import indexing
+from wellworn.store import indexing, locks
 from wellworn.store.served import ServedLog
 from wellworn.store.transaction import Transaction
 
@@ -72,12 +72,24 @@ class Scope:
             yield tx
 
     @contextmanager
-    def write(self, prepare: Iterable[Record] = ()) -> Iterator[Writer]:
-        """One transaction. The records in `prepare` are embedded before the lock is taken."""
+    def write(self, prepare: Iterable[Record] = (), reach: Iterable[str] = ()) -> Iterator[Writer]:
+        """One transaction. The records in `prepare` are embedded before the lock is taken.
+
+        It may go `into` the shared scopes, and those that this scope went into before. Name any
+        others in `reach`, or two writes can deadlock.
+        """
         maker = PassageMaker(self.engine.space)
         maker.prepare(prepare)
-        with self.engine.store.database.write() as connection:
-            commit = Commit(self.engine, connection, maker)
-            yield commit.writer(self.name)
-            commit.finish()
+        others = {*reach, *(other.name for other in self.shared)}
+        while True:
+            with locks.writing(self.engine.store, self.name, others) as held:
+                is_first = maker.has_passages and held.own.embedder is None
+                if is_first and held.own.connection.dialect == "postgresql":
+                    # Committed by itself, or every other scope would wait for this whole write.
+                    self.engine.space.claim(held.own)
+                    continue
+                commit = Commit(self.engine, held, maker)
+                yield commit.writer(self.name)
+                commit.finish()
+                break
         commit.announce()

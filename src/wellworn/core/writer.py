@@ -14,7 +14,7 @@ from wellworn.index.passages import cut
 from wellworn.records import Record
 from wellworn.settings import Settings
 from wellworn.store import changes, lookups, passages, records, scopes, tombstones, traces
-from wellworn.store.database import Connection
+from wellworn.store.locks import HeldScopes
 from wellworn.store.passages import Passage, Span
 from wellworn.store.transaction import Transaction
 
@@ -44,6 +44,10 @@ class PassageMaker:
         self._vectors: dict[str, bytes | None] = {}
         self._cuts: dict[tuple[str, str, datetime], list[tuple[Passage, str]]] = {}
 
+    @property
+    def has_passages(self) -> bool:
+        return bool(self._vectors)
+
     def prepare(self, batch: Iterable[Record]) -> None:
         texts = dict.fromkeys(text for record in batch for _, text in self._cut(record))
         if missing := [text for text in texts if text not in self._vectors]:
@@ -71,24 +75,24 @@ class PassageMaker:
 class Commit:
     """One database transaction, with a writer for each scope that it reaches."""
 
-    def __init__(self, engine: Engine, connection: Connection, maker: PassageMaker) -> None:
+    def __init__(self, engine: Engine, held: HeldScopes, maker: PassageMaker) -> None:
         self.engine, self.maker = engine, maker
         self.now = engine.now()
         self.callbacks: list[Callable[[], object]] = []
         self.erasing = False
-        self._connection = connection
+        self._held = held
         self._writers: dict[str, Writer] = {}
 
     def writer(self, name: str) -> "Writer":
         if name not in self._writers:
-            tx = self.engine.store.begin_write(self._connection, name)
+            tx = self._held.lock(name)
             self.engine.space.check(tx.embedder)
             self._writers[name] = Writer(self, tx)
         return self._writers[name]
 
     def finish(self) -> None:
         if self.erasing and any(writer.tx.changed for writer in self._writers.values()):
-            self.engine.store.owe_scrub(self._connection)
+            self.engine.store.owe_scrub(self._held.own.connection)
         for writer in self._writers.values():
             if writer.tx.changed:
                 blocks.pack_due(writer.tx)
@@ -116,7 +120,7 @@ class Writer:
         return self.engine.settings_with(self.tx.settings)
 
     def into(self, scope: Named | str) -> "Writer":
-        """A writer on another scope, in the same transaction."""
+        """A writer on another scope, in the same transaction. See `Scope.write`."""
         return self._commit.writer(scope if isinstance(scope, str) else scope.name)
 
     def after_commit(self, callback: Callable[[], object]) -> None:

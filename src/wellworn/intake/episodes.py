@@ -42,7 +42,7 @@ def record(scope: Scope, work: Work, contexts: credit.Contexts = None) -> Receip
     """Recording is unconditional: a context that cannot be found is reported in the entry."""
     draft = draft_episode(scope, work, scope.settings.zone)
     servings, missing = credit.find_servings(scope, contexts)
-    with scope.write(prepare=[draft.record]) as w:
+    with scope.write([draft.record], reach=(name for s in servings for name in s.scopes)) as w:
         (result,), pending = _store(scope, w, [draft])
         if result.entry.id:
             credit.attach(w, result.entry.id, servings)

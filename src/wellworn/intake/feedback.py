@@ -19,7 +19,7 @@ def feedback(scope: Scope, target: Context | Episode | str, outcome: Outcome) ->
     named = target.id if isinstance(target, Context | Record | Item) else target
     target_id = checked_name(named, "The target (a Context, an episode or the id of one)")
     found = credit.find_serving(scope, target if isinstance(target, Context) else target_id)
-    with scope.write() as w:
+    with scope.write(reach=found.scopes if found else ()) as w:
         serving = outcomes.serving(w.tx, target_id) or found
         if serving and not serving.episode:
             credited = credit.settle(w, serving.trial, [serving], value)

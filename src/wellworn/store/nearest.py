@@ -12,6 +12,8 @@ from wellworn.store import meta
 from wellworn.store.transaction import Transaction
 
 _SEARCH_BREADTH = 400
+# The most that pgvector indexes. Wider vectors are cut to it: candidates are ranked on the whole.
+_MAX_WIDTH = 4_000
 
 
 def _table(tx: Transaction) -> str:
@@ -30,22 +32,51 @@ def mark(tx: Transaction, reached: int) -> None:
     meta.put(tx.connection, _table(tx), msgspec.json.encode([reached, tx.embedder]).decode())
 
 
+def unmark(tx: Transaction) -> None:
+    tx.connection.run("DELETE FROM meta WHERE name = :name", {"name": _table(tx)})
+
+
+def exists(tx: Transaction) -> bool:
+    return bool(tx.value("SELECT to_regclass(:name)", name=_table(tx)))
+
+
 def is_available(tx: Transaction) -> bool:
-    return tx.connection.dialect == "postgresql" and bool(tx.value("SELECT to_regtype('halfvec')"))
+    _use_pgvector(tx)
+    return bool(tx.value("SELECT to_regtype('halfvec')"))
+
+
+def _use_pgvector(tx: Transaction) -> None:
+    """Puts its schema, whichever that is, on this transaction's search path."""
+    tx.rows(
+        f"""
+        SELECT set_config('hnsw.ef_search', '{_SEARCH_BREADTH}', true), set_config(
+            'search_path', current_setting('search_path') || ', ' || quote_ident(nspname), true
+        )
+        FROM pg_extension e JOIN pg_namespace n ON n.oid = e.extnamespace WHERE extname = 'vector'
+        """
+    )
 
 
 def drop(tx: Transaction) -> None:
+    """As `create`, it locks `passages` for all scopes. Hold no scope's lock, or it can deadlock."""
+    # Other writes queue behind this wait, so keep it short. Autovacuum gives way after a second.
+    tx.connection.run("SET LOCAL lock_timeout = '2s'")
+    tx.connection.run("LOCK TABLE passages IN SHARE ROW EXCLUSIVE MODE")
+    # DROP also shuts readers out. Give up before the server would fail one of them as a deadlock.
+    tx.connection.run("SET LOCAL lock_timeout = '500ms'")
     tx.connection.run(f"DROP TABLE IF EXISTS {_table(tx)}")
-    tx.connection.run("DELETE FROM meta WHERE name = :name", {"name": _table(tx)})
+    unmark(tx)
 
 
 def create(tx: Transaction, width: int) -> None:
     """Its rows go with their passages, so erasure reaches it."""
     drop(tx)
+    _use_pgvector(tx)
     tx.connection.run(
         f"""
         CREATE TABLE {_table(tx)} (
-            scope BIGINT, seq BIGINT, version BIGINT, start BIGINT, direction halfvec({int(width)}),
+            scope BIGINT, seq BIGINT, version BIGINT, start BIGINT,
+            direction halfvec({min(int(width), _MAX_WIDTH)}),
             PRIMARY KEY (scope, seq, version, start),
             FOREIGN KEY (scope, seq, version, start) REFERENCES passages ON DELETE CASCADE
         )
@@ -67,12 +98,13 @@ def indexed_since(tx: Transaction, since: int) -> list[int]:
 
 def add(tx: Transaction, seqs: Sequence[int]) -> None:
     """Copies these records' vectors, from signed bytes."""
+    _use_pgvector(tx)
     tx.connection.run(
         f"""
         INSERT INTO {_table(tx)}
         SELECT scope, seq, version, start, ARRAY(
             SELECT (get_byte(vector, i) + 128) % 256 - 128
-            FROM generate_series(0, length(vector) - 1) i
+            FROM generate_series(0, LEAST(length(vector), {_MAX_WIDTH}) - 1) i
         )::halfvec
         FROM passages WHERE scope = :scope AND seq IN :seqs AND vector IS NOT NULL
         FOR KEY SHARE ON CONFLICT DO NOTHING
@@ -83,10 +115,10 @@ def add(tx: Transaction, seqs: Sequence[int]) -> None:
 
 def search(tx: Transaction, vector: Sequence[float], count: int) -> list[int]:
     """The `seq` of about the nearest `count` passages."""
-    tx.rows(f"SELECT set_config('hnsw.ef_search', '{_SEARCH_BREADTH}', true)")
+    _use_pgvector(tx)
     return tx.column(
         f"SELECT seq FROM {_table(tx)} ORDER BY direction <=> CAST(:query AS halfvec) LIMIT :count",
-        query=str([round(value, 4) for value in vector]),
+        query=str([round(value, 4) for value in vector[:_MAX_WIDTH]]),
         count=count,
     )
 

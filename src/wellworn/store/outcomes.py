@@ -19,6 +19,10 @@ class Serving:
     def trial(self) -> str:
         return self.episode or self.context
 
+    @property
+    def scopes(self) -> set[str]:
+        return {entry.scope for entry in self.served}
+
 
 @dataclass(frozen=True)
 class Credit:

@@ -10,6 +10,8 @@ _HEAD = """
            (SELECT value FROM meta WHERE name = 'embedder')
     FROM scopes s WHERE s.digest = :digest
 """
+_NEXT_NUMBER = "(SELECT COALESCE(MAX(id), 0) + 1 FROM scopes)"
+_MICROSECONDS = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)"
 
 
 def digest(name: str) -> bytes:
@@ -30,14 +32,13 @@ def begin_write(connection: Connection, name: str, digest: bytes) -> Transaction
 
 
 def _locked_head(connection: Connection, digest: bytes) -> Row:
-    lock = " FOR UPDATE OF s" if connection.dialect == "postgresql" else ""
+    lock, number = "", _NEXT_NUMBER
+    if connection.dialect == "postgresql":
+        # Two new scopes that chose one number would wait for each other. The clock parts them.
+        lock, number = " FOR UPDATE OF s", f"GREATEST({_NEXT_NUMBER}, {_MICROSECONDS})"
     while not (rows := connection.rows(_HEAD + lock, {"digest": digest})):
         connection.run(
-            """
-            INSERT INTO scopes (id, digest)
-            VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM scopes), :digest)
-            ON CONFLICT DO NOTHING
-            """,
+            f"INSERT INTO scopes (id, digest) VALUES ({number}, :digest) ON CONFLICT DO NOTHING",
             {"digest": digest},
         )
     return rows[0]
