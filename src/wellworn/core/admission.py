@@ -33,6 +33,8 @@ class Draft(Generic[R]):
     digest: bytes
     occurrence: int | None = None
     """For an input that may be a rerun: how many equal inputs came before it in its run."""
+    is_dated: bool = True
+    """False if the caller gave no time, so that the write decides it."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,12 @@ def admit(w: Writer, draft: Draft[R]) -> Admitted[R]:
     record = draft.record
     previous = records.by_key(w.tx, record.key) if record.key else None
     if not isinstance(previous, type(record)):
+        record = w.clock.stamp(record, is_dated=draft.is_dated, is_revision=False)
         return Admitted(Entry("stored", record.id), w.add(record, draft.digest))
-    revised = w.revise(_in_place_of(previous, record), draft.digest)
+    record = w.clock.stamp(
+        _in_place_of(previous, record), is_dated=draft.is_dated, is_revision=True
+    )
+    revised = w.revise(record, draft.digest)
     return Admitted(Entry("revised", revised.id), revised, previous)
 
 

@@ -16,6 +16,7 @@ def note_write(w: Writer, episodes: int = 0) -> None:
     if not settings.auto_sleep:
         return
     slept, waiting, is_queued = state.get(w.tx, _STATE, (to_micros(w.now), 0, False))
+    slept = min(slept, to_micros(w.now))  # A clock that once ran ahead must not put sleep off.
     waiting += episodes
     state.put(w.tx, _STATE, (slept, waiting, True))
     remaining = settings.sleep_interval - (w.now - from_micros(slept))

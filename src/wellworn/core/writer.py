@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Protocol, TypeVar
 
 from wellworn.base.times import to_micros
+from wellworn.core.clock import WriteClock
 from wellworn.core.engine import Engine
 from wellworn.core.vectors import VectorSpace
 from wellworn.index import blocks
@@ -95,6 +96,7 @@ class Commit:
             self.engine.store.owe_scrub(self._held.own.connection)
         for writer in self._writers.values():
             if writer.tx.changed:
+                writer.clock.save()
                 blocks.pack_due(writer.tx)
             scopes.finish_write(writer.tx)
 
@@ -112,7 +114,8 @@ class Writer:
         self.tx = tx
         self.name = tx.name
         self.engine = commit.engine
-        self.now = commit.now
+        self.clock = WriteClock(tx, commit.now)
+        self.now = self.clock.now
         self.removed: Counter[str] = Counter()
 
     @property
@@ -145,7 +148,7 @@ class Writer:
         records.add_sources(self.tx, record.id, record.sources)
         if digest:
             records.set_digest(self.tx, record.id, digest)
-        self._commit.maker.reuse([current], passages.vectors(self.tx, seq))
+        self._commit.maker.reuse([current], passages.vectors(self.tx, seq, current.version))
         passages.end_at(self.tx, seq, to_micros(record.at))
         blocks.discard(self.tx, [seq])
         self._index(seq, record)
@@ -153,7 +156,7 @@ class Writer:
 
     def amend(self, record: R) -> R:
         """Changes status, statistics or sources in place. Its search text must be the same."""
-        known = records.source_ids(self.tx, record.id) if record.sources else ()
+        known = records.known_sources(self.tx, record) if record.sources else ()
         records.update(self.tx, record)
         records.add_sources(self.tx, record.id, set(record.sources).difference(known))
         return record

@@ -37,6 +37,9 @@ class Claim:
     domain: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
 
+    def has_label(self, name: str, value: Any) -> bool:
+        return name in self.metadata and self.metadata[name] == value
+
 
 @dataclass(frozen=True, kw_only=True)
 class Assertion:
@@ -57,3 +60,10 @@ class Assertion:
     corrects: bool = False
     #: It is the latter.
     is_manual: bool = False
+    #: The time to order it by, if a wrong clock dated an earlier assertion after it.
+    rank: datetime | None = None
+
+    @property
+    def moment(self) -> datetime:
+        """Its place in the timeline."""
+        return self.rank or self.claim.at

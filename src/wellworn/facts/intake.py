@@ -10,6 +10,7 @@ from wellworn.core.labels import Labels, clean_text
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
+from wellworn.facts import timeline
 from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.extractor.patterns import patterns_with
 from wellworn.facts.extractor.reader import read_claims
@@ -62,7 +63,7 @@ def assert_claims(w: Writer, claims: Sequence[Claim]) -> list[Entry]:
     sources = records.by_id(w.tx, {claim.source for claim in claims if claim.source})
     ledger = Ledger(w)
     return [
-        ledger.add(_from_source(w, claim, source))
+        ledger.add(_from_source(w, claim, source), is_undated=source.id in w.clock.dated)
         for claim in claims
         if (source := sources.get(claim.source or "")) and can_assert(source)
     ]
@@ -113,16 +114,16 @@ def _revived(w: Writer, entry: Entry) -> Entry:
 def correct(w: Writer, fact: Fact, text: str) -> Fact:
     """Makes `text` the current version. It stands even if the fact's sources are erased."""
     checked_text(text, "The fact", MAX_FACT_CHARS)
-    past = [from_row(row).claim for row in stored.of_facts(w.tx, [fact.id])]
-    at = max(w.now, *(claim.at for claim in past))
-    reading = _reread(w, fact, past, text)
-    claim = replace(reading, text=text, at=at, since=None, source=None, confidence=1.0)
+    past = [from_row(row) for row in stored.of_facts(w.tx, [fact.id])]
+    reading = _reread(w, fact, [each.claim for each in past], text)
+    claim = replace(reading, text=text, at=w.now, since=None, source=None, confidence=1.0)
+    claim = timeline.not_before(claim, past, is_undated=True)
     claim = replace(claim, session=None, key=fact.key, domain=fact.domain, metadata=fact.metadata)
-    identity = digest(fact.id, len(past), at, text)
+    identity = digest(fact.id, len(past), claim.at, text)
     correction = Assertion(
         id=identity, claim=claim, recorded=w.now, witness=identity, corrects=True, is_manual=True
     )
-    entry = Ledger(w).correct(correction, fact.id)
+    entry = Ledger(w).correct(correction, fact.id, is_undated=True)
     return cast(Fact, records.get(w.tx, entry.id or fact.id))
 
 
@@ -144,6 +145,8 @@ def withdraw_stated(w: Writer, rows: Sequence[AssertionRow]) -> set[str]:
 
 
 def _from_source(w: Writer, claim: Claim, source: Record) -> Assertion:
+    if source.id in w.clock.dated:  # It was read before the write gave its source a date.
+        claim = replace(claim, at=source.at)
     return Assertion(
         id=digest(source.id, claim.entity, claim.attribute, claim.text),
         claim=replace(claim, key=None),
@@ -155,6 +158,8 @@ def _from_source(w: Writer, claim: Claim, source: Record) -> Assertion:
 
 def _state(w: Writer, claim: Claim, is_dated: bool) -> Entry:
     """Files a caller's claim. A rerun changes nothing, and restores nothing that was erased."""
+    if not is_dated:
+        claim = replace(claim, at=w.now.astimezone(claim.at.tzinfo))
     when = claim.at.timestamp() if is_dated else None
     content = (entity_key(claim.entity), claim.attribute, claim.value, claim.domain)
     witness = digest(claim.key, claim.session, when, text_key(claim.text))
@@ -165,26 +170,34 @@ def _state(w: Writer, claim: Claim, is_dated: bool) -> Entry:
     if (
         claim.key
         and key_holder(w.tx, claim.key, "fact")[0]
-        and (earlier := stored.with_key(w.tx, claim.key))
+        and (last := stored.last_with_key(w.tx, claim.key))
     ):
-        return _restate(w, assertion, earlier)
-    if is_dated or claim.key:
-        return Ledger(w).add(replace(assertion, thread=claim.session if is_dated else _LIVE))
-    # Without a time, it is said now, and may bring back a value that held before.
-    return Ledger(w).add(replace(assertion, id=digest(identity, w.tx.revision), thread=_LIVE))
+        return _restate(w, assertion, last, is_undated=not is_dated)
+    if not is_dated and not claim.key:
+        # Without a time, it is said now, and may bring back a value that held before.
+        assertion = replace(assertion, id=digest(identity, w.tx.revision))
+    thread = claim.session if is_dated else _LIVE
+    return Ledger(w).add(replace(assertion, thread=thread), is_undated=not is_dated)
 
 
-def _restate(w: Writer, assertion: Assertion, earlier: list[AssertionRow]) -> Entry:
+def _restate(w: Writer, assertion: Assertion, last: AssertionRow, is_undated: bool) -> Entry:
     """The same key again: nothing if the content is the same, else a new version."""
-    fact_id = earlier[-1].record
-    given = [each for each in map(from_row, earlier) if not each.is_manual] or [assertion]
-    claim, last = assertion.claim, given[-1].claim
-    if given[-1].id.startswith(assertion.id) and given[-1] is not assertion:
-        return Entry("unchanged", fact_id)
-    if claim.attribute is None:
-        claim = replace(claim, at=max(claim.at, last.at))
-    revision = replace(assertion, id=f"{assertion.id}.{len(earlier)}", claim=claim, corrects=True)
-    return Ledger(w).restate(revision, earlier)
+    claim = assertion.claim
+    if given := _last_given(w, last):
+        if given.id.startswith(assertion.id):
+            return Entry("unchanged", last.record)
+        if claim.attribute is None:
+            claim = timeline.not_before(claim, [given], is_undated)
+    revision = replace(assertion, id=f"{assertion.id}.{last.turn + 1}", claim=claim, corrects=True)
+    return Ledger(w).restate(revision, last, is_undated=is_undated)
+
+
+def _last_given(w: Writer, last: AssertionRow) -> Assertion | None:
+    """The latest statement under this row's key that was not an edit made with `update`."""
+    if not (assertion := from_row(last)).is_manual:
+        return assertion
+    latest_first = map(from_row, reversed(stored.with_key(w.tx, last.key or "")))
+    return next((each for each in latest_first if not each.is_manual), None)
 
 
 def _reread(w: Writer, fact: Fact, past: list[Claim], text: str) -> Claim:

@@ -11,9 +11,10 @@ import numpy as np
 from wellworn.base.values import new_id
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
+from wellworn.facts import checkpoints, timeline
 from wellworn.facts.aliases import Aliases
 from wellworn.facts.claim import Assertion, Claim
-from wellworn.facts.projection import draft, project
+from wellworn.facts.projection import draft, extend, project
 from wellworn.facts.rows import from_row, to_row, topic_of
 from wellworn.facts.wording import restates
 from wellworn.records import Fact
@@ -28,13 +29,16 @@ PARAPHRASE_WINDOW = 200
 
 
 class Ledger:
-    """Adds and removes assertions within one write."""
+    """Adds and removes assertions within one write.
+
+    An assertion that `is_undated` is said now, so it is ordered after all that were said before.
+    """
 
     def __init__(self, w: Writer) -> None:
         self._w, self._tx = w, w.tx
         self._aliases = Aliases(w.tx)
 
-    def add(self, assertion: Assertion) -> Entry:
+    def add(self, assertion: Assertion, *, is_undated: bool) -> Entry:
         if holder := stored.fact_with_assertion(self._tx, assertion.id):
             return Entry("unchanged", holder)
         claim, topic = assertion.claim, topic_of(assertion.claim)
@@ -45,27 +49,29 @@ class Ledger:
             assertion = replace(assertion, claim=_in_terms_of(claim, match))
         if fact_id and claim.confidence < self._w.settings.clear_confidence:
             assertion = replace(assertion, labile=fact_id in self._just_served)
-        return self._file(assertion, fact_id or new_id("fct"), topic)
+        return self._file(assertion, fact_id or new_id("fct"), topic, is_undated)
 
-    def correct(self, assertion: Assertion, fact_id: str) -> Entry:
+    def correct(self, assertion: Assertion, fact_id: str, *, is_undated: bool) -> Entry:
         """Files a correction under the given fact, which then answers to its new wording."""
         self._refile(fact_id, assertion.claim)
         entity, topic = stored.filing(self._tx, fact_id)
         is_own = entity in self._names(assertion.claim)
-        return self._file(assertion, fact_id, topic, None if is_own else entity)
+        return self._file(assertion, fact_id, topic, is_undated, None if is_own else entity)
 
-    def restate(self, assertion: Assertion, earlier: Sequence[AssertionRow]) -> Entry:
+    def restate(self, assertion: Assertion, last: AssertionRow, *, is_undated: bool) -> Entry:
         """Files new content for a key, which may now speak of another entity or attribute."""
-        fact_id, claim = earlier[-1].record, assertion.claim
+        fact_id, claim = last.record, assertion.claim
         holder = self._fact_on(claim)
         if holder == fact_id:
-            return self.correct(assertion, fact_id)
+            return self.correct(assertion, fact_id, is_undated=is_undated)
+        earlier = stored.with_key(self._tx, last.key or "")
         if holder is None and len(stored.of_facts(self._tx, [fact_id])) == len(earlier):
-            at = max(claim.at, *(from_row(row).claim.at for row in earlier))
-            return self.correct(replace(assertion, claim=replace(claim, at=at)), fact_id)
+            claim = timeline.not_before(claim, map(from_row, earlier), is_undated)
+            return self.correct(replace(assertion, claim=claim), fact_id, is_undated=is_undated)
         # Others have spoken of the old subject or of the new, and their facts must stay apart.
         self.remove(earlier)
-        return replace(self.add(replace(assertion, corrects=False)), status="revised")
+        entry = self.add(replace(assertion, corrects=False), is_undated=is_undated)
+        return replace(entry, status="revised")
 
     def remove(self, rows: Sequence[AssertionRow]) -> None:
         """Each fact that loses an assertion is rebuilt from the rest, history and all."""
@@ -97,26 +103,42 @@ class Ledger:
                 self._refile(fact.id, claim)
 
     def _file(
-        self, assertion: Assertion, fact_id: str, topic: str, entity: str | None = None
+        self,
+        assertion: Assertion,
+        fact_id: str,
+        topic: str,
+        is_undated: bool,
+        entity: str | None = None,
     ) -> Entry:
+        w = self._w
         before = cast(Fact | None, records.get(self._tx, fact_id))
-        earlier = stored.of_facts(self._tx, [fact_id]) if before else []
-        turn = max(self._tx.last_seq, earlier[-1].turn + 1 if earlier else 0)
-        assertion = replace(assertion, turn=turn)
-        after = project(self._w, fact_id, [*map(from_row, earlier), assertion], added=assertion)
+        checkpoint = checkpoints.load(w, before) if before else None
+        known = checkpoint.known if checkpoint else self._assertions(fact_id) if before else []
+        turn = max(self._tx.last_seq, known[-1].turn + 1 if known else 0)
+        order = timeline.after_all if is_undated else timeline.by_date
+        assertion = order(replace(assertion, turn=turn), known)
         row = to_row(assertion, fact_id, topic)
+        row = row._replace(entity=entity or row.entity)
         families = self._families([row])
-        stored.insert(self._tx, row._replace(entity=entity or row.entity))
+        if before and checkpoint and (after := extend(w, before, checkpoint, assertion)):
+            stored.insert(self._tx, row)
+        else:
+            assertions = [*(self._assertions(fact_id) if checkpoint else known), assertion]
+            after = cast(Fact, project(w, fact_id, assertions, added=assertion))
+            stored.insert(self._tx, row)
+            checkpoints.begin(w, fact_id, assertions)
         self._regroup(families)
-        return _entry(before, cast(Fact, after), stored.fact_with_assertion(self._tx, row.id))
+        return _entry(before, after, stored.fact_with_assertion(self._tx, row.id))
+
+    def _assertions(self, fact_id: str) -> list[Assertion]:
+        return [from_row(row) for row in stored.of_facts(self._tx, [fact_id])]
 
     def _rebuild(self, taken: Sequence[AssertionRow]) -> None:
         by_fact = defaultdict(list)
         for row in taken:
             by_fact[row.record].append(from_row(row))
         for fact_id, removed in by_fact.items():
-            left = [from_row(row) for row in stored.of_facts(self._tx, [fact_id])]
-            project(self._w, fact_id, left, removed)
+            project(self._w, fact_id, self._assertions(fact_id), removed)
 
     def _families(self, rows: Sequence[AssertionRow]) -> dict[str, frozenset[str]]:
         """For each alias that these rows give, the names that it now belongs with."""

@@ -5,11 +5,12 @@ cannot matter, and why erasing a source only takes running it again on the rest.
 """
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
+from wellworn.core.clock import TICK
 from wellworn.facts.claim import Assertion, Claim
 from wellworn.facts.wording import adds_detail, narrows, value_key
 
@@ -51,27 +52,75 @@ def derive(assertions: Iterable[Assertion], clear_confidence: float) -> list[Ver
     versions = [
         Version(first, first.claim.since or first.claim.at, "stated", first.recorded, [first])
     ]
-    for assertion in rest:
+    return resume(versions, rest, clear_confidence)
+
+
+def resume(
+    versions: list[Version], later: Iterable[Assertion], clear_confidence: float
+) -> list[Version]:
+    """Carries a derivation on, in place. Only its last version is needed."""
+    for assertion in later:
         if following := _reconsolidate(versions[-1], assertion, clear_confidence):
             versions.append(following)
     return versions
 
 
-def is_newest(assertion: Assertion, assertions: Iterable[Assertion]) -> bool:
-    """If so, it leaves alone every version before the one that it meets."""
-    return max(assertions, key=_chronological) is assertion
+def newest(assertions: Iterable[Assertion]) -> Assertion:
+    """It leaves alone every version before the one that it meets."""
+    return max(assertions, key=_chronological)
+
+
+def last_said(assertions: Iterable[Assertion]) -> Assertion:
+    return max(assertions, key=_said)
+
+
+def after_all(undated: Assertion, earlier: Sequence[Assertion]) -> Assertion:
+    """Orders what is said now after all that was said before, whatever the clocks showed."""
+    last = max(map(_said, earlier), default=None)
+    if last and (undated.claim.at, undated.corrects) < last:
+        return replace(undated, rank=last[0] + TICK)
+    return undated
+
+
+def by_date(dated: Assertion, earlier: Sequence[Assertion]) -> Assertion:
+    """Keeps a claim after the newest one if its date is later, though that one's rank is not."""
+    last = newest(earlier) if earlier else dated
+    if last.rank and last.claim.at < dated.claim.at <= last.rank:
+        return replace(dated, rank=last.rank + TICK)
+    return dated
+
+
+def not_before(claim: Claim, earlier: Iterable[Assertion], is_undated: bool) -> Claim:
+    """Dates a claim that must replace the earlier ones, also those that are dated ahead."""
+    # An undated claim need not take on a date that a clock gave: `after_all` orders it.
+    dates = [each.claim.at for each in earlier if not is_undated or each.claim.at > each.recorded]
+    return replace(claim, at=max([claim.at, *dates]))
 
 
 def outdated_sources(versions: list[Version]) -> dict[str, datetime]:
     """The sources whose claim no longer holds, and since when."""
-    current = versions[-1]
-    outdated: dict[str, datetime] = {}
-    for version, following in pairwise(versions):
-        for assertion in version.supporters + version.rivals:
-            if assertion.claim.source and _is_overtaken(assertion.claim, current.claim):
-                outdated[assertion.claim.source] = following.start
+    past = (
+        (assertion.claim, following.start)
+        for version, following in pairwise(versions)
+        for assertion in version.supporters + version.rivals
+    )
+    return overtaken(past, versions[-1])
+
+
+def overtaken(past: Iterable[tuple[Claim, datetime]], current: Version) -> dict[str, datetime]:
+    """The same, from the claims of earlier versions, each with its version's end, oldest first."""
     standing = {assertion.claim.source for assertion in current.supporters + current.rivals}
-    return {source: since for source, since in outdated.items() if source not in standing}
+    return {
+        claim.source: until
+        for claim, until in past
+        if claim.source and claim.source not in standing and _is_overtaken(claim, current.claim)
+    }
+
+
+def _said(assertion: Assertion) -> tuple[datetime, bool]:
+    """When it was said. A claim dated ahead on purpose counts from when we learned it."""
+    moment = assertion.rank or min(assertion.claim.at, assertion.recorded)
+    return moment, assertion.corrects  # Within one instant, a correction comes last.
 
 
 def _chronological(assertion: Assertion) -> tuple[object, ...]:
@@ -80,7 +129,7 @@ def _chronological(assertion: Assertion) -> tuple[object, ...]:
     turn = (1, thread, assertion.turn) if thread is not None else (0, "", 0)
     if assertion.corrects:
         turn = (2, "", assertion.turn)
-    return (claim.at, turn, claim.change, -claim.confidence, claim.text, assertion.id)
+    return (assertion.moment, turn, claim.change, -claim.confidence, claim.text, assertion.id)
 
 
 def _reconsolidate(held: Version, new: Assertion, clear_confidence: float) -> Version | None:
@@ -107,6 +156,8 @@ def _challenge(held: Version, new: Assertion, clear_confidence: float) -> Versio
     if _prevails([*allies, new], held.supporters, clear_confidence):
         change = "contradicted" if _is_denial(claim, held.claim) else "updated"
         start = max(claim.since or claim.at, held.supporters[-1].claim.at, held.start)
+        if new.rank:  # The dates before it are a wrong clock's, and must not be handed on.
+            start = claim.at
         return Version(new, start, change, new.recorded, [*allies, new])
     if allies:
         held.rivals.append(new)
@@ -124,7 +175,7 @@ def _prevails(side: list[Assertion], other: list[Assertion], clear_confidence: f
     is_vacant = old.claim.negated and not _is_denial(new.claim, old.claim)
     if is_vacant or new.claim.confidence >= clear_confidence:
         return True
-    needed: float = _pooled(other) * 0.5 ** ((new.claim.at - old.claim.at) / STALE_AFTER)
+    needed: float = _pooled(other) * 0.5 ** ((new.moment - old.moment) / STALE_AFTER)
     if not _is_denial(new.claim, old.claim):
         needed *= UPDATE_EASE
     if new.labile:
@@ -134,7 +185,7 @@ def _prevails(side: list[Assertion], other: list[Assertion], clear_confidence: f
 
 def _is_later(new: Assertion, old: Assertion) -> bool:
     return (
-        new.claim.at > old.claim.at
+        new.moment > old.moment
         or (new.thread is not None and new.thread == old.thread)
         or (new.claim.change and not old.claim.change)
     )

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from string import ascii_lowercase
 
 from wellworn.text.details import same_details
 from wellworn.text.terms import terms, words
@@ -57,6 +58,21 @@ def narrows(value: str, broader: str) -> bool:
         and re.fullmatch(r"[a-z -]+", modifiers) is not None
         and _REVERSALS.isdisjoint(modifiers.split())
     )
+
+
+def filing_keys(value: str | None) -> set[str | None]:
+    """The keys to file a value under, so that `keys_covering` finds it."""
+    return {None} if value is None else {value_key(value), min(_parts(value))}
+
+
+def keys_covering(value: str | None) -> set[str | None]:
+    """A filing key of every value that has this one's `value_key`, or that it `narrows`."""
+    if value is None:
+        return {None}
+    rest = value.lstrip(ascii_lowercase + " -")
+    modifiers = value[: len(value) - len(rest)]
+    broader = (value[space.end() :] for space in re.finditer(" ", modifiers))
+    return {value_key(value), *_parts(value), *map(value_key, broader)}
 
 
 def adds_detail(text: str, other: str) -> bool:

@@ -85,7 +85,8 @@ def draft_episode(scope: Scope, work: Work, zone: tzinfo) -> Draft[Episode]:
         shared_with=scope.shared[0].name if work.share else None,
         **work.labels.fields(scope.name, scope.now(), zone),
     )
-    return Draft(episode, _digest(episode, is_dated=work.labels.at is not None))
+    is_dated = work.labels.at is not None
+    return Draft(episode, _digest(episode, is_dated), is_dated=is_dated)
 
 
 def _digest(episode: Episode, is_dated: bool) -> bytes:

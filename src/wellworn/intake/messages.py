@@ -108,9 +108,9 @@ class MessageRun:
         if message.at is None and record.key is None and record.session and not self._imported:
             self._unanchored.add(record.id)
         if labels.at is None and not self._imported:
-            return Draft(record, digest)
+            return Draft(record, digest, is_dated=False)
         self._seen[digest] += 1
-        return Draft(record, digest, self._seen[digest] - 1)
+        return Draft(record, digest, self._seen[digest] - 1, labels.at is not None)
 
     def _without_resent(self, tx: Transaction, inputs: Sequence[Input]) -> list[Input]:
         sessions: dict[str, list[Draft[StoredMessage]]] = defaultdict(list)

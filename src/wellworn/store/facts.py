@@ -46,6 +46,14 @@ def of_facts(tx: Transaction, ids: Collection[str]) -> list[AssertionRow]:
     return _select(tx, "record IN :ids", ids=ids)
 
 
+def by_id(tx: Transaction, ids: Collection[str]) -> list[AssertionRow]:
+    return _select(tx, "id IN :ids", ids=ids) if ids else []
+
+
+def last_of_fact(tx: Transaction, fact: str) -> AssertionRow:
+    return _select(tx, "record = :fact ORDER BY turn DESC LIMIT 1", fact=fact)[0]
+
+
 def from_sources(tx: Transaction, ids: Collection[str]) -> list[AssertionRow]:
     return _select(tx, "source IN :ids", ids=ids)
 
@@ -56,6 +64,10 @@ def about(tx: Transaction, entities: Collection[str]) -> list[AssertionRow]:
 
 def with_key(tx: Transaction, key: str) -> list[AssertionRow]:
     return _select(tx, "key = :key", key=key)
+
+
+def last_with_key(tx: Transaction, key: str) -> AssertionRow | None:
+    return next(iter(_select(tx, "key = :key ORDER BY turn DESC LIMIT 1", key=key)), None)
 
 
 def without_source(tx: Transaction) -> list[AssertionRow]:
@@ -81,7 +93,9 @@ def filing(tx: Transaction, fact: str) -> tuple[str, str]:
 
 
 def fact_with_key(tx: Transaction, key: str) -> str | None:
-    return next((row.record for row in with_key(tx, key)), None)
+    return next(
+        (row.record for row in _select(tx, "key = :key ORDER BY turn LIMIT 1", key=key)), None
+    )
 
 
 def fact_with_assertion(tx: Transaction, assertion_id: str) -> str | None:
@@ -177,18 +191,30 @@ def outdated(tx: Transaction, ids: Collection[str]) -> dict[str, tuple[str, date
     return {message: (fact, from_micros(since)) for message, fact, since in latest_first}
 
 
-def outdated_by(tx: Transaction, fact: str) -> dict[str, datetime]:
-    rows = tx.rows(
-        "SELECT record, since FROM outdated WHERE scope = :scope AND fact = :fact", fact=fact
+def outdated_by(
+    tx: Transaction, fact: str, among: Collection[str] | None = None
+) -> dict[str, datetime]:
+    query = "SELECT record, fact, since FROM outdated WHERE scope = :scope"
+    if among is None:
+        rows = tx.rows(f"{query} AND fact = :fact", fact=fact)
+    else:  # Given the fact too, a planner may go through all of its messages.
+        rows = tx.rows(f"{query} AND record IN :ids", ids=among)
+    return {message: from_micros(since) for message, by, since in rows if by == fact}
+
+
+def change_outdated_by(
+    tx: Transaction, fact: str, before: Mapping[str, datetime], after: Mapping[str, datetime]
+) -> None:
+    tx.many(
+        "DELETE FROM outdated WHERE scope = :scope AND record = :id AND fact = :fact",
+        ({"id": id_, "fact": fact} for id_, _ in before.items() - after.items()),
     )
-    return {message: from_micros(since) for message, since in rows}
-
-
-def set_outdated_by(tx: Transaction, fact: str, messages: Mapping[str, datetime]) -> None:
-    tx.run("DELETE FROM outdated WHERE scope = :scope AND fact = :fact", fact=fact)
     tx.many(
         "INSERT INTO outdated (scope, record, fact, since) VALUES (:scope, :id, :fact, :since)",
-        ({"id": id_, "fact": fact, "since": to_micros(at)} for id_, at in messages.items()),
+        (
+            {"id": id_, "fact": fact, "since": to_micros(at)}
+            for id_, at in after.items() - before.items()
+        ),
     )
 
 

@@ -75,7 +75,9 @@ def keyed(tx: Transaction, key: str) -> tuple[str, str, bytes | None] | None:
     rows = tx.rows(
         """
         SELECT id, kind, digest FROM records WHERE scope = :scope AND key = :key
-        UNION ALL SELECT record, 'fact', NULL FROM assertions WHERE scope = :scope AND key = :key
+        UNION ALL SELECT record, 'fact', NULL FROM (
+            SELECT record FROM assertions WHERE scope = :scope AND key = :key ORDER BY turn LIMIT 1
+        ) stated
         ORDER BY 2 DESC LIMIT 1
         """,
         key=key,

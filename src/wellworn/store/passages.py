@@ -38,10 +38,21 @@ def insert(tx: Transaction, seq: int, span: Span, passages: Iterable[Passage]) -
 def end_at(tx: Transaction, seq: int, moment: int) -> None:
     """Ends the versions that held at `moment`, and drops those that now never held."""
     where = "WHERE scope = :scope AND seq = :seq"
-    tx.run(f"DELETE FROM passages {where} AND since >= :moment", seq=seq, moment=moment)
-    tx.run(
-        f"UPDATE passages SET until = :moment {where} AND (until IS NULL OR until > :moment)",
+    # Each stored version starts later than the one before, so only the last few are read.
+    held = tx.value(
+        f"SELECT version FROM passages {where} AND since < :moment ORDER BY version DESC LIMIT 1",
         seq=seq,
+        moment=moment,
+    )
+    held = -1 if held is None else held
+    tx.run(f"DELETE FROM passages {where} AND version > :held", seq=seq, held=held)
+    tx.run(
+        f"""
+        UPDATE passages SET until = :moment {where}
+        AND version = :held AND (until IS NULL OR until > :moment)
+        """,
+        seq=seq,
+        held=held,
         moment=moment,
     )
     _note_change(tx, seq)
@@ -63,14 +74,15 @@ def _note_change(tx: Transaction, seq: int) -> None:
     )
 
 
-def vectors(tx: Transaction, seq: int) -> dict[tuple[int, int], bytes]:
-    """A record's vectors, by version and start."""
+def vectors(tx: Transaction, seq: int, first: int = 0) -> dict[tuple[int, int], bytes]:
+    """A record's vectors from version `first` on, by version and start."""
     rows = tx.rows(
         """
         SELECT version, start, vector FROM passages
-        WHERE scope = :scope AND seq = :seq AND vector IS NOT NULL
+        WHERE scope = :scope AND seq = :seq AND version >= :first AND vector IS NOT NULL
         """,
         seq=seq,
+        first=first,
     )
     return {(version, start): vector for version, start, vector in rows}
 

@@ -238,6 +238,15 @@ def source_ids(tx: Transaction, record_id: str) -> list[str]:
     )
 
 
+def known_sources(tx: Transaction, record: Record) -> list[str]:
+    """Those of this version's sources that `source_ids` lists."""
+    return tx.column(
+        "SELECT source FROM derivations WHERE scope = :scope AND record = :id AND source IN :ids",
+        id=record.id,
+        ids=record.sources,
+    )
+
+
 def drop_sources(tx: Transaction, record_id: str) -> None:
     tx.run("DELETE FROM derivations WHERE scope = :scope AND record = :id", id=record_id)
 

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from wellworn.errors import InvalidInput
-from wellworn.store import schema
+from wellworn.store import checkpoints, schema
 from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction
 
@@ -119,6 +119,8 @@ def load(tx: Transaction, table: Table, rows: Iterable[Mapping[str, Any]]) -> No
             """,
             group,
         )
+        if table.name == "assertions":  # Their facts' checkpoints know nothing of them.
+            checkpoints.drop(tx, {row["record"] for row in group})
 
 
 def clear(tx: Transaction, keep: Collection[str] = ()) -> None:
