@@ -168,10 +168,14 @@ def _known_turns(
         elif identity in holders:  # Instructions lead every window, and may change between calls.
             known[draft.record.id] = Entry("unchanged", holders[identity])
     dialogue = [turn for turn in stored if turn[1] != "system" and turn[2] not in buried]
-    asked_once = sum(role == "user" for _, role, _ in dialogue) == 1
-    places = match_turns([t[2] for t in dialogue], [identity for _, identity in sent], asked_once)
-    for (draft_id, _), place in zip(sent, places, strict=False):
-        known[draft_id] = Entry("unchanged", dialogue[place][0])
+    places = match_turns(
+        [identity for _, _, identity in dialogue],
+        [identity for _, identity in sent],
+        asked_once=sum(role == "user" for _, role, _ in dialogue) == 1,
+        asks_once=sum(draft.record.role == "user" for draft in drafts) <= 1,
+    )
+    for sent_place, stored_place in places.items():
+        known[sent[sent_place][0]] = Entry("unchanged", dialogue[stored_place][0])
     return known
 
 
