@@ -165,3 +165,27 @@ def test_setup_writes_only_what_a_hook_can_use(tmp_path):
     (tmp_path / "model").mkdir()
     run_json(*setup, "--embedder=model", cwd=tmp_path)
     assert f"--embedder={tmp_path / 'model'}" in path.read_text()
+
+
+def test_every_hook_does_its_work_when_the_home_cannot_be_written(project, tmp_path):
+    (home := tmp_path / "home").touch()  # A file, so that not even root can write under it.
+    env = {"HOME": str(home), "XDG_CACHE_HOME": "", "WELLWORN_SESSIONS": ""}
+
+    def output(name, **fields):
+        options = ("--embedder=none", "--directory=memory")
+        done = run("hook", *options, stdin=event(project, name, **fields), env=env)
+        assert done.returncode == 0
+        assert "WELLWORN_SESSIONS" in done.stderr
+        return done.stdout
+
+    with Memory(scope=f"project:{project}", embedder=None) as store:
+        store.add_fact("Deploys go out on Tuesdays", entity="Deploys")
+        store.remember("The flaky login test needs the mail stub")
+        assert "Tuesdays" in output("SessionStart")
+        assert "mail stub" in output("UserPromptSubmit", prompt="fix the login test")
+        for name in ("Stop", "SessionEnd"):
+            say(project, "user", f"said before {name}")
+            assert output(name) == ""
+            pages = (path.read_text() for path in (project / "memory").rglob("*.md"))
+            assert f"said before {name}" in "".join(pages)
+        assert len(list(store.records(session="s1"))) == 2

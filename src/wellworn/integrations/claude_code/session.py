@@ -1,6 +1,7 @@
 """What the hooks of one session must remember between runs. It holds ids and digests, no text."""
 
 import hashlib
+import logging
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,8 @@ import msgspec
 from platformdirs import user_cache_path
 
 from wellworn.integrations.project import Project
+
+_log = logging.getLogger("wellworn")
 
 
 class Shown(msgspec.Struct):
@@ -40,11 +43,19 @@ class Session:
             self.captured = msgspec.json.decode(self._path(Captured).read_bytes(), type=Captured)
 
     def save(self, part: Shown | Captured) -> None:
+        """A failure only warns: the hook's work stands, and a later hook may repeat it."""
         path = self._path(type(part))
-        path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(msgspec.json.encode(part))
-        draft.replace(path)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(msgspec.json.encode(part))
+            draft.replace(path)
+        except OSError as error:
+            _log.warning(
+                "This session's progress was not saved, so a context may be repeated (%s). "
+                "Set WELLWORN_SESSIONS to a folder that can be written.",
+                error,
+            )
 
     def _path(self, part: type) -> Path:
         folder = os.environ.get("WELLWORN_SESSIONS") or user_cache_path("wellworn") / "sessions"
