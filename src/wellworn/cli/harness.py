@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from wellworn.cli.common import Db, Json, note
-from wellworn.errors import InvalidInput
+from wellworn.errors import needs_extra
 from wellworn.integrations.project import PERSONAL, Project
 from wellworn.records import checked_kind
 
@@ -33,10 +33,8 @@ def mcp(
     llm: Llm = None,
 ) -> None:
     """Serve this project's memory to an MCP host, over standard input and output."""
-    try:
+    with needs_extra("mcp"):
         from wellworn.integrations.mcp.stdio import serve
-    except ModuleNotFoundError as error:
-        raise InvalidInput(f"{error}. Install it with: pip install 'wellworn[mcp]'") from error
     options = {
         "db": db,
         "personal": personal,

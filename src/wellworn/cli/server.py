@@ -12,7 +12,7 @@ import typer
 from wellworn.cli import display
 from wellworn.cli.common import Db, Invocation, Json, note
 from wellworn.cli.verbs import verb, verb_with
-from wellworn.errors import InvalidInput
+from wellworn.errors import InvalidInput, needs_extra
 from wellworn.server.options import Options
 
 if TYPE_CHECKING:
@@ -48,12 +48,10 @@ def ui(cli: Invocation, port: Port = 0) -> None:
 
 
 def _serve(cli: Invocation, options: Options, port: int, *, browse: bool) -> None:
-    try:
+    with needs_extra("server"):
         import uvicorn
 
         from wellworn.server.app import create_app
-    except ModuleNotFoundError as error:
-        raise InvalidInput(f"{error}. Install it with: pip install 'wellworn[server]'") from error
     config = uvicorn.Config(
         create_app(cli.memory, options),
         log_config=None,

@@ -4,24 +4,25 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from langgraph.store.base import (
-    BaseStore,
-    GetOp,
-    Item,
-    ListNamespacesOp,
-    MatchCondition,
-    Op,
-    PutOp,
-    Result,
-    SearchItem,
-    SearchOp,
-    get_text_at_path,
-)
-
-from wellworn.errors import InvalidInput
+from wellworn.errors import InvalidInput, needs_extra
 from wellworn.intake import key_values
 from wellworn.intake.key_values import Document
 from wellworn.memory import Memory
+
+with needs_extra("langgraph"):
+    from langgraph.store.base import (
+        BaseStore,
+        GetOp,
+        Item,
+        ListNamespacesOp,
+        MatchCondition,
+        Op,
+        PutOp,
+        Result,
+        SearchItem,
+        SearchOp,
+        get_text_at_path,
+    )
 
 _SHELF = "langgraph"
 _ORDERINGS = {

@@ -5,23 +5,24 @@ import shutil
 import threading
 from typing import TYPE_CHECKING
 
-from anthropic.lib.tools import BetaAbstractMemoryTool, BetaFunctionToolResultType, ToolError
-from anthropic.types.beta import (
-    BetaMemoryTool20250818Command,
-    BetaMemoryTool20250818CreateCommand,
-    BetaMemoryTool20250818DeleteCommand,
-    BetaMemoryTool20250818InsertCommand,
-    BetaMemoryTool20250818RenameCommand,
-    BetaMemoryTool20250818StrReplaceCommand,
-    BetaMemoryTool20250818ViewCommand,
-)
-from pydantic import TypeAdapter, ValidationError
-
 from wellworn.base.limits import checked_text
 from wellworn.directory import layout
 from wellworn.directory.folder import MAX_FILE_BYTES, Folder, check_visible
-from wellworn.errors import InvalidInput, NotFound, WellwornError
+from wellworn.errors import InvalidInput, NotFound, WellwornError, needs_extra
 from wellworn.text import markers, secrets
+
+with needs_extra("anthropic"):
+    from anthropic.lib.tools import BetaAbstractMemoryTool, BetaFunctionToolResultType, ToolError
+    from anthropic.types.beta import (
+        BetaMemoryTool20250818Command,
+        BetaMemoryTool20250818CreateCommand,
+        BetaMemoryTool20250818DeleteCommand,
+        BetaMemoryTool20250818InsertCommand,
+        BetaMemoryTool20250818RenameCommand,
+        BetaMemoryTool20250818StrReplaceCommand,
+        BetaMemoryTool20250818ViewCommand,
+    )
+    from pydantic import TypeAdapter, ValidationError
 
 if TYPE_CHECKING:
     from wellworn.memory import Memory

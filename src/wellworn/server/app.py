@@ -5,28 +5,31 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from typing import Any
 
-from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
-from mcp.server.mcpserver import Context
-from mcp.server.transport_security import TransportSecuritySettings
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
-from starlette.exceptions import HTTPException
-from starlette.responses import RedirectResponse, Response
-from starlette.routing import BaseRoute
+from wellworn.errors import InvalidInput, WellwornError, needs_extra
 
-from wellworn import __version__
-from wellworn.errors import InvalidInput, WellwornError
-from wellworn.integrations.mcp.server import build_server
-from wellworn.memory import Memory, scope_of
-from wellworn.results import Erasure
-from wellworn.server import api, keys, openapi
-from wellworn.server.access import Caller
-from wellworn.server.guard import Guard
-from wellworn.server.inspector import actions, pages
-from wellworn.server.options import MAX_BODY_BYTES, Options
-from wellworn.server.problems import problem
-from wellworn.server.telemetry import Telemetry
-from wellworn.work.worker import Worker
+with needs_extra("server"):
+    import python_multipart  # noqa: F401 (FastAPI would miss it later, and name no extra)
+    from fastapi import FastAPI
+    from fastapi.exceptions import RequestValidationError
+    from mcp.server.mcpserver import Context
+    from mcp.server.transport_security import TransportSecuritySettings
+    from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+    from starlette.exceptions import HTTPException
+    from starlette.responses import RedirectResponse, Response
+    from starlette.routing import BaseRoute
+
+    from wellworn import __version__
+    from wellworn.integrations.mcp.server import build_server
+    from wellworn.memory import Memory, scope_of
+    from wellworn.results import Erasure
+    from wellworn.server import api, keys, openapi
+    from wellworn.server.access import Caller
+    from wellworn.server.guard import Guard
+    from wellworn.server.inspector import actions, pages
+    from wellworn.server.options import MAX_BODY_BYTES, Options
+    from wellworn.server.problems import problem
+    from wellworn.server.telemetry import Telemetry
+    from wellworn.work.worker import Worker
 
 _SHUTDOWN_SECONDS = 10
 

@@ -7,13 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeAlias
 
-from mcp.server.mcpserver import Context, MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
-from pydantic import Field
-
 from wellworn import __version__
-from wellworn.errors import InvalidInput, NotFound, WellwornError
+from wellworn.errors import InvalidInput, NotFound, WellwornError, needs_extra
 from wellworn.formats.markdown import counted
 from wellworn.integrations.tools import describe_context, describe_receipt
 from wellworn.memory import Memory
@@ -21,6 +16,12 @@ from wellworn.records import Kind
 from wellworn.results import Erasure
 from wellworn.text import markers
 from wellworn.text.shortening import clip
+
+with needs_extra("mcp"):
+    from mcp.server.mcpserver import Context, MCPServer
+    from mcp.server.mcpserver.exceptions import ToolError
+    from mcp.types import ToolAnnotations
+    from pydantic import Field
 
 ErasureListener: TypeAlias = Callable[[Context[Any, Any], Memory, Erasure], object]
 Resolver: TypeAlias = Callable[[Context[Any, Any], bool], Memory]

@@ -5,13 +5,15 @@ import sys
 from contextlib import redirect_stdout
 from functools import partial
 
-import anyio
-
 from wellworn.directory.core import read_stored
 from wellworn.directory.harness import MemoryDirectory
+from wellworn.errors import needs_extra
 from wellworn.integrations.mcp.server import Files, build_server
 from wellworn.integrations.project import Project
 from wellworn.memory import Memory, scope_of
+
+with needs_extra("mcp"):
+    import anyio
 
 
 def serve(project: Project) -> None:
