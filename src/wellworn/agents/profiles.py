@@ -1,6 +1,6 @@
 """Declared profiles, and the stored state of each disposition."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
@@ -9,10 +9,10 @@ import msgspec
 
 from wellworn.agents import disposition
 from wellworn.agents.disposition import Leaning
-from wellworn.agents.values import Disposition, Profile, Transition
+from wellworn.agents.values import Disposition, Goal, Profile, Transition
 from wellworn.base.times import from_micros
 from wellworn.core.writer import Writer
-from wellworn.store import agents, profiles, state
+from wellworn.store import agents, profiles, state, tombstones
 from wellworn.store.agents import Experience
 from wellworn.store.database import Row
 from wellworn.store.transaction import Transaction
@@ -39,6 +39,37 @@ def declared(tx: Transaction, names: Collection[str]) -> dict[str, Declared]:
 def profile_of(tx: Transaction, name: str) -> Profile:
     found = declared(tx, [name]).get(name)
     return found.profile if found else Profile()
+
+
+def erase_parts(w: Writer, is_doomed: Callable[[Goal | str], bool]) -> None:
+    """Takes descriptions and goals out of profiles, and leaves tombstones for them."""
+    _erase_parts(w, lambda _, part: is_doomed(part))
+
+
+def erase_again(w: Writer) -> None:
+    """Takes out the parts that an erasure, here or in another store, has covered."""
+    _erase_parts(w, lambda agent, part: tombstones.is_buried(w.tx, _identity(agent, part)))
+
+
+def _erase_parts(w: Writer, is_doomed: Callable[[str, Goal | str], bool]) -> None:
+    for agent, (profile, _) in declared(w.tx, profiles.names(w.tx)).items():
+        parts: list[Goal | str] = [profile.description, *profile.goals]
+        if doomed := [part for part in parts if part and is_doomed(agent, part)]:
+            w.begin_erasure()
+            tombstones.bury(w.tx, [_identity(agent, part) for part in doomed])
+            left = replace(
+                profile,
+                description="" if profile.description in doomed else profile.description,
+                goals=tuple(goal for goal in profile.goals if goal not in doomed),
+            )
+            profiles.put_profile(w.tx, agent, left.to_json())
+
+
+def _identity(agent: str, part: Goal | str) -> bytes:
+    """What its tombstone stands for. A goal that is declared again later is another goal."""
+    if isinstance(part, Goal):
+        return f"goal\0{agent}\0{part.name}\0{part.since}".encode()
+    return f"description\0{agent}\0{part}".encode()
 
 
 def signal(w: Writer, newest: Sequence[Experience]) -> None:

@@ -166,7 +166,7 @@ class Importer:
 
 
 def _parts(incoming: Iterable[Bundle]) -> Iterator[agent_erasure.Part]:
-    for episode in (bundle.record for bundle in incoming):
+    for episode in (version for bundle in incoming for version in bundle.versions):
         for name in experience.participants(episode) if isinstance(episode, Episode) else ():
             yield agent_erasure.Part(episode.id, name)
 

@@ -38,3 +38,4 @@ def take(space: Workspace, last_synced: str) -> None:
         for name, body in held.items():
             if tombstones.is_buried(w.tx, profiles.identity(name, body)) and is_unchanged:
                 profiles.delete_agent(w.tx, name)
+        declared.erase_again(w)

@@ -1,6 +1,6 @@
 """Takes an erased agent's part out of others' episodes, and out of what those have taught."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from wellworn.facts import graph
 from wellworn.facts import intake as facts
 from wellworn.records import Episode
 from wellworn.skills import intake as skills
-from wellworn.store import agents, profiles, records, tombstones
+from wellworn.store import agents, lookups, profiles, records, tombstones
 from wellworn.store.directory import input_digests
 from wellworn.store.transaction import Transaction
 
@@ -31,14 +31,21 @@ class Part(NamedTuple):
 def erase_agent(w: Writer, name: str) -> None:
     """The agent's own records are gone by now. The next sleep learns from the steps that remain."""
     profiles.delete_agent(w.tx, name)
-    seqs = agents.episode_seqs(w.tx, name)
-    ids = agents.episode_ids(w.tx, seqs).values()
+    ids = {part.episode for part in _earlier_parts(w.tx) if part.agent == name}
+    ids.update(agents.episode_ids(w.tx, agents.episode_seqs(w.tx, name)).values())
     tombstones.bury(w.tx, (Part(id_, name).identity.encode() for id_ in ids))
-    _take_out(w, name, seqs)
+    _take_out(w, name, list(records.seqs(w.tx, ids).values()))
 
 
 def all_parts(tx: Transaction) -> list[Part]:
-    return [Part(*row) for row in agents.parts(tx)]
+    return list({*(Part(*row) for row in agents.parts(tx)), *_earlier_parts(tx)})
+
+
+def _earlier_parts(tx: Transaction) -> Iterator[Part]:
+    """The parts in episodes' earlier versions, of which the experiences keep no row."""
+    for id_, then in lookups.earlier_labels(tx):
+        names = {*then.partners, *(step.agent for step in then.steps)}
+        yield from (Part(id_, name) for name in names if name)
 
 
 def erase_again(w: Writer, parts: Iterable[Part]) -> None:
@@ -58,6 +65,7 @@ def _take_out(w: Writer, name: str, seqs: Collection[int]) -> None:
     # Retention may have taken the steps, and left what they taught.
     parts = agents.of_episodes(w.tx, seqs)
     shortened = {ids[part.seq] for part in parts if part.agent == name and part.role != "partner"}
+    shortened.update(id_ for id_ in ids.values() if _took_steps(name, _history(w, id_)))
     if shortened:
         facts.withdraw(w, shortened)
         skills.unlearn(w, shortened)
@@ -76,6 +84,10 @@ def _take_out(w: Writer, name: str, seqs: Collection[int]) -> None:
 def _history(w: Writer, episode_id: str) -> list[Episode]:
     current = records.by_id(w.tx, [episode_id])[episode_id]
     return [version for version in records.history(w.tx, current) if isinstance(version, Episode)]
+
+
+def _took_steps(name: str, versions: Iterable[Episode]) -> bool:
+    return any(step.agent == name for version in versions for step in version.steps)
 
 
 def _without(episode: Episode, name: str) -> Episode:

@@ -12,10 +12,10 @@ from wellworn.core import duplicates
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, StoreError
-from wellworn.facts import graph
 from wellworn.facts import intake as facts
 from wellworn.facts.rows import from_row
 from wellworn.intake import agent_erasure, credit
+from wellworn.intake.entity_erasure import Footprint
 from wellworn.records import Note
 from wellworn.results import Erasure
 from wellworn.skills import intake as skills
@@ -52,14 +52,32 @@ class Selector:
 def erase(scope: Scope, selector: Selector) -> Erasure:
     with scope.write() as w:
         w.begin_erasure()
-        # Calls with different labels can feed one fact, which then keeps the other calls' part.
-        emptied = facts.withdraw_stated(w, _statements(w.tx, selector))
-        ids = {*emptied, *_selected(w.tx, selector)}
-        files = _files(w.tx, ids)
-        erase_records(w, ids)
-        if selector.agent:
-            agent_erasure.erase_agent(w, selector.agent)
+        files = _erase_entity(w, selector.entity) if selector.entity else _erase(w, selector)
     return _scrubbed(scope, w.removed, files)
+
+
+def _erase(w: Writer, selector: Selector) -> tuple[str, ...]:
+    """Returns the paths of the notes that went."""
+    # Calls with different labels can feed one fact, which then keeps the other calls' part.
+    emptied = facts.withdraw_stated(w, _statements(w.tx, selector))
+    ids = {*emptied, *_selected(w.tx, selector)}
+    files = _files(w.tx, ids)
+    erase_records(w, ids)
+    if selector.agent:
+        agent_erasure.erase_agent(w, selector.agent)
+    return files
+
+
+def _erase_entity(w: Writer, entity: str) -> tuple[str, ...]:
+    """Returns the paths of the notes that went."""
+    footprint = Footprint(w.tx, entity)
+    emptied = facts.withdraw_stated(w, footprint.statements())
+    ids = {*emptied, *footprint.records()}
+    files = _files(w.tx, ids)
+    erase_records(w, ids)
+    erase_records(w, footprint.facts())
+    footprint.erase_outside_records(w)
+    return files
 
 
 def erase_records(w: Writer, ids: Collection[str]) -> None:
@@ -96,8 +114,6 @@ def _statements(tx: Transaction, selector: Selector) -> list[AssertionRow]:
         return assertions.with_key(tx, selector.key)
     if selector.session:
         return assertions.stated_in(tx, selector.session)
-    if selector.entity:
-        return graph.stated_in_passing(tx, selector.entity)
     if not selector.where:
         return []
     wanted = parse_where(selector.where)
@@ -116,8 +132,6 @@ def _selected(tx: Transaction, selector: Selector) -> list[str]:
         return _ever_labelled(tx, "session", selector.session)
     if selector.agent:
         return _ever_labelled(tx, "agent", selector.agent)
-    if selector.entity:
-        return list(graph.about(tx, selector.entity))
     # Only as it stands: erasing the drafts must spare what has since been marked final.
     wanted = parse_where(selector.where)
     return [id_ for id_, metadata in lookups.metadata(tx) if wanted.matches(metadata)]

@@ -11,9 +11,15 @@ _PAGE = 5_000
 _VERSIONS_PAGE = 100  # A version is read whole, text and all.
 
 
+class StepLabels(msgspec.Struct):
+    agent: str | None = None
+
+
 class VersionLabels(msgspec.Struct):
     session: str | None = None
     agent: str | None = None
+    partners: tuple[str, ...] = ()
+    steps: tuple[StepLabels, ...] = ()
 
 
 def all_ids(tx: Transaction) -> list[str]:

@@ -1,11 +1,14 @@
-"""Which records mention which entities."""
+"""Which records mention which entities, and every stored text in which a name can stand."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from wellworn.store.transaction import Transaction
 
 _PAGE = 2_000
+_TEXTS = ("text", "speaker", "role", "session", "key", "domain", "agent")
 
 
 class Mention(NamedTuple):
@@ -63,6 +66,63 @@ def tallies(tx: Transaction, entities: Collection[str] | None = None) -> list[Ta
         entities=entities,
     )
     return [Tally(entity, name, count - passing, passing) for entity, name, count, passing in rows]
+
+
+def known_names(tx: Transaction) -> list[str]:
+    """Of the speakers, the entities that facts are about, and their aliases."""
+    return tx.column(
+        """
+        SELECT speaker FROM records WHERE scope = :scope AND speaker IS NOT NULL
+        UNION SELECT entity FROM assertions WHERE scope = :scope
+        UNION SELECT alias FROM assertions WHERE scope = :scope AND alias IS NOT NULL
+        UNION SELECT means FROM assertions WHERE scope = :scope AND means IS NOT NULL
+        """
+    )
+
+
+def indexed_names(tx: Transaction) -> list[tuple[str, str]]:
+    """For records that retention has shortened: each id, with a name that it is indexed under."""
+    return tx.rows(
+        """
+        SELECT r.id, m.name FROM records r CROSS JOIN mentions m
+        WHERE r.scope = :scope AND r.fidelity > 0 AND m.scope = r.scope AND m.record = r.id
+        UNION ALL SELECT r.id, e.domain || ' / ' || e.capability
+        FROM records r CROSS JOIN experiences e
+        WHERE r.scope = :scope AND r.fidelity > 0 AND e.scope = r.scope AND e.seq = r.seq
+        """
+    )
+
+
+def versions(tx: Transaction, *, facts: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each version of each fact, or of each other record: its id, and the fields with text."""
+    after = 0
+    while rows := tx.rows(
+        f"""
+        SELECT seq, id, version, metadata, data, {", ".join(_TEXTS)} FROM records
+        WHERE scope = :scope AND seq > :after AND kind {"=" if facts else "<>"} 'fact'
+        ORDER BY seq LIMIT :size
+        """,
+        after=after,
+        size=_PAGE,
+    ):
+        for _, id_, version, metadata, data, *texts in rows:
+            fields = msgspec.json.decode(data) if data else {}
+            fields.update(pair for pair in zip(_TEXTS, texts, strict=True) if pair[1])
+            if metadata:
+                fields["metadata"] = msgspec.json.decode(metadata)
+            yield id_, fields
+            if version > 1:
+                yield from ((id_, msgspec.json.decode(body)) for body in _bodies(tx, id_))
+        after = rows[-1][0]
+
+
+def job_errors(tx: Transaction) -> list[str]:
+    """A model's failure can quote what it was sent."""
+    return tx.column("SELECT DISTINCT error FROM jobs WHERE scope = :scope AND error IS NOT NULL")
+
+
+def replace_job_error(tx: Transaction, old: str, new: str) -> None:
+    tx.run("UPDATE jobs SET error = :new WHERE scope = :scope AND error = :old", old=old, new=new)
 
 
 def contents(tx: Transaction) -> Iterator[tuple[str, list[str], str, list[str]]]:

@@ -107,6 +107,10 @@ def put_goal(tx: Transaction, agent: str, name: str, reflection: str, body: str)
     )
 
 
+def delete_goal(tx: Transaction, agent: str, name: str) -> None:
+    tx.run(f"DELETE FROM agent_goals WHERE {_OWN} AND name = :name", agent=agent, name=name)
+
+
 def delete_agent(tx: Transaction, agent: str) -> None:
     if held := profiles(tx, [agent]):
         tombstones.bury(tx, [identity(agent, held[0][1])])

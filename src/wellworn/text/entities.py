@@ -59,6 +59,11 @@ def is_common(word: str) -> bool:
     return word in COMMON_WORDS or (len(word) > 6 and word.endswith(("ing", "ally", "tion")))
 
 
+def is_also_a_word(name: str) -> bool:
+    """Whether this name, in lower case, is an everyday word too, as Mark and Will are."""
+    return name in _ALSO_WORDS or name in COMMON_WORDS
+
+
 def find_names(text: str) -> list[str]:
     """The distinct names in the text, in order of appearance."""
     names = (_name(text, run) for run in _RUN.finditer(text))
