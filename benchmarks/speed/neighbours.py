@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.speed.measures import median_ms, seconds
 from benchmarks.support.tables import print_table
-from wellworn import Memory
+from wellworn import Memory, MiniLM
 
 WRITERS = 16
 MESSAGES = 1_000
@@ -51,9 +51,10 @@ def recall_times_beside_writes(quiet, busy, batch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url", help="a throwaway database")
+    parser.add_argument("url", help="a throwaway database with no store yet")
+    parser.add_argument("--no-embedder", action="store_true", help="spare the cores its work")
     options = parser.parse_args()
-    with Memory(options.url) as root:
+    with Memory(options.url, embedder=None if options.no_embedder else MiniLM()) as root:
         quiet, busy = (root.scoped(secrets.token_hex(8)) for _ in range(2))
         quiet.remember(notes(0, MESSAGES))
         recall_times(quiet)

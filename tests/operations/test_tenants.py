@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support.embedders import Hashing
 from tests.support.postgres import query
 from tests.support.reading import recalled
 from wellworn import Memory, StoreBusy, backup, restore
@@ -55,6 +56,24 @@ def test_a_tenants_queued_writes_leave_the_connections_to_others(root, monkeypat
             assert not any(write.done() for write in queued)
         assert all(write.result() for write in queued)
     assert busy.stats().records == {"message": 17}
+
+
+def test_a_tenant_embeds_one_large_batch_at_a_time(postgres_url):
+    running, most = [], []
+
+    class Watched(Hashing):
+        def embed(self, texts):
+            running.append(texts)
+            most.append(sum(len(batch) == 20 for batch in list(running)))
+            time.sleep(0.02)
+            running.remove(texts)
+            return super().embed(texts)
+
+    batches = [[f"parcel {batch} {number}" for number in range(20)] for batch in range(8)]
+    with Memory(postgres_url, embedder=Watched()) as memory, ThreadPoolExecutor(8) as pool:
+        list(pool.map(memory.remember, batches))
+        assert memory.stats().records == {"message": 160}
+    assert max(most) == 1
 
 
 def test_reads_go_on_while_every_connection_for_writes_waits(root, postgres_url, monkeypatch):

@@ -1,7 +1,7 @@
 """A scope, bound once. Every feature function takes one, and can reach no other."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -16,6 +16,8 @@ from wellworn.settings import Settings
 from wellworn.store import indexing, locks
 from wellworn.store.served import ServedLog
 from wellworn.store.transaction import Transaction
+
+_SMALL_BATCH = 4  # passages
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,10 @@ class Scope:
         It may go `into` the shared scopes, and those that this scope went into before. Name any
         others in `reach`, or two writes can deadlock.
         """
-        maker = PassageMaker(self.engine.space)
-        maker.prepare(prepare)
+        maker, batch = PassageMaker(self.engine.space), list(prepare)
+        is_large = len(maker.unembedded(batch)) > _SMALL_BATCH
+        with locks.embedding_turn(self.engine.store, self.name) if is_large else nullcontext():
+            maker.prepare(batch)
         others = {*reach, *(other.name for other in self.shared)}
         while True:
             with locks.writing(self.engine.store, self.name, others) as held:

@@ -49,9 +49,12 @@ class PassageMaker:
     def has_passages(self) -> bool:
         return bool(self._vectors)
 
-    def prepare(self, batch: Iterable[Record]) -> None:
+    def unembedded(self, batch: Iterable[Record]) -> list[str]:
         texts = dict.fromkeys(text for record in batch for _, text in self._cut(record))
-        if missing := [text for text in texts if text not in self._vectors]:
+        return [text for text in texts if text not in self._vectors]
+
+    def prepare(self, batch: Iterable[Record]) -> None:
+        if missing := self.unembedded(batch):
             self._vectors.update(zip(missing, self._space.pack(missing), strict=True))
 
     def reuse(self, versions: Iterable[Record], stored: dict[tuple[int, int], bytes]) -> None:

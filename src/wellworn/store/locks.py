@@ -29,6 +29,8 @@ _WHOLE_STORE = "all"
 class _TakesTurns(Protocol):
     def turn(self, scope: str) -> AbstractContextManager[None]: ...
 
+    def embedding_turn(self, scope: str) -> AbstractContextManager[object]: ...
+
 
 class HeldScopes:
     """A write's transaction, with its own scope locked."""
@@ -68,6 +70,12 @@ def writing(store: Store, name: str, others: Collection[str]) -> Iterator[HeldSc
                     yield HeldScopes(store, own, reach, linked)
                     return
             reach |= linked  # Guards come before rows, so start again.
+
+
+def embedding_turn(store: Store, name: str) -> AbstractContextManager[object]:
+    """On PostgreSQL a scope embeds one large batch at a time, to leave the cores to others."""
+    database = store.database
+    return database.embedding_turn(name) if isinstance(database, _TakesTurns) else nullcontext()
 
 
 def guard_whole_store(connection: Connection) -> None:

@@ -70,6 +70,9 @@ class PostgresDatabase:
     def turn(self, scope: str) -> AbstractContextManager[None]:
         return self._pool.turn(scope, self._timeout)
 
+    def embedding_turn(self, scope: str) -> AbstractContextManager[object]:
+        return self._pool.queue("embed", scope)
+
     def scrub(self, *, wait: bool) -> bool:
         return True  # Dead rows are the server's to vacuum; docs/deployment.md says what remains.
 

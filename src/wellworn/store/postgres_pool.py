@@ -52,11 +52,15 @@ class Pool:
     @contextmanager
     def turn(self, scope: str, timeout: float) -> Iterator[None]:
         """A scope's writers queue here, where they hold no connection."""
-        self.disown_inherited()
-        with self._lock:
-            queue = self._turns.setdefault(scope, threading.Semaphore())
+        queue = self.queue("write", scope)
         with self._holding(queue, timeout, "another write to this scope is still running"):
             yield
+
+    def queue(self, purpose: str, scope: str) -> threading.Semaphore:
+        """Lets one thread through at a time. It lasts while anyone holds or awaits it."""
+        self.disown_inherited()
+        with self._lock:
+            return self._queues.setdefault((purpose, scope), threading.Semaphore())
 
     def close(self) -> None:
         self.disown_inherited()
@@ -86,7 +90,7 @@ class Pool:
         self._open: set[Raw] = set()
         self._idle: deque[tuple[Raw, float]] = deque()
         self._allowances = {use: threading.Semaphore(n) for use, n in _ALLOWANCES.items()}
-        self._turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._queues = WeakValueDictionary[tuple[str, str], threading.Semaphore]()
 
     @contextmanager
     def _holding(self, places: threading.Semaphore, timeout: float, cause: str) -> Iterator[None]:
