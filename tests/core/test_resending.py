@@ -110,3 +110,10 @@ def test_an_edit_far_back_in_a_long_session_adds_only_itself(memory):
     added(memory, chat)
     chat[1] = "Trimmed"
     assert added(memory, [*chat, "yes"]) == ["Trimmed", "yes"]
+
+
+@pytest.mark.sqlite_only
+def test_a_window_that_ends_as_an_earlier_stretch_did_keeps_its_new_turns(memory):
+    stretch = "a B c D e F g H i J k L".split()  # noqa: SIM905
+    added(memory, [*stretch, "yes", "Done", "x", "Y", *stretch])
+    assert added(memory, [*stretch, "yes", "Done"]) == ["yes", "Done"]

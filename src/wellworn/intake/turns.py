@@ -15,7 +15,7 @@ _EDIT, _SKIP, _JUMP = 1, 2, 5
 #: More than one exchange can score, unless it is the session's last.
 _CONVINCING = _EXCHANGE * _MATCH + 1
 #: So many turns do not recur in order by chance, however few the words that they use.
-_LONG = 10
+_LONG = 16
 #: Only the newest stored turns are aligned, which keeps the cost linear in a session's length.
 _MOST_ALIGNED = 1_000
 _NEVER = -(2**30)
@@ -40,7 +40,8 @@ def match_turns(
     leading = opening if is_resent and len(opening) >= len(ending) else ending
     places = dict(enumerate(leading))
     is_explained = len(places) == len(stored) or set(stored).isdisjoint(sent[len(places) :])
-    if len(sent) <= _EXCHANGE or is_explained:
+    is_a_window = len(sent) <= min(len(stored), 2 * len(ending))
+    if len(sent) <= _EXCHANGE or is_explained or is_a_window:
         return places
     end = _end_of_history(stored, sent, asks_once)
     # An edited turn was stored when it came, out of order, so here any copy of a turn will do.
