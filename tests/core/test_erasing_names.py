@@ -269,3 +269,16 @@ def test_those_steps_go_in_other_stores_and_never_return(memory, open_memory, tm
     late.sync(old)
     for store in (other, late):
         assert parts(store, episode) == [(["plan"], ())] * 2
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("turn", [3, 149])
+def test_a_fact_with_a_long_history_loses_the_version_that_names_it(memory, clock, db, turn):
+    for n in range(150):
+        clock.advance(hours=1)
+        who = "Zyxqwil" if n == turn else f"P{n}"
+        memory.add_fact(f"{who} is on call", entity="Rota", attribute="on call", value=who)
+    memory.erase(entity="ZYXQWIL")
+    (fact,) = memory.records("fact")
+    assert len(memory.history(fact.id)) == 149
+    assert b"zyxqwil" not in stored_bytes(Path(db)).lower()

@@ -115,5 +115,5 @@ def test_an_edit_far_back_in_a_long_session_adds_only_itself(memory):
 @pytest.mark.sqlite_only
 def test_a_window_that_ends_as_an_earlier_stretch_did_keeps_its_new_turns(memory):
     stretch = "a B c D e F g H i J k L".split()  # noqa: SIM905
-    added(memory, [*stretch, "yes", "Done", "x", "Y", *stretch])
+    added(memory, ["hi", "Hello", *stretch, "yes", "Done", "x", "Y", *stretch])
     assert added(memory, [*stretch, "yes", "Done"]) == ["yes", "Done"]
