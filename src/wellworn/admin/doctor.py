@@ -47,6 +47,7 @@ def examine(
             "store": _store,
             "indexes": _indexes,
             "erasure": _erasure,
+            "served": _served,
             "jobs": _jobs,
             "embedder": _embedder,
             "model": _model,
@@ -97,6 +98,12 @@ def _erasure(engine: Engine) -> str:
     if not engine.store.scrub(wait=True):
         raise StoreError("A reader keeps erased bytes in the files. Close it and run this again.")
     return "no scrub is pending"
+
+
+def _served(engine: Engine) -> str:
+    if engine.store.mend_served():
+        return "the log was damaged and has been replaced; earlier contexts' ids are unknown to it"
+    return "the log of served contexts is sound"
 
 
 def _jobs(engine: Engine) -> str:

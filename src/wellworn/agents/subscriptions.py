@@ -1,11 +1,11 @@
 """Tells a process's subscribers about new experiences, reflections and goals."""
 
 import logging
-import threading
 from collections.abc import Callable
 from typing import TypeAlias
 
 from wellworn.agents.values import Goal
+from wellworn.base import forks
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
@@ -18,8 +18,10 @@ log = logging.getLogger("wellworn.agents")
 
 
 class _Subscribers:
+    survives_fork = True
+
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
         self._listeners: dict[object, tuple[str, Listener]] = {}
 
     def add(self, scope: str, listener: Listener) -> Callable[[], None]:

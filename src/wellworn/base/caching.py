@@ -1,8 +1,9 @@
 """A bounded cache."""
 
-import threading
 from collections import OrderedDict
 from typing import Generic, TypeVar
+
+from wellworn.base import forks
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -14,7 +15,7 @@ class Recent(Generic[K, V]):
     def __init__(self, size: int) -> None:
         self._size = size
         self._values: OrderedDict[K, V] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
 
     def get(self, key: K) -> V | None:
         with self._lock:

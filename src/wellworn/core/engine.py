@@ -1,6 +1,5 @@
 """What the handles on one store share: connections, models, caches and the clock."""
 
-import threading
 from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from wellworn.base import forks
 from wellworn.core.vectors import VectorSpace
 from wellworn.errors import InvalidInput
 from wellworn.index.cache import IndexCache
@@ -37,7 +37,8 @@ class Engine:
         self.settings_with = lru_cache(maxsize=256)(self._merge_settings)
         self._clock = clock
         self._parts: dict[type, Any] = {}
-        self._parts_lock = threading.RLock()
+        self._parts_lock = forks.Lock()
+        forks.in_child(self, Engine._drop_caches)
 
     def now(self) -> datetime:
         moment = self._clock()
@@ -49,12 +50,21 @@ class Engine:
         return moment
 
     def part(self, kind: type[Part]) -> Part:
-        """This engine's one instance of a feature's cache or registry, made on first use."""
+        """This engine's one instance of a feature's cache or registry, made on first use.
+
+        A forked child starts without it, unless its class sets `survives_fork`.
+        """
         with self._parts_lock:
             if kind not in self._parts:
                 self._parts[kind] = kind()
             part: Part = self._parts[kind]
         return part
+
+    def _drop_caches(self) -> None:
+        """Another thread may have been updating one, under a lock that is never released here."""
+        self.indexes = IndexCache()
+        parts = self._parts.items()
+        self._parts = {kind: part for kind, part in parts if hasattr(kind, "survives_fork")}
 
     def _merge_settings(self, stored: str) -> Settings:
         return self.settings.updated(msgspec.json.decode(stored))

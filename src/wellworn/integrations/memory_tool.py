@@ -2,9 +2,9 @@
 
 import os
 import shutil
-import threading
 from typing import TYPE_CHECKING
 
+from wellworn.base import forks
 from wellworn.base.limits import checked_text
 from wellworn.directory import layout
 from wellworn.directory.folder import MAX_FILE_BYTES, Folder, check_visible
@@ -45,7 +45,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         self._folder = Folder(directory)
         self._folder.root.mkdir(parents=True, exist_ok=True)
         self._memory = memory
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
 
     def call(self, input: object) -> BetaFunctionToolResultType:
         try:

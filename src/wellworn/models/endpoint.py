@@ -1,10 +1,10 @@
 """What the SDK adapters share: a client that is made on first use, and readable failures."""
 
 import importlib.util
-import threading
 from abc import ABC, abstractmethod
 from typing import ClassVar, Generic, Protocol, TypeVar
 
+from wellworn.base import forks
 from wellworn.errors import InvalidInput, ModelError
 from wellworn.text import secrets
 
@@ -47,7 +47,8 @@ class Endpoint(ABC, Generic[Client]):
         self._base_url = base_url
         self._api_key = api_key
         self._client: Client | None = None
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
+        forks.in_child(self, Endpoint._disown_client)
 
     @abstractmethod
     def _connect(self) -> Client: ...
@@ -64,6 +65,12 @@ class Endpoint(ABC, Generic[Client]):
             client, self._client = self._client, None
         if client is not None:
             client.close()
+
+    def _disown_client(self) -> None:
+        """On the parent's sockets, a child could read the reply to another process's request."""
+        if self._client is not None:
+            forks.abandon(self._client)
+            self._client = None
 
 
 def describe_failure(name: str, error: Exception) -> ModelError:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from wellworn.base import forks
 from wellworn.errors import ModelError
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class MiniLM:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self._folder = folder or os.environ.get(FOLDER_VARIABLE)
         self._encoder: _Encoder | None = None
-        self._loading = threading.Lock()
+        self._loading = forks.Lock()
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector for each text."""
@@ -61,7 +61,8 @@ class MiniLM:
         with self._loading:
             if self._encoder is None:
                 folder = Path(self._folder).expanduser() if self._folder else _fetch()
-                self._encoder = _Encoder(folder)
+                with forks.no_fork:
+                    self._encoder = _Encoder(folder)
             return self._encoder
 
 
@@ -86,13 +87,15 @@ class _Encoder:
     def encode(self, text: str) -> NDArray[np.float32]:
         import numpy as np
 
-        ids = np.array([self._tokenize(text[:MAX_CHARACTERS])], dtype=np.int64)
+        with forks.no_fork:  # Both libraries take locks of their own.
+            ids = np.array([self._tokenize(text[:MAX_CHARACTERS])], dtype=np.int64)
         inputs = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
-        pooled: NDArray[np.float32] = self._network.run(None, inputs)[0][0].sum(axis=0)
+        with forks.no_fork:
+            pooled: NDArray[np.float32] = self._network.run(None, inputs)[0][0].sum(axis=0)
         pooled /= np.linalg.norm(pooled)
         return pooled
 
@@ -119,6 +122,7 @@ def _load_network(path: Path) -> Any:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
+    # With no threads of its own, a forked child's copy of the session works as it is.
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
     options.log_severity_level = 3  # Errors only.

@@ -19,8 +19,8 @@ _RIVAL = 0.97
 _KEY_ALONE = 0.5
 """The score of a skill that has the capability asked for, but not the wording."""
 
-# Not the shared generator, which a caller may seed alike before every task.
-_draws = random.Random()
+# It has no state, which a caller could seed alike before every task, or forked workers share.
+_draws = random.SystemRandom()
 
 
 @dataclass(frozen=True)

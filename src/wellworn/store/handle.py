@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from wellworn.base import forks
 from wellworn.errors import InvalidInput, StoreError
-from wellworn.store import meta, scopes
+from wellworn.store import meta, scopes, served
 from wellworn.store.database import Connection, Database
 from wellworn.store.sqlite import SqliteDatabase
 from wellworn.store.transaction import Transaction
@@ -18,6 +19,7 @@ _SCRUB_PENDING = "scrub pending"
 class Store:
     def __init__(self, location: str | os.PathLike[str], timeout: float) -> None:
         self.database = _open_database(location, timeout)
+        self._scrubbing = forks.Lock()
         with self.database.read() as connection:
             self._owes_scrub = meta.get(connection, _SCRUB_PENDING) is not None
         self.retry_scrub()
@@ -60,9 +62,18 @@ class Store:
         return True
 
     def retry_scrub(self) -> None:
-        if self._owes_scrub:
-            with suppress(StoreError):  # The debt is durable, so a later call tries again.
-                self.scrub(wait=False)
+        if self._owes_scrub and self._scrubbing.acquire(timeout=0):
+            try:
+                with suppress(StoreError):  # The debt is durable, so a later call tries again.
+                    self.scrub(wait=False)
+            finally:
+                self._scrubbing.release()
+
+    def mend_served(self) -> bool:
+        """Checks the log of served contexts. True if it was damaged, and has been replaced."""
+        is_replaced = isinstance(self.database, SqliteDatabase) and self.database.served.mend()
+        served.probe(self.database)
+        return is_replaced
 
     def close(self) -> None:
         self.retry_scrub()

@@ -72,6 +72,6 @@ def _in_dialect(script: str, dialect: str) -> str:
 @contextmanager
 def blank_store() -> Iterator[Connection]:
     """The current schema with no rows, in memory, for reading its structure."""
-    with closing(SqliteConnection("file::memory:", 0)) as connection:
+    with closing(SqliteConnection(None, 0)) as connection:
         migrate(connection, 0)
         yield connection

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -42,6 +42,12 @@ def encode(served: Sequence[Served], own_scope: str) -> str:
 
 def decode(stored: str, own_scope: str) -> tuple[Served, ...]:
     return tuple(Served(scope or own_scope, *rest) for scope, *rest in msgspec.json.decode(stored))
+
+
+def probe(database: Database) -> None:
+    """Raises `StoreError` unless the log can be written to."""
+    with database.scratch() as connection:
+        connection.run("DELETE FROM served WHERE scope = :scope", {"scope": b""})
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,11 @@ class ServedLog:
                 f"SELECT served FROM served WHERE scope = :scope AND {condition}",
                 {"scope": self.digest, "at": to_micros(since), "context": context},
             )
-        return [decode(stored, self.name) for (stored,) in rows]
+        lists = []
+        for (stored,) in rows:
+            with suppress(ValueError, TypeError):  # Damage inside a row, which SQLite cannot see.
+                lists.append(decode(stored, self.name))
+        return lists
 
     def _delete_before(self, connection: Connection, micros: int) -> None:
         connection.run(

@@ -1,22 +1,34 @@
 """The embedded store: one SQLite file in WAL mode, and a second for the log of what was served."""
 
-import os
-import sqlite3
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
+from wellworn.base import forks
 from wellworn.errors import StoreBusy, StoreError
-from wellworn.store import schema, served
+from wellworn.store import schema, sqlite_scrub
 from wellworn.store.database import Connection
-from wellworn.store.sqlite_connection import SqliteConnection, busy, translated_errors
+from wellworn.store.sqlite_connection import (
+    SqliteConnection,
+    busy,
+    is_writable,
+    make_private_if_new,
+    translated_errors,
+)
+from wellworn.store.sqlite_served import ServedFile
 
 _APPLICATION_ID = 0x57_57_52_4E  # "WWRN"
 _IDLE_CONNECTIONS = 4
-_SCRATCH_TIMEOUT = 0.25
 _SCRUB_SECONDS = 5.0
+_PRAGMAS = (
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "temp_store = MEMORY",
+    "cache_size = -8192",  # KiB
+    "journal_size_limit = 16777216",
+)
 
 
 class _Pool:
@@ -25,13 +37,14 @@ class _Pool:
     def __init__(self, connect: Callable[[], SqliteConnection], place: str) -> None:
         self._connect, self._place = connect, place
         self._idle: list[SqliteConnection] = []
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
         self._closed = False
-        self._process = os.getpid()
+        forks.in_child(self, lambda pool: pool._idle.clear())
 
     @contextmanager
     def lend(self) -> Iterator[SqliteConnection]:
-        self._check_usable()
+        if self._closed:
+            raise _closed(self._place)
         with translated_errors(self._place):
             with self._lock:
                 connection = self._idle.pop() if self._idle else None
@@ -47,15 +60,9 @@ class _Pool:
             while self._idle:
                 self._idle.pop().close()
 
-    def _check_usable(self) -> None:
-        if self._closed:
-            raise StoreError(f"{self._place} is closed. Open a new Memory.")
-        if os.getpid() != self._process:
-            raise StoreError(f"{self._place} was opened before a fork. Open it in each process.")
-
     def _take_back(self, connection: SqliteConnection) -> None:
         with self._lock:
-            if not self._closed and len(self._idle) < _IDLE_CONNECTIONS:
+            if connection.is_open and not self._closed and len(self._idle) < _IDLE_CONNECTIONS:
                 self._idle.append(connection)
                 return
         connection.close()
@@ -67,12 +74,11 @@ class SqliteDatabase:
     def __init__(self, path: Path | None, timeout: float) -> None:
         self._path, self._timeout = path, timeout
         self._place = f"The store {path}" if path else "The in-memory store"
-        self._write_lock = threading.RLock()
-        self._scratch_lock = threading.RLock()
+        self._write_lock = forks.Lock()
+        self._options = self._locate(path) if path else ""
         self._main = _Pool(self._connect, self._place)
-        self._scratch = _Pool(self._connect_scratch, self._place)
-        self._uri = self._locate(path) if path else "file::memory:"
-        self._only: SqliteConnection | None = None
+        self._only = None if path else self._connect()
+        self.served = ServedFile(path, self._place)
         try:
             self._migrate()
         except BaseException:
@@ -89,20 +95,18 @@ class SqliteDatabase:
         with self._turn(), self._lend() as connection, connection.transaction("BEGIN IMMEDIATE"):
             yield connection
 
-    @contextmanager
-    def scratch(self) -> Iterator[Connection]:
-        with self._scratch_lock, self._scratch.lend() as connection:
-            yield connection
+    def scratch(self) -> AbstractContextManager[Connection]:
+        return nullcontext(self.served)
 
     def scrub(self, *, wait: bool) -> bool:
-        # Deleted rows are zeroed in their pages, but the log keeps the old pages until truncated.
-        patience = int(min(_SCRUB_SECONDS, self._timeout) * 1000) if wait else 0
-        with self._turn(), self._lend() as connection:
-            connection.rows(f"PRAGMA busy_timeout = {patience}")
-            try:
-                return not connection.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
-            finally:
-                connection.rows(f"PRAGMA busy_timeout = {int(self._timeout * 1000)}")
+        if self._path is None:
+            return True
+        patience = min(_SCRUB_SECONDS, self._timeout) if wait else 0
+        try:
+            with translated_errors(self._place), closing(self._connect()) as connection:
+                return sqlite_scrub.Scrubber(self._path, connection, self._turn).run(patience)
+        except OSError as error:
+            raise StoreError(f"{self._place} cannot be scrubbed: {error}.") from error
 
     def check(self) -> list[str]:
         with self.read() as connection:
@@ -118,9 +122,13 @@ class SqliteDatabase:
         return [Path(f"{self._path}{name}") for name in names] if self._path else []
 
     def close(self) -> None:
-        self._scratch.close()
+        self.served.close()
         with self._write_lock:
             self._main.close()
+            if self._only:
+                self._only.close()
+        if self._path:
+            sqlite_scrub.close_files(self._path)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -137,43 +145,19 @@ class SqliteDatabase:
 
     @contextmanager
     def _lend_only(self) -> Iterator[SqliteConnection]:
-        with self._write_lock:
-            outer = self._only
-            with nullcontext(outer) if outer else self._main.lend() as connection:
-                self._only = connection
-                try:
-                    yield connection
-                finally:
-                    self._only = outer
+        with self._write_lock, translated_errors(self._place):
+            if not (self._only and self._only.is_open):
+                raise _closed(self._place)
+            yield self._only
 
     def _connect(self) -> SqliteConnection:
-        return _open(
-            self._uri,
-            self._timeout,
-            "synchronous = FULL",
-            "foreign_keys = ON",
-            "secure_delete = ON",
-            "temp_store = MEMORY",
-            "cache_size = -8192",  # KiB
-            "journal_size_limit = 16777216",
-        )
-
-    def _connect_scratch(self) -> SqliteConnection:
-        if self._path is None or not _is_writable(self._path):
-            return _open("file::memory:", _SCRATCH_TIMEOUT, schema_script=served.SCHEMA)
-        path = Path(f"{self._path}-served")
-        try:
-            return _open_scratch(path)
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise
-            path.unlink()  # It is never synced, so a power cut can damage it.
-            return _open_scratch(path)
+        return SqliteConnection(self._path, self._timeout, self._options).prepared(_PRAGMAS)
 
     def _locate(self, path: Path) -> str:
+        """Makes the folder, and returns the URI options that the file must be opened with."""
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            is_frozen = path.is_file() and not _is_writable(path)
+            is_frozen = path.is_file() and not is_writable(path)
         except OSError as error:
             raise StoreError(f"{self._place} cannot be opened: {error}. Check the path.") from error
         has_log = Path(f"{path}-wal").exists()
@@ -181,13 +165,13 @@ class SqliteDatabase:
             # Closing a writable connection would fold a foreign file's log into it.
             with (
                 translated_errors(self._place),
-                closing(_open(f"{path.as_uri()}?mode=ro", self._timeout)) as connection,
+                closing(SqliteConnection(path, self._timeout, "mode=ro")) as connection,
                 connection.transaction("BEGIN"),
             ):
                 self._version(connection)
         if is_frozen:
-            return f"{path.as_uri()}?mode=ro" + ("" if has_log else "&immutable=1")
-        return path.as_uri()
+            return "mode=ro" + ("" if has_log else "&immutable=1")
+        return ""
 
     def _version(self, connection: Connection) -> int:
         if connection.rows("PRAGMA application_id")[0][0] == _APPLICATION_ID:
@@ -213,7 +197,7 @@ class SqliteDatabase:
             schema.migrate(connection, version)
 
     def _enter_wal_mode(self, path: Path) -> None:
-        _make_private_if_new(path)
+        make_private_if_new(path)
         deadline = time.monotonic() + self._timeout
         while True:
             try:
@@ -226,32 +210,5 @@ class SqliteDatabase:
                 time.sleep(0.02)
 
 
-def _open(
-    uri: str, timeout: float, *pragmas: str, schema_script: tuple[str, ...] = ()
-) -> SqliteConnection:
-    connection = SqliteConnection(uri, timeout)
-    try:
-        for statement in (*(f"PRAGMA {pragma}" for pragma in pragmas), *schema_script):
-            connection.rows(statement)
-    except BaseException:
-        connection.close()
-        raise
-    return connection
-
-
-def _open_scratch(path: Path) -> SqliteConnection:
-    SqliteConnection(path.as_uri(), _SCRATCH_TIMEOUT).close()
-    _make_private_if_new(path)
-    pragmas = ("synchronous = OFF", "journal_mode = WAL", "secure_delete = ON")
-    return _open(path.as_uri(), _SCRATCH_TIMEOUT, *pragmas, schema_script=served.SCHEMA)
-
-
-def _make_private_if_new(path: Path) -> None:
-    with suppress(OSError):  # Some file systems have no modes.
-        if path.stat().st_size == 0:
-            path.chmod(0o600)
-
-
-def _is_writable(path: Path) -> bool:
-    effective = os.access in os.supports_effective_ids
-    return all(os.access(place, os.W_OK, effective_ids=effective) for place in (path, path.parent))
+def _closed(place: str) -> StoreError:
+    return StoreError(f"{place} is closed. Open a new Memory.")

@@ -5,13 +5,14 @@ so that a literal match outranks a scattered one. Scripts without spaces give pa
 """
 
 import re
-import threading
 import unicodedata
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
 
 import Stemmer
+
+from wellworn.base import forks
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 # Thai and Lao, Myanmar, Khmer, kana, and Hangul, whose particles are joined to its words.
@@ -69,7 +70,7 @@ _OPENING_FILLER = re.compile(
 _ARTICLES = ("a", "an", "the")
 
 _stemmer = Stemmer.Stemmer("english", 0)
-_stemming = threading.Lock()  # A stemmer has state.
+_stemming = forks.Lock()  # A stemmer has state.
 
 
 def fold(text: str) -> str:

@@ -3,6 +3,7 @@
 import threading
 from typing import TYPE_CHECKING
 
+from wellworn.base import forks
 from wellworn.core.engine import Engine
 from wellworn.core.jobs import queue_time
 from wellworn.errors import StoreError
@@ -20,11 +21,16 @@ class Background:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._scopes: set[str] = set()
+        self._closed = False
+        self._start_idle()
+        forks.in_child(self, Background._start_idle)
+
+    def _start_idle(self) -> None:
+        """A forked child has no thread yet, and the job in hand stays its parent's."""
         self._lock = threading.RLock()
         self._thread: threading.Thread | None = None
         self._worker: Worker | None = None
         self._woken = False
-        self._closed = False
 
     def wake(self, scope: str) -> None:
         with self._lock:
