@@ -82,13 +82,13 @@ class SqliteConnection:
         return self
 
     def rows(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> list[Row]:
-        return self._call(lambda raw: raw.execute(*_bound(sql, parameters)).fetchall())
+        return self._call(lambda raw: raw.execute(*_bound(sql, parameters)).fetchall(), sql)
 
     def run(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> int:
-        return self._call(lambda raw: raw.execute(*_bound(sql, parameters)).rowcount)
+        return self._call(lambda raw: raw.execute(*_bound(sql, parameters)).rowcount, sql)
 
     def many(self, sql: str, rows: Iterable[Parameters]) -> None:
-        self._call(lambda raw: raw.executemany(sql, rows).rowcount)
+        self._call(lambda raw: raw.executemany(sql, rows).rowcount, sql)
 
     @contextmanager
     def transaction(self, begin: str) -> Iterator["SqliteConnection"]:
@@ -116,11 +116,11 @@ class SqliteConnection:
                 self._call(sqlite3.Connection.close)
                 self._raw = None
 
-    def _call(self, use: Callable[[sqlite3.Connection], T]) -> T:
+    def _call(self, use: Callable[[sqlite3.Connection], T], sql: str = "") -> T:
         with forks.no_fork:
             if self._raw is None:
                 raise StoreError("The store was closed, or the process forked, during this call.")
-            if self._write and not self._has_written:
+            if self._write and not self._has_written and not sql.lstrip().startswith("SELECT"):
                 # A child that rolled this back would undo it in memory shared with the parent.
                 self._write.enter_context(forks.no_fork)
                 self._has_written = True
