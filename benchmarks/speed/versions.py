@@ -3,12 +3,14 @@
 import argparse
 import statistics
 import time
-import uuid
+from contextlib import ExitStack
+from uuid import uuid4
 
 from benchmarks.support.tables import print_table
 from wellworn import Memory
 
 WINDOW = 50
+LAST = range(WINDOW, 0, -1)
 
 
 def _town(number):
@@ -36,18 +38,21 @@ def cpu_ms(call, *arguments):
 
 
 def measure(db, update, sizes):
-    """For each size, the median update and the median recall of the unchanged scope."""
-    scope = f"versions-{uuid.uuid4().hex}"
-    with Memory(db, scope=scope, embedder=None, settings={"background": False}) as memory:
-        updates, recalls, done = [], [], 0
-        for size in sizes:
-            for n in range(done, size - WINDOW):
+    """The two histories take turns, so that a busy machine slows both alike."""
+    with ExitStack() as stack:
+        options = {"embedder": None, "settings": {"background": False}}
+        memories = [stack.enter_context(Memory(db, scope=uuid4().hex, **options)) for _ in sizes]
+        pairs = list(zip(memories, sizes, strict=True))
+        for memory, size in pairs:
+            for n in range(size - WINDOW):
                 update(memory, n)
-            window = range(size - WINDOW, size)
-            updates.append(statistics.median(cpu_ms(update, memory, n) for n in window))
-            recalls.append(statistics.median(cpu_ms(memory.recall, "queue depth") for _ in window))
-            done = size
-        return [*updates, updates[-1] / updates[0], *recalls]
+        early, late = medians([cpu_ms(update, m, size - n) for m, size in pairs] for n in LAST)
+        recalls = medians([cpu_ms(m.recall, "queue depth") for m in memories] for _ in LAST)
+        return [early, late, late / early, *recalls]
+
+
+def medians(rounds):
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
 def main():

@@ -175,9 +175,10 @@ def test_what_a_sync_brings_counts_in_the_next_update(open_memory, tmp_path):
     depth(there, 8, at="2026-01-09")
     there.sync(tmp_path / "folder")
     depth(here, 8, at="2026-01-10")
-    here.sync(tmp_path / "folder")
     depth(here, 8, at="2026-01-11")
-    assert here.get(fact).support == 4
+    here.sync(tmp_path / "folder")
+    depth(here, 8, at="2026-01-12")
+    assert here.get(fact).support == 5
 
 
 @pytest.mark.sqlite_only

@@ -7,6 +7,7 @@ import pytest
 
 from tests.promises.stores import FORMAT_1, assert_whole, connect, install
 from tests.support.embedders import Hashing
+from wellworn import StoreError, backup
 from wellworn.store import schema
 
 
@@ -60,3 +61,15 @@ def test_a_migrated_fact_goes_on_from_its_old_timeline(open_old, clock):
     assert [version.value for version in memory.history(fact.id)] == ["Paris", "Oslo", *cities]
     said = [m for m in memory.records("message") if m.speaker == "Ana" and m.status == "active"]
     assert [message.text for message in said] == ["I live in Paris", "I moved to Paris"]
+
+
+@pytest.mark.sqlite_only
+def test_an_old_store_that_is_read_only_is_read_as_it_is(db, open_old, monkeypatch, tmp_path):
+    monkeypatch.setattr("os.access", lambda *_, **__: False)  # A file's mode does not stop root.
+    memory = open_old()
+    assert_whole(memory, FORMAT_1)
+    assert "Oslo" in memory.core()
+    assert backup(tmp_path / "backup", db=db).records == len(list(memory.records()))
+    with pytest.raises(StoreError, match="read-only"):
+        memory.remember("one more")
+    assert format_of(db) == 1

@@ -187,8 +187,10 @@ class SqliteDatabase:
 
     def _migrate(self) -> None:
         with self.read() as connection:
-            if self._version(connection) == schema.FORMAT_VERSION:
-                return
+            version = self._version(connection)
+        # A read-only store cannot be migrated, so it is read in the format that it has.
+        if version == schema.FORMAT_VERSION or (version and "?mode=ro" in self._uri):
+            return
         if self._path:
             self._enter_wal_mode(self._path)
         with self.write() as connection:
