@@ -3,6 +3,7 @@
 import random
 import re
 import sqlite3
+import struct
 import subprocess
 import sys
 from contextlib import closing
@@ -96,6 +97,47 @@ def test_no_copy_of_erased_text_is_left(open_memory, db, sqlite_path, tmp_path, 
         assert all(result.scrubbed for result in results)
         assert not re.findall(f".{{,60}}{word}".encode(), contents(db, sqlite_path))
     assert f"{spared.lower()}secret".encode() in contents(db, sqlite_path)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("seed", range(8))
+def test_no_copy_is_left_where_sqlite_moved_a_row_from(open_memory, sqlite_path, seed):
+    """Each scope's rows go into the middle of full pages, which SQLite then rearranges."""
+    draw, root = random.Random(seed), open_memory(embedder=None)
+    users = [root.scoped(f"u{n}", shared=["team"]) for n in range(8)]
+    for number, memory in enumerate(users):
+        labels = {"session": "s", "capability": "c", "share": seed % 4 > 1}
+        for _ in range(draw.randint(4, 10)):
+            order = f"order {draw.randrange(9999)}"
+            steps = [f"find {order}", f"dial Hidden{number}x", f"cancel {order}", "reply"]
+            context = memory.recall("cancel order")
+            memory.record(f"cancel {order}", steps=steps, outcome=True, context=context, **labels)
+        memory.sleep()
+    root.scoped("team").sleep()
+    for number in draw.sample(range(8), 7):
+        memory = users[number]
+        assert (memory.erase(session="s") if seed % 2 else memory.erase_scope()).scrubbed
+        assert f"hidden{number}x".encode() not in stored_bytes(sqlite_path).lower()
+
+
+@pytest.mark.sqlite_only
+def test_a_copy_in_the_unused_part_of_any_page_is_removed(open_memory, sqlite_path):
+    """SQLite leaves one only now and then, so this puts one in every page that has room."""
+    with open_memory(embedder=None) as memory:
+        note, *_ = memory.remember(["quokka", *(f"Parcel {n} " * 9 for n in range(300))]).ids
+    data = bytearray(sqlite_path.read_bytes())
+    for page in range(4096, len(data), 4096):
+        cells, content = struct.unpack_from(">HH", data, page + 3)
+        if data[page] in (2, 5, 10, 13) and content - 6 >= 12 + 2 * cells:
+            data[page + content - 6 : page + content] = b"quokka"
+    assert data.count(b"quokka") > 50
+    sqlite_path.write_bytes(data)
+    memory, other = open_memory(embedder=None), open_memory(embedder=None)
+    assert len(list(other.records())) == 301  # It has the pages in its cache.
+    assert memory.erase(id=note).scrubbed
+    other.remember([f"Crate {n}" for n in range(20)])
+    assert b"quokka" not in stored_bytes(sqlite_path)
+    assert len(list(memory.records())) == 320
 
 
 WRITER = """
