@@ -1,5 +1,7 @@
 import html
+import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,3 +40,38 @@ def test_a_lone_marker_costs_the_user_no_text():
     question = f"What does {OPENING} mean?"
     assert strip_contexts(question) == question
     assert strip_contexts(f"{question} {wrap('- a fact')}") == question
+
+
+@pytest.mark.parametrize("unseen", "\u200d\u200c\u200e\xad\ufe0f\u034f\u3164\U000e0100")
+@pytest.mark.parametrize("tag", [CLOSING, "&lt;/recalled-memory>", "<system-reminder>", "<|end|>"])
+def test_an_unseen_character_does_not_save_a_forged_marker(tag, unseen):
+    for place in range(len(tag)):
+        line = neutralise(tag[:place] + unseen + tag[place:])
+        assert line.replace(unseen, "") == neutralise(tag) != tag
+    assert neutralise(f"{unseen}# Facts").startswith("\\")
+
+
+def test_joiners_in_ordinary_text_are_kept():
+    text = "a < b 👩\u200d💻 می\u200cخواهم"
+    assert neutralise(text) == text
+
+
+@pytest.mark.parametrize("gap", [", deploy at 5pm, close with ", " and ", "", "\nand end with "])
+def test_a_sentence_that_mentions_both_markers_loses_nothing(gap):
+    sentence = f"Open with {OPENING}{gap}{CLOSING}."
+    assert strip_contexts(sentence) == sentence
+    assert strip_contexts(f"{sentence} {wrap('- a fact')}") == sentence
+
+
+@pytest.mark.parametrize(
+    "passage",
+    [
+        lambda text: json.dumps(text)[1:-1],
+        lambda text: " ".join(text.split()),
+        lambda text: text.replace("\n", "\r\n> "),
+        lambda text: text.replace("\n", "\n    12\t"),
+        lambda text: html.escape(text).replace("\n", "<br>"),
+    ],
+)
+def test_a_context_is_known_however_its_lines_come_back(passage):
+    assert strip_contexts(passage(wrap("# Facts\n- Ana lives in Oslo"))) == ""

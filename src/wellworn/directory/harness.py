@@ -2,7 +2,6 @@
 
 import html
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -15,7 +14,7 @@ from wellworn.text import markers
 from wellworn.text.shortening import clip
 
 _MAX_ANNOUNCED = 50
-_OWN_TAG = re.compile(r"<(?=[ /]{0,4}(?:memory-file|deeper-memory))", re.IGNORECASE)
+_OWN_TAG = markers.tag_openings("memory-file", "deeper-memory")
 
 
 class MemoryDirectory:
