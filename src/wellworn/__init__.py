@@ -44,6 +44,7 @@ _MODULES = {
     ],
     "records.skill": ["Check", "Lift", "SkillStep", "Slot"],
     "admin.reindexing": ["reindex"],
+    "admin.remasking": ["remask"],
     "results": ["Change", "Context", "Entry", "Erasure", "Feedback", "Item", "Receipt", "Stats"],
     "settings": ["Settings"],
     "sleep.report": ["SleepReport"],
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from wellworn.admin.backups import BackupReport, backup, restore
     from wellworn.admin.calibrating import calibrate
     from wellworn.admin.reindexing import reindex
+    from wellworn.admin.remasking import remask
     from wellworn.agent import Agent
     from wellworn.agents.values import AgentSummary, Goal, Insight, Route
     from wellworn.async_memory import AsyncAgent, AsyncMemory
@@ -155,5 +157,6 @@ __all__ = [
     "backup",
     "calibrate",
     "reindex",
+    "remask",
     "restore",
 ]

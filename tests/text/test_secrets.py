@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.masking import forms
+from wellworn.base.limits import length
 from wellworn.text.secrets import MASK, mask, mask_data
 
 RANDOM = "q7Zk2Lp9Xw4Rt8Vb3Nm6Hs1Jd5Fg0Yc2Ae7U"
@@ -32,6 +34,14 @@ RANDOM = "q7Zk2Lp9Xw4Rt8Vb3Nm6Hs1Jd5Fg0Yc2Ae7U"
         ("the API key for staging is {}, thanks", RANDOM),
         ("my API token {} expired", RANDOM),
         ("login --password {} --verbose", "tr0ub4dor"),
+        ("DB_PASS={} pytest -q", "Zq8&vK2;m,Xp9"),
+        ("Server=db;Password={};Encrypt=true", "Zq8#vK2"),
+        ("api_key: Optional[str] = '{}'  # ours", RANDOM),
+        ("  3\t- name: DB_PASS\n  4\t  value: {}\n  5\t- name: PORT", "swordfish"),
+        ("Cookie: theme=dark; sid={}; lang=en", RANDOM),
+        ("\x1b[32m{}\x1b[0m", "ghp_" + RANDOM),
+        ("İİ <password>{}</password>", "swordfish"),
+        ('"A=1\\nDB_PASS={}\\nB=2"', RANDOM),
         ("mysql -p{}", "swordfish"),
         ("/usr/bin/mysqldump -h db -u root --quick -p{} shop > shop.sql", "s3cr&t"),
         ("mariadb shop -uroot -p{} -e 'select 1'", "'two words'"),
@@ -58,6 +68,20 @@ def test_a_credential_is_masked_and_its_surroundings_are_kept(template, secret):
         "export API_KEY=$VAULT_KEY",
         "max_tokens=4096 and token: ETH",
         "PWD=/home/ana",
+        "def f(api_key: SecretStr):",
+        "    password: SecretStr\n    secret: bytes",
+        "fetch(u, {credentials: 'same-origin'})",
+        "login(user=u, password=pw)",
+        "    self.password = password\n    token = s3_token",
+        'name = input("Password: ") + "!"',
+        "FOO=1 TOKENIZERS_PARALLELISM=false pytest -k test_password",
+        "--- PASS: TestLogin/case_01 (0.00s)",
+        "FATAL: password authentication failed for user ana",
+        "cat: /etc/passwd: Permission denied",
+        '{"input_tokens":25,"output_tokens":1024}',
+        "API_KEY=your-api-key-here\nDB_PASS=<password>\nTOKEN=${{ secrets.TOKEN }}",
+        "PASSWORD_FILE=/run/secrets/db\nTOKEN_URL=https://example.com/oauth2",
+        'HEADER = "-----BEGIN PRIVATE KEY-----"',
         "mysql -u root -p shop && mkdir -pv out; ssh -p22 db",
         "mysql -V; ssh -p22 db",
         "mysql -P3306 -p$DB_PASS",
@@ -97,8 +121,37 @@ def test_an_issued_key_is_masked_in_any_company(body, company):
 
 
 PIECES = ["password", "token", "=", ": ", " is ", '"', " ", "\n", "sk-", RANDOM, "Bearer ", "a1"]
+SYNTAX = [
+    *"';&,<>/@\\(",
+    "DB_PASS",
+    "--",
+    "://a:",
+    "\x1b[0m",
+    "mysql -p",
+    "Cookie: ",
+    "value",
+    MASK,
+]
 
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_masked_text_stays_as_it_is_when_written_again(text):
     assert mask(mask(text)) == mask(text)
+
+
+@given(st.lists(st.sampled_from([*PIECES, *SYNTAX]), max_size=14).map("".join))
+def test_masking_is_idempotent_and_never_takes_a_text_over_a_limit(text):
+    assert mask(mask(text)) == mask(text)
+    assert length(mask(text)) <= length(text)
+
+
+@pytest.mark.parametrize("batch", forms.batches())
+def test_at_most_one_made_up_credential_in_twenty_is_missed(batch):
+    tried = [forms.is_missed(mask, form, 99) for form in forms.batches()[batch]]
+    assert sum(tried) <= len(tried) / 20
+
+
+def test_data_is_masked_in_pairs_and_argument_lists():
+    data = {"env": {"name": "DB_PASS", "value": "swordfish"}, "argv": ["--password", "swordfish"]}
+    masked = {"env": {"name": "DB_PASS", "value": MASK}, "argv": ["--password", MASK]}
+    assert mask_data(data) == masked

@@ -21,6 +21,9 @@ MAX_EPISODE_CHARS = 8_000_000
 MAX_ITEMS = 1_000_000
 MAX_LIST_CHARS = 250_000_000
 
+MASK = "[redacted]"
+"""Stands for a credential. Limits count it as one character, so masking takes nothing over one."""
+
 # What a number, a None or an empty container counts for.
 _VALUE_CHARS = 16
 
@@ -28,11 +31,16 @@ _VALUE_CHARS = 16
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
+def length(text: str) -> int:
+    """How many characters count towards a limit."""
+    return len(text) - (len(MASK) - 1) * text.count(MASK)
+
+
 def checked_text(value: object, name: str, limit: int = MAX_TEXT_CHARS) -> str:
     """Free text, with what cannot be stored replaced by U+FFFD."""
     if not isinstance(value, str):
         raise InvalidInput(f"{name} must be a string, not {type(value).__name__}.")
-    if len(value) > limit:
+    if len(value) > limit and length(value) > limit:
         raise InvalidInput(
             f"{name} has {len(value):,} characters; the limit is {limit:,}. Shorten or split it."
         )
@@ -118,7 +126,7 @@ def checked_data(value: object, name: str, limit: int = MAX_DATA_BYTES) -> dict[
 
     def plain(item: object, depth: int) -> Any:
         nonlocal remaining
-        remaining -= 1 + (len(item) if isinstance(item, str) else 0)
+        remaining -= 1 + (length(item) if isinstance(item, str) else 0)
         if remaining < 0:
             raise too_large
         if depth > MAX_DATA_DEPTH:
@@ -131,7 +139,10 @@ def checked_data(value: object, name: str, limit: int = MAX_DATA_BYTES) -> dict[
         return _scalar(item, name)
 
     data: dict[str, Any] = plain(value, 0)
-    if len(msgspec.json.encode(data)) > limit:
+    encoded = msgspec.json.encode(data)
+    # A masked number has also gained quotes.
+    masks, quoted = encoded.count(MASK.encode()), encoded.count(f'"{MASK}"'.encode())
+    if len(encoded) - (len(MASK) - 1) * masks - 2 * quoted > limit:
         raise too_large
     return data
 

@@ -24,6 +24,16 @@ def reindex(cli: Invocation) -> None:
 
 
 @app.command()
+@verb_with("db", "embedder", creates=False)
+def remask(cli: Invocation) -> None:
+    """Mask the credentials in everything that the store already holds, and scrub the old bytes."""
+    from wellworn.admin.remasking import remask
+
+    count = remask(cli.location, embedder=cli.embedder)
+    cli.show({"masked": count}, f"records masked: {count:,}")
+
+
+@app.command()
 def backup(
     file: Annotated[Path, typer.Argument(help="The file to write.")],
     db: Db = None,

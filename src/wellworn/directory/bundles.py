@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 
 from wellworn.base import limits
 from wellworn.base.times import to_datetime
+from wellworn.core.masking import Masker, traceable
 from wellworn.core.scope import Scope
 from wellworn.directory import layout, sidecar, stamps
 from wellworn.directory.folder import check_visible
@@ -24,13 +25,14 @@ from wellworn.store import directory as stored
 from wellworn.store import records, served, state
 from wellworn.store.directory import Mark, Rows
 from wellworn.store.transaction import Transaction
-from wellworn.text.secrets import mask
 
 Count = Annotated[int, Meta(ge=0, lt=2**30)]
 Clock = dict[str, int]
 Lines = dict[tuple[str, frozenset[tuple[str, int]]], bytes]
 
 REPLICA = "sync_replica"
+
+_MAX_BYTES = 4 * limits.MAX_EPISODE_CHARS
 
 
 class Line(Struct, frozen=True, omit_defaults=True):
@@ -55,6 +57,8 @@ class Bundle:
     mark: Mark
     is_marked: bool = True
     """False when it has changed in the store since its mark was saved."""
+    was_masked: bool = False
+    """True when its line in the sidecar holds a credential, and so has to be written again."""
 
     @property
     def record(self) -> Record:
@@ -132,16 +136,20 @@ def decode(scope: Scope, data: bytes, path: str) -> Iterator[Bundle]:
     """A shard's bundles, held to the limits and the masking of any other write."""
     for line in sidecar.decode_lines(data, path, _LINE):
         try:
-            versions = [_version(scope, line.id, version) for version in line.versions]
+            given = [limits.checked_data(v, "a record", _MAX_BYTES) for v in line.versions]
+            masked = Masker().fields(given)
+            masker = Masker(traceable(given, masked))
+            versions = [_version(scope, line.id, version) for version in masked]
             _check_history(versions)
-            rows = {name: _rows(scope, line.id, name, each) for name, each in line.rows.items()}
+            given_rows = {name: _rows(scope, line.id, name, of) for name, of in line.rows.items()}
+            rows = {name: _masked_rows(masker, name, each) for name, each in given_rows.items()}
         except (InvalidInput, msgspec.MsgspecError, ValueError, TypeError) as error:
             raise sidecar.damaged(f"{path}, at record {line.id},", error) from error
-        yield Bundle(versions, line.inputs, rows, Mark(line.clock, "", line.order))
+        mark, was_masked = Mark(line.clock, "", line.order), (masked, rows) != (given, given_rows)
+        yield Bundle(versions, line.inputs, rows, mark, was_masked=was_masked)
 
 
-def _version(scope: Scope, record_id: str, data: Mapping[str, Any]) -> Record:
-    values = _cleaned(limits.checked_data(data, "a record", 4 * limits.MAX_EPISODE_CHARS))
+def _version(scope: Scope, record_id: str, values: Mapping[str, Any]) -> Record:
     record = Record.from_dict({**values, "id": record_id, "scope": scope.name})
     limits.checked_text(record.text, "text")
     limits.checked_data(record.metadata, "metadata")
@@ -166,12 +174,8 @@ def _reachable(scope: Scope) -> set[str]:
     return {other.name for other in scope.readable}
 
 
-def _cleaned(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _cleaned(part) for name, part in value.items()}
-    if isinstance(value, list):
-        return [_cleaned(part) for part in value]
-    return mask(value) if isinstance(value, str) else value
+def _masked_rows(masker: Masker, name: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [masker.row(row, stored.carried()[name]) for row in rows]
 
 
 def _check_history(versions: list[Record]) -> None:
@@ -183,7 +187,7 @@ def _check_history(versions: list[Record]) -> None:
 def _rows(scope: Scope, id_: str, name: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     if (table := stored.carried().get(name)) is None:
         raise InvalidInput(f"{name!r:.40} is not a table that travels")
-    rows = [limits.checked_data(row, name, 4 * limits.MAX_EPISODE_CHARS) for row in rows]
+    rows = [limits.checked_data(row, name, _MAX_BYTES) for row in rows]
     for row in rows:
         table.from_json(stored.whole_row(table, row, id_))
         if name == "servings":

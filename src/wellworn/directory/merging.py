@@ -132,7 +132,9 @@ class Importer:
         marks = {}
         for landed in bundles.dump(self.scope, w.tx, by_id):
             arrival = by_id[landed.record.id]
-            mark = replace(arrival.theirs.mark, digest=landed.mark.digest)
+            # Without a digest, the masked record goes out again in place of its line.
+            digest = "" if arrival.theirs.was_masked else landed.mark.digest
+            mark = replace(arrival.theirs.mark, digest=digest)
             if arrival.ours and arrival.action == "merge":
                 self._merge(w, arrival.ours, arrival.theirs, landed)
                 # No digest, so that the merge goes out as a change of this store's.

@@ -5,9 +5,10 @@ import msgspec
 from wellworn.agents import profiles as declared
 from wellworn.agents.values import Profile
 from wellworn.base.limits import checked_name
+from wellworn.core.masking import Masker
 from wellworn.directory import layout, sidecar, stamps
 from wellworn.directory.workspace import Workspace
-from wellworn.store import profiles, tombstones
+from wellworn.store import profiles, tables, tombstones
 from wellworn.store.transaction import Transaction
 
 PATH = f"{layout.SIDECAR}/agents.jsonl"
@@ -31,6 +32,7 @@ def take(space: Workspace, last_synced: str) -> None:
         held = {row[0]: row[1] for row in profiles.profiles(w.tx, profiles.names(w.tx))}
         for line in lines:
             name, body = checked_name(line.agent, "agent"), line.profile.to_json()
+            body = Masker().row({"profile": body}, tables.scoped()["agent_profiles"])["profile"]
             is_due = name not in held or (is_unchanged and held[name] != body)
             if is_due and not tombstones.is_buried(w.tx, profiles.identity(name, body)):
                 profiles.put_profile(w.tx, name, body)

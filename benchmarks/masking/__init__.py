@@ -1,0 +1,1 @@
+"""How many credentials masking misses, and how much ordinary code it changes."""
