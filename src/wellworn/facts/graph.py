@@ -1,12 +1,9 @@
 """The entity graph. Its edges are records: one that mentions two entities links them."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-
-import msgspec
 
 from wellworn.base.limits import checked_name
 from wellworn.base.values import Value
@@ -14,14 +11,11 @@ from wellworn.core.writer import Writer
 from wellworn.errors import NotFound
 from wellworn.facts.aliases import Aliases
 from wellworn.facts.claim import USER
-from wellworn.facts.rows import from_row
 from wellworn.records import Fact, Record
-from wellworn.store import facts as stored
 from wellworn.store import mentions, records
-from wellworn.store.facts import AssertionRow
 from wellworn.store.mentions import Mention, Tally
 from wellworn.store.transaction import Transaction
-from wellworn.text.entities import entity_key, find_names, mention_pattern
+from wellworn.text.entities import entity_key, find_names
 
 #: The share of a score that crosses one entity.
 DAMPING = 0.75
@@ -34,7 +28,6 @@ FACT_WEIGHT, SATURATION = 3, 100
 
 _READ_LENGTH = 20_000
 _MAX_SURVEYED = 1_000
-_BOOKKEEPING = ("id", "kind", "role", "status", "sources")
 
 
 @dataclass(frozen=True)
@@ -117,32 +110,6 @@ def neighbourhood(tx: Transaction, name: str) -> Neighbourhood:
     return Neighbourhood(entity, tuple(facts), dict(linked))
 
 
-def about(tx: Transaction, entity: str) -> list[str]:
-    """What erasing an entity covers: its facts, their sources, and every record that names it.
-
-    This reads the whole scope, since the index of mentions knows only capitalised names.
-    """
-    names = Aliases(tx).family(entity_key(entity))
-    rows = stored.about(tx, names)
-    found = {id_ for row in rows for id_ in (row.record, row.source) if id_}
-    if pattern := _written(names):
-        found.update(row[0] for row in mentions.contents(tx) if _names(pattern, *row[1:]))
-        found.update(row.record for row in stated_in_passing(tx, entity))
-        found.update(
-            row.source for row in stored.with_source(tx) if row.source and _says(pattern, row)
-        )
-    return sorted(found)
-
-
-def stated_in_passing(tx: Transaction, entity: str) -> list[AssertionRow]:
-    """The callers' statements about others that name this entity, its aliases apart."""
-    names = Aliases(tx).family(entity_key(entity))
-    if (pattern := _written(names)) is None:
-        return []
-    others = (row for row in stored.without_source(tx) if row.entity not in names)
-    return [row for row in others if _says(pattern, row) and row.alias not in names]
-
-
 def _folded(tallies: Sequence[Tally], aliases: Aliases) -> dict[str, Entity]:
     aliases.look_up(tally.entity for tally in tallies)
     groups = defaultdict(list)
@@ -202,32 +169,3 @@ def _neighbours(tx: Transaction, entity: str) -> dict[str, float]:
 
 def _salience(facts: int, passing: int) -> float:
     return round(min(1, math.log1p(FACT_WEIGHT * facts + passing) / math.log1p(SATURATION)), 3)
-
-
-def _written(names: frozenset[str]) -> re.Pattern[str] | None:
-    """Matches the names as people write them. Nobody calls themselves "user"."""
-    return mention_pattern(sorted(names - {USER})) if names - {USER} else None
-
-
-def _says(pattern: re.Pattern[str], row: AssertionRow) -> bool:
-    claim = from_row(row).claim
-    return any(
-        map(pattern.search, _strings([claim.text, claim.entity, claim.value, claim.metadata]))
-    )
-
-
-def _names(pattern: re.Pattern[str], texts: list[str], metadata: str, bodies: list[str]) -> bool:
-    """Only a record's own fields are bookkeeping. A caller's may have the same names."""
-    fields = (field for body in bodies for field in msgspec.json.decode(body).items())
-    content = [value for name, value in fields if name not in _BOOKKEEPING]
-    return any(map(pattern.search, _strings([texts, msgspec.json.decode(metadata), content])))
-
-
-def _strings(data: object) -> Iterator[str]:
-    if isinstance(data, str):
-        yield data
-    elif isinstance(data, list):
-        for part in data:
-            yield from _strings(part)
-    elif isinstance(data, dict):
-        yield from _strings(list(data.values()))

@@ -125,22 +125,5 @@ def replace_job_error(tx: Transaction, old: str, new: str) -> None:
     tx.run("UPDATE jobs SET error = :new WHERE scope = :scope AND error = :old", old=old, new=new)
 
 
-def contents(tx: Transaction) -> Iterator[tuple[str, list[str], str, list[str]]]:
-    """Each record but the facts: its id, texts, metadata, and other JSON with old versions."""
-    after = 0
-    while rows := tx.rows(
-        """
-        SELECT seq, id, text, speaker, metadata, data, version FROM records
-        WHERE scope = :scope AND seq > :after AND kind <> 'fact' ORDER BY seq LIMIT :size
-        """,
-        after=after,
-        size=_PAGE,
-    ):
-        for _, id_, text, speaker, metadata, data, version in rows:
-            earlier = _bodies(tx, id_) if version > 1 else []
-            yield id_, [text, speaker or ""], metadata or "{}", [data or "{}", *earlier]
-        after = rows[-1][0]
-
-
 def _bodies(tx: Transaction, record: str) -> list[str]:
     return tx.column("SELECT body FROM versions WHERE scope = :scope AND record = :id", id=record)

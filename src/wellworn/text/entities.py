@@ -70,11 +70,6 @@ def find_names(text: str) -> list[str]:
     return list(dict.fromkeys(name for name in names if 1 < len(name) <= MAX_NAME_LENGTH))
 
 
-def mention_pattern(names: list[str]) -> re.Pattern[str]:
-    """Matches any of the names as whole words: in any case, unless it is also a plain word."""
-    return re.compile("|".join(map(_whole_words, names)), re.IGNORECASE)
-
-
 def _name(text: str, run: re.Match[str]) -> str:
     words = run.group().split()
     if _opens_sentence(text, run.start()) and (
@@ -87,12 +82,3 @@ def _name(text: str, run: re.Match[str]) -> str:
 def _opens_sentence(text: str, position: int) -> bool:
     before = text[max(position - 4, 0) : position].rstrip(" \"'“‘(*_")
     return not before or before[-1] in ".!?:\n-–—•#>["
-
-
-def _whole_words(name: str) -> str:
-    # Scripts from U+2E80 on (Chinese, Japanese, Korean) don't set a name off with spaces.
-    letter = r"[^\W_\u2e80-\U0010ffff]"
-    body = r"\s+".join(re.escape(word).replace("'", "['’]") for word in name.split())
-    if name in _ALSO_WORDS or name in COMMON_WORDS:
-        body = f"(?-i:{re.escape(name.title())})"
-    return body if name[0] >= "\u2e80" else rf"(?<!{letter}){body}(?!{letter})"
