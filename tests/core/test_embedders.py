@@ -32,7 +32,7 @@ def test_reindexing_resumes_where_it_stopped(open_memory, db):
     with pytest.raises(EmbedderMismatch, match="part-way"):
         open_memory(embedder=Hashing("new", 32))
     assert recalled(open_memory(embedder=None), "crate 599")[0] == "crate 599 of plums"
-    assert reindex(db, embedder=Hashing("new", 32)) == 600 - 256
+    assert reindex(db, embedder=Hashing("new", 32)) == 600 - 200
     assert recalled(open_memory(embedder=Hashing("new", 32)), "crate 7")[0] == "crate 7 of plums"
     with pytest.raises(EmbedderMismatch):
         old.remember("written with the old embedder")
