@@ -189,7 +189,7 @@ class SqliteDatabase:
         with self.read() as connection:
             version = self._version(connection)
         # A read-only store cannot be migrated, so it is read in the format that it has.
-        if version == schema.FORMAT_VERSION or (version and "?mode=ro" in self._uri):
+        if version == schema.FORMAT_VERSION or (version and "mode=ro" in self._options):
             return
         if self._path:
             self._enter_wal_mode(self._path)
