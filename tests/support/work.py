@@ -28,3 +28,33 @@ def learned_skill(memory, **options):
     memory.sleep()
     (skill,) = memory.records("skill")
     return skill
+
+
+NO_PYTEST = "bash: line 1: pytest: command not found"
+
+
+def shell(command, output=None, ok=None):
+    """A step of a coding agent. With no output or status, it is about to run."""
+    return Step("Bash", output, {"command": command, "description": "Run it"}, outcome=ok)
+
+
+def passed(command, output="3 passed in 0.12s"):
+    return shell(command, output, True)
+
+
+def failed(command, output):
+    return shell(command, output, False)
+
+
+def stumble(memory, area="cart", task=None, **options):
+    """Records the wrong test command and then the right one. Returns the episode's id."""
+    steps = [
+        failed(f"cd /srv/shop && pytest tests/test_{area}.py -q 2>&1 | tail -20", NO_PYTEST),
+        passed("cat pyproject.toml", "[tool.uv]"),
+        passed(f"cd /srv/shop && uv run pytest tests/test_{area}.py -q 2>&1 | tail -20"),
+    ]
+    return memory.record(task or f"Fix the {area} totals", steps=steps, **options).ids[0]
+
+
+def lessons(memory):
+    return [fact for fact in memory.records("fact") if fact.type == "lesson"]

@@ -1,0 +1,240 @@
+"""Finds the error in a step's output, and reduces it to what stays the same when it recurs."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from wellworn.text.shortening import clip
+
+_HEAD_CHARS, _TAIL_CHARS = 3_000, 5_000
+_LINE_CHARS = 400
+_MESSAGE_CHARS = 130
+_FAMILY_WORDS = 6
+_TELLING_WORDS = 8
+
+_DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|</?tool_use_error>")
+_MARGIN = re.compile(
+    r"^(?:E {2,}|\[[\w:. -]{1,30}\] +|[#×✗✖│>*] +|\d{4}-\d\d-\d\d[T ][\d:.,+Z]+ +)+"
+)
+_EXCEPTION = re.compile(r"(?:Uncaught )?(?:[\w$]+(?:\.|::))*[A-Z]\w*(?::\s|:$|$)")
+_EXCEPTION_NAME = re.compile(
+    r"(?:\w*[a-z.]|[A-Z]{2,})(?:Error|Exception)\b|^(?:\w+\.)+[A-Z][a-z]\w+"
+)
+_LABELLED = re.compile(
+    r"(?:^|: |\) |^npm )(?:fatal error|error|fatal|panic|err!)(?:\[\w+\]| [A-Z]+\d+)?(?::| |$)"
+    r"|^E: |^make(?:\[\d\])?: \*\*\* No",
+    re.IGNORECASE,
+)
+_COMPLAINT = re.compile(
+    r"\b(?:not (?:found|set|defined|allowed|permitted|installed|recognized|running|supported|a)"
+    r"|no (?:such|module|matches|rule)|can(?:not|'t)|could(?: not|n't)|unable to|does not exist"
+    r"|(?:is|are) required|must be|missing|denied|refused|forbidden|unauthori[sz]ed|invalid"
+    r"|unknown|unrecogni[sz]ed|undefined|timed out|already (?:exists|in use)|exceed\w+|rejected"
+    r"|out of date|expired|too (?:many|large|long)|conflict)\b",
+    re.IGNORECASE,
+)
+_SETUP_TROUBLE = re.compile(
+    r"not (?:found|set|installed|configured|running|allowed|permitted|recognized|supported|a git)"
+    r"|no (?:such (?:file|command|option|host)|module|matches|rule)|module ?not|can(?:not|'t) "
+    r"(?:find|open|connect|import)|could not (?:find|open|get|connect|resolve)|import ?error"
+    r"|missing|denied|refused|forbidden|unauthori[sz]ed|usage:"
+    r"|(?:unknown|unrecognized|invalid|illegal) (?:option|flag|argument|command|choice)"
+    r"|environment|variable|required|requires|version|codec"
+    r"|timed out|already in use|out of date|\block\b|install|build|(?-i:\b[A-Z]{2,}_[A-Z_]+\b)",
+    re.IGNORECASE,
+)
+_TRANSIENT = re.compile(
+    r"timed? ?out|try again|temporar|rate.?limit|too many requests|unavailable|\b(?:429|50[234])\b"
+    r"|connection (?:reset|closed|aborted)|: EOF$|ECONNRESET",
+    re.IGNORECASE,
+)
+_DIAGNOSTIC = re.compile(r"[^\s:]+\.\w+(?::\d+:\d+:|\(\d+,\d+\):) \S")
+# Lines that sum up or comment on a failure without saying what it was.
+_NO_CAUSE = re.compile(
+    r"^(?:warn\w*|w:|hint|note|info|debug|help|traceback|file \"|at |raise |except |skipp)"
+    r"|^\W*(?:error|errors|err!|failed|fail|ok)?\W*$|warning\b|: note: |\.\.\. |^[=_!-]{3}"
+    r"|\b\d+ (?:\w+ )?(?:fail\w*|passed|errors?|issues?|problems?)\b|^(?:failed|error) \S+(?:$|::)"
+    r"|^(?:error|fail): \S+ \(|\b(?:exit(?:ed with)?|status) (?:code|status):? \d+\W*$"
+    r"|\b(?:task|command|script|build) (?:\S+ )?failed\W*$|\] Error \d+$|ELIFECYCLE"
+    r"|^npm (?:err!|error) (?:code|path|errno|a complete log)|^error trace"
+    r"|^\d* *\||^for more info|^[+-] |^[\w-]+: \d+$|^exit \d+$",
+    re.IGNORECASE,
+)
+_FAILED_CHECK = re.compile(
+    r"^(?:E +)?(?:AssertionError|assert )|^\s*(?:--- )?FAIL(?:ED)?\b|\bexpect\(|\(fail\) "
+    r"|(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|fail)\b|^Found [1-9]\d* errors?"
+    r"|^[1-9]\d* issues:|\b[1-9]\d* errors? in \d",
+    re.MULTILINE,
+)
+# What shows a failure even when the exit status is unknown, or is that of a later command.
+_UNMISTAKABLE = re.compile(
+    r"^Traceback \(most recent|: (?:command )?not found(?:: \S+)?$|: No module named |^panic: "
+    r"|^(?:E +)?[\w.]*[a-z](?:Error|Exception): |^(?:error|ERROR|Error|fatal)(?:\[\w+\])?: |^E: "
+    r"|^npm (?:ERR!|error) |^make(?:\[\d\])?: \*\*\* |: error[: ]|\bERROR task failed"
+    r"|^hint: See PEP 668|^\S+: .{0,200}(?:No such file or directory|Permission denied)$",
+    re.MULTILINE,
+)
+_OPENS_WITH_ERROR = re.compile(
+    r"""\W{0,3}(?:\w{0,30}(?:error|exception)s?\b(?!["']?\s?[:=]\s?(?:null|none|false|0|""|\[\]))"""
+    r"|fatal\b|fail(?:ed|ure)\b|traceback\b|(?:permission |access )?denied\b|exit code [1-9]"
+    r"|(?:HTTP(?:/[\d.]+)? )[45]\d\d\b)",
+    re.IGNORECASE,
+)
+
+_SPEAKER = re.compile(
+    r"^(?:\S*/\S+|\(eval\)|(?:ba|z|da)?sh|python[\d.]*)(?:: line \d+|: ?\d+)*: ?"
+    r"(?!(?:command )?not found$)(?=\S)"
+)
+_PARTICULARS = (
+    (re.compile(r"\b[a-z]{2,8}://[^\s'\"<>)]+"), "<url>"),
+    (re.compile(r"[\w.+-]+@[\w-]+\.[\w.]+\w"), "<email>"),
+    (re.compile(r"(?<![^\s'\"(`=])[\w.~@+\[\]-]*(?:/[\w.~@+*\[\]-]+)+/?|\b[A-Z]:\\\S+"), "<path>"),
+    (re.compile(r"\b[\w-]+\.(?:py|go|rs|[jt]sx?|java|rb|c|cpp|h|md|json|ya?ml|txt)\b"), "<path>"),
+    (
+        re.compile(
+            r"#?\b(?<!\\)(?!TS\d|E\d{3,4}\b)(?=[\w-]*[A-Za-z])(?=(?:[A-Za-z_-]*\d){3})[\w-]+"
+        ),
+        "<id>",
+    ),
+    (
+        re.compile(r"(?<!HTTP )(?<!status )(?<!code )(?<!PEP )#?(?<![A-Za-z\d])\d+(?:\.\d+)*\b"),
+        "<n>",
+    ),
+)
+_NAME = re.compile(
+    r"(?<!\w)['\"`‘“][^'\"`’”]{1,80}['\"`’”]|\b[A-Z]\w*_\w+|\b\w+(?:[._]\w+)+\b(?!:)"
+    r"|(?<=No module named )\w+|^[\w.-]+(?=: command not found)"
+)
+_SENTENCE_END = re.compile(r"(?<=[\w'\")>\]])(?:[.!;]\s|\s[-–—]{1,2}\s(?=[A-Z]))")
+
+
+@dataclass(frozen=True)
+class Error:
+    line: str
+    """As it was printed."""
+    is_whole: bool = True
+    """False if `tail` cut the error off, and this is only the hint that followed it."""
+
+    @cached_property
+    def message(self) -> str:
+        """Its first sentence, with placeholders for paths, ids and numbers.
+
+        What follows is often advice, and a tool's output must never become an instruction.
+        """
+        text = _SPEAKER.sub("", self.line)
+        text = re.sub(r"^command not found: (\S+)", r"\1: command not found", text)
+        text = re.sub(r"^(\S+): not found$", r"\1: command not found", text)
+        text = generalised(text)
+        ends = (end.start() for end in _SENTENCE_END.finditer(text))
+        end = next((place for place in ends if text[:place].count(" ") >= 2), len(text))
+        return clip(text[:end].rstrip(".: "), _MESSAGE_CHARS)
+
+    @cached_property
+    def family(self) -> str:
+        """Equal for errors that open alike but for names, as two missing modules do."""
+        return " ".join(word.rstrip("s") for word in self._nameless.split()[:_FAMILY_WORDS])
+
+    @cached_property
+    def _nameless(self) -> str:
+        return _plain(_NAME.sub("<name>", self.message))
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """The words, in lower case, of its quoted names, identifiers and paths."""
+        said = _SPEAKER.sub("", self.line)
+        found = [*_NAME.findall(said), *re.findall(r"\S*/\S+", said)]
+        return frozenset(re.findall(r"[a-z][a-z0-9]{2,}", " ".join(found).lower()))
+
+    @cached_property
+    def is_about_setup(self) -> bool:
+        """Whether it blames how or where the step was run, and not the code under work."""
+        is_in_the_code = _DIAGNOSTIC.match(self.line)
+        return not is_in_the_code and _SETUP_TROUBLE.search(self.line) is not None
+
+    @property
+    def missing_program(self) -> str | None:
+        program, found, _ = self.message.partition(": command not found")
+        return program if found else None
+
+    @property
+    def is_transient(self) -> bool:
+        return _TRANSIENT.search(self.line) is not None
+
+    @cached_property
+    def is_telling(self) -> bool:
+        """Whether its fixed words alone say what went wrong."""
+        return len(re.findall(r"(?<![<\w])\w+", self._nameless)) >= _TELLING_WORDS
+
+    @cached_property
+    def signature(self) -> str:
+        """Equal when the same error recurs. In a short message, the names are the error."""
+        return self._nameless if self.is_telling else _plain(self.message)
+
+
+def find_error(output: str) -> Error | None:
+    """The line that best says what went wrong. Tests that merely did not pass have none."""
+    text = _window(output)
+    if stated := _from_json(text):
+        return Error(stated)
+    lines = [_MARGIN.sub("", line.strip()[:_LINE_CHARS]) for line in text.splitlines()]
+    lines = [line for line in lines if line and not _NO_CAUSE.search(line)]
+    if raised := [line for line in lines if _is_exception(line)]:
+        return None if "Assertion" in raised[-1].partition(":")[0] else Error(raised[-1])
+    is_check = _FAILED_CHECK.search(text) is not None
+    for pattern in (_DIAGNOSTIC,) if is_check else (_LABELLED, _DIAGNOSTIC, _COMPLAINT):
+        search = pattern.match if pattern is _DIAGNOSTIC else pattern.search
+        if found := next(filter(search, lines), None):
+            return Error(found)
+    if hint := re.search(r"^hint: (.+)\s*\Z", text, re.MULTILINE):
+        return Error(hint[1][:_LINE_CHARS], is_whole=False)
+    return Error(lines[0]) if 0 < len(lines) <= 3 and not is_check else None
+
+
+def shows_failure(output: str) -> bool:
+    """Whether a program's output is that of a failure, whatever its exit status was."""
+    text = _window(output)
+    return bool(_UNMISTAKABLE.search(text) or _FAILED_CHECK.search(text))
+
+
+def opens_with_error(output: str) -> bool:
+    """A stricter test, for a result that may be a file or a page that only mentions errors."""
+    return output.startswith("<tool_use_error>") or bool(_OPENS_WITH_ERROR.match(output))
+
+
+def generalised(text: str) -> str:
+    """With placeholders for addresses, paths, ids and numbers."""
+    for pattern, placeholder in _PARTICULARS:
+        text = pattern.sub(placeholder, text)
+    return text
+
+
+def _window(output: str) -> str:
+    if len(output) > _HEAD_CHARS + _TAIL_CHARS:
+        output = f"{output[:_HEAD_CHARS]}\n{output[-_TAIL_CHARS:]}"
+    return _DECORATION.sub("", output)
+
+
+def _is_exception(line: str) -> bool:
+    return bool(_EXCEPTION.match(line) and _EXCEPTION_NAME.search(line.partition(": ")[0]))
+
+
+def _plain(message: str) -> str:
+    """Without case, quotes, or the label that one runtime prints and another does not."""
+    bare = re.sub(r"^(?:ModuleNotFoundError|error|fatal): ", "", message, flags=re.IGNORECASE)
+    return " ".join(re.sub(r"<(?:id|n)>", "<n>", re.sub("['\"`‘’“”]", "", bare)).lower().split())
+
+
+def _from_json(text: str) -> str | None:
+    """The message of an API's error body, such as `{"error": {"message": "…"}}`."""
+    if not text.lstrip().startswith("{"):
+        return None
+    try:
+        value, _ = json.JSONDecoder().raw_decode(text.lstrip())
+    except (ValueError, RecursionError):
+        return None
+    keys = ("message", "msg", "detail", "error_description", "errors", "error", "code")
+    while value and isinstance(value, dict | list):
+        inner = value[:1] if isinstance(value, list) else [value.get(key) for key in keys]
+        value = next((each for each in inner if isinstance(each, str | dict | list)), None)
+    return " ".join(value.split())[:_LINE_CHARS] if isinstance(value, str) else None
