@@ -130,6 +130,7 @@ class AsyncMemory:
     record = _awaitable(Memory.record)
     add_skill = _awaitable(Memory.add_skill)
     recall = _awaitable(Memory.recall)
+    advise = _awaitable(Memory.advise)
     ask = _awaitable(Memory.ask)
     feedback = _awaitable(Memory.feedback)
     sleep = _awaitable(Memory.sleep)

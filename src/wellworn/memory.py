@@ -14,6 +14,7 @@ from wellworn.core.labels import Labels
 from wellworn.core.scope import Scope
 from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime
 from wellworn.recall.search import recall
+from wellworn.store import lessons as lesson_rows
 from wellworn.upkeep import browse, configuration
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Memory:
         self._runtime = Runtime(db, llm, embedder, clock, settings)
         self._bound = Scope.bind(self._runtime.engine, *names, self._runtime)
         self._owns_store = self._resumed = True
-        jobs.resume(self._bound)
+        _resume(self._bound)
 
     def __enter__(self) -> Self:
         return self
@@ -81,7 +82,7 @@ class Memory:
     def _scope(self) -> Scope:
         """For calls that use the store. A handle's first takes up the jobs that were left."""
         if not self._resumed:
-            jobs.resume(self._bound)
+            _resume(self._bound)
             self._resumed = True
         return self._bound
 
@@ -228,7 +229,7 @@ class Memory:
         metadata: Mapping[str, Any] | None = None,
     ) -> Receipt:
         """Adds a skill that a person or a model wrote. It is audited like any other."""
-        from wellworn.skills import intake as skills
+        from wellworn.learn.skills import intake as skills
 
         return skills.add_skill(
             self._scope,
@@ -277,6 +278,37 @@ class Memory:
             exclude=exclude,
         )
 
+    def advise(
+        self,
+        step: StepLike,
+        *,
+        earlier: Iterable[StepLike] = (),
+        domain: str | None = None,
+        session: str | None = None,
+        budget: int | None = 150,
+        track: bool = True,
+    ) -> Context:
+        """What past work says about one step. Usually it is empty.
+
+        A step with no observation or outcome is about to run, and gets a warning if it will
+        probably fail. One that failed gets what fixed that error before. `earlier` is the
+        task's steps so far, so that advice is not repeated. What was learned in `session`
+        comes first.
+        """
+        from wellworn.intake.steps import read_for_advice
+        from wellworn.recall.advise import advise
+
+        current, before = read_for_advice(step, earlier)
+        return advise(
+            self._scope,
+            current,
+            earlier=before,
+            domain=domain,
+            session=session,
+            budget=budget,
+            track=track,
+        )
+
     def ask(
         self,
         question: str,
@@ -318,7 +350,7 @@ class Memory:
 
     def lift(self, id: str) -> Lift:
         """How much a skill or a fact changes outcomes, as measured by the `holdout_rate` draws."""
-        from wellworn.skills.lift import measure
+        from wellworn.learn.skills.lift import measure
 
         return measure(self._scope, id)
 
@@ -403,11 +435,11 @@ class Memory:
 
         return sync(self._scope, directory, kinds=kinds)
 
-    def core(self) -> str:
-        """The text that belongs in every prompt: root notes, pinned records and leading facts."""
+    def core(self, *, budget: int | None = None) -> str:
+        """What belongs in every prompt: notes, pinned records, facts, then the best lessons."""
         from wellworn.directory.core import core
 
-        return core(self._scope)
+        return core(self._scope, budget)
 
     def get(self, id: str | None = None, *, key: str | None = None) -> Record:
         """The current version of a record. Raises `NotFound`."""
@@ -481,6 +513,17 @@ class Memory:
         from wellworn.intake import erasure
 
         return erasure.erase_scope(self._scope)
+
+
+def _resume(scope: Scope) -> None:
+    """Takes up what an earlier process or release left undone."""
+    jobs.resume(scope)
+    with scope.engine.store.read(scope.name) as tx:
+        is_behind = lesson_rows.has_unread(tx)
+    if is_behind:
+        from wellworn.learn.lessons import begin_catching_up
+
+        begin_catching_up(scope)
 
 
 def scope_of(memory: Memory) -> Scope:

@@ -12,6 +12,7 @@ from wellworn.agents.values import (
 from wellworn.directory.report import Notice
 from wellworn.facts.graph import Entity, Neighbourhood
 from wellworn.records import Kind, Outcome, Result, Status
+from wellworn.records.lesson import Fix, Lesson, Occurrence, Trigger
 from wellworn.records.reflection import Condition, Finding, Tally
 from wellworn.results import JobCounts, ModelUsage, Served
 from wellworn.sleep.calibration import Calibration
@@ -24,12 +25,15 @@ __all__ = [
     "Disposition",
     "Entity",
     "Finding",
+    "Fix",
     "GoalState",
     "JobCounts",
     "Kind",
+    "Lesson",
     "ModelUsage",
     "Neighbourhood",
     "Notice",
+    "Occurrence",
     "Outcome",
     "Profile",
     "Relationship",
@@ -40,4 +44,5 @@ __all__ = [
     "Tally",
     "TrackRecord",
     "Transition",
+    "Trigger",
 ]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.skills.test_learning import APPROVAL, TOOLS
+from tests.learn.test_learning import APPROVAL, TOOLS
 from tests.support.embedders import Hashing
 from tests.support.work import learned_skill, record_refunds
 from wellworn import Step

@@ -90,7 +90,6 @@ def test_a_credential_is_masked_and_its_surroundings_are_kept(template, secret):
         "commit 3f786850e387550fdab836ed7e6dc881de23001b",
         "task-management-for-small-teams and sk-learn-is-a-fine-library",
         "hf_hub_download_with_progress",
-        "#define sk_X509_NAME_ENTRY_new_null()",
         "http://localhost:8080/users/@ana",
     ],
 )

@@ -13,8 +13,8 @@ from wellworn.directory.sidecar import Authored
 from wellworn.directory.workspace import Workspace
 from wellworn.formats import markdown
 from wellworn.formats.skill_file import SkillFile
+from wellworn.learn.skills import written
 from wellworn.records import Note, Record, Skill
-from wellworn.skills import written
 from wellworn.store import records, tombstones
 
 _BEHIND = "The store has a newer version. The file is yours, so it was left as it is."

@@ -63,12 +63,12 @@ def render(
 
 def brief(facts: Sequence[Record]) -> list[Passage]:
     """As many of the leading facts as the root has room for."""
-    return _within([pages.fact_passage(fact) for fact in facts], _ROOT_FACT_TOKENS)
+    return within([pages.fact_passage(fact) for fact in facts], _ROOT_FACT_TOKENS)
 
 
 def _root(path: str, links: list[Link], facts: Sequence[Record], has_skills: bool) -> Printed:
     ordered = sorted(links, key=lambda link: link.label[:-1] not in _SUMMARIES)
-    passages = _within([Passage(str(link)) for link in ordered], _ROOT_LINK_TOKENS)
+    passages = within([Passage(str(link)) for link in ordered], _ROOT_LINK_TOKENS)
     if has_skills:
         passages.append(Passage(_SKILLS_NOTE))
     if leading := brief(facts):
@@ -83,7 +83,7 @@ def _named(path: str, text: str) -> str:
     return markdown.with_frontmatter(text, name="Index", description="What Wellworn keeps here")
 
 
-def _within(passages: list[Passage], tokens: int) -> list[Passage]:
+def within(passages: list[Passage], tokens: int) -> list[Passage]:
     kept = []
     for passage in passages:
         if (cost := count_tokens(passage.markdown) + 1) <= tokens:

@@ -1,9 +1,11 @@
 """The harness contract served from the store: what is always in context, and the rest on demand."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
+from typing import Any
 
+from wellworn.base.limits import checked_count
 from wellworn.core.scope import Scope
 from wellworn.directory import contents, layout, on_demand, pages
 from wellworn.directory.authored import note_text
@@ -15,6 +17,9 @@ from wellworn.errors import NotFound
 from wellworn.facts.claim import USER
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
+from wellworn.learn import advice
+from wellworn.learn.wording import is_noise, served_text
+from wellworn.recall.packing import token_counter
 from wellworn.records import Kind, Note, Record
 from wellworn.store import directory as stored
 from wellworn.store import records
@@ -22,6 +27,7 @@ from wellworn.store.transaction import Transaction
 from wellworn.text.shortening import clip
 
 _LEADING_FACTS = 40
+_LESSON_TOKENS, _MOST_LESSONS = 400, 30
 _PINNED = 100
 _COUNTED = 1_000
 _FOLDERS: dict[Kind, str] = {
@@ -33,26 +39,73 @@ _FOLDERS: dict[Kind, str] = {
 
 
 def leading_facts(tx: Transaction) -> list[Record]:
-    return stored.leading_facts(tx, USER, _LEADING_FACTS)
+    return [fact for fact in stored.leading_facts(tx, USER, _LEADING_FACTS) if not is_noise(fact)]
 
 
-def core(scope: Scope) -> str:
-    return core_and_ids(scope)[0]
+def core(scope: Scope, budget: int | None = None) -> str:
+    return core_and_ids(scope, budget)[0]
 
 
-def core_and_ids(scope: Scope) -> tuple[str, list[str]]:
+def core_and_ids(scope: Scope, budget: int | None = None) -> tuple[str, list[str]]:
     """The text, and the records that it shows in full."""
     notes: list[Note] = []
     leading: list[Record] = []
     pinned: list[Record] = []
+    learned: list[Passage] = []
     for readable in scope.readable:
         with readable.read() as tx:
             notes += [note for note in _notes(tx) if layout.is_core(note.path)]
             pinned += stored.pinned(tx, _PINNED)
             leading += [fact for fact in leading_facts(tx) if not fact.pinned]
+            lessons = (fact for fact in advice.leading(tx) if not fact.pinned)
+            learned += [Passage(f"- {served_text(fact)}", fact.id) for fact in lessons]
+    with scope.read() as tx:
+        pointers, count = list(_pointers(tx)), token_counter(scope.settings_in(tx))
+    lines = _lines(pinned, leading, [len(note.text) for note in notes])
+    if budget is None:
+        lines += _headed(contents.within(learned, _LESSON_TOKENS))
+        return _render(notes, lines, pointers)
+    return _within_budget(checked_count(budget, "budget"), count, notes, lines, learned, pointers)
+
+
+def _headed(lessons: list[Passage]) -> list[Passage]:
+    return [Passage("Lessons from earlier tasks:"), *lessons] if lessons else []
+
+
+def _within_budget(
+    budget: int,
+    count: Callable[[str], int],
+    notes: list[Note],
+    lines: list[Passage],
+    learned: list[Passage],
+    pointers: list[str],
+) -> tuple[str, list[str]]:
+    """Takes each note and line, best first, if the whole still fits with it."""
+    kept_notes: list[Note] = []
+    kept_lines: list[Passage] = []
+    kept_lessons: list[Passage] = []
+    kept_pointers: list[str] = []
+
+    def render() -> tuple[str, list[str]]:
+        return _render(kept_notes, [*kept_lines, *_headed(kept_lessons)], kept_pointers)
+
+    parts: list[tuple[list[Any], list[Any]]] = [
+        (kept_notes, notes),
+        (kept_lines, lines),
+        (kept_lessons, learned[:_MOST_LESSONS]),
+        (kept_pointers, pointers),
+    ]
+    for kept, offered in parts:
+        for part in offered:
+            kept.append(part)
+            if count(render()[0]) > budget:
+                kept.pop()
+    return render()
+
+
+def _render(notes: list[Note], lines: list[Passage], pointers: list[str]) -> tuple[str, list[str]]:
     names = Names()
     files = {names.claim(note.path[:-3]): note.text for note in notes}
-    lines = _lines(pinned, leading, [len(note.text) for note in notes])
     if lines:
         path = names.claim("wellworn" if layout.INDEX in files else "MEMORY")
         files[path] = "\n".join(line.markdown for line in lines)
@@ -62,8 +115,7 @@ def core_and_ids(scope: Scope) -> tuple[str, list[str]]:
     ids += [
         line.id for line, end in zip(lines, ends, strict=True) if line.id and end - 1 <= longest
     ]
-    with scope.read() as tx:
-        return core_text(files, list(_pointers(tx))), ids
+    return core_text(files, pointers), ids
 
 
 def _lines(pinned: list[Record], leading: list[Record], note_sizes: list[int]) -> list[Passage]:

@@ -15,7 +15,8 @@ from wellworn.directory.report import Journal, Notice
 from wellworn.errors import InvalidInput
 from wellworn.intake import agent_erasure
 from wellworn.intake.erasure import erase_records
-from wellworn.records import Episode, Record
+from wellworn.learn import lessons
+from wellworn.records import Episode, Fact, Record
 from wellworn.store import directory as stored
 from wellworn.store import lookups, tombstones
 from wellworn.store.transaction import Transaction
@@ -78,6 +79,8 @@ class Importer:
             for arrival in arrivals:
                 self._store(w, arrival)
             stored.load_rows(w.tx, {a.theirs.record.id: a.theirs.rows for a in arrivals})
+            if unread := list(_unread(arrival.theirs for arrival in arrivals)):
+                lessons.learn(w, unread)
             self._settle(w, arrivals)
             agent_erasure.erase_again(w, _parts(arrival.theirs for arrival in arrivals))
         self.journal.imported += len(arrivals)
@@ -160,11 +163,22 @@ class Importer:
             status="retired" if other.status == "retired" else mine.status,
         )
         w.amend(merged)
+        if isinstance(merged, Fact) and isinstance(other, Fact) and merged.lesson and other.lesson:
+            lessons.merge(w, merged, other)
+            return
         if other.text in {version.text for version in ours.versions} or not other.text:
             return
         if mine.text not in {version.text for version in theirs.versions}:
             self.journal.conflicts.append(Notice(sidecar.RECORDS, revisions.BOTH_KEPT, mine.id))
         revisions.adopt(w, merged, other)
+
+
+def _unread(incoming: Iterable[Bundle]) -> Iterator[Episode]:
+    """The episodes that come from a store of format 1, which drew no lessons from them."""
+    for bundle in incoming:
+        is_read_or_stripped = {"first_runs", "shared_words"} & bundle.rows.keys()
+        if isinstance(bundle.record, Episode) and not is_read_or_stripped:
+            yield bundle.record
 
 
 def _parts(incoming: Iterable[Bundle]) -> Iterator[agent_erasure.Part]:

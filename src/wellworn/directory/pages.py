@@ -10,6 +10,7 @@ from wellworn.agents.values import Goal
 from wellworn.directory import layout
 from wellworn.directory.indexes import PAGE_CHARACTERS
 from wellworn.formats.markdown import counted, escape, quote
+from wellworn.learn.wording import is_noise
 from wellworn.records import Episode, Fact, Note, Record, Reflection, Skill, StoredMessage
 from wellworn.text.entities import entity_key
 from wellworn.text.shortening import clip, slug
@@ -47,10 +48,13 @@ class Sheet:
         return text
 
 
+LESSONS = f"{FACTS}/lessons-learned"
+
+
 def topic_of(record: Record) -> str:
     """The stem of the pages that show a record, and of the sidecar file that carries it."""
     if isinstance(record, Fact):
-        return entity_topic(record.entity)
+        return LESSONS if record.lesson else entity_topic(record.entity)
     if isinstance(record, Skill):
         return f"{layout.SKILLS}/{slug(record.name)}"
     if isinstance(record, Reflection):
@@ -84,7 +88,11 @@ def sheets(
     `earlier` has their earlier versions.
     """
     folder = topic.partition("/")[0]
+    if topic == LESSONS:
+        held = [fact_passage(record) for record in records if record.status == "active"]
+        return _split("Lessons", counted(len(held), "lesson"), held)
     if folder == FACTS:
+        records = [record for record in records if not is_noise(record)]
         entities = _grouped(cast(Sequence[Fact], records), lambda fact: entity_key(fact.entity))
         return [sheet for facts in entities for sheet in _entity(facts, earlier)]
     if folder == AGENTS:

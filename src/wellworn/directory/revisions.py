@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from wellworn.core.writer import Writer
 from wellworn.facts import intake as facts
+from wellworn.learn import lessons
+from wellworn.learn.skills import written
 from wellworn.records import Fact, Record, Skill
-from wellworn.skills import written
 
 BOTH_KEPT = "Both sides changed. The directory's text is current; the store's is in `history`."
 AWAITS_APPROVAL = "The skill awaits approval. Any version approved before is served meanwhile."
@@ -14,7 +15,7 @@ KEPT_IN_STORE = "It was removed here but changed in the store, so it is kept."
 
 def reword(w: Writer, record: Record, text: str, description: str | None = None) -> Record:
     if isinstance(record, Fact):
-        return facts.correct(w, record, text)
+        return (lessons.reword if record.lesson else facts.correct)(w, record, text)
     if isinstance(record, Skill):
         return w.revise(written.edited_in_file(w, record, text, description))
     return w.revise(replace(record, text=text))

@@ -7,8 +7,8 @@ from wellworn.agents import goals
 from wellworn.directory import layout, pages, printing
 from wellworn.directory.printing import Printed
 from wellworn.formats.file_names import Names
+from wellworn.learn.skills.written import version_in_service
 from wellworn.records import Fact, Record, Skill
-from wellworn.skills.written import version_in_service
 from wellworn.store import directory as stored
 from wellworn.store import records
 from wellworn.store.transaction import Transaction

@@ -11,9 +11,10 @@ from wellworn.facts import graph
 from wellworn.facts import intake as facts
 from wellworn.facts.claim import Claim
 from wellworn.intake import credit
+from wellworn.learn import lessons
+from wellworn.learn.skills import intake as skills
 from wellworn.records import Episode, Record, StoredMessage
 from wellworn.results import Entry
-from wellworn.skills import intake as skills
 from wellworn.store import records
 
 
@@ -57,6 +58,8 @@ def follow(
     derived = facts.assert_claims(w, [claim for claim in claims if claim.source not in stale])
     if again := [m for id_ in stale if isinstance(m := latest[id_], StoredMessage)]:
         derived += facts.assert_claims(w, facts.extract(scope, again))
+    if episodes := [record for record in unread if isinstance(record, Episode)]:
+        lessons.learn(w, episodes)
     _follow_episodes(w, written)
     return derived, jobs.enqueue_enrichment(w, filter(facts.can_assert, unread))
 

@@ -9,8 +9,9 @@ from wellworn.core import jobs
 from wellworn.core.writer import Writer
 from wellworn.facts import graph
 from wellworn.facts import intake as facts
+from wellworn.learn import lessons
+from wellworn.learn.skills import intake as skills
 from wellworn.records import Episode
-from wellworn.skills import intake as skills
 from wellworn.store import agents, lookups, profiles, records, tombstones
 from wellworn.store.directory import input_digests
 from wellworn.store.transaction import Transaction
@@ -68,6 +69,7 @@ def _take_out(w: Writer, name: str, seqs: Collection[int]) -> None:
     shortened.update(id_ for id_ in ids.values() if _took_steps(name, _history(w, id_)))
     if shortened:
         facts.withdraw(w, shortened)
+        lessons.withdraw(w, shortened)
         skills.unlearn(w, shortened)
     rewritten = []
     for id_ in ids.values():
@@ -76,6 +78,8 @@ def _take_out(w: Writer, name: str, seqs: Collection[int]) -> None:
         episode = w.rewrite([_without(version, name) for version in versions])
         experience.on_episode(w, episode, before[-1])
         rewritten += [episode] if id_ in shortened else []
+    if rewritten:
+        lessons.learn(w, rewritten)
     graph.link(w, rewritten)
     skills.on_episodes(w, rewritten)
     jobs.enqueue_enrichment(w, rewritten)

@@ -16,6 +16,7 @@ from wellworn.errors import InvalidInput
 from wellworn.intake import credit
 from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.steps import StepLike, read_steps
+from wellworn.learn import lessons
 from wellworn.records import Episode, Outcome, read_outcome
 from wellworn.results import Receipt
 
@@ -42,7 +43,8 @@ def record(scope: Scope, work: Work, contexts: credit.Contexts = None) -> Receip
     """Recording is unconditional: a context that cannot be found is reported in the entry."""
     draft = draft_episode(scope, work, scope.settings.zone)
     servings, missing = credit.find_servings(scope, contexts)
-    with scope.write([draft.record], reach=(name for s in servings for name in s.scopes)) as w:
+    prepared = [draft.record, *lessons.drafts(scope, [draft.record])]
+    with scope.write(prepared, reach=(name for s in servings for name in s.scopes)) as w:
         (result,), pending = _store(scope, w, [draft])
         if result.entry.id:
             credit.attach(w, result.entry.id, servings)
@@ -56,7 +58,7 @@ def store_episodes(scope: Scope, drafts: Sequence[Draft[Episode]]) -> Receipt:
     """Stores a batch in one transaction. Give drafts an `occurrence` if they may be a rerun."""
     with scope.read() as tx:
         fresh = [draft.record for draft in drafts if not settled(tx, draft)]
-    with scope.write(prepare=fresh) as w:
+    with scope.write(prepare=[*fresh, *lessons.drafts(scope, fresh)]) as w:
         results, pending = _store(scope, w, drafts)
     return Receipt.of((result.entry for result in results), pending=pending)
 

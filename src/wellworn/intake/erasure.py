@@ -16,9 +16,10 @@ from wellworn.facts import intake as facts
 from wellworn.facts.rows import from_row
 from wellworn.intake import agent_erasure, credit
 from wellworn.intake.entity_erasure import Footprint
+from wellworn.learn import lessons
+from wellworn.learn.skills import intake as skills
 from wellworn.records import Note
 from wellworn.results import Erasure
-from wellworn.skills import intake as skills
 from wellworn.store import facts as assertions
 from wellworn.store import lookups, outcomes, records, scopes, tables
 from wellworn.store.facts import AssertionRow
@@ -87,6 +88,7 @@ def erase_records(w: Writer, ids: Collection[str]) -> None:
         credit.retract(w, outcomes.servings_of(w.tx, ids))
         duplicates.release(w, ids)
         facts.withdraw(w, ids)
+        lessons.withdraw(w, ids)
         skills.withdraw(w, ids)
         experience.withdraw(w, ids)
         w.remove(ids)

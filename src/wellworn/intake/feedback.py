@@ -8,9 +8,9 @@ from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.intake import credit
+from wellworn.learn.skills import intake as skills
 from wellworn.records import Episode, Outcome, Record, Result, read_outcome
 from wellworn.results import Context, Feedback, Item
-from wellworn.skills import intake as skills
 from wellworn.store import outcomes, records
 
 

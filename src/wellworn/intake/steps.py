@@ -19,6 +19,8 @@ from wellworn.records import Step, read_outcome
 
 StepLike: TypeAlias = str | Step | Mapping[str, Any]
 
+_EARLIER_STEPS = 200
+
 
 def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
     """Checked and masked, like all stored text."""
@@ -35,6 +37,26 @@ def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
                 f"The steps hold over {MAX_EPISODE_CHARS:,} characters. Shorten the observations."
             )
     return tuple(steps)
+
+
+def read_for_advice(step: StepLike, earlier: Iterable[StepLike]) -> tuple[Step, list[Step]]:
+    """The step, and the latest ones before it. Those are never stored or shown, so not masked."""
+    if isinstance(earlier, str | bytes | Mapping) or not isinstance(earlier, Iterable):
+        raise InvalidInput("earlier must be a list of strings, Steps or chat messages.")
+    before = checked_list(earlier, "earlier", "Pass only the latest steps.", MAX_STEPS)
+    own = step if isinstance(step, list | tuple) else [step]
+    # Read together, since a chat's tool result names its call only by an id.
+    steps = list(_steps([_plain(item) for item in (*before, *own)]))
+    if not steps:
+        raise InvalidInput("step has no command or tool call in it.")
+    return _cleaned(steps[-1]), [_checked(each) for each in steps[-1 - _EARLIER_STEPS : -1]]
+
+
+def _checked(step: Step) -> Step:
+    if not isinstance(step.action, str) or not isinstance(step.arguments, Mapping | None):
+        raise InvalidInput("A step's action must be text, and its arguments a mapping.")
+    is_text = isinstance(step.observation, str | None)
+    return step if is_text else replace(step, observation=str(step.observation))
 
 
 def fitted(steps: Sequence[Step]) -> list[Step]:

@@ -12,9 +12,10 @@ from wellworn.errors import InvalidInput, NotFound
 from wellworn.facts import intake as facts
 from wellworn.facts.claim import Claim
 from wellworn.intake.aftermath import Written, follow
+from wellworn.learn import lessons
+from wellworn.learn.skills import intake as skills
+from wellworn.learn.skills.written import edited
 from wellworn.records import Fact, Record, Skill, Status, StoredMessage
-from wellworn.skills import intake as skills
-from wellworn.skills.written import edited
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
 
@@ -90,7 +91,7 @@ def _to_embed(scope: Scope, record: Record, wanted: Record, change: Update) -> l
         return [wanted, *stated] if is_reworded else [*stated]
     if not is_reworded:
         return []
-    if isinstance(wanted, Fact):
+    if isinstance(wanted, Fact) and not wanted.lesson:
         claim = Claim(
             text=wanted.text, entity=wanted.entity, attribute=wanted.attribute, at=wanted.at
         )
@@ -122,7 +123,8 @@ def _rolled_back(tx: Transaction, record: Record, version: int) -> Record:
 
 def _correct(w: Writer, record: Record, wanted: Record, is_edit: bool) -> Record:
     if isinstance(record, Fact):
-        fact = record if wanted.text == record.text else facts.correct(w, record, wanted.text)
+        reword = lessons.reword if record.lesson else facts.correct
+        fact = record if wanted.text == record.text else reword(w, record, wanted.text)
         is_relabelled = wanted.metadata != record.metadata
         return w.amend(replace(fact, metadata=wanted.metadata)) if is_relabelled else fact
     if isinstance(record, Skill) and is_edit:

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from wellworn.recall.hits import Hit
-from wellworn.records import Kind, Record
+from wellworn.records import Fact, Record
 from wellworn.text.markers import wrap
 
-_SECTIONS: dict[Kind, str] = {
+_SECTIONS = {
+    "lesson": "# Lessons",
     "skill": "# Skills",
     "reflection": "# Reflections",
     "fact": "# Facts",
@@ -27,7 +28,8 @@ class Entry:
 
 
 def heading(record: Record) -> str:
-    return _SECTIONS.get(record.kind) or f"# {_WEEKDAYS[record.at.weekday()]} {record.at.date()}"
+    section = "lesson" if isinstance(record, Fact) and record.type == "lesson" else record.kind
+    return _SECTIONS.get(section) or f"# {_WEEKDAYS[record.at.weekday()]} {record.at.date()}"
 
 
 def lay_out(entries: Iterable[Entry]) -> str:

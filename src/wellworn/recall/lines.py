@@ -6,14 +6,14 @@ from dataclasses import replace
 from datetime import date, datetime
 
 from wellworn.core import lifecycle
+from wellworn.learn import retelling, wording
 from wellworn.recall.hits import Hit
-from wellworn.records import Episode, Fact, Note, Record, Skill, Step, StoredMessage
+from wellworn.records import Episode, Fact, Note, Record, Skill, StoredMessage
 from wellworn.text.dates import DateMention, find_dates
 from wellworn.text.markers import neutralise
 from wellworn.text.passages import PASSAGE_BYTES
 from wellworn.text.shortening import clip
 
-_MAX_STEPS = 12
 _MAX_STEP_CHARS = 80
 _MAX_DETAIL_CHARS = 400
 _FAILING = 0.25
@@ -93,6 +93,8 @@ def _voice(message: StoredMessage) -> str:
 
 
 def _fact(fact: Fact) -> str:
+    if fact.lesson:
+        return neutralise(f"- {wording.served_text(fact)}")
     remarks = [f"as of {fact.at.date()}"]
     if fact.support > 1:
         remarks.append(f"{fact.support} sources")
@@ -109,30 +111,11 @@ def _episode(episode: Episode, copies: list[datetime]) -> str:
         remarks.append(f"by {episode.agent}")
     if copies:
         remarks.append(_repeats("done", [episode.at, *copies]))
-    details = {"Cause": episode.diagnosis, "Lesson": episode.lesson}
-    lines = [_item(episode.text, remarks)]
-    if episode.steps:
-        lines.append("  " + neutralise(f"Steps: {_steps(episode.steps)}"))
-    lines += [
-        "  " + neutralise(f"{name}: {clip(detail, _MAX_DETAIL_CHARS)}")
-        for name, detail in details.items()
-        if detail
-    ]
-    return "\n".join(lines)
-
-
-def _steps(steps: tuple[Step, ...]) -> str:
-    """A long trace keeps its start and its end."""
-    half = _MAX_STEPS // 2
-    shown = steps if len(steps) <= _MAX_STEPS else (*steps[:half], Step("…"), *steps[-half:])
-    return "; ".join(clip(_call(step), _MAX_STEP_CHARS) for step in shown)
-
-
-def _call(step: Step) -> str:
-    if step.arguments is None:
-        return step.action
-    arguments = (f"{name}={value!s:.{_MAX_STEP_CHARS}}" for name, value in step.arguments.items())
-    return f"{step.action}({', '.join(arguments)})"
+    advice = None if wording.is_old_remark(episode.lesson or "") else episode.lesson
+    details = {"Cause": episode.diagnosis, "Lesson": advice}
+    parts = [*retelling.retell(episode.steps)]
+    parts += [f"{name}: {clip(text, _MAX_DETAIL_CHARS)}" for name, text in details.items() if text]
+    return "\n".join([_item(episode.text, remarks), *(f"  {neutralise(part)}" for part in parts)])
 
 
 def _skill(skill: Skill) -> str:

@@ -108,7 +108,7 @@ class _Page:
 
     def _is_covered(self, record: Record) -> bool:
         """A fact adds nothing to a message that it was drawn from, unless it is disputed."""
-        if not isinstance(record, Fact) or record.conflicts:
+        if not isinstance(record, Fact) or record.conflicts or record.lesson:
             return False
         return not self._shown.isdisjoint(record.sources)
 

@@ -2,10 +2,10 @@
 
 from wellworn.core.scope import Scope
 from wellworn.index.arrays import Scores
+from wellworn.learn.skills import serving
 from wellworn.recall.hits import Hit
 from wellworn.recall.request import Request
 from wellworn.records import Record, Skill
-from wellworn.skills import serving
 from wellworn.store import agents, records
 
 _ROUTED = 1.0

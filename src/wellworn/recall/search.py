@@ -10,6 +10,7 @@ from wellworn.base.values import new_id
 from wellworn.base.where import Where, parse_where
 from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
+from wellworn.learn.skills import serving
 from wellworn.recall.layout import Entry
 from wellworn.recall.packing import in_rank_order, pack, within_budget
 from wellworn.recall.query import searched_part
@@ -18,7 +19,6 @@ from wellworn.recall.request import DEFAULT_BUDGET, Request, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
 from wellworn.recall.standing import put_hot_first
 from wellworn.results import Context, Item, Served
-from wellworn.skills import serving
 from wellworn.text.markers import strip_contexts
 from wellworn.text.secrets import mask
 

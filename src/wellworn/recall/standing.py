@@ -3,6 +3,7 @@
 import math
 
 from wellworn.core import lifecycle
+from wellworn.learn.wording import is_noise
 from wellworn.recall.hits import Hit
 from wellworn.recall.request import Request
 from wellworn.records import Fact, Record
@@ -18,6 +19,8 @@ _HOT = 0.75
 
 def is_servable(record: Record, request: Request) -> bool:
     if isinstance(record, Fact) and record.support < request.settings.min_fact_support:
+        return False
+    if is_noise(record):
         return False
     return is_hot(record, request) or not lifecycle.has_faded(record, request.now, request.settings)
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from wellworn.records.base import Record
+from wellworn.records.lesson import Lesson
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,8 @@ class Fact(Record):
     """Ids of the skills that were served with it to tasks with an outcome."""
     keywords: str = ""
     """Words that a question about it may use and its text may lack."""
+    lesson: Lesson | None = None
+    """The parts and the evidence of a fact of type `lesson` that was learned from episodes."""
 
     @property
     def search_text(self) -> str:

@@ -11,8 +11,9 @@ from wellworn.core import rebuilding, schedule
 from wellworn.core.maintenance import reported
 from wellworn.core.scope import Scope
 from wellworn.facts import enrichment
+from wellworn.learn import lessons
+from wellworn.learn.skills.learning import learn
 from wellworn.results import Change
-from wellworn.skills.learning import learn
 from wellworn.sleep import forgetting
 from wellworn.sleep.consolidation import Batch, Consolidation
 from wellworn.sleep.offloading import offload
@@ -32,6 +33,8 @@ def sleep(scope: Scope, *, dry_run: bool = False) -> SleepReport:
                 pass
         with reported(changes, "Enrichment", "fact"):
             changes += enrichment.drain(scope)
+        with reported(changes, "Reading earlier episodes for lessons", "fact"):
+            lessons.catch_up(scope)
     with reported(changes, "Learning skills", "skill"):
         changes += learn(scope, dry_run=dry_run)
     with reported(changes, "Reflection", "reflection"):

@@ -9,6 +9,7 @@ from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer, identities
 from wellworn.facts import graph
 from wellworn.facts import intake as facts
+from wellworn.learn import lessons
 from wellworn.records import Record
 from wellworn.results import Change
 from wellworn.settings import Settings
@@ -121,7 +122,9 @@ def _degrade(w: Writer, originals: Sequence[Record], lowered: dict[str, Record])
     ]
     duplicates.release(w, gone)
     facts.withdraw(w, [record.id for record in originals])
-    agents.forget_details(w.tx, [r.id for r in results if r.status == "forgotten"])
+    tombstoned = [record.id for record in results if record.status == "forgotten"]
+    lessons.withdraw(w, tombstoned)
+    agents.forget_details(w.tx, tombstoned)
     _mark_earlier_versions(w.tx, originals)
     for record in results:
         w.rewrite([record])

@@ -145,7 +145,7 @@ def with_seqs(tx: Transaction, ids: Collection[str]) -> dict[int, Record]:
 
 def leading_facts(tx: Transaction, entity: str, limit: int) -> list[Record]:
     """Active facts: the pinned ones, then those about `entity`, then the rest, newest first."""
-    general = "pinned = 0 AND domain IS NULL AND agent IS NULL"
+    general = "pinned = 0 AND domain IS NULL AND agent IS NULL AND id NOT LIKE 'lsn%'"
     about = "SELECT record FROM assertions WHERE scope = :scope AND entity = :entity"
     found: dict[int, Record] = {}
     # The first two avoid a plain test of `kind`, on which SQLite would walk through every fact.

@@ -38,6 +38,15 @@ def migrate(connection: Connection, version: int, target: int = FORMAT_VERSION) 
     meta.put(connection, "format", str(target))
 
 
+def add_empty_stand_ins(connection: Connection) -> None:
+    """For a read-only SQLite store of an older format: temporary tables for those that it lacks."""
+    listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    with blank_store() as blank:
+        for (table,) in set(blank.rows(listing)) - set(connection.rows(listing)):
+            columns = ", ".join(row[1] for row in blank.rows(f"PRAGMA table_info({table})"))
+            connection.run(f"CREATE TEMP TABLE {table} ({columns})")
+
+
 def _advise_planner(connection: Connection) -> None:
     """Tells SQLite that `scope` alone narrows nothing, or it scans a scope to spare a lookup.
 

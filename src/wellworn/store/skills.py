@@ -163,6 +163,18 @@ def add_words(tx: Transaction, record: str, origin: str, words: Iterable[str]) -
     )
 
 
+def offers_with(tx: Transaction, word: str, limit: int) -> list[str]:
+    """One trace that has the word from each origin."""
+    return tx.column(
+        """
+        SELECT MIN(record) FROM shared_words WHERE scope = :scope AND word = :word
+        GROUP BY origin ORDER BY origin LIMIT :limit
+        """,
+        word=word,
+        limit=limit,
+    )
+
+
 def is_used_by(tx: Transaction, word: str, count: int, besides: str = "") -> bool:
     """Whether `count` origins use a word. It takes one look-up each, however many traces do."""
     origin = ""

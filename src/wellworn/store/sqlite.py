@@ -151,7 +151,10 @@ class SqliteDatabase:
             yield self._only
 
     def _connect(self) -> SqliteConnection:
-        return SqliteConnection(self._path, self._timeout, self._options).prepared(_PRAGMAS)
+        connection = SqliteConnection(self._path, self._timeout, self._options).prepared(_PRAGMAS)
+        if "mode=ro" in self._options:
+            schema.add_empty_stand_ins(connection)
+        return connection
 
     def _locate(self, path: Path) -> str:
         """Makes the folder, and returns the URI options that the file must be opened with."""

@@ -37,7 +37,6 @@ _ISSUED = {
 }
 _ARGUMENT = r"""(?P<secret>"[^"\n]{1,256}"|'[^'\n]{1,256}'|[^\s"'`\\]*[^\s"'`\\;])"""
 _GENERATED = r"(?P<secret>[A-Za-z\d+/]{20,}+=*+)(?![\w(-]|\.\w)"
-_NAME_PART = re.compile(r"[A-Za-z]?[a-z]{0,14}\d{0,4}|[A-Z]{1,16}(?:\d{1,4}[A-Z]{0,10})?")
 # The rest of one command, up to a flag.
 _UP_TO = r"(?:(?:[ ]|\\\n)++[^\s;&|]{1,200}+){0,16}?(?:[ ]|\\\n)++"
 
@@ -67,7 +66,7 @@ def _is_issued(token: str) -> bool:
     """Slugs and identifiers can start like a key, but they go on in plain words."""
     body = re.sub(r"\A[A-Za-z\d]+[_-]", "", token[:JUDGED_CHARS])
     parts = re.split(r"[_-]", body)
-    if len(parts) > 1 and all(map(_NAME_PART.fullmatch, parts)):
+    if len(parts) > 1 and all(re.fullmatch(r"[A-Za-z]?[a-z]{0,14}\d{0,4}", part) for part in parts):
         return False
     return not is_stand_in(body) and (body.isalpha() or not is_wordy(body))
 

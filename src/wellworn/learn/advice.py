@@ -1,0 +1,205 @@
+"""Chooses the lessons to serve: before a step, after its failure, and at the start of any task."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+from wellworn.core.scope import Scope
+from wellworn.learn import marks, wording
+from wellworn.learn.errors import Error
+from wellworn.learn.fixes import own_marks
+from wellworn.learn.lessons import error_keys, has_fix_in, hashed, run_key
+from wellworn.learn.shell import parse
+from wellworn.learn.steps import Action
+from wellworn.records import Fact
+from wellworn.records.lesson import Fix, Lesson, Occurrence
+from wellworn.store import lessons as store
+from wellworn.store import lookups
+from wellworn.store.transaction import Transaction
+
+_CONSIDERED = 300
+_CLOSE = 0.75
+_ANALOGY = 0.25
+
+
+@dataclass(frozen=True)
+class Advice:
+    fact: Fact
+    texts: tuple[str, ...]
+    """What to say, in forms from the longest to the shortest."""
+    confidence: float
+
+
+def advice_for(
+    scope: Scope, action: Action, earlier: Sequence[Action], domain: str | None, session: str | None
+) -> list[Advice]:
+    """What this session has itself run into comes first, and then the surest."""
+    if action.has_run and action.error is None:
+        return []
+    found: list[Advice] = []
+    for readable in scope.readable:
+        with readable.read() as tx:
+            if action.error:
+                found += _after(tx, action, action.error, earlier, domain)
+            else:
+                found += _before(tx, action, earlier, domain)
+    if not found:
+        return []
+    with scope.read() as tx:
+        if action.error is None:
+            found = [each for each in found if not _passes_here(tx, each, action, scope.name)]
+        own = set(lookups.ids_labelled(tx, "session", session) if session and found[1:] else ())
+    return sorted(found, key=lambda each: (own.isdisjoint(each.fact.sources), -each.confidence))
+
+
+def _passes_here(tx: Transaction, advice: Advice, action: Action, home: str) -> bool:
+    """What fails for those who share a scope may work in this one."""
+    if advice.fact.scope == home or advice.fact.lesson is None:
+        return False
+    keys = {hashed(key.text) for key, _ in marks.trigger_keys(action, {})}
+    triggers = (t.key for t in advice.fact.lesson.triggers if t.key in keys)
+    latest = (store.latest_runs(tx, run_key(key, advice.fact.domain), 2) for key in triggers)
+    return any(len(runs) == 2 and not any(run.error for run in runs) for runs in latest)
+
+
+def _lessons(tx: Transaction, keys: list[str], domain: str | None) -> Iterator[tuple[Fact, Lesson]]:
+    for fact in store.with_keys(tx, keys) if keys else ():
+        is_allowed = fact.status in ("active", "withdrawn")
+        if fact.lesson and is_allowed and (domain is None or fact.domain in (None, domain)):
+            yield fact, fact.lesson
+
+
+def _before(
+    tx: Transaction, action: Action, earlier: Sequence[Action], domain: str | None
+) -> Iterator[Advice]:
+    scripts: dict[str, str] = {}
+    for each in (*earlier, action) if _may_run_a_file(action) else ():
+        marks.note_scripts(each, scripts)
+    levels = {hashed(key.text): key.level for key, _ in marks.trigger_keys(action, scripts)}
+    for fact, lesson in _lessons(tx, list(levels), domain):
+        triggers = [trigger for trigger in lesson.triggers if trigger.key in levels]
+        if fact.status != "active" or not triggers or not all(map(wording.warns, triggers)):
+            continue
+        trigger = max(triggers, key=lambda each: (each.failed, levels[each.key]))
+        done = marks.marks(action).union(*(marks.marks(a) for a in earlier if not a.failed))
+        tried = {hashed(key.text) for a in earlier for key, _ in marks.trigger_keys(a, scripts)}
+        if has_fix_in(lesson, done) or trigger.key in tried or _has_met(lesson, earlier):
+            continue
+        opening = wording.warning_text(lesson, trigger)
+        texts = (fact.text,) if lesson.edited else _texts(opening, lesson.fixes[:2])
+        yield Advice(fact, texts, trigger.failed / (trigger.runs + 1))
+
+
+def _may_run_a_file(action: Action) -> bool:
+    return any("." in command.program for command in action.acting)
+
+
+def _has_met(lesson: Lesson, earlier: Sequence[Action]) -> bool:
+    errors = (action.error for action in earlier if action.error)
+    return any(error_keys(error)[0] == lesson.signature for error in errors)
+
+
+def _after(
+    tx: Transaction, action: Action, error: Error, earlier: Sequence[Action], domain: str | None
+) -> list[Advice]:
+    """The error's own fixes. Failing those, one from its family, where that is safe to assume."""
+    family = list(_lessons(tx, list(error_keys(error)), domain))
+    own, found = own_marks(action), []
+    for fact, lesson in family:
+        if lesson.signature != error_keys(error)[0]:
+            continue
+        if _has_met(lesson, earlier):
+            return []
+        # It is served even if it has lapsed: the error has just shown that it is back.
+        fitting = [each for each in lesson.occurrences if _fits(each, action, error)]
+        fixes = [f for f in wording.best_fixes(fitting) if not (f.marks and own >= set(f.marks))]
+        if lesson.edited:
+            found.append(Advice(fact, (fact.text,), 1.0))
+        elif fixes:
+            found.append(Advice(fact, _texts("Seen before.", fixes), _trust(fixes[0])))
+    if found or any(other.error and other.error.family == error.family for other in earlier):
+        return found
+    served = [(fact, lesson) for fact, lesson in family if fact.status == "active"]
+    return _reworded(served, action, error) or _by_analogy(served, action, error)
+
+
+def _reworded(family: Sequence[tuple[Fact, Lesson]], action: Action, error: Error) -> list[Advice]:
+    """The same trouble in slightly other words, with a fix that names none of them."""
+    for fact, lesson in family if error.is_telling and error.is_about_setup else ():
+        general = [e for e in lesson.occurrences if not e.particulars and _fits(e, action, error)]
+        is_close = SequenceMatcher(None, lesson.error, error.message).ratio() >= _CLOSE
+        if is_close and not lesson.edited and (fixes := wording.best_fixes(general)):
+            return [Advice(fact, _texts("Seen before.", fixes), _trust(fixes[0]))]
+    return []
+
+
+def _by_analogy(
+    family: Sequence[tuple[Fact, Lesson]], action: Action, error: Error
+) -> list[Advice]:
+    """If one command has supplied two other missing names, an example of it, as it was run.
+
+    The new name is never put in the old one's place: that would turn output into a command.
+    """
+    operands = " ".join(action.culprit.operands).lower() if action.culprit else ""
+    if any(name in operands for name in error.names):
+        return []  # The step itself gave that name, and probably gave a wrong one.
+    examples: dict[str, dict[tuple[str, ...], tuple[Fact, Occurrence]]] = defaultdict(dict)
+    for fact, lesson in family:
+        for each in lesson.occurrences:
+            if each.particulars and each.fix and each.fix.before and not lesson.edited:
+                verb = next((command.name for command in parse(each.fix.before[0])), each.step)
+                examples[verb][each.particulars] = fact, each
+    usual = max(examples.values(), key=len, default={})
+    if len(usual) < 2 or 2 * len(usual) <= sum(map(len, examples.values())):
+        return []
+    fact, example = min(usual.values(), key=lambda pair: len(str(pair[1].fix)))
+    opening = f'New, but like "{example.error}".'
+    return [Advice(fact, _texts(opening, wording.best_fixes([example])), _ANALOGY)]
+
+
+def _trust(fix: Fix) -> float:
+    return fix.worked / (fix.tried + 1)
+
+
+def _fits(occurrence: Occurrence, action: Action, error: Error) -> bool:
+    """A fix that was for other names, or that rewrote another command, does not carry over."""
+    if not error.names.issuperset(occurrence.particulars):
+        return False
+    program = action.culprit.program if action.culprit else action.name
+    rewrites = occurrence.fix and occurrence.fix.instead and not occurrence.fix.before
+    return occurrence.step.split(" ")[0] == program or not rewrites or error.is_about_setup
+
+
+def _texts(opening: str, fixes: Sequence[Fix]) -> tuple[str, ...]:
+    counts = range(len(fixes), 0, -1) if fixes else (0,)
+    return tuple(f"{opening} {wording.fixes_text(fixes[:count])}" for count in counts)
+
+
+def leading(tx: Transaction) -> list[Fact]:
+    """The lessons that are worth knowing before any task, best first, each fix once."""
+    proven = [fact for fact in store.in_service(tx, _CONSIDERED) if fact.domain is None]
+    kept: list[Fact] = []
+    shown: set[str] = set()
+    for fact in sorted(proven, key=_worth, reverse=True):
+        lesson = fact.lesson
+        if lesson is None or not (_worth(fact)[0] or lesson.edited):
+            continue
+        new = [fix for fix in lesson.fixes if fix.marks and not shown.issuperset(fix.marks)]
+        new = new[:1] + [fix for fix in new[1:2] if fix.worked > 1]
+        if new or lesson.edited:
+            shown.update(mark for fix in new for mark in fix.marks)
+            kept.append(replace(fact, lesson=replace(lesson, fixes=tuple(new))))
+    return kept
+
+
+def _worth(fact: Fact) -> tuple[float, float]:
+    """How often its fixes worked, then how lately. A lone mishap in the code is worth nothing."""
+    lesson = fact.lesson or Lesson("")
+    worked = sum(fix.worked for fix in lesson.fixes if fix.marks)
+    is_expected = any(map(wording.warns, lesson.triggers))
+    if not worked or (worked < 2 and not is_expected and not Error(lesson.error).is_about_setup):
+        return 0, 0
+    helpfulness = (fact.helped + 1) / (fact.used + 2)
+    worth = (worked + len(lesson.occurrences) / 2 + is_expected) * (0.5 + helpfulness)
+    return worth, lesson.occurrences[-1].at.timestamp()

@@ -1,0 +1,148 @@
+"""Reduces steps to what is worth comparing: the marks of a fix, and the keys of a trigger."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from wellworn.learn.errors import generalised
+from wellworn.learn.shell import Command
+from wellworn.learn.steps import Action
+
+_COSMETIC = re.compile(
+    r"-[vqxsy]+\d?|-r[aA]|--(?:verbos\w+|quiet|silent|tb|no-header|(?:no-)?colou?r|reporter|yes)"
+)
+"""Options that change how much is printed, and so never cause or cure an error."""
+_NEUTRAL_LAUNCHERS = ("python", "-m", "timeout", "time")
+_MENTION = r"""(?:^|; *)(?:from|import) (\w+)|['"]([A-Za-z]+_\w+)['"]"""
+_SCRIPT_CHARS, _MENTIONS = 4_000, 8
+_CHOICE = re.compile(r"[A-Za-z][A-Za-z_ -]{0,24}")
+
+
+class Key(NamedTuple):
+    """One way to describe a step. A higher level describes it more closely."""
+
+    text: str
+    level: int
+    name: str
+    mention: str | None = None
+    """Set for a key that stands for any step with this program, module or name in it."""
+
+
+def option_names(command: Command) -> set[str]:
+    names = {option.partition("=")[0] for option in command.options}
+    return {name for name in names if not _COSMETIC.fullmatch(name)}
+
+
+def variable_marks(command: Command) -> set[str]:
+    """`X=1 make` and `export X=1` leave the same mark."""
+    return {variable.partition("=")[0] + "=" for variable in command.variables}
+
+
+def form_marks(command: Command) -> set[str]:
+    """How a command is run, without what it is run on."""
+    if command.program == "export":
+        return variable_marks(command)
+    words = set(command.launcher).difference(_NEUTRAL_LAUNCHERS) | option_names(command)
+    return {command.name, *variable_marks(command), *(f"{command.name} {w}" for w in words)}
+
+
+def spelling_mark(command: Command) -> str:
+    """Tells `python3 x.py` from `python x.py`, and `.venv/bin/pytest` from `pytest`."""
+    head = command.written[: len(command.written) - len(command.arguments)]
+    return f"{command.name} as {' '.join(word for word in head if '=' not in word)}"
+
+
+def operand_marks(command: Command) -> set[str]:
+    """What it is run on. A package is the same at any version."""
+    bare = (re.split(r"[=<>~]=|[<>]|(?<=\w)@", operand)[0] for operand in command.operands)
+    return {f"{command.name} {re.sub(r'[0-9a-f]*[0-9]{3}[0-9a-f]*', '', w).lower()}" for w in bare}
+
+
+def choice(value: Any) -> str | None:
+    """The value as text if it is one of a few, such as a flag or a currency, and not an id."""
+    text = str(value)
+    return text if isinstance(value, bool | str) and _CHOICE.fullmatch(text) else None
+
+
+def _command_marks(command: Command) -> set[str]:
+    calls = re.findall(r"[\w.]+(?=\()", command.script)
+    is_quoted = any(word[:1] in "'\"" for word in command.written)
+    quoting = [f"{command.name} quoted"] if is_quoted else []
+    return {*form_marks(command), *operand_marks(command), spelling_mark(command), *calls, *quoting}
+
+
+def marks(action: Action) -> set[str]:
+    if action.line is not None:
+        return {mark for command in action.commands for mark in _command_marks(command)}
+    found = {action.name}
+    for name, value in action.arguments.items():
+        found.add(f"{action.name} {name}")
+        found.add(f"{action.name} {name}={choice(value) or generalised(str(value)[:80])}")
+    return found
+
+
+def note_scripts(action: Action, scripts: dict[str, str]) -> None:
+    """Keeps, by file name, the text of each file that the step wrote."""
+    for command in action.commands:
+        scripts |= {path.rpartition("/")[2]: command.script for path in command.edited_files}
+    if action.line is None and isinstance(content := action.arguments.get("content", ""), str):
+        scripts |= {path.rpartition("/")[2]: content for path in action.edited_files}
+
+
+def trigger_keys(
+    action: Action, scripts: Mapping[str, str]
+) -> Iterator[tuple[Key, Command | None]]:
+    """The kinds of step that this one is, each with the command that it describes."""
+    if action.line is None:
+        yield from ((key, None) for key in _call_keys(action))
+        return
+    for command in action.commands:
+        if not (command.is_piped and command.effect == "read"):
+            yield from ((key, command) for key in _command_keys(command))
+            script = command.script or scripts.get(command.program, "")
+            yield from ((key, command) for key in _mention_keys(command, script))
+    if len(action.acting) > 1:
+        names = [command.name for command in action.commands if not command.is_piped]
+        yield Key(" && ".join(names), 2, " && ".join(c.name for c in action.acting[:3])), None
+
+
+def _call_keys(action: Action) -> Iterator[Key]:
+    name, given = action.name, sorted(action.arguments.items())
+    yield Key(f"{name}()", 0, name)
+    yield Key(f"{name}({' '.join(key for key, _ in given)};)", 1, name)
+    if choices := [f"{key}={text}" for key, value in given if (text := choice(value))]:
+        yield Key(f"{name}({' '.join(choices)})", 2, name)
+
+
+def _command_keys(command: Command) -> Iterator[Key]:
+    launcher = [word for word in command.launcher if word not in _NEUTRAL_LAUNCHERS]
+    name = " ".join([*launcher, command.name])
+    traits = option_names(command) | variable_marks(command) | _script_traits(command.script)
+    unquoted = " ".join(word for word in command.written if word[:1] not in "'\"")
+    form = " ".join([name, *sorted(traits), *(char for char in "[*" if char in unquoted), ";"])
+    if command.effect == "run" and not command.script:
+        yield Key(name, 0, name)
+    if command.effect in ("run", "read"):
+        yield Key(form, 1, name)
+    if command.effect in ("run", "setup") and command.operands and not command.script:
+        yield Key(" ".join([form, *sorted(operand_marks(command))]), 2, name)
+
+
+def _mention_keys(command: Command, script: str) -> Iterator[Key]:
+    """A program that is not installed, or a module that is not there, fails whatever uses it."""
+    if command.effect == "run" or not (command.answers_by_status or command.effect == "setup"):
+        typed = command.written[len(command.variables) :][:1] or (command.program,)
+        yield Key(f"program {typed[0]}", 0, typed[0], typed[0])
+    if command.effect == "run":
+        found = re.finditer(_MENTION, script[:_SCRIPT_CHARS], re.MULTILINE)
+        names = dict.fromkeys(match[1] or match[2] for match in found)
+        for name in [each for each in names if each not in sys.stdlib_module_names][:_MENTIONS]:
+            yield Key(f"script with {name}", 0, f"a script with {name}", name)
+
+
+def _script_traits(script: str) -> set[str]:
+    """No two inline scripts are the same, but many use the same packages and set them up alike."""
+    packages = re.findall(r"(?:^|; *)(?:from|import) (\w+)", script, re.MULTILINE)
+    calls = re.findall(r"^\s*(?:\w+\.)+(\w+)\(", script, re.MULTILINE)
+    return {*(name for name in packages if name not in sys.stdlib_module_names), *calls[:2]}

@@ -1,0 +1,228 @@
+"""MemCryst's 13 checks on a draft. Those that can be computed always are."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from wellworn.learn.skills.conformance import is_required, performs
+from wellworn.learn.skills.markdown import call_text, slot_names
+from wellworn.learn.skills.templates import is_peculiar
+from wellworn.learn.skills.traces import Trace
+from wellworn.learn.skills.wording import SLOT, atoms, cue_terms, find, tokens
+from wellworn.records.skill import Check, Skill, SkillStep
+
+PASS_MARK = 10
+MAX_LINES = 100
+_MANDATORY = ("no_particulars", "fits_episodes", "has_key")
+_LEAST_SUCCESS_RATE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Case:
+    """A draft, and the evidence that it is judged on."""
+
+    skill: Skill
+    successes: Sequence[Trace] = ()
+    failures: Sequence[Trace] = ()
+    aligned: Sequence[SkillStep] = ()
+    """What the successes have in common."""
+    least_support: int = 1
+
+    @property
+    def traces(self) -> tuple[Trace, ...]:
+        return (*self.successes, *self.failures)
+
+    def shows(self, trace: Trace, step: SkillStep) -> bool:
+        """Whether the trace took this step. A step in prose is judged by its terms."""
+        if any(performs(call, step) for call in trace.calls if call.counts):
+            return True
+        if self.skill.origin == "aligned":
+            return False
+        text = SLOT.sub(" ", call_text(step))
+        tools = {word.key for word in tokens(text) if "_" in word.text}
+        terms, known = cue_terms(text), trace.vocabulary
+        return tools <= known and 2 * len(known.intersection(terms)) >= len(terms)
+
+    def followers(self, traces: Sequence[Trace]) -> list[Trace]:
+        required = [step for step in self.skill.procedure if is_required(step)]
+        # Prose adds advice that no trace spells out, so it is held to most of its steps.
+        needed = len(required) if self.skill.origin == "aligned" else len(required) // 2 + 1
+        return [t for t in traces if sum(self.shows(t, step) for step in required) >= needed]
+
+
+# Each check returns what is wrong, or nothing.
+
+
+def _no_particulars(case: Case) -> str | None:
+    words = {word.text for word in tokens(SLOT.sub(" ", case.skill.text))}
+    count = sum(
+        any(is_peculiar(word, t) and _has(t, word) for t in case.successes) for word in words
+    )
+    return f"{count} of its words are ids from single episodes" if count else None
+
+
+def _has(trace: Trace, word: str) -> bool:
+    given = [trace.task, *(text for call in trace.calls for text in call.fields.values())]
+    return any(find(word, text) for text in given)
+
+
+def _general(case: Case) -> str | None:
+    return "it retells one episode" if len(case.followers(case.successes)) < 2 else None
+
+
+def _inspects_first(case: Case) -> str | None:
+    skill = case.skill
+    known = set(slot_names(" ".join([skill.description, *skill.preconditions, *skill.patterns])))
+    supplier = {slot.name: slot.step for slot in skill.slots}
+    for number, step in enumerate(skill.procedure, 1):
+        for name in set(slot_names(call_text(step))) - known:
+            is_blind = number == 1 and not step.repeat
+            if is_blind or (supplier.get(name) or 0) >= number:
+                return f"step {number} needs <{name}> before anything provides it"
+    return None
+
+
+def _slots_for_variation(case: Case) -> str | None:
+    fixed = set(atoms(SLOT.sub(" ", " ".join(map(call_text, case.skill.procedure)))))
+    given = {value.key for trace in case.successes for value in trace.values} & fixed
+    for word in given:
+        if (
+            sum(word in t.vocabulary or _has(t, word) for t in case.successes)
+            <= len(case.successes) / 2
+        ):
+            return "a value that differs between episodes is not a slot"
+    return None
+
+
+def _no_idle_opening(case: Case) -> str | None:
+    opening = case.skill.procedure[:2]
+    if len(opening) == 2 and opening[0] == opening[1]:
+        return "it opens with the same step twice"
+    takers = sum(case.shows(trace, step) for trace in case.successes for step in opening[:1])
+    return (
+        "most successes did not take its first step" if 2 * takers < len(case.successes) else None
+    )
+
+
+def _skips_nothing(case: Case) -> str | None:
+    written = set(cue_terms(" ".join(map(call_text, case.skill.procedure))))
+    for number, step in enumerate(case.aligned, 1):
+        own = cue_terms(step.action)
+        if is_required(step) and 2 * len(written.intersection(own)) < len(own):
+            return f"it leaves out step {number} of what the successes did"
+    return None
+
+
+def _one_structure(case: Case) -> str | None:
+    steps = case.skill.procedure
+    if case.skill.text.count("\n") >= MAX_LINES:
+        return f"it is over {MAX_LINES} lines long"
+    return (
+        "most of its steps are optional"
+        if 2 * sum(s.optional for s in steps) > len(steps)
+        else None
+    )
+
+
+def _fits_episodes(case: Case) -> str | None:
+    if not any(map(is_required, case.skill.procedure)):
+        return "the successes have no step in common"
+    won, lost = case.followers(case.successes), case.followers(case.failures)
+    if 2 * len(won) <= len(case.successes):
+        return f"only {len(won)} of {len(case.successes)} successes follow it"
+    if (witnesses := len({trace.witness for trace in won})) < case.least_support:
+        return f"it has the support of {witnesses}, and needs {case.least_support}"
+    if len(won) < _LEAST_SUCCESS_RATE * (len(won) + len(lost)):
+        return f"{len(lost)} of the {len(won) + len(lost)} episodes that follow it failed"
+    return None
+
+
+def _covers_pitfalls(case: Case) -> str | None:
+    written = set(cue_terms(case.skill.text))
+    lessons = [cue_terms(t.episode.lesson or "") for t in (*case.failures, *case.successes)]
+    covered = [2 * len(written.intersection(own)) >= len(own) for own in lessons if own]
+    return "it ignores most of the lessons" if 2 * sum(covered) < len(covered) else None
+
+
+def _within_evidence(case: Case) -> str | None:
+    claimed = cue_terms(case.skill.description)
+    seen = {word for word in claimed if any(word in t.vocabulary for t in case.traces)}
+    return "it claims tasks that no episode shows" if 3 * len(seen) < len(claimed) else None
+
+
+def _has_key(case: Case) -> str | None:
+    skill = case.skill
+    if not skill.procedure:
+        return "it has no steps"
+    is_open = any(slot.source == "choice" for slot in skill.slots)
+    if skill.origin == "aligned" and len(skill.procedure) == 1 and is_open:
+        return "its only step leaves the work to the agent"
+    is_routable = skill.capability or cue_terms(f"{skill.name} {skill.description}")
+    return None if is_routable else "nothing says which tasks it is for"
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    question: str
+    """As the model is asked it."""
+    compute: Callable[[Case], str | None] | None = None
+    needs_episodes: bool = True
+
+
+RULES = (
+    Rule("no_particulars", "Is it free of names and ids from single episodes?", _no_particulars),
+    Rule("general", "Is it a method, rather than the story of one episode?", _general),
+    Rule("inspects_first", "Is each value known before a step needs it?", _inspects_first, False),
+    Rule(
+        "slots_for_variation", "Is all that varies between episodes a slot?", _slots_for_variation
+    ),
+    Rule("no_idle_opening", "Is its first step a useful one?", _no_idle_opening, False),
+    Rule("skips_nothing", "Does it keep every call that the successes relied on?", _skips_nothing),
+    Rule("observable_end", "Does it claim to be done only on something that can be seen?"),
+    Rule("one_structure", "Would the same steps serve every such task?", _one_structure, False),
+    Rule("fits_episodes", "Do most of the successes follow it?", _fits_episodes),
+    Rule("covers_pitfalls", "Does it address half of the recorded lessons?", _covers_pitfalls),
+    Rule("within_evidence", "Does it claim only the kinds of task shown?", _within_evidence),
+    Rule("neutral_style", "Could any agent follow it, whichever model runs it?"),
+    Rule("has_key", "Do its name and trigger say what the steps achieve?", _has_key, False),
+)
+
+
+def computed(case: Case) -> tuple[Check, ...]:
+    return tuple(_run(rule, case) for rule in RULES)
+
+
+def _run(rule: Rule, case: Case) -> Check:
+    if rule.compute is None:
+        return Check(rule.name, None, "needs a language model")
+    if rule.needs_episodes and not (case.successes or case.failures):
+        return Check(rule.name, None, "needs episodes")
+    fault = rule.compute(case)
+    return Check(rule.name, fault is None, fault or "")
+
+
+def fatal(checks: Sequence[Check]) -> bool:
+    """Whether a check failed that no number of passes makes up for."""
+    return any(check.passed is False and check.name in _MANDATORY for check in checks)
+
+
+def admits(checks: Sequence[Check]) -> bool:
+    """Ten passes; or, when fewer than ten checks could be run, ten in thirteen of those."""
+    if fatal(checks):
+        return False
+    verdicts = [check.passed for check in checks if check.passed is not None]
+    ran = len(verdicts)
+    return sum(verdicts) >= (
+        PASS_MARK if ran >= PASS_MARK else math.floor(ran * PASS_MARK / len(RULES))
+    )
+
+
+def summary(checks: Sequence[Check]) -> str:
+    passed = sum(check.passed is True for check in checks)
+    failed = [f"{check.name} ({check.note})" for check in checks if check.passed is False]
+    not_run = [check.name for check in checks if check.passed is None]
+    parts = [f"passed {passed} of the {len(checks) - len(not_run)} checks that could run"]
+    parts += [f"failed: {', '.join(failed)}"] if failed else []
+    parts += [f"not run: {', '.join(not_run)}"] if not_run else []
+    return "; ".join(parts)

@@ -1,0 +1,102 @@
+"""Compares a trace with a procedure: which steps it took, and what else it did."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from wellworn.learn.skills.markdown import call_text
+from wellworn.learn.skills.traces import COMMAND, Call, Trace, noun_of, split_command
+from wellworn.learn.skills.wording import SLOT, is_code
+from wellworn.records.skill import SkillStep
+
+
+def is_required(step: SkillStep) -> bool:
+    return not step.optional and step.condition is None
+
+
+def performs(call: Call, step: SkillStep) -> bool:
+    """Whether the call is this step, with any values in its slots."""
+    if step.arguments is not None and call.tool != step.action:
+        return False
+    if call.command is None:
+        return step.arguments is not None
+    fields = {COMMAND: step.action} if step.arguments is None else step.arguments
+    head, words = _fixed(fields.get(call.command, ""))
+    is_same = head in ("", call.head.removeprefix(f"{call.tool} "))
+    return is_same and (not words or words.issubset(map(noun_of, call.words)))
+
+
+@lru_cache(maxsize=1 << 12)
+def _fixed(command: str) -> tuple[str, frozenset[str]]:
+    """A command's head, and its other words without slots, flags and codes."""
+    head, words = split_command(SLOT.sub("000", command), frozenset())
+    nouns = (noun for noun in map(noun_of, words) if not is_code(noun) and noun[:1].isalpha())
+    return "" if "000" in head else head, frozenset(nouns)
+
+
+def operation(step: SkillStep) -> tuple[str, frozenset[str]]:
+    """What a step does, whatever its slots are called."""
+    head, words = _fixed(call_text(step))
+    return head, words if step.arguments is None else frozenset(
+        word for text in step.arguments.values() for word in _fixed(f"_ {text}")[1]
+    )
+
+
+def positions(trace: Trace, steps: Sequence[SkillStep]) -> list[int | None]:
+    """Where the trace took each step. No call counts for two, and the most specific goes first."""
+    free = [i for i, call in enumerate(trace.calls) if call.counts]
+    found: list[int | None] = [None] * len(steps)
+    for index in sorted(range(len(steps)), key=lambda index: -len(operation(steps[index])[1])):
+        place = next((i for i in free if performs(trace.calls[i], steps[index])), None)
+        if place is not None:
+            free.remove(place)
+            found[index] = place
+    return found
+
+
+def skipped(trace: Trace, procedure: Sequence[SkillStep]) -> list[SkillStep]:
+    required = [step for step in procedure if is_required(step)]
+    places = positions(trace, required)
+    return [step for step, place in zip(required, places, strict=True) if place is None]
+
+
+def follows(trace: Trace, procedure: Sequence[SkillStep]) -> bool:
+    return not skipped(trace, procedure)
+
+
+def extras(trace: Trace, procedure: Sequence[SkillStep]) -> list[Call]:
+    """The calls that worked and that the procedure does not account for."""
+    taken = set(positions(trace, procedure))
+    open_ended = [step for step in procedure if step.repeat or not is_required(step)]
+    return [
+        call
+        for index, call in enumerate(trace.calls)
+        if index not in taken and not call.failed
+        if not any(performs(call, step) for step in open_ended)
+    ]
+
+
+def repeats(trace: Trace, procedure: Sequence[SkillStep]) -> bool:
+    """Whether the trace is the procedure over again: its steps, its constants and nothing else."""
+    if not follows(trace, procedure) or extras(trace, procedure):
+        return False
+    for step, place in zip(procedure, positions(trace, procedure), strict=True):
+        fields = {} if place is None else trace.calls[place].fields
+        for name, text in (step.arguments or {}).items():
+            if not SLOT.search(text) and fields.get(name, text) != text:
+                return False
+    return True
+
+
+def fit(traces: Sequence[Trace], procedure: Sequence[SkillStep]) -> float:
+    """From 0 to 1: how little of the procedure the traces skip, and how little else they do."""
+    required = sum(map(is_required, procedure))
+    shares = (
+        (required - len(skipped(trace, procedure))) / (required + len(extras(trace, procedure)))
+        for trace in traces
+    )
+    return sum(shares) / len(traces) if required and traces else 0.0
+
+
+def outline(procedure: Sequence[SkillStep]) -> tuple[str, ...]:
+    """Equal for procedures that require the same steps, in any order and with any slot names."""
+    return tuple(sorted(SLOT.sub("<>", call_text(s)) for s in procedure if is_required(s)))

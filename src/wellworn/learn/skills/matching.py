@@ -1,0 +1,172 @@
+"""Whether a skill is for a task: by the very wording, by the same terms, or by meaning."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from wellworn.learn.skills import binding
+from wellworn.learn.skills.markdown import call_text
+from wellworn.learn.skills.polarity import OPPOSITES, STANCES, polarity_of
+from wellworn.learn.skills.traces import MAX_TASK_CHARS
+from wellworn.learn.skills.wording import SLOT, cue_terms, tokens
+from wellworn.records import Skill
+
+_ESSENTIAL = 0.9
+SHORT_WORDING = 6
+_CLOSE_TERMS = 0.55
+_FAIR_TERMS = 0.3
+CLOSE_MEANING = 0.55
+_SYNONYMOUS = 0.55
+
+Likeness = Callable[[str, str], float]
+"""The cosine of two phrases."""
+
+
+class Match(NamedTuple):
+    score: float
+    values: dict[str, str]
+    exact: bool = False
+
+
+@dataclass(frozen=True)
+class Task:
+    text: str
+    terms: frozenset[str]
+    polarity: frozenset[str]
+
+    @classmethod
+    def of(cls, text: str) -> "Task":
+        text = " ".join(text[:MAX_TASK_CHARS].split())
+        return cls(text, frozenset(cue_terms(text)), polarity_of(text))
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """A skill, with what matching needs worked out once."""
+
+    skill: Skill
+
+    @cached_property
+    def wordings(self) -> dict[str, list[str]]:
+        texts = self.skill.patterns or (self.skill.name.replace("-", " "), self.skill.description)
+        return {text: own for text in texts if (own := cue_terms(text))}
+
+    @cached_property
+    def is_freely_worded(self) -> bool:
+        """Whether it was learned from long requests, each in its own words."""
+        long = [text for text, own in self.wordings.items() if len(own) > SHORT_WORDING]
+        return 2 * len(long) > len(self.skill.patterns) > 1
+
+    @cached_property
+    def known(self) -> frozenset[str]:
+        return frozenset(self.skill.cues).union(*self.wordings.values())
+
+    @cached_property
+    def _essential(self) -> frozenset[str]:
+        """The terms that every task had and that the steps spell out, such as `staging`."""
+        spelled = (word for step in self.skill.procedure for word in tokens(call_text(step)))
+        parts = (part for word in spelled for part in word.text.split("_") if part.isalpha())
+        in_steps = {term for part in parts for term in cue_terms(part)}
+        return frozenset(t for t in in_steps if self.skill.cues.get(t, 0) >= _ESSENTIAL)
+
+    def exact(self, task: Task) -> Match | None:
+        """Of several patterns that fit, the one with the most fixed text scores best."""
+        if self._is_contrary(task):
+            return None
+        fits = (
+            (len(SLOT.sub("", pattern)), binding.fit(self.skill, pattern, task.text))
+            for pattern, own in self.wordings.items()
+            if task.terms.issuperset(own) or not pattern.isascii()
+        )
+        matches = [
+            Match(0.9 + 0.1 * min(1, fixed / len(task.text)), values, exact=True)
+            for fixed, values in fits
+            if values is not None
+        ]
+        return max(matches, key=lambda match: match.score, default=None)
+
+    def relaxed(
+        self, task: Task, meaning: float | None = None, likeness: Likeness | None = None
+    ) -> Match | None:
+        """`meaning` is the cosine of the task and the skill, when there is an embedder."""
+        is_close = meaning is not None and meaning >= CLOSE_MEANING
+        if not self.wordings or not (is_close or task.terms & self.known):
+            return None
+        if self._is_contrary(task):
+            return None
+        values = binding.guess(self.skill, task.text)
+        asked = task.terms.difference(*map(cue_terms, values.values()))
+        wording = max(self.wordings, key=lambda text: _cosine(asked, self.wordings[text]))
+        overlap = max(_cosine(asked, self.wordings[wording]), self._typicality(asked))
+        missing = self._missing(asked, wording)
+        if missing and not (is_close and self.is_freely_worded):
+            strange = asked - self.known
+            if not (
+                is_close and likeness and _is_paraphrase(task, strange, wording, missing, likeness)
+            ):
+                return None
+        elif self._is_qualified(task, wording) or (
+            not is_close
+            and overlap < (_FAIR_TERMS if len(asked & self.known) > 1 else _CLOSE_TERMS)
+        ):
+            return None
+        score = overlap if meaning is None else (overlap + max(meaning, 0)) / 2
+        return Match(0.9 * score, values)
+
+    @cached_property
+    def _polarity(self) -> frozenset[str]:
+        return frozenset().union(*map(polarity_of, self.wordings))
+
+    def _is_contrary(self, task: Task) -> bool:
+        """Whether the task forbids, limits, reverses or only asks about what this skill does."""
+        new = task.polarity - self._polarity
+        return bool(new & STANCES) or any(
+            OPPOSITES.get(word) in self._polarity - task.polarity for word in new
+        )
+
+    def _is_qualified(self, task: Task, wording: str) -> bool:
+        """Whether it fits but for a word more in a one-word slot: `a paid plan` is not `a plan`."""
+        values = binding.between(wording, task.text) if self.skill.patterns else None
+        return any(
+            len(own := cue_terms(value)) == 2 == len(value.split()) and own[0] not in self.known
+            for value in values or ()
+        )
+
+    def _typicality(self, asked: frozenset[str]) -> float:
+        """The cosine of these terms and the mean of the skill's tasks."""
+        cues = self.skill.cues
+        length = math.hypot(*cues.values()) * math.sqrt(len(asked))
+        return sum(cues.get(term, 0) for term in asked) / length if length else 0.0
+
+    def _missing(self, asked: frozenset[str], wording: str) -> frozenset[str]:
+        """The terms without which this is another task: `cancel order 7` is not a refund."""
+        if not self.skill.patterns:
+            is_described = len(asked & self.known) >= min(3, max(2, 0.6 * len(asked)))
+            return frozenset() if is_described else frozenset(cue_terms(self.skill.name)) - asked
+        own = self.wordings[wording]
+        verb = own[0]
+        is_defining = len(own) <= SHORT_WORDING and self.skill.cues.get(verb, 0) >= 1 / 3
+        needed = self._essential if asked - self.known else frozenset()
+        return needed.union([verb] if is_defining else []) - asked
+
+
+def _cosine(asked: frozenset[str], own: list[str]) -> float:
+    return len(asked.intersection(own)) / math.sqrt(len(asked) * len(own)) if asked else 0.0
+
+
+def _is_paraphrase(
+    task: Task, strange: frozenset[str], wording: str, missing: frozenset[str], likeness: Likeness
+) -> bool:
+    """Whether the task's own words stand for the missing ones.
+
+    One word in place of another never does: embedders put `lock` next to `unlock`.
+    """
+    if len(strange) < 2:
+        return False
+    return likeness(_words(task.text, strange), _words(wording, missing)) >= _SYNONYMOUS
+
+
+def _words(text: str, wanted: frozenset[str]) -> str:
+    return " ".join(word.text for word in tokens(text) if wanted.intersection(cue_terms(word.text)))

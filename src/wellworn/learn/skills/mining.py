@@ -1,0 +1,184 @@
+"""Decides which skill, old or new, each episode is evidence for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from wellworn.base.values import new_id
+from wellworn.core.maintenance import reported
+from wellworn.core.scope import Scope
+from wellworn.index.arrays import Scores
+from wellworn.learn.skills import clustering, conformance, drafting
+from wellworn.learn.skills.evidence import Cluster, is_whole
+from wellworn.learn.skills.matching import Task, Trigger
+from wellworn.learn.skills.traces import Trace
+from wellworn.records import Skill
+from wellworn.results import Change
+
+_VARIANT = 0.6
+"""How well tasks in free wording must fit a skill that they would be served, to belong to it."""
+
+
+@dataclass(frozen=True)
+class _Claimant:
+    """A cluster, with the skill or the draft by which it recognises its tasks."""
+
+    cluster: Cluster
+    trigger: Trigger
+
+    @property
+    def skill(self) -> Skill:
+        return self.trigger.skill
+
+    def covers(self, trace: Trace) -> bool:
+        episode, skill = trace.episode, self.skill
+        return episode.domain == skill.domain and episode.capability in (None, skill.capability)
+
+    @cached_property
+    def outline(self) -> tuple[str, ...]:
+        return conformance.outline(self.skill.procedure)
+
+
+def blank(scope: Scope, like: Trace) -> Skill:
+    """The identity of a new skill."""
+    now, episode = scope.now(), like.episode
+    identity = Skill(id=new_id("skl"), text="", name="", scope=scope.name, at=now, recorded=now)
+    return replace(identity, domain=episode.domain, capability=episode.capability)
+
+
+class Miner:
+    """Sorts one batch of episodes."""
+
+    def __init__(
+        self, scope: Scope, skills: Sequence[Skill], least: int, changes: list[Change]
+    ) -> None:
+        self._scope, self._least, self._changes = scope, least, changes
+        self.failed: set[str] = set()
+        """The episodes of groups that could not be drafted. `changes` gets the report."""
+        self._claimants = [_Claimant(Cluster(skill), Trigger(skill)) for skill in skills]
+
+    def clusters(
+        self, fresh: Sequence[Trace], loose: Sequence[Trace], owners: Mapping[str, str | None]
+    ) -> list[Cluster]:
+        """Those with new evidence. `loose` episodes were mined before, and taught nothing then."""
+        by_id = {claimant.skill.id: claimant.cluster for claimant in self._claimants}
+        self._claimants = [self._restored(claimant, fresh, owners) for claimant in self._claimants]
+        unclaimed = []
+        for trace in fresh:
+            if cluster := by_id.get(owners[trace.id] or "") or self._by_wording(trace):
+                cluster.joining.append(trace)
+            else:
+                unclaimed.append(trace)
+        new = set(fresh)
+        pool = [trace for trace in (*reversed(loose), *unclaimed) if is_whole(trace)]
+        successes = (trace for trace in pool if trace.succeeded)
+        for part in clustering.grouped(successes, _labels).values():
+            if not new.isdisjoint(part) or any(t.episode.result == "failure" for t in unclaimed):
+                self._group(part)
+        for trace in pool:
+            if trace.episode.result == "failure" and (cluster := self._attempted(trace)):
+                cluster.joining.append(trace)
+        touched = (c.cluster for c in self._claimants if not new.isdisjoint(c.cluster.joining))
+        return sorted(touched, key=lambda cluster: -cluster.rank)
+
+    def _restored(
+        self, claimant: _Claimant, fresh: Sequence[Trace], owners: Mapping[str, str | None]
+    ) -> _Claimant:
+        """A skill that an erasure has blanked knows its work by the episodes that remain."""
+        skill = claimant.skill
+        own = [] if skill.text else [t for t in fresh if t.succeeded and owners[t.id] == skill.id]
+        if not own:
+            return claimant
+        draft = replace(drafting.draft(skill, own), status=skill.status)
+        return _Claimant(claimant.cluster, Trigger(draft))
+
+    def _open_to(self, trace: Trace) -> Iterator[_Claimant]:
+        """A retired skill claims no task, so that a better way to do it can still be learned."""
+        return (c for c in self._claimants if c.covers(trace) and c.skill.status != "retired")
+
+    def _by_wording(self, trace: Trace) -> Cluster | None:
+        task, key = Task.of(trace.task), trace.episode.capability
+        best, score = None, 0.0
+        for claimant in self._open_to(trace):
+            if (match := claimant.trigger.exact(task)) and match.score > score:
+                best, score = claimant.cluster, match.score
+            elif key and not best and claimant.skill.origin == "written":
+                best = None if claimant.skill.patterns else claimant.cluster
+        return best
+
+    def _attempted(self, failure: Trace) -> Cluster | None:
+        """A failure's steps may say little, so it goes to the skill that its task would get."""
+        if cluster := self._by_wording(failure):
+            return cluster
+        task, claimants = Task.of(failure.task), list(self._open_to(failure))
+        matches = {c.cluster: m.score for c in claimants if (m := c.trigger.relaxed(task))}
+        if not matches and failure.episode.capability and len(claimants) == 1:
+            return claimants[0].cluster
+        return max(matches, key=matches.__getitem__, default=None)
+
+    def _group(self, successes: list[Trace]) -> None:
+        groups, strays = clustering.by_template(successes, self._least)
+        for group in groups:
+            self._place(group)
+        left = []
+        for trace in strays:
+            if cluster := self._by_wording(trace) or self._by_steps(trace):
+                cluster.joining.append(trace)
+            elif trace.calls or self._scope.llm:
+                left.append(trace)
+        for group in clustering.by_likeness(left, self._vectors(left), self._least):
+            self._place(group)
+
+    def _vectors(self, traces: list[Trace]) -> dict[int, Scores]:
+        if len(traces) < self._least:
+            return {}
+        return self._scope.vectors([trace.seq for trace in traces])
+
+    def _by_steps(self, trace: Trace) -> Cluster | None:
+        """The skill whose steps, and no others, the trace took for a task in other words."""
+        for claimant in sorted(self._open_to(trace), key=lambda c: -len(c.outline)):
+            is_learned = claimant.skill.origin != "written" and len(claimant.outline) > 1
+            if is_learned and conformance.repeats(trace, claimant.skill.procedure):
+                return claimant.cluster
+        return None
+
+    def _place(self, group: list[Trace]) -> None:
+        """Adds a group to the skill that has its procedure, or else makes it a cluster."""
+        cluster, ids, draft = Cluster(None, group), [trace.id for trace in group], None
+        with reported(self._changes, "Drafting a skill", "skill", ids):
+            draft = drafting.draft(blank(self._scope, group[0]), cluster.successes)
+        if draft is None:
+            self.failed.update(ids)
+            return
+        new = _Claimant(cluster, Trigger(draft))
+        for known in self._claimants:
+            if known.covers(group[0]) and _is_same_work(known, new):
+                known.cluster.joining += group
+                return
+        self._claimants.append(new)
+
+
+def _labels(trace: Trace) -> tuple[str | None, str | None]:
+    return trace.episode.domain, trace.episode.capability
+
+
+def _is_same_work(known: _Claimant, new: _Claimant) -> bool:
+    skill, sample = known.skill, new.cluster.successes
+    if known.outline == new.outline and len(new.outline) > 1:
+        return True
+    served = sum(
+        bool(known.trigger.exact(task) or known.trigger.relaxed(task))
+        for task in (Task.of(trace.task) for trace in sample)
+    )
+    if 2 * served <= len(sample):
+        return False
+    if skill.status == "retired":
+        return known.outline == new.outline or skill.origin == "model"
+    if skill.origin != "aligned":
+        return not skill.patterns or _is_free(new.skill, sample)
+    return _is_free(new.skill, sample) and conformance.fit(sample, skill.procedure) >= _VARIANT
+
+
+def _is_free(draft: Skill, sample: list[Trace]) -> bool:
+    """Whether its tasks were each in their own words."""
+    return len(draft.patterns) >= 0.75 * min(len(sample), drafting.MAX_PATTERNS)

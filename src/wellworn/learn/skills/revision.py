@@ -1,0 +1,208 @@
+"""Decides what a cluster's evidence does: make a skill, change one, or only support it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Literal
+
+from wellworn.core.scope import Scope
+from wellworn.errors import ModelError
+from wellworn.learn.shared_lessons import LEAST_SCOPES
+from wellworn.learn.skills import audit, conformance, drafting, proposer
+from wellworn.learn.skills.evidence import Cluster
+from wellworn.learn.skills.mining import blank
+from wellworn.learn.skills.traces import Trace
+from wellworn.models.language import UnusableReply
+from wellworn.records import Skill
+from wellworn.settings import Settings
+
+_BEFORE, _AFTER = 0.15, 0.85
+"""A step that goes from the one share of successes to the other marks a change of method."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Literal["learned", "revised", "rebuilt", "rejected", "supported", "deferred"]
+    skill: Skill | None = None
+    """The version to store, if there is a new one."""
+    reason: str = ""
+
+
+@dataclass
+class Allowance:
+    """The language model's allowance for one sleep, and what went wrong with it."""
+
+    proposals: int
+    errors: list[str] = field(default_factory=list)
+
+    def note(self, error: ModelError) -> None:
+        self.errors.append(str(error))
+        if not isinstance(error, UnusableReply):
+            self.proposals = 0  # It is unreachable, and more calls would only wait.
+
+
+@dataclass(frozen=True)
+class Judge:
+    scope: Scope
+    settings: Settings
+    allowance: Allowance
+
+    def least_support(self, successes: Sequence[Trace]) -> int:
+        is_shared = any(trace.is_shared for trace in successes)
+        return max(self.settings.skill_min_successes, LEAST_SCOPES if is_shared else 0)
+
+    def decide(self, cluster: Cluster, undone: Sequence[Skill]) -> Decision:
+        """`undone` holds the versions that someone rolled back."""
+        current, successes = cluster.skill, cluster.successes
+        if current is None:
+            return self._create(cluster, blank(self.scope, successes[0]), "learned")
+        if current.status == "withdrawn" or not current.text:
+            if not successes:
+                return Decision("rejected", reason="none of its successes is left")
+            name = current.name if current.text else ""
+            return self._create(cluster, replace(current, name=name), "rebuilt")
+        is_settled = current.pinned or current.origin == "written" or current.status == "retired"
+        if is_settled or not self.settings.revise_skills:
+            return Decision("supported")
+        if len({trace.witness for trace in successes}) < self.least_support(successes):
+            return Decision("supported")
+        return self._revise(cluster, current, undone)
+
+    def _create(
+        self, cluster: Cluster, base: Skill, action: Literal["learned", "rebuilt"]
+    ) -> Decision:
+        case = self._case(base, cluster.successes, cluster.failures)
+        wanted_model = self.scope.llm is not None and self.settings.skill_model_proposals > 0
+        had_model = self.allowance.proposals > 0
+        skill, reason = self._best(case, None, aligned_will_do=True)
+        if skill is None:
+            is_unheard = wanted_model and not had_model and action == "learned"
+            return Decision("deferred" if is_unheard else "rejected", reason=reason)
+        if action == "learned":
+            traces = (*case.successes, *case.failures)
+            start = min(max(fmean(trace.episode.outcome or 0 for trace in traces), 0.4), 0.95)
+            skill = replace(skill, initial_utility=start, utility=start)
+        return Decision(action, skill, reason)
+
+    def _revise(self, cluster: Cluster, current: Skill, undone: Sequence[Skill]) -> Decision:
+        case = self._case(current, cluster.successes, cluster.failures)
+        if not any(step.condition for step in case.aligned):
+            recent = _since_change(case.successes, case.least_support)
+            if len(recent) < len(case.successes):
+                case = self._case(current, recent, case.failures)
+        held = replace(case, skill=current)
+        news = _news(held, case.skill, cluster.joining)
+        if not news:
+            return Decision("supported")
+        still_fits = not audit.fatal(audit.computed(held))
+        will_do = current.origin == "aligned" or not still_fits
+        if not will_do and not self.allowance.proposals:
+            return Decision("supported")
+        skill, reason = self._best(case, current, aligned_will_do=will_do)
+        if skill is None:
+            return Decision("rejected", reason=f"version {current.version} stays: {reason}")
+        if _is_undone(skill, current, undone):
+            return Decision("rejected", reason="the same revision was rolled back")
+        if (skill.text, set(skill.patterns)) == (current.text, set(current.patterns)):
+            return Decision("supported")
+        return Decision("revised", skill, f"{news}; {reason}")
+
+    def _case(self, base: Skill, won: Sequence[Trace], lost: Sequence[Trace]) -> audit.Case:
+        aligned = drafting.draft(base, won, lost)
+        return audit.Case(aligned, won, lost, aligned.procedure, self.least_support(won))
+
+    def _best(
+        self, case: audit.Case, current: Skill | None, *, aligned_will_do: bool
+    ) -> tuple[Skill | None, str]:
+        """The model's skill if it passes the audit, else the aligned one if that does."""
+        uses_model, remarks = self.allowance.proposals > 0, []
+        if len({trace.witness for trace in case.successes}) < case.least_support:
+            uses_model = False
+        if uses_model:
+            self.allowance.proposals -= 1
+            cases = proposer.examples(case.successes, case.failures)
+            try:
+                draft = proposer.propose(self.scope, case.skill, current, cases)
+                draft = self._audited(replace(case, skill=draft), with_model=True)
+                if audit.admits(draft.audit):
+                    return draft, audit.summary(draft.audit)
+                remarks.append(f"the model's draft {audit.summary(draft.audit)}")
+            except ModelError as error:
+                self.allowance.note(error)
+                remarks.append("the model gave no usable draft or audit")
+                uses_model = False
+        if not aligned_will_do:
+            return None, "; ".join(remarks)
+        try:
+            draft = self._audited(case, with_model=uses_model)
+        except ModelError as error:
+            self.allowance.note(error)
+            draft = self._audited(case, with_model=False)
+        reason = audit.summary(draft.audit) + "".join(f" ({remark})" for remark in remarks)
+        return draft if audit.admits(draft.audit) else None, reason
+
+    def _audited(self, case: audit.Case, *, with_model: bool) -> Skill:
+        skill = replace(case.skill, audit=audit.computed(case))
+        if with_model and not audit.fatal(skill.audit):
+            cases = proposer.examples(case.successes, case.failures)
+            return replace(skill, audit=proposer.review(self.scope, skill, cases))
+        return skill
+
+
+def _since_change(successes: Sequence[Trace], least: int) -> Sequence[Trace]:
+    """The latest successes, if they all took up or gave up a step; otherwise all of them."""
+    start, sharpest = 0, 0.0
+    for operation in sorted(set[str]().union(*(trace.operations for trace in successes))):
+        taken = [operation in trace.operations for trace in successes]
+        for split in range(least, len(taken) - least + 1):
+            low, high = sorted((fmean(taken[:split]), fmean(taken[split:])))
+            is_change = low <= _BEFORE and high >= _AFTER and taken[split] != taken[split - 1]
+            if is_change and (high - low, split) > (sharpest, start):
+                start, sharpest = split, high - low
+    recent = successes[start:]
+    return recent if len({trace.witness for trace in recent}) >= least else successes
+
+
+def _news(held: audit.Case, aligned: Skill, joining: Sequence[Trace]) -> str | None:
+    """What the evidence shows that the current version lacks. More of the same shows nothing."""
+    current = held.skill
+    if current.origin == "aligned":
+        steps, old = aligned.procedure, current.procedure
+        if _shape(aligned) != _shape(current):
+            is_better = conformance.fit(held.successes, steps) >= conformance.fit(
+                held.successes, old
+            )
+            return "its steps changed" if is_better else None
+        if {*aligned.pitfalls, *aligned.preconditions} - {
+            *current.pitfalls,
+            *current.preconditions,
+        }:
+            return "it has a new pitfall or precondition"
+    else:
+        won = [trace for trace in joining if trace.succeeded]
+        if len(held.followers(won)) < len(won) or any(_departs(t, held) for t in won):
+            return "some successes did not follow it"
+        if any(t.episode.lesson or t.episode.result == "failure" for t in joining):
+            return "there are new failures or lessons"
+    is_open = len(current.patterns) < drafting.MAX_PATTERNS and current.origin == "aligned"
+    if is_open and set(aligned.patterns) != set(current.patterns):
+        return "the wordings of its tasks changed"
+    return None
+
+
+def _departs(trace: Trace, held: audit.Case) -> bool:
+    """Whether it took a step that none of the episodes behind the current version took."""
+    known = [old.operations for old in held.successes if old.id in held.skill.sources]
+    return not trace.operations <= frozenset[str]().union(*known)
+
+
+def _shape(skill: Skill) -> tuple[object, ...]:
+    conditions = {step.condition for step in skill.procedure}
+    return conformance.outline(skill.procedure), conditions
+
+
+def _is_undone(draft: Skill, current: Skill, undone: Sequence[Skill]) -> bool:
+    return any(
+        draft.text == old.text != current.text or _shape(draft) == _shape(old) != _shape(current)
+        for old in undone
+    )

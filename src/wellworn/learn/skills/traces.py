@@ -1,0 +1,228 @@
+"""An episode read for learning: text commands and tool calls in one form."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from wellworn.learn.skills.wording import (
+    Token,
+    atoms,
+    cue_terms,
+    find,
+    is_code,
+    is_filler,
+    is_serial,
+    replace_spans,
+    tokens,
+)
+from wellworn.learn.steps import COMMAND_ARGUMENTS, Action
+from wellworn.records import Episode, Step
+
+# Learning reads this much of an episode, so that a huge one costs no more than a long one.
+MAX_TASK_CHARS = 600
+MAX_FIELD_CHARS = 400
+MAX_OBSERVATION_CHARS = 4000
+MAX_CALLS = 200
+
+COMMAND = ""
+"""The field that holds a text command."""
+_LONGEST_VALUE = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One step."""
+
+    tool: str | None
+    fields: dict[str, str]
+    """A tool's arguments as text, or a text command under `COMMAND`."""
+    command: str | None
+    """The field that holds a command, if one does."""
+    head: str
+    """What it does: the tool's name, the command's first word, or both."""
+    words: tuple[str, ...]
+    """The command's other words, or the tool's short arguments, in lower case."""
+    observation: str
+    failed: bool
+    action: Action
+    clue: str | None = None
+    """What its error named and another operation then used, as a failing test names a file."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether it did something for the task."""
+        return not self.failed or self.clue is not None
+
+    @property
+    def plain_words(self) -> list[str]:
+        """The words of a command that could be part of its name, as `commit` is in `git commit`."""
+        if self.command is None:
+            return []
+        return [word for word in self.words if _is_plain(word)]
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    episode: Episode
+    witness: str
+    """Who vouches for it: the episode itself, or the scope that shared it."""
+    seq: int = 0
+
+    @property
+    def id(self) -> str:
+        return self.episode.id
+
+    @property
+    def succeeded(self) -> bool:
+        return self.episode.result == "success"
+
+    @property
+    def is_shared(self) -> bool:
+        return self.witness != self.id
+
+    @cached_property
+    def task(self) -> str:
+        return " ".join(self.episode.text[:MAX_TASK_CHARS].split())
+
+    @cached_property
+    def task_tokens(self) -> list[Token]:
+        return tokens(self.task)
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        steps = self.episode.steps
+        if len(steps) > MAX_CALLS:
+            steps = steps[: MAX_CALLS // 2] + steps[-MAX_CALLS // 2 :]
+        calls = [call for step in steps if (call := _read_step(step, self.numbers)).head]
+        return [
+            replace(call, clue=self._clue(call, calls[index + 1 :])) if call.failed else call
+            for index, call in enumerate(calls)
+        ]
+
+    def _clue(self, failed: Call, later: list[Call]) -> str | None:
+        if not any(call.fields == failed.fields and not call.failed for call in later):
+            return None
+        used = (word for call in later[:3] if call.head != failed.head for word in call.words)
+        new = (w for w in used if is_code(w) and w not in failed.words and not find(w, self.task))
+        return next((word for word in new if find(word, failed.observation)), None)
+
+    @cached_property
+    def numbers(self) -> frozenset[str]:
+        return frozenset(token.text for token in self.task_tokens if token.text.isdigit())
+
+    @cached_property
+    def values(self) -> list[Token]:
+        """The task's words that its steps use as arguments. Its opening verb is never one."""
+        words = {word for call in self.calls for word in call.words}
+        used = {atom for word in words for atom in atoms(word)}
+        content = [token for token in self.task_tokens if not is_filler(token.text)]
+        if content and content[0].text.isalpha() and not self._is_argument(content[0].key):
+            del content[0]
+        return [token for token in content if used.issuperset(atoms(token.text))]
+
+    @cached_property
+    def frame(self) -> str:
+        """The task without its values. Tasks that were made from one template share a frame."""
+        marks = dict.fromkeys([*self.values, *self.particulars], "*")
+        return re.sub(r"\*(?: ?\*)+", "*", replace_spans(self.task, marks).lower()).rstrip(".!?")
+
+    @cached_property
+    def particulars(self) -> list[Token]:
+        """The task's codes, quotations and proper names, whether or not its steps use them."""
+        return [token for token in self.task_tokens if is_particular(token, self.task)]
+
+    @cached_property
+    def operations(self) -> frozenset[str]:
+        """What it did, roughly: enough to compare traces before they are aligned."""
+        return frozenset(self.operation(call) for call in self.calls if call.counts)
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        """Its words and their stems."""
+        texts = [self.task, self.episode.lesson or ""]
+        for call in self.calls:
+            texts += [call.head, *call.fields, *call.fields.values(), call.observation[:500]]
+        text = " ".join(texts)
+        return {*cue_terms(text), *(word.key for word in tokens(text))}
+
+    @cached_property
+    def identifiers(self) -> set[str]:
+        """In lower case, the ids that it was given or used, and the names that it acted on."""
+        given = [self.task, *(text for call in self.calls for text in call.fields.values())]
+        ids = {word.key for text in given for word in tokens(text) if is_serial(word.text)}
+        return ids | {word.key for word in self.particulars if word in self.values}
+
+    def operation(self, call: Call) -> str:
+        """The call's head and, as in `git commit`, a word after it that the task did not give."""
+        own = [word for word in call.words[:1] if word in call.plain_words]
+        return " ".join([call.head, *(w for w in own if all(w != v.key for v in self.values))])
+
+    def stated(self, value: str) -> Token | None:
+        """Where the task gives `value`. It gives `server 2` if it speaks of a server."""
+        return find(value, self.task) or find(noun_of(value), self.task)
+
+    def _is_argument(self, word: str) -> bool:
+        return any(word in call.words for call in self.calls if call.command is None)
+
+
+def is_particular(token: Token, text: str) -> bool:
+    if token.quoted or is_code(token.text):
+        return True
+    opens_sentence = text[: token.start].rstrip()[-1:] in ("", ".", "!", "?")
+    return token.text[0].isupper() and not opens_sentence and not is_filler(token.text)
+
+
+def units(command: str, numbers: frozenset[str]) -> list[Token]:
+    """A command's tokens, where `server 2` is one unless 2 is among the task's `numbers`."""
+    found: list[Token] = []
+    for token in tokens(command):
+        is_index = token.text.isdigit() and len(token.text) <= 2 and token.text not in numbers
+        if is_index and len(found) > 1 and _is_plain(found[-1].text):
+            start = found.pop().start
+            token = Token(command[start : token.stop], start, token.stop)
+        found.append(token)
+    return found
+
+
+def noun_of(value: str) -> str:
+    """`server` for `server 2`; any other value is itself."""
+    noun, _, index = value.rpartition(" ")
+    return noun if index.isdigit() and len(index) <= 2 and _is_plain(noun) else value
+
+
+def _is_plain(word: str) -> bool:
+    return word[:1].isalpha() and " " not in word and not is_code(word) and not is_filler(word)
+
+
+def _read_step(step: Step, numbers: frozenset[str]) -> Call:
+    action = Action(step)
+    command: str | None
+    if step.arguments is None:
+        tool, fields, command = None, {COMMAND: _as_text(step.action)}, COMMAND
+    else:
+        tool = step.action[:MAX_FIELD_CHARS]
+        fields = {name: _as_text(value) for name, value in action.arguments.items() if name}
+        command = next((n for n in COMMAND_ARGUMENTS if n in fields and action.line), None)
+    if command is None:
+        head, words = "", tuple(v.lower() for v in fields.values() if 0 < len(v) <= _LONGEST_VALUE)
+    else:
+        head, words = split_command(fields[command], numbers)
+    observation = action.output[:MAX_OBSERVATION_CHARS]
+    name = f"{tool or ''} {head}".strip()
+    return Call(tool, fields, command, name, words, observation, action.failed, action)
+
+
+@lru_cache(maxsize=1 << 13)
+def split_command(command: str, numbers: frozenset[str]) -> tuple[str, tuple[str, ...]]:
+    """The first word, and the rest without fillers."""
+    head, *rest = [unit.key for unit in units(command, numbers)] or [""]
+    return head, tuple(word for word in rest if not is_filler(word))
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    # One character over the limit, so that a field that was cut can be told from one that fits.
+    return " ".join(text[: 2 * MAX_FIELD_CHARS].split())[: MAX_FIELD_CHARS + 1]

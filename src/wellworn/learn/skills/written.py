@@ -1,0 +1,194 @@
+"""Skills that a person or the host's model wrote, and edits to any skill."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from wellworn.base.limits import checked_name, checked_names, checked_text, optional_name
+from wellworn.base.values import new_id
+from wellworn.core.admission import Draft, admit, input_digest
+from wellworn.core.labels import Labels, clean_data, clean_text
+from wellworn.core.scope import Scope
+from wellworn.core.writer import Writer
+from wellworn.errors import InvalidInput, NotFound
+from wellworn.learn.skills import audit, markdown
+from wellworn.learn.skills.induction import induce
+from wellworn.learn.skills.traces import Trace
+from wellworn.records import Episode, Skill, Status
+from wellworn.records.skill import SkillStep, Slot
+from wellworn.results import Entry, Receipt
+from wellworn.store import records
+from wellworn.text.shortening import slug
+
+MAX_SKILL_CHARS = 100_000
+MAX_DESCRIPTION_CHARS = 1024
+MAX_ITEMS = 200
+
+
+def add_skill(
+    scope: Scope,
+    name: str,
+    *,
+    description: str,
+    procedure: str | Iterable[Any],
+    preconditions: Iterable[str] = (),
+    pitfalls: Iterable[str] = (),
+    capability: str | None = None,
+    sources: Iterable[str] = (),
+    labels: Labels,
+) -> Receipt:
+    """Without a key, the name is the key: the same name again makes a new version."""
+    settings = scope.settings
+    skill = Skill(
+        id=new_id("skl"),
+        text="",
+        name=_checked_slug(name),
+        description=_line(description, "description", MAX_DESCRIPTION_CHARS),
+        preconditions=_lines(preconditions, "preconditions"),
+        pitfalls=_lines(pitfalls, "pitfalls"),
+        capability=optional_name(capability, "capability"),
+        sources=checked_names(sources, "sources"),
+        status="pending" if settings.skill_approval else "active",
+        **labels.fields(scope.name, scope.now(), settings.zone),
+    )
+    skill = _audited(_with_procedure(skill, procedure), _episodes(scope, skill.sources))
+    if not audit.admits(skill.audit):
+        return Receipt.of([Entry("skipped", reason=audit.summary(skill.audit))])
+    with scope.write(prepare=[skill]) as w:
+        entry = _store(w, skill)
+    return Receipt.of([replace(entry, reason=entry.reason or audit.summary(skill.audit))])
+
+
+def from_markdown(scope: Scope, name: str, description: str, body: str) -> Skill:
+    """An unsaved skill from a file. Its audit is recorded, but a person's file is not refused."""
+    now = scope.now()
+    skill = Skill(id=new_id("skl"), text="", name=name, scope=scope.name, at=now, recorded=now)
+    status: Status = "pending" if scope.settings.skill_approval else "active"
+    return replace(edited(skill, body, description), status=status)
+
+
+def edited_in_file(w: Writer, skill: Skill, text: str, description: str | None) -> Skill:
+    """Anyone may have written a file, so its edit awaits approval wherever skills do."""
+    changed = replace(edited(skill, text, description), at=w.now)
+    if skill.status == "pending" or (skill.status == "active" and w.settings.skill_approval):
+        return replace(changed, status="pending", approved_version=version_in_service(skill))
+    return changed
+
+
+def edited(skill: Skill, text: str, description: str | None = None) -> Skill:
+    """The skill with new text. It is the editor's from now on: learning no longer rewrites it."""
+    changed = markdown.with_parts(skill, text)
+    description = description or changed.description
+    is_retargeted = description != skill.description
+    changed = replace(
+        changed,
+        description=description,
+        patterns=() if is_retargeted else skill.patterns,
+        cues={} if is_retargeted else skill.cues,
+        origin="written",
+        approved_version=None,
+    )
+    return _audited(changed, [])
+
+
+def _store(w: Writer, skill: Skill) -> Entry:
+    if len(records.seqs(w.tx, skill.sources)) < len(skill.sources):
+        return Entry("skipped", reason="one of its sources was erased meanwhile")
+    if skill.key is None:
+        domain = f"{skill.domain}/" if skill.domain else ""
+        skill = replace(skill, key=f"skill:{domain}{skill.name}")
+    previous = records.by_key(w.tx, skill.key or "")
+    content = (skill.name, skill.capability, skill.domain, skill.sources, skill.metadata)
+    digest = input_digest((skill.key, skill.text), content)
+    if isinstance(previous, Skill):
+        skill = replace(
+            skill,
+            utility=previous.utility,
+            initial_utility=previous.initial_utility,
+            approved_version=version_in_service(previous) if skill.status == "pending" else None,
+        )
+    return admit(w, Draft(skill, digest)).entry
+
+
+def version_in_service(skill: Skill) -> int | None:
+    if skill.status == "pending":
+        return skill.approved_version
+    return skill.version if skill.status == "active" else None
+
+
+def _with_procedure(skill: Skill, procedure: str | Iterable[Any]) -> Skill:
+    if not isinstance(procedure, str):
+        steps = tuple(map(_step, _items(procedure, "procedure")))
+        written = markdown.with_text(replace(skill, procedure=steps))
+    else:
+        body = clean_text(checked_text(procedure, "procedure", MAX_SKILL_CHARS), "procedure")
+        text = f"{markdown.with_text(skill).text}\n\n{body.strip()}"
+        parts = markdown.with_parts(skill, body)
+        written = replace(
+            skill,
+            text=text,
+            procedure=parts.procedure,
+            preconditions=skill.preconditions + parts.preconditions,
+            pitfalls=skill.pitfalls + parts.pitfalls,
+        )
+    if not written.procedure:
+        raise InvalidInput("procedure is empty. Give the steps as a list or as Markdown.")
+    checked_text(written.text, "The skill", MAX_SKILL_CHARS)
+    return written
+
+
+def _audited(skill: Skill, traces: list[Trace]) -> Skill:
+    known = {slot.name: slot for slot in skill.slots if slot.source != "step"}
+    stated = markdown.slot_names(skill.description)
+    slots = tuple(
+        known.get(name) or Slot(name, "task" if name in stated else "choice")
+        for name in markdown.slot_names(skill.text)
+    )
+    successes = [trace for trace in traces if trace.succeeded]
+    failures = [trace for trace in traces if trace.episode.result == "failure"]
+    aligned = induce(successes).steps if len(successes) > 1 else ()
+    skill = replace(skill, slots=slots, support=skill.support or len(successes))
+    return replace(skill, audit=audit.computed(audit.Case(skill, successes, failures, aligned)))
+
+
+def _episodes(scope: Scope, ids: tuple[str, ...]) -> list[Trace]:
+    with scope.read() as tx:
+        found = records.by_id(tx, _items(ids, "sources"))
+    if missing := [id_ for id_ in ids if id_ not in found]:
+        raise NotFound(f"This scope has no record {missing[0]!r}. Leave it out of `sources`.")
+    return [Trace(record, record.id) for record in found.values() if isinstance(record, Episode)]
+
+
+def _checked_slug(name: str) -> str:
+    if found := slug(clean_text(checked_name(name, "name"), "name"), ""):
+        return found
+    raise InvalidInput("name needs a letter or a digit, as in 'refund-order'.")
+
+
+def _line(value: object, name: str, limit: int = MAX_SKILL_CHARS) -> str:
+    if line := " ".join(clean_text(checked_text(value, name, limit), name).split()):
+        return line
+    raise InvalidInput(f"{name} is empty. Give it some text.")
+
+
+def _lines(values: Iterable[str], name: str) -> tuple[str, ...]:
+    items = [values] if isinstance(values, str) else _items(values, name)
+    return tuple(_line(value, f"An item of {name}") for value in items)
+
+
+def _items(values: object, name: str) -> list[Any]:
+    if not isinstance(values, Iterable) or isinstance(values, Mapping | bytes):
+        raise InvalidInput(f"{name} must be a list, not {type(values).__name__}.")
+    items = [item for item, _ in zip(values, range(MAX_ITEMS + 1), strict=False)]
+    if len(items) > MAX_ITEMS:
+        raise InvalidInput(f"{name} has over {MAX_ITEMS} items. Split the skill.")
+    return items
+
+
+def _step(item: object) -> SkillStep:
+    if isinstance(item, SkillStep):
+        item = item.to_dict()
+    if not isinstance(item, Mapping):
+        return SkillStep(_line(item, "A step"))
+    step = SkillStep.from_dict(clean_data(item, "A step"))
+    return replace(step, action=_line(step.action, "A step's action"))

@@ -1,0 +1,63 @@
+"""`advise`: from one step to a short context, which is usually empty."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from wellworn.base.limits import checked_count, optional_name
+from wellworn.base.values import new_id
+from wellworn.core.scope import Scope
+from wellworn.learn.advice import advice_for
+from wellworn.learn.skills import serving
+from wellworn.learn.steps import Action, read_actions
+from wellworn.recall.packing import token_counter
+from wellworn.records import Step
+from wellworn.results import Context, Item, Served
+from wellworn.text.markers import neutralise, wrap
+
+
+def advise(
+    scope: Scope,
+    step: Step,
+    *,
+    earlier: Iterable[Step],
+    domain: str | None,
+    session: str | None,
+    budget: int | None,
+    track: bool,
+) -> Context:
+    settings, count = scope.settings, token_counter(scope.settings)
+    room = math.inf if budget is None else checked_count(budget, "budget")
+    domain, session = optional_name(domain, "domain"), optional_name(session, "session")
+    items: list[Item] = []
+    withheld, truncated = [], False
+    for advice in advice_for(scope, Action(step), read_actions(earlier), domain, session):
+        fact = advice.fact
+        if not settings.fact_share or any(item.id == fact.id for item in items):
+            continue
+        if track and serving.withheld(settings, fact):
+            withheld.append(Served(fact.scope, fact.id, fact.version, withheld=True))
+            continue
+        why = {"lesson": advice.confidence}
+        forms = (Item(replace(fact, text=text), advice.confidence, why) for text in advice.texts)
+        if fitting := next((i for i in forms if count(_text([*items, i])) <= room), None):
+            items.append(fitting)
+        else:
+            truncated = True
+    text = _text(items)
+    context = Context(
+        id=new_id("ctx"),
+        scope=scope.name,
+        text=text,
+        tokens=count(text) if text else 0,
+        items=tuple(items),
+        truncated=truncated,
+        withheld=tuple(withheld),
+    )
+    if track:
+        scope.served.add(context.id, context.served, scope.now(), settings.context_ttl)
+    return context
+
+
+def _text(items: Sequence[Item]) -> str:
+    return wrap("\n".join(neutralise(f"- {item.text}") for item in items)) if items else ""
