@@ -18,7 +18,7 @@ FORMAT_1 = Path(__file__).with_name("format-1")
 def connect(db):
     """A plain connection, which migrates nothing."""
     if "://" not in str(db):
-        with closing(SqliteConnection(Path(db).as_uri(), 5)) as connection:
+        with closing(SqliteConnection(Path(db), 5)) as connection:
             yield connection
         return
     import psycopg
