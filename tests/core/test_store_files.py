@@ -123,10 +123,10 @@ import os, sys, threading
 before = dict(os.environ)
 from wellworn.cli.app import app
 app(["--help"], standalone_mode=False)
-assert not {"numpy", "onnxruntime", "tokenizers", "scipy"} & sys.modules.keys()
+assert not {"numpy", "onnxruntime", "tokenizers"} & sys.modules.keys()
 from wellworn import Memory, AsyncMemory
 assert os.environ == before and threading.active_count() == 1
-assert not {"onnxruntime", "scipy", "jinja2", "huggingface_hub"} & sys.modules.keys()
+assert not {"onnxruntime", "jinja2", "huggingface_hub"} & sys.modules.keys()
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()

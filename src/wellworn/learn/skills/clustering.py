@@ -50,14 +50,37 @@ def by_likeness(
     """Average-linkage clusters of tasks in free wording, by what was done and what was asked."""
     if len(traces) < least:
         return []
-    # SciPy takes a third of a second to import, which most sleeps need not spend.
-    from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import squareform
-
-    distances = squareform(1 - _likeness(traces, vectors, least).clip(0, 1), checks=False)
-    labels = fcluster(linkage(distances, "average"), 1 - _ALIKE, "distance")
-    label_of = dict(zip(traces, labels.tolist(), strict=True))
+    labels = average_linkage(1 - _likeness(traces, vectors, least).clip(0, 1), 1 - _ALIKE)
+    label_of = dict(zip(traces, labels, strict=True))
     return [g for g in grouped(traces, label_of.__getitem__).values() if len(g) >= least]
+
+
+def average_linkage(distances: Scores, limit: float) -> list[int]:
+    """A label for each row. Clusters merge while their mean distance is at most `limit`.
+
+    Follows nearest neighbours until two clusters are each other's nearest, so it takes n² time.
+    """
+    upper = np.triu(distances, 1).astype(np.float64)
+    apart = upper + upper.T
+    np.fill_diagonal(apart, np.inf)
+    sizes, labels = np.ones(len(apart)), np.arange(len(apart))
+    chain: list[int] = []
+    while np.count_nonzero(sizes) > 1:
+        chain = chain or [int(np.flatnonzero(sizes)[0])]
+        row = apart[chain[-1]]
+        nearest = int(row.argmin())
+        if len(chain) < 2 or row[nearest] < row[chain[-2]]:
+            chain.append(nearest)
+            continue
+        gone, kept = sorted([chain.pop(), chain.pop()])
+        if apart[gone, kept] <= limit:
+            labels[labels == gone] = kept
+        size = sizes[gone] + sizes[kept]
+        mean = (sizes[gone] * apart[gone] + sizes[kept] * apart[kept]) / size
+        apart[kept] = apart[:, kept] = mean
+        apart[gone] = apart[:, gone] = np.inf
+        sizes[gone], sizes[kept] = 0, size
+    return [int(label) for label in labels]
 
 
 def _likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int) -> Scores:
@@ -99,13 +122,11 @@ def _shared_steps(operations: Sequence[Collection[str]]) -> Scores:
 
 def _overlaps(sets: Sequence[Collection[str]]) -> tuple[Scores, Scores]:
     """The weight of what each two sets share, and of each set. Rare members weigh more."""
-    from scipy.sparse import csr_array
-
-    columns: dict[str, int] = {}
-    cells = [columns.setdefault(member, len(columns)) for own in sets for member in own]
-    weights = np.log1p(len(sets) / np.bincount(np.array(cells, int)))
-    starts = np.cumsum([0, *map(len, sets)])
-    values = np.sqrt(weights[cells]).astype(np.float32)
-    matrix = csr_array((values, cells, starts), shape=(len(sets), max(len(columns), 1)))
-    common: Scores = (matrix @ matrix.T).toarray()
+    holders = defaultdict(list)
+    for row, own in enumerate(sets):
+        for member in own:
+            holders[member].append(row)
+    common = np.zeros((len(sets), len(sets)), np.float32)
+    for _, rows in sorted(holders.items()):
+        common[np.ix_(rows, rows)] += np.log1p(len(sets) / len(rows))
     return common, common.diagonal().copy()
