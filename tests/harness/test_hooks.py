@@ -189,3 +189,20 @@ def test_every_hook_does_its_work_when_the_home_cannot_be_written(project, tmp_p
             pages = (path.read_text() for path in (project / "memory").rglob("*.md"))
             assert f"said before {name}" in "".join(pages)
         assert len(list(store.records(session="s1"))) == 2
+
+
+def test_a_go_ahead_recalls_nothing_and_its_work_joins_the_task_before_it(project, store):
+    store.remember("Continue the migration once the build is green")
+    say(project, "user", "fix the login test")
+    shell(project, "pytest", fails=True)
+    hook(project, "Stop")
+    for prompt, command in (("yes", "sed -i s/a/b/ login.py"), ("continue", "pytest")):
+        assert hook(project, "UserPromptSubmit", prompt=prompt) == ""
+        say(project, "user", prompt)
+        shell(project, command)
+        hook(project, "Stop")
+    episodes = [(e.text, len(e.steps), e.outcome) for e in store.records("episode")]
+    assert episodes == [("fix the login test", 3, 1.0)]
+    say(project, "user", "No, I told you to leave login.py alone")
+    hook(project, "Stop")
+    assert [episode.outcome for episode in store.records("episode")] == [0.0]

@@ -16,6 +16,7 @@ from wellworn.formats.imports.items import Found, Item, Skipped
 from wellworn.formats.imports.sources import Source, find_sources
 from wellworn.formats.imports.timestamps import AmbiguousDates
 from wellworn.intake.importer import Importer
+from wellworn.intake.tasks import judged
 from wellworn.results import Receipt
 
 Progress = Callable[[int, int], None]
@@ -77,7 +78,7 @@ def _look_over(
         return
     before = replace(survey)
     try:
-        for item in read_source(source, format):
+        for item in judged(read_source(source, format)):
             _count(item, scope_by, survey)
     except (InvalidInput, AmbiguousDates) as error:
         survey.rows, survey.found = before.rows + 1, before.found
@@ -117,6 +118,6 @@ def _items(source: Source | Skipped, format: str | None) -> Iterator[Item]:
         yield source
         return
     try:
-        yield from read_source(source, format)
+        yield from judged(read_source(source, format))
     except (InvalidInput, AmbiguousDates) as error:  # The file changed between the readings.
         yield Skipped(source.name, str(error))

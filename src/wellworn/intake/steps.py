@@ -1,8 +1,8 @@
 """Reads an episode's steps, in whichever form they were given."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import Any, TypeAlias
 
 from wellworn.base.limits import (
@@ -14,12 +14,13 @@ from wellworn.base.limits import (
 )
 from wellworn.core.labels import clean_data, clean_text
 from wellworn.errors import InvalidInput
-from wellworn.formats.chat import to_steps
+from wellworn.formats.chat import Trace
 from wellworn.records import Step, read_outcome
 
 StepLike: TypeAlias = str | Step | Mapping[str, Any]
 
 _EARLIER_STEPS = 200
+_log = logging.getLogger("wellworn")
 
 
 def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
@@ -46,8 +47,14 @@ def read_for_advice(step: StepLike, earlier: Iterable[StepLike]) -> tuple[Step, 
     before = checked_list(earlier, "earlier", "Pass only the latest steps.", MAX_STEPS)
     own = step if isinstance(step, list | tuple) else [step]
     # Read together, since a chat's tool result names its call only by an id.
-    steps = list(_steps([_plain(item) for item in (*before, *own)]))
-    if not steps:
+    items = [_plain(item) for item in (*before, *own)]
+    steps = _steps(items)
+    if any(map(_is_chat_message, items[len(before) :])):
+        # A result may answer any of several calls that were made at once.
+        known = _steps(items[: len(before)])
+        while steps and len(steps) <= len(known) and steps[-1] == known[len(steps) - 1]:
+            steps.pop()
+    if not steps or not own:
         raise InvalidInput("step has no command or tool call in it.")
     return _cleaned(steps[-1]), [_checked(each) for each in steps[-1 - _EARLIER_STEPS : -1]]
 
@@ -88,10 +95,19 @@ def _plain(item: Any) -> Any:
     return item.model_dump() if hasattr(item, "model_dump") else item
 
 
-def _steps(items: list[Any]) -> Iterator[Step]:
-    for is_chat, group in groupby(items, key=_is_chat_message):
-        run = list(group)
-        yield from to_steps(run) if is_chat else map(_step, run)
+def _steps(items: list[Any]) -> list[Step]:
+    trace = Trace()
+    for item in items:
+        if _is_chat_message(item):
+            trace.read(item)
+        else:
+            trace.steps.append(_step(item))
+    if trace.unread:
+        problem = f"The messages hold tool work that cannot be read: {trace.unread[0]:.60}."
+        if not trace.steps:
+            raise InvalidInput(f"{problem} Give each call as a Step(action, arguments=...).")
+        _log.warning("%s It is left out of the steps.", problem)
+    return trace.steps
 
 
 def _is_chat_message(item: object) -> bool:

@@ -46,6 +46,16 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Ending:
+    """How a turn of a transcript ended."""
+
+    reply: str
+    """What the user said next, if anything."""
+    asked: bool
+    """The agent's last words were a question."""
+
+
+@dataclass(frozen=True)
 class Found:
     origin: str
     content: Message | Run
@@ -56,6 +66,8 @@ class Found:
     expires: date | None = None
     part_of: str | None = None
     """The key of the document, whose later parts are keyed `key:2`, `key:3` and so on."""
+    ending: Ending | None = None
+    """Given with a transcript's run, whose outcome is yet to be judged."""
 
 
 Item: TypeAlias = Found | Skipped

@@ -113,7 +113,7 @@ def _steps(written: object) -> list[Any]:
 def _step(step: Mapping[str, Any]) -> Mapping[str, Any]:
     """Chat messages are left as they are. Other logs have their own names for a step's parts."""
     fields = Fields(Row("", {**step, **mapping(step.get("function"))}))
-    if "role" in step or "call_id" in step:
+    if "role" in step or "call_id" in step or "toolCallId" in step:
         return step
     action = fields.label("action", "tool", "tool_name", "name", "command")
     if action is None:
@@ -131,7 +131,8 @@ def _step(step: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def _first_request(steps: list[Any]) -> str:
     requests = (step for step in map(mapping, steps) if role_of(step) == "user")
-    return text_of(next(requests, {}).get("content"))
+    first = next(requests, {})
+    return text_of(first.get("content") or first.get("parts"))
 
 
 def _names(written: object) -> list[str]:

@@ -6,15 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from wellworn.formats.chat import Trace
-from wellworn.formats.imports import evidence
-from wellworn.formats.imports.items import Found, Item, Row, Run, Skipped
+from wellworn.formats.imports.items import Ending, Found, Item, Row, Run, Skipped
 from wellworn.records import Message, Step
 from wellworn.text.markers import strip_contexts
 from wellworn.text.secrets import mask
 
 # A transcript holds whole files and build logs. Memory keeps how each began and ended.
 _KEPT_CHARS = 2000
-_KEPT_STEPS = 1000
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,7 @@ class _Turn:
     key: str
     place: Place
     trace: Trace = field(default_factory=Trace)
+    asked: bool = False
 
 
 class Transcript:
@@ -48,6 +47,8 @@ class Transcript:
         yield self._message(text, role, self._turn.key, place)
 
     def answer(self, text: str, place: Place) -> Item:
+        if self._turn:
+            self._turn.asked = "?" in text.strip().rpartition("\n")[2]
         turn = self._turn.key if self._turn else f"{self._agent}:{place.session}"
         return self._message(text, "assistant", f"{turn}:{fingerprint(text)}", place)
 
@@ -56,26 +57,24 @@ class Transcript:
         if self._turn is None:
             yield Skipped(place.row.origin, "it is tool work that follows no prompt")
         else:
+            self._turn.asked = False
             self._turn.trace.read(event)
 
-    def finish(self, reply: str | None = None) -> Iterator[Item]:
+    def finish(self, reply: str = "") -> Iterator[Item]:
         """Ends the turn under way. `reply` is what the user said next."""
         turn, self._turn = self._turn, None
         if turn is None:
             return
-        outcome = evidence.outcome_of(turn.trace.steps, reply)
-        if turn.trace.steps or outcome is not None:
-            run = Run(
-                _clipped(turn.prompt),
-                outcome=outcome,
-                steps=[_shortened(step) for step in turn.trace.steps[-_KEPT_STEPS:]],
-                agent=self._agent,
-                at=turn.place.at,
-                session=turn.place.session,
-                key=f"{turn.key}:work",
-                metadata={"source": self._agent},
-            )
-            yield Found(turn.place.row.origin, run, turn.place.fields)
+        run = Run(
+            _clipped(turn.prompt),
+            steps=[_shortened(step) for step in turn.trace.steps],
+            agent=self._agent,
+            at=turn.place.at,
+            session=turn.place.session,
+            key=f"{turn.key}:work",
+            metadata={"source": self._agent},
+        )
+        yield Found(turn.place.row.origin, run, turn.place.fields, ending=Ending(reply, turn.asked))
 
     def _message(self, text: str, role: str, key: str, place: Place) -> Found:
         metadata = {"source": self._agent}

@@ -9,7 +9,9 @@ from wellworn.formats.imports import claude_code
 from wellworn.formats.imports.items import Found, Item, Row, Skipped
 from wellworn.formats.imports.timestamps import Timestamps
 from wellworn.intake.importer import Importer
+from wellworn.intake.tasks import judged
 from wellworn.integrations.claude_code.session import Captured, Session, digest
+from wellworn.learn.replies import carries_on
 from wellworn.memory import Memory, scope_of
 from wellworn.records import Episode, Message
 
@@ -19,12 +21,12 @@ def capture(memory: Memory, session: Session, transcript: Path) -> None:
     if not transcript.is_file() or scope.engine.store.owns(transcript):
         raise InvalidInput(f"There is no transcript at {transcript}.")
     start = session.captured.offset if session.captured.offset < transcript.stat().st_size else 0
-    items = list(claude_code.read(_rows(transcript, start), Timestamps(lambda: ())))
+    items = list(judged(claude_code.read(_rows(transcript, start), Timestamps(lambda: ()))))
     importer = Importer(scope)
     importer.take(items)
     for id_ in importer.finish().ids:
         _return_outcome(memory, session, id_)
-    session.save(Captured(max(_prompt_offsets(items), default=start)))
+    session.save(Captured(max(_task_offsets(items), default=start)))
 
 
 def _rows(transcript: Path, offset: int) -> Iterator[Row | Skipped]:
@@ -40,10 +42,10 @@ def _rows(transcript: Path, offset: int) -> Iterator[Row | Skipped]:
             offset += len(line)
 
 
-def _prompt_offsets(items: list[Item]) -> Iterator[int]:
+def _task_offsets(items: list[Item]) -> Iterator[int]:
     for item in items:
         content = item.content if isinstance(item, Found) else None
-        if isinstance(content, Message) and content.role == "user":
+        if isinstance(content, Message) and content.role == "user" and not carries_on(content.text):
             yield int(item.origin)
 
 

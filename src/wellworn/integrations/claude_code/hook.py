@@ -120,9 +120,13 @@ def _on_start(project: Project, memory: "Memory", session: Session, event: dict[
 
 
 def _on_prompt(project: Project, memory: "Memory", session: Session, event: dict[str, Any]) -> str:
+    from wellworn.learn.replies import carries_on
+
     prompt, shown = event.get("prompt"), session.shown
     if not isinstance(prompt, str):
         raise InvalidInput("The event has no prompt.")
+    if carries_on(prompt):
+        return ""  # It has no topic to look up.
     # Until it is compacted, the model can still see this session's own turns.
     own = [] if shown.is_compacted else [r.id for r in memory.records(session=session.id)]
     seen = [*shown.ids, *own]

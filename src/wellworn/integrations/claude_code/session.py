@@ -27,7 +27,7 @@ class Captured(msgspec.Struct):
     """Written by the stop hooks, which run in the background and so have a file of their own."""
 
     offset: int = 0
-    """Where the transcript's last prompt starts: its work may not have ended."""
+    """Where the transcript's last task starts: its work may not have ended."""
 
 
 class Session:

@@ -1,0 +1,130 @@
+"""Outcomes, as a transcript gives them to `ingest`."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wellworn.learn import replies
+
+EDIT = ("Edit", {"file_path": "app.py"}, "", False)
+REFUSED = "The user doesn't want to proceed with this tool use."
+
+
+def ran(command, output="done"):
+    return ("Bash", {"command": command}, output, False)
+
+
+def failed(command, output="Exit code 1"):
+    return ("Bash", {"command": command}, output, True)
+
+
+def rows(events):
+    """A string is the user's, a list the agent's words, and a tuple a tool call."""
+    for id_, event in enumerate(events):
+        if isinstance(event, tuple):
+            name, arguments, output, is_error = event
+            yield "assistant", [{"type": "tool_use", "id": id_, "name": name, "input": arguments}]
+            result = {"tool_use_id": id_, "content": output, "is_error": is_error}
+            yield "user", [{"type": "tool_result", **result}]
+        else:
+            yield "user" if isinstance(event, str) else "assistant", event
+
+
+@pytest.fixture
+def episodes(open_memory, tmp_path):
+    def read(*events):
+        path, memory = tmp_path / "session.jsonl", open_memory(embedder=None)
+        with path.open("w") as file:
+            for role, content in rows(["Fix the parser", *events]):
+                message = {"role": role, "content": content}
+                print(json.dumps({"type": role, "sessionId": "s", "message": message}), file=file)
+        memory.ingest(path)
+        return [(e.text, len(e.steps), e.outcome) for e in memory.records("episode")]
+
+    return read
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("steps", "outcome"),
+    [
+        ([EDIT, ran("cd api && uv run pytest -q | tail")], 1),
+        ([EDIT, ran("git add . && git commit -m fix")], 1),
+        ([ran("npm publish")], 1),
+        ([failed("./migrate.sh"), ran("createdb app"), ran("./migrate.sh")], 1),
+        ([("Bash", {"command": "pip install x"}, REFUSED, True), EDIT, ran("pytest")], 1),
+        ([EDIT, ran("pytest"), ("Bash", {"command": "git push -f"}, REFUSED, True)], 0),
+        ([failed("pytest"), EDIT, failed("pytest -x")], 0),
+        ([ran("pytest")], None),
+        ([ran("npm publish --dry-run")], None),
+        ([EDIT, ran("pytest"), EDIT], None),
+        ([EDIT, ran("pytest && sed -i s/a/b/ app.py")], None),
+        ([failed("pytest"), ran("pip install pytest")], None),
+        ([EDIT, failed("make test"), ran("make clean")], None),
+        ([EDIT, failed("pytest"), ran("pytest --collect-only")], None),
+        ([EDIT, failed("pytest"), ran("ruff check .")], None),
+        ([EDIT, failed("git commit -m fix")], None),
+        ([EDIT, ran("pytest | tail", "FAILED tests/test_a.py::test_b\n1 failed in 0.2s")], None),
+        ([EDIT, ran("pytest", "Command running in background with ID: 7")], None),
+        ([("ExitPlanMode", {"plan": "Split it"}, REFUSED, True)], None),
+    ],
+)
+def test_steps_give_an_outcome_only_where_they_show_one(episodes, steps, outcome):
+    assert episodes(*steps) == [("Fix the parser", len(steps), outcome)]
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        *((reply, True) for reply in ("lgtm", "that works, thanks", "Perfect! Now add docs")),
+        ("ok, looks good to me, can you commit it?", True),
+        ("No, use the other client", False),
+        ("I told you to leave the schema alone", False),
+        ("hmm, that's not what I asked for", False),
+        ("Thanks, but it still crashes on start", False),
+        ("the export isn't working, can you take a look?", False),
+        ("You forgot the migration", False),
+        ("why did you delete the fixture?", False),
+        ("Wrong password errors should return 401", None),
+        ("No results should show an empty list", None),
+        ("no problem, next the changelog", None),
+        ("If it still fails, add a retry", None),
+        ("Is the build still failing?", None),
+        ("Add a test that fails without the header", None),
+        ("Failed logins must be logged", None),
+        ('Change the message to "that is wrong"', None),
+        ("Good defaults matter here", None),
+        ("that works?", None),
+        ("Looks good, but rename the flag", None),
+    ],
+)
+def test_a_verdict_is_a_statement_about_the_work(reply, verdict):
+    assert replies.verdict(reply, changed=True) is verdict
+
+
+def test_a_fault_is_a_new_task_if_the_agent_changed_nothing():
+    assert replies.verdict("the export is broken", changed=False) is None
+
+
+def test_the_users_verdict_outranks_the_checks(episodes):
+    assert episodes(EDIT, ran("pytest"), "No, the other parser") == [("Fix the parser", 2, 0)]
+
+
+def test_no_is_only_an_answer_after_a_question(episodes):
+    assert episodes(EDIT, ran("pytest"), ["Shall I push?"], "no") == [("Fix the parser", 2, 1)]
+
+
+def test_a_go_ahead_carries_on_the_task_before_it(episodes):
+    work = (["May I?"], "yes, please do", EDIT, "continue", ran("pytest"), "yes, add docs", EDIT)
+    assert episodes(*work) == [("Fix the parser", 2, 1), ("yes, add docs", 1, None)]
+
+
+def test_approval_stands_through_the_tidying_that_follows(episodes):
+    assert episodes(EDIT, "that works, thanks", ran("git status")) == [("Fix the parser", 2, 1)]
+
+
+@given(st.text() | st.lists(st.sampled_from(["yes", "no", "it", "works", ",", "!"])).map(" ".join))
+def test_a_correction_never_carries_a_task_on(reply):
+    assert not (replies.verdict(reply, changed=True) is False and replies.carries_on(reply))
