@@ -97,6 +97,7 @@ def test_steps_give_an_outcome_only_where_they_show_one(episodes, steps, outcome
         ('Change the message to "that is wrong"', None),
         ("Good defaults matter here", None),
         ("that works?", None),
+        ("No, that is fine", None),
         ("Looks good, but rename the flag", None),
     ],
 )

@@ -62,7 +62,7 @@ _REJECTS = re.compile(
     r"|(?:put|change) (?:it|that|this) back|stop(?:$|,| \w+ing\b)|try again"
     r"|i (?:just |already )?(?:said|told you|asked|meant|mean (?:not|the|to)"
     r"|did not (?:ask|say|mean|want))\b"
-    r"|i do (?:not (?:want|like)|need)\b|do not do (?:that|this)"
+    r"|i do not (?:want|like)\b|do not do (?:that|this)"
     r"|you (?:have |just |still |also )*(?:broke|forgot|missed|misunderstood|ignored|skipped"
     r"|deleted|are wrong|(?:did|have|are) not|should (?:not )?have|were (?:not )?supposed)"
 )
@@ -109,9 +109,12 @@ def verdict(reply: str, *, changed: bool, asked: bool = False) -> bool | None:
     for position, (sentence, is_question) in enumerate(sentences):
         said = _without_lead_in(sentence)
         if position == 0 and not asked and _DENIES.match(said):
-            return False
+            rest = _without_lead_in(said.partition(" ")[2])
+            return None if _APPROVES.fullmatch(rest) else False  # "No, this is fine."
         if changed and _REPROACHES.search(said):
             return False
+        if is_question and position == 0 and _ASKS.match(said):
+            break  # What follows explains the question.
         if _corrects(said, is_question, may_be_fault=changed and position == 0):
             return False
     if not sentences or any(_RESERVATION.search(sentence) for sentence, _ in sentences[:2]):
