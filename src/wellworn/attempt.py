@@ -6,10 +6,12 @@ from dataclasses import replace
 from types import TracebackType
 from typing import Any, Self
 
+from wellworn.base.limits import MAX_STEPS
 from wellworn.core.scope import Scope
-from wellworn.errors import WellwornError
+from wellworn.errors import InvalidInput, WellwornError
 from wellworn.intake import episodes
-from wellworn.intake.steps import fitted, read_steps
+from wellworn.intake.steps import StepLike, fitted, read_for_advice, read_steps
+from wellworn.recall.advise import advise
 from wellworn.recall.search import recall
 from wellworn.records import Outcome, Step, read_outcome
 from wellworn.results import Context, Receipt
@@ -32,6 +34,7 @@ class Attempt:
         self._scope, self._work, self._budget = scope, work, budget
         self._steps: list[Step] = []
         self._outcome: Outcome = True
+        self._advice: list[Context] = []
         self.lesson: str | None = None
         self.receipt: Receipt | None = None
         """Set on leaving. Its id takes later `feedback`."""
@@ -59,6 +62,40 @@ class Attempt:
         given = None if arguments is None else dict(arguments)
         self._steps += read_steps([Step(action, seen, given, agent, outcome)])
 
+    def advise(self, step: StepLike | None = None, *, budget: int | None = 150) -> Context:
+        """What past work says about a step that is about to run. Usually it is empty.
+
+        With no `step`, it is about the latest one added, and gives the fix if that failed.
+        The attempt's outcome is credited to the advice. In async code, await `advise_async`.
+        """
+        earlier = self._steps[-MAX_STEPS:]
+        if step is None:
+            if not earlier:
+                raise InvalidInput("This attempt has no step yet. Pass the one about to run.")
+            step = earlier.pop()
+        elif earlier[-1:] == read_steps([step]):
+            earlier.pop()  # It was added and then passed, but happened once.
+        current, before = read_for_advice(step, earlier)
+        labels = self._work.labels
+        advice = advise(
+            self._scope,
+            current,
+            earlier=before,
+            domain=labels.domain,
+            session=labels.session,
+            budget=budget,
+            track=True,
+        )
+        if advice.served:
+            self._advice.append(advice)
+        return advice
+
+    async def advise_async(
+        self, step: StepLike | None = None, *, budget: int | None = 150
+    ) -> Context:
+        """`advise`, without blocking the event loop."""
+        return await asyncio.to_thread(self.advise, step, budget=budget)
+
     def __enter__(self) -> Self:
         # Bad arguments are refused now, and not after the work has been done.
         draft = episodes.draft_episode(self._scope, self._work, self._scope.settings.zone).record
@@ -84,8 +121,9 @@ class Attempt:
         elif error is not None:
             outcome = "expired"
         work = replace(self._work, outcome=outcome, steps=fitted(self._steps), lesson=lesson)
+        contexts = [self.context, *self._advice[-(MAX_STEPS - 1) :]]
         try:
-            self.receipt = episodes.record(self._scope, work, self.context)
+            self.receipt = episodes.record(self._scope, work, contexts)
         except WellwornError as failure:
             if error is None:
                 raise

@@ -80,7 +80,7 @@ def _python(memory):
                 yield from (f"{name} {value!r}" for value in get_args(thing))
     for integration in (WellwornStore, MemoryTool, function_tools):
         yield from _call(integration.__name__, integration)
-    for tool in function_tools(memory):
+    for tool in function_tools(memory, advise=True):
         yield from _call(f"function_tools {tool.__name__}", tool)
 
 

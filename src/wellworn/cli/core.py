@@ -1,4 +1,4 @@
-"""The everyday verbs: remember, recall, record and feedback."""
+"""The everyday verbs: remember, recall, advise, record and feedback."""
 
 from typing import Annotated, Any
 
@@ -97,6 +97,40 @@ def recall(
         cut = ", cut short by the budget" if context.truncated else ""
         found = context.items or context.truncated
         note(f"{context.id}: {context.tokens} tokens{cut}" if found else _nothing(cli))
+
+
+@app.command()
+@reading_verb
+def advise(
+    cli: Invocation,
+    step: Annotated[str, typer.Argument(help="A command, or a tool's name.")],
+    error: Annotated[
+        str | None, typer.Option(help="What it printed when it failed, or - for standard input.")
+    ] = None,
+    arguments: Annotated[str | None, typer.Option(help="The tool's arguments, as JSON.")] = None,
+    earlier: Annotated[str | None, typer.Option(help="A JSON list of the steps so far.")] = None,
+    budget: Annotated[int, typer.Option(help="The most tokens to return.")] = 150,
+    no_budget: NoBudget = False,
+    session: Annotated[str | None, typer.Option(help="The conversation under way.")] = None,
+    domain: Domain = None,
+    track: Annotated[bool, typer.Option(help="Note what was served, for feedback.")] = True,
+) -> None:
+    """Print a warning for a step that is about to run, or the fix for one that failed."""
+    asked = {"action": step, "arguments": parse_json(arguments, "--arguments")}
+    if error is not None:
+        asked |= {"observation": text_or_stdin(error), "outcome": False}
+    context = cli.memory.advise(
+        asked,
+        earlier=parse_json(earlier, "--earlier") if earlier else (),
+        budget=None if no_budget else budget,
+        session=session,
+        domain=domain,
+        track=track,
+    )
+    cli.show(context, context.text)
+    if not cli.as_json and (context.items or context.truncated):
+        cut = ", cut short by the budget" if context.truncated else ""
+        note(f"{context.id}: {context.tokens} tokens{cut}")
 
 
 def _nothing(cli: Invocation) -> str:

@@ -36,11 +36,17 @@ def sync(
 def core(
     cli: Invocation,
     directory: Annotated[Path | None, typer.Argument(help="Read this, and no store.")] = None,
+    budget: Annotated[int | None, typer.Option(help="The most tokens to print.")] = None,
 ) -> None:
     """Print the text that belongs in every prompt."""
     from wellworn.directory.harness import MemoryDirectory
 
-    text = (cli.memory if directory is None else MemoryDirectory(directory)).core()
+    if directory is None:
+        text = cli.memory.core(budget=budget)
+    elif budget is None:
+        text = MemoryDirectory(directory).core()
+    else:
+        raise typer.BadParameter("--budget needs a store. Leave out the directory.")
     cli.show({"text": text}, text)
 
 

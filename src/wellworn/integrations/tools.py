@@ -1,9 +1,10 @@
-"""Recall and record as plain functions, for any framework that makes tools of functions."""
+"""Recall, record and advise as plain functions, for any framework that makes tools of functions."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
 from wellworn.errors import WellwornError
+from wellworn.records import Step
 from wellworn.results import Context, Receipt
 
 if TYPE_CHECKING:
@@ -17,9 +18,11 @@ def function_tools(
     session: str | None = None,
     domain: str | None = None,
     budget: int = 1500,
+    advise: bool = False,
 ) -> list[Callable[..., str]]:
     """`recall` and `record`, bound to one handle and these labels. The model can change neither.
 
+    With `advise=True` there is a third tool, `advise`, for single steps.
     A refusal comes back as the tool's result, so that the model can correct its call.
     """
 
@@ -49,7 +52,7 @@ def function_tools(
             outcome: How it ended. Say unknown unless you saw evidence.
             steps: The actions taken, in order.
             lesson: What to keep in mind next time, if anything.
-            context: The context id that recall gave for this task.
+            context: The context ids that memory gave during this task, with spaces between.
         """
         try:
             receipt = memory.record(
@@ -57,7 +60,7 @@ def function_tools(
                 outcome=outcome,
                 steps=steps,
                 lesson=lesson or None,
-                context=context or None,
+                context=context_ids(context),
                 agent=agent,
                 session=session,
                 domain=domain,
@@ -66,7 +69,39 @@ def function_tools(
             return f"Nothing was recorded. {error}"
         return describe_receipt(receipt)
 
-    return [recall, record]
+    def advice(step: str, error: str | None = None) -> str:
+        """Ask what earlier tasks learned about one step. Call it as soon as a step fails, with
+        its error, to get the fix that worked before. Call it without an error before you first
+        build, test, install or deploy, to be warned if that step usually fails.
+
+        Args:
+            step: The command, or the tool's name, exactly as it is run.
+            error: What it printed, if it has failed.
+        """
+        try:
+            found = memory.advise(asked_step(step, error), session=session, domain=domain)
+        except WellwornError as refusal:
+            return f"No advice was looked up. {refusal}"
+        return describe_advice(found)
+
+    advice.__name__ = "advise"  # The argument has that name here.
+    return [recall, record, advice] if advise else [recall, record]
+
+
+def asked_step(action: str, error: str | None, arguments: Mapping[str, Any] | None = None) -> Step:
+    """A step that failed with `error`, or without one, a step that is about to run."""
+    given = None if arguments is None else dict(arguments)
+    return Step(action, error, given, outcome=False) if error else Step(action, arguments=given)
+
+
+def context_ids(text: str | None) -> list[str]:
+    return (text or "").replace(",", " ").split()
+
+
+def describe_advice(advice: Context) -> str:
+    if advice.items or advice.truncated:
+        return describe_context(advice)
+    return "Nothing is known about this step."
 
 
 def describe_context(context: Context) -> str:

@@ -130,7 +130,7 @@ def record(memory: Writer, body: bodies.RecordEpisode) -> Annotated[Data, Receip
 
 @router.post("/add-skill")
 def add_skill(memory: Writer, body: bodies.AddSkill) -> Annotated[Data, Receipt]:
-    """Add a written skill, if it passes the audit."""
+    """Add a written skill. One that fails the audit is held as pending."""
     return memory.add_skill(**body.arguments).to_dict()
 
 
@@ -138,6 +138,12 @@ def add_skill(memory: Writer, body: bodies.AddSkill) -> Annotated[Data, Receipt]
 def recall(memory: Reader, body: bodies.Recall) -> Annotated[Data, Context]:
     """Find what bears on a query."""
     return memory.recall(**body.arguments).to_dict()
+
+
+@router.post("/advise")
+def advise(memory: Reader, body: bodies.Advise) -> Annotated[Data, Context]:
+    """Warn of a step that is about to run, or give the fix for one that failed."""
+    return memory.advise(**body.arguments).to_dict()
 
 
 @router.post("/ask")
@@ -165,9 +171,11 @@ def route(memory: Reader, body: bodies.RouteTask) -> Annotated[Data, Route]:
 
 
 @router.get("/core")
-def core(memory: Reader) -> Annotated[dict[str, str], Core]:
+def core(
+    memory: Reader, budget: Annotated[int | None, Query(description="In tokens.")] = None
+) -> Annotated[dict[str, str], Core]:
     """The text that belongs in every prompt."""
-    return {"text": memory.core()}
+    return {"text": memory.core(budget=budget)}
 
 
 @router.get("/records")

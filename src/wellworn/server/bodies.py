@@ -104,6 +104,15 @@ class Recall(Search):
     exclude: list[str] = []
 
 
+class Advise(Body):
+    step: str | Data | Batch
+    earlier: Batch = []
+    domain: str | None = None
+    session: str | None = None
+    budget: int | None = 150
+    track: bool = True
+
+
 class Ask(Search):
     question: str
 

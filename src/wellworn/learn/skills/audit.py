@@ -218,11 +218,15 @@ def admits(checks: Sequence[Check]) -> bool:
     )
 
 
+def tally(checks: Sequence[Check]) -> str:
+    verdicts = [check.passed for check in checks if check.passed is not None]
+    return f"passed {sum(verdicts)} of the {len(verdicts)} checks that could run"
+
+
 def summary(checks: Sequence[Check]) -> str:
-    passed = sum(check.passed is True for check in checks)
     failed = [f"{check.name} ({check.note})" for check in checks if check.passed is False]
     not_run = [check.name for check in checks if check.passed is None]
-    parts = [f"passed {passed} of the {len(checks) - len(not_run)} checks that could run"]
+    parts = [tally(checks)]
     parts += [f"failed: {', '.join(failed)}"] if failed else []
     parts += [f"not run: {', '.join(not_run)}"] if not_run else []
     return "; ".join(parts)

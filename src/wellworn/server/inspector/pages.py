@@ -7,8 +7,10 @@ from fastapi import APIRouter, Request
 from starlette.responses import Response
 
 from wellworn.errors import NotFound
+from wellworn.learn import wording
+from wellworn.learn.skills import audit
 from wellworn.memory import Memory, scope_of
-from wellworn.records import Kind, Record
+from wellworn.records import Fact, Kind, Record, Skill
 from wellworn.server.api import Reader
 from wellworn.server.inspector.rendering import render
 from wellworn.sleep.cycle import recent_sleeps
@@ -59,11 +61,16 @@ def record(request: Request, memory: Reader, id: str) -> Response:
     versions = memory.history(id)
     current = versions[-1]
     cited = dict.fromkeys(source for version in versions[::-1] for source in version.sources)
+    lesson = current.lesson if isinstance(current, Fact) else None
     return render(
         request,
         "record",
         memory,
         record=current,
+        text=wording.served_text(current) if isinstance(current, Fact) else current.text,
+        fixes=[(wording.fix_text(fix), fix) for fix in lesson.fixes] if lesson else [],
+        triggers=lesson.triggers if lesson else (),
+        audit=audit.tally(current.audit) if isinstance(current, Skill) else None,
         versions=versions,
         sources=_existing(memory, list(cited)[:_PAGE]),
         lift=memory.lift(id) if current.kind in ("skill", "fact") else None,
