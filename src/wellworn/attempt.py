@@ -73,7 +73,7 @@ class Attempt:
             if not earlier:
                 raise InvalidInput("This attempt has no step yet. Pass the one about to run.")
             step = earlier.pop()
-        elif earlier[-1:] == read_steps([step]):
+        elif earlier[-1:] == list(read_steps([step])):
             earlier.pop()  # It was added and then passed, but happened once.
         current, before = read_for_advice(step, earlier)
         labels = self._work.labels

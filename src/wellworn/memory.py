@@ -228,7 +228,7 @@ class Memory:
         domain: str | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> Receipt:
-        """Adds a skill that a person or a model wrote. It is audited like any other."""
+        """Adds a skill that a person or a model wrote. If it fails the audit, it is pending."""
         from wellworn.learn.skills import intake as skills
 
         return skills.add_skill(

@@ -68,10 +68,10 @@ def test_a_key_that_only_reads_gets_advice_over_http(memory):
         step = failed("pytest -x", NO_PYTEST).to_dict()
         assert FIX in client.post("/v1/advise", json={"step": step}).json()["text"]
         assert not client.post("/v1/advise", json={"step": step, "earlier": [step]}).json()["items"]
-        assert client.post("/v1/advise", json={"step": []}).status_code == 422
+        assert client.post("/v1/advise", json={"step": []}).status_code == 400
         assert FIX in client.get("/v1/core", params={"budget": 200}).json()["text"]
         assert FIX not in client.get("/v1/core", params={"budget": 10}).json()["text"]
-        assert client.get("/v1/core", params={"budget": -1}).status_code == 422
+        assert client.get("/v1/core", params={"budget": -1}).status_code == 400
         route = client.get("/openapi.json").json()["paths"]["/v1/advise"]["post"]
         assert "Context" in json.dumps(route["responses"]["200"])
 

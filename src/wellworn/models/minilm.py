@@ -84,6 +84,10 @@ class _Encoder:
                 "Delete the folder and download the model again."
             ) from error
 
+    def count_tokens(self, text: str) -> int:
+        with forks.no_fork:
+            return len(self._tokenize(text))
+
     def encode(self, text: str) -> NDArray[np.float32]:
         import numpy as np
 
@@ -98,6 +102,12 @@ class _Encoder:
             pooled: NDArray[np.float32] = self._network.run(None, inputs)[0][0].sum(axis=0)
         pooled /= np.linalg.norm(pooled)
         return pooled
+
+
+def is_word(model: MiniLM, word: str) -> bool:
+    """Whether the model's vocabulary has the whole word, and not only its pieces."""
+    encoder = model._load()
+    return encoder.count_tokens(word) == encoder.count_tokens("a")
 
 
 def _load_tokenizer(path: Path) -> Callable[[str], Sequence[int]]:

@@ -1,17 +1,18 @@
-"""MemCryst's 13 checks on a draft. Those that can be computed always are."""
+"""MemCryst's 13 checks on a draft. One that could not fail for it is reported as not run."""
 
-import math
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from wellworn.learn.skills.conformance import is_required, performs
 from wellworn.learn.skills.markdown import call_text, slot_names
+from wellworn.learn.skills.particulars import Particulars, identifiers
 from wellworn.learn.skills.templates import is_peculiar
-from wellworn.learn.skills.traces import Trace
-from wellworn.learn.skills.wording import SLOT, atoms, cue_terms, find, tokens
+from wellworn.learn.skills.traces import Call, Trace
+from wellworn.learn.skills.wording import SLOT, atoms, cue_terms, find, is_filler, is_serial, tokens
 from wellworn.records.skill import Check, Skill, SkillStep
 
-PASS_MARK = 10
 MAX_LINES = 100
 _MANDATORY = ("no_particulars", "fits_episodes", "has_key")
 _LEAST_SUCCESS_RATE = 1 / 3
@@ -27,6 +28,8 @@ class Case:
     aligned: Sequence[SkillStep] = ()
     """What the successes have in common."""
     least_support: int = 1
+    is_word: Callable[[str], bool] | None = None
+    """Looks a word up in a vocabulary, if there is one."""
 
     @property
     def traces(self) -> tuple[Trace, ...]:
@@ -50,15 +53,31 @@ class Case:
         return [t for t in traces if sum(self.shows(t, step) for step in required) >= needed]
 
 
+class _NotRun(Exception):
+    """The check has nothing to judge in this case, so it could not fail."""
+
+
 # Each check returns what is wrong, or nothing.
 
 
 def _no_particulars(case: Case) -> str | None:
-    words = {word.text for word in tokens(SLOT.sub(" ", case.skill.text))}
-    count = sum(
-        any(is_peculiar(word, t) and _has(t, word) for t in case.successes) for word in words
-    )
-    return f"{count} of its words are ids from single episodes" if count else None
+    """The note names no value, since it is stored and shown."""
+    skill = case.skill
+    text = "\n".join([skill.description, skill.text, *skill.patterns])
+    words = {word.text for word in tokens(SLOT.sub(" ", text))}
+    ids = [w for w in words if any(is_peculiar(w, t) and _has(t, w) for t in case.successes)]
+    if ids:
+        return f"{len(ids)} of its words are ids from single episodes"
+    known = Particulars(case.traces)
+    values = [value for step in skill.procedure for value in known.in_step(step)]
+    if skill.origin != "aligned":
+        values += known.in_text(text)
+        # What all of its episodes used without being told is a constant, whatever it looks like.
+        for word in filter(is_serial, words if len(case.successes) > 1 else ()):
+            text = text.replace(word, "*") if all(_has(t, word) for t in case.successes) else text
+        if kinds := identifiers(text):
+            return f"it names {' and '.join(kinds)}: write a slot, such as <order_id>, instead"
+    return f"{len(set(values))} of its values belong to single episodes" if values else None
 
 
 def _has(trace: Trace, word: str) -> bool:
@@ -72,6 +91,8 @@ def _general(case: Case) -> str | None:
 
 def _inspects_first(case: Case) -> str | None:
     skill = case.skill
+    if not any(slot_names(call_text(step)) for step in skill.procedure):
+        raise _NotRun("its steps have no slots")
     known = set(slot_names(" ".join([skill.description, *skill.preconditions, *skill.patterns])))
     supplier = {slot.name: slot.step for slot in skill.slots}
     for number, step in enumerate(skill.procedure, 1):
@@ -83,6 +104,8 @@ def _inspects_first(case: Case) -> str | None:
 
 
 def _slots_for_variation(case: Case) -> str | None:
+    if len(case.successes) < 2 or not any(trace.values for trace in case.successes):
+        raise _NotRun("needs two successes, and values in their tasks")
     fixed = set(atoms(SLOT.sub(" ", " ".join(map(call_text, case.skill.procedure)))))
     given = {value.key for trace in case.successes for value in trace.values} & fixed
     for word in given:
@@ -96,6 +119,8 @@ def _slots_for_variation(case: Case) -> str | None:
 
 def _no_idle_opening(case: Case) -> str | None:
     opening = case.skill.procedure[:2]
+    if len(opening) < 2 and not case.successes:
+        raise _NotRun("it has one step")
     if len(opening) == 2 and opening[0] == opening[1]:
         return "it opens with the same step twice"
     takers = sum(case.shows(trace, step) for trace in case.successes for step in opening[:1])
@@ -105,11 +130,24 @@ def _no_idle_opening(case: Case) -> str | None:
 
 
 def _skips_nothing(case: Case) -> str | None:
-    written = set(cue_terms(" ".join(map(call_text, case.skill.procedure))))
-    for number, step in enumerate(case.aligned, 1):
-        own = cue_terms(step.action)
-        if is_required(step) and 2 * len(written.intersection(own)) < len(own):
-            return f"it leaves out step {number} of what the successes did"
+    """Judged by the episodes' own calls, and not by their alignment, which a draft comes from."""
+    calls: dict[str, list[Call]] = defaultdict(list)
+    takers: Counter[str] = Counter()
+    for trace in case.successes:
+        acting = [c for c in trace.calls if c.counts and c.action.effect != "read"]
+        takers.update({trace.operation(call) for call in acting})
+        for call in acting:
+            calls[trace.operation(call)].append(call)
+    relied_on = sorted(name for name, n in takers.items() if n == len(case.successes))
+    if len(case.successes) < 2 or not relied_on:
+        raise _NotRun("needs an action that all successes took")
+    steps = case.skill.procedure
+    written = set(cue_terms(" ".join(map(call_text, steps)).replace("_", " ")))
+    for name in relied_on:
+        own = cue_terms(name.replace("_", " "))
+        is_named = case.skill.origin != "aligned" and 2 * len(written.intersection(own)) > len(own)
+        if not is_named and not any(performs(c, step) for c in calls[name] for step in steps):
+            return f"it leaves out `{calls[name][0].head}`, which every success ran"
     return None
 
 
@@ -141,10 +179,14 @@ def _covers_pitfalls(case: Case) -> str | None:
     written = set(cue_terms(case.skill.text))
     lessons = [cue_terms(t.episode.lesson or "") for t in (*case.failures, *case.successes)]
     covered = [2 * len(written.intersection(own)) >= len(own) for own in lessons if own]
+    if not covered:
+        raise _NotRun("no episode has a lesson")
     return "it ignores most of the lessons" if 2 * sum(covered) < len(covered) else None
 
 
 def _within_evidence(case: Case) -> str | None:
+    if case.skill.origin == "aligned":
+        raise _NotRun("its description is an episode's own task")
     claimed = cue_terms(case.skill.description)
     seen = {word for word in claimed if any(word in t.vocabulary for t in case.traces)}
     return "it claims tasks that no episode shows" if 3 * len(seen) < len(claimed) else None
@@ -157,8 +199,24 @@ def _has_key(case: Case) -> str | None:
     is_open = any(slot.source == "choice" for slot in skill.slots)
     if skill.origin == "aligned" and len(skill.procedure) == 1 and is_open:
         return "its only step leaves the work to the agent"
-    is_routable = skill.capability or cue_terms(f"{skill.name} {skill.description}")
-    return None if is_routable else "nothing says which tasks it is for"
+    if not skill.capability and not cue_terms(f"{skill.name} {skill.description}"):
+        return "nothing says which tasks it is for"
+    if not case.traces and _is_unreadable(case):
+        return "neither its description nor its steps read as words or commands"
+    return None
+
+
+def _is_unreadable(case: Case) -> bool:
+    """Any sign of meaning will do, since a skill may be in any language or all jargon."""
+    skill = case.skill
+    steps = " ".join(map(call_text, skill.procedure))
+    text = f"{skill.description} {steps}"
+    words = [word.lower() for word in re.findall("[A-Za-z]{2,}", text)]
+    has_code = re.search(r"\w[-_./=(]\w|[`<$]| --?\w", steps)
+    is_on_topic = set(cue_terms(steps)) & set(cue_terms(f"{skill.name} {skill.description}"))
+    if not text.isascii() or has_code or is_on_topic or any(map(is_filler, words)):
+        return False
+    return not any(map(case.is_word, words)) if case.is_word else len(steps.split()) < 2
 
 
 @dataclass(frozen=True)
@@ -171,7 +229,12 @@ class Rule:
 
 
 RULES = (
-    Rule("no_particulars", "Is it free of names and ids from single episodes?", _no_particulars),
+    Rule(
+        "no_particulars",
+        "Is it free of names and ids from single episodes?",
+        _no_particulars,
+        False,
+    ),
     Rule("general", "Is it a method, rather than the story of one episode?", _general),
     Rule("inspects_first", "Is each value known before a step needs it?", _inspects_first, False),
     Rule(
@@ -198,7 +261,10 @@ def _run(rule: Rule, case: Case) -> Check:
         return Check(rule.name, None, "needs a language model")
     if rule.needs_episodes and not (case.successes or case.failures):
         return Check(rule.name, None, "needs episodes")
-    fault = rule.compute(case)
+    try:
+        fault = rule.compute(case)
+    except _NotRun as reason:
+        return Check(rule.name, None, str(reason))
     return Check(rule.name, fault is None, fault or "")
 
 
@@ -208,14 +274,11 @@ def fatal(checks: Sequence[Check]) -> bool:
 
 
 def admits(checks: Sequence[Check]) -> bool:
-    """Ten passes; or, when fewer than ten checks could be run, ten in thirteen of those."""
-    if fatal(checks):
-        return False
-    verdicts = [check.passed for check in checks if check.passed is not None]
-    ran = len(verdicts)
-    return sum(verdicts) >= (
-        PASS_MARK if ran >= PASS_MARK else math.floor(ran * PASS_MARK / len(RULES))
-    )
+    """Of the checks that are not mandatory one may fail, or three if a model judged as well."""
+    for_model = {rule.name for rule in RULES if rule.compute is None}
+    had_model = any(check.passed is not None for check in checks if check.name in for_model)
+    failed = sum(check.passed is False for check in checks)
+    return not fatal(checks) and failed <= (3 if had_model else 1)
 
 
 def tally(checks: Sequence[Check]) -> str:

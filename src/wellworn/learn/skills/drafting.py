@@ -10,6 +10,7 @@ from wellworn.learn.skills import markdown, pitfalls
 from wellworn.learn.skills.conformance import extras, follows
 from wellworn.learn.skills.induction import Procedure, induce
 from wellworn.learn.skills.matching import SHORT_WORDING
+from wellworn.learn.skills.particulars import Particulars
 from wellworn.learn.skills.traces import Trace
 from wellworn.learn.skills.wording import ANY_VALUE, HIDDEN, SLOT, cue_terms, excerpt
 from wellworn.records import Skill
@@ -44,7 +45,7 @@ def draft(base: Skill, successes: Sequence[Trace], failures: Sequence[Trace] = (
         cues=cues,
         origin="aligned",
     )
-    skill = markdown.with_text(skill)
+    skill = markdown.with_text(Particulars([*successes, *failures]).removed_from(skill))
     is_shared = any(trace.is_shared for trace in (*successes, *failures))
     return Skill.from_json(HIDDEN.sub(ANY_VALUE, skill.to_json())) if is_shared else skill
 

@@ -128,7 +128,7 @@ def review(scope: Scope, skill: Skill, cases: Sequence[Trace]) -> tuple[Check, .
     """The skill's computed checks with the model's verdicts. A missing verdict is a fail.
 
     For an aligned skill the computed checks are exact, and stand. Prose can only be measured
-    roughly, so there a check needs both.
+    roughly, so there a check needs both. One that had nothing to judge stays not run.
     """
     reply = consult(
         scope,
@@ -139,9 +139,10 @@ def review(scope: Scope, skill: Skill, cases: Sequence[Trace]) -> tuple[Check, .
         episodes=[shown(trace) for trace in cases],
     )
     passed = {v.check for v in reply.verdicts} - {v.check for v in reply.verdicts if not v.passed}
+    for_model = {rule.name for rule in audit.RULES if rule.compute is None}
     return tuple(
-        check
-        if check.passed is False or (check.passed and skill.origin == "aligned")
-        else Check(check.name, check.name in passed, "" if check.name in passed else "by the model")
+        Check(check.name, check.name in passed, "" if check.name in passed else "by the model")
+        if check.name in for_model or (check.passed and skill.origin != "aligned")
+        else check
         for check in skill.audit
     )

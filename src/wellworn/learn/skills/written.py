@@ -1,7 +1,8 @@
 """Skills that a person or the host's model wrote, and edits to any skill."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from wellworn.base.limits import checked_name, checked_names, checked_text, optional_name
@@ -12,8 +13,8 @@ from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.learn.skills import audit, markdown
-from wellworn.learn.skills.induction import induce
 from wellworn.learn.skills.traces import Trace
+from wellworn.models import minilm
 from wellworn.records import Episode, Skill, Status
 from wellworn.records.skill import SkillStep, Slot
 from wellworn.results import Entry, Receipt
@@ -51,20 +52,23 @@ def add_skill(
         status="pending" if settings.skill_approval else "active",
         **labels.fields(scope.name, scope.now(), settings.zone),
     )
-    skill = _audited(_with_procedure(skill, procedure), _episodes(scope, skill.sources))
+    skill = _with_procedure(skill, procedure)
+    skill = _held_if_faulty(_audited(skill, _episodes(scope, skill.sources), _vocabulary(scope)))
+    verdict = audit.summary(skill.audit)
     if not audit.admits(skill.audit):
-        return Receipt.of([Entry("skipped", reason=audit.summary(skill.audit))])
+        verdict = f"held as pending until it is corrected or approved: {verdict}"
     with scope.write(prepare=[skill]) as w:
         entry = _store(w, skill)
-    return Receipt.of([replace(entry, reason=entry.reason or audit.summary(skill.audit))])
+    return Receipt.of([replace(entry, reason=entry.reason or verdict)])
 
 
 def from_markdown(scope: Scope, name: str, description: str, body: str) -> Skill:
-    """An unsaved skill from a file. Its audit is recorded, but a person's file is not refused."""
+    """An unsaved skill from a file. One that fails the audit is kept, as pending."""
     now = scope.now()
     skill = Skill(id=new_id("skl"), text="", name=name, scope=scope.name, at=now, recorded=now)
     status: Status = "pending" if scope.settings.skill_approval else "active"
-    return replace(edited(skill, body, description), status=status)
+    skill = replace(edited(skill, body, description), status=status)
+    return _held_if_faulty(_audited(skill, [], _vocabulary(scope)))
 
 
 def edited_in_file(w: Writer, skill: Skill, text: str, description: str | None) -> Skill:
@@ -137,7 +141,18 @@ def _with_procedure(skill: Skill, procedure: str | Iterable[Any]) -> Skill:
     return written
 
 
-def _audited(skill: Skill, traces: list[Trace]) -> Skill:
+def _held_if_faulty(skill: Skill) -> Skill:
+    return skill if audit.admits(skill.audit) else replace(skill, status="pending")
+
+
+def _vocabulary(scope: Scope) -> Callable[[str], bool] | None:
+    embedder = scope.engine.space.embedder
+    return partial(minilm.is_word, embedder) if isinstance(embedder, minilm.MiniLM) else None
+
+
+def _audited(
+    skill: Skill, traces: list[Trace], is_word: Callable[[str], bool] | None = None
+) -> Skill:
     known = {slot.name: slot for slot in skill.slots if slot.source != "step"}
     stated = markdown.slot_names(skill.description)
     slots = tuple(
@@ -146,9 +161,9 @@ def _audited(skill: Skill, traces: list[Trace]) -> Skill:
     )
     successes = [trace for trace in traces if trace.succeeded]
     failures = [trace for trace in traces if trace.episode.result == "failure"]
-    aligned = induce(successes).steps if len(successes) > 1 else ()
     skill = replace(skill, slots=slots, support=skill.support or len(successes))
-    return replace(skill, audit=audit.computed(audit.Case(skill, successes, failures, aligned)))
+    case = audit.Case(skill, successes, failures, is_word=is_word)
+    return replace(skill, audit=audit.computed(case))
 
 
 def _episodes(scope: Scope, ids: tuple[str, ...]) -> list[Trace]:
