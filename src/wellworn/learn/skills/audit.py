@@ -96,7 +96,7 @@ def _inspects_first(case: Case) -> str | None:
     known = set(slot_names(" ".join([skill.description, *skill.preconditions, *skill.patterns])))
     supplier = {slot.name: slot.step for slot in skill.slots}
     for number, step in enumerate(skill.procedure, 1):
-        for name in set(slot_names(call_text(step))) - known:
+        for name in sorted(set(slot_names(call_text(step))) - known):
             is_blind = number == 1 and not step.repeat
             if is_blind or (supplier.get(name) or 0) >= number:
                 return f"step {number} needs <{name}> before anything provides it"
