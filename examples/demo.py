@@ -1,4 +1,4 @@
-"""A short tour on the real engine: conversations, changing facts, and a skill learned from work."""
+"""A short tour on the real engine: a mistake made once, changing facts, and a learned skill."""
 
 from wellworn import Memory, Message, Step
 
@@ -26,6 +26,32 @@ def refund(order):
         Step("check_policy", "refundable", {"order_id": order}),
         Step("issue_refund", "refunded", {"order_id": order}),
     ]
+
+
+def terminal(command):
+    """Stands in for a project whose tests run only through uv."""
+    if command.startswith("uv run "):
+        return Step(command, "12 passed in 0.4s", outcome=True)
+    return Step(command, "bash: pytest: command not found", outcome=False)
+
+
+def run_tests(memory, task, path):
+    """Stands in for an agent, whose habit is plain `pytest`. It heeds advice, or else gropes."""
+    plans, steps = [f"pytest {path}", f"uv run pytest {path}"], []
+    print(f"\n== Task: {task}")
+    while not steps or not steps[-1].outcome:
+        command = plans.pop(0)
+        if advice := memory.advise(command, earlier=steps).text:
+            print(f"About to run `{command}`, and memory says:\n{advice}")
+            continue
+        steps.append(terminal(command))
+        print(f"$ {command}\n  {steps[-1].observation}")
+    memory.record(task, steps=steps, outcome=True)
+
+
+def lesson(memory):
+    run_tests(memory, "Fix the cart total", "tests/test_cart.py")
+    run_tests(memory, "Add a search filter", "tests/test_search.py")
 
 
 def conversations(memory):
@@ -58,5 +84,6 @@ def work(memory):
 
 if __name__ == "__main__":
     with Memory(":memory:") as store:
+        lesson(store.scoped("shop"))
         conversations(store.scoped("ana"))
         work(store.scoped("support"))

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.model_server import Reply
 from wellworn import Memory
 
@@ -16,8 +18,9 @@ def output_of(*arguments, cwd=None, **env):
     return subprocess.check_output(command, cwd=cwd, env={**os.environ, **env}, encoding="utf-8")
 
 
-def test_the_readmes_first_example_prints_what_it_says(tmp_path):
-    readme = (ROOT / "README.md").read_text("utf-8")
+@pytest.mark.parametrize("page", ["README.md", "docs/lessons.md"])
+def test_a_pages_first_example_prints_what_it_says(tmp_path, page):
+    readme = (ROOT / page).read_text("utf-8")
     code, printed = re.search(r"```python\n(.*?)```\s+```text\n(.*?)```", readme, re.S).groups()
     assert output_of("-c", code, cwd=tmp_path) == printed
 
@@ -26,6 +29,7 @@ def test_the_demo_shows_the_loop():
     output = output_of(ROOT / "examples/demo.py")
     assert "(nothing)" not in output
     assert re.search(r"check_policy.*1182", output)
+    assert (output.count("$ pytest"), output.count("$ uv run pytest")) == (1, 2)
     assert "used 1, helped 1" in output
 
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.promises.stores import connect
 from tests.support.work import NO_PYTEST, failed, lessons, passed, shell, stumble
 from wellworn import InvalidInput, Memory, Step
 
@@ -368,3 +369,29 @@ def test_a_lesson_quotes_only_what_remaining_episodes_ran(episodes, random):
             memory.erase(id=id_)
             del ran[id_]
         assert lessons(memory) == []
+
+
+def as_in_format_1(db):
+    """Takes out what format 2 draws from episodes, and leaves them as a release stored them."""
+    with connect(db) as connection:
+        connection.run("DELETE FROM records WHERE id LIKE 'lsn%'")
+        for table in ("first_runs", "lesson_keys"):
+            connection.run(f"DELETE FROM {table}")
+        connection.run("DELETE FROM state WHERE name = 'lessons.unread'")
+
+
+def test_an_old_stores_episodes_are_read_and_its_remarks_kept_but_not_served(db, open_memory):
+    remark = '`cd` can fail with "pytest: command not found"'
+    with open_memory(embedder=None) as memory:
+        for number in range(52):
+            record(memory, passed(f"touch {number}"))
+            if number in (0, 51):
+                stumble(memory)
+        memory.add_fact(remark, entity="cd", attribute="fails", value="x", type="affordance")
+    as_in_format_1(db)
+    memory = open_memory(embedder=None)
+    assert "worked once" in memory.advise(JUST_FAILED).text
+    memory.sleep()
+    served = memory.core() + memory.recall("cd pytest command not found").text
+    assert "worked 2 of 2 times" in served and "can fail" not in served
+    assert remark in [fact.text for fact in memory.records("fact")]

@@ -168,7 +168,9 @@ def _fits(occurrence: Occurrence, action: Action, error: Error) -> bool:
         return False
     program = action.culprit.program if action.culprit else action.name
     rewrites = occurrence.fix and occurrence.fix.instead and not occurrence.fix.before
-    return occurrence.step.split(" ")[0] == program or not rewrites or error.is_about_setup
+    is_script = action.culprit is not None and bool(action.culprit.script)
+    is_same_program = occurrence.step.split(" ")[0] == program
+    return is_same_program or not rewrites or (error.is_about_setup and not is_script)
 
 
 def _texts(opening: str, fixes: Sequence[Fix]) -> tuple[str, ...]:

@@ -104,7 +104,7 @@ def trigger_keys(
             yield from ((key, command) for key in _mention_keys(command, script))
     if len(action.acting) > 1:
         names = [command.name for command in action.commands if not command.is_piped]
-        yield Key(" && ".join(names), 2, " && ".join(c.name for c in action.acting[:3])), None
+        yield Key(" && ".join(names), 2, " && ".join(names[:3]) + " …" * (len(names) > 3)), None
 
 
 def _call_keys(action: Action) -> Iterator[Key]:
