@@ -14,7 +14,10 @@ _YEARS = range(1000, 9000)
 
 
 def to_datetime(value: When, zone: tzinfo = UTC, *, end_of_day: bool = False) -> datetime:
-    """An aware time. A naive one is read in `zone`; a bare date is its first or last moment."""
+    """An aware time. A naive one is read in `zone`; a bare date is its first or last moment.
+
+    One in UTC is shown in `zone`: it is a machine's stamp, and says nothing of anybody's day.
+    """
     parsed = _parse(value) if isinstance(value, str) else value
     if not isinstance(parsed, date):
         raise InvalidInput(
@@ -25,6 +28,8 @@ def to_datetime(value: When, zone: tzinfo = UTC, *, end_of_day: bool = False) ->
     if not isinstance(parsed, datetime):
         parsed = datetime.combine(parsed, time.max if end_of_day else time.min)
     aware = parsed if parsed.utcoffset() is not None else parsed.replace(tzinfo=zone)
+    if not aware.utcoffset():
+        aware = aware.astimezone(zone)
     return from_micros(to_micros(aware), offset_minutes(aware))
 
 

@@ -24,6 +24,7 @@ from wellworn.store import facts as stored
 from wellworn.store import records, tombstones
 from wellworn.store.facts import AssertionRow
 from wellworn.text.entities import entity_key
+from wellworn.text.envelopes import without_envelope
 from wellworn.text.secrets import MASK, mask, mask_data
 
 MAX_FACT_CHARS = 10_000
@@ -42,7 +43,7 @@ def extract(scope: Scope, messages: Iterable[StoredMessage]) -> list[Claim]:
         replace(claim, source=m.id, session=m.session, domain=m.domain, metadata=m.metadata)
         for m in messages
         if m.role == "user"
-        for claim in read_claims(m.text, m.speaker, m.at, patterns)
+        for claim in read_claims(without_envelope(m.text), m.speaker, m.at, patterns)
     ]
 
 

@@ -10,6 +10,7 @@ from enum import IntFlag
 from wellworn.records import KINDS, Fact, Record, StoredMessage
 from wellworn.store.passages import Passage
 from wellworn.text.dates import find_dates
+from wellworn.text.envelopes import envelope_length
 from wellworn.text.passages import split
 from wellworn.text.terms import bare_wording, hash_term, stop_words, terms
 
@@ -58,7 +59,9 @@ _SIGNS = {
 def cut(record: Record) -> list[tuple[Passage, str]]:
     """Each passage of the record's search text, with the text to embed for it."""
     text = record.search_text
-    return [_passage(record, text[start:stop], start) for start, stop in split(text)]
+    skipped = envelope_length(text) if isinstance(record, StoredMessage) else 0
+    spans = ((skipped + start, skipped + stop) for start, stop in split(text[skipped:]))
+    return [_passage(record, text[start:stop], start) for start, stop in spans]
 
 
 def hash_label(label: str | None) -> int:

@@ -10,6 +10,7 @@ from wellworn.learn import retelling, wording
 from wellworn.recall.hits import Hit
 from wellworn.records import Episode, Fact, Note, Record, Skill, StoredMessage
 from wellworn.text.dates import DateMention, find_dates
+from wellworn.text.envelopes import without_envelope
 from wellworn.text.markers import neutralise
 from wellworn.text.passages import PASSAGE_BYTES
 from wellworn.text.shortening import clip
@@ -71,14 +72,14 @@ def _excerpt(record: Record, spans: list[tuple[int, int]]) -> str:
 def _message(
     message: StoredMessage, copies: list[datetime], dates: list[DateMention] | None
 ) -> str:
-    if dates is None:
-        dates = find_dates(message.text, message.at)
-    remarks = _resolved_dates(message.text, dates) if dates else []
+    said = without_envelope(message.text)
+    # The index is trusted only to say that there is no date: format 1 guessed some years wrongly.
+    remarks = [] if dates == [] else _resolved_dates(said, find_dates(said, message.at))
     if times := sorted([*copies, *message.repeated]):
         remarks.append(_repeats("said", [message.at, *times]))
     if message.status == "outdated":
         remarks.append("partly outdated" if _SAYS_MORE.search(message.text) else "outdated")
-    return _item(f"{_voice(message)}: {message.text}", remarks)
+    return _item(f"{_voice(message)}: {said}", remarks)
 
 
 def from_shared(scope: str) -> str:
@@ -147,7 +148,7 @@ def _resolved_dates(text: str, dates: list[DateMention]) -> list[str]:
     resolved = (
         f"{text[mention.start : mention.stop]} = {_period(mention.first, mention.last)}"
         for mention in dates
-        if mention.relative
+        if mention.relative and not mention.is_guess
     )
     return list(dict.fromkeys(resolved))[:_MAX_DATES]
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Self
 
 from wellworn.text.dates import find_dates
+from wellworn.text.envelopes import without_envelope
 from wellworn.text.terms import fold, hash_term, stop_words, terms
 
 # A long query is a whole prompt, and a prompt states its subject at the start or at the end.
@@ -54,6 +55,7 @@ class Query:
 
 
 def searched_part(text: str) -> str:
+    text = without_envelope(text)
     if len(text) <= MAX_SEARCHED_CHARS:
         return text.strip()
     half = MAX_SEARCHED_CHARS // 2

@@ -23,6 +23,14 @@ class DateMention(NamedTuple):
     first: date
     last: date
     relative: bool  # the anchor was needed to resolve it
+    is_guess: bool = False  # it could as well be on the other side of the anchor
+
+
+class _Guess(NamedTuple):
+    """The likelier of two readings. It is good enough to search by, but not to state."""
+
+    first: date
+    last: date
 
 
 _Resolver = Callable[[re.Match[str], date], Span | None]
@@ -84,7 +92,7 @@ def _apply(rule: _Rule, lowered: str, today: date) -> Iterator[DateMention]:
             continue
         if span:
             relative = not match.groupdict().get("year")
-            yield DateMention(match.start(), match.end(), *span, relative)
+            yield DateMention(match.start(), match.end(), *span, relative, isinstance(span, _Guess))
 
 
 @cache
@@ -185,15 +193,26 @@ def _last_this_next(match: re.Match[str], today: date) -> Span | None:
         return max(span for span in spans if span[1] < today)
     if way > 0:
         return min(span for span in spans if span[0] > today)
-    return _choose(spans, today, _tense(match))
+    return _nearest(spans, today, _tense(match))
 
 
 @_rule(
-    WEEKDAYS, rf"\b(?:on|since|by|until) (?P<name>{_any_of(WEEKDAYS)})(?<=day)\b(?!,? (?:the )?\d)"
+    WEEKDAYS,
+    rf"\b(?P<link>on|since|by|until|for|to) (?P<name>{_any_of(WEEKDAYS)})(?<=day)\b"
+    r"(?!,? (?:the )?\d|['’]s)",
 )
 def _weekday(match: re.Match[str], today: date) -> Span | None:
+    days, before = _occurrences(match["name"], today), _words_before(match)
+    if _ARRANGES.search(before) and match["link"] != "since":
+        # "I booked it on Monday" may be the day of the booking; "a table on Monday" is not.
+        is_the_event = match["link"] != "on" or _ARRANGES_SOMETHING_NEW.search(before)
+        coming = min(day for day in days if day[0] > today)
+        is_clear = is_the_event and not _RECALLS.search(before) and (today, today) not in days
+        return coming if is_clear else None
     tense = _tense(match)  # without one it is a habit: "we deploy on Friday"
-    return _choose(_occurrences(match["name"], today), today, tense) if tense else None
+    if not tense or match["link"] in ("for", "to"):
+        return None
+    return _nearest(days, today, tense)
 
 
 def _count(phrase: str) -> tuple[int, int]:
@@ -241,6 +260,28 @@ _PAST = re.compile(
 )
 
 
+# These verbs are in the past tense, but what they arrange is still to come.
+_ARRANGES = re.compile(
+    r"\b(?:(?:re)?booked|reserved|(?:re)?scheduled|arranged|planned|postponed|delayed|invited"
+    r"|registered|signed up|pencill?ed|(?:got|bought) (?:\w+ ){0,2}(?:tickets?|appointment|slot))\b"
+    r"|\b(?:moved|pushed|shifted|changed|bumped|extended|brought|put|set|confirmed|agreed)\b"
+    r"(?=.* (?:to|for|until) (?:the |next )?\S*$)"
+)
+_ARRANGES_SOMETHING_NEW = re.compile(r"\b(?:an?|some|two|tickets|over|round|in)\b")
+_RECALLS = re.compile(
+    r"\b(?:had|originally|last \w+)\b|\b(?:was|were) (?:booked|scheduled|planned)"
+)
+_NEAR = timedelta(days=120)
+"""Without a tense, a date further off than this could be on either side of today."""
+
+
+def _words_before(match: re.Match[str]) -> str:
+    """The clause up to the date's first word."""
+    first_word = match.start() + len(match[0].split()[0])
+    end = first_word + 1 if match.groupdict().get("link") else match.start()
+    return _CLAUSE_END.split(match.string[max(0, match.start() - 80) : end])[-1]
+
+
 def _tense(match: re.Match[str]) -> int:
     """1 if the sentence around a date looks ahead, -1 if it looks back, 0 if it does not say."""
     before = _CLAUSE_END.split(match.string[max(0, match.start() - 80) : match.start()])[-1]
@@ -253,14 +294,30 @@ def _tense(match: re.Match[str]) -> int:
     return 0
 
 
-def _choose(spans: list[Span], today: date, tense: int) -> Span | None:
+def _in_which_year(spans: list[Span], today: date, match: re.Match[str]) -> Span | None:
+    """For a date without a year. People seldom leave it out of one that is most of a year away."""
+    before = _words_before(match)
+    is_arranged = _ARRANGES.search(before) is not None
+    tense = int(not _RECALLS.search(before)) if is_arranged else _tense(match)
+    if (chosen := _nearest(spans, today, tense)) is None:
+        return None
+    if _distance(chosen, today) <= (2 * _NEAR if tense else _NEAR):
+        return chosen
+    return _Guess(*(_nearest(spans, today, 0) or chosen) if is_arranged else chosen)
+
+
+def _distance(span: Span, today: date) -> timedelta:
+    return max(span[0] - today, today - span[1])
+
+
+def _nearest(spans: list[Span], today: date, tense: int) -> Span | None:
     """The occurrence nearest to today, among those that the tense allows."""
     allowed = [
         (first, last)
         for first, last in spans
         if not (tense < 0 and first > today) and not (tense > 0 and last < today)
     ]
-    return min(allowed, key=lambda span: max(span[0] - today, today - span[1]), default=None)
+    return min(allowed, key=lambda span: _distance(span, today), default=None)
 
 
 # Written dates
@@ -300,7 +357,7 @@ def _day_and_month(match: re.Match[str], today: date) -> Span | None:
         return None
     years = range(today.year - 1, today.year + 2)
     days = [date(y, month, number) for y in years if number <= calendar.months(y, month)[1].day]
-    return _choose([(day, day) for day in days], today, _tense(match))
+    return _in_which_year([(day, day) for day in days], today, match)
 
 
 def _is_verb_may(match: re.Match[str]) -> bool:
@@ -321,13 +378,14 @@ def _part_of_year(match: re.Match[str], today: date) -> Span:
 
 @_rule(
     MONTHS,
-    rf"\b(?:in|since|during|until|early|mid|late|(?:end|start|beginning|week) of)[-\s]{_MONTH}"
+    rf"\b(?P<link>in|since|during|until|early|mid|late|(?:end|start|beginning|week) of)"
+    rf"[-\s]{_MONTH}"
     r"(?![.,]? ?\d| of \d|['’]s)(?: (?P<way>last|this|next) year\b)?",
 )
 def _month_alone(match: re.Match[str], today: date) -> Span | None:
     if match["way"]:
         return _in_year(match["month"], today.year + _DIRECTIONS[match["way"]])
-    return _choose(_occurrences(match["month"], today), today, _tense(match))
+    return _in_which_year(_occurrences(match["month"], today), today, match)
 
 
 @_rule(
