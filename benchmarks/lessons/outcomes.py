@@ -3,8 +3,9 @@
     python -m benchmarks.lessons.outcomes FOLDER [--show]
 
 FOLDER holds the `human.*.jsonl.xz` traces. The labels are of turns drawn at random, and are
-model-labelled. A `refusal` is a turn in which the user turned down a call or a plan. The `tune`
-and `test` halves were read before the rules were written, and the `fresh` turns afterwards.
+model-labelled. A `refusal` is a turn in which the user turned down a call or a plan. The rules
+were tuned on the parts `tune`, `test` and `fresh`. The `blind` part was labelled before they were
+run on it: do not tune on it.
 """
 
 import argparse

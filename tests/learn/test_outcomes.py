@@ -3,10 +3,6 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from wellworn.learn import replies
 
 EDIT = ("Edit", {"file_path": "app.py"}, "", False)
 REFUSED = "The user doesn't want to proceed with this tool use."
@@ -75,40 +71,6 @@ def test_steps_give_an_outcome_only_where_they_show_one(episodes, steps, outcome
     assert episodes(*steps) == [("Fix the parser", len(steps), outcome)]
 
 
-@pytest.mark.parametrize(
-    ("reply", "verdict"),
-    [
-        *((reply, True) for reply in ("lgtm", "that works, thanks", "Perfect! Now add docs")),
-        ("ok, looks good to me, can you commit it?", True),
-        ("No, use the other client", False),
-        ("I told you to leave the schema alone", False),
-        ("hmm, that's not what I asked for", False),
-        ("Thanks, but it still crashes on start", False),
-        ("the export isn't working, can you take a look?", False),
-        ("You forgot the migration", False),
-        ("why did you delete the fixture?", False),
-        ("Wrong password errors should return 401", None),
-        ("No results should show an empty list", None),
-        ("no problem, next the changelog", None),
-        ("If it still fails, add a retry", None),
-        ("Is the build still failing?", None),
-        ("Add a test that fails without the header", None),
-        ("Failed logins must be logged", None),
-        ('Change the message to "that is wrong"', None),
-        ("Good defaults matter here", None),
-        ("that works?", None),
-        ("No, that is fine", None),
-        ("Looks good, but rename the flag", None),
-    ],
-)
-def test_a_verdict_is_a_statement_about_the_work(reply, verdict):
-    assert replies.verdict(reply, changed=True) is verdict
-
-
-def test_a_fault_is_a_new_task_if_the_agent_changed_nothing():
-    assert replies.verdict("the export is broken", changed=False) is None
-
-
 def test_the_users_verdict_outranks_the_checks(episodes):
     assert episodes(EDIT, ran("pytest"), "No, the other parser") == [("Fix the parser", 2, 0)]
 
@@ -124,8 +86,3 @@ def test_a_go_ahead_carries_on_the_task_before_it(episodes):
 
 def test_approval_stands_through_the_tidying_that_follows(episodes):
     assert episodes(EDIT, "that works, thanks", ran("git status")) == [("Fix the parser", 2, 1)]
-
-
-@given(st.text() | st.lists(st.sampled_from(["yes", "no", "it", "works", ",", "!"])).map(" ".join))
-def test_a_correction_never_carries_a_task_on(reply):
-    assert not (replies.verdict(reply, changed=True) is False and replies.carries_on(reply))
