@@ -1,11 +1,13 @@
-"""What skills and facts are worth in ALFWorld, to an actor that has no language model.
+"""What memory is worth in ALFWorld to an actor that has no language model, and what the actor is.
 
 `unseen` learns from demonstrations and plays with memory frozen. `self` starts from nothing and
-learns from its own play.
+learns from its own play. Each arm is played with the actor's search rule, or with a random search.
 """
 
 import argparse
-import random
+import functools
+import itertools
+from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
 
@@ -13,33 +15,48 @@ from benchmarks.prequential import report
 from benchmarks.prequential.adapters import alfworld
 from benchmarks.prequential.runner import Arm, run
 from benchmarks.skills.follower import play
-from wellworn import Context, Item, Memory
-from wellworn.text.tokens import count_tokens
+from benchmarks.support.embeddings import CachedEmbedder
+from wellworn import Context, Episode, Item, Memory
 
-KINDS = {"both": ["skill", "fact"], "skills": ["skill"], "facts": ["fact"]}
-ARMS = [*KINDS, "none", "random"]
-
-
-class Shuffled:
-    """Stands in for a memory, serving random records of the length that it would have served."""
-
-    def __init__(self, memory):
-        self._memory = memory
-        self._records = [record for kind in KINDS["both"] for record in memory.records(kind)]
-
-    def recall(self, query, **options):
-        real, items = self._memory.recall(query, **options), []
-        room = sum(count_tokens(item.text) for item in real.items)
-        for record in random.Random(query).sample(self._records, len(self._records)):
-            if count_tokens(record.text) <= room:
-                room -= count_tokens(record.text)
-                items.append(Item(record, 0.0))
-        return Context(id=real.id, scope=real.scope, tokens=real.tokens, items=tuple(items))
+ARMS = ["wellworn", "nearest", "none"]
+SEARCHES = ["rule", "random"]
 
 
-def arm(name, memory, frozen):
-    served = {"none": None, "random": Shuffled(memory)}.get(name, memory)
-    return Arm(served, {"kinds": KINDS.get(name, KINDS["both"])}, frozen=frozen)
+class Nearest:
+    """Stands in for a memory, serving the demonstration whose task has the highest cosine."""
+
+    def __init__(self, demonstrations, embedder):
+        now = datetime.now(UTC)
+        shown = functools.partial(Episode, scope="nearest", at=now, recorded=now, outcome=1.0)
+        self._episodes = [
+            shown(id=str(number), text=task, steps=tuple(steps))
+            for number, (task, steps) in enumerate(demonstrations)
+        ]
+        self._embedder = embedder
+        self._vectors = embedder.embed([episode.text for episode in self._episodes])
+
+    def recall(self, query, **_):
+        cosines = self._vectors @ self._embedder.embed([query])[0]
+        item = Item(self._episodes[cosines.argmax()], float(cosines.max()))
+        return Context(id="nearest", scope="nearest", items=(item,))
+
+
+def play_arm(name, search, options, embedder):
+    frozen = options.experiment == "unseen"
+    actor = functools.partial(play, searches_at_random=search == "random")
+    tasks = alfworld.load(options.games, actor)[: options.limit]
+    log = options.results / f"{name}-{search}.jsonl"
+    shown = alfworld.demonstrations(options.demonstrations) if frozen else ()
+    if name != "wellworn":
+        memory = Nearest(shown, embedder) if name == "nearest" else None
+        return list(run(tasks, Arm(memory, frozen=True), log))
+    scope = "taught" if frozen else search
+    with Memory(options.results / "store.db", scope=scope, embedder=embedder) as memory:
+        if frozen:
+            for number, (task, steps) in enumerate(shown):
+                memory.record(task, steps=steps, outcome=True, key=f"shown-{number}")
+            memory.sleep()
+        return list(run(tasks, Arm(memory, frozen=frozen), log))
 
 
 def main():
@@ -49,24 +66,22 @@ def main():
     parser.add_argument("results", type=Path, help="a folder; a run that was stopped resumes")
     parser.add_argument("--demonstrations", help="the AgentInstruct episodes")
     parser.add_argument("--arms", nargs="+", choices=ARMS)
+    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=SEARCHES)
     parser.add_argument("--limit", type=int, default=300)
     options = parser.parse_args()
-    frozen = options.experiment == "unseen"
-    tasks, runs = alfworld.load(options.games, play)[: options.limit], {}
-    for name in options.arms or (ARMS if frozen else ["both", "none"]):
-        with Memory(options.results / "store.db", scope="taught" if frozen else name) as memory:
-            if frozen:
-                for number, (task, steps) in enumerate(
-                    alfworld.demonstrations(options.demonstrations)
-                ):
-                    memory.record(task, steps=steps, outcome=True, key=f"shown-{number}")
-                memory.sleep()
-            runs[name] = list(
-                run(tasks, arm(name, memory, frozen), options.results / f"{name}.jsonl")
-            )
-        print(f"{name}: {fmean(row.success for row in runs[name]):.1%}", flush=True)
+    arms = options.arms or (ARMS if options.experiment == "unseen" else ["wellworn", "none"])
+    if options.experiment == "unseen" and not options.demonstrations:
+        parser.error("unseen needs --demonstrations")
+    if options.experiment == "self" and "nearest" in arms:
+        parser.error("self has no demonstrations, so it has no nearest one")
+    embedder, runs = CachedEmbedder(), {}
+    for name, search in itertools.product(arms, options.searches):
+        label = f"{name}, {search} search"
+        runs[label] = play_arm(name, search, options, embedder)
+        print(f"{label}: {fmean(row.success for row in runs[label]):.1%}", flush=True)
     print(report.table(runs))
-    report.plot(runs, options.results / "curve.png")
+    if options.experiment == "self":
+        report.plot(runs, options.results / "curve.png")
 
 
 if __name__ == "__main__":

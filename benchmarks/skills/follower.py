@@ -1,24 +1,30 @@
-"""An actor with no language model. It follows the served procedure and facts, and else explores.
+"""An actor with no language model. It follows the first procedure served, and else explores.
 
 It knows how a text game is worded (go to, open, take, put, numbered things), and no task types.
 """
 
 import random
 import re
+from collections import Counter
 
 from benchmarks.prequential.events import Result
 from benchmarks.prequential.react import MAX_ACTIONS
-from wellworn import Step
+from wellworn import SkillStep, Step
 
 _MOVE = "go to "
 _IDLE = ("look", "examine", "inventory", "close", "help")
 _THING = re.compile(r"[a-z]+ \d+")
+_NOT_NOUNS = {
+    *("a", "some", "the", "two", "it", "them", "and", "in", "on", "at", "with", "under"),
+    *("find", "put", "look", "examine", "clean", "heat", "hot", "cool"),
+}
 
 
-def play(game, recall):
+def play(game, recall, searches_at_random=False):
     task, observation = game.reset()
     context = recall(task)
-    follower, steps = Follower(task, [item.record for item in context.items] if context else []), []
+    records = [item.record for item in context.items] if context else []
+    follower, steps = Follower(task, records, searches_at_random), []
     while not observation.won and len(steps) < MAX_ACTIONS:
         command = follower.choose(observation.commands)
         observation = game.step(command)
@@ -27,12 +33,42 @@ def play(game, recall):
     return Result(task, float(observation.won), observation.won, steps, actor_steps=len(steps))
 
 
+def first_procedure(records, task):
+    for record in records:
+        if record.kind == "skill":
+            return list(record.procedure)
+        if record.kind == "episode" and record.outcome == 1:
+            return adapted(record, task)
+    return []
+
+
+def adapted(episode, task):
+    """An episode's steps with this task's nouns. Its search was of another room, and is dropped."""
+    swaps = dict(zip(_nouns(episode.text), _nouns(task), strict=False))
+    plan, way = [], []
+    for step in episode.steps:
+        is_refused = (step.observation or "").startswith("Nothing happens")
+        if is_refused or step.action.startswith(_IDLE) or not _THING.search(step.action):
+            continue
+        action = _THING.sub(lambda found: swaps.get(_kind(found[0]), _kind(found[0])), step.action)
+        if action.startswith(_MOVE):
+            way = [action]
+        elif action.startswith("open "):
+            way.append(action)
+        else:
+            is_found_by_search = action.startswith(("take ", "use "))
+            plan += [] if is_found_by_search else way
+            plan.append(re.sub(r" from \w+", " from <place>", action))
+            way = []
+    return [SkillStep(action) for action in plan]
+
+
 class Follower:
-    def __init__(self, task, records):
+    def __init__(self, task, records, searches_at_random):
         self.words = _words(task)
         self.luck = random.Random(task)
-        self.plan = next((list(r.procedure) for r in records if r.kind == "skill"), [])
-        self.facts = [record for record in records if record.kind == "fact"]
+        self.searches_at_random = searches_at_random
+        self.plan = first_procedure(records, task)
         self.seen = {}  # Each place visited, and the things there.
         self.here = self.held = None
         self.placed, self.tried = set(), set()
@@ -87,7 +123,7 @@ class Follower:
         return [] if is_there else found
 
     def _search(self, commands, wanted):
-        """Opens what is here, or goes where a wanted thing was seen, is said to be, or may be."""
+        """Opens what is here, or goes where a wanted thing was seen or may be."""
         if (opening := f"open {self.here}") in commands and opening not in self.tried:
             return opening
         places = [command.removeprefix(_MOVE) for command in commands if command.startswith(_MOVE)]
@@ -97,13 +133,11 @@ class Follower:
                 self.seen[place] = set()
                 return _MOVE + place
         unseen = [place for place in places if place not in self.seen] or places
-        return _MOVE + max(unseen, key=lambda place: self._promise(place, wanted))
-
-    def _promise(self, place, wanted):
-        """The support for finding it at this kind of place, less as more of them are tried."""
-        about = (f for f in self.facts if f.entity in wanted and _kind(place) in _words(f.text))
-        tried = sum(_kind(other) == _kind(place) for other in self.seen)
-        return (0.5 + sum(fact.support for fact in about)) / (1 + tried) ** 2
+        if self.searches_at_random:
+            return _MOVE + unseen[0]
+        # The search rule: one place of each kind before a second of any, so few drawers are opened.
+        visits = Counter(map(_kind, self.seen))
+        return _MOVE + min(unseen, key=lambda place: visits[_kind(place)])
 
     def _improvise(self, commands):
         """Tries once each thing that can be done to what the task names."""
@@ -127,6 +161,10 @@ class Follower:
 
 def _words(text):
     return set(re.findall(r"[a-z]+", re.sub(r"<\w+>", "", text.lower())))
+
+
+def _nouns(task):
+    return [word for word in re.findall(r"[a-z]+", task.lower()) if word not in _NOT_NOUNS]
 
 
 def _kind(thing):
