@@ -7,6 +7,7 @@ learns from its own play. Each arm is played with the actor's search rule, or wi
 import argparse
 import functools
 import itertools
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
@@ -14,31 +15,36 @@ from statistics import fmean
 from benchmarks.prequential import report
 from benchmarks.prequential.adapters import alfworld
 from benchmarks.prequential.runner import Arm, run
-from benchmarks.skills.follower import play
+from benchmarks.skills.follower import nouns, play
 from benchmarks.support.embeddings import CachedEmbedder
 from wellworn import Context, Episode, Item, Memory
 
-ARMS = ["wellworn", "nearest", "none"]
+ARMS = ["wellworn", "nearest", "same-wording", "none"]
 SEARCHES = ["rule", "random"]
 
 
 class Nearest:
     """Stands in for a memory, serving the demonstration whose task has the highest cosine."""
 
-    def __init__(self, demonstrations, embedder):
+    def __init__(self, demonstrations, embedder, hides_nouns):
         now = datetime.now(UTC)
         shown = functools.partial(Episode, scope="nearest", at=now, recorded=now, outcome=1.0)
         self._episodes = [
             shown(id=str(number), text=task, steps=tuple(steps))
             for number, (task, steps) in enumerate(demonstrations)
         ]
-        self._embedder = embedder
-        self._vectors = embedder.embed([episode.text for episode in self._episodes])
+        self._embedder, self._hides_nouns = embedder, hides_nouns
+        self._vectors = self._embed([episode.text for episode in self._episodes])
 
     def recall(self, query, **_):
-        cosines = self._vectors @ self._embedder.embed([query])[0]
+        cosines = self._vectors @ self._embed([query])[0]
         item = Item(self._episodes[cosines.argmax()], float(cosines.max()))
         return Context(id="nearest", scope="nearest", items=(item,))
+
+    def _embed(self, tasks):
+        if self._hides_nouns:
+            tasks = [re.sub(rf"\b({'|'.join(nouns(task))})\b", "thing", task) for task in tasks]
+        return self._embedder.embed(tasks)
 
 
 def play_arm(name, search, options, embedder):
@@ -48,7 +54,7 @@ def play_arm(name, search, options, embedder):
     log = options.results / f"{name}-{search}.jsonl"
     shown = alfworld.demonstrations(options.demonstrations) if frozen else ()
     if name != "wellworn":
-        memory = Nearest(shown, embedder) if name == "nearest" else None
+        memory = None if name == "none" else Nearest(shown, embedder, name == "same-wording")
         return list(run(tasks, Arm(memory, frozen=True), log))
     scope = "taught" if frozen else search
     with Memory(options.results / "store.db", scope=scope, embedder=embedder) as memory:
@@ -72,7 +78,7 @@ def main():
     arms = options.arms or (ARMS if options.experiment == "unseen" else ["wellworn", "none"])
     if options.experiment == "unseen" and not options.demonstrations:
         parser.error("unseen needs --demonstrations")
-    if options.experiment == "self" and "nearest" in arms:
+    if options.experiment == "self" and {"nearest", "same-wording"}.intersection(arms):
         parser.error("self has no demonstrations, so it has no nearest one")
     embedder, runs = CachedEmbedder(), {}
     for name, search in itertools.product(arms, options.searches):

@@ -44,7 +44,7 @@ def first_procedure(records, task):
 
 def adapted(episode, task):
     """An episode's steps with this task's nouns. Its search was of another room, and is dropped."""
-    swaps = dict(zip(_nouns(episode.text), _nouns(task), strict=False))
+    swaps = dict(zip(nouns(episode.text), nouns(task), strict=False))
     plan, way = [], []
     for step in episode.steps:
         is_refused = (step.observation or "").startswith("Nothing happens")
@@ -61,6 +61,10 @@ def adapted(episode, task):
             plan.append(re.sub(r" from \w+", " from <place>", action))
             way = []
     return [SkillStep(action) for action in plan]
+
+
+def nouns(task):
+    return [word for word in re.findall(r"[a-z]+", task.lower()) if word not in _NOT_NOUNS]
 
 
 class Follower:
@@ -161,10 +165,6 @@ class Follower:
 
 def _words(text):
     return set(re.findall(r"[a-z]+", re.sub(r"<\w+>", "", text.lower())))
-
-
-def _nouns(task):
-    return [word for word in re.findall(r"[a-z]+", task.lower()) if word not in _NOT_NOUNS]
 
 
 def _kind(thing):
