@@ -111,15 +111,20 @@ class Game:
         return msgspec.json.encode(seen)
 
 
-def load(folder, play):
-    """A task for each game under `folder`, in a fixed random order. `play(game, recall)` acts."""
+def games(folder):
+    """The games under `folder`, in a fixed random order."""
     paths = sorted(Path(folder).rglob("game.tw-pddl"))
     if not paths:
         raise ValueError(f"{folder} holds no game.tw-pddl files")
     random.Random(0).shuffle(paths)
+    return [Game(path) for path in paths]
+
+
+def load(folder, play):
+    """A task for each game under `folder`. `play(game, recall)` acts."""
     return [
-        Task(f"game-{number}", functools.partial(play, Game(path)))
-        for number, path in enumerate(paths)
+        Task(f"game-{number}", functools.partial(play, game))
+        for number, game in enumerate(games(folder))
     ]
 
 
