@@ -7,7 +7,7 @@ import pytest
 from tests.support.embedders import Hashing
 from tests.support.reading import texts
 from tests.support.work import learned_skill
-from wellworn import Message, Step
+from wellworn import Message
 
 
 @pytest.mark.parametrize("by_key", [False, True])
@@ -27,23 +27,6 @@ def test_only_the_last_content_of_a_key_in_one_call_gives_facts(memory):
     said = [Message(f"I speak {language}", key="k") for language in ("Thai", "Greek", "Dutch")]
     memory.remember(said, speaker="Ana")
     assert texts(memory.records("fact")) == ["Ana speaks Dutch"]
-
-
-def test_an_episodes_facts_follow_its_text_and_status(memory):
-    steps = [Step("open drawer", "You see a key"), Step("take key", "You take the key")]
-    (episode,) = memory.record("fetch the key", steps=steps, outcome=True).ids
-
-    def facts():
-        memory.sleep()
-        return texts(memory.records("fact"))
-
-    assert facts() == ["key was found at drawer"]
-    memory.update(episode, status="retired")
-    assert facts() == []
-    memory.update(episode, status="active")
-    assert facts() == ["key was found at drawer"]
-    memory.update(episode, text="tidy up")
-    assert facts() == []
 
 
 def test_an_edited_episode_is_read_again_by_the_model(open_memory, model_server):

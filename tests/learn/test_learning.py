@@ -3,7 +3,6 @@ import re
 import pytest
 
 from tests.support.command import run, run_json
-from tests.support.reading import recalled
 from tests.support.work import learned_skill, record_refunds, refund_steps
 from wellworn import Step
 from wellworn.learn.skills.audit import RULES
@@ -144,17 +143,6 @@ def test_erasing_an_episode_withdraws_the_skill_until_it_is_rebuilt(memory):
     assert not served(memory, "refund order 5")
     memory.sleep()
     assert [item.support for item in served(memory, "refund order 5")] == [5]
-
-
-def test_episodes_yield_facts(memory):
-    for _ in range(2):
-        steps = [
-            Step("open drawer 2", "In it, you see a stapler 1."),
-            "take stapler 1 from drawer 2",
-        ]
-        memory.record("fetch the stapler", steps=steps, outcome=True)
-    memory.sleep()
-    assert "drawer" in recalled(memory, "where is the stapler", kinds=["fact"])[0]
 
 
 def test_three_private_scopes_teach_a_shared_one_none_of_their_words(memory):

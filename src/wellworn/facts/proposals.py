@@ -82,7 +82,7 @@ def propose(scope: Scope, sources: Sequence[Record], temperature: float) -> Prop
         reply = consult(scope, "facts", _MessageFacts, temperature=temperature, messages=shown)
         for fact in reply.facts:
             proposals.add(_message_claims(fact, batch))
-    for episode in (source for source in sources if isinstance(source, Episode)):
+    for episode in (s for s in sources if isinstance(s, Episode) and scope.settings.episode_facts):
         seen = _observations(episode)
         shown_of_episode = {"task": episode.text[:_STEP_CHARACTERS], "observations": seen}
         lessons = consult(

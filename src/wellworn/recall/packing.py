@@ -9,6 +9,7 @@ from wellworn.errors import InvalidInput
 from wellworn.recall import lines
 from wellworn.recall.hits import Hit, best_first
 from wellworn.recall.layout import Entry, heading, lay_out
+from wellworn.recall.procedures import with_best_episode_first
 from wellworn.recall.request import Request, shares
 from wellworn.records import Episode, Fact, Kind, Record, StoredMessage
 from wellworn.settings import Settings
@@ -45,7 +46,7 @@ def token_counter(settings: Settings) -> Callable[[str], int]:
 def pack(hits: list[Hit], request: Request) -> Packed:
     """Each kind first gets its share of the budget. What is left then goes to the best waiting."""
     page = _Page(request)
-    hits = _without_repeats(hits)
+    hits = with_best_episode_first(_without_repeats(hits))
     share = shares(request.settings)
     waiting = [hit for hit in hits if not page.offer(hit, share[hit.record.kind])]
     page.misfits = 0

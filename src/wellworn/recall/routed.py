@@ -1,17 +1,22 @@
-"""What a context gets by routing and not by ranking: its skills, and its agent's reflections."""
+"""What a context gets by routing and not by ranking: its skill, and its agent's reflections."""
+
+from dataclasses import replace
 
 from wellworn.core.scope import Scope
-from wellworn.index.arrays import Scores
 from wellworn.learn.skills import serving
+from wellworn.learn.skills.matching import Trigger
+from wellworn.recall import procedures
 from wellworn.recall.hits import Hit
+from wellworn.recall.ranking import Meaning, rank
 from wellworn.recall.request import Request
-from wellworn.records import Record, Skill
+from wellworn.records import Episode, Record, Skill
 from wellworn.store import agents, records
 
 _ROUTED = 1.0
 
 
-def routed_skills(scope: Scope, request: Request, vector: Scores | None) -> list[Hit]:
+def routed_skills(scope: Scope, request: Request, meaning: Meaning | None) -> list[Hit]:
+    """One at most: two procedures for one task can only repeat or contradict each other."""
     if "skill" not in request.kinds or not (request.query or request.capability):
         return []
     items = serving.select(
@@ -19,14 +24,30 @@ def routed_skills(scope: Scope, request: Request, vector: Scores | None) -> list
         request.query,
         capability=request.capability,
         domain=request.domain,
-        vector=vector,
+        vector=meaning.vector if meaning else None,
     )
-    hits = []
     for item in items:
         skill = _as_of(scope, item.record, request)
-        if skill and request.allows(skill) and skill.id not in request.exclude:
-            hits.append(Hit(skill, dict(item.why) or {"routing": item.score}))
-    return hits
+        if not isinstance(skill, Skill) or not request.allows(skill) or skill.id in request.exclude:
+            continue
+        if _is_best_here(scope, skill, request, meaning):
+            return [Hit(skill, dict(item.why) or {"routing": item.score})]
+    return []
+
+
+def _is_best_here(scope: Scope, skill: Skill, request: Request, meaning: Meaning | None) -> bool:
+    """Requests in free wording can look alike and need other steps, so their neighbours decide."""
+    if skill.origin == "written" or skill.pinned or not request.query:
+        return True
+    if Trigger(skill).is_routine:
+        return True
+    search = replace(request, kinds=frozenset(["episode"]), limit=procedures.VOTERS, budget=None)
+    episodes = [
+        hit
+        for hit in rank(scope, replace(search, exclude=frozenset()), meaning)
+        if isinstance(hit.record, Episode) and request.capability in (None, hit.record.capability)
+    ]
+    return procedures.beats_episodes(skill, episodes)
 
 
 def _as_of(scope: Scope, skill: Record, request: Request) -> Record | None:

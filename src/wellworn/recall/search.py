@@ -69,7 +69,7 @@ def recall(
 
 def _context(scope: Scope, request: Request, track: bool) -> Context:
     meaning = meaning_of(scope, request.query) if request.query else None
-    skills = routed_skills(scope, request, meaning.vector if meaning else None)
+    skills = routed_skills(scope, request, meaning)
     ranked = rank(scope, request, meaning) if request.query else []
     packed = pack(skills + routed_reflections(scope, request, ranked) + ranked, request)
     put_hot_first([entry.hit for entry in packed.entries], request)

@@ -13,7 +13,7 @@ class SkillSettings:
     revise_skills: bool = True
     """Whether new evidence may change a skill's text."""
     episode_facts: bool = True
-    """Whether `sleep` draws facts from the steps of episodes."""
+    """Whether a language model draws facts from the steps of episodes."""
     skill_min_successes: Annotated[int, Meta(ge=2)] = 3
     """The similar successes that a skill needs."""
     skill_approval: bool = False

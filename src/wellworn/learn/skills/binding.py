@@ -107,7 +107,8 @@ def _is_expected(word: Token, skill: Skill) -> bool:
 
 
 def _is_identifier(word: Token, task: str) -> bool:
-    return is_serial(word.text) and not task[: word.start].endswith(("$", "€", "£"))
+    is_version = re.fullmatch(r"v?\d+(?:\.\d+)+\S*", word.text) is not None
+    return (is_serial(word.text) or is_version) and not task[: word.start].endswith(("$", "€", "£"))
 
 
 def bound(skill: Skill, values: dict[str, str]) -> Skill:

@@ -7,7 +7,9 @@ import numpy as np
 from wellworn.base.caching import Recent
 from wellworn.core.scope import Scope
 from wellworn.index.arrays import Scores
+from wellworn.learn.skills.markdown import with_text
 from wellworn.learn.skills.matching import Trigger
+from wellworn.learn.wording import is_old_remark
 from wellworn.records import Episode, Skill
 from wellworn.store import records
 from wellworn.store import skills as store
@@ -70,7 +72,7 @@ def _caught_up(known: Catalogue, tx: Transaction) -> Catalogue:
     triggers = {seq: trigger for seq, trigger in known.triggers.items() if seq in unchanged}
     for seq, record in (records.by_seq(tx, changed) if changed else {}).items():
         if isinstance(record, Skill) and (skill := _in_service(tx, record)):
-            triggers[seq] = Trigger(skill)
+            triggers[seq] = Trigger(_without_old_remarks(skill))
     kept = {seq: vector for seq, vector in dict(known.vectors).items() if seq in unchanged}
     return Catalogue(tx.revision, revisions, triggers, kept)
 
@@ -84,6 +86,14 @@ def _in_service(tx: Transaction, skill: Skill) -> Skill | None:
             if isinstance(version, Skill) and version.version == skill.approved_version:
                 return replace(version, used=skill.used, helped=skill.helped, utility=skill.utility)
     return None
+
+
+def _without_old_remarks(skill: Skill) -> Skill:
+    """Format 1 stored pitfalls that blame a step's first word for an error."""
+    kept = tuple(pitfall for pitfall in skill.pitfalls if not is_old_remark(pitfall))
+    if skill.origin == "written" or kept == skill.pitfalls:
+        return skill
+    return with_text(replace(skill, pitfalls=kept))
 
 
 def all_skills(tx: Transaction) -> list[Skill]:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from wellworn.index.arrays import Scores
+from wellworn.index.arrays import Mask, Scores
 from wellworn.learn.skills.conformance import outline
 from wellworn.learn.skills.induction import induce
 from wellworn.learn.skills.traces import Trace
@@ -16,6 +16,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 _SAMPLE = 24
 _ALIKE = 0.5
+_RECOGNISED = 2 / 3
 _STEPS_WEIGHT = 0.7
 _SAME_KEY = 0.8
 """Tasks that the caller gave one capability are at least this alike in wording."""
@@ -52,7 +53,17 @@ def by_likeness(
         return []
     labels = average_linkage(1 - _likeness(traces, vectors, least).clip(0, 1), 1 - _ALIKE)
     label_of = dict(zip(traces, labels, strict=True))
-    return [g for g in grouped(traces, label_of.__getitem__).values() if len(g) >= least]
+    groups = (g for g in grouped(traces, label_of.__getitem__).values() if len(g) >= least)
+    wording, rows = task_likeness(traces, vectors), np.array(labels)
+    np.fill_diagonal(wording, 0)
+    return [group for group in groups if _is_recognisable(wording, rows == label_of[group[0]])]
+
+
+def _is_recognisable(wording: Scores, members: Mask) -> bool:
+    """Whether its tasks read more like each other than like tasks that took other steps."""
+    inside = wording[np.ix_(members, members)].max(axis=1)
+    outside = wording[np.ix_(members, ~members)].max(axis=1, initial=0)
+    return bool((inside >= outside).mean() >= _RECOGNISED)
 
 
 def average_linkage(distances: Scores, limit: float) -> list[int]:
@@ -84,7 +95,7 @@ def average_linkage(distances: Scores, limit: float) -> list[int]:
 
 
 def _likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int) -> Scores:
-    wording = _wording(traces, vectors)
+    wording = task_likeness(traces, vectors)
     steps = _shared_steps([trace.operations for trace in traces])
     likeness = _STEPS_WEIGHT * steps + (1 - _STEPS_WEIGHT) * wording
     is_thin = np.array([len(trace.operations) < 2 for trace in traces])
@@ -100,7 +111,7 @@ def _likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int
     return likeness
 
 
-def _wording(traces: Sequence[Trace], vectors: Mapping[int, Scores]) -> Scores:
+def task_likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores]) -> Scores:
     """The cosine of two tasks' terms or of their meanings, whichever is higher."""
     common, sizes = _overlaps([cue_terms(trace.frame) for trace in traces])
     cosines: Scores = common / np.sqrt(np.outer(sizes, sizes)).clip(min=1e-6)

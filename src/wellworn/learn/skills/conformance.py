@@ -1,16 +1,28 @@
 """Compares a trace with a procedure: which steps it took, and what else it did."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import lru_cache
 
 from wellworn.learn.skills.markdown import call_text
 from wellworn.learn.skills.traces import COMMAND, Call, Trace, noun_of, split_command
 from wellworn.learn.skills.wording import SLOT, is_code
+from wellworn.learn.steps import Action
+from wellworn.records import Step
 from wellworn.records.skill import SkillStep
 
 
 def is_required(step: SkillStep) -> bool:
     return not step.optional and step.condition is None
+
+
+def as_action(step: SkillStep) -> Action:
+    """The step as if it were run, so as to read its name and effect."""
+
+    def plain(text: str) -> str:  # To a shell, `<name>` is two redirections.
+        return SLOT.sub("0", text)
+
+    arguments = step.arguments and {name: plain(text) for name, text in step.arguments.items()}
+    return Action(Step(plain(step.action), None, arguments))
 
 
 def performs(call: Call, step: SkillStep) -> bool:
@@ -70,7 +82,7 @@ def extras(trace: Trace, procedure: Sequence[SkillStep]) -> list[Call]:
     return [
         call
         for index, call in enumerate(trace.calls)
-        if index not in taken and not call.failed
+        if index not in taken and not call.failed and not call.only_looks
         if not any(performs(call, step) for step in open_ended)
     ]
 
@@ -95,6 +107,11 @@ def fit(traces: Sequence[Trace], procedure: Sequence[SkillStep]) -> float:
         for trace in traces
     )
     return sum(shares) / len(traces) if required and traces else 0.0
+
+
+def f1(predicted: Set[str], actual: Set[str]) -> float:
+    size = len(predicted) + len(actual)
+    return 2 * len(predicted & actual) / size if size else 1.0
 
 
 def outline(procedure: Sequence[SkillStep]) -> tuple[str, ...]:

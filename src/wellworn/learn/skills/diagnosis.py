@@ -1,4 +1,4 @@
-"""What one episode's own steps show: why it failed, and how it got past an error."""
+"""What one episode's own steps show: why it failed."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -8,7 +8,6 @@ from wellworn.learn.skills.wording import (
     ANY_VALUE,
     HIDDEN,
     excerpt,
-    is_serial,
     replace_spans,
     tokens,
 )
@@ -32,34 +31,11 @@ def diagnose(trace: Trace) -> str | None:
     return f"No step gave an error. It ended with `{written(trace.calls[-1])}`."
 
 
-def recovery(trace: Trace) -> str | None:
-    """The first error of a success, and the steps after which the same call worked."""
-    for index, call in enumerate(trace.calls if trace.succeeded else ()):
-        if call.failed and (retry := _retry(trace, index)) is not None:
-            between = (other for other in trace.calls[index + 1 : retry] if not other.failed)
-            remedies = list(dict.fromkeys(f"`{name_of(trace, other)}`" for other in between))
-            if remedies:
-                return f"{failure_of(trace, call)}. It worked after {' and '.join(remedies[-2:])}."
-            changed = (
-                "with other arguments" if trace.calls[retry].fields != call.fields else "again"
-            )
-            return f"{failure_of(trace, call)}. It worked when called {changed}."
-    return None
-
-
 def _retry(trace: Trace, index: int) -> int | None:
     """Where the operation that failed at `index` later worked."""
     wanted = trace.operation(trace.calls[index])
     later = enumerate(trace.calls[index + 1 :], index + 1)
     return next((i for i, c in later if not c.failed and trace.operation(c) == wanted), None)
-
-
-def failure_of(trace: Trace, call: Call) -> str:
-    """A failed call and its error, in words that fit any task that meets it."""
-    error = error_of(call)
-    ids = {word.key for word in tokens(error) if is_serial(word.text) and len(word.text) > 3}
-    error = masked(error, {*ids, *trace.identifiers, call.clue or ""}).rstrip(".")
-    return f"`{name_of(trace, call)}` can fail" + (f' with "{error}"' if error else "")
 
 
 def error_of(call: Call) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import comb
 
 from wellworn.learn.skills import slots, templates
 from wellworn.learn.skills.alignment import Column, align
@@ -21,11 +22,13 @@ from wellworn.learn.skills.wording import (
 from wellworn.records.skill import SkillStep, Slot
 
 MAX_STEPS = 24
-"""In a pattern, the slot for something that no step uses."""
 
 _KEPT = 0.5
 _REQUIRED = 0.75
+_ALWAYS = 0.9
+"""A tool call that writes needs this share of the successes, or else a condition."""
 _REPEATED = 0.3
+SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,9 @@ def _worth_keeping(
             continue
         if share < 1 and (condition := _condition(column, kept[-1:], traces)):
             conditions[column] = condition
-        if share >= _KEPT or column in conditions:
+        call = next(iter(column.cells.values())).call
+        is_write = call.writes and (call.tool is not None or call.is_on_machine)
+        if share >= (_ALWAYS if is_write else _KEPT) or column in conditions:
             kept.append(column)
     most_usual = set(sorted(kept, key=lambda column: -len(column.cells))[:MAX_STEPS])
     return [column for column in kept if column in most_usual], conditions
@@ -81,7 +86,10 @@ def _condition(column: Column, before: list[Column], traces: Sequence[Trace]) ->
 
 
 def telling_word(present: list[str], absent: list[str], ignored: set[str]) -> str | None:
-    """A word that nearly all of one set of texts have, and nearly none of the other."""
+    """A word that nearly all of one set of texts have, and nearly none of the other.
+
+    The more words there are to choose from, the stronger the evidence has to be.
+    """
     if min(len(present), len(absent)) < 2:
         return None
     counts, others = (
@@ -93,9 +101,17 @@ def telling_word(present: list[str], absent: list[str], ignored: set[str]) -> st
         for word, count in counts.most_common()
         if count >= 0.85 * len(present) and others[word] <= 0.15 * len(absent)
         if word not in ignored and not is_code(word) and not is_filler(word)
+        if chance(count, len(present), others[word], len(absent)) * len(counts) <= SIGNIFICANT
     ]
     # Long results differ in many words by chance, and then none of them means anything.
     return telling[0] if 0 < len(telling) <= 3 else None
+
+
+def chance(hits: int, size: int, other_hits: int, other_size: int) -> float:
+    """The chance that so many of all the hits fall in the first group: Fisher's exact test."""
+    total = hits + other_hits
+    ways = sum(comb(size, k) * comb(other_size, total - k) for k in range(hits, total + 1))
+    return ways / comb(size + other_size, total)
 
 
 def _generalised(column: Column, traces: Sequence[Trace]) -> dict[str, Template]:

@@ -5,14 +5,14 @@ from itertools import accumulate
 
 from wellworn.core.maintenance import record_batches, reported
 from wellworn.core.scope import Scope
-from wellworn.learn.skills import episode_facts, evidence, lift, review, saving
+from wellworn.learn.skills import evidence, lift, review, saving
 from wellworn.learn.skills.catalogue import all_skills
 from wellworn.learn.skills.evidence import Cluster
 from wellworn.learn.skills.mining import Miner
 from wellworn.learn.skills.revision import Allowance, Judge
 from wellworn.records import Skill
 from wellworn.results import Change
-from wellworn.store import records
+from wellworn.store import records, state
 from wellworn.store import skills as store
 from wellworn.store.skills import Evidence
 from wellworn.store.sleep import stored_chars
@@ -27,6 +27,8 @@ LOOSE = 500
 def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     """A dry run asks no model, and covers the first batch."""
     changes = lift.retire_harmful(scope, dry_run=dry_run)
+    if not dry_run:
+        _requeue_untested(scope)
     with scope.read() as tx:
         settings, waiting = scope.settings_in(tx), [row.record for row in store.queued(tx)]
     calls = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
@@ -36,7 +38,7 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     for ids in record_batches(scope, waiting, BATCH, BATCH_CHARS):
         if not dry_run:
             with reported(changes, "Reviewing episodes", "episode"):
-                changes += _study(judge, reviewer, ids)
+                _study(judge, reviewer, ids)
         if settings.learn_skills:
             with reported(changes, "Grouping episodes", "skill"):
                 _mine(judge, ids, changes, dry_run)
@@ -48,8 +50,8 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     return changes + [Change("failed", None, f"Skills: {error}", "skill") for error in errors]
 
 
-def _study(judge: Judge, reviewer: Allowance, ids: Sequence[str]) -> list[Change]:
-    """What each episode yields by itself: a diagnosis, a lesson, facts."""
+def _study(judge: Judge, reviewer: Allowance, ids: Sequence[str]) -> None:
+    """What each episode yields by itself: a diagnosis and, with a model, a lesson."""
     scope = judge.scope
     with scope.read() as tx:
         rows = [row for row in store.evidence(tx, ids) if row.queued and not row.origin]
@@ -57,11 +59,21 @@ def _study(judge: Judge, reviewer: Allowance, ids: Sequence[str]) -> list[Change
         traces = list(filter(evidence.is_whole, evidence.read(tx, rows)))
         revision = tx.revision
     review.annotate(scope, traces, reviewer)
-    changes = episode_facts.file_facts(scope, traces, rows) if judge.settings.episode_facts else []
     if not judge.settings.learn_skills:
         with scope.write() as w:
             store.dequeue(w.tx, ids, revision)
-    return changes
+
+
+def _requeue_untested(scope: Scope) -> None:
+    """Once for each scope: skills stored in format 1 never met the held-out test."""
+    with scope.read() as tx:
+        if state.get(tx, saving.TESTED, False) or not (skills := all_skills(tx)):
+            return
+    with scope.write() as w:
+        for skill in skills:
+            if skill.origin != "written" and skill.status in ("active", "pending"):
+                store.requeue(w.tx, [row.record for row in store.newest(w.tx, skill.id, True, 1)])
+        state.put(w.tx, saving.TESTED, True)
 
 
 def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool) -> None:

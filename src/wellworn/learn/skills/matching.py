@@ -1,24 +1,41 @@
 """Whether a skill is for a task: by the very wording, by the same terms, or by meaning."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from wellworn.learn.skills import binding
+from wellworn.learn.skills.conformance import as_action, is_required
 from wellworn.learn.skills.markdown import call_text
-from wellworn.learn.skills.polarity import OPPOSITES, STANCES, polarity_of
 from wellworn.learn.skills.traces import MAX_TASK_CHARS
-from wellworn.learn.skills.wording import SLOT, cue_terms, tokens
+from wellworn.learn.skills.wording import SLOT, atoms, cue_terms, tokens
 from wellworn.records import Skill
 
 _ESSENTIAL = 0.9
 SHORT_WORDING = 6
 _CLOSE_TERMS = 0.55
 _FAIR_TERMS = 0.3
-CLOSE_MEANING = 0.55
+_CLOSE_MEANING = 0.55
 _SYNONYMOUS = 0.55
+_RELATED = 0.4
+_CHATTY = re.compile(r"[.!?]\s|\bI\b")
+"""Several sentences, or the first person: a person's own words, and no template."""
+
+# Small words that turn a task into another one, and that terms and embedders overlook.
+_PAIRS = {"on": "off", "up": "down", "in": "out", "before": "after", "with": "without"}
+_OPPOSITES = _PAIRS | {other: one for one, other in _PAIRS.items()}
+
+_STANCES = {
+    "forbids": re.compile(r"^(?:please )?(?:don['’]?t|do not|never)\b(?! forget)"),
+    "limits": re.compile(r"\b(?:except|excluding|but not|apart from|other than)\b"),
+    "asks": re.compile(
+        r"^(?:what|where|when|who|why|which|is|was|did|has)\b"
+        r"(?!.*\b(?:steps?|procedure|process|way|should|(?:do|can) (?:i|we))\b)"
+    ),
+}
 
 Likeness = Callable[[str, str], float]
 """The cosine of two phrases."""
@@ -39,7 +56,7 @@ class Task:
     @classmethod
     def of(cls, text: str) -> "Task":
         text = " ".join(text[:MAX_TASK_CHARS].split())
-        return cls(text, frozenset(cue_terms(text)), polarity_of(text))
+        return cls(text, frozenset(cue_terms(text)), _polarity_of(text))
 
 
 @dataclass(frozen=True)
@@ -58,6 +75,16 @@ class Trigger:
         """Whether it was learned from long requests, each in its own words."""
         long = [text for text, own in self.wordings.items() if len(own) > SHORT_WORDING]
         return 2 * len(long) > len(self.skill.patterns) > 1
+
+    @cached_property
+    def is_routine(self) -> bool:
+        """Whether its tasks are short commands that differ in their values: `refund order <id>`."""
+        commands = [
+            text
+            for text, own in self.wordings.items()
+            if len(own) <= SHORT_WORDING and SLOT.search(text) and not _CHATTY.search(text)
+        ]
+        return 2 * len(commands) > len(self.wordings)
 
     @cached_property
     def known(self) -> frozenset[str]:
@@ -91,7 +118,7 @@ class Trigger:
         self, task: Task, meaning: float | None = None, likeness: Likeness | None = None
     ) -> Match | None:
         """`meaning` is the cosine of the task and the skill, when there is an embedder."""
-        is_close = meaning is not None and meaning >= CLOSE_MEANING
+        is_close = meaning is not None and meaning >= _CLOSE_MEANING
         if not self.wordings or not (is_close or task.terms & self.known):
             return None
         if self._is_contrary(task):
@@ -115,15 +142,47 @@ class Trigger:
         score = overlap if meaning is None else (overlap + max(meaning, 0)) / 2
         return Match(0.9 * score, values)
 
+    def by_result(self, task: Task, likeness: Likeness | None) -> Match | None:
+        """A task named for what the last steps do: `publish 1.6.0` for `cut release 1.5.0`.
+
+        Meaning alone cannot tell that from `download 1.6.0`, so a step has to use the word.
+        """
+        skill = self.skill
+        if not self.is_routine or not skill.patterns or self._is_contrary(task):
+            return None
+        if task.terms.isdisjoint(frozenset[str]().union(*self._write_terms)):
+            return None
+        values = binding.guess(skill, task.text)
+        asked = task.terms.difference(*map(cue_terms, values.values())) - self.known
+        if not asked or len(values) < sum(slot.source == "task" for slot in skill.slots):
+            return None
+        naming = [asked <= own for own in self._write_terms]
+        if not any(naming[-max(1, len(naming) // 2) :]):
+            return None
+        if likeness is None:
+            return Match(_RELATED, values) if naming[-1] else None
+        own_words = SLOT.sub(" ", skill.patterns[0]).split()[:SHORT_WORDING]
+        said = _words(task.text, asked)
+        is_related = any(likeness(said, word) >= _RELATED for word in own_words)
+        return Match(_RELATED, values) if is_related else None
+
+    @cached_property
+    def _write_terms(self) -> list[frozenset[str]]:
+        """The terms in the name of each required step that changes something."""
+        steps = (step for step in self.skill.procedure if is_required(step))
+        actions = (action for step in steps if (action := as_action(step)).effect == "run")
+        names = (SLOT.sub(" ", action.line or action.name) for action in actions)
+        return [frozenset(cue_terms(" ".join(atoms(name)))) for name in names]
+
     @cached_property
     def _polarity(self) -> frozenset[str]:
-        return frozenset().union(*map(polarity_of, self.wordings))
+        return frozenset().union(*map(_polarity_of, self.wordings))
 
     def _is_contrary(self, task: Task) -> bool:
         """Whether the task forbids, limits, reverses or only asks about what this skill does."""
         new = task.polarity - self._polarity
-        return bool(new & STANCES) or any(
-            OPPOSITES.get(word) in self._polarity - task.polarity for word in new
+        return bool(new & _STANCES.keys()) or any(
+            _OPPOSITES.get(word) in self._polarity - task.polarity for word in new
         )
 
     def _is_qualified(self, task: Task, wording: str) -> bool:
@@ -170,3 +229,9 @@ def _is_paraphrase(
 
 def _words(text: str, wanted: frozenset[str]) -> str:
     return " ".join(word.text for word in tokens(text) if wanted.intersection(cue_terms(word.text)))
+
+
+def _polarity_of(text: str) -> frozenset[str]:
+    lowered = text.lower()
+    stances = (name for name, pattern in _STANCES.items() if pattern.search(lowered))
+    return frozenset(stances).union(_OPPOSITES.keys() & re.findall(r"[a-z]+", lowered))

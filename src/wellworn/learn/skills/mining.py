@@ -70,7 +70,7 @@ class Miner:
             else:
                 unclaimed.append(trace)
         new = set(fresh)
-        pool = [trace for trace in (*reversed(loose), *unclaimed) if is_whole(trace)]
+        pool = [t for t in (*reversed(loose), *unclaimed) if is_whole(t) and t.could_be_routine]
         successes = (trace for trace in pool if trace.succeeded)
         for part in clustering.grouped(successes, _labels).values():
             if not new.isdisjoint(part) or any(t.episode.result == "failure" for t in unclaimed):
@@ -97,6 +97,8 @@ class Miner:
         return (c for c in self._claimants if c.covers(trace) and c.skill.status != "retired")
 
     def _by_wording(self, trace: Trace) -> Cluster | None:
+        if not trace.could_be_routine:
+            return None
         task, key = Task.of(trace.task), trace.episode.capability
         best, score = None, 0.0
         for claimant in self._open_to(trace):
@@ -124,7 +126,7 @@ class Miner:
         for trace in strays:
             if cluster := self._by_wording(trace) or self._by_steps(trace):
                 cluster.joining.append(trace)
-            elif trace.calls or self._scope.llm:
+            elif trace.operations or (self._scope.llm and not trace.calls):
                 left.append(trace)
         for group in clustering.by_likeness(left, self._vectors(left), self._least):
             self._place(group)

@@ -8,7 +8,7 @@ from typing import Literal
 from wellworn.core.scope import Scope
 from wellworn.errors import ModelError
 from wellworn.learn.shared_lessons import LEAST_SCOPES
-from wellworn.learn.skills import audit, conformance, drafting, proposer
+from wellworn.learn.skills import audit, conformance, drafting, held_out, proposer
 from wellworn.learn.skills.evidence import Cluster
 from wellworn.learn.skills.mining import blank
 from wellworn.learn.skills.traces import Trace
@@ -22,7 +22,9 @@ _BEFORE, _AFTER = 0.15, 0.85
 
 @dataclass(frozen=True)
 class Decision:
-    action: Literal["learned", "revised", "rebuilt", "rejected", "supported", "deferred"]
+    action: Literal[
+        "learned", "revised", "rebuilt", "rejected", "withdrawn", "supported", "deferred"
+    ]
     skill: Skill | None = None
     """The version to store, if there is a new one."""
     reason: str = ""
@@ -72,6 +74,8 @@ class Judge:
         self, cluster: Cluster, base: Skill, action: Literal["learned", "rebuilt"]
     ) -> Decision:
         case = self._case(base, cluster.successes, cluster.failures)
+        if objection := held_out.objection(self.scope, case.skill, case.successes):
+            return Decision("rejected", reason=objection)
         wanted_model = self.scope.llm is not None and self.settings.skill_model_proposals > 0
         had_model = self.allowance.proposals > 0
         skill, reason = self._best(case, None, aligned_will_do=True)
@@ -90,6 +94,8 @@ class Judge:
             recent = _since_change(case.successes, case.least_support)
             if len(recent) < len(case.successes):
                 case = self._case(current, recent, case.failures)
+        if objection := held_out.objection(self.scope, case.skill, case.successes):
+            return Decision("withdrawn", reason=objection)
         held = replace(case, skill=current)
         news = _news(held, case.skill, cluster.joining)
         if not news:
@@ -173,10 +179,8 @@ def _news(held: audit.Case, aligned: Skill, joining: Sequence[Trace]) -> str | N
                 held.successes, old
             )
             return "its steps changed" if is_better else None
-        if {*aligned.pitfalls, *aligned.preconditions} - {
-            *current.pitfalls,
-            *current.preconditions,
-        }:
+        warnings = {*current.pitfalls, *current.preconditions}
+        if not warnings.issuperset([*aligned.pitfalls, *aligned.preconditions]):
             return "it has a new pitfall or precondition"
     else:
         won = [trace for trace in joining if trace.succeeded]

@@ -10,6 +10,7 @@ from wellworn.core.writer import Writer
 from wellworn.learn.skills import audit, intake
 from wellworn.learn.skills.catalogue import all_skills
 from wellworn.learn.skills.evidence import Cluster
+from wellworn.learn.skills.matching import Trigger
 from wellworn.learn.skills.revision import Decision
 from wellworn.learn.skills.traces import Trace
 from wellworn.learn.skills.written import version_in_service
@@ -22,6 +23,9 @@ from wellworn.text.shortening import slug
 
 MAX_SOURCES = 200
 """A skill lists this many of its latest sources. The store remembers all, for erasure."""
+
+TESTED = "skills.tested"
+"""In the scope's state: whether all of its learned skills have met the held-out test."""
 
 _IN_SERVICE = "skills.in_service"
 
@@ -59,6 +63,8 @@ def save(
             intake.release(w, current.id)
             w.remove([current.id])
             return [Change("withdrawn", current.id, decision.reason, "skill")]
+        if not all_skills(w.tx):
+            state.put(w.tx, TESTED, True)
         store.assign(w.tx, _ids(cluster.joining), skill.id)
         store.assign(w.tx, absorbed, skill.id, absorbed=True)
         if decision.skill:
@@ -66,10 +72,13 @@ def save(
             decision = replace(decision, skill=saved)
         else:
             saved = _support(w, current or skill, absorbed)
+        if decision.action == "withdrawn":
+            saved = w.amend(replace(saved, status="withdrawn"))
     formerly = [trace.id for trace in cluster.joining if rows[trace.id].absorbed]
     _shelve(scope, saved.id, list(dict.fromkeys([*absorbed, *formerly])))
     if saved.status == "withdrawn" and current and current.status != "withdrawn":
-        return [Change("withdrawn", saved.id, "too few successes support it now", "skill")]
+        reason = decision.reason or "too few successes support it now"
+        return [Change("withdrawn", saved.id, reason, "skill")]
     return describe(cluster, decision)
 
 
@@ -146,7 +155,7 @@ def _shelve(scope: Scope, skill_id: str, ids: Sequence[str]) -> None:
         started = time.monotonic()
         with scope.write() as w:
             skill = records.get(w.tx, skill_id)
-            is_served = isinstance(skill, Skill) and version_in_service(skill) is not None
+            is_served = isinstance(skill, Skill) and _stands_for_episodes(skill)
             own = [r for r in store.evidence(w.tx, batch) if r.skill == skill_id and not r.origin]
             covered = {row.record for row in own if row.absorbed and is_served}
             intake.shelve(w, covered, archived=True)
@@ -168,4 +177,10 @@ def follow_service(scope: Scope) -> None:
 
 
 def _served(skills: Sequence[Skill]) -> set[str]:
-    return {skill.id for skill in skills if version_in_service(skill)}
+    return {skill.id for skill in skills if _stands_for_episodes(skill)}
+
+
+def _stands_for_episodes(skill: Skill) -> bool:
+    """Only a routine does. Other skills are weighed against their episodes at each recall."""
+    is_routine = skill.origin == "written" or Trigger(skill).is_routine
+    return is_routine and version_in_service(skill) is not None

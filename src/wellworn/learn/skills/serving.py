@@ -13,9 +13,8 @@ from wellworn.results import Item
 from wellworn.settings import Settings
 from wellworn.text.terms import terms
 
-_MOST_SERVED = 2
 _RIVAL = 0.97
-"""A second skill is served only if it fits nearly as well as the first."""
+"""A skill can stand in for the best one only if it fits nearly as well."""
 _KEY_ALONE = 0.5
 """The score of a skill that has the capability asked for, but not the wording."""
 
@@ -40,7 +39,7 @@ def select(
     domain: str | None = None,
     vector: Scores | None = None,
 ) -> list[Item]:
-    """Best first, with slots bound. `vector` is the query's, if there is an embedder."""
+    """Those that fit, best first, with slots bound. `vector` is the query's, if it has one."""
     candidates = [c for scope in scopes for c in _candidates(scope, domain)]
     if not candidates:
         return []
@@ -117,7 +116,10 @@ def _by_wording(
         (c, c.trigger.relaxed(task, meanings.get((c.scope.name, c.seq)), likeness))
         for c in candidates
     )
-    return [(c, match) for c, match in matches if match]
+    if relaxed := [(c, match) for c, match in matches if match]:
+        return relaxed
+    compare = None if vector is None else likeness
+    return [(c, match) for c in candidates if (match := c.trigger.by_result(task, compare))]
 
 
 def _meanings(candidates: list[_Candidate], vector: Scores) -> dict[tuple[str, int], float]:
@@ -129,7 +131,7 @@ def _meanings(candidates: list[_Candidate], vector: Scores) -> dict[tuple[str, i
 
 
 def _best(matches: list[tuple[_Candidate, Match]]) -> list[Item]:
-    ranked = sorted(matches, key=lambda pair: -pair[1].score * _standing(pair[0]))[:_MOST_SERVED]
+    ranked = sorted(matches, key=lambda pair: -pair[1].score * _standing(pair[0]))
     return [_item(c, match) for c, match in ranked if match.score >= _RIVAL * ranked[0][1].score]
 
 

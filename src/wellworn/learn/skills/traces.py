@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from wellworn.learn.skills.wording import (
+    VERSION,
     Token,
     atoms,
     cue_terms,
@@ -28,6 +29,16 @@ MAX_CALLS = 200
 COMMAND = ""
 """The field that holds a text command."""
 _LONGEST_VALUE = 60
+_ROUTINE_STEPS, _ROUTINE_COMMANDS = 100, 24
+_SHELL_SYNTAX = re.compile(r"&&|\||\s--?[a-z]|^(?:cat|cd|git|grep|ls|pwd)\b")
+"""What tells a shell line from a step in words, such as "find the order"."""
+_LEADING_CD = re.compile(r"^\s*cd\s+\S+\s*(?:&&|;)\s*")
+_ASSENT = frozenset(
+    cue_terms(
+        "yes yeah yep no ok okay sure good great fine go ahead continue proceed carry keep going "
+        "try again next lets let's sounds looks right task"
+    )
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +63,26 @@ class Call:
     @property
     def counts(self) -> bool:
         """Whether it did something for the task."""
-        return not self.failed or self.clue is not None
+        return not self.only_looks and (not self.failed or self.clue is not None)
+
+    @cached_property
+    def is_on_machine(self) -> bool:
+        """Whether it is a shell line or a tool for files, as opposed to an API's call."""
+        is_search = "pattern" in self.fields and self.action.effect == "read"
+        return _is_shell(self.action) or self.action.is_file_tool or is_search
+
+    @cached_property
+    def only_looks(self) -> bool:
+        """Reading files and changing folder are no part of a procedure. An API's look-up is."""
+        if not self.is_on_machine:
+            return False
+        programs = {command.program for command in self.action.commands}
+        return self.action.effect == "read" or programs == {"cd"}
+
+    @property
+    def writes(self) -> bool:
+        """Whether it may change something."""
+        return self.action.effect in ("run", "edit")
 
     @property
     def plain_words(self) -> list[str]:
@@ -90,6 +120,15 @@ class Trace:
         return tokens(self.task)
 
     @cached_property
+    def could_be_routine(self) -> bool:
+        """Not open-ended work, nor a reply such as "yes, please do", which names no task."""
+        if len(self.episode.steps) > _ROUTINE_STEPS:
+            return False
+        if not self.episode.capability and _ASSENT.issuperset(cue_terms(self.task)):
+            return False
+        return sum(call.is_on_machine and call.counts for call in self.calls) <= _ROUTINE_COMMANDS
+
+    @cached_property
     def calls(self) -> list[Call]:
         steps = self.episode.steps
         if len(steps) > MAX_CALLS:
@@ -115,7 +154,7 @@ class Trace:
     def values(self) -> list[Token]:
         """The task's words that its steps use as arguments. Its opening verb is never one."""
         words = {word for call in self.calls for word in call.words}
-        used = {atom for word in words for atom in atoms(word)}
+        used = {atom for word in words for atom in atoms(f"{word} {VERSION.sub('', word)}")}
         content = [token for token in self.task_tokens if not is_filler(token.text)]
         if content and content[0].text.isalpha() and not self._is_argument(content[0].key):
             del content[0]
@@ -204,6 +243,8 @@ def _read_step(step: Step, numbers: frozenset[str]) -> Call:
         tool = step.action[:MAX_FIELD_CHARS]
         fields = {name: _as_text(value) for name, value in action.arguments.items() if name}
         command = next((n for n in COMMAND_ARGUMENTS if n in fields and action.line), None)
+    if command is not None and _is_shell(action):
+        fields[command] = _as_text(_working_part(action))
     if command is None:
         head, words = "", tuple(v.lower() for v in fields.values() if 0 < len(v) <= _LONGEST_VALUE)
     else:
@@ -211,6 +252,22 @@ def _read_step(step: Step, numbers: frozenset[str]) -> Call:
     observation = action.output[:MAX_OBSERVATION_CHARS]
     name = f"{tool or ''} {head}".strip()
     return Call(tool, fields, command, name, words, observation, action.failed, action)
+
+
+def _is_shell(action: Action) -> bool:
+    if action.line is None:
+        return False
+    return action.step.arguments is not None or _SHELL_SYNTAX.search(action.line) is not None
+
+
+def _working_part(action: Action) -> str:
+    """`FOO=1 pytest -q` for `cd x && FOO=1 pytest -q | tail`."""
+    line = action.line or ""
+    work = [c for c in action.commands if c.effect != "read" and c.program != "cd"]
+    needs_the_rest = any(c.is_piped or c.script or c.output_file for c in work)
+    if not work or needs_the_rest or re.search(r"\|\||\b(?:do|then)\s|<\s", line):
+        return _LEADING_CD.sub("", line)
+    return " && ".join(command.text for command in work)
 
 
 @lru_cache(maxsize=1 << 13)

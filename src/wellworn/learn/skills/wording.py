@@ -13,6 +13,8 @@ ANY_VALUE = "<value>"
 """The slot for a value that has no name of its own."""
 HIDDEN = re.compile(r"~([eitvw])\d{14}")
 """In a shared trace, what stands for a value or for a word that is somebody's own."""
+VERSION = re.compile(r"\bv(?=\d+\.\d)")
+"""The `v` of `v1.5.0`, which is no part of the value."""
 
 _HIDDEN_SHAPES: dict[str, Shape] = {"e": "email", "i": "id", "t": "text"}
 _UNSPACED = "\u0e00-\u0eff\u3041-\u30ff\u3400-\u9fff"
@@ -99,7 +101,8 @@ def find(value: str, text: str) -> Token | None:
     start = haystack.find(needle) if needle else -1
     while start >= 0:
         stop = start + len(needle)
-        if not _joined(haystack, start) and not _joined(haystack, stop):
+        is_version = start > 0 and VERSION.match(haystack, start - 1) is not None
+        if (is_version or not _joined(haystack, start)) and not _joined(haystack, stop):
             return Token(text[start:stop], start, stop)
         start = haystack.find(needle, start + 1)
     return None
