@@ -117,6 +117,15 @@ def test_a_skill_gives_way_where_the_nearest_successes_did_otherwise(memory):
     assert (first.kind, actions(first.steps)[1]) == ("episode", "cancel_booking")
 
 
+def test_a_routine_gives_way_to_an_episode_that_covers_more_of_the_task(memory):
+    learned_skill(memory)
+    steps = refund_steps("7701") + calls("send_voucher", order_id="7701")
+    memory.record("refund order 7701 and add a voucher", steps=steps, outcome=True)
+    first = memory.recall("refund order 9902 and add a voucher").items[0]
+    assert (first.kind, actions(first.steps)[-1]) == ("episode", "send_voucher")
+    assert served(memory, "refund order 9902 today")
+
+
 def test_no_skill_is_made_where_the_nearest_episode_predicts_better(memory):
     for city, extra in {"Oslo": "order_skis", "Lima": "order_visa", "Rome": "order_tour"}.items():
         for number in ("4101", "4102"):
@@ -136,7 +145,8 @@ def test_a_skill_that_the_nearest_episode_overtakes_is_withdrawn_and_its_episode
         return memory.sleep()
 
     assert book([4101], {"Bern": [], "Riga": [], "Kyiv": []}).of("learned")
-    assert book([4102, 4103], {"Oslo": ["order_skis"], "Lima": ["order_visa"]}).of("withdrawn")
+    extras = {"Oslo": ["order_skis"], "Lima": ["order_visa"], "Rome": ["order_tour"]}
+    assert book([4102, 4103], extras | {"Nice": ["order_car"]}).of("withdrawn")
     assert {episode.status for episode in memory.records("episode")} == {"active"}
     assert memory.recall("book trip 4107 to Bern").items[0].kind == "episode"
 

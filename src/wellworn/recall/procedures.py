@@ -20,8 +20,6 @@ _DECAY = 2.0
 
 _LEAD = 0.01
 _READ_STEPS = 40
-_JUDGES = 3
-"""How many of the nearest successes decide whether a skill is served."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ def with_best_episode_first(hits: list[Hit]) -> list[Hit]:
 
 def beats_episodes(skill: Skill, episodes: Sequence[Hit]) -> bool:
     """Whether the nearest successes made its writes, and none fits the others better."""
-    if not (voters := _voters(episodes)[:_JUDGES]):
+    if not (voters := _voters(episodes, at_least=2)):
         return not episodes
     if skill.origin != "aligned":  # Prose cannot be compared with steps.
         return all(voter.hit.record.id in skill.sources for voter in voters)
@@ -60,11 +58,12 @@ def beats_episodes(skill: Skill, episodes: Sequence[Hit]) -> bool:
     return _agreement(_operations(actions), voters) >= by_episode
 
 
-def _voters(episodes: Sequence[Hit]) -> list[_Voter]:
+def _voters(episodes: Sequence[Hit], at_least: int = 0) -> list[_Voter]:
+    """The near successes, and further ones if there are fewer than `at_least`."""
     ranked, voters = best_first(list(episodes)), list[_Voter]()
     for hit in ranked:
         episode, distance = hit.record, ranked[0].score - hit.score
-        if distance > _NEAR or len(voters) == VOTERS:
+        if (distance > _NEAR and len(voters) >= at_least) or len(voters) == VOTERS:
             break
         if isinstance(episode, Episode) and episode.result == "success":
             operations = _operations(read_actions(episode.steps[-_READ_STEPS:]))

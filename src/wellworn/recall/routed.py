@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from wellworn.core.scope import Scope
 from wellworn.learn.skills import serving
-from wellworn.learn.skills.matching import Trigger
+from wellworn.learn.skills.matching import Task, Trigger
 from wellworn.recall import procedures
 from wellworn.recall.hits import Hit
 from wellworn.recall.ranking import Meaning, rank
@@ -36,10 +36,12 @@ def routed_skills(scope: Scope, request: Request, meaning: Meaning | None) -> li
 
 
 def _is_best_here(scope: Scope, skill: Skill, request: Request, meaning: Meaning | None) -> bool:
-    """Requests in free wording can look alike and need other steps, so their neighbours decide."""
+    """Tasks can look alike and need other steps, so the nearest episodes have a say."""
     if skill.origin == "written" or skill.pinned or not request.query:
         return True
-    if Trigger(skill).is_routine:
+    trigger, bound = Trigger(skill), Task.of(" ".join(skill.bindings.values()))
+    unexplained = Task.of(request.query).terms - trigger.known - bound.terms
+    if trigger.is_routine and not unexplained:
         return True
     search = replace(request, kinds=frozenset(["episode"]), limit=procedures.VOTERS, budget=None)
     episodes = [
@@ -47,6 +49,8 @@ def _is_best_here(scope: Scope, skill: Skill, request: Request, meaning: Meaning
         for hit in rank(scope, replace(search, exclude=frozenset()), meaning)
         if isinstance(hit.record, Episode) and request.capability in (None, hit.record.capability)
     ]
+    if trigger.is_routine:  # Its own episodes are archived. Others count if they know more words.
+        episodes = [hit for hit in episodes if unexplained & Task.of(hit.record.text).terms]
     return procedures.beats_episodes(skill, episodes)
 
 

@@ -13,6 +13,7 @@ from wellworn.core.scope import Scope
 from wellworn.learn.skills.clustering import task_likeness
 from wellworn.learn.skills.conformance import f1, is_required, performs
 from wellworn.learn.skills.markdown import call_text, slot_names
+from wellworn.learn.skills.matching import Trigger
 from wellworn.learn.skills.traces import Trace
 from wellworn.learn.skills.wording import cue_terms, find
 from wellworn.records.skill import Skill, SkillStep
@@ -20,6 +21,8 @@ from wellworn.records.skill import Skill, SkillStep
 _RELATED_TASKS = 0.4
 """How alike a task and its nearest neighbour must be, on average, to be one kind of task."""
 _TIE = 0.01
+_ROUTINE_TIE = 0.05
+"""Wider, since the nearest episode of a routine has the right steps with the wrong values."""
 
 
 def objection(scope: Scope, draft: Skill, successes: Sequence[Trace]) -> str | None:
@@ -43,12 +46,17 @@ def objection(scope: Scope, draft: Skill, successes: Sequence[Trace]) -> str | N
         for own, is_nearest in zip(done, likeness >= best - _TIE, strict=True)
     )
     by_skill = fmean(map(f1, _predictions(draft.procedure, successes), done))
-    # In a tie the skill still has something to offer if it fills slots, or stands for repeats.
-    fills_slots = any(slot.source == "task" for slot in draft.slots)
-    wins_ties = fills_slots or 2 * len(draft.patterns) <= len(successes)
-    if by_skill < by_episode + (-_TIE if wins_ties else _TIE):
+    if by_skill < by_episode + _lead_needed(draft, len(successes)):
         return f"it predicts {by_skill:.0%} of the steps, and the nearest episode {by_episode:.0%}"
     return None
+
+
+def _lead_needed(draft: Skill, successes: int) -> float:
+    """A skill wins a tie if it fills slots, or stands for repeats of one task."""
+    if Trigger(draft).is_routine:
+        return -_ROUTINE_TIE
+    fills_slots = any(slot.source == "task" for slot in draft.slots)
+    return -_TIE if fills_slots or 2 * len(draft.patterns) <= successes else _TIE
 
 
 def _not_a_procedure(draft: Skill, successes: Sequence[Trace]) -> str | None:
