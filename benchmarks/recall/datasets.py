@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.support.conversations import History, load_locomo, load_longmemeval
+from benchmarks.support.conversations import History, load_beam, load_locomo, load_longmemeval
 from benchmarks.support.embeddings import CachedEmbedder
 from wellworn import Memory
 
@@ -27,6 +27,7 @@ def arguments(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("locomo", type=Path, help="LoCoMo's JSON file, or its folder")
     parser.add_argument("longmemeval", type=Path, help="LongMemEval's JSON file, or its folder")
+    parser.add_argument("beam", type=Path, help="BEAM's 100K chats as one JSON file, or its folder")
     parser.add_argument("--stores", type=Path, help="a folder that keeps the stores between runs")
     return parser
 
@@ -39,6 +40,7 @@ def open_sets(options):
     shapes = {
         "LoCoMo": locomo,
         "LongMemEval": longmemeval,
+        "BEAM": load_beam(options.beam),
         "LoCoMo as notes": [as_notes(history, share=1) for history in locomo],
         "LoCoMo, half as notes": [as_notes(history, share=0.5) for history in locomo],
         "LongMemEval as notes": [as_notes(users_side(history), share=1) for history in longmemeval],

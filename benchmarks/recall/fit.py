@@ -19,11 +19,12 @@ from wellworn.store import records
 CUES = list(WEIGHTS)
 # Each set's part in the loss, however many questions it has.
 SHARES = {
-    "LoCoMo": 0.45,
-    "LongMemEval": 0.2,
+    "LoCoMo": 0.35,
+    "LongMemEval": 0.15,
+    "BEAM": 0.25,
     "LoCoMo as notes": 0.1,
-    "LoCoMo, half as notes": 0.15,
-    "LongMemEval as notes": 0.1,
+    "LoCoMo, half as notes": 0.1,
+    "LongMemEval as notes": 0.05,
 }
 SHRINKAGE = 0.002
 # These sets ask about early turns as often as late ones. In use, the newer of equals should win.

@@ -47,6 +47,8 @@ def report(name, cases, folds, embedder):
             by_type["all"][arm].append(share)
             if not arm.startswith("In context") and "notes" not in name:
                 measures["turn recall@5"][arm].append(_share(question.evidence, keys[:5]))
+                if question.is_update:
+                    measures["update above the original"][arm].append(question.update_leads(keys))
                 measures["any evidence@10"][arm].append(share > 0)
                 measures["all evidence@10"][arm].append(share == 1)
                 reached = [sessions[key] for key in keys]

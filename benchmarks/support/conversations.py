@@ -1,7 +1,8 @@
-"""Loaders for two public sets of long conversations, in their publishers' formats.
+"""Loaders for three public sets of long conversations, in their publishers' formats.
 
 LoCoMo: Maharana et al. 2024, github.com/snap-research/locomo.
 LongMemEval: Wu et al. 2025, github.com/xiaowu0162/LongMemEval.
+BEAM: Tavakoli et al. 2025, github.com/mohammadtavakoli78/BEAM.
 """
 
 import json
@@ -38,6 +39,17 @@ class Question:
     evidence: frozenset[str]
     """The keys of the turns that hold the answer."""
     evidence_sessions: frozenset[str]
+    outdated: frozenset[str] = frozenset()
+    """The part of the evidence that the rest of it updates."""
+
+    @property
+    def is_update(self):
+        return bool(self.outdated) and self.outdated != self.evidence
+
+    def update_leads(self, keys):
+        """Whether the first evidence among these keys is the update, not what it replaced."""
+        first = next((key for key in keys if key in self.evidence), None)
+        return first is not None and first not in self.outdated
 
 
 @dataclass(frozen=True)
@@ -68,6 +80,22 @@ def load_longmemeval(path) -> list[History]:
     answerable = (row for row in _read(path) if not row["question_id"].endswith("_abs"))
     histories = (_longmemeval_history(row) for row in answerable)
     return [history for history in histories if history.questions[0].evidence_sessions]
+
+
+def load_beam(path) -> list[History]:
+    """One history a chat, with its probing questions that have evidence."""
+    histories = []
+    for sample in _read(path):
+        turns = list(_beam_turns(sample["chat"]))
+        questions = [
+            _beam_question(row, type_, turns)
+            for type_, rows in sample["probing_questions"].items()
+            for row in rows
+        ]
+        histories.append(
+            History(f"beam-{sample['id']}", turns, [q for q in questions if q.evidence])
+        )
+    return histories
 
 
 def _read(path):
@@ -131,3 +159,39 @@ def _longmemeval_history(row):
         evidence_sessions=frozenset(evidence_sessions),
     )
     return History(row["question_id"], turns, [question])
+
+
+def _beam_turns(batches):
+    for batch in batches:
+        said = [turn for exchange in batch["turns"] for turn in exchange]
+        anchor = next(part["time_anchor"] for part in (batch, *said) if part.get("time_anchor"))
+        at, session = _time(anchor, "%B-%d-%Y"), f"batch-{batch['batch_number']}"
+        for turn in said:
+            if text := turn["content"].partition("->->")[0].strip():
+                yield Turn(str(turn["id"]), text, session, at, role=turn["role"])
+
+
+def _beam_question(row, type_, turns):
+    cited = row.get("source_chat_ids") or []
+    keys = _beam_keys(cited)
+    evidence = [turn for turn in turns if turn.key in keys]
+    held = frozenset(turn.key for turn in evidence)
+    is_update = type_ == "knowledge_update" and isinstance(cited, dict)
+    return Question(
+        text=row["question"],
+        answer="\n".join(row["rubric"]),
+        type=type_.replace("_", " "),
+        at=max(turn.at for turn in turns),
+        evidence=held,
+        evidence_sessions=frozenset(turn.session for turn in evidence),
+        outdated=held & _beam_keys(cited.get("original_info", [])) if is_update else frozenset(),
+    )
+
+
+def _beam_keys(cited):
+    """Ids come alone, in lists that may be nested, or in named groups."""
+    if isinstance(cited, dict):
+        cited = list(cited.values())
+    if isinstance(cited, list):
+        return {key for part in cited for key in _beam_keys(part)}
+    return {str(cited)}
