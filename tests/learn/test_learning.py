@@ -278,3 +278,15 @@ def test_requests_in_free_wording_teach_one_skill_for_each_kind_of_work(memory):
     asked = "The vase in order 4300 arrived cracked and I would like a refund of my money"
     assert [actions(skill)[-1] for skill in served(memory, asked)] == ["issue_refund"]
     assert not served(memory, "Recommend a good novel for a long train journey this weekend")
+
+
+@pytest.mark.sqlite_only
+def test_another_word_for_the_same_act_finds_a_routine(memory):
+    for version in ("1.2.0", "1.3.0", "1.4.1", "1.5.0"):
+        steps = [f"./bump.sh {version}", "make test", f"git tag v{version}", "git push --tags"]
+        memory.record(f"cut release {version}", steps=steps, outcome=True)
+    memory.sleep()
+    for task in ("publish 1.6.0", "please ship 1.6.0"):
+        assert "git tag v1.6.0" in memory.recall(task, kinds=["skill"]).text
+    for task in ("download 1.6.0", "revert 1.6.0", "publish the blog post", "don't publish 1.6.0"):
+        assert served(memory, task) == ()

@@ -28,6 +28,24 @@ _CHATTY = re.compile(r"[.!?]\s|\bI\b")
 _PAIRS = {"on": "off", "up": "down", "in": "out", "before": "after", "with": "without"}
 _OPPOSITES = _PAIRS | {other: one for one, other in _PAIRS.items()}
 
+# Embedders put `publish` no nearer to `release` than `download`, so the commonest verbs are listed.
+_SYNONYMS = (
+    "release publish ship",
+    "deploy ship rollout",
+    "create make add open new",
+    "delete remove drop",
+    "cancel abort",
+    "refund reimburse repay",
+    "restart reboot bounce",
+    "update upgrade bump",
+    "find locate lookup",
+    "fix repair mend",
+    "book reserve",
+    "enable activate",
+    "disable deactivate",
+    "revert rollback undo",
+)
+
 _STANCES = {
     "forbids": re.compile(r"^(?:please )?(?:don['’]?t|do not|never)\b(?! forget)"),
     "limits": re.compile(r"\b(?:except|excluding|but not|apart from|other than)\b"),
@@ -141,6 +159,22 @@ class Trigger:
             return None
         score = overlap if meaning is None else (overlap + max(meaning, 0)) / 2
         return Match(0.9 * score, values)
+
+    def by_synonym(self, task: Task) -> Match | None:
+        """A routine's task with another word for the same act, and every slot filled."""
+        skill = self.skill
+        if not self.is_routine or self._is_contrary(task):
+            return None
+        values = binding.guess(skill, task.text)
+        asked = task.terms.difference(*map(cue_terms, values.values()))
+        if len(values) < sum(slot.source == "task" for slot in skill.slots):
+            return None
+        # A word may also name the value's kind, as in `publish version 1.6.0`.
+        new = asked - self.known - set(cue_terms(" ".join(slot.name for slot in skill.slots)))
+        groups = (frozenset(cue_terms(group)) for group in _SYNONYMS)
+        group = next((g for g in groups if new and new <= g and g & self.known), frozenset())
+        is_complete = group and self._essential <= asked | group
+        return Match(_RELATED, values) if is_complete else None
 
     def by_result(self, task: Task, likeness: Likeness | None) -> Match | None:
         """A task named for what the last steps do: `publish 1.6.0` for `cut release 1.5.0`.

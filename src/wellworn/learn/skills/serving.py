@@ -119,7 +119,10 @@ def _by_wording(
     if relaxed := [(c, match) for c, match in matches if match]:
         return relaxed
     compare = None if vector is None else likeness
-    return [(c, match) for c in candidates if (match := c.trigger.by_result(task, compare))]
+    reworded = (
+        (c, c.trigger.by_result(task, compare) or c.trigger.by_synonym(task)) for c in candidates
+    )
+    return [(c, match) for c, match in reworded if match]
 
 
 def _meanings(candidates: list[_Candidate], vector: Scores) -> dict[tuple[str, int], float]:
