@@ -4,11 +4,27 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from wellworn.facts.claim import Claim
+from wellworn.facts.extractor.patterns import usual_name
 from wellworn.store import facts as stored
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key
 
 _NAMING_ATTRIBUTES = ("alias", "nickname")
+#: Relations that are another's looser or closer form, and so no sign of a second person.
+_SAME_PERSON = {
+    **dict.fromkeys(("best friend", "buddy"), "friend"),
+    **dict.fromkeys(("coworker", "co-worker", "teammate", "manager"), "colleague"),
+    "roommate": "flatmate",
+    "grandma": "grandmother",
+    "grandpa": "grandfather",
+    "pup": "dog",
+}
+_SAYS_LITTLE = ("kid", "child", "children", "twin", "siblings", "pets", "household", "mentor")
+
+
+def kind_of(relation: str) -> str:
+    """What two ways of introducing one person share: "girlfriend" and "wife"."""
+    return _SAME_PERSON.get(usual_name(relation), usual_name(relation))
 
 
 def alias_in(claim: Claim) -> tuple[str, str] | None:
@@ -66,6 +82,15 @@ class Aliases:
                 names |= newest
             self._families[canonical] = frozenset(names)
         return self._families[canonical]
+
+    def namesakes(self, key: str) -> list[str]:
+        """If one speaker knows several people by this name, their relations, the earliest first."""
+        by_speaker: dict[str, dict[str, None]] = defaultdict(dict)
+        for alias in stored.introductions(self._tx, self.canonical(key)):
+            speaker, _, relation = alias.rpartition("'s ")
+            if speaker and relation not in _SAYS_LITTLE:
+                by_speaker[speaker][kind_of(relation)] = None
+        return next((list(kinds) for kinds in by_speaker.values() if len(kinds) > 1), [])
 
     def _meaning(self, key: str) -> str | None:
         if key not in self._means:

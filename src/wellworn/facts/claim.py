@@ -6,6 +6,8 @@ from typing import Any
 
 #: The entity behind "I" when a message names no speaker.
 USER = "user"
+#: The attribute of an ending starts so: "ends by death". See `endings`.
+ENDS_BY = "ends by "
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,8 @@ class Claim:
     change: bool = False
     #: When it began to hold, if the source says so.
     since: datetime | None = None
+    #: What the entity is to the speaker, if the source says so: "brother". It tells two Sams apart.
+    relation: str | None = None
     type: str = "other"
     #: From 0 to 1. Below the setting `clear_confidence`, a contradiction has to be weighed.
     confidence: float = 1.0
@@ -36,6 +40,10 @@ class Claim:
     key: str | None = None
     domain: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_ending(self) -> bool:
+        return (self.attribute or "").startswith(ENDS_BY)
 
     def has_label(self, name: str, value: Any) -> bool:
         return name in self.metadata and self.metadata[name] == value
@@ -60,6 +68,8 @@ class Assertion:
     corrects: bool = False
     #: It is the latter.
     is_manual: bool = False
+    #: It is an ending ("Rex died") put in the terms of the claim that it ends, and goes with that.
+    is_implied: bool = False
     #: The time to order it by, if a wrong clock dated an earlier assertion after it.
     rank: datetime | None = None
 

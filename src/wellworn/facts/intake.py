@@ -10,7 +10,7 @@ from wellworn.core.labels import Labels, clean_text
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
-from wellworn.facts import timeline
+from wellworn.facts import endings, timeline
 from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.extractor.patterns import patterns_with
 from wellworn.facts.extractor.reader import read_claims
@@ -64,10 +64,19 @@ def assert_claims(w: Writer, claims: Sequence[Claim]) -> list[Entry]:
     sources = records.by_id(w.tx, {claim.source for claim in claims if claim.source})
     ledger = Ledger(w)
     return [
-        ledger.add(_from_source(w, claim, source), is_undated=source.id in w.clock.dated)
+        entry
         for claim in claims
         if (source := sources.get(claim.source or "")) and can_assert(source)
+        for entry in _file(w, ledger, claim, source)
     ]
+
+
+def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry]:
+    assertion, is_undated = _from_source(w, claim, source), source.id in w.clock.dated
+    if not claim.is_ending:
+        return [ledger.add(assertion, is_undated=is_undated)]
+    denials = endings.denials(w, assertion, getattr(source, "speaker", None) or USER)
+    return [ledger.add_to(fact_id, denial, is_undated=is_undated) for fact_id, denial in denials]
 
 
 def add_fact(

@@ -12,10 +12,10 @@ from wellworn.base.values import new_id
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.facts import checkpoints, timeline
-from wellworn.facts.aliases import Aliases
-from wellworn.facts.claim import Assertion, Claim
+from wellworn.facts.aliases import Aliases, kind_of
+from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.projection import draft, extend, project
-from wellworn.facts.rows import from_row, to_row, topic_of
+from wellworn.facts.rows import digest, from_row, to_row, topic_of
 from wellworn.facts.wording import restates
 from wellworn.records import Fact
 from wellworn.results import Entry
@@ -41,7 +41,7 @@ class Ledger:
     def add(self, assertion: Assertion, *, is_undated: bool) -> Entry:
         if holder := stored.fact_with_assertion(self._tx, assertion.id):
             return Entry("unchanged", holder)
-        claim, topic = assertion.claim, topic_of(assertion.claim)
+        claim, topic = assertion.claim, self._topic(assertion.claim)
         names = self._names(claim)
         fact_id = stored.fact_on(self._tx, names, topic)
         if fact_id is None and (match := self._paraphrased(claim, names)):
@@ -50,6 +50,12 @@ class Ledger:
         if fact_id and claim.confidence < self._w.settings.clear_confidence:
             assertion = replace(assertion, labile=fact_id in self._just_served)
         return self._file(assertion, fact_id or new_id("fct"), topic, is_undated)
+
+    def add_to(self, fact_id: str, assertion: Assertion, *, is_undated: bool) -> Entry:
+        """Files an assertion under a fact that the caller has found."""
+        if holder := stored.fact_with_assertion(self._tx, assertion.id):
+            return Entry("unchanged", holder)
+        return self._file(assertion, fact_id, stored.filing(self._tx, fact_id)[1], is_undated)
 
     def correct(self, assertion: Assertion, fact_id: str, *, is_undated: bool) -> Entry:
         """Files a correction under the given fact, which then answers to its new wording."""
@@ -83,6 +89,18 @@ class Ledger:
 
     def _names(self, claim: Claim) -> frozenset[str]:
         return self._aliases.family(entity_key(claim.entity))
+
+    def _topic(self, claim: Claim) -> str:
+        """The first person of a name has the plain topics, and each namesake has their own."""
+        topic = topic_of(claim)
+        if claim.source is None or claim.entity == USER:
+            return topic
+        relation = kind_of(claim.relation) if claim.relation else None
+        own = digest(topic, relation)
+        if relation and stored.fact_on(self._tx, self._names(claim), own):
+            return own
+        namesakes = self._aliases.namesakes(entity_key(claim.entity))
+        return own if namesakes and relation != namesakes[0] else topic
 
     def _fact_on(self, claim: Claim) -> str | None:
         return stored.fact_on(self._tx, self._names(claim), topic_of(claim))
@@ -138,7 +156,13 @@ class Ledger:
         for row in taken:
             by_fact[row.record].append(from_row(row))
         for fact_id, removed in by_fact.items():
-            project(self._w, fact_id, self._assertions(fact_id), removed)
+            left = self._assertions(fact_id)
+            values = {each.claim.value for each in left if not each.is_implied}
+            orphans = [each for each in left if each.claim.value not in values]
+            if orphans:
+                stored.delete(self._tx, [each.id for each in orphans])
+            kept = [each for each in left if each.claim.value in values]
+            project(self._w, fact_id, kept, removed + orphans)
 
     def _families(self, rows: Sequence[AssertionRow]) -> dict[str, frozenset[str]]:
         """For each alias that these rows give, the names that it now belongs with."""

@@ -6,8 +6,9 @@ from enum import IntEnum
 import msgspec
 
 from wellworn.records import Episode, Record, Step, StoredMessage
-from wellworn.sleep.wording import sentences, substance
+from wellworn.sleep.wording import substance
 from wellworn.text.entities import find_names
+from wellworn.text.sentences import sentences
 from wellworn.text.terms import terms, words
 from wellworn.text.tokens import count_tokens
 

@@ -4,38 +4,29 @@ Length, details and questions are read in any language; the other signs know Eng
 are 0 elsewhere.
 """
 
-import re
 from typing import NamedTuple
 
 from wellworn.text.calendar import MONTHS, NUMBER_WORDS, SEASONS, WEEKDAYS
+from wellworn.text.english import word_set
 from wellworn.text.entities import find_names
+from wellworn.text.sentences import sentences
 from wellworn.text.terms import terms, words
 
 # Signs saturate long before this, so a long document costs no more than a long message.
 _READ_CHARS = 1_200
 _TURN_WORDS = 50
 
-_SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])[\"')\]]?\s+|(?<=\d[!?])\s+|(?<=[。！？])|\n+")
-# German writes a day with a full stop, as in "14. März".
-_GERMAN_MONTH = "Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember"
-_AFTER_A_NUMBER = re.compile(rf"(?<=\d\d\.)\s+(?=[A-Z])(?!(?:{_GERMAN_MONTH})\b)")
-
-
-def _word_set(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
-
-
-_OWN = _word_set("i i'm i've i'd i'll my mine we we're we've we'll our")
-_OTHER = _word_set("you you're you've you'll you'd your yours")
-_TIME = _word_set("""
+_OWN = word_set("i i'm i've i'd i'll my mine we we're we've we'll our")
+_OTHER = word_set("you you're you've you'll you'd your yours")
+_TIME = word_set("""
     yesterday today tonight tomorrow ago last next since recently lately week weeks weekend month
     months year years days night morning evening
 """).union(MONTHS, WEEKDAYS, SEASONS) - {"may"}
-_PAST = _word_set("""
+_PAST = word_set("""
     was were had went got took made came gave found met bought brought began won lost left ran
     saw sold sent told wrote built broke caught paid quit spent taught drove flew ate chose
 """)
-_COURTESY = _word_set("""
+_COURTESY = word_set("""
     thanks thank cheers welcome sorry wow oh aww haha ha lol yeah yep yes ok okay sure hi hey hello
     bye goodbye congratulations congrats glad great good nice lovely cool awesome amazing wonderful
     fantastic brilliant perfect proud luck hope sounds definitely absolutely totally
@@ -76,11 +67,6 @@ def read_signs(text: str) -> Signs:
 def substance(sentence: str) -> float:
     """How much one sentence is worth beside the others of its text."""
     return sum(read_signs(sentence)) / len(Signs._fields)
-
-
-def sentences(text: str) -> list[str]:
-    parts = (part for span in _SENTENCE_END.split(text) for part in _AFTER_A_NUMBER.split(span))
-    return [part.strip() for part in parts if part.strip()]
 
 
 def asks(text: str) -> bool:

@@ -62,6 +62,11 @@ def about(tx: Transaction, entities: Collection[str]) -> list[AssertionRow]:
     return _select(tx, "entity IN :entities", entities=entities)
 
 
+def latest_about(tx: Transaction, entities: Collection[str], count: int) -> list[AssertionRow]:
+    condition = "entity IN :entities ORDER BY turn DESC LIMIT :count"
+    return _select(tx, condition, entities=entities, count=count)
+
+
 def with_key(tx: Transaction, key: str) -> list[AssertionRow]:
     return _select(tx, "key = :key", key=key)
 
@@ -148,6 +153,17 @@ def meanings(tx: Transaction, aliases: Collection[str]) -> list[tuple[str, str]]
 def aliases_of(tx: Transaction, names: Collection[str]) -> list[str]:
     return tx.column(
         "SELECT alias FROM assertions WHERE scope = :scope AND means IN :names", names=names
+    )
+
+
+def introductions(tx: Transaction, name: str) -> list[str]:
+    """The aliases of one name, in the order in which they were first given."""
+    return tx.column(
+        """
+        SELECT alias FROM assertions WHERE scope = :scope AND means = :name
+        GROUP BY alias ORDER BY MIN(turn), alias
+        """,
+        name=name,
     )
 
 

@@ -10,29 +10,26 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from wellworn.text.calendar import MONTHS, NUMBER_WORDS, SEASONS, WEEKDAYS
+from wellworn.text.english import word_set
 
 _WORD = re.compile(
     r"(?:(?<!\w)-)?\d+(?:[.,:/-]\d+)*|[^\W\d]\w*(?:['./@]\w+)*[+#]*|[$€£¥₹%<>≤≥≠]|!="
 )
 
 
-def _words(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
-
-
-NEGATIONS = _words("""
+NEGATIONS = word_set("""
     not no never none nobody nothing nowhere neither nor without cannot hardly non
     cant dont doesnt didnt wont isnt arent wasnt werent shouldnt couldnt wouldnt hasnt havent
     nicht kein keine keinen keiner keinem keines nie niemals ohne pas jamais aucun aucune
     nunca não nao senza niet geen nooit не нет ни без никогда
 """)
 # Each is also a name or another word: reason enough to keep two texts apart, not to deny a fact.
-_POSSIBLE_NEGATIONS = NEGATIONS | _words("mai sans sem sin")
-ENDINGS = _words("stopped quit")
+_POSSIBLE_NEGATIONS = NEGATIONS | word_set("mai sans sem sin")
+ENDINGS = word_set("stopped quit")
 """They deny too, but "I quit smoking" is not "I never smoked"."""
 _NEGATING_PREFIXES = ("un", "dis", "non", "in", "im", "ir", "il", "de")
 _OPPOSITES = [
-    tuple(map(_words, pair.split("/")))
+    tuple(map(word_set, pair.split("/")))
     for pair in (
         "on/off",
         "true/false",
@@ -45,16 +42,16 @@ _OPPOSITES = [
         "like likes love loves/hate hates",
     )
 ]
-_TIME_WORDS = _words("""
+_TIME_WORDS = word_set("""
     yesterday today tonight tomorrow last next ago morning afternoon evening night noon midnight
     hourly daily weekly monthly quarterly yearly weekend weekday
 """).union(MONTHS, WEEKDAYS, SEASONS)
-_QUANTITY_WORDS = _words("""
+_QUANTITY_WORDS = word_set("""
     hundred thousand million billion dozen half double once twice
     first second third fourth fifth sixth seventh eighth ninth tenth $ € £ ¥ ₹ % < > ≤ ≥ ≠ !=
 """)
 # Words that are capitalised only because they open a sentence, and that are never a unit.
-_FUNCTION_WORDS = _words("""
+_FUNCTION_WORDS = word_set("""
     i i'm i've i'll i'd we we're we've we'll you you're he she it it's they they're the a an this
     that that's these those there there's here my our your his her its their in on at to for of by
     with from as and but or so if when while because also then now just please remember note yes

@@ -13,6 +13,7 @@ from functools import lru_cache
 import Stemmer
 
 from wellworn.base import forks
+from wellworn.text.english import STOP_WORDS
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 # Thai and Lao, Myanmar, Khmer, kana, and Hangul, whose particles are joined to its words.
@@ -27,20 +28,6 @@ _ASCII_WORD = "[a-z0-9]+"
 _ASCII_TOKEN = rf"{_ASCII_WORD}(?:[-_./:@'&]{_ASCII_WORD}){{0,8}}(?:\+\+|#(?!\w))?"
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
 _PLAIN_FORMS = str.maketrans("’ʼ‐‑đøłı", "''--doli")
-
-_STOP_WORDS = frozenset(
-    """
-    a about after again all also am an and any are as at be because been before being both but by
-    can could did do does doing each for from get gets got had has have having he her here hers him
-    his how i if in into is it its just me mine my no nor not of on or our ours she should so some
-    such than that the their theirs them then there these they this those to too us very was we were
-    what when where which while who whom whose why will with would you your yours
-    aren't can't couldn't didn't doesn't don't hadn't hasn't haven't he's how's i'd i'll i'm i've
-    isn't it'll it's let's she's shouldn't that's there's they'd they'll they're they've wasn't
-    we'd we'll we're we've weren't what's where's who's won't wouldn't you'd you'll you're you've
-    的 了 是 在 我 你 他 她 它 们 吗 呢 和 有 这 那 什 么
-    """.split()  # noqa: SIM905
-)
 
 # A stemmer cannot see that these are one word, and questions ("did she buy") use the other form.
 _IRREGULAR = {
@@ -94,7 +81,7 @@ def terms(text: str) -> list[str]:
 
 def stop_words(text: str) -> list[str]:
     """What `terms` leaves out, each once. Only a query with nothing else searches for these."""
-    return sorted(_STOP_WORDS.intersection(words(text)))
+    return sorted(STOP_WORDS.intersection(words(text)))
 
 
 def bare_wording(text: str) -> str:
@@ -120,12 +107,12 @@ def hash_term(term: str) -> int:
 @lru_cache(maxsize=1 << 15)
 def _terms_of(word: str) -> tuple[str, ...]:
     if not word.isascii() and re.match(f"[{_UNSPACED}]", word):
-        return tuple(term for term in _grams(word) if term not in _STOP_WORDS)
-    if word in _STOP_WORDS:
+        return tuple(term for term in _grams(word) if term not in STOP_WORDS)
+    if word in STOP_WORDS:
         return ()
     word = word.removesuffix("'s")
     parts = re.findall(_ASCII_WORD if word.isascii() else _WORD, word)
-    stems = tuple(_stem(part) for part in parts if part not in _STOP_WORDS)
+    stems = tuple(_stem(part) for part in parts if part not in STOP_WORDS)
     return stems if parts == [word] else (word, *stems)
 
 

@@ -32,7 +32,8 @@ _STANDING = re.compile(r"from now on|going forward|in (?:the )?future", re.IGNOR
 _STANDING_BY_ITSELF = ("always ", "never ", "call me ", "stop ")
 _DIARY_STYLE = re.compile(
     r"(?:just|recently|finally) (?:moved|started|adopted|quit|turned|got|bought|joined) "
-    r"|(?:moved|relocated) (?:back )?to |started (?:a new job|working) ",
+    r"|(?:moved|relocated) (?:back )?to |started (?:a new job|working) "
+    r"|(?:(?:just|finally) )?(?:sold|gave up|gave away|quit my|had to put|broke up with) ",
     re.IGNORECASE,
 )
 _ROLE = re.compile(r"(?:speaking )?(?:as|being) (?P<role>[^,]{1,60}), (?=I )", re.IGNORECASE)
@@ -77,7 +78,7 @@ _VERB_GROUP = re.compile(
 _THIRD_PERSON = {"am": "is", "are": "is", "were": "was", "have": "has", "do": "does", "go": "goes"}
 _UNINFLECTED = re.compile(
     r"can|would|will|must|got|bought|left|quit|sold|grew|was|became|went|gave|took|lost|began|broke"
-    r"|split|had|did|\w+[^e]ed"
+    r"|split|put|threw|had|did|\w+[^e]ed"
 )
 
 

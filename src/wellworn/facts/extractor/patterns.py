@@ -15,6 +15,7 @@ from pathlib import Path
 import msgspec
 
 from wellworn.errors import InvalidInput
+from wellworn.facts.claim import ENDS_BY
 from wellworn.facts.extractor.phrases import READERS, Reader, ending_in
 from wellworn.settings.facts import FactPattern
 from wellworn.text.calendar import MONTHS, WEEKDAYS
@@ -100,8 +101,11 @@ def patterns_with(extra: tuple[FactPattern, ...]) -> Patterns:
 
 def attributes() -> dict[str, bool]:
     """The built-in attributes, and whether each holds one value at a time."""
-    named = (pattern for pattern in _book().pattern if "{" not in pattern.attribute)
-    return {pattern.attribute: pattern.exclusive for pattern in named}
+    return {
+        pattern.attribute: pattern.exclusive
+        for pattern in _book().pattern
+        if "{" not in pattern.attribute and not pattern.attribute.startswith(ENDS_BY)
+    }
 
 
 def usual_name(attribute: str) -> str:

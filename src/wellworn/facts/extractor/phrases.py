@@ -8,7 +8,8 @@ import re
 from collections.abc import Callable
 
 from wellworn.text.calendar import MONTHS
-from wellworn.text.entities import CAPITALISED, COMMON_WORDS
+from wellworn.text.english import COMMON_WORDS
+from wellworn.text.entities import CAPITALISED
 
 Reading = tuple[list[str], str]
 Reader = Callable[[str], Reading]

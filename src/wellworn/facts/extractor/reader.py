@@ -32,15 +32,16 @@ class _Subject:
     entity: str
     kinds: tuple[str, ...]  # of the patterns that can be said of it
     first_person: bool = False
+    relation: str | None = None  # to the speaker
 
 
 def read_claims(text: str, speaker: str | None, at: datetime, patterns: Patterns) -> list[Claim]:
     """What the text plainly states, as claims without a source."""
     reading = _Reading(speaker or USER, at, patterns)
-    claims: dict[tuple[str, str], Claim] = {}
+    claims: dict[tuple[str, str, bool], Claim] = {}
     for sentence in asserted_sentences(text):
         for claim in reading.claims_in(sentence):
-            claims.setdefault((claim.entity, claim.text), claim)
+            claims.setdefault((claim.entity, claim.text, claim.is_ending), claim)
     return list(claims.values())[:MAX_CLAIMS]
 
 
@@ -49,10 +50,10 @@ class _Reading:
 
     def __init__(self, speaker: str, at: datetime, patterns: Patterns) -> None:
         self._speaker, self._at, self._patterns = speaker, at, patterns
-        self._others: set[str] = set()
+        self._others: dict[str, str | None] = {}  # each with their relation
 
     def claims_in(self, sentence: str) -> Iterator[Claim]:
-        earlier, self._others = self._others, set()
+        earlier, self._others = self._others, {}
         for kin in _relative().finditer(sentence):
             introduction = _Subject(self._speaker, ("mention",), first_person=True)
             yield from self._match(
@@ -76,7 +77,7 @@ class _Reading:
                 stating = last if claims else None
 
     def _subject(
-        self, clause: Clause, implied: _Subject | None, others: set[str]
+        self, clause: Clause, implied: _Subject | None, others: dict[str, str | None]
     ) -> _Subject | None:
         match clause.person:
             case "i":
@@ -86,11 +87,14 @@ class _Reading:
             case "you":
                 return _Subject(self._speaker, ("assistant",), first_person=True)
             case "name" if clause.name:
-                return _Subject(clause.name, ("relative" if clause.relation else "named", "anyone"))
+                kinds = ("relative" if clause.relation else "named", "anyone")
+                return _Subject(clause.name, kinds, relation=clause.relation)
             case "relative" if clause.relation not in word_list("acquaintance"):
-                return _Subject(f"{self._speaker}'s {clause.relation}", ("relative", "anyone"))
+                entity = f"{self._speaker}'s {clause.relation}"
+                return _Subject(entity, ("relative", "anyone"), relation=clause.relation)
             case "pronoun" if len(others) == 1:
-                return _Subject(next(iter(others)), ("relative", "anyone"))
+                ((entity, relation),) = others.items()
+                return _Subject(entity, ("relative", "anyone"), relation=relation)
             case "elided" | "elided now":
                 return implied
         return None
@@ -112,15 +116,17 @@ class _Reading:
 
     def _note(self, claim: Claim, pattern: FactPattern, subject: _Subject) -> None:
         if pattern.type == "relation" and claim.value and claim.value[0].isupper():
-            self._others.add(claim.value)
+            self._others[claim.value] = claim.attribute if claim.entity == self._speaker else None
         elif not subject.first_person:
-            self._others.add(subject.entity)
+            self._others.setdefault(subject.entity, subject.relation)
 
     def _claim(self, pattern: FactPattern, subject: _Subject, fields: dict[str, str]) -> Claim:
         own = "their" if subject.first_person else f"{_in_prose(self._speaker)}'s"
         fields = {name: _OWN.sub(lambda _: own, text) for name, text in fields.items()}
         names = fields | {"subject": subject.entity, "speaker": self._speaker}
         prose = fields | {"subject": _in_prose(subject.entity), "speaker": _in_prose(self._speaker)}
+        if subject.relation and "'s " not in subject.entity:
+            prose["subject"] = f"{prose['speaker']}'s {subject.relation} {subject.entity}"
         text = _fill(pattern.text, prose).replace(" 's ", "'s ").replace(" can not ", " cannot ")
         return Claim(
             text=text[0].upper() + text[1:],
@@ -131,6 +137,7 @@ class _Reading:
             exclusive=pattern.exclusive,
             negated=pattern.negated,
             change=pattern.change,
+            relation=subject.relation if pattern.entity == "{subject}" else None,
             type=pattern.type,
             confidence=pattern.confidence,
         )

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from wellworn.text.sentences import sentences
+
 #: Only this much of a message is read. What runs longer is a document, not talk about oneself.
 MAX_CHARACTERS = 20_000
 MAX_SENTENCE = 600
@@ -16,9 +18,6 @@ _QUOTATION = re.compile(
     re.VERBOSE,
 )
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e)\b")
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bM[st]\.)(?<!\bMrs\.)(?<!\bSt\.)(?<!\b[A-Z]\.) +|\n"
-)
 
 _JOKE = re.compile(
     r"\b(?:just (?:kidding|joking)|only joking|jk\b|yeah,? right\b|not really\.|said no one"
@@ -68,7 +67,7 @@ def asserted_sentences(text: str) -> Iterator[str]:
     if _JOKE.search(text.lower()):
         return
     text = _QUOTATION.sub(_hide_speech, _CODE.sub(_GAP, text))
-    for sentence in _SENTENCE_END.split(text):
+    for sentence in sentences(text):
         sentence = " ".join(sentence.split()).lstrip("-*• ")
         lowered = sentence.lower()
         if _FRAME.search(lowered):
