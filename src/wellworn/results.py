@@ -60,6 +60,8 @@ class Item(Value):
     score: float
     why: dict[str, float] = field(default_factory=dict, hash=False)
     """Each cue's share of the score."""
+    relevance: float = 1.0
+    """How surely it bears on the query, from 0 to 1. Unlike `score`, it compares across queries."""
 
     def __getattr__(self, name: str) -> Any:
         if name == "record" or name.startswith("__"):
@@ -67,7 +69,8 @@ class Item(Value):
         return getattr(self.record, name)
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self.record.to_dict(), "score": self.score, "why": dict(self.why)}
+        ranking = {"score": self.score, "why": dict(self.why), "relevance": self.relevance}
+        return self.record.to_dict() | ranking
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:

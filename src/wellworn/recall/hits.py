@@ -19,10 +19,21 @@ class Hit:
     """The other records that say the same, by id, and when each said it."""
     dates: list[DateMention] | None = None
     """The dates in its text, if the index knows them, which spares parsing it again."""
+    needs: list["Hit"] = field(default_factory=list, repr=False)
+    """It is shown only with these, such as a later correction. They need not be in the ranking."""
+    relevance: float = 1.0
+    """What `Item.relevance` reports."""
     score: float = field(init=False)
 
     def __post_init__(self) -> None:
         self.score = sum(self.why.values())
+
+    def with_needs(self) -> list["Hit"]:
+        """Itself, what it needs, and what those need."""
+        group = [self]
+        for hit in group:
+            group += [needed for needed in dict.fromkeys(hit.needs) if needed not in group]
+        return group
 
     def add(self, cue: str, amount: float) -> None:
         if amount:

@@ -62,8 +62,14 @@ def within_budget(entries: list[Entry], request: Request) -> tuple[list[Entry], 
         text = lay_out(entries)
         if (tokens := count(text)) <= (math.inf if request.budget is None else request.budget):
             return entries, text, tokens
-        entries = entries[:-1]
+        entries = without(entries, entries[-1:])
     return [], "", 0
+
+
+def without(entries: list[Entry], dropped: list[Entry]) -> list[Entry]:
+    """The other entries, less those that need a dropped one."""
+    ids = {entry.shown.id for entry in dropped}
+    return [e for e in entries if ids.isdisjoint(hit.record.id for hit in e.hit.with_needs())]
 
 
 def in_rank_order(entries: list[Entry]) -> list[Entry]:
@@ -84,6 +90,7 @@ class _Page:
         self._spent: Counter[Kind] = Counter()
         self._headings: set[str] = set()
         self._shown: set[str] = set()
+        self._placed: set[str] = set()
 
     @property
     def is_at_limit(self) -> bool:
@@ -99,16 +106,32 @@ class _Page:
         # A kind's best hit is never held back, however small its share of a small budget.
         if self._spent[kind] >= share * self._budget:
             return False
-        whole = self._request.budget is None
-        if any(self._place(hit, form) for form in lines.forms(hit, self._request.now, whole)):
+        if self._place_all(hit.with_needs()):
             return True
-        if not self.entries and kind != "skill" and self._place_clipped(hit):
+        if not (self.entries or hit.needs) and kind != "skill" and self._place_clipped(hit):
             return True
         self.misfits += 1
         return False
 
+    def _place_all(self, group: list[Hit]) -> bool:
+        """Places every one of the hits, or none."""
+        before = self._room, self._spent.copy(), self._headings.copy(), self._shown.copy()
+        count, whole = len(self.entries), self._request.budget is None
+        for hit in group:
+            if self._is_covered(hit.record):
+                continue
+            forms = lines.forms(hit, self._request.now, whole)
+            if self.is_at_limit or not any(self._place(hit, form) for form in forms):
+                self._room, self._spent, self._headings, self._shown = before
+                del self.entries[count:]
+                return False
+        self._placed.update(id_ for hit in group for id_ in (hit.record.id, *hit.copies))
+        return True
+
     def _is_covered(self, record: Record) -> bool:
         """A fact adds nothing to a message that it was drawn from, unless it is disputed."""
+        if record.id in self._placed:
+            return True
         if not isinstance(record, Fact) or record.conflicts or record.lesson:
             return False
         return not self._shown.isdisjoint(record.sources)
@@ -144,6 +167,7 @@ def _without_repeats(hits: list[Hit]) -> list[Hit]:
         first = firsts.setdefault(_substance(hit.record), hit)
         if first is not hit:
             first.copies |= {hit.record.id: hit.record.at, **hit.copies}
+            first.needs += hit.needs
     return list(firsts.values())
 
 

@@ -12,13 +12,14 @@ from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.learn.skills import serving
 from wellworn.recall.layout import Entry
-from wellworn.recall.packing import in_rank_order, pack, within_budget
+from wellworn.recall.packing import in_rank_order, pack, within_budget, without
 from wellworn.recall.query import searched_part
 from wellworn.recall.ranking import meaning_of, rank
 from wellworn.recall.request import DEFAULT_BUDGET, Request, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
 from wellworn.recall.standing import put_hot_first
 from wellworn.results import Context, Item, Served
+from wellworn.text.filler import is_filler
 from wellworn.text.markers import strip_contexts
 from wellworn.text.secrets import mask
 
@@ -68,6 +69,8 @@ def recall(
 
 
 def _context(scope: Scope, request: Request, track: bool) -> Context:
+    if request.settings.relevance_floor and is_filler(request.query):
+        request = replace(request, query="")
     meaning = meaning_of(scope, request.query) if request.query else None
     skills = routed_skills(scope, request, meaning)
     ranked = rank(scope, request, meaning) if request.query else []
@@ -76,8 +79,8 @@ def _context(scope: Scope, request: Request, track: bool) -> Context:
 
     entries = in_rank_order(packed.entries)
     # The place of what is withheld stays empty, so that the two arms differ in nothing else.
-    withheld = [e.shown for e in entries if track and serving.withheld(request.settings, e.shown)]
-    offered = [entry for entry in entries if entry.shown not in withheld]
+    withheld = [e for e in entries if track and serving.withheld(request.settings, e.shown)]
+    offered = without(entries, withheld)
     shown, text, tokens = within_budget(offered, request)
     return Context(
         id=new_id("ctx"),
@@ -86,7 +89,9 @@ def _context(scope: Scope, request: Request, track: bool) -> Context:
         tokens=tokens,
         items=tuple(map(_item, shown)),
         truncated=packed.truncated or len(shown) < len(offered),
-        withheld=tuple(Served(r.scope, r.id, r.version, withheld=True) for r in withheld),
+        withheld=tuple(
+            Served(e.shown.scope, e.shown.id, e.shown.version, withheld=True) for e in withheld
+        ),
     )
 
 
@@ -95,7 +100,8 @@ def _item(entry: Entry) -> Item:
     if hit.copies or (record.kind == "message" and record.sources):
         sources = dict.fromkeys((record.id, *record.sources, *hit.copies))
         record = replace(record, sources=tuple(sources))
-    return Item(record, hit.score, {cue: part for cue, part in hit.why.items() if part})
+    why = {cue: part for cue, part in hit.why.items() if part}
+    return Item(record, hit.score, why, hit.relevance)
 
 
 def _checked_ids(ids: Iterable[str]) -> frozenset[str]:
