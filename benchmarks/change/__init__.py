@@ -1,0 +1,1 @@
+"""Statements that change: model-written sets, and how recall does on them."""
