@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from wellworn.text.dates import find_dates
 from wellworn.text.envelopes import without_envelope
@@ -23,6 +23,36 @@ _ABOUT_ASSISTANT = re.compile(
     r"(?<!can )(?<!could )\byou (?:[a-z]{2,12}ed|said|told|gave|wrote|made|sent|found)\b"
     r"|\b(?:did|have|had) you\b|\bremind me\b|\byour (?:answer|advice|suggestion|recommendation)"
 )
+_ASKS_HELP = re.compile(
+    r"\b(?:should|can|could) (?:i|we)\b|\b(?:i|we) should\b|\bhow (?:do (?:i|we)|to)\b"
+    r"|\b(?:can|could|would) you\b|\b(?:suggest(?:ions)?|recommend(?:ations)?|tips|advice|ideas)\b"
+    r"|\bwhat are some\b|^(?:please|help|write|draft|make|create|plan|book|add|fix|explain)\b"
+)
+_ASKS_SUMMARY = re.compile(r"\b(?:summar(?:y|i[sz]e)|sum up|overview|recap|catch me up)\b")
+_ASKS_HISTORY = re.compile(
+    r"\b(?:over time|timeline|history of|throughout|(?:in|the|what|which) order)\b"
+    r"|\bhow (?:has|have|did)\b.{1,80}\b(?:gone|go|been|changed?|evolved?|developed|progressed)\b"
+)
+_ASKS_LIST = re.compile(
+    r"\b(?:what|which) (?:\w+ ){0,3}\w+[^\Ws]s (?:\w+ ){0,2}(?:has|have|did|do|does|are|were)\b"
+    r"|\b(?:what|where|who) (?:are|were|has|have)\b|\bhow many\b|\b(?:list|all the|all my)\b"
+)
+_COMPARES = re.compile(r"\b(?:between|compared?|different|across|both|before|after)\b")
+_ABOUT_THE_PAST = re.compile(r"\b(?:did|was|were|had|ago|ever)\b")
+_ABOUT_THE_START = re.compile(
+    r"\b(?:(?:previous|original|initial|former)(?:ly)?|used to|at first)\b"
+)
+# These ask what took place without saying what it was about.
+_EMPTY_TERMS = frozenset(terms("happen go say tell talk discuss chat anything everything up"))
+# In a request for a summary or a history, these describe the answer and not its subject.
+_FRAMING_TERMS = _EMPTY_TERMS.union(
+    terms(
+        "summary summarize summarise sum overview recap timeline history list order give provide"
+        " walk through mention bring conversation session throughout across over time only item"
+        " different various aspect topic detail key main include complete full comprehensive brief"
+        " quick develop evolve progress"
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -31,10 +61,19 @@ class Query:
     """Hashed, each once."""
     days: tuple[tuple[int, int], ...]
     """The first and last day, as ordinals, of each period that it names."""
+    topic_size: int
+    """How many of its terms say what it is about, apart from when."""
     now: datetime
     asks_when: bool
     asks_amount: bool
     asks_name: bool
+    asks_help: bool
+    """It wants advice or work done, rather than something remembered."""
+    asks_summary: bool
+    asks_many: bool
+    """Its answer is a list, a count or a history, which takes many records."""
+    wants: Literal["latest", "earliest"] | None
+    """Which statement answers it, if a thing was stated more than once."""
     about_user: bool
     about_assistant: bool
 
@@ -42,13 +81,37 @@ class Query:
     def read(cls, text: str, now: datetime) -> Self:
         folded = fold(text)
         about_assistant = bool(_ABOUT_ASSISTANT.search(folded))
+        dates = find_dates(text, now)
+        date_terms = {term for date in dates for term in terms(text[date.start : date.stop])}
+        asks_summary = bool(_ASKS_SUMMARY.search(folded))
+        asks_history = asks_summary or bool(_ASKS_HISTORY.search(folded))
+        own_terms = terms(text)
+        if asks_history:
+            own_terms = [term for term in own_terms if term not in _FRAMING_TERMS] or own_terms
+        asks_many = asks_history or bool(_ASKS_LIST.search(folded))
+        looks_back = asks_history or about_assistant or bool(_ABOUT_THE_PAST.search(folded))
+        asks_help = not looks_back and bool(_ASKS_HELP.search(folded))
+        asks_when, asks_amount = bool(_ASKS_WHEN.search(folded)), bool(_ASKS_AMOUNT.search(folded))
+        is_single = not _COMPARES.search(folded) and (
+            asks_when or asks_amount or not (asks_help or asks_many)
+        )
+        wants: Literal["latest", "earliest"] | None = None
+        if _ABOUT_THE_START.search(folded) and not (asks_history or about_assistant):
+            wants = "earliest"
+        elif is_single and not looks_back and all(date.last >= now.date() for date in dates):
+            wants = "latest"
         return cls(
-            terms=tuple(dict.fromkeys(map(hash_term, terms(text) or stop_words(text)))),
-            days=tuple((m.first.toordinal(), m.last.toordinal()) for m in find_dates(text, now)),
+            terms=tuple(dict.fromkeys(map(hash_term, own_terms or stop_words(text)))),
+            days=tuple((date.first.toordinal(), date.last.toordinal()) for date in dates),
+            topic_size=len(set(own_terms) - date_terms - _EMPTY_TERMS),
             now=now,
-            asks_when=bool(_ASKS_WHEN.search(folded)),
-            asks_amount=bool(_ASKS_AMOUNT.search(folded)),
+            asks_when=asks_when,
+            asks_amount=asks_amount,
             asks_name=bool(_ASKS_NAME.search(folded)),
+            asks_help=asks_help,
+            asks_summary=asks_summary,
+            asks_many=asks_many,
+            wants=wants,
             about_user=bool(_ABOUT_USER.search(folded)) and not about_assistant,
             about_assistant=about_assistant,
         )
