@@ -6,11 +6,12 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 from wellworn.errors import InvalidInput
-from wellworn.recall import lines
+from wellworn.recall import render
 from wellworn.recall.hits import Hit, best_first
-from wellworn.recall.layout import Entry, heading, lay_out
 from wellworn.recall.procedures import with_best_episode_first
+from wellworn.recall.render import Entry
 from wellworn.recall.request import Request, shares
+from wellworn.recall.standing import put_hot_first
 from wellworn.records import Episode, Fact, Kind, Record, StoredMessage
 from wellworn.settings import Settings
 from wellworn.text.markers import wrap
@@ -25,6 +26,9 @@ _MAX_MISFITS = 4  # After this many, whatever is still small enough to fit is to
 class Packed:
     entries: list[Entry]
     """Skills, then the rest, best first."""
+    withheld: list[Entry]
+    text: str
+    tokens: int
     truncated: bool
 
 
@@ -43,50 +47,56 @@ def token_counter(settings: Settings) -> Callable[[str], int]:
     return checked
 
 
-def pack(hits: list[Hit], request: Request) -> Packed:
-    """Each kind first gets its share of the budget. What is left then goes to the best waiting."""
+def pack(hits: list[Hit], request: Request, withhold: Callable[[Record], bool]) -> Packed:
+    """Each kind first gets its share of the budget. What is left goes to the best of the rest.
+
+    `withhold` draws the records that the hold-out leaves out. Their places stay empty, so that
+    contexts with and without them differ in nothing else.
+    """
     page = _Page(request)
     hits = with_best_episode_first(_without_repeats(hits))
     share = shares(request.settings)
     waiting = [hit for hit in hits if not page.offer(hit, share[hit.record.kind])]
     page.misfits = 0
     left_out = [hit for hit in waiting if not page.offer(hit, 1.0)]
-    truncated = bool(left_out) and not page.is_at_limit
-    return Packed(page.entries, truncated or page.was_cut)
+    truncated = page.was_cut or (bool(left_out) and not page.is_at_limit)
 
-
-def within_budget(entries: list[Entry], request: Request) -> tuple[list[Entry], str, int]:
-    """The entries that stay, their text and its tokens: a counter need not add up line by line."""
-    count = token_counter(request.settings)
+    put_hot_first([entry.hit for entry in page.entries], request)
+    entries = _in_rank_order(page.entries)
+    withheld = [entry for entry in entries if withhold(entry.shown)]
+    entries = _without(entries, withheld)
+    # The page counted line by line, and a custom counter may count the whole text higher.
     while entries:
-        text = lay_out(entries)
-        if (tokens := count(text)) <= (math.inf if request.budget is None else request.budget):
-            return entries, text, tokens
-        entries = without(entries, entries[-1:])
-    return [], "", 0
+        text = render.lay_out(entries)
+        if (tokens := page.count(text)) <= page.budget:
+            return Packed(entries, withheld, text, tokens, truncated)
+        entries, truncated = _without(entries, entries[-1:]), True
+    return Packed([], withheld, "", 0, truncated)
 
 
-def without(entries: list[Entry], dropped: list[Entry]) -> list[Entry]:
+def _without(entries: list[Entry], dropped: list[Entry]) -> list[Entry]:
     """The other entries, less those that need a dropped one."""
     ids = {entry.shown.id for entry in dropped}
     return [e for e in entries if ids.isdisjoint(hit.record.id for hit in e.hit.with_needs())]
 
 
-def in_rank_order(entries: list[Entry]) -> list[Entry]:
+def _in_rank_order(entries: list[Entry]) -> list[Entry]:
     by_hit = {entry.hit: entry for entry in entries}
     ranked = [by_hit[hit] for hit in best_first(list(by_hit))]
     return sorted(ranked, key=lambda entry: entry.shown.kind != "skill")
 
 
 class _Page:
+    """A context that is being filled, and the tokens that it has left."""
+
     def __init__(self, request: Request) -> None:
         self.entries: list[Entry] = []
         self.misfits = 0
         self.was_cut = False
         self._request = request
-        self._count = token_counter(request.settings)
-        self._budget = math.inf if request.budget is None else request.budget
-        self._room = self._budget - self._count(wrap(""))
+        self.count = token_counter(request.settings)
+        self.budget = math.inf if request.budget is None else request.budget
+        self._room = self.budget - self.count(wrap(""))
         self._spent: Counter[Kind] = Counter()
         self._headings: set[str] = set()
         self._shown: set[str] = set()
@@ -104,7 +114,7 @@ class _Page:
             return False
         kind = hit.record.kind
         # A kind's best hit is never held back, however small its share of a small budget.
-        if self._spent[kind] >= share * self._budget:
+        if self._spent[kind] >= share * self.budget:
             return False
         if self._place_all(hit.with_needs()):
             return True
@@ -120,7 +130,7 @@ class _Page:
         for hit in group:
             if self._is_covered(hit.record):
                 continue
-            forms = lines.forms(hit, self._request.now, whole)
+            forms = render.forms(hit, self._request.now, whole)
             if self.is_at_limit or not any(self._place(hit, form) for form in forms):
                 self._room, self._spent, self._headings, self._shown = before
                 del self.entries[count:]
@@ -137,10 +147,10 @@ class _Page:
         return not self._shown.isdisjoint(record.sources)
 
     def _place(self, hit: Hit, form: Record) -> bool:
-        line, title = lines.line(form, hit), heading(form)
+        line, title = render.line(form, hit), render.heading(form)
         if form.scope != self._request.home and form.kind in ("message", "fact"):
-            line += lines.from_shared(form.scope)
-        cost = self._count(f"{line}\n" if title in self._headings else f"{title}\n{line}\n")
+            line += render.from_shared(form.scope)
+        cost = self.count(f"{line}\n" if title in self._headings else f"{title}\n{line}\n")
         if cost > self._room:
             return False
         self._room -= cost
@@ -153,7 +163,7 @@ class _Page:
 
     def _place_clipped(self, hit: Hit) -> bool:
         """Part of the best hit is better than an empty context."""
-        *_, form = lines.forms(hit, self._request.now, whole=False)
+        *_, form = render.forms(hit, self._request.now, whole=False)
         while len(form.text) > _SHORTEST_CLIP and not self.was_cut:
             form = replace(form, text=clip(form.text, len(form.text) * 4 // 5))
             self.was_cut = self._place(hit, form)
@@ -161,17 +171,17 @@ class _Page:
 
 
 def _without_repeats(hits: list[Hit]) -> list[Hit]:
-    """Folds what the index could not: equal episodes, and equal records in different scopes."""
+    """Merges the duplicates that the index cannot see: episodes, and those in other scopes."""
     firsts: dict[Hashable, Hit] = {}
     for hit in hits:
-        first = firsts.setdefault(_substance(hit.record), hit)
+        first = firsts.setdefault(_duplicate_key(hit.record), hit)
         if first is not hit:
             first.copies |= {hit.record.id: hit.record.at, **hit.copies}
             first.needs += hit.needs
     return list(firsts.values())
 
 
-def _substance(record: Record) -> Hashable:
+def _duplicate_key(record: Record) -> Hashable:
     match record:
         case Episode():
             steps = tuple((step.action, repr(step.arguments)) for step in record.steps)

@@ -11,13 +11,12 @@ from wellworn.base.where import Where, parse_where
 from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.learn.skills import serving
-from wellworn.recall.layout import Entry
-from wellworn.recall.packing import in_rank_order, pack, within_budget, without
+from wellworn.recall.packing import pack
 from wellworn.recall.query import searched_part
 from wellworn.recall.ranking import meaning_of, rank
+from wellworn.recall.render import Entry
 from wellworn.recall.request import DEFAULT_BUDGET, Request, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
-from wellworn.recall.standing import put_hot_first
 from wellworn.results import Context, Item, Served
 from wellworn.text.filler import is_filler
 from wellworn.text.markers import strip_contexts
@@ -74,24 +73,18 @@ def _context(scope: Scope, request: Request, track: bool) -> Context:
     meaning = meaning_of(scope, request.query) if request.query else None
     skills = routed_skills(scope, request, meaning)
     ranked = rank(scope, request, meaning) if request.query else []
-    packed = pack(skills + routed_reflections(scope, request, ranked) + ranked, request)
-    put_hot_first([entry.hit for entry in packed.entries], request)
-
-    entries = in_rank_order(packed.entries)
-    # The place of what is withheld stays empty, so that the two arms differ in nothing else.
-    withheld = [e for e in entries if track and serving.withheld(request.settings, e.shown)]
-    offered = without(entries, withheld)
-    shown, text, tokens = within_budget(offered, request)
+    hits = skills + routed_reflections(scope, request, ranked) + ranked
+    settings = request.settings
+    packed = pack(hits, request, lambda record: track and serving.withheld(settings, record))
+    withheld = (entry.shown for entry in packed.withheld)
     return Context(
         id=new_id("ctx"),
         scope=scope.name,
-        text=text,
-        tokens=tokens,
-        items=tuple(map(_item, shown)),
-        truncated=packed.truncated or len(shown) < len(offered),
-        withheld=tuple(
-            Served(e.shown.scope, e.shown.id, e.shown.version, withheld=True) for e in withheld
-        ),
+        text=packed.text,
+        tokens=packed.tokens,
+        items=tuple(map(_item, packed.entries)),
+        truncated=packed.truncated,
+        withheld=tuple(Served(r.scope, r.id, r.version, withheld=True) for r in withheld),
     )
 
 

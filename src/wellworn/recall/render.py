@@ -1,8 +1,11 @@
-"""How one record reads in a context. Stored text never starts a line, so it cannot forge one."""
+"""The text of a context: a line for each record, in sections, with conversation in time order.
+
+Stored text never starts a line, so it cannot forge one.
+"""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from wellworn.core import lifecycle
@@ -11,22 +14,60 @@ from wellworn.recall.hits import Hit
 from wellworn.records import Episode, Fact, Note, Record, Skill, StoredMessage
 from wellworn.text.dates import DateMention, find_dates
 from wellworn.text.envelopes import without_envelope
-from wellworn.text.markers import neutralise
+from wellworn.text.markers import neutralise, wrap
 from wellworn.text.passages import PASSAGE_BYTES
 from wellworn.text.shortening import clip
 
+_SECTIONS = {
+    "lesson": "# Lessons",
+    "skill": "# Skills",
+    "reflection": "# Reflections",
+    "fact": "# Facts",
+    "note": "# Notes",
+    "episode": "# Past tasks",
+}
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")  # Not `%a`, which follows the locale.
 _MAX_STEP_CHARS = 80
 _MAX_DETAIL_CHARS = 400
-_FAILING = 0.25
+_FAILING = 0.25  # A skill whose utility is below this gets a caution.
 _MAX_INDENT = 32
-_LAID_OUT = re.compile(r"\n(?:  |\t|```)")
-_SAYS_MORE = re.compile(r"[.!?;]\s+\w| and (?:I|we|my)\b")
+_HAS_CODE_LAYOUT = re.compile(r"\n(?:  |\t|```)")
+_HAS_SEVERAL_CLAIMS = re.compile(r"[.!?;]\s+\w| and (?:I|we|my)\b")
 _MAX_DATES = 4
 _MAX_CONFLICTS = 3
 
 
+@dataclass(frozen=True)
+class Entry:
+    hit: Hit
+    shown: Record
+    """The hit's record, with the text that the line shows."""
+    heading: str
+    line: str
+
+
+def heading(record: Record) -> str:
+    section = "lesson" if isinstance(record, Fact) and record.type == "lesson" else record.kind
+    return _SECTIONS.get(section) or f"# {_WEEKDAYS[record.at.weekday()]} {record.at.date()}"
+
+
+def lay_out(entries: Iterable[Entry]) -> str:
+    """The context's text, from entries that come best first."""
+    sections: dict[str, list[str]] = {title: [] for title in _SECTIONS.values()}
+    for entry in sorted(entries, key=_time_order):
+        sections.setdefault(entry.heading, []).append(entry.line)
+    body = [part for title, lines in sections.items() if lines for part in (title, *lines)]
+    return wrap("\n".join(body)) if body else ""
+
+
+def _time_order(entry: Entry) -> tuple[float, int]:
+    if entry.shown.kind != "message":
+        return 0, 0
+    return entry.shown.at.timestamp(), entry.hit.seq
+
+
 def forms(hit: Hit, now: datetime, whole: bool) -> Iterator[Record]:
-    """The record with each text that may stand for it, longest first."""
+    """The ways to show a record, longest first: whole, its matching passages, its gist."""
     record = hit.record
     if whole or len(record.text) <= PASSAGE_BYTES or isinstance(record, Skill):
         yield record
@@ -78,7 +119,8 @@ def _message(
     if times := sorted([*copies, *message.repeated]):
         remarks.append(_repeats("said", [message.at, *times]))
     if message.status == "outdated":
-        remarks.append("partly outdated" if _SAYS_MORE.search(message.text) else "outdated")
+        in_part = _HAS_SEVERAL_CLAIMS.search(message.text)
+        remarks.append("partly outdated" if in_part else "outdated")
     return _item(f"{_voice(message)}: {said}", remarks)
 
 
@@ -131,7 +173,7 @@ def _skill(skill: Skill) -> str:
 def _item(text: str, remarks: list[str]) -> str:
     """Prose goes on one line. Code and configuration keep theirs, behind a margin."""
     whole = f"- {text} [{'; '.join(remarks)}]" if remarks else f"- {text}"
-    if "\n" not in whole or not _LAID_OUT.search(whole):
+    if "\n" not in whole or not _HAS_CODE_LAYOUT.search(whole):
         return neutralise(whole)
     first, *rest = (line.expandtabs(4) for line in whole.splitlines() if line.strip())
     indents = (min(len(line) - len(line.lstrip(" ")), _MAX_INDENT) for line in rest)
