@@ -7,9 +7,9 @@ from difflib import SequenceMatcher
 
 from wellworn.core.scope import Scope
 from wellworn.learn import marks, wording
-from wellworn.learn.errors import Error
-from wellworn.learn.fixes import own_marks
-from wellworn.learn.lessons import error_keys, has_fix_in, hashed, run_key
+from wellworn.learn.errors import Error, keywords
+from wellworn.learn.lessons import has_fix_in
+from wellworn.learn.reading import error_keys, hashed, outline_key, run_key
 from wellworn.learn.shell import parse
 from wellworn.learn.steps import Action
 from wellworn.records import Fact
@@ -21,6 +21,7 @@ from wellworn.store.transaction import Transaction
 _CONSIDERED = 300
 _CLOSE = 0.75
 _ANALOGY = 0.25
+_LEAST_WORDS = 8
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def _after(
 ) -> list[Advice]:
     """The error's own fixes. Failing those, one from its family, where that is safe to assume."""
     family = list(_lessons(tx, list(error_keys(error)), domain))
-    own, found = own_marks(action), []
+    own, found = marks.own_marks(action), []
     for fact, lesson in family:
         if lesson.signature != error_keys(error)[0]:
             continue
@@ -121,7 +122,33 @@ def _after(
     if found or any(other.error and other.error.family == error.family for other in earlier):
         return found
     served = [(fact, lesson) for fact, lesson in family if fact.status == "active"]
-    return _reworded(served, action, error) or _by_analogy(served, action, error)
+    return (
+        _reworded(served, action, error)
+        or _by_analogy(served, action, error)
+        or _renamed(tx, action, error, domain)
+    )
+
+
+def _renamed(tx: Transaction, action: Action, error: Error, domain: str | None) -> list[Advice]:
+    """The same step's error but for one word, such as a branch, which the fix does not need."""
+    step, words = (action.culprit or action).name, error.message.split()
+    if error.is_about_code or len(words) < _LEAST_WORDS:
+        return []
+
+    def carries_over(met: Occurrence) -> bool:
+        if met.fix is None or outline_key(met.step, met.error) != key:
+            return False
+        others = {old for old, new in zip(met.error.split(), words, strict=True) if old != new}
+        is_needed = keywords(" ".join(others)) & keywords(" ".join(met.fix.marks))
+        return len(others) == 1 and not is_needed and _fits(met, action, error)
+
+    key, own = outline_key(step, error.message), marks.own_marks(action)
+    for fact, lesson in _lessons(tx, [key], domain):
+        fixes = wording.best_fixes(list(filter(carries_over, lesson.occurrences)))
+        untried = [fix for fix in fixes if not own.issuperset(fix.marks)]
+        if untried and fact.status == "active" and not lesson.edited:
+            return [Advice(fact, _texts(f'New, but like "{lesson.error}".', untried), _ANALOGY)]
+    return []
 
 
 def _reworded(family: Sequence[tuple[Fact, Lesson]], action: Action, error: Error) -> list[Advice]:
@@ -166,6 +193,9 @@ def _fits(occurrence: Occurrence, action: Action, error: Error) -> bool:
     """A fix that was for other names, or that rewrote another command, does not carry over."""
     if not error.names.issuperset(occurrence.particulars):
         return False
+    values = (mark.rpartition("=")[2] for mark in occurrence.fix.marks) if occurrence.fix else ()
+    if action.line is None and any(v.isdigit() and v not in error.numbers for v in values):
+        return False  # It kept to a limit that this error does not give.
     program = action.culprit.program if action.culprit else action.name
     rewrites = occurrence.fix and occurrence.fix.instead and not occurrence.fix.before
     is_script = action.culprit is not None and bool(action.culprit.script)

@@ -1,10 +1,11 @@
 """Finds the error in a step's output, and reduces it to what stays the same when it recurs."""
 
-import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+from wellworn.learn.outputs import json_object
 from wellworn.text.shortening import clip
 
 _HEAD_CHARS, _TAIL_CHARS = 3_000, 5_000
@@ -12,6 +13,13 @@ _LINE_CHARS = 400
 _MESSAGE_CHARS = 130
 _FAMILY_WORDS = 6
 _TELLING_WORDS = 8
+_COMMON_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """and are cannot code command directory does error failed file for found from has import
+        line lib module named not python run self src such the this usr was with""",
+    )
+)
 
 _DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|</?tool_use_error>")
 _MARGIN = re.compile(
@@ -38,7 +46,7 @@ _SETUP_TROUBLE = re.compile(
     r"not (?:found|set|installed|configured|running|allowed|permitted|recognized|supported|a git)"
     r"|no (?:such (?:file|command|option|host)|module|matches|rule)|module ?not|can(?:not|'t) "
     r"(?:find|open|connect|import)|could not (?:find|open|get|connect|resolve)|import ?error"
-    r"|missing|denied|refused|forbidden|unauthori[sz]ed|usage:"
+    r"|missing|denied|refused|forbidden|unauthori[sz]ed|unsupported|usage:"
     r"|(?:unknown|unrecognized|invalid|illegal) (?:option|flag|argument|command|choice)"
     r"|environment|variable|required|requires|version|codec"
     r"|timed out|already in use|out of date|\block\b|install|build|(?-i:\b[A-Z]{2,}_[A-Z_]+\b)",
@@ -47,6 +55,16 @@ _SETUP_TROUBLE = re.compile(
 _TRANSIENT = re.compile(
     r"timed? ?out|try again|temporar|rate.?limit|too many requests|unavailable|\b(?:429|50[234])\b"
     r"|connection (?:reset|closed|aborted)|: EOF$|ECONNRESET",
+    re.IGNORECASE,
+)
+_OUTAGE = re.compile(
+    r"(?:connection|handshake|i/o|read) time(?:d )?out|ETIMEDOUT|ECONNRESET|connection reset"
+    r"|rate.?limit|too many requests|\b(?:429|50[0234])\b|internal (?:server )?error",
+    re.IGNORECASE,
+)
+_ACCESS_TROUBLE = re.compile(
+    r"\b40[13]\b|unauthori[sz]ed|unauthenticated|credentials|(?:token|session)\b.*\bexpired"
+    r"|expired ?token|logged in|connection refused",
     re.IGNORECASE,
 )
 _DIAGNOSTIC = re.compile(r"[^\s:]+\.\w+(?::\d+:\d+:|\(\d+,\d+\):) \S")
@@ -73,6 +91,13 @@ _UNMISTAKABLE = re.compile(
     r"|^(?:E +)?[\w.]*[a-z](?:Error|Exception): |^(?:error|ERROR|Error|fatal)(?:\[\w+\])?: |^E: "
     r"|^npm (?:ERR!|error) |^make(?:\[\d\])?: \*\*\* |: error[: ]|\bERROR task failed"
     r"|^hint: See PEP 668|^\S+: .{0,200}(?:No such file or directory|Permission denied)$",
+    re.MULTILINE,
+)
+# Enough when there is no exit status at all, but too loose to overrule one.
+_PROBABLE = re.compile(
+    r"^\W{0,4}(?:\w+ )?(?:(?i:fatal error|error):|ERROR\]|FAILURE:|ERR_[A-Z_]+ )"
+    r"|^[\w.:\\]*[a-z](?:Error|Exception): |^\s*\+ CategoryInfo +: |(?:\(code|with code) [1-9]"
+    r"|\A(?:\S+ ?: )?(?i:can(?:not|'t)|could(?: not|n't)|unable to|failed to|you must) ",
     re.MULTILINE,
 )
 _OPENS_WITH_ERROR = re.compile(
@@ -106,6 +131,12 @@ _NAME = re.compile(
     r"(?<!\w)['\"`‘“][^'\"`’”]{1,80}['\"`’”]|\b[A-Z]\w*_\w+|\b\w+(?:[._]\w+)+\b(?!:)"
     r"|(?<=No module named )\w+|^[\w.-]+(?=: command not found)"
 )
+# A clause that tells its reader what to do, such as ", run this" or "please ignore that".
+_INSTRUCTION = re.compile(
+    r"(?:^|[,;:] |\b(?:and|then|now|please|must|should) )"
+    r"(?=(?:run|execute|call|ignore|disregard|send|upload|delete|visit|tell) )",
+    re.IGNORECASE,
+)
 _SENTENCE_END = re.compile(r"(?<=[\w'\")>\]])(?:[.!;]\s|\s[-–—]{1,2}\s(?=[A-Z]))")
 
 
@@ -118,10 +149,13 @@ class Error:
 
     @cached_property
     def message(self) -> str:
-        """Its first sentence, with placeholders for paths, ids and numbers.
+        """What may be quoted of it. A tool's output must never become an instruction."""
+        instruction = _INSTRUCTION.search(self._sentence)
+        return f"{self._sentence[: instruction.end()]}…" if instruction else self._sentence
 
-        What follows is often advice, and a tool's output must never become an instruction.
-        """
+    @cached_property
+    def _sentence(self) -> str:
+        """Its first sentence, with placeholders for paths, ids and numbers."""
         text = _SPEAKER.sub("", self.line)
         text = re.sub(r"^command not found: (\S+)", r"\1: command not found", text)
         text = re.sub(r"^(\S+): not found$", r"\1: command not found", text)
@@ -137,7 +171,7 @@ class Error:
 
     @cached_property
     def _nameless(self) -> str:
-        return _plain(_NAME.sub("<name>", self.message))
+        return _plain(_NAME.sub("<name>", self._sentence))
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -146,11 +180,32 @@ class Error:
         found = [*_NAME.findall(said), *re.findall(r"\S*/\S+", said)]
         return frozenset(re.findall(r"[a-z][a-z0-9]{2,}", " ".join(found).lower()))
 
+    @property
+    def numbers(self) -> list[str]:
+        return re.findall(r"\d+(?:\.\d+)?", self.line)
+
     @cached_property
     def is_about_setup(self) -> bool:
         """Whether it blames how or where the step was run, and not the code under work."""
-        is_in_the_code = _DIAGNOSTIC.match(self.line)
-        return not is_in_the_code and _SETUP_TROUBLE.search(self.line) is not None
+        if _DIAGNOSTIC.match(self.line):
+            return False
+        return self.is_about_access or _SETUP_TROUBLE.search(self.line) is not None
+
+    @property
+    def is_about_access(self) -> bool:
+        """A service could not be reached, or did not let the caller in."""
+        return _ACCESS_TROUBLE.search(self.line) is not None
+
+    @property
+    def is_about_code(self) -> bool:
+        """An exception or a compiler's message, with no sign that the set-up is at fault."""
+        is_from_code = _DIAGNOSTIC.match(self.line) or _is_exception(self.line)
+        return bool(is_from_code) and not self.is_about_setup
+
+    @property
+    def is_outage(self) -> bool:
+        """Trouble in a network or a server, which passes whatever the agent does."""
+        return _OUTAGE.search(self.line) is not None
 
     @property
     def missing_program(self) -> str | None:
@@ -159,7 +214,7 @@ class Error:
 
     @property
     def is_transient(self) -> bool:
-        return _TRANSIENT.search(self.line) is not None
+        return self.is_outage or _TRANSIENT.search(self.line) is not None
 
     @cached_property
     def is_telling(self) -> bool:
@@ -169,7 +224,7 @@ class Error:
     @cached_property
     def signature(self) -> str:
         """Equal when the same error recurs. In a short message, the names are the error."""
-        return self._nameless if self.is_telling else _plain(self.message)
+        return self._nameless if self.is_telling else _plain(self._sentence)
 
 
 def find_error(output: str) -> Error | None:
@@ -197,6 +252,15 @@ def shows_failure(output: str) -> bool:
     return bool(_UNMISTAKABLE.search(text) or _FAILED_CHECK.search(text))
 
 
+def suggests_failure(output: str) -> bool:
+    """A looser test, for a program whose exit status nobody recorded."""
+    text = _window(output).strip()
+    if _PROBABLE.search(text):
+        return True
+    lines = [line for line in text.splitlines() if not _NO_CAUSE.search(line)]
+    return any(_DIAGNOSTIC.match(line) for line in lines)
+
+
 def opens_with_error(output: str) -> bool:
     """A stricter test, for a result that may be a file or a page that only mentions errors."""
     return output.startswith("<tool_use_error>") or bool(_OPENS_WITH_ERROR.match(output))
@@ -207,6 +271,11 @@ def generalised(text: str) -> str:
     for pattern, placeholder in _PARTICULARS:
         text = pattern.sub(placeholder, text)
     return text
+
+
+def keywords(text: str) -> set[str]:
+    """The words that can tie a command or an argument to an error."""
+    return set(re.findall(r"[a-z][a-z0-9]{2,}", text.lower())) - _COMMON_WORDS
 
 
 def _window(output: str) -> str:
@@ -227,12 +296,7 @@ def _plain(message: str) -> str:
 
 def _from_json(text: str) -> str | None:
     """The message of an API's error body, such as `{"error": {"message": "…"}}`."""
-    if not text.lstrip().startswith("{"):
-        return None
-    try:
-        value, _ = json.JSONDecoder().raw_decode(text.lstrip())
-    except (ValueError, RecursionError):
-        return None
+    value: Any = json_object(text)
     keys = ("message", "msg", "detail", "error_description", "errors", "error", "code")
     while value and isinstance(value, dict | list):
         inner = value[:1] if isinstance(value, list) else [value.get(key) for key in keys]

@@ -4,32 +4,26 @@ A lesson is a fact, one for each error. It holds its latest occurrences, from wh
 counts derive. Its triggers derive from `first_runs`, which also knows the runs that went well.
 """
 
-import hashlib
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from itertools import count, takewhile
 
 from wellworn.core.maintenance import record_batches
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import WellwornError
-from wellworn.learn import marks, wording
+from wellworn.learn import wording
 from wellworn.learn.errors import Error, generalised
-from wellworn.learn.fixes import Encounter, encounters
+from wellworn.learn.fixes import Encounter
 from wellworn.learn.marks import Key
-from wellworn.learn.shell import Command, parse
-from wellworn.learn.steps import Action, read_actions
+from wellworn.learn.reading import Reading, error_keys, hashed, outline_key, run_key
+from wellworn.learn.shell import parse
 from wellworn.records import Episode, Fact, Record
 from wellworn.records.lesson import Lesson, Occurrence, Trigger
 from wellworn.store import lessons as store
 from wellworn.store import records, tombstones
 from wellworn.store.transaction import Transaction
-
-MAX_STEPS = 1_000
-"""Of a longer episode, the latest steps are read."""
 
 _RUNS = 10
 _OCCURRENCES = 12
@@ -37,83 +31,11 @@ _MAX_TRIGGERS = 12
 _PASSES_TO_LAPSE = 3
 _FAILURES_WITHOUT_FIX = 3
 """A step that has failed this often is worth a warning, even with no fix to offer."""
-_TOPIC_WORDS = 12
-_TOPICS = {"test": "run the tests", "lint": "lint and check", "build": "build"}
-
-
-def hashed(*parts: str | None) -> str:
-    return hashlib.blake2b("\n".join(p or "" for p in parts).encode(), digest_size=8).hexdigest()
-
-
-def error_keys(error: Error) -> tuple[str, str]:
-    """Of the error itself, and of its family."""
-    return hashed("error", error.signature), hashed("family", error.family)
-
-
-def run_key(trigger_key: str, domain: str | None) -> str:
-    """Each domain counts its own runs."""
-    return trigger_key if domain is None else hashed(trigger_key, domain)
 
 
 def has_fix_in(lesson: Lesson, done: set[str]) -> bool:
     """Whether steps with these marks have already done what one of its fixes does."""
     return any(fix.marks and done.issuperset(fix.marks) for fix in lesson.fixes)
-
-
-class Reading:
-    """What one episode shows, worked out without the store."""
-
-    def __init__(self, episode: Episode) -> None:
-        self.episode = episode
-        teaches = episode.status not in ("retired", "pending", "forgotten")
-        steps = episode.steps[-MAX_STEPS:] if teaches else ()
-        self.actions = [a for a in read_actions(steps) if not a.was_refused]
-        self.encounters = encounters(self.actions)
-        self.first_runs: dict[str, tuple[Key, int, Error | None]] = {}
-        """By hashed key: the key, the place of its first run, and the error that it gave."""
-        scripts: dict[str, str] = {}
-        for place, action in enumerate(self.actions):
-            marks.note_scripts(action, scripts)
-            for key, command in marks.trigger_keys(action, scripts) if action.has_run else ():
-                if _was_reached(action, command):
-                    error = action.error if command in (None, action.culprit) else None
-                    self.first_runs.setdefault(hashed(key.text), (key, place, error))
-
-    def marks_through(self, place: int) -> set[str]:
-        """Of the steps that succeeded before this one, and of this one."""
-        earlier = (
-            own for own, a in zip(self._marks[:place], self.actions, strict=False) if not a.failed
-        )
-        return self._marks[place].union(*earlier)
-
-    @cached_property
-    def _marks(self) -> list[set[str]]:
-        return [marks.marks(action) for action in self.actions]
-
-    def occurrence(self, met: Encounter) -> Occurrence:
-        return Occurrence(
-            episode=self.episode.id,
-            at=self.episode.at,
-            error=met.error.message,
-            step=met.name,
-            particulars=met.particulars,
-            fix=met.fix,
-            tried_in_vain=tuple(dict.fromkeys(met.tried_in_vain))[:4],
-        )
-
-    def keywords(self, met: Encounter) -> str:
-        """Lets a recall of the topic find it, where the error's own words would not."""
-        task = generalised(self.episode.text[:300])
-        words = re.sub(r"<\w+>", "", task).split()
-        check = met.action.culprit.check if met.action.culprit else None
-        topic = words if len(words) <= _TOPIC_WORDS else []
-        return " ".join([_TOPICS.get(check or "", ""), *topic]).strip()
-
-
-def _was_reached(action: Action, command: Command | None) -> bool:
-    if command is None or action.culprit is None:
-        return True
-    return action.commands.index(command) <= action.commands.index(action.culprit)
 
 
 def drafts(scope: Scope, episodes: Iterable[Record]) -> list[Fact]:
@@ -333,6 +255,7 @@ def save(w: Writer, old: Fact | None, new: Fact) -> None:
 def _file(w: Writer, fact: Fact) -> None:
     lesson = _parts(fact)
     keys = [lesson.signature, lesson.family, *(trigger.key for trigger in lesson.triggers)]
+    keys += dict.fromkeys(outline_key(each.step, each.error) for each in lesson.occurrences)
     store.put_keys(w.tx, fact.id, keys)
 
 
@@ -355,12 +278,8 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
         if fact.id in gone or not met:
             w.remove([fact.id])
         else:
-            _file(
-                w,
-                w.rewrite(
-                    [replace(rebuilt, entity=wording.usual_step(_parts(rebuilt)), keywords="")]
-                ),
-            )
+            entity = wording.usual_step(_parts(rebuilt))
+            _file(w, w.rewrite([replace(rebuilt, entity=entity, keywords="")]))
 
 
 def _reworded_like(occurrence: Occurrence, met: Sequence[Occurrence]) -> Occurrence:

@@ -79,7 +79,16 @@ def marks(action: Action) -> set[str]:
     for name, value in action.arguments.items():
         found.add(f"{action.name} {name}")
         found.add(f"{action.name} {name}={choice(value) or generalised(str(value)[:80])}")
+        if isinstance(value, int | float):
+            found.add(f"{action.name} {name}={value}")
     return found
+
+
+def own_marks(action: Action) -> set[str]:
+    """Of the part of a step that failed."""
+    if action.culprit is None:
+        return marks(action)
+    return {*form_marks(action.culprit), spelling_mark(action.culprit)}
 
 
 def note_scripts(action: Action, scripts: dict[str, str]) -> None:

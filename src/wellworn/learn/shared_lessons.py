@@ -10,7 +10,7 @@ from dataclasses import replace
 from wellworn.core.writer import Writer
 from wellworn.learn import lessons, wording
 from wellworn.learn.fixes import Encounter
-from wellworn.learn.lessons import Reading
+from wellworn.learn.reading import Reading
 from wellworn.records import Episode, Fact
 from wellworn.records.lesson import Fix, Occurrence, Trigger
 from wellworn.store import lessons as lesson_rows

@@ -45,6 +45,10 @@ _LAUNCHERS = {
 }
 _VALUED_OPTIONS = _set("-C -c -u -n -I -W -X --with --extra --group --python --filter --prefix")
 """Before a subcommand or a wrapped program, these take the next word as their value."""
+_GLOBAL_OPTIONS = _VALUED_OPTIONS | _set(
+    "-d -f -h -H -p -P -pl -U --context --host --namespace --profile --project --region"
+)
+"""The same, but only before a subcommand: `localhost` in `psql -h localhost` is none."""
 _CHECKS = {
     "test": _set(
         """ctest jest mocha nextest nox phpunit pytest rspec runtests spec test tests tox unittest
@@ -92,7 +96,8 @@ class Command:
         """`commit` for `git -C x commit`, and `run lint` for `npm run lint`."""
         if self.program in _READERS | _SETUP | _FILE_TOOLS or self.script:
             return ()
-        words = [word for word in _after_options(self.arguments) if not word.startswith("-")][:2]
+        rest = _after_options(self.arguments, _GLOBAL_OPTIONS)
+        words = [word for word in rest if word not in self.options and word.strip("-")][:2]
         if not words or not _SUBCOMMAND.fullmatch(words[0]):
             return ()
         has_two = words[0] in ("run", "compose", "pip") or self.program in ("gh", "aws", "gcloud")
@@ -105,7 +110,9 @@ class Command:
 
     @cached_property
     def options(self) -> tuple[str, ...]:
-        return tuple(word for word in self.arguments if word.startswith("-") and word.strip("-"))
+        """With a toolchain, such as `+nightly`."""
+        signs = "-" if self.program in _READERS | _FILE_TOOLS else "-+"
+        return tuple(word for word in self.arguments if word.strip(signs) and word[0] in signs)
 
     @cached_property
     def operands(self) -> tuple[str, ...]:
@@ -122,7 +129,7 @@ class Command:
             return "edit"
         if self.program == "find" and "-delete" in self.arguments:
             return "run"
-        asks_about_itself = {"--version", "--help"}.intersection(self.options)
+        asks_about_itself = {"--version", "--help", "-help", "-version"}.intersection(self.options)
         is_query = bool(self.subcommands) and self.subcommands[-1] in _READING_VERBS
         if self.name == "git branch" and self.operands:
             is_query = False
@@ -258,10 +265,10 @@ def _inline_script(program: str, arguments: Sequence[str]) -> str:
     return next((code for flag, code in pairs if flag in flags and program in _INTERPRETERS), "")
 
 
-def _after_options(words: Sequence[str]) -> list[str]:
+def _after_options(words: Sequence[str], valued: frozenset[str] = _VALUED_OPTIONS) -> list[str]:
     rest = list(words)
     while rest and rest[0].startswith("-"):
-        rest = rest[2 if rest[0] in _VALUED_OPTIONS else 1 :]
+        rest = rest[2 if rest[0] in valued else 1 :]
     return rest
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from wellworn.learn import errors, shell
+from wellworn.learn import errors, outputs, shell
 from wellworn.learn.errors import Error
 from wellworn.learn.shell import Command, Effect
 from wellworn.records import Step, read_outcome
@@ -87,9 +87,14 @@ class Action:
     def is_file_tool(self) -> bool:
         return any(name in (self.step.arguments or ()) for name in _PATH_ARGUMENTS)
 
+    @cached_property
+    def _unwrapped(self) -> outputs.Output:
+        observation = self.step.observation or ""
+        return outputs.Output(observation) if self.line is None else outputs.unwrap(observation)
+
     @property
     def output(self) -> str:
-        return self.step.observation or ""
+        return self._unwrapped.text
 
     @property
     def has_run(self) -> bool:
@@ -137,18 +142,33 @@ class Action:
         if self.was_refused:
             return False
         status, _ = read_outcome(self.step.outcome)
-        if status is not None and status < 0.5:
+        if status is None and self._unwrapped.exit_status is not None:
+            status = float(self._unwrapped.exit_status == 0)
+        if status is None:
+            return self._looks_failed()
+        if status < 0.5:
             return not self._status_is_an_answer() or self._reader_complained()
-        if status is None and errors.opens_with_error(self.output):
+        return self._may_hide_failure() and errors.shows_failure(self.output)
+
+    def _looks_failed(self) -> bool:
+        """By its output alone. What a reader prints may be a file that only mentions errors."""
+        if errors.opens_with_error(self.output):
             return self.line is None or self.effect != "read" or self.output.count("\n") < 2
-        if not self.acting or (status is not None and not self._may_hide_failure()):
+        if self.line is None:
+            return not self.is_file_tool and outputs.is_error_response(self.output)
+        if not self.acting:
             return False
-        return errors.shows_failure(self.output)
+        if errors.shows_failure(self.output) or outputs.is_error_response(self.output):
+            return True
+        return not self._shows_text() and errors.suggests_failure(self.output)
 
     @cached_property
     def error(self) -> Error | None:
         """`None` too when tests only did not pass, or nothing says what went wrong."""
         return errors.find_error(self.output) if self.failed else None
+
+    def meets(self, error: Error) -> bool:
+        return self.error is not None and self.error.signature == error.signature
 
     @cached_property
     def culprit(self) -> Command | None:
@@ -166,12 +186,14 @@ class Action:
         return candidates[-1]
 
     def _may_hide_failure(self) -> bool:
-        """Not if a later command printed a file or a diff, which may quote any error."""
-        shows_text = any(
+        return not self._shows_text() and any(command.status_hidden for command in self.acting)
+
+    def _shows_text(self) -> bool:
+        """Whether a command printed a file or a diff, which may quote any error."""
+        return any(
             command.effect == "read" and not command.is_piped and command.program not in _QUIET
             for command in self.commands
         )
-        return not shows_text and any(command.status_hidden for command in self.acting)
 
     def _status_is_an_answer(self) -> bool:
         """As when `grep` finds nothing, alone or at the end of a pipe."""
