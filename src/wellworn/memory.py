@@ -118,12 +118,16 @@ class Memory:
         key: str | None = None,
         domain: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        replaces: str | None = None,
     ) -> Receipt:
-        """Stores a message or a list of them. A session's resent list adds only its new turns."""
+        """Stores a message or a list of them. A session's resent list adds only its new turns.
+
+        `replaces` is the id of a message or a fact that this one supersedes.
+        """
         from wellworn.intake import messages
 
         defaults = messages.Defaults(Labels(at, session, key, domain, metadata), speaker, role)
-        return messages.remember(self._scope, content, defaults)
+        return messages.remember(self._scope, content, defaults, replaces)
 
     def ingest(
         self,
@@ -159,8 +163,12 @@ class Memory:
         key: str | None = None,
         domain: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        replaces: str | None = None,
     ) -> Receipt:
-        """States a fact. With an `attribute`, a later different `value` supersedes it."""
+        """States a fact. With an `attribute`, a later different `value` supersedes it.
+
+        `replaces` is the id of a message or a fact that this one supersedes.
+        """
         from wellworn.facts import intake as facts
 
         labels = Labels(at, session, key, domain, metadata)
@@ -172,6 +180,7 @@ class Memory:
             value=value,
             type=type,
             labels=labels,
+            replaces=replaces,
         )
 
     def record(

@@ -33,6 +33,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 At = Annotated[str | None, typer.Option(help="When it happened, as an ISO date or time.")]
 Session = Annotated[str | None, typer.Option(help="The conversation or run.")]
+Replaces = Annotated[
+    str | None, typer.Option(help="The id of a message or a fact that this one supersedes.")
+]
 Key = Annotated[str | None, typer.Option(help="Your own name for the record; unique in the scope.")]
 Domain = Annotated[str | None, typer.Option(help="The area of work.")]
 Metadata = Annotated[str | None, typer.Option(help="A JSON object to store with it.")]

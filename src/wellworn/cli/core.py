@@ -13,6 +13,7 @@ from wellworn.cli.common import (
     Metadata,
     NoBudget,
     Now,
+    Replaces,
     Session,
     Where,
     labels,
@@ -42,10 +43,13 @@ def remember(
     key: Key = None,
     domain: Domain = None,
     metadata: Metadata = None,
+    replaces: Replaces = None,
 ) -> None:
     """Store a message or a note."""
     given = labels(at, session, key, domain, metadata)
-    receipt = cli.memory.remember(text_or_stdin(text), speaker=speaker, role=role, **given)
+    receipt = cli.memory.remember(
+        text_or_stdin(text), speaker=speaker, role=role, replaces=replaces, **given
+    )
     cli.show(receipt, display.receipt(receipt))
 
 

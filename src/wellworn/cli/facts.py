@@ -11,6 +11,7 @@ from wellworn.cli.common import (
     Invocation,
     Key,
     Metadata,
+    Replaces,
     Session,
     labels,
     note,
@@ -40,6 +41,7 @@ def add_fact(
     key: Key = None,
     domain: Domain = None,
     metadata: Metadata = None,
+    replaces: Replaces = None,
 ) -> None:
     """State a fact about an entity."""
     receipt = cli.memory.add_fact(
@@ -48,6 +50,7 @@ def add_fact(
         attribute=attribute,
         value=value,
         type=type_,
+        replaces=replaces,
         **labels(at, session, key, domain, metadata),
     )
     cli.show(receipt, display.receipt(receipt))

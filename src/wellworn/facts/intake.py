@@ -10,7 +10,7 @@ from wellworn.core.labels import Labels, clean_text
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
-from wellworn.facts import endings, timeline
+from wellworn.facts import endings, supersession, timeline
 from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.extractor.patterns import patterns_with
 from wellworn.facts.extractor.reader import read_claims
@@ -88,6 +88,7 @@ def add_fact(
     value: str | float | None = None,
     type: str | None = None,
     labels: Labels,
+    replaces: str | None = None,
 ) -> Receipt:
     cleaned = clean_text(checked_text(text, "The fact", MAX_FACT_CHARS), "The fact").strip()
     if not text.strip():
@@ -108,8 +109,15 @@ def add_fact(
     if not cleaned:
         return Receipt.of([Entry("skipped", reason="it is only a recalled context")])
     with scope.write(prepare=drafts(scope, [claim])) as w:
+        old = None if replaces is None else supersession.replaceable(w.tx, replaces)
         entry = _state(w, claim, is_dated=labels.at is not None)
-        return Receipt.of([entry if claim.key else _revived(w, entry)])
+        entry = entry if claim.key else _revived(w, entry)
+        if entry.id:
+            is_news = entry.status != "unchanged" or (labels.at is None and not claim.key)
+            supersession.follow(w, [entry.id], restated=[entry.id] * is_news)
+        if old:
+            supersession.declare(w, old, entry.id)
+        return Receipt.of([entry])
 
 
 def _revived(w: Writer, entry: Entry) -> Entry:

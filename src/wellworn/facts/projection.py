@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import cast
 
 from wellworn.core.writer import Writer
-from wellworn.facts import checkpoints, graph, timeline
+from wellworn.facts import checkpoints, graph, supersession, timeline
 from wellworn.facts.checkpoints import Checkpoint
 from wellworn.facts.claim import Assertion, Claim
 from wellworn.facts.extractor.patterns import cues
@@ -53,6 +53,7 @@ def project(
     if not assertions:
         _mark_outdated(w, fact_id, {})
         w.remove([fact_id])
+        supersession.withdraw(w, [fact_id])
         return None
     versions = timeline.derive(assertions, w.settings.clear_confidence)
 
@@ -202,10 +203,4 @@ def _mark_outdated(
     kinds = lookups.kinds(w.tx, sources)
     messages = {id_: since for id_, since in sources.items() if kinds.get(id_) == "message"}
     stored.change_outdated_by(w.tx, fact_id, before, messages)
-    changed = messages.keys() ^ before.keys()
-    still_outdated = stored.outdated(w.tx, changed)
-    for message in records.by_id(w.tx, changed).values():
-        if message.status == "active" and message.id in still_outdated:
-            w.amend(replace(message, status="outdated"))
-        elif message.status == "outdated" and message.id not in still_outdated:
-            w.amend(replace(message, status="active"))
+    supersession.settle(w, messages.keys() ^ before.keys())

@@ -7,13 +7,13 @@ from wellworn.agents import experience
 from wellworn.core import duplicates, jobs
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
-from wellworn.facts import graph
+from wellworn.facts import graph, supersession
 from wellworn.facts import intake as facts
 from wellworn.facts.claim import Claim
 from wellworn.intake import credit
 from wellworn.learn import lessons
 from wellworn.learn.skills import intake as skills
-from wellworn.records import Episode, Record, StoredMessage
+from wellworn.records import Episode, Fact, Record, StoredMessage
 from wellworn.results import Entry
 from wellworn.store import records
 
@@ -45,6 +45,7 @@ def follow(
 
     `claims` are those of the new messages, which were read before the write began.
     """
+    stated = [each for each in written if isinstance(each.record, StoredMessage | Fact)]
     written = [each for each in written if isinstance(each.record, StoredMessage | Episode)]
     latest = {each.record.id: each.record for each in written}
     changed = [each for each in written if each.previous]
@@ -58,6 +59,9 @@ def follow(
     derived = facts.assert_claims(w, [claim for claim in claims if claim.source not in stale])
     if again := [m for id_ in stale if isinstance(m := latest[id_], StoredMessage)]:
         derived += facts.assert_claims(w, facts.extract(scope, again))
+    reworded = [e.record.id for e in stated if e.previous and e.previous.text != e.record.text]
+    confirmed = [entry.id for entry in derived if entry.id and entry.status != "unchanged"]
+    supersession.follow(w, [each.record.id for each in stated], restated=reworded + confirmed)
     if episodes := [record for record in unread if isinstance(record, Episode)]:
         lessons.learn(w, episodes)
     _follow_episodes(w, written)

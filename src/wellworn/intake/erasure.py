@@ -13,6 +13,7 @@ from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, StoreError
 from wellworn.facts import intake as facts
+from wellworn.facts import supersession
 from wellworn.facts.rows import from_row
 from wellworn.intake import agent_erasure, credit
 from wellworn.intake.entity_erasure import Footprint
@@ -92,6 +93,7 @@ def erase_records(w: Writer, ids: Collection[str]) -> None:
         skills.withdraw(w, ids)
         experience.withdraw(w, ids)
         w.remove(ids)
+        supersession.withdraw(w, ids)
         # A message's sources are duplicates merged into it. It was not derived from them.
         ids = [r.id for r in records.derived_from(w.tx, ids) if r.kind != "message"]
 

@@ -16,6 +16,7 @@ from wellworn.core.scope import Scope
 from wellworn.core.writer import IDENTITY_BYTES
 from wellworn.errors import InvalidInput
 from wellworn.facts import intake as facts
+from wellworn.facts import supersession
 from wellworn.formats.chat import to_message, usual_role
 from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.turns import match_turns
@@ -42,7 +43,9 @@ class Defaults:
     role: str = "user"
 
 
-def remember(scope: Scope, content: Content, defaults: Defaults) -> Receipt:
+def remember(
+    scope: Scope, content: Content, defaults: Defaults, replaces: str | None = None
+) -> Receipt:
     """Checks every input before it stores any."""
     is_single = isinstance(content, str | Message | Mapping) or hasattr(content, "model_dump")
     if not is_single and (isinstance(content, bytes) or not isinstance(content, Iterable)):
@@ -52,7 +55,9 @@ def remember(scope: Scope, content: Content, defaults: Defaults) -> Receipt:
         )
     given: Any = [content] if is_single else content
     turns = checked_list(given, "content", "Remember it in batches, or `ingest` a file.")
-    run = MessageRun(scope, defaults)
+    if replaces is not None and len(turns) != 1:
+        raise InvalidInput(f"replaces goes with one message, not {len(turns)}. Nothing was stored.")
+    run = MessageRun(scope, defaults, replaces=replaces)
     inputs = [run.draft(turn, None if is_single else place) for place, turn in enumerate(turns)]
     return run.store(inputs, resent=not is_single)
 
@@ -60,7 +65,15 @@ def remember(scope: Scope, content: Content, defaults: Defaults) -> Receipt:
 class MessageRun:
     """One call's or one import's messages. It counts equal ones, to tell repeats from reruns."""
 
-    def __init__(self, scope: Scope, defaults: Defaults, *, imported: bool = False) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        defaults: Defaults,
+        *,
+        imported: bool = False,
+        replaces: str | None = None,
+    ) -> None:
+        self._replaces = replaces
         self._scope, self._defaults, self._imported = scope, defaults, imported
         self.zone: tzinfo = scope.settings.zone
         self._seen: Counter[bytes] = Counter()
@@ -136,15 +149,18 @@ class MessageRun:
             todo = self._unsettled(tx, inputs, resent)
             revision = tx.revision
         fresh = [draft.record for draft in todo if isinstance(draft, Draft)]
-        if not fresh:
+        if not fresh and self._replaces is None:
             return Receipt.of(entry for entry in todo if isinstance(entry, Entry))
         claims = facts.extract(self._scope, fresh)
         with self._scope.write(prepare=[*fresh, *facts.drafts(self._scope, claims)]) as w:
+            old = None if self._replaces is None else supersession.replaceable(w.tx, self._replaces)
             if resent and w.tx.revision > revision + 1:  # Another writer came between.
                 todo = self._unsettled(w.tx, inputs, resent)
             results = [admit(w, d) if isinstance(d, Draft) else Admitted(d) for d in todo]
             written = [Written(r.record, r.previous) for r in results if r.record]
             derived, pending = follow(self._scope, w, written, claims)
+            if old:
+                supersession.declare(w, old, results[0].entry.id)
             schedule.note_write(w, episodes=0)
         return Receipt.of((result.entry for result in results), derived, pending)
 

@@ -10,6 +10,7 @@ from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.facts import intake as facts
+from wellworn.facts import supersession
 from wellworn.facts.claim import Claim
 from wellworn.intake.aftermath import Written, follow
 from wellworn.learn import lessons
@@ -68,6 +69,8 @@ def update(scope: Scope, record_id: str, change: Update) -> Record:
         flagged = replace(record, status=change.status or record.status, pinned=pinned)
         if flagged != record:
             w.amend(flagged)
+        if (before.status, change.status) == ("outdated", "active"):
+            supersession.undo(w, flagged)
         follow(scope, w, [Written(flagged, before, _says_the_same(wanted, before))])
         return _own_record(w.tx, record_id)
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from wellworn.errors import WellwornError
 from wellworn.records import Step
 from wellworn.results import Context, Receipt
+from wellworn.text import markers
+from wellworn.text.shortening import clip
 
 if TYPE_CHECKING:
     from wellworn.memory import Memory
@@ -19,10 +21,12 @@ def function_tools(
     domain: str | None = None,
     budget: int = 1500,
     advise: bool = False,
+    remember: bool = False,
 ) -> list[Callable[..., str]]:
     """`recall` and `record`, bound to one handle and these labels. The model can change neither.
 
-    With `advise=True` there is a third tool, `advise`, for single steps.
+    With `advise=True` there is a third tool, `advise`, for single steps. With `remember=True`
+    there is one to keep and replace statements, and `recall` lists the ids that it needs.
     A refusal comes back as the tool's result, so that the model can correct its call.
     """
 
@@ -36,7 +40,7 @@ def function_tools(
             found = memory.recall(query, budget=budget, agent=agent, session=session, domain=domain)
         except WellwornError as error:
             return f"Nothing was recalled. {error}"
-        return describe_context(found)
+        return describe_with_ids(found) if remember else describe_context(found)
 
     def record(
         task: str,
@@ -84,8 +88,23 @@ def function_tools(
             return f"No advice was looked up. {refusal}"
         return describe_advice(found)
 
-    advice.__name__ = "advise"  # The argument has that name here.
-    return [recall, record, advice] if advise else [recall, record]
+    def keep(text: str, replaces: str | None = None) -> str:
+        """Keep something that was said or decided, and that will matter in a later session.
+
+        Args:
+            text: The words to keep, complete in themselves.
+            replaces: The id of a record that this makes untrue, as recall listed it.
+        """
+        try:
+            receipt = memory.remember(
+                text, session=session, domain=domain, replaces=replaces or None
+            )
+        except WellwornError as error:
+            return f"Nothing was remembered. {error}"
+        return describe_receipt(receipt)
+
+    advice.__name__, keep.__name__ = "advise", "remember"  # Arguments have those names here.
+    return [recall, record, *([advice] if advise else []), *([keep] if remember else [])]
 
 
 def asked_step(action: str, error: str | None, arguments: Mapping[str, Any] | None = None) -> Step:
@@ -108,6 +127,18 @@ def describe_context(context: Context) -> str:
     if context.items:
         return f"{context.text}\nContext id: {context.id}"
     return "Nothing fits the budget." if context.truncated else "Nothing relevant is remembered."
+
+
+def describe_with_ids(context: Context, personal_scope: str | None = None) -> str:
+    """The context, then the id and the opening of each of its records."""
+    if not context.items:
+        return describe_context(context)
+    lines = (
+        f"{record.id}{' (personal)' if record.scope == personal_scope else ''}: "
+        + markers.neutralise(clip(record.text, 80))
+        for record in (item.record for item in context.items)
+    )
+    return "\n".join([describe_context(context), markers.wrap("\n".join(lines))])
 
 
 def describe_receipt(receipt: Receipt) -> str:

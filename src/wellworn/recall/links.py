@@ -4,12 +4,13 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
+from wellworn.base.times import to_micros
 from wellworn.facts import graph
 from wellworn.recall.finder import Finder
 from wellworn.recall.hits import Hit, best_first
 from wellworn.recall.standing import add_standing, is_servable
 from wellworn.records import Fact
-from wellworn.store import facts
+from wellworn.store import replacements
 
 _OUTDATED = 1.0
 _TIE_BREAK = 0.01
@@ -62,9 +63,9 @@ class Findings:
         marked = {id_: hit for id_, hit in self._hits.items() if hit.record.status == "outdated"}
         as_of, superseded = self._request.as_of, {}
         for id_, (fact, since) in (
-            facts.outdated(self._finder.tx, marked) if marked else {}
+            replacements.marks(self._finder.tx, marked) if marked else {}
         ).items():
-            if as_of and as_of < since:
+            if as_of and to_micros(as_of) < since:
                 marked[id_].record = replace(marked[id_].record, status="active")
             else:
                 superseded[marked[id_]] = fact

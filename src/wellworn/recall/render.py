@@ -139,6 +139,8 @@ def _fact(fact: Fact) -> str:
     if fact.lesson:
         return neutralise(f"- {wording.served_text(fact)}")
     remarks = [f"as of {fact.at.date()}"]
+    if fact.status == "outdated":
+        remarks.append("outdated")
     if fact.support > 1:
         remarks.append(f"{fact.support} sources")
     if fact.conflicts:

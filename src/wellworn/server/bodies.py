@@ -17,6 +17,9 @@ Outcome: TypeAlias = (
 )
 Batch: TypeAlias = Annotated[list[str | Data], Field(max_length=MAX_BATCH)]
 Time: TypeAlias = Annotated[str | None, Field(description="An ISO date or time.")]
+Replaces: TypeAlias = Annotated[
+    str | None, Field(description="The id of a message or a fact that this one supersedes.")
+]
 
 
 class Body(BaseModel):
@@ -39,6 +42,7 @@ class Remember(Labelled):
     content: str | Data | Batch
     speaker: str | None = None
     role: str = "user"
+    replaces: Replaces = None
 
 
 class AddFact(Labelled):
@@ -47,6 +51,7 @@ class AddFact(Labelled):
     attribute: str | None = None
     value: str | None = None
     type: str | None = None
+    replaces: Replaces = None
 
 
 class Experience(Labelled):

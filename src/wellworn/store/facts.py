@@ -198,15 +198,6 @@ def refile(tx: Transaction, fact: str, topic: str, entity: str | None = None) ->
     )
 
 
-def outdated(tx: Transaction, ids: Collection[str]) -> dict[str, tuple[str, datetime]]:
-    """For each of these messages that is outdated: the first fact to supersede it, and when."""
-    rows = tx.rows(
-        "SELECT record, fact, since FROM outdated WHERE scope = :scope AND record IN :ids", ids=ids
-    )
-    latest_first = sorted(rows, key=lambda row: (row[2], row[1]), reverse=True)
-    return {message: (fact, from_micros(since)) for message, fact, since in latest_first}
-
-
 def outdated_by(
     tx: Transaction, fact: str, among: Collection[str] | None = None
 ) -> dict[str, datetime]:

@@ -16,12 +16,11 @@ from wellworn.integrations.tools import (
     describe_advice,
     describe_context,
     describe_receipt,
+    describe_with_ids,
 )
 from wellworn.memory import Memory
 from wellworn.records import Kind
 from wellworn.results import Erasure
-from wellworn.text import markers
-from wellworn.text.shortening import clip
 
 with needs_extra("mcp"):
     from mcp.server.mcpserver import Context, MCPServer
@@ -48,6 +47,9 @@ _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(destructive_hint=False, open_world_hint=False)
 _DESTROYS = ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_world_hint=False)
 
+Replaces: TypeAlias = Annotated[
+    str | None, Field(description="The id of a record that this makes untrue. recall lists ids.")
+]
 Personal = Annotated[
     bool, Field(description="Use the user's personal memory, which every project reads.")
 ]
@@ -165,21 +167,14 @@ class _Tools:
         kinds: Annotated[list[Kind] | None, Field(description="Only these kinds.")] = None,
         capability: Capability = None,
         as_of: Annotated[str | None, Field(description="An ISO date: what held then.")] = None,
-        ids: Annotated[bool, Field(description="Also list each record's id, for erase.")] = False,
+        ids: Annotated[bool, Field(description="List ids too, for replaces or erase.")] = False,
     ) -> str:
         """Look up what was said, what is true and what worked before. Call it before a task."""
         memory = self.resolve(request, False)
         found = memory.recall(
             query, budget=budget, kinds=kinds or None, capability=capability, as_of=as_of
         )
-        if not (ids and found.items):
-            return describe_context(found)
-        lines = (
-            f"{record.id}{' (personal)' if record.scope == self.personal_scope else ''}: "
-            + markers.neutralise(clip(record.text, 80))
-            for record in (item.record for item in found.items)
-        )
-        return "\n".join([describe_context(found), markers.wrap("\n".join(lines))])
+        return describe_with_ids(found, self.personal_scope) if ids else describe_context(found)
 
     def advise(
         self,
@@ -217,10 +212,14 @@ class _Tools:
             Literal["user", "assistant"], Field(description="assistant if it is your own finding.")
         ] = "user",
         personal: Personal = False,
+        replaces: Replaces = None,
     ) -> str:
         """Keep something that was said or decided, and that will matter in a later session."""
         with self._writing(request, personal) as memory:
-            return describe_receipt(memory.remember(content, speaker=speaker, role=role))
+            receipt = memory.remember(
+                content, speaker=speaker, role=role, replaces=replaces or None
+            )
+            return describe_receipt(receipt)
 
     def add_fact(
         self,
@@ -232,10 +231,13 @@ class _Tools:
         ] = None,
         value: Annotated[str | None, Field(description="The attribute's value.")] = None,
         personal: Personal = False,
+        replaces: Replaces = None,
     ) -> str:
         """State a fact. A new value for the same entity and attribute supersedes the old one."""
         with self._writing(request, personal) as memory:
-            receipt = memory.add_fact(text, entity=entity, attribute=attribute, value=value)
+            receipt = memory.add_fact(
+                text, entity=entity, attribute=attribute, value=value, replaces=replaces or None
+            )
             return describe_receipt(receipt)
 
     def record(

@@ -1,0 +1,90 @@
+"""Marks a message or a fact as outdated once a later one replaces it, and frees it again."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from wellworn.base.limits import checked_name
+from wellworn.base.times import to_micros
+from wellworn.core.writer import Writer
+from wellworn.errors import InvalidInput, NotFound
+from wellworn.records import SERVED_STATUSES, Fact, Record
+from wellworn.store import records, replacements
+from wellworn.store.replacements import Link
+from wellworn.store.transaction import Transaction
+
+
+def replaceable(tx: Transaction, record_id: object) -> Record:
+    """The record that a caller's `replaces` names."""
+    record = records.get(tx, checked_name(record_id, "replaces"))
+    if record is None or record.status == "forgotten":
+        raise NotFound(
+            f"This scope has no record {record_id!r} to replace, so nothing was stored. "
+            "A shared record is replaced in its own scope."
+        )
+    if record.kind not in ("message", "fact"):
+        raise InvalidInput(
+            f"Only a message or a fact can be replaced, and {record.id} is of kind "
+            f"{record.kind!r}. Nothing was stored. Correct or retire it with `update`."
+        )
+    return record
+
+
+def declare(w: Writer, old: Record, new_id: str | None) -> None:
+    """Has one record replace another on the caller's word, whatever their wording and dates."""
+    new = records.get(w.tx, new_id) if new_id else None
+    if new is None or new.id == old.id:  # The same key or attribute gave it a new version.
+        return
+    if new.status == "outdated":  # An earlier statement has come back.
+        undo(w, new)
+    ids = [each.id for each in _with_echoes(w.tx, old) if new.id not in (each.id, *each.sources)]
+    replacements.add(w.tx, (Link(id_, "given", new.id, to_micros(new.at)) for id_ in ids))
+    settle(w, ids)
+
+
+def undo(w: Writer, record: Record) -> None:
+    """Nothing that has been said so far will mark this record again."""
+    marks = replacements.marks(w.tx, [each.id for each in _with_echoes(w.tx, record)])
+    if record.id not in marks:
+        return
+    successor, now = marks[record.id][0], replacements.latest_time(w.tx)
+    ids = [id_ for id_, mark in marks.items() if mark[0] == successor]
+    replacements.delete(w.tx, replacements.of(w.tx, ids))
+    replacements.add(w.tx, (Link(id_, "undone", successor, now) for id_ in ids))
+    settle(w, ids)
+
+
+def follow(w: Writer, changed: Collection[str], restated: Collection[str] = ()) -> None:
+    """Brings the marks into line with records that were written, retired or restored.
+
+    Those that are `restated` say something anew, so what replaced them no longer does.
+    """
+    lapsed = [link for link in replacements.of(w.tx, restated) if link.origin != "undone"]
+    replacements.delete(w.tx, lapsed)
+    settle(w, {*changed, *(link.record for link in (*lapsed, *replacements.to(w.tx, changed)))})
+
+
+def withdraw(w: Writer, ids: Collection[str]) -> None:
+    """Frees what these records replaced. They have just been removed."""
+    links = replacements.to(w.tx, ids)
+    replacements.delete(w.tx, links)
+    replacements.add(w.tx, (k._replace(successor="") for k in links if k.origin == "undone"))
+    settle(w, {link.record for link in links})
+
+
+def settle(w: Writer, ids: Collection[str]) -> None:
+    """Gives each record in service the status that its marks call for."""
+    if not ids:
+        return
+    marks = replacements.marks(w.tx, ids)
+    for record in records.by_id(w.tx, ids).values():
+        if record.status in SERVED_STATUSES and (record.id in marks) == (record.status == "active"):
+            w.amend(replace(record, status="outdated" if record.id in marks else "active"))
+
+
+def _with_echoes(tx: Transaction, record: Record) -> list[Record]:
+    """The record and those that say the same: a fact's messages, or a message's facts."""
+    if isinstance(record, Fact):
+        sources = records.by_id(tx, record.sources).values()
+        return [record, *(source for source in sources if source.kind == "message")]
+    drawn = records.derived_from(tx, [record.id])
+    return [record, *(f for f in drawn if isinstance(f, Fact) and f.sources[-1:] == (record.id,))]
