@@ -20,7 +20,6 @@ def facts_from(text, settings=None, **labels):
         ("I'm allergic to sesame", "Ana", "sesame"),
         ("I have a dog named Pixel", "Ana", "Pixel"),
         ("Marek lives in Gdańsk", "Marek", "Gdańsk"),
-        ("Always answer in French", "Ana", "French"),
     ],
 )
 def test_a_plain_statement_gives_a_fact(text, entity, word):
@@ -98,8 +97,6 @@ def test_recall_follows_the_graph_and_erasure_does_too(memory):
         ("I have a dog", "my dog died", True),
         ("I have a dog", "My dog died in the game", False),
         ("I have a dog", "My sister's dog died", False),
-        ("Always answer in French", "stop answering in French", True),
-        ("Always answer in French", "Stop replying in German", False),
     ],
 )
 def test_a_plain_ending_ends_its_own_fact_only(memory, held, said, ends):

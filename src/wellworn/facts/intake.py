@@ -7,6 +7,7 @@ from typing import cast
 from wellworn.base.limits import checked_name, checked_text
 from wellworn.core.admission import REMOVED, key_holder
 from wellworn.core.labels import Labels, clean_text
+from wellworn.core.maintenance import record_batches
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
@@ -17,11 +18,13 @@ from wellworn.facts.extractor.reader import read_claims
 from wellworn.facts.ledger import Ledger
 from wellworn.facts.projection import draft
 from wellworn.facts.rows import digest, from_row
+from wellworn.facts.rules import book as rules
 from wellworn.facts.wording import text_key
 from wellworn.records import Fact, Record, StoredMessage
 from wellworn.results import Entry, Receipt
 from wellworn.store import facts as stored
 from wellworn.store import records, tombstones
+from wellworn.store import rules as stored_rules
 from wellworn.store.facts import AssertionRow
 from wellworn.text.entities import entity_key
 from wellworn.text.envelopes import without_envelope
@@ -33,18 +36,23 @@ MAX_FACT_CHARS = 10_000
 _LIVE = ""
 
 
-def extract(scope: Scope, messages: Iterable[StoredMessage]) -> list[Claim]:
-    """What the users' messages plainly state. Assistants, tools and prompts give no facts."""
+def extract(scope: Scope, said: Iterable[Record]) -> list[Claim]:
+    """What the users' messages plainly state, and the rules in them and in episodes' tasks.
+
+    Assistants, tools and prompts give no facts.
+    """
     settings = scope.settings
     if not settings.extract_facts:
         return []
     patterns = patterns_with(settings.fact_patterns)
-    return [
-        replace(claim, source=m.id, session=m.session, domain=m.domain, metadata=m.metadata)
-        for m in messages
-        if m.role == "user"
-        for claim in read_claims(without_envelope(m.text), m.speaker, m.at, patterns)
-    ]
+    claims: list[Claim] = []
+    for record in said:
+        if isinstance(record, StoredMessage) and record.role == "user":
+            stated = read_claims(without_envelope(record.text), record.speaker, record.at, patterns)
+            labels = {name: getattr(record, name) for name in ("session", "domain", "metadata")}
+            claims += [replace(claim, source=record.id, **labels) for claim in stated]
+        claims += rules.claims_in(record)
+    return claims
 
 
 def drafts(scope: Scope, claims: Iterable[Claim]) -> list[Fact]:
@@ -73,10 +81,41 @@ def assert_claims(w: Writer, claims: Sequence[Claim]) -> list[Entry]:
 
 def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry]:
     assertion, is_undated = _from_source(w, claim, source), source.id in w.clock.dated
+    if claim.type == rules.RULE:
+        is_erased = tombstones.is_buried(w.tx, assertion.id.encode())
+        if is_erased or not rules.is_from_the_user(w.tx, source):
+            return []
+        return _file_rule(w, ledger, assertion, is_undated)
     if not claim.is_ending:
         return [ledger.add(assertion, is_undated=is_undated)]
     denials = endings.denials(w, assertion, getattr(source, "speaker", None) or USER)
     return [ledger.add_to(fact_id, denial, is_undated=is_undated) for fact_id, denial in denials]
+
+
+def _file_rule(w: Writer, ledger: Ledger, assertion: Assertion, is_undated: bool) -> list[Entry]:
+    """A revocation that names no rule is dropped."""
+    rule, assertion = rules.place_for(w.tx, assertion)
+    if rule is None:
+        return [] if assertion.claim.negated else [ledger.add(assertion, is_undated=is_undated)]
+    if rule.type != rules.RULE and assertion.claim.source in rule.sources:
+        return []  # Format 1 drew it from the same words.
+    return [ledger.add_to(rule.id, assertion, is_undated=is_undated)]
+
+
+def catch_up_on_rules(scope: Scope, most: int = 2**31) -> None:
+    """Reads the turns and tasks that were stored in format 1, oldest first."""
+    with scope.read() as tx:
+        unread = stored_rules.unread(tx, most) if scope.settings_in(tx).extract_facts else []
+    for seqs in record_batches(scope, unread):
+        with scope.read() as tx:
+            read = [record for _, record in sorted(records.by_seq(tx, seqs).items())]
+        claims = [claim for record in read for claim in rules.claims_in(record)]
+        with scope.write(prepare=drafts(scope, claims)) as w:
+            stored_rules.begin_reading(w.tx, w.tx.last_seq + 1)
+            stored_rules.mark_read(w.tx, seqs[-1])
+            texts = {record.id: record.text for record in records.by_seq(w.tx, seqs).values()}
+            intact = {record.id for record in read if record.text == texts.get(record.id)}
+            assert_claims(w, [claim for claim in claims if claim.source in intact])
 
 
 def add_fact(
@@ -108,6 +147,8 @@ def add_fact(
     )
     if not cleaned:
         return Receipt.of([Entry("skipped", reason="it is only a recalled context")])
+    if claim.type == rules.RULE and attribute is None:
+        claim = rules.as_rule(claim)
     with scope.write(prepare=drafts(scope, [claim])) as w:
         old = None if replaces is None else supersession.replaceable(w.tx, replaces)
         entry = _state(w, claim, is_dated=labels.at is not None)
@@ -149,6 +190,9 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
     """Takes back what these records asserted. Those that are facts go altogether."""
     erased = stored.of_facts(w.tx, ids)
     _bury(w, erased)
+    # Its source may be read again, as after a sync, and must not give an erased rule back.
+    if of_rules := [row.id.encode() for row in erased if from_row(row).claim.type == rules.RULE]:
+        tombstones.bury(w.tx, of_rules)
     if rows := {row.id: row for row in (*erased, *stored.from_sources(w.tx, ids))}:
         Ledger(w).remove(list(rows.values()))
 
@@ -195,7 +239,10 @@ def _state(w: Writer, claim: Claim, is_dated: bool) -> Entry:
         # Without a time, it is said now, and may bring back a value that held before.
         assertion = replace(assertion, id=digest(identity, w.tx.revision))
     thread = claim.session if is_dated else _LIVE
-    return Ledger(w).add(replace(assertion, thread=thread), is_undated=not is_dated)
+    assertion = replace(assertion, thread=thread)
+    if claim.attribute == claim.type == rules.RULE and not claim.key:
+        return _file_rule(w, Ledger(w), assertion, not is_dated)[0]
+    return Ledger(w).add(assertion, is_undated=not is_dated)
 
 
 def _restate(w: Writer, assertion: Assertion, last: AssertionRow, is_undated: bool) -> Entry:
@@ -223,6 +270,8 @@ def _reread(w: Writer, fact: Fact, past: list[Claim], text: str) -> Claim:
     if same := [claim for claim in past if claim.text == text]:
         return same[-1]
     current = next(claim for claim in reversed(past) if claim.text == fact.text)
+    if current.attribute == current.type == rules.RULE:
+        return rules.as_rule(replace(current, text=text, negated=False))
     spoken = text.replace(f"The {USER}", "Someone-Named", 1)
     for claim in read_claims(spoken, fact.entity, w.now, patterns_with(w.settings.fact_patterns)):
         if claim.attribute == fact.attribute:

@@ -15,7 +15,7 @@ from wellworn.learn import lessons
 from wellworn.learn.skills import intake as skills
 from wellworn.records import Episode, Fact, Record, StoredMessage
 from wellworn.results import Entry
-from wellworn.store import records
+from wellworn.store import records, rules
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,10 @@ def follow(
         latest |= records.by_id(w.tx, stale)
     unread = [latest[id_] for id_ in dict.fromkeys(e.record.id for e in written if e.needs_reading)]
     graph.link(w, unread)
+    if fresh := len(written) - len(changed):
+        rules.begin_reading(w.tx, w.tx.last_seq - fresh + 1)
     derived = facts.assert_claims(w, [claim for claim in claims if claim.source not in stale])
-    if again := [m for id_ in stale if isinstance(m := latest[id_], StoredMessage)]:
+    if again := [latest[id_] for id_ in stale]:
         derived += facts.assert_claims(w, facts.extract(scope, again))
     reworded = [e.record.id for e in stated if e.previous and e.previous.text != e.record.text]
     confirmed = [entry.id for entry in derived if entry.id and entry.status != "unchanged"]

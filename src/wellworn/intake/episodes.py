@@ -13,6 +13,8 @@ from wellworn.core.labels import Labels, clean_data, clean_text
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
+from wellworn.facts import intake as facts
+from wellworn.facts.claim import Claim
 from wellworn.intake import credit
 from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.steps import StepLike, read_steps
@@ -43,9 +45,10 @@ def record(scope: Scope, work: Work, contexts: credit.Contexts = None) -> Receip
     """Recording is unconditional: a context that cannot be found is reported in the entry."""
     draft = draft_episode(scope, work, scope.settings.zone)
     servings, missing = credit.find_servings(scope, contexts)
-    prepared = [draft.record, *lessons.drafts(scope, [draft.record])]
+    claims = facts.extract(scope, [draft.record])
+    prepared = [draft.record, *lessons.drafts(scope, [draft.record]), *facts.drafts(scope, claims)]
     with scope.write(prepared, reach=(name for s in servings for name in s.scopes)) as w:
-        (result,), pending = _store(scope, w, [draft])
+        (result,), pending = _store(scope, w, [draft], claims)
         if result.entry.id:
             credit.attach(w, result.entry.id, servings)
     if missing:
@@ -58,8 +61,9 @@ def store_episodes(scope: Scope, drafts: Sequence[Draft[Episode]]) -> Receipt:
     """Stores a batch in one transaction. Give drafts an `occurrence` if they may be a rerun."""
     with scope.read() as tx:
         fresh = [draft.record for draft in drafts if not settled(tx, draft)]
-    with scope.write(prepare=[*fresh, *lessons.drafts(scope, fresh)]) as w:
-        results, pending = _store(scope, w, drafts)
+    claims = facts.extract(scope, fresh)
+    with scope.write([*fresh, *lessons.drafts(scope, fresh), *facts.drafts(scope, claims)]) as w:
+        results, pending = _store(scope, w, drafts, claims)
     return Receipt.of((result.entry for result in results), pending=pending)
 
 
@@ -100,12 +104,12 @@ def _digest(episode: Episode, is_dated: bool) -> bytes:
 
 
 def _store(
-    scope: Scope, w: Writer, drafts: Sequence[Draft[Episode]]
+    scope: Scope, w: Writer, drafts: Sequence[Draft[Episode]], claims: Sequence[Claim]
 ) -> tuple[list[Admitted[Episode]], int]:
     """Returns what became of each draft, and how many await enrichment."""
     results = [admit(w, draft) for draft in drafts]
     written = [Written(r.record, r.previous) for r in results if r.record]
-    _, pending = follow(scope, w, written)
+    _, pending = follow(scope, w, written, claims)
     if written:
         schedule.note_write(w, episodes=len({each.record.id for each in written}))
     return results, pending

@@ -16,7 +16,7 @@ from wellworn.intake.aftermath import Written, follow
 from wellworn.learn import lessons
 from wellworn.learn.skills import intake as skills
 from wellworn.learn.skills.written import edited
-from wellworn.records import Fact, Record, Skill, Status, StoredMessage
+from wellworn.records import Fact, Record, Skill, Status
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
 
@@ -89,7 +89,7 @@ def _says_the_same(wanted: Record, record: Record) -> bool:
 def _to_embed(scope: Scope, record: Record, wanted: Record, change: Update) -> list[Record]:
     """The new text and the facts in it, so that no embedder runs under the write lock."""
     is_reworded = not _says_the_same(wanted, record)
-    if isinstance(wanted, StoredMessage) and (is_reworded or change.status == "active"):
+    if wanted.kind in ("message", "episode") and (is_reworded or change.status == "active"):
         stated = facts.drafts(scope, facts.extract(scope, [wanted]))
         return [wanted, *stated] if is_reworded else [*stated]
     if not is_reworded:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 from wellworn.errors import InvalidInput
+from wellworn.facts.rules.book import is_rule
 from wellworn.recall import render
 from wellworn.recall.hits import Hit, best_first
 from wellworn.recall.procedures import with_best_episode_first
@@ -25,7 +26,7 @@ _MAX_MISFITS = 4  # After this many, whatever is still small enough to fit is to
 @dataclass(frozen=True)
 class Packed:
     entries: list[Entry]
-    """Skills, then the rest, best first."""
+    """Rules, skills, then the rest, best first."""
     withheld: list[Entry]
     text: str
     tokens: int
@@ -83,7 +84,7 @@ def _without(entries: list[Entry], dropped: list[Entry]) -> list[Entry]:
 def _in_rank_order(entries: list[Entry]) -> list[Entry]:
     by_hit = {entry.hit: entry for entry in entries}
     ranked = [by_hit[hit] for hit in best_first(list(by_hit))]
-    return sorted(ranked, key=lambda entry: entry.shown.kind != "skill")
+    return sorted(ranked, key=lambda entry: (not is_rule(entry.shown), entry.shown.kind != "skill"))
 
 
 class _Page:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from wellworn.core import lifecycle
+from wellworn.facts.rules.book import is_rule
 from wellworn.learn import retelling, wording
 from wellworn.recall.hits import Hit
 from wellworn.records import Episode, Fact, Note, Record, Skill, StoredMessage
@@ -19,6 +20,7 @@ from wellworn.text.passages import PASSAGE_BYTES
 from wellworn.text.shortening import clip
 
 _SECTIONS = {
+    "rule": "# Rules",
     "lesson": "# Lessons",
     "skill": "# Skills",
     "reflection": "# Reflections",
@@ -47,6 +49,8 @@ class Entry:
 
 
 def heading(record: Record) -> str:
+    if is_rule(record):
+        return _SECTIONS["rule"]
     section = "lesson" if isinstance(record, Fact) and record.type == "lesson" else record.kind
     return _SECTIONS.get(section) or f"# {_WEEKDAYS[record.at.weekday()]} {record.at.date()}"
 

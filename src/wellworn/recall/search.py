@@ -17,6 +17,7 @@ from wellworn.recall.ranking import meaning_of, rank
 from wellworn.recall.render import Entry
 from wellworn.recall.request import DEFAULT_BUDGET, Request, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
+from wellworn.recall.rules import with_rules
 from wellworn.results import Context, Item, Served
 from wellworn.text.filler import is_filler
 from wellworn.text.markers import strip_contexts
@@ -73,6 +74,7 @@ def _context(scope: Scope, request: Request, track: bool) -> Context:
     meaning = meaning_of(scope, request.query) if request.query else None
     skills = routed_skills(scope, request, meaning)
     ranked = rank(scope, request, meaning) if request.query else []
+    ranked = with_rules(scope, request, meaning, ranked)
     hits = skills + routed_reflections(scope, request, ranked) + ranked
     settings = request.settings
     packed = pack(hits, request, lambda record: track and serving.withheld(settings, record))

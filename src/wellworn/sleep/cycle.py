@@ -11,6 +11,7 @@ from wellworn.core import rebuilding, schedule
 from wellworn.core.maintenance import reported
 from wellworn.core.scope import Scope
 from wellworn.facts import enrichment
+from wellworn.facts.intake import catch_up_on_rules
 from wellworn.learn import lessons
 from wellworn.learn.skills.learning import learn
 from wellworn.results import Change
@@ -35,6 +36,8 @@ def sleep(scope: Scope, *, dry_run: bool = False) -> SleepReport:
             changes += enrichment.drain(scope)
         with reported(changes, "Reading earlier episodes for lessons", "fact"):
             lessons.catch_up(scope)
+        with reported(changes, "Reading earlier turns for rules", "fact"):
+            catch_up_on_rules(scope)
     with reported(changes, "Learning skills", "skill"):
         changes += learn(scope, dry_run=dry_run)
     with reported(changes, "Reflection", "reflection"):

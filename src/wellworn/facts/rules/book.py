@@ -1,0 +1,152 @@
+"""A scope's rules: whose words make one, where a new one is filed, and which are in force."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeGuard
+
+from wellworn.facts.aliases import Aliases
+from wellworn.facts.claim import USER, Assertion, Claim
+from wellworn.facts.rows import digest
+from wellworn.facts.rules.grammar import read_rules
+from wellworn.facts.rules.meaning import ends, meaning, relation
+from wellworn.records import Episode, Fact, Record, StoredMessage
+from wellworn.store import records
+from wellworn.store import rules as stored
+from wellworn.store.transaction import Transaction
+from wellworn.text.entities import entity_key
+from wellworn.text.envelopes import without_envelope
+from wellworn.text.terms import terms
+
+RULE = "rule"
+#: Only this many of a scope's latest rules are compared and served.
+MOST_RULES = 500
+
+_FORMAT_1_RULE = "instruction"
+_CONFIDENCE = {"stated": 1.0, "implied": 0.9, "revoked": 1.0}
+_RECENT_TURNS = 500
+_LONGEST_TYPED_TASK = 500  # A longer task is usually a ticket or a plan that someone else wrote.
+_HEALTH = re.compile(r"allerg|intoleran|c(?:o)?eliac|diabet", re.IGNORECASE)
+
+
+def claims_in(record: Record) -> list[Claim]:
+    """The rules in a user's turn or in the task of an episode. A `negated` claim ends a rule."""
+    if isinstance(record, StoredMessage) and record.role == "user":
+        speaker = record.speaker
+    elif isinstance(record, Episode) and record.event == "task":
+        speaker = None
+        if len(record.text) > _LONGEST_TYPED_TASK:
+            return []
+    else:
+        return []
+    return [
+        as_rule(
+            Claim(
+                text=said.text[0].upper() + said.text[1:] if said.is_prose else said.text,
+                entity=speaker or USER,
+                at=record.at,
+                source=record.id,
+                negated=said.force == "revoked",
+                confidence=_CONFIDENCE[said.force],
+                session=record.session,
+                domain=record.domain,
+                metadata=record.metadata,
+            )
+        )
+        for said in read_rules(without_envelope(record.text))
+    ]
+
+
+def as_rule(claim: Claim) -> Claim:
+    """Its value is a hash of its meaning, so that the same rule in other words is a repeat."""
+    value = digest(meaning(claim.text).key or claim.text)
+    return replace(claim, type=RULE, attribute=RULE, value=value, exclusive=False)
+
+
+def is_from_the_user(tx: Transaction, source: Record) -> bool:
+    """Someone with a name is the user if they are known as that, or if nobody else speaks here."""
+    if isinstance(source, Episode):
+        # A transcript's prompt is also stored as a message, which knows who said it.
+        key = source.key or ""
+        return not (key.endswith(":work") and records.by_key(tx, key.removesuffix(":work")))
+    speaker = getattr(source, "speaker", None)
+    return _is_user(tx, speaker or USER) or stored.voices(tx, _RECENT_TURNS) == {speaker}
+
+
+def _is_user(tx: Transaction, name: str) -> bool:
+    """Whether the scope or the user goes by this name."""
+    key = entity_key(name)
+    own = (USER, entity_key(re.split(r"[/:]", tx.name)[-1]))
+    return key in own or key in Aliases(tx).family(USER)
+
+
+def place_for(tx: Transaction, assertion: Assertion) -> tuple[Fact | None, Assertion]:
+    """The rule that an assertion repeats, replaces or ends, and the assertion as it goes there."""
+    claim = assertion.claim
+    held = [rule for rule in in_force(tx) if rule.domain == claim.domain]
+    new = meaning(claim.text)
+    if claim.negated:
+        fits = [(ends(new, meaning(rule.text)), rule) for rule in held if rule.at <= claim.at]
+        fit, rule = max(fits, key=lambda pair: pair[0], default=(0, None))
+        if rule is None or not fit:
+            return None, assertion
+        return rule, replace(assertion, claim=replace(claim, value=rule.value), is_implied=True)
+    related = [(relation(new, meaning(rule.text)), rule) for rule in held]
+    for wanted in ("repeats", "replaces"):
+        if rule := next((rule for how, rule in related if how == wanted), None):
+            return rule, assertion
+    return None, assertion
+
+
+def is_rule(record: Record) -> TypeGuard[Fact]:
+    """One that was revoked is none."""
+    if not isinstance(record, Fact):
+        return False
+    if record.type == _FORMAT_1_RULE:  # There, "never do it" was the denial of "do it".
+        return not (record.negated and record.attribute == "reply language")
+    return record.type == RULE and not record.negated
+
+
+def in_force(tx: Transaction) -> list[Fact]:
+    """The latest first."""
+    return list(by_seq(tx).values())
+
+
+def by_seq(tx: Transaction) -> dict[int, Fact]:
+    rules = {seq: found for seq, found in stored.active(tx, MOST_RULES).items() if is_rule(found)}
+    # Whoever speaks first in a group chat seems to be alone, until the others speak.
+    heard = {(rule.entity, rule.session) for rule in rules.values() if rule.sources}
+    strangers = {
+        (name, session)
+        for name, session in heard
+        if not _is_user(tx, name) and stored.voices_in(tx, session, _RECENT_TURNS) - {name}
+    }
+    return {
+        seq: rule
+        for seq, rule in rules.items()
+        if not (rule.sources and (rule.entity, rule.session) in strangers)
+    }
+
+
+def leading(tx: Transaction) -> list[Fact]:
+    """The rules for every prompt: health first, then those that say that they stand."""
+    general = [rule for rule in in_force(tx) if rule.domain is None and rule.agent is None]
+    return sorted(general, key=_weight, reverse=True)
+
+
+def _weight(rule: Fact) -> tuple[bool, bool, bool, int, float]:
+    is_exact = bool(meaning(rule.text).values)
+    is_vital = bool(_HEALTH.search(rule.text))
+    return is_vital, rule.confidence == 1, is_exact, min(rule.support, 3), rule.at.timestamp()
+
+
+def restates(record: Record, rules: Iterable[Fact]) -> bool:
+    """Whether it is one of the rules, or a fact such as "The user is vegan" that one states."""
+    return any(record.id == rule.id or _is_drawn_from(record, rule) for rule in rules)
+
+
+def _is_drawn_from(record: Record, rule: Fact) -> bool:
+    if not isinstance(record, Fact) or is_rule(record) or not record.value:
+        return False
+    is_same_turn = not set(record.sources).isdisjoint(rule.sources)
+    return is_same_turn and set(terms(rule.text)).issuperset(terms(record.value))

@@ -1,0 +1,238 @@
+"""What a rule asks for and forbids, what it is about, and how two rules stand to each other."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from typing import Literal
+
+from wellworn.facts.rules.sentences import LITERAL, masked
+from wellworn.text.terms import terms
+
+
+def _terms(words: str) -> frozenset[str]:
+    return frozenset(terms(words))
+
+
+#: Programs that do one job. To ask for one is to rule out the others.
+RIVAL_TOOLS = tuple(
+    frozenset(group.split())
+    for group in (
+        "npm pnpm yarn bun",
+        "pip uv poetry pipenv conda pdm",
+        "pytest unittest nose",
+        "jest vitest mocha",
+        "docker podman",
+        "maven mvn gradle",
+        "terraform tofu",
+    )
+)
+#: Choices of which one holds at a time.
+_CHOICES = (
+    *(_terms(" ".join(group)) for group in RIVAL_TOOLS),
+    *map(
+        _terms,
+        (
+            """english french german spanish italian portuguese dutch polish russian swedish danish
+            norwegian finnish turkish greek arabic hebrew hindi chinese japanese korean""",
+            "british american",
+            "tabs spaces",
+            "metric imperial",
+            "celsius fahrenheit",
+            "miles kilometres kilometers",
+            "dollars euros pounds usd eur gbp",
+            "single double",
+            "camelcase snake kebab pascalcase",
+            "rebase merge squash",
+            "aisle window",
+            "economy business",
+            "formal casual informal",
+            "short brief concise terse long detailed",
+            "morning afternoon evening",
+            "monday tuesday wednesday thursday friday saturday sunday",
+            "vegan vegetarian pescatarian pescetarian keto paleo",
+        ),
+    ),
+)
+# Words that frame a rule, and say nothing of its matter.
+_FRAMING = _terms(
+    """always never ever please want need like must make sure ensure remember going moving forward
+    future now time every default rule use using prefer instead rather only just also really longer
+    anymore stop avoid strongly strictly consistently convention standard new specific update style
+    follow adopt team code name naming regarding one thing important crucial let us dont cannot
+    add include put keep run repo project codebase directly user instruction actually switch"""
+)
+_SYNONYMS = {
+    term: group[0]
+    for group in map(
+        terms,
+        (
+            "start begin prefix",
+            "end suffix",
+            "answer reply respond response speak talk",
+            "argument parameter",
+            "allergic allergy",
+            "edit modify change touch alter",
+            "call address",
+        ),
+    )
+    for term in group
+}
+_REASON = re.compile(
+    r",? (?:because|since|due to|so that|as (?:it|they|i|this)|even (?:if|when|though)|which"
+    r"|(?:in order )?to (?:ensure|maintain|improve|keep|help|make|avoid))\b.*"
+)
+_EXCEPTION = re.compile(r",? \b(?:unless|without|except|until)\b.*")
+_BREAK = re.compile(r"[,;:.!](?: |$)| [-–—]+ |—| (?=but |and (?:never|don't|do not|not|always) )")
+_FORBIDS = re.compile(
+    r"\b(?:never|not|no|don'?t|can'?t|cannot|won'?t|shouldn't|mustn't|stop|quit|avoid|refuse"
+    r"|hate|dislike|despise|instead of|rather than|(?<=\w )over(?= [a-z]))\b"
+)
+_PASSIVE_BAN = re.compile(
+    r"(?:must|should)(?: not|n't| never) be|not allowed|forbidden|banned|off.limits"
+)
+_NUMBER = re.compile(
+    r"\b(?:\d[\d:.]*(?: ?[ap]m)?|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|noon)\b"
+)
+_IDENTIFIER = re.compile(r"(?<![\w'`\"])(?:@\w+|_\w+|\w+_)(?![\w'`\"])")
+_SLOT = re.compile(r"\b(?:with|in|to|as|at|under|on|me)(?: (?:the|a|an)(?: \w+){0,2})? $")
+_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+\b")
+_PURPOSE = re.compile(r"\b(?:use|prefer) (\S+) (?:for|as|when) ")
+_ENDING = _terms(
+    """fine ok okay allowed feel free forget scrap drop ignore cancel disregard remove lift mind
+    said restriction requirement care quit gave outgrew outgrown started eat eating turns out may
+    again"""
+)
+
+_IMPLIED_BY_A_CHOICE = _terms(
+    "install dependency package library manager venv answer write diet went"
+)
+
+Relation = Literal["repeats", "replaces"]
+
+
+@dataclass(frozen=True)
+class Meaning:
+    wanted: frozenset[str]
+    """The terms of what it asks for, without its values."""
+    banned: frozenset[str]
+    values: frozenset[str]
+    """Quoted words, numbers and names."""
+    has_one_value: bool
+    """A name can start with one prefix only, but any number of modules can be imported."""
+    bans: tuple[str, ...]
+    """Each thing that it forbids, as it was worded."""
+    exception: str
+
+    @property
+    def terms(self) -> frozenset[str]:
+        return self.wanted | self.banned
+
+    @property
+    def key(self) -> list[list[str]]:
+        """Equal for two wordings of one rule. Empty if nothing in it was understood."""
+        parts = (self.wanted, self.banned, self.values, terms(self.exception))
+        return [sorted(part) for part in parts] if any(parts) else []
+
+
+@lru_cache(maxsize=2048)
+def meaning(text: str) -> Meaning:
+    text = re.sub(r"^.{1,80}'s instruction: |\b[Ss]tart (?=[a-z]+ing\b)", "", text)
+    if reason := _REASON.search(masked(text), 12):
+        text = text[: reason.start()]
+    exception = _EXCEPTION.search(masked(text))
+    text = text[: exception.start()] if exception else text
+    asks, bans = _sides(text)
+    values, is_slot = _values(text, asks)
+    return Meaning(
+        wanted=_matter(" , ".join(asks), values),
+        banned=_matter(" , ".join(bans), values),
+        values=frozenset(value.strip("'\"`‘’“”").casefold() for value in values),
+        has_one_value=is_slot,
+        bans=tuple(bans),
+        exception=exception.group().strip(", ") if exception else "",
+    )
+
+
+def _sides(text: str) -> tuple[list[str], list[str]]:
+    """The phrases that ask for something, and those that forbid something."""
+    asks: list[str] = []
+    bans: list[str] = []
+    lowered = masked(text)
+    breaks = [(0, 0), *(found.span() for found in _BREAK.finditer(lowered)), (len(text), 0)]
+    for (_, start), (stop, _) in pairwise(breaks):
+        if _PASSIVE_BAN.search(lowered, start, stop):
+            bans.append(_PASSIVE_BAN.sub("", text[start:stop]))
+        elif ban := _FORBIDS.search(lowered, start, stop):
+            asks.append(text[start : ban.start()])
+            bans.append(text[ban.end() : stop].strip())
+        else:
+            asks.append(text[start:stop])
+    return asks, bans
+
+
+def _values(text: str, asks: list[str]) -> tuple[list[str], bool]:
+    quoted = [*LITERAL.finditer(text), *_IDENTIFIER.finditer(text)]
+    names = [name for name in _NAME.finditer(text) if not _choices(_terms(name.group()))]
+    slots = [v.group() for v in (*quoted, *names) if _SLOT.search(text[: v.start()].lower())]
+    slots += [found[1] for found in _PURPOSE.finditer(text[0].lower() + text[1:])] if text else []
+    slots = [value for value in slots if any(value in ask for ask in asks)]
+    numbers = [text[slice(*number.span())] for number in _NUMBER.finditer(masked(text))]
+    is_affix = quoted and re.search(r"\b(?:prefix|suffix)", text, re.IGNORECASE)
+    return [*(v.group() for v in quoted), *slots, *numbers], bool(slots or numbers or is_affix)
+
+
+def _matter(phrase: str, values: list[str]) -> frozenset[str]:
+    for value in sorted(values, key=len, reverse=True):
+        phrase = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", " ", phrase)
+    found = {_SYNONYMS.get(term, term) for term in terms(phrase) if term.isalnum()} - _FRAMING
+    # "Before ten" and "after six" are two limits, though a search ignores both words.
+    return frozenset(found | set(re.findall(r"\b(?:before|after)\b", phrase)))
+
+
+def _choices(among: frozenset[str]) -> list[frozenset[str]]:
+    return [group for group in _CHOICES if not group.isdisjoint(among)]
+
+
+def relation(new: Meaning, old: Meaning) -> Relation | None:
+    """`None` if both can hold."""
+    if (new.wanted, new.banned) == (old.wanted, old.banned) and (new.terms or new.values):
+        if new.values == old.values:
+            return "repeats" if new.key == old.key else "replaces"
+        is_one_slot = new.has_one_value and old.has_one_value and new.terms
+        return "replaces" if is_one_slot else None
+    if _forbids(new, old) or _forbids(old, new) or _chooses_otherwise(new, old):
+        return "replaces"
+    return None
+
+
+def _forbids(one: Meaning, other: Meaning) -> bool:
+    """Whether `one` forbids just what `other` asks for. A narrower ban is an exception to it."""
+    if not one.bans or (other.bans and not other.wanted):
+        return False
+    if not other.wanted:
+        return any(value in ban.casefold() for value in other.values for ban in one.bans)
+    is_same_thing = one.banned <= other.wanted <= one.terms and one.values >= other.values
+    return bool(one.banned) and is_same_thing
+
+
+def _chooses_otherwise(new: Meaning, old: Meaning) -> bool:
+    """Whether they pick from one set of choices, for the same occasions."""
+    for group in _choices(new.wanted | new.values):
+        mine, theirs = ((each.wanted | each.values) & group for each in (new, old))
+        implied = _IMPLIED_BY_A_CHOICE
+        if theirs and new.wanted - group - implied == old.wanted - group - implied:
+            return mine != theirs or new.banned != old.banned
+    return False
+
+
+def ends(revocation: Meaning, rule: Meaning) -> float:
+    """How well a sentence such as "you can use pip again" names this rule: 0 if it does not."""
+    named = (revocation.terms | revocation.values) - _ENDING
+    held = rule.terms | rule.values
+    if held & _terms("vegan vegetarian"):
+        held |= _terms("meat")
+    shared = (named & held) - _terms("allergic answer edit start end")
+    if not shared or len(named & held) < 0.66 * len(named):
+        return 0
+    return len(named & held) / len(named | held)

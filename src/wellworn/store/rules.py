@@ -1,0 +1,60 @@
+"""The look-ups behind rules."""
+
+from wellworn.records import Record
+from wellworn.store import records, state
+from wellworn.store.transaction import Transaction
+
+# Word for word the condition of the index `records_rules`, or neither database would use it.
+_IS_RULE = """(data LIKE '%"type":"rule"%' OR data LIKE '%"type":"instruction"%')"""
+_UNREAD = "rules.unread"
+
+
+def active(tx: Transaction, limit: int) -> dict[int, Record]:
+    """By `seq`, those that changed last first. Revoked rules are among them."""
+    condition = f"{_IS_RULE} AND status || '' = 'active' ORDER BY revision + 0 DESC, seq + 0 DESC"
+    return records.select(tx, f"{condition} LIMIT :limit", limit=limit)
+
+
+def voices(tx: Transaction, turns: int) -> set[str | None]:
+    """Who spoke as a user in the latest turns."""
+    query = """
+        SELECT speaker FROM records WHERE scope = :scope AND role = 'user'
+        ORDER BY seq DESC LIMIT :turns
+    """
+    return set(tx.column(query, turns=turns))
+
+
+def voices_in(tx: Transaction, session: str | None, turns: int) -> set[str]:
+    """Who spoke as a user, under a name, in the latest turns of a session or of none."""
+    same = "session IS NULL" if session is None else "session = :session"
+    query = f"""
+        SELECT speaker FROM records WHERE scope = :scope AND role = 'user' AND {same}
+        ORDER BY seq DESC LIMIT :turns
+    """
+    return set(filter(None, tx.column(query, session=session, turns=turns)))
+
+
+def unread(tx: Transaction, limit: int) -> list[int]:
+    """By `seq`, the oldest turns and tasks that were stored in format 1 and not read since."""
+    after, before = state.get(tx, _UNREAD) or (0, tx.last_seq + 1)
+    if after + 1 >= before:
+        return []
+    query = """
+        SELECT seq FROM records WHERE scope = :scope AND seq > :after AND seq < :before
+        AND (role = 'user' OR kind || '' = 'episode') ORDER BY seq LIMIT :limit
+    """
+    return tx.column(query, after=after, before=before, limit=limit)
+
+
+def begin_reading(tx: Transaction, first_read: int) -> None:
+    """From this `seq` on, each record is read as it is stored."""
+    if state.get(tx, _UNREAD) is None:
+        state.put(tx, _UNREAD, [0, first_read])
+        mark_read(tx, 0)
+
+
+def mark_read(tx: Transaction, through: int) -> None:
+    _, before = state.get(tx, _UNREAD)
+    state.put(tx, _UNREAD, [through, before])
+    if not unread(tx, 1):
+        state.put(tx, _UNREAD, [0, 0])
