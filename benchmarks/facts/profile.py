@@ -1,0 +1,70 @@
+"""How much of `core()` is true after a year of loose chat.
+
+    python -m benchmarks.facts.profile [NAME ...] [--show]
+
+Each file in `people/` is a made-up person: the words that mark a true line and a stale one at the
+year's end, then dated turns. A line with a stale word is wrong, and so is one with neither kind.
+"""
+
+import argparse
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+from benchmarks.support.embeddings import CachedEmbedder
+from wellworn import Memory
+
+PEOPLE = Path(__file__).with_name("people")
+YEAR_END = datetime(2025, 12, 31, tzinfo=UTC)
+# "Sold the Corsa" is true, though it has a stale word.
+ENDED = re.compile(
+    r"\b(?:not|no longer|quit|sold|died|passed|stopped|gave up|broke up|left|used to|put down)\b(?!-)"
+)
+
+
+def profile(turns, embedder):
+    with Memory(":memory:", embedder=embedder, clock=lambda: YEAR_END) as memory:
+        for hour, turn in enumerate(turns):
+            day, text = turn.split(" ", 1)
+            memory.remember(text, at=f"2025-{day}T12:{hour:02}", session=day)
+        facts = [fact.text for fact in memory.records("fact") if fact.type != "rule"]
+        lines = memory.core().splitlines()
+    return [line for line in lines if any(fact in line for fact in facts)]
+
+
+def marks(line, words):
+    return {word for word in words if re.search(rf"\b{re.escape(word)}\b", line, re.IGNORECASE)}
+
+
+def report(path, embedder, show):
+    head, body = path.read_text().split("\n\n")
+    true, stale = (line.partition(": ")[2].split("; ") for line in head.splitlines())
+    lines = profile(body.splitlines(), embedder)
+    right = [
+        line
+        for line in lines
+        if (ENDED.search(line) if marks(line, stale) else marks(line, true) or ENDED.search(line))
+    ]
+    shown = marks("\n".join(right), true)
+    print(
+        f"{path.stem}: {len(right)} of {len(lines)} lines are true and current; "
+        f"they show {len(shown)} of {len(true)} things that are true"
+    )
+    if show:
+        print(*(f"  {'ok' if line in right else 'WRONG'} {line}" for line in lines), sep="\n")
+        print("  missing:", ", ".join(sorted(set(true) - shown)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--show", action="store_true", help="print each line with its verdict")
+    args = parser.parse_args()
+    embedder = CachedEmbedder()
+    for path in sorted(PEOPLE.glob("*.txt")):
+        if path.stem in args.names or not args.names:
+            report(path, embedder, args.show)
+
+
+if __name__ == "__main__":
+    main()
