@@ -9,7 +9,6 @@ from wellworn.directory.pages import Passage
 from wellworn.directory.printing import Printed
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names, folded
-from wellworn.records import Record
 from wellworn.text.tokens import count_tokens
 
 _ROOT_LINK_TOKENS = 700
@@ -25,7 +24,7 @@ _SKILLS_NOTE = f"Procedures that have worked are in `{layout.skill_path('NAME')}
 def render(
     links: Mapping[str, Link],
     foreign: Collection[str],
-    facts: Sequence[Record],
+    facts: Sequence[Passage],
     has_skills: bool,
     only: Collection[str] | None = None,
 ) -> Iterator[Printed]:
@@ -61,12 +60,12 @@ def render(
             yield printing.index(place, text)
 
 
-def brief(facts: Sequence[Record]) -> list[Passage]:
+def brief(facts: Sequence[Passage]) -> list[Passage]:
     """As many of the leading facts as the root has room for."""
-    return within([pages.fact_passage(fact) for fact in facts], _ROOT_FACT_TOKENS)
+    return within(list(facts), _ROOT_FACT_TOKENS)
 
 
-def _root(path: str, links: list[Link], facts: Sequence[Record], has_skills: bool) -> Printed:
+def _root(path: str, links: list[Link], facts: Sequence[Passage], has_skills: bool) -> Printed:
     ordered = sorted(links, key=lambda link: link.label[:-1] not in _SUMMARIES)
     passages = within([Passage(str(link)) for link in ordered], _ROOT_LINK_TOKENS)
     if has_skills:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from itertools import accumulate
 from typing import Any
 
@@ -14,7 +15,7 @@ from wellworn.directory.harness import allowance, core_text
 from wellworn.directory.pages import Passage
 from wellworn.directory.topics import Printer, by_topic
 from wellworn.errors import NotFound
-from wellworn.facts.claim import USER
+from wellworn.facts.profile import profile
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
 from wellworn.learn import advice
@@ -26,7 +27,6 @@ from wellworn.store import records
 from wellworn.store.transaction import Transaction
 from wellworn.text.shortening import clip
 
-_LEADING_FACTS = 40
 _LESSON_TOKENS, _MOST_LESSONS = 400, 30
 _PINNED = 100
 _COUNTED = 1_000
@@ -38,8 +38,14 @@ _FOLDERS: dict[Kind, str] = {
 }
 
 
-def leading_facts(tx: Transaction) -> list[Record]:
-    return [fact for fact in stored.leading_facts(tx, USER, _LEADING_FACTS) if not is_noise(fact)]
+def leading_facts(tx: Transaction, now: datetime) -> list[Passage]:
+    """The lines of a synced folder's root."""
+    pinned = [record for record in stored.pinned(tx, _PINNED) if record.kind == "fact"]
+    return [*map(pages.fact_passage, pinned), *_profile_lines(tx, now)]
+
+
+def _profile_lines(tx: Transaction, now: datetime) -> list[Passage]:
+    return [pages.dated_passage(fact, day) for fact, day in profile(tx, now) if not is_noise(fact)]
 
 
 def core(scope: Scope, budget: int | None = None) -> str:
@@ -49,14 +55,14 @@ def core(scope: Scope, budget: int | None = None) -> str:
 def core_and_ids(scope: Scope, budget: int | None = None) -> tuple[str, list[str]]:
     """The text, and the records that it shows in full."""
     notes: list[Note] = []
-    leading: list[Record] = []
+    leading: list[Passage] = []
     pinned: list[Record] = []
     learned: list[Passage] = []
     for readable in scope.readable:
         with readable.read() as tx:
             notes += [note for note in _notes(tx) if layout.is_core(note.path)]
             pinned += stored.pinned(tx, _PINNED)
-            leading += [fact for fact in leading_facts(tx) if not fact.pinned]
+            leading += _profile_lines(tx, scope.now())
             lessons = (fact for fact in advice.leading(tx) if not fact.pinned)
             learned += [Passage(f"- {served_text(fact)}", fact.id) for fact in lessons]
     with scope.read() as tx:
@@ -118,7 +124,7 @@ def _render(notes: list[Note], lines: list[Passage], pointers: list[str]) -> tup
     return core_text(files, pointers), ids
 
 
-def _lines(pinned: list[Record], leading: list[Record], note_sizes: list[int]) -> list[Passage]:
+def _lines(pinned: list[Record], leading: list[Passage], note_sizes: list[int]) -> list[Passage]:
     """The longest pinned records are cut to leave room for the rest. Those lines have no id."""
     whole, brief = list(map(pages.fact_passage, pinned)), contents.brief(leading)
     sizes, reserved = [len(line.markdown) for line in whole], len(whole) + len(brief)

@@ -127,7 +127,7 @@ def _pairs(gone: list[Record], new: list[Block], page: Page) -> Iterator[tuple[R
     unpaired = {at: set(terms(item.text)) for at, item in enumerate(items)}
     for record in gone:
         likeness = {
-            at: SequenceMatcher(None, record.text, items[at].text).ratio()
+            at: SequenceMatcher(None, record.text, pages.undated(items[at].text)).ratio()
             for at in _shortlist(set(terms(record.text)), unpaired)
         }
         if (
@@ -157,7 +157,7 @@ def _is_fact_sized(block: Block) -> bool:
 
 
 def _correct(space: Workspace, path: str, digest: str, id_: str, block: Block) -> None:
-    text = markdown.unescape(block.text)
+    text = pages.undated(markdown.unescape(block.text))
     with space.scope.write() as w:
         if (fact := records.get(w.tx, id_)) and fact.text != text:
             revisions.reword(w, fact, text)
@@ -193,9 +193,10 @@ def _add(space: Workspace, page: Page, blocks: list[Block]) -> None:
     """A new line among facts is a fact. Anything else moves to a file that is the person's."""
     prose = []
     with space.scope.read() as tx:  # After a merge, the root has the other side's facts too.
-        quoted = {fact.text for fact in leading_facts(tx)} if blocks and not page.topic else set()
+        lines = leading_facts(tx, space.scope.now()) if blocks and not page.topic else []
+    quoted = {printing.block_digest(Block(line.markdown)) for line in lines}
     for block in blocks:
-        if markdown.unescape(block.text) in quoted:
+        if printing.block_digest(block) in quoted:
             continue
         if page.topic.startswith(f"{pages.FACTS}/") and block.is_item and _is_fact_sized(block):
             text = markdown.unescape(block.text)

@@ -124,7 +124,7 @@ class Exporter:
             if layout.is_memory(path):
                 links[path] = Link.to_file(path, page.title, page.summary)
         with space.scope.read() as tx:
-            facts = leading_facts(tx) if "fact" in space.kinds else []
+            facts = leading_facts(tx, space.scope.now()) if "fact" in space.kinds else []
         has_skills = any(map(layout.is_skill, (*space.pages, *space.authored)))
         for printed in contents.render(links, foreign, facts, has_skills, only):
             self._put(printed)

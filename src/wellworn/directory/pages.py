@@ -1,5 +1,6 @@
 """How records read as Markdown: facts by entity, history by date, reflections by agent."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -106,6 +107,15 @@ def sheets(
 
 def fact_passage(fact: Record) -> Passage:
     return Passage(f"- {escape(fact.text)}", fact.id)
+
+
+def dated_passage(fact: Record, day: date) -> Passage:
+    return Passage(f"- {escape(fact.text)} (as of {day})", fact.id)
+
+
+def undated(line: str) -> str:
+    """A line without the date that `dated_passage` gave it, which is no part of the fact."""
+    return re.sub(r" \(as of \d{4}-\d\d-\d\d\)$", "", line)
 
 
 def _grouped(records: Sequence[R], subject: Callable[[R], str | None]) -> Iterable[list[R]]:

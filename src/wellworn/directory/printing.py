@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from wellworn.directory import layout, stamps
-from wellworn.directory.pages import FACTS, Passage, Sheet
+from wellworn.directory.pages import FACTS, Passage, Sheet, undated
 from wellworn.directory.sidecar import Page
 from wellworn.formats import markdown
 from wellworn.formats.skill_file import SkillFile
@@ -22,8 +22,8 @@ class Printed(NamedTuple):
 
 
 def block_digest(block: markdown.Block) -> str:
-    """The same after an editor has rewrapped the block or changed its bullet."""
-    return stamps.digest(markdown.unescape(block.text), 4)
+    """The same after an editor has rewrapped the block, or changed its bullet or date."""
+    return stamps.digest(undated(markdown.unescape(block.text)), 4)
 
 
 def sheet(path: str, topic: str, content: Sheet) -> Printed:

@@ -7,7 +7,7 @@ from wellworn.agents import experience
 from wellworn.core import duplicates, jobs
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
-from wellworn.facts import graph, supersession
+from wellworn.facts import doubt, graph, supersession
 from wellworn.facts import intake as facts
 from wellworn.facts.claim import Claim
 from wellworn.intake import credit
@@ -58,6 +58,7 @@ def follow(
     graph.link(w, unread)
     if fresh := len(written) - len(changed):
         rules.begin_reading(w.tx, w.tx.last_seq - fresh + 1)
+    doubt.note(w, unread, stale)
     derived = facts.assert_claims(w, [claim for claim in claims if claim.source not in stale])
     if again := [latest[id_] for id_ in stale]:
         derived += facts.assert_claims(w, facts.extract(scope, again))

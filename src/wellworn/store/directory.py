@@ -143,23 +143,6 @@ def with_seqs(tx: Transaction, ids: Collection[str]) -> dict[int, Record]:
     return records.select(tx, "id IN :ids", ids=ids)
 
 
-def leading_facts(tx: Transaction, entity: str, limit: int) -> list[Record]:
-    """Active facts: the pinned ones, then those about `entity`, then the rest, newest first."""
-    general = "pinned = 0 AND domain IS NULL AND agent IS NULL AND id NOT LIKE 'lsn%'"
-    about = "SELECT record FROM assertions WHERE scope = :scope AND entity = :entity"
-    found: dict[int, Record] = {}
-    # The first two avoid a plain test of `kind`, on which SQLite would walk through every fact.
-    for condition in (
-        "pinned = 1 AND kind || '' = 'fact'",
-        f"{general} AND id IN ({about})",
-        f"{general} AND kind = 'fact'",
-    ):
-        query = f"status = 'active' AND {condition} ORDER BY at DESC, id"
-        if len(found) < limit:
-            found |= records.select(tx, f"{query} LIMIT :limit", entity=entity, limit=limit)
-    return list(found.values())[:limit]
-
-
 def count_active(tx: Transaction, kind: Kind, most: int) -> int:
     """It stops counting at `most`."""
     count: int = tx.value(

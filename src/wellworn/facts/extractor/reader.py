@@ -9,7 +9,7 @@ from functools import cache
 from wellworn.facts.claim import USER, Claim
 from wellworn.facts.extractor.clauses import Clause, clauses, third_person
 from wellworn.facts.extractor.patterns import Patterns, any_of, word_list
-from wellworn.facts.extractor.sentences import asserted_sentences
+from wellworn.facts.extractor.sentences import asserted_sentences, is_ironic
 from wellworn.settings.facts import FactPattern
 from wellworn.text.dates import find_dates
 
@@ -25,6 +25,8 @@ _RETRACTION = re.compile(
     r"(?:(?! and | but | so )[^,;–—])*?"
     r"(?:¤|\b(?:next|tomorrow|someday|for (?:a|the) (?:day|weekend))\b)"
 )
+# "I hate spreadsheets today" is a mood.
+_FOR_NOW = re.compile(r" (?:so much )?(?:today|tonight|right now|rn|atm|this (?:week|morning))\b")
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,19 @@ def read_claims(text: str, speaker: str | None, at: datetime, patterns: Patterns
     for sentence in asserted_sentences(text):
         for claim in reading.claims_in(sentence):
             claims.setdefault((claim.entity, claim.text, claim.is_ending), claim)
-    return list(claims.values())[:MAX_CLAIMS]
+    return [claim for claim in claims.values() if not _is_sarcasm(claim, text)][:MAX_CLAIMS]
+
+
+def _is_sarcasm(claim: Claim, text: str) -> bool:
+    """Love of a nuisance, or praise in a message that complains."""
+    if claim.attribute != "likes" or claim.negated:
+        return False
+    return _nuisance().search(claim.value or "") is not None or is_ironic(text)
+
+
+@cache
+def _nuisance() -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{any_of('nuisance')})\b|^(?:being|getting) \w+ed\b", re.IGNORECASE)
 
 
 class _Reading:
@@ -108,7 +122,7 @@ class _Reading:
                 if (pattern.attribute, pattern.negated) in settled:
                     continue
                 for fields, rest in phrasing.read(predicate):
-                    if not _RETRACTION.match(rest) and not _is_excluded(pattern, fields):
+                    if not _is_taken_back(pattern, rest) and not _is_excluded(pattern, fields):
                         settled.add((pattern.attribute, pattern.negated))
                         claim = self._claim(pattern, subject, fields)
                         self._note(claim, pattern, subject)
@@ -149,6 +163,12 @@ def _relative() -> re.Pattern[str]:
     return re.compile(
         rf"\b(?:[Mm]y|[Oo]ur) (?:(?:{any_of('kin_adjective')}) )?(?P<relation>{kin})(?![\w-])"
     )
+
+
+def _is_taken_back(pattern: FactPattern, rest: str) -> bool:
+    if pattern.subject == "mention":  # "My wife Bea says so" has a wife, whatever she says.
+        return False
+    return bool(_RETRACTION.match(rest) or (pattern.type == "preference" and _FOR_NOW.match(rest)))
 
 
 def _is_excluded(pattern: FactPattern, fields: dict[str, str]) -> bool:

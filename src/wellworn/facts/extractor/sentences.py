@@ -61,8 +61,36 @@ _QUESTION = re.compile(
 )
 
 
+# "I have asthma, is cold air a problem?"
+_STATEMENT_THEN_QUESTION = re.compile(
+    r"(?:i|i'm|im|i've|my|we|our) [^,?]+(?=, (?:is|are|does|do|can|should|will|would|got|need) )"
+)
+# Signs that praise in a message is not meant.
+_IRONY = re.compile(
+    r"""[🙄😒🙃😑😤🤦😩😫]|\b(?:ugh+|argh+|sigh|fml|smh|thanks\ a\ lot|just\ what\ i\ needed
+        |lucky\ me|can't\ wait\W*not|said\ no|just\ (?:love|adore))\b|[.…]\ ?not\W*$
+    |(?:^|[.!]\ )(?:(?:oh|ah|well|just|how)\ )+
+        (?:great|good|joy|wonderful|brilliant|fantastic|lovely|perfect|marvell?ous|yes|fun|nice)[,.]
+    |^(?:great|wonderful|brilliant|fantastic|lovely|perfect|yay|cool|awesome|nice|super)[,.]
+        [^.!]*\b(?:another|again|more|cancell?ed|delayed|broken?|late|down)\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def is_ironic(text: str) -> bool:
+    return _IRONY.search(text[:MAX_CHARACTERS]) is not None
+
+
 def asserted_sentences(text: str) -> Iterator[str]:
     """Each sentence, cut where it stops being the speaker's own assertion."""
+    for sentence in own_sentences(text):
+        lowered = sentence.lower()
+        if length := _asserted_length(lowered):
+            yield sentence[:length] + (_GAP if _qualifies(lowered, length) else "")
+
+
+def own_sentences(text: str) -> Iterator[str]:
+    """The sentences in the speaker's own voice: no joke, quotation, code or pasted text."""
     text = text[:MAX_CHARACTERS].replace("’", "'").replace("‘", "'")
     if _JOKE.search(text.lower()):
         return
@@ -72,8 +100,8 @@ def asserted_sentences(text: str) -> Iterator[str]:
         lowered = sentence.lower()
         if _FRAME.search(lowered):
             return
-        if len(sentence) <= MAX_SENTENCE and (length := _asserted_length(lowered)):
-            yield sentence[:length] + (_GAP if _qualifies(lowered, length) else "")
+        if len(sentence) <= MAX_SENTENCE:
+            yield sentence
         if sentence.endswith(":") and not _ABOUT_ONESELF.search(lowered):
             return  # What follows was pasted.
 
@@ -92,7 +120,8 @@ def _asserted_length(sentence: str) -> int:
     if "?" in sentence:
         # "I'm vegan, so what can I order?" asserts its first half.
         question = _QUESTION.search(sentence)
-        length = question.start() if question else 0
+        statement = _STATEMENT_THEN_QUESTION.match(sentence)
+        length = question.start() if question else statement.end() if statement else 0
     doubt = _UNASSERTED.search(sentence, 0, length)
     return doubt.start() if doubt else length
 
