@@ -129,3 +129,26 @@ def test_a_synced_root_has_the_same_profile_and_an_edit_leaves_the_date_out(memo
     root.write_text(root.read_text().replace("Leeds (as of 2025-01-01)", "York (as of 2025-01-01)"))
     memory.sync(root.parent)
     assert "The user lives in York" in [fact.text for fact in memory.records("fact")]
+
+
+def test_rules_come_first_and_once(store):
+    core = after(store, "ruled", "I live in Oslo", "I'm allergic to nuts", "Always use uv, not pip")
+    assert core.count("nuts") == 1
+    assert max(core.index("nuts"), core.index("uv")) < core.index("Oslo")
+
+
+def test_a_diet_can_be_put_in_doubt_but_an_allergy_only_by_a_cure(store):
+    said = ("I'm vegetarian", "I'm allergic to nuts", "been eating chicken again", "gave up nuts")
+    core = after(store, "diet", *said)
+    assert "vegetarian" not in core
+    assert "allergic to nuts" in core
+    assert "nuts" not in after(store, "cured", said[1], "turns out I outgrew the nut thing")
+
+
+def test_a_fact_goes_with_a_replaced_message_but_not_with_its_neighbour(memory):
+    memory.remember("I live in Leeds and I play chess", at="2025-01-01")
+    old = memory.remember("I drive a Volvo", at="2025-01-02").ids[0]
+    memory.remember("I live in York", at="2025-02-01")
+    memory.remember("Two wheels only", at="2025-02-02", replaces=old)
+    assert "chess" in memory.core()
+    assert "Volvo" not in memory.core()

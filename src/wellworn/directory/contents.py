@@ -12,7 +12,6 @@ from wellworn.formats.file_names import Names, folded
 from wellworn.text.tokens import count_tokens
 
 _ROOT_LINK_TOKENS = 700
-_ROOT_FACT_TOKENS = 700
 _SUMMARIES = {
     pages.FACTS: "What is true now, by whom or what it is about",
     pages.HISTORY: "Conversations and tasks, by date",
@@ -60,18 +59,13 @@ def render(
             yield printing.index(place, text)
 
 
-def brief(facts: Sequence[Passage]) -> list[Passage]:
-    """As many of the leading facts as the root has room for."""
-    return within(list(facts), _ROOT_FACT_TOKENS)
-
-
 def _root(path: str, links: list[Link], facts: Sequence[Passage], has_skills: bool) -> Printed:
     ordered = sorted(links, key=lambda link: link.label[:-1] not in _SUMMARIES)
     passages = within([Passage(str(link)) for link in ordered], _ROOT_LINK_TOKENS)
     if has_skills:
         passages.append(Passage(_SKILLS_NOTE))
-    if leading := brief(facts):
-        passages += [Passage("## In brief"), *leading]
+    if facts:
+        passages += [Passage("## In brief"), *facts]
     return printing.index(path, _named(path, pages.Sheet("Memory", "", passages).body), passages)
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import accumulate
 from typing import Any
@@ -26,8 +27,12 @@ from wellworn.store import directory as stored
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
 from wellworn.text.shortening import clip
+from wellworn.text.tokens import count_tokens
 
-_LESSON_TOKENS, _MOST_LESSONS = 400, 30
+#: How much of each is shown when the caller gives no budget.
+_RULE_TOKENS, _FACT_TOKENS, _LESSON_TOKENS = 600, 700, 400
+_ROOT_TOKENS = 700
+_MOST_LESSONS = 30
 _PINNED = 100
 _COUNTED = 1_000
 _FOLDERS: dict[Kind, str] = {
@@ -38,14 +43,40 @@ _FOLDERS: dict[Kind, str] = {
 }
 
 
-def leading_facts(tx: Transaction, now: datetime) -> list[Passage]:
-    """The lines of a synced folder's root."""
-    pinned = [record for record in stored.pinned(tx, _PINNED) if record.kind == "fact"]
-    return [*map(pages.fact_passage, pinned), *_profile_lines(tx, now)]
+@dataclass
+class _Lines:
+    """What the store adds to the core files, in the order in which it is shown."""
+
+    pinned: list[Passage] = field(default_factory=list)
+    rules: list[Passage] = field(default_factory=list)
+    facts: list[Passage] = field(default_factory=list)
+    lessons: list[Passage] = field(default_factory=list)
+
+    def add_profile(self, tx: Transaction, now: datetime) -> None:
+        found = profile(tx, now)
+        self.rules += map(pages.fact_passage, found.rules)
+        self.facts += [
+            pages.dated_passage(*dated) for dated in found.facts if not is_noise(dated[0])
+        ]
+
+    def headed(self) -> list[Passage]:
+        return [
+            *self.pinned,
+            *_headed("Rules, in the user's words:", self.rules),
+            *(_headed("Facts:", self.facts) if self.rules else self.facts),
+            *_headed("Lessons from earlier tasks:", self.lessons),
+        ]
 
 
-def _profile_lines(tx: Transaction, now: datetime) -> list[Passage]:
-    return [pages.dated_passage(fact, day) for fact, day in profile(tx, now) if not is_noise(fact)]
+def root_lines(tx: Transaction, now: datetime) -> list[Passage]:
+    """What the MEMORY.md of a synced folder says in brief."""
+    lines = _Lines([pages.fact_passage(r) for r in stored.pinned(tx, _PINNED) if r.kind == "fact"])
+    lines.add_profile(tx, now)
+    room = _ROOT_TOKENS
+    for part in (lines.pinned, lines.rules, lines.facts):
+        part[:] = contents.within(part, room)
+        room -= sum(count_tokens(line.markdown) + 1 for line in part)
+    return lines.headed()
 
 
 def core(scope: Scope, budget: int | None = None) -> str:
@@ -55,57 +86,59 @@ def core(scope: Scope, budget: int | None = None) -> str:
 def core_and_ids(scope: Scope, budget: int | None = None) -> tuple[str, list[str]]:
     """The text, and the records that it shows in full."""
     notes: list[Note] = []
-    leading: list[Passage] = []
     pinned: list[Record] = []
-    learned: list[Passage] = []
+    lines = _Lines()
     for readable in scope.readable:
         with readable.read() as tx:
             notes += [note for note in _notes(tx) if layout.is_core(note.path)]
             pinned += stored.pinned(tx, _PINNED)
-            leading += _profile_lines(tx, scope.now())
+            lines.add_profile(tx, scope.now())
             lessons = (fact for fact in advice.leading(tx) if not fact.pinned)
-            learned += [Passage(f"- {served_text(fact)}", fact.id) for fact in lessons]
+            lines.lessons += [Passage(f"- {served_text(fact)}", fact.id) for fact in lessons]
     with scope.read() as tx:
         pointers, count = list(_pointers(tx)), token_counter(scope.settings_in(tx))
-    lines = _lines(pinned, leading, [len(note.text) for note in notes])
     if budget is None:
-        lines += _headed(contents.within(learned, _LESSON_TOKENS))
-        return _render(notes, lines, pointers)
-    return _within_budget(checked_count(budget, "budget"), count, notes, lines, learned, pointers)
+        lines.rules = contents.within(lines.rules, _RULE_TOKENS)
+        lines.facts = contents.within(lines.facts, _FACT_TOKENS)
+        lines.lessons = contents.within(lines.lessons, _LESSON_TOKENS)
+    del lines.lessons[_MOST_LESSONS:]
+    lines.pinned = _cut_to_fit(pinned, lines.headed(), [len(note.text) for note in notes])
+    if budget is None:
+        return _render(notes, lines.headed(), pointers)
+    return _within_budget(checked_count(budget, "budget"), count, notes, lines, pointers)
 
 
-def _headed(lessons: list[Passage]) -> list[Passage]:
-    return [Passage("Lessons from earlier tasks:"), *lessons] if lessons else []
+def _headed(heading: str, lines: list[Passage]) -> list[Passage]:
+    return [Passage(heading), *lines] if lines else []
 
 
 def _within_budget(
-    budget: int,
-    count: Callable[[str], int],
-    notes: list[Note],
-    lines: list[Passage],
-    learned: list[Passage],
-    pointers: list[str],
+    budget: int, count: Callable[[str], int], notes: list[Note], lines: _Lines, pointers: list[str]
 ) -> tuple[str, list[str]]:
-    """Takes each note and line, best first, if the whole still fits with it."""
+    """Takes each part, best first, if the whole still fits with it."""
+    whole = _render(notes, lines.headed(), pointers)
+    if count(whole[0]) <= budget:
+        return whole
     kept_notes: list[Note] = []
-    kept_lines: list[Passage] = []
-    kept_lessons: list[Passage] = []
     kept_pointers: list[str] = []
+    kept = _Lines()
 
     def render() -> tuple[str, list[str]]:
-        return _render(kept_notes, [*kept_lines, *_headed(kept_lessons)], kept_pointers)
+        return _render(kept_notes, kept.headed(), kept_pointers)
 
     parts: list[tuple[list[Any], list[Any]]] = [
+        (kept.pinned, lines.pinned),
+        (kept.rules, lines.rules),
         (kept_notes, notes),
-        (kept_lines, lines),
-        (kept_lessons, learned[:_MOST_LESSONS]),
+        (kept.facts, lines.facts),
+        (kept.lessons, lines.lessons),
         (kept_pointers, pointers),
     ]
-    for kept, offered in parts:
+    for taken, offered in parts:
         for part in offered:
-            kept.append(part)
+            taken.append(part)
             if count(render()[0]) > budget:
-                kept.pop()
+                taken.pop()
     return render()
 
 
@@ -124,15 +157,14 @@ def _render(notes: list[Note], lines: list[Passage], pointers: list[str]) -> tup
     return core_text(files, pointers), ids
 
 
-def _lines(pinned: list[Record], leading: list[Passage], note_sizes: list[int]) -> list[Passage]:
+def _cut_to_fit(pinned: list[Record], rest: list[Passage], note_sizes: list[int]) -> list[Passage]:
     """The longest pinned records are cut to leave room for the rest. Those lines have no id."""
-    whole, brief = list(map(pages.fact_passage, pinned)), contents.brief(leading)
-    sizes, reserved = [len(line.markdown) for line in whole], len(whole) + len(brief)
-    reserved += sum(len(line.markdown) for line in brief)
+    whole = list(map(pages.fact_passage, pinned))
+    sizes = [len(line.markdown) for line in whole]
+    reserved = len(whole) + sum(len(line.markdown) + 1 for line in rest)
     room = allowance([*note_sizes, sum(sizes) + reserved]) - reserved
     longest = allowance(sizes, room)
-    cut = (p if len(p.markdown) <= longest else Passage(clip(p.markdown, longest)) for p in whole)
-    return [*cut, *brief]
+    return [p if len(p.markdown) <= longest else Passage(clip(p.markdown, longest)) for p in whole]
 
 
 def read_stored(scope: Scope, path: str) -> str:

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 
 from wellworn.core.labels import Labels, clean_text
 from wellworn.directory import layout, pages, printing, revisions, stamps
-from wellworn.directory.core import leading_facts
+from wellworn.directory.core import root_lines
 from wellworn.directory.report import Notice
 from wellworn.directory.sidecar import Page
 from wellworn.directory.workspace import Workspace
@@ -193,7 +193,7 @@ def _add(space: Workspace, page: Page, blocks: list[Block]) -> None:
     """A new line among facts is a fact. Anything else moves to a file that is the person's."""
     prose = []
     with space.scope.read() as tx:  # After a merge, the root has the other side's facts too.
-        lines = leading_facts(tx, space.scope.now()) if blocks and not page.topic else []
+        lines = root_lines(tx, space.scope.now()) if blocks and not page.topic else []
     quoted = {printing.block_digest(Block(line.markdown)) for line in lines}
     for block in blocks:
         if printing.block_digest(block) in quoted:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wellworn.base.batching import batches
 from wellworn.directory import bundles, contents, layout, pages, sidecar, stamps
 from wellworn.directory.authored import note_text
-from wellworn.directory.core import leading_facts
+from wellworn.directory.core import root_lines
 from wellworn.directory.cursor import Cursor
 from wellworn.directory.indexes import Link
 from wellworn.directory.merging import BATCH
@@ -124,7 +124,7 @@ class Exporter:
             if layout.is_memory(path):
                 links[path] = Link.to_file(path, page.title, page.summary)
         with space.scope.read() as tx:
-            facts = leading_facts(tx, space.scope.now()) if "fact" in space.kinds else []
+            facts = root_lines(tx, space.scope.now()) if "fact" in space.kinds else []
         has_skills = any(map(layout.is_skill, (*space.pages, *space.authored)))
         for printed in contents.render(links, foreign, facts, has_skills, only):
             self._put(printed)

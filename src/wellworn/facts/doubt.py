@@ -40,6 +40,7 @@ _REACH = {
     "lapse": (0, 0, "ended"),
     "negation": (0, 1, "negated"),
     "start": (0, 3, "started"),
+    "cure": (3, 3, "cured"),
     "death": (2, 2, "dead"),
     "parting": (3, 3, "parted"),
     "departure": (1, 1, "departed"),
@@ -247,6 +248,8 @@ class _Question:
             if attribute not in _FAMILY - _HOUSEMATES:
                 effects = ["parted"] if attribute == "partner" else ["parted", "departed"]
                 self._against |= {sign(effect, name) for effect in effects for name in names}
+        elif attribute in ("allergy", "condition"):
+            self._against |= {sign(who, "cured", word) for word in words}
         elif attribute not in _FOR_LIFE:
             effects = ["ended"] if attribute in _OFTEN_NEGATED else ["ended", "negated"]
             self._against |= {sign(who, e, word) for e in effects for word in words | nouns}
@@ -274,8 +277,8 @@ class _Question:
 
 
 _FOR_LIFE = frozenset({"origin", "birthplace", "childhood home", "date of birth", "nationality"})
-#: "No peanuts, please" is no reason to doubt the allergy.
-_OFTEN_NEGATED = frozenset({"allergy", "home", "language"})
+#: "Not Oslo, somewhere warm" is no reason to doubt the home.
+_OFTEN_NEGATED = frozenset({"home", "language"})
 
 
 @cache

@@ -1,27 +1,32 @@
-"""The profile: the facts that belong in every prompt, best first.
+"""The profile: the rules and facts that belong in every prompt, best first.
 
 A short true profile beats a long stale one. What a caller stated is trusted. What was read in a
-message stays out if someone else said it, if it has ended or lapsed, or if it is in doubt.
+message stays out if someone else said it, or if it has ended, lapsed or been put in doubt.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from enum import IntEnum, auto
 
-from wellworn.base.times import from_micros
+from wellworn.base.times import from_micros, to_micros
 from wellworn.facts import doubt
 from wellworn.facts.aliases import Aliases
 from wellworn.facts.claim import USER
-from wellworn.facts.extractor.patterns import usual_name
+from wellworn.facts.extractor.patterns import usual_name, word_list
+from wellworn.facts.rules import book
 from wellworn.records import Fact
 from wellworn.store import profile as stored
+from wellworn.store import replacements
 from wellworn.store.profile import Moment
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key
+from wellworn.text.terms import terms
 
-MAX_FACTS, MAX_TASTES = 40, 12
-_CONSIDERED, _RECENT_TURNS = 80, 200
+MAX_RULES, MAX_FACTS, MAX_TASTES = 80, 40, 12
+_CONSIDERED, _RECENT_TURNS = 120, 200
 
 #: For how many days a statement holds if it is not made again, by a search of its text.
 _LASTS = {
@@ -31,6 +36,7 @@ _LASTS = {
         r" takes (?:antibiotics|\w+(?:cillin|mycin))": 30,
         r"\b(?:broken|sprained|injury|bronchitis|tonsillitis|sinusitis)\b": 90,
         r" is training for | is (?:unemployed|between jobs)": 150,
+        r" has been (?:using|enjoying|loving) ": 180,
         r"\b(?:pregnant|learning|newborn)\b": 270,
         r" years old$|\b(?:baby|toddler|engaged|intern)\b": 365,
         r" laid off|(?:quit|left|lost) their job": 365,
@@ -47,49 +53,67 @@ _FOLLOWERS = {
 }
 #: Pairs of which only the later can hold.
 _RIVALS = [{"employer", "workplace"}, {"partner", "single"}, {"partner", "divorced"}]
-_ORDER = {
-    "instruction": -1,
-    "health": 0,
-    "location": 1,
-    "work": 1,
-    "identity": 2,
-    "relation": 2,
-    "possession": 4,
+
+
+class _Rank(IntEnum):
+    HEALTH = auto()
+    HOME_AND_WORK = auto()
+    IDENTITY = auto()
+    OTHER = auto()
+    POSSESSION = auto()
+    TASTE = auto()
+    ACQUAINTANCE = auto()
+    ABOUT_OTHERS = auto()
+
+
+_RANKS = {
+    "health": _Rank.HEALTH,
+    "location": _Rank.HOME_AND_WORK,
+    "work": _Rank.HOME_AND_WORK,
+    "identity": _Rank.IDENTITY,
+    "relation": _Rank.IDENTITY,
+    "possession": _Rank.POSSESSION,
+    "preference": _Rank.TASTE,
 }
-_STATED, _TASTE, _OF_OTHERS = 3, 5, 6
 
 
-def profile(tx: Transaction, now: datetime) -> list[tuple[Fact, date]]:
-    """Each fact with the day on which it was last said.
+@dataclass(frozen=True)
+class Profile:
+    """Without what is pinned, belongs to a domain or an agent, or is a lesson from episodes."""
 
-    Pinned facts, lessons from episodes, and facts of a domain or an agent are not among them.
-    """
-    user, is_in_group = _names_of_user(tx)
+    rules: list[Fact]
+    facts: list[tuple[Fact, date]]
+    """Each with the day on which it was last said."""
+
+
+def profile(tx: Transaction, now: datetime) -> Profile:
+    user, is_absent = _names_of_user(tx)
     found = [*stored.facts_about(tx, user, _CONSIDERED), *stored.newest_facts(tx, MAX_FACTS)]
     facts = list({fact.id: fact for fact in found if isinstance(fact, Fact)}.values())
-    heard = [fact for fact in facts if not _is_stated(fact)]
-    sources = stored.said(tx, [fact.sources[-1] for fact in heard])
-    heard = [fact for fact in heard if fact.sources[-1] in sources]
-    said = {fact.id: sources[fact.sources[-1]][0] for fact in heard}
-    theirs = {f.id for f in heard if entity_key(sources[f.sources[-1]][1] or USER) not in user}
+    sources = stored.said(tx, [fact.sources[-1] for fact in facts if not _is_stated(fact)])
+    heard = [fact for fact in facts if not _is_stated(fact) and fact.sources[-1] in sources]
+    said = {fact.id: sources[fact.sources[-1]].moment for fact in heard}
+
+    untrue = doubt.doubted(tx, heard, said) | _replaced(tx, heard)
+    out = untrue | {fact.id for fact in heard if _is_over(fact, said[fact.id], now)}
+    theirs = {f.id for f in heard if entity_key(sources[f.sources[-1]].speaker or USER) not in user}
     # If nobody in a group is known to be the user, everyone's facts stand under their names.
-    out = theirs if not is_in_group or len(theirs) < len(heard) else set()
-    out |= doubt.doubted(tx, heard, said)
-    out |= {fact.id for fact in heard if _is_over(fact, said[fact.id], now)}
-    out |= _overtaken(heard, said, out)
-    kept = sorted((f for f in facts if f.id not in out), key=lambda fact: _place(fact, user))
-    tastes = [fact.id for fact in kept if _place(fact, user)[0] == _TASTE]
-    shown = [fact for fact in kept if fact.id not in tastes[MAX_TASTES:]][:MAX_FACTS]
-    return [(fact, _last_said(fact, said.get(fact.id))) for fact in shown]
+    if not is_absent or len(theirs) < len(heard):
+        out |= theirs
+    out |= set(_overtaken(heard, said, out))
 
-
-def _last_said(fact: Fact, said: Moment | None) -> date:
-    when = from_micros(said.micros) if said else fact.at
-    return when.astimezone(fact.at.tzinfo).date()
+    # "I'm vegan" is both a rule and a fact. It is shown once, and not at all if the fact is untrue.
+    against = [fact for fact in heard if fact.id in untrue or fact.negated]
+    rules = [rule for rule in book.leading(tx) if not _is_undone(rule, against, said)][:MAX_RULES]
+    kept = [fact for fact in facts if fact.id not in out and not book.restates(fact, rules)]
+    return Profile(
+        rules=[rule for rule in rules if not rule.pinned],
+        facts=[(fact, _last_said(fact, said.get(fact.id))) for fact in _best(kept, user)],
+    )
 
 
 def _names_of_user(tx: Transaction) -> tuple[frozenset[str], bool]:
-    """The user's names, and whether the latest talk is of a group in which none of them speaks.
+    """The user's names, and whether none of them speaks in the latest talk.
 
     A speaker is the user if the scope has their name, or if they have had a session to themselves,
     with the assistant or as the only speaker who has a name.
@@ -112,46 +136,74 @@ def _names_of_user(tx: Transaction) -> tuple[frozenset[str], bool]:
 
 def _is_stated(fact: Fact) -> bool:
     """Whether a caller vouches for it, and not only messages."""
-    return fact.support > len(fact.sources)
+    return not fact.sources or fact.support > len(fact.sources)
+
+
+def _last_said(fact: Fact, said: Moment | None) -> date:
+    when = from_micros(said.micros) if said else fact.at
+    return when.astimezone(fact.at.tzinfo).date()
+
+
+# What stays out
+
+
+def _replaced(tx: Transaction, facts: Sequence[Fact]) -> set[str]:
+    """Those whose last source was replaced as a whole, and not only in another of its facts."""
+    links = replacements.of(tx, [fact.sources[-1] for fact in facts])
+    linked = {link.record for link in links if link.origin != "undone"}
+    marked = replacements.marks(tx, linked) if linked else {}
+    return {fact.id for fact in facts if fact.sources[-1] in marked}
 
 
 def _is_over(fact: Fact, said: Moment, now: datetime) -> bool:
-    if fact.conflicts:
-        return True
     is_jobless = fact.attribute == "employer" and fact.value is None  # "is retired"
     is_worth_denying = is_jobless or fact.attribute in _STANDING_DENIALS
-    if fact.negated and fact.type in _PLAIN_TYPES and not is_worth_denying:
+    if fact.conflicts or (fact.negated and fact.type in _PLAIN_TYPES and not is_worth_denying):
         return True
-    age = timedelta(seconds=now.timestamp() - said.micros / 1e6)
+    age = now - from_micros(said.micros)
     return any(age > lasts and wording.search(fact.text) for wording, lasts in _LASTS.items())
 
 
-def _overtaken(facts: Sequence[Fact], said: dict[str, Moment], out: set[str]) -> set[str]:
+def _is_undone(rule: Fact, against: Sequence[Fact], said: Mapping[str, Moment]) -> bool:
+    """Whether the rule states a diet or a condition that is now in doubt, or has been denied."""
+    own = set(terms(rule.text))
+    for fact in against:
+        if fact.type != "health" or not fact.value or not own.issuperset(terms(fact.value)):
+            continue
+        is_later = said[fact.id].micros > to_micros(rule.at) and fact.attribute != "consumes"
+        if is_later if fact.negated else book.restates(fact, [rule]):
+            return True
+    return False
+
+
+def _overtaken(facts: Sequence[Fact], said: Mapping[str, Moment], out: set[str]) -> Iterator[str]:
     """The facts that another fact makes stale or needless."""
     by_subject: dict[tuple[str, str], list[Fact]] = defaultdict(list)
     for fact in facts:
         by_subject[entity_key(fact.entity), _subject(fact)].append(fact)
     gone = {entity_key(f.value or "") for f in facts if f.type == "relation" and f.id in out}
-    overtaken = {fact.id for fact in facts if entity_key(fact.entity) in gone - {USER}}
-    for (entity, subject), group in by_subject.items():
-        for fact in group:
-            has_changed = fact.change in ("updated", "contradicted") or fact.negated
-            others = set(_FOLLOWERS.get(subject, ()) if has_changed else ())
-            others = others.union(*(pair - {subject} for pair in _RIVALS if subject in pair))
-            if fact.negated and subject == "partner":
-                others = set()
-            began = min(fact.at.timestamp() * 1e6, said[fact.id].micros)
-            overtaken.update(
-                other.id
-                for name in others
-                for other in by_subject.get((entity, name), ())
-                if said[other.id] < said[fact.id] and said[other.id].micros <= began + 1
-            )
-            # "Has a dog" adds nothing to "their dog is Rex".
-            kind = usual_name((fact.value or "").rpartition(" ")[2])
-            if subject in ("owns", "family") and (entity, kind) in by_subject:
-                overtaken.add(fact.id)
-    return overtaken
+    for fact in facts:
+        entity, subject = entity_key(fact.entity), _subject(fact)
+        began = min(to_micros(fact.at), said[fact.id].micros)
+        for displaced in _displaced_by(fact):
+            for other in by_subject.get((entity, displaced), ()):
+                if said[other.id] < said[fact.id] and said[other.id].micros <= began:
+                    yield other.id
+        # "Has a dog" adds nothing to "their dog is Rex", and an ex's job is no longer of interest.
+        kind = usual_name((fact.value or "").rpartition(" ")[2])
+        is_named_elsewhere = subject in ("owns", "family") and (entity, kind) in by_subject
+        if is_named_elsewhere or (entity in gone and entity != USER):
+            yield fact.id
+
+
+def _displaced_by(fact: Fact) -> set[str]:
+    """The subjects on which whatever was said before this fact no longer holds."""
+    subject = _subject(fact)
+    if fact.negated and subject == "partner":
+        return set()
+    has_changed = fact.change in ("updated", "contradicted") or fact.negated
+    followers = _FOLLOWERS.get(subject, set()) if has_changed else set()
+    return followers.union(*(pair - {subject} for pair in _RIVALS if subject in pair))
 
 
 def _subject(fact: Fact) -> str:
@@ -159,14 +211,27 @@ def _subject(fact: Fact) -> str:
     return usual_name((name or "").lower())
 
 
-def _place(fact: Fact, user: frozenset[str]) -> tuple[int, bool, int, float, str]:
+# The order
+
+
+def _best(facts: Sequence[Fact], user: frozenset[str]) -> list[Fact]:
+    """By rank, then those said most often, then the latest. Tastes may not crowd out the rest."""
+    ranks = {fact.id: _rank(fact, user) for fact in facts}
+    ordered = sorted(
+        facts, key=lambda f: (ranks[f.id], -min(f.support, 3), -to_micros(f.at), f.text)
+    )
+    surplus = [fact.id for fact in ordered if ranks[fact.id] == _Rank.TASTE][MAX_TASTES:]
+    return [fact for fact in ordered if fact.id not in surplus][:MAX_FACTS]
+
+
+def _rank(fact: Fact, user: frozenset[str]) -> _Rank:
     if entity_key(fact.entity) not in user:
-        rank = _STATED if _is_stated(fact) or fact.type == "routine" else _OF_OTHERS
-    elif fact.attribute in ("name", "alias"):
-        rank = 0
-    elif _is_stated(fact):
-        rank = min(_ORDER.get(fact.type, 1), 1)
-    else:
-        rank = _TASTE if fact.type == "preference" else _ORDER.get(fact.type, _STATED)
-    is_of_others = entity_key(fact.entity) not in user
-    return rank, is_of_others, -min(fact.support, 3), -fact.at.timestamp(), fact.text
+        return _Rank.OTHER if _is_stated(fact) or fact.type == "routine" else _Rank.ABOUT_OTHERS
+    if fact.attribute in ("name", "alias"):
+        return _Rank.HEALTH
+    rank = _RANKS.get(fact.type, _Rank.OTHER)
+    if _is_stated(fact):
+        return min(rank, _Rank.HOME_AND_WORK)
+    if fact.attribute == "consumes" and not fact.negated:
+        return _Rank.TASTE
+    return _Rank.ACQUAINTANCE if fact.attribute in word_list("acquaintance") else rank

@@ -7,7 +7,10 @@ from wellworn.records import Record
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
 
-_GENERAL = "pinned = 0 AND domain IS NULL AND agent IS NULL AND id NOT LIKE 'lsn%'"
+_GENERAL = """
+    pinned = 0 AND domain IS NULL AND agent IS NULL AND id NOT LIKE 'lsn%'
+    AND data NOT LIKE '%"type":"rule"%' AND data NOT LIKE '%"type":"instruction"%'
+"""
 
 
 class Moment(NamedTuple):
@@ -15,6 +18,11 @@ class Moment(NamedTuple):
 
     micros: int
     seq: int
+
+
+class Saying(NamedTuple):
+    moment: Moment
+    speaker: str | None
 
 
 def add(tx: Transaction, signs: Iterable[tuple[str, int]]) -> None:
@@ -53,10 +61,10 @@ def of_messages(tx: Transaction, ids: Collection[str]) -> set[tuple[str, int]]:
     return set(tx.rows(query, ids=ids))
 
 
-def said(tx: Transaction, ids: Collection[str]) -> dict[str, tuple[Moment, str | None]]:
+def said(tx: Transaction, ids: Collection[str]) -> dict[str, Saying]:
     """When each of these records was said, and by whom."""
     query = "SELECT id, at, seq, speaker FROM records WHERE scope = :scope AND id IN :ids"
-    return {id_: (Moment(at, seq), who) for id_, at, seq, who in tx.rows(query, ids=ids)}
+    return {id_: Saying(Moment(at, seq), who) for id_, at, seq, who in tx.rows(query, ids=ids)}
 
 
 def turns_before(tx: Transaction, id_: str, count: int) -> list[Record]:
