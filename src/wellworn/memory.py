@@ -169,7 +169,7 @@ class Memory:
 
         `replaces` is the id of a message or a fact that this one supersedes.
         """
-        from wellworn.facts import intake as facts
+        from wellworn.facts import filing as facts
 
         labels = Labels(at, session, key, domain, metadata)
         return facts.add_fact(

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from tests.support.reading import stored_bytes
 from wellworn.facts import checkpoints
-from wellworn.facts.wording import filing_keys, keys_covering, narrows, value_key
+from wellworn.facts.comparison import filing_keys, keys_covering, narrows, value_key
 from wellworn.opening import open_store
 from wellworn.store.transaction import Transaction
 

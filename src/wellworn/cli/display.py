@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wellworn.records import Record
+    from wellworn.records import Fact, Record
     from wellworn.results import Context, Entry, Erasure, Receipt, Stats
 
 _LINE_CHARS = 100
+_MINUTE = "%Y-%m-%d %H:%M"
 _SHOWN_APART = ("id", "kind", "text", "steps")
 
 
@@ -102,3 +103,46 @@ def stats(result: Stats) -> str:
         *result.settings.items(),
     ]
     return table(row for row in rows if row[1] != "")
+
+
+def fact_history(versions: Sequence[Fact]) -> str:
+    """A fact in full. `versions` is its history, oldest first."""
+    fact = versions[-1]
+    parts = [f"fact {fact.id}", _unwrapped(fact.text), _fact_fields(fact)]
+    if fact.conflicts:
+        parts.append("\n".join(["Disputed by", *map(_unwrapped, fact.conflicts)]))
+    if len(versions) > 1:
+        parts.append("\n".join(["Versions", *map(_fact_version, versions)]))
+    return "\n\n".join(parts)
+
+
+def _fact_fields(fact: Fact) -> str:
+    rows = {
+        "entity": fact.entity,
+        "attribute": fact.attribute,
+        "value": f"not {fact.value or 'any'}" if fact.negated else fact.value,
+        "type": fact.type,
+        "status": f"{fact.status}, pinned" if fact.pinned else fact.status,
+        "holds since": f"{fact.at:{_MINUTE}}",
+        "learned": f"{fact.recorded:{_MINUTE}}",
+        "support": fact.support,
+        "confidence": f"{fact.confidence:.2f}",
+        "outcomes": f"helped {fact.helped:g} of {fact.used}" if fact.used else None,
+        "served with": ", ".join(fact.skills),
+        "key": fact.key,
+        "domain": fact.domain,
+    }
+    return "\n".join(
+        f"{name:<12} {_unwrapped(str(value))}" for name, value in rows.items() if value
+    )
+
+
+def _fact_version(fact: Fact) -> str:
+    until = f"{fact.valid_until:{_MINUTE}}" if fact.valid_until else "now"
+    held = f"{fact.at:{_MINUTE}} to {until:<16}"
+    learned = f"learned {fact.recorded:%Y-%m-%d}"
+    return f"v{fact.version}  {held}  {fact.change:<12}  {_unwrapped(fact.text)} ({learned})"
+
+
+def _unwrapped(text: str) -> str:
+    return " ".join(text.split())

@@ -38,7 +38,6 @@ def history(cli: Invocation, record_id: Id) -> None:
 def show(cli: Invocation, record_id: Id) -> None:
     """Print a record with its history and the records that it came from."""
     from wellworn.errors import NotFound
-    from wellworn.facts.describe import describe
 
     versions: list[Any] = cli.memory.history(record_id)
     record, sources = versions[-1], []
@@ -47,7 +46,7 @@ def show(cli: Invocation, record_id: Id) -> None:
             sources.append(cli.memory.get(source))
         except NotFound:  # The scope's retention policy has forgotten it.
             continue
-    parts = [describe(versions) if record.kind == "fact" else display.record(record)]
+    parts = [display.fact_history(versions) if record.kind == "fact" else display.record(record)]
     if record.kind != "fact" and len(versions) > 1:
         parts.append("\n".join(["Versions", *map(display.version_line, versions)]))
     if sources:

@@ -12,7 +12,7 @@ from wellworn.directory.core import root_lines
 from wellworn.directory.report import Notice
 from wellworn.directory.sidecar import Page
 from wellworn.directory.workspace import Workspace
-from wellworn.facts.intake import MAX_FACT_CHARS, add_fact
+from wellworn.facts.filing import MAX_FACT_CHARS, add_fact
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
 from wellworn.formats.markdown import Block

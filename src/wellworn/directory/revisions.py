@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from wellworn.core.writer import Writer
-from wellworn.facts import intake as facts
+from wellworn.facts import filing as facts
 from wellworn.learn import lessons
 from wellworn.learn.skills import written
 from wellworn.records import Fact, Record, Skill

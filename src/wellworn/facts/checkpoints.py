@@ -15,9 +15,9 @@ from wellworn.base.times import from_micros, to_micros
 from wellworn.core.writer import Writer
 from wellworn.facts import timeline
 from wellworn.facts.claim import Assertion, Claim
+from wellworn.facts.comparison import filing_keys, keys_covering
 from wellworn.facts.rows import digest, from_row
 from wellworn.facts.timeline import Version
-from wellworn.facts.wording import filing_keys, keys_covering
 from wellworn.records import Fact
 from wellworn.store import checkpoints as saved
 from wellworn.store import facts as stored

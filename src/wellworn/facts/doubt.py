@@ -18,10 +18,10 @@ from pathlib import Path
 from wellworn.core.writer import Writer
 from wellworn.facts.claim import USER
 from wellworn.facts.extractor.patterns import usual_name, word_list
-from wellworn.facts.extractor.sentences import own_sentences
+from wellworn.facts.extractor.sincerity import own_sentences
 from wellworn.records import Fact, Record, StoredMessage
-from wellworn.store import profile as stored
-from wellworn.store.profile import Moment
+from wellworn.store import facts as stored
+from wellworn.store.facts import Moment
 from wellworn.store.transaction import Transaction
 from wellworn.text.english import word_set
 from wellworn.text.entities import entity_key, is_common
@@ -73,7 +73,7 @@ class _Lexicon:
 def note(w: Writer, written: Sequence[Record], changed: Collection[str] = ()) -> None:
     """Stores the signs in users' messages. Those that have `changed` lose their earlier ones."""
     if changed:
-        stored.delete(w.tx, changed)
+        stored.delete_signs(w.tx, changed)
     if not w.settings.extract_facts:
         return
     found = [
@@ -84,16 +84,16 @@ def note(w: Writer, written: Sequence[Record], changed: Collection[str] = ()) ->
         for sign in _signs_in(w.tx, message)
     ]
     if found:
-        stored.add(w.tx, found)
+        stored.add_signs(w.tx, found)
 
 
 def doubted(tx: Transaction, facts: Sequence[Fact], said: Mapping[str, Moment]) -> set[str]:
     """The ids of the facts in doubt. `said` has, by a fact's id, when it was last said."""
     questions = {fact.id: _Question(fact) for fact in facts}
     wanted = {sign for question in questions.values() for sign in question.signs}
-    if not (latest := stored.latest(tx, wanted) if wanted else {}):
+    if not (latest := stored.latest_signs(tx, wanted) if wanted else {}):
         return set()
-    in_sources = stored.of_messages(tx, [fact.sources[0] for fact in facts])
+    in_sources = stored.signs_of(tx, [fact.sources[0] for fact in facts])
     return {
         id_ for id_, each in questions.items() if each.is_doubted(said[id_], latest, in_sources)
     }
@@ -283,7 +283,7 @@ _OFTEN_NEGATED = frozenset({"home", "language"})
 
 @cache
 def _lexicon() -> _Lexicon:
-    book = tomllib.loads(Path(__file__).with_name("changes.toml").read_text(encoding="utf-8"))
+    book = tomllib.loads(Path(__file__).with_name("doubt.toml").read_text(encoding="utf-8"))
 
     def entries(listing: str) -> list[str]:
         return [" ".join(entry.split()) for entry in listing.split(",")]

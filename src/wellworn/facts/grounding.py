@@ -8,17 +8,14 @@ import re
 from collections.abc import Iterable, Sequence
 
 from wellworn.facts.claim import USER
-from wellworn.facts.extractor.sentences import asserted_sentences
+from wellworn.facts.extractor.sincerity import asserted_sentences
 from wellworn.text.details import ENDINGS, NEGATIONS
+from wellworn.text.english import word_set
 from wellworn.text.entities import find_names
 from wellworn.text.terms import fold, terms, words
 
 # One word in this many may be the model's own, if it is not a name, a number or the last word.
 _OWN_WORD_RATE = 4
-
-
-def _set(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
 
 
 # A claim may use the words after ">" when its source has one of those before it, or another such.
@@ -64,9 +61,11 @@ _INTENT = re.compile(
 _CLAUSE_BREAK = re.compile(
     r"[;:，；–—]| - |,? (?:but|though|while|whereas|aber) |(?:,| and) (?=i\b|my |we\b)"
 )
-_FIRST_PERSON = _set("i i'm i've i'd i'll we we're we've we'd we'll me ich wir je nous yo")
-_SOMEONE_ELSE = _set("you you're you've you'd you'll your he he's she she's his her they they're")
-_POINTS_BACK = _set("it it's he he's she she's his her him they they're them that that's there")
+_FIRST_PERSON = word_set("i i'm i've i'd i'll we we're we've we'd we'll me ich wir je nous yo")
+_SOMEONE_ELSE = word_set(
+    "you you're you've you'd you'll your he he's she she's his her they they're"
+)
+_POINTS_BACK = word_set("it it's he he's she she's his her him they they're them that that's there")
 _GRAMMAR = re.compile("[\u3041-\u309f]|^[\u4e00-\u9fff]{2}$")  # Hiragana, and pairs of ideographs
 
 

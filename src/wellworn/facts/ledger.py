@@ -14,9 +14,9 @@ from wellworn.core.writer import Writer
 from wellworn.facts import checkpoints, timeline
 from wellworn.facts.aliases import Aliases, kind_of
 from wellworn.facts.claim import USER, Assertion, Claim
+from wellworn.facts.comparison import restates
 from wellworn.facts.projection import draft, extend, project
 from wellworn.facts.rows import digest, from_row, to_row, topic_of
-from wellworn.facts.wording import restates
 from wellworn.records import Fact
 from wellworn.results import Entry
 from wellworn.store import facts as stored

@@ -18,9 +18,9 @@ from wellworn.facts.claim import USER
 from wellworn.facts.extractor.patterns import usual_name, word_list
 from wellworn.facts.rules import book
 from wellworn.records import Fact
-from wellworn.store import profile as stored
+from wellworn.store import facts as stored
 from wellworn.store import replacements
-from wellworn.store.profile import Moment
+from wellworn.store.facts import Moment
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key
 from wellworn.text.terms import terms

@@ -7,8 +7,8 @@ import msgspec
 
 from wellworn.facts.aliases import alias_in
 from wellworn.facts.claim import Assertion, Claim
+from wellworn.facts.comparison import text_key, value_key
 from wellworn.facts.extractor.patterns import usual_name
-from wellworn.facts.wording import text_key, value_key
 from wellworn.store.facts import AssertionRow
 from wellworn.text.entities import entity_key
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from wellworn.core.clock import TICK
 from wellworn.facts.claim import Assertion, Claim
-from wellworn.facts.wording import adds_detail, narrows, value_key
+from wellworn.facts.comparison import adds_detail, narrows, value_key
 
 #: A belief that nothing has confirmed for this long is half as hard to displace.
 STALE_AFTER = timedelta(days=180)

@@ -8,7 +8,7 @@ from wellworn.core import duplicates, jobs
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.facts import doubt, graph, supersession
-from wellworn.facts import intake as facts
+from wellworn.facts import filing as facts
 from wellworn.facts.claim import Claim
 from wellworn.intake import credit
 from wellworn.learn import lessons

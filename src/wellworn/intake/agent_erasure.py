@@ -7,8 +7,8 @@ from typing import NamedTuple
 from wellworn.agents import experience
 from wellworn.core import jobs
 from wellworn.core.writer import Writer
+from wellworn.facts import filing as facts
 from wellworn.facts import graph
-from wellworn.facts import intake as facts
 from wellworn.learn import lessons
 from wellworn.learn.skills import intake as skills
 from wellworn.records import Episode

@@ -13,7 +13,7 @@ from wellworn.core.labels import Labels, clean_data, clean_text
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
-from wellworn.facts import intake as facts
+from wellworn.facts import filing as facts
 from wellworn.facts.claim import Claim
 from wellworn.intake import credit
 from wellworn.intake.aftermath import Written, follow

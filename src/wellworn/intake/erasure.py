@@ -12,7 +12,7 @@ from wellworn.core import duplicates
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, StoreError
-from wellworn.facts import intake as facts
+from wellworn.facts import filing as facts
 from wellworn.facts import supersession
 from wellworn.facts.rows import from_row
 from wellworn.intake import agent_erasure, credit

@@ -15,7 +15,7 @@ from wellworn.core.labels import Labels, clean_text
 from wellworn.core.scope import Scope
 from wellworn.core.writer import IDENTITY_BYTES
 from wellworn.errors import InvalidInput
-from wellworn.facts import intake as facts
+from wellworn.facts import filing as facts
 from wellworn.facts import supersession
 from wellworn.formats.chat import to_message, usual_role
 from wellworn.intake.aftermath import Written, follow

@@ -9,7 +9,7 @@ from wellworn.core.labels import clean_data, clean_text
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.facts import intake as facts
+from wellworn.facts import filing as facts
 from wellworn.facts import supersession
 from wellworn.facts.claim import Claim
 from wellworn.intake.aftermath import Written, follow

@@ -11,7 +11,7 @@ from wellworn.core import rebuilding, schedule
 from wellworn.core.maintenance import reported
 from wellworn.core.scope import Scope
 from wellworn.facts import enrichment
-from wellworn.facts.intake import catch_up_on_rules
+from wellworn.facts.filing import catch_up_on_rules
 from wellworn.learn import lessons
 from wellworn.learn.skills.learning import learn
 from wellworn.results import Change

@@ -7,8 +7,8 @@ from wellworn.core import duplicates
 from wellworn.core.maintenance import record_batches
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer, identities
+from wellworn.facts import filing as facts
 from wellworn.facts import graph
-from wellworn.facts import intake as facts
 from wellworn.learn import lessons
 from wellworn.records import Record
 from wellworn.results import Change

@@ -1,5 +1,5 @@
 """The model-free extractor: plain English statements, read by patterns that are data.
 
-`sentences` keeps what the speaker asserts, `clauses` finds who each clause is about, `patterns`
-matches what is said of them, and `phrases` reads the values. `reader` puts the four together.
+`sincerity` keeps what the speaker asserts, `clauses` finds who each clause is about, `patterns`
+matches what is said of them, and `values` reads the values. `reader` puts the four together.
 """

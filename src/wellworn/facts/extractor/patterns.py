@@ -16,7 +16,7 @@ import msgspec
 
 from wellworn.errors import InvalidInput
 from wellworn.facts.claim import ENDS_BY
-from wellworn.facts.extractor.phrases import READERS, Reader, ending_in
+from wellworn.facts.extractor.values import READERS, Reader, ending_in
 from wellworn.settings.facts import FactPattern
 from wellworn.text.calendar import MONTHS, WEEKDAYS
 

@@ -9,7 +9,7 @@ from functools import cache
 from wellworn.facts.claim import USER, Claim
 from wellworn.facts.extractor.clauses import Clause, clauses, third_person
 from wellworn.facts.extractor.patterns import Patterns, any_of, word_list
-from wellworn.facts.extractor.sentences import asserted_sentences, is_ironic
+from wellworn.facts.extractor.sincerity import asserted_sentences, is_ironic
 from wellworn.settings.facts import FactPattern
 from wellworn.text.dates import find_dates
 

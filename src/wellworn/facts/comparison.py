@@ -1,4 +1,4 @@
-"""Compare the wording of values and statements."""
+"""Whether two values or statements are the same, or one is more exact than the other."""
 
 import re
 from functools import lru_cache

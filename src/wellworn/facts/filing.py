@@ -1,4 +1,4 @@
-"""The ways in and out: facts from messages, callers and corrections, and their withdrawal."""
+"""Files the claims that messages, callers and corrections make, and withdraws them."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -13,13 +13,13 @@ from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
 from wellworn.facts import doubt, endings, supersession, timeline
 from wellworn.facts.claim import USER, Assertion, Claim
+from wellworn.facts.comparison import text_key
 from wellworn.facts.extractor.patterns import patterns_with
 from wellworn.facts.extractor.reader import read_claims
 from wellworn.facts.ledger import Ledger
 from wellworn.facts.projection import draft
 from wellworn.facts.rows import digest, from_row
 from wellworn.facts.rules import book as rules
-from wellworn.facts.wording import text_key
 from wellworn.records import Fact, Record, StoredMessage
 from wellworn.results import Entry, Receipt
 from wellworn.store import facts as stored

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 
 from wellworn.text.calendar import MONTHS
-from wellworn.text.english import COMMON_WORDS
+from wellworn.text.english import COMMON_WORDS, word_set
 from wellworn.text.entities import CAPITALISED
 
 Reading = tuple[list[str], str]
@@ -68,12 +68,10 @@ _VERB_LIKE = re.compile(
     r"|\w+(?:[^e]ed|ly)\b"
 )
 _NEVER_NAMES = COMMON_WORDS - {"april", "may", "june", "will"}
-_NOT_NAMES = COMMON_WORDS.union(
-    """
+_NOT_NAMES = COMMON_WORDS | word_set("""
     constant fear hope peace town night home bed free fun hours pay cash peanuts tips pain poverty
     luxury student housing dorms suburbia chaos silence shorts jeans school college university
-    """.split()  # noqa: SIM905
-)
+""")
 _PARTICULAR = re.compile(rf"[\dA-Z@/]|\b(?:{'|'.join(MONTHS)})\b")
 
 
