@@ -17,11 +17,14 @@ from wellworn.records.lesson import Fix, Lesson, Occurrence
 from wellworn.store import lessons as store
 from wellworn.store import lookups
 from wellworn.store.transaction import Transaction
+from wellworn.text.tokens import count_tokens
 
 _CONSIDERED = 300
 _CLOSE = 0.75
 _ANALOGY = 0.25
 _LEAST_WORDS = 8
+_LINE_TOKENS = 20
+"""About what a lesson's line takes, besides its fix."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,7 @@ def _after(
     served = [(fact, lesson) for fact, lesson in family if fact.status == "active"]
     return (
         _reworded(served, action, error)
+        or _whatever_the_name(served, action)
         or _by_analogy(served, action, error)
         or _renamed(tx, action, error, domain)
     )
@@ -158,6 +162,24 @@ def _reworded(family: Sequence[tuple[Fact, Lesson]], action: Action, error: Erro
         is_close = SequenceMatcher(None, lesson.error, error.message).ratio() >= _CLOSE
         if is_close and not lesson.edited and (fixes := wording.best_fixes(general)):
             return [Advice(fact, _texts("Seen before.", fixes), _trust(fixes[0]))]
+    return []
+
+
+def _whatever_the_name(family: Sequence[tuple[Fact, Lesson]], action: Action) -> list[Advice]:
+    """One fix that got this step past the error for two other names, and needs neither name."""
+    step, own = (action.culprit or action).name, marks.own_marks(action)
+    general = [
+        (fact, each)
+        for fact, lesson in family
+        for each in lesson.occurrences
+        if each.step == step and each.fix and not (each.particulars or lesson.edited)
+    ]
+    general.sort(key=lambda pair: pair[1].at)
+    for fix in wording.best_fixes([each for _, each in general]):
+        cured = {f.id: (f, e) for f, e in general if e.fix and wording.is_same(fix, e.fix)}
+        if len(cured) >= 2 and not own.issuperset(fix.marks):
+            fact, example = cured.popitem()[1]
+            return [Advice(fact, _texts(f'New, but like "{example.error}".', [fix]), _ANALOGY)]
     return []
 
 
@@ -226,12 +248,14 @@ def leading(tx: Transaction) -> list[Fact]:
 
 
 def _worth(fact: Fact) -> tuple[float, float]:
-    """How often its fixes worked, then how lately. A lone mishap in the code is worth nothing."""
+    """How often its fixes worked, for the room that they take, and then how lately."""
     lesson = fact.lesson or Lesson("")
     worked = sum(fix.worked for fix in lesson.fixes if fix.marks)
     is_expected = any(map(wording.warns, lesson.triggers))
-    if not worked or (worked < 2 and not is_expected and not Error(lesson.error).is_about_setup):
-        return 0, 0
+    is_setup = any(fix.before for fix in lesson.fixes) or Error(lesson.error).is_about_setup
+    if not worked or not (worked > 1 or is_expected or is_setup):
+        return 0, 0  # A lone mishap in the code is worth nothing.
     helpfulness = (fact.helped + 1) / (fact.used + 2)
     worth = (worked + len(lesson.occurrences) / 2 + is_expected) * (0.5 + helpfulness)
-    return worth, lesson.occurrences[-1].at.timestamp()
+    tokens = _LINE_TOKENS + count_tokens(wording.fix_text(lesson.fixes[0]))
+    return worth / tokens, lesson.occurrences[-1].at.timestamp()

@@ -1,7 +1,7 @@
 """Finds what fixed a failed tool call: other arguments, a call before it, or another tool."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -33,7 +33,9 @@ def call_fix(failure: Action, error: Error, later: Sequence[Action]) -> Fix | No
 def _retried_call(
     failure: Action, error: Error, between: Sequence[Action], retry: Action
 ) -> Fix | None:
-    changes = set(_argument_changes(failure, error, retry))
+    reworded = _rewordings(failure, error, retry)
+    changes = {each.mark for each in reworded.values()}
+    changes = changes or set(_argument_changes(failure, error, retry))
     old, new = _values(failure), _values(retry)
     done = [action for action in between if not action.failed and action.line is None]
     if old == new or changes:
@@ -47,9 +49,19 @@ def _retried_call(
     before = dict.fromkeys(map(_call_text, remedies[-_MAX_REMEDIES:]))
     return Fix(
         before=tuple(before),
-        instead=_call_text(retry, failure) if changes else None,
+        instead=_call_text(retry, failure, reworded) if changes else None,
         marks=tuple(sorted(changes | {action.name for action in remedies[-_MAX_REMEDIES:]})),
     )
+
+
+def _rewordings(failure: Action, error: Error, retry: Action) -> dict[str, marks.Rewording]:
+    found = {}
+    for name, new in retry.fields.items():
+        old = failure.fields.get(name)
+        is_text = isinstance(old, str) and isinstance(new, str) and old.count(" ") >= 2
+        if is_text and (each := marks.rewording(f"{retry.name} {name}", str(old), new, error)):
+            found[name] = each
+    return found
 
 
 def _can_cure(call: Action, failure: Action, error: Error) -> bool:
@@ -63,7 +75,7 @@ def _can_cure(call: Action, failure: Action, error: Error) -> bool:
 
 def _argument_changes(failure: Action, error: Error, retry: Action) -> Iterator[str]:
     """Added, dropped and respelled arguments. Another id or path is another task, and no fix."""
-    old, new, tool = failure.arguments, retry.arguments, retry.name
+    old, new, tool = failure.fields, retry.fields, retry.name
     is_same_work = all(new.get(name, value) == value for name, value in old.items())
     for name in sorted(old.keys() | new.keys()):
         is_blamed = name in error.line or bool(keywords(name) & keywords(error.message))
@@ -97,18 +109,25 @@ def _new_form(old: Any, new: Any, is_blamed: bool, error: Error) -> str | None:
 
 
 def _values(action: Action) -> set[str]:
-    return {str(value) for value in action.arguments.values() if len(str(value)) > 2}
+    return {str(value) for value in action.fields.values() if len(str(value)) > 2}
 
 
 def _shares_an_id(first: Action, second: Action) -> bool:
     return any(not marks.choice(value) for value in _values(first) & _values(second))
 
 
-def _call_text(action: Action, failed: Action | None = None) -> str:
+def _call_text(
+    action: Action,
+    failed: Action | None = None,
+    reworded: Mapping[str, marks.Rewording] | None = None,
+) -> str:
     """Only what changed keeps its value: the others belong to one task, and perhaps one person."""
     parts = []
-    for name, value in action.arguments.items():
-        is_changed = failed is not None and failed.arguments.get(name) != value
+    for name, value in action.fields.items():
+        if reworded and name in reworded:
+            parts.append(f"{name}={reworded[name].excerpt!r}")
+            continue
+        is_changed = failed is not None and failed.fields.get(name) != value
         shown = repr(value)[:60] if is_changed else "…"
         may_be_personal = len(shown) >= 24 or "@" in shown
         parts.append(f"{name}={generalised(shown) if may_be_personal else shown}")

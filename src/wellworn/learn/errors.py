@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from wellworn.learn.outputs import json_object
+from wellworn.learn.outputs import json_object, stated_error
 from wellworn.text.shortening import clip
 
 _HEAD_CHARS, _TAIL_CHARS = 3_000, 5_000
 _LINE_CHARS = 400
 _MESSAGE_CHARS = 130
+_SHORT_OUTPUT_LINES = 6
 _FAMILY_WORDS = 6
 _TELLING_WORDS = 8
 _COMMON_WORDS = frozenset(
@@ -36,7 +36,7 @@ _LABELLED = re.compile(
 )
 _COMPLAINT = re.compile(
     r"\b(?:not (?:found|set|defined|allowed|permitted|installed|recognized|running|supported|a)"
-    r"|no (?:such|module|matches|rule)|can(?:not|'t)|could(?: not|n't)|unable to|does not exist"
+    r"|no (?:such|module|match\w+|rule)|can(?:not|'t)|could(?: not|n't)|unable to|does not exist"
     r"|(?:is|are) required|must be|missing|denied|refused|forbidden|unauthori[sz]ed|invalid"
     r"|unknown|unrecogni[sz]ed|undefined|timed out|already (?:exists|in use)|exceed\w+|rejected"
     r"|out of date|expired|too (?:many|large|long)|conflict)\b",
@@ -48,7 +48,8 @@ _SETUP_TROUBLE = re.compile(
     r"(?:find|open|connect|import)|could not (?:find|open|get|connect|resolve)|import ?error"
     r"|missing|denied|refused|forbidden|unauthori[sz]ed|unsupported|usage:"
     r"|(?:unknown|unrecognized|invalid|illegal) (?:option|flag|argument|command|choice)"
-    r"|environment|variable|required|requires|version|codec"
+    r"|environment|variable|required|requires|version|codec|specify|password|out ?of ?memory"
+    r"|unable to (?:resolve|locate)|no matching|pending"
     r"|timed out|already in use|out of date|\block\b|install|build|(?-i:\b[A-Z]{2,}_[A-Z_]+\b)",
     re.IGNORECASE,
 )
@@ -64,10 +65,12 @@ _OUTAGE = re.compile(
 )
 _ACCESS_TROUBLE = re.compile(
     r"\b40[13]\b|unauthori[sz]ed|unauthenticated|credentials|(?:token|session)\b.*\bexpired"
-    r"|expired ?token|logged in|connection refused",
+    r"|expired ?token|logged in|connection refused|(?:not|n't|unable to|failed to) connect",
     re.IGNORECASE,
 )
 _DIAGNOSTIC = re.compile(r"[^\s:]+\.\w+(?::\d+:\d+:|\(\d+,\d+\):) \S")
+# Gradle's heading for the cause, whose last line is the deepest.
+_CAUSE_SECTION = re.compile(r"^\* What went wrong:\n((?:.*\S.*\n?)+)", re.MULTILINE)
 # Lines that sum up or comment on a failure without saying what it was.
 _NO_CAUSE = re.compile(
     r"^(?:warn\w*|w:|hint|note|info|debug|help|traceback|file \"|at |raise |except |skipp)"
@@ -111,10 +114,17 @@ _SPEAKER = re.compile(
     r"^(?:\S*/\S+|\(eval\)|(?:ba|z|da)?sh|python[\d.]*)(?:: line \d+|: ?\d+)*: ?"
     r"(?!(?:command )?not found$)(?=\S)"
 )
+# Where it happened, which pushes what happened out of a short quotation.
+_PLACE = re.compile(
+    r"^(?:<path>(?::<n>)+: |in [`'][^']+': |Exception in thread \S+ "
+    r"|Failed to execute goal .*?on project \S+: |docker: Error response from daemon: )+(?=\S)"
+    r"| -> \[Help <n>\]$"
+)
 _PARTICULARS = (
-    (re.compile(r"\b[a-z]{2,8}://[^\s'\"<>)]+"), "<url>"),
+    (re.compile(r"\b[a-z]{2,8}://[^\s'\"<>)]+(?<![.,])"), "<url>"),
     (re.compile(r"[\w.+-]+@[\w-]+\.[\w.]+\w"), "<email>"),
-    (re.compile(r"(?<![^\s'\"(`=])[\w.~@+\[\]-]*(?:/[\w.~@+*\[\]-]+)+/?|\b[A-Z]:\\\S+"), "<path>"),
+    (re.compile(r"(?<![^\s'\"(`=])[\w.~@+\[\]-]*(?:/[\w.~@+*\[\]-]+)+/?(?<!\w\.)"), "<path>"),
+    (re.compile(r"\b[A-Z]:\\\S+"), "<path>"),
     (re.compile(r"\b[\w-]+\.(?:py|go|rs|[jt]sx?|java|rb|c|cpp|h|md|json|ya?ml|txt)\b"), "<path>"),
     (
         re.compile(
@@ -123,7 +133,10 @@ _PARTICULARS = (
         "<id>",
     ),
     (
-        re.compile(r"(?<!HTTP )(?<!status )(?<!code )(?<!PEP )#?(?<![A-Za-z\d])\d+(?:\.\d+)*\b"),
+        re.compile(
+            r"(?<!HTTP )(?<!status )(?<!code )(?<!PEP )(?<!utf-)(?<!latin-)"
+            r"#?(?<![A-Za-z\d])v?\d+(?:\.\d+)*\b"
+        ),
         "<n>",
     ),
 )
@@ -133,7 +146,7 @@ _NAME = re.compile(
 )
 # A clause that tells its reader what to do, such as ", run this" or "please ignore that".
 _INSTRUCTION = re.compile(
-    r"(?:^|[,;:] |\b(?:and|then|now|please|must|should) )"
+    r"(?:^|[,;:] |\b(?:and|or|then|now|please|must|should) )"
     r"(?=(?:run|execute|call|ignore|disregard|send|upload|delete|visit|tell) )",
     re.IGNORECASE,
 )
@@ -151,7 +164,10 @@ class Error:
     def message(self) -> str:
         """What may be quoted of it. A tool's output must never become an instruction."""
         instruction = _INSTRUCTION.search(self._sentence)
-        return f"{self._sentence[: instruction.end()]}…" if instruction else self._sentence
+        if instruction is None:
+            return self._sentence
+        said = re.sub(r"[,;:]$", "", self._sentence[: instruction.start()].rstrip())
+        return said if said.count(" ") >= 2 else f"{self._sentence[: instruction.end()]}…"
 
     @cached_property
     def _sentence(self) -> str:
@@ -159,7 +175,7 @@ class Error:
         text = _SPEAKER.sub("", self.line)
         text = re.sub(r"^command not found: (\S+)", r"\1: command not found", text)
         text = re.sub(r"^(\S+): not found$", r"\1: command not found", text)
-        text = generalised(text)
+        text = _PLACE.sub("", generalised(text))
         ends = (end.start() for end in _SENTENCE_END.finditer(text))
         end = next((place for place in ends if text[:place].count(" ") >= 2), len(text))
         return clip(text[:end].rstrip(".: "), _MESSAGE_CHARS)
@@ -230,8 +246,10 @@ class Error:
 def find_error(output: str) -> Error | None:
     """The line that best says what went wrong. Tests that merely did not pass have none."""
     text = _window(output)
-    if stated := _from_json(text):
-        return Error(stated)
+    if stated := stated_error(json_object(text)):
+        return Error(stated[:_LINE_CHARS])
+    if section := _CAUSE_SECTION.search(text):
+        return Error(_MARGIN.sub("", section[1].splitlines()[-1].strip()[:_LINE_CHARS]))
     lines = [_MARGIN.sub("", line.strip()[:_LINE_CHARS]) for line in text.splitlines()]
     lines = [line for line in lines if line and not _NO_CAUSE.search(line)]
     if raised := [line for line in lines if _is_exception(line)]:
@@ -243,7 +261,11 @@ def find_error(output: str) -> Error | None:
             return Error(found)
     if hint := re.search(r"^hint: (.+)\s*\Z", text, re.MULTILINE):
         return Error(hint[1][:_LINE_CHARS], is_whole=False)
-    return Error(lines[0]) if 0 < len(lines) <= 3 and not is_check else None
+    if not lines or is_check:
+        return None
+    # The end of a longer output, as `tail` leaves it, may open with any line.
+    opens_it = len(lines) <= _SHORT_OUTPUT_LINES and text.lstrip("\n").startswith(lines[0])
+    return Error(lines[0]) if len(lines) <= 3 or (opens_it and "=" not in lines[0]) else None
 
 
 def shows_failure(output: str) -> bool:
@@ -292,13 +314,3 @@ def _plain(message: str) -> str:
     """Without case, quotes, or the label that one runtime prints and another does not."""
     bare = re.sub(r"^(?:ModuleNotFoundError|error|fatal): ", "", message, flags=re.IGNORECASE)
     return " ".join(re.sub(r"<(?:id|n)>", "<n>", re.sub("['\"`‘’“”]", "", bare)).lower().split())
-
-
-def _from_json(text: str) -> str | None:
-    """The message of an API's error body, such as `{"error": {"message": "…"}}`."""
-    value: Any = json_object(text)
-    keys = ("message", "msg", "detail", "error_description", "errors", "error", "code")
-    while value and isinstance(value, dict | list):
-        inner = value[:1] if isinstance(value, list) else [value.get(key) for key in keys]
-        value = next((each for each in inner if isinstance(each, str | dict | list)), None)
-    return " ".join(value.split())[:_LINE_CHARS] if isinstance(value, str) else None

@@ -14,11 +14,11 @@ from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import WellwornError
 from wellworn.learn import wording
-from wellworn.learn.errors import Error, generalised
+from wellworn.learn.errors import Error, generalised, keywords
 from wellworn.learn.fixes import Encounter
-from wellworn.learn.marks import Key
+from wellworn.learn.marks import REWORDED, Key
 from wellworn.learn.reading import Reading, error_keys, hashed, outline_key, run_key
-from wellworn.learn.shell import parse
+from wellworn.learn.shell import Command, parse
 from wellworn.records import Episode, Fact, Record
 from wellworn.records.lesson import Lesson, Occurrence, Trigger
 from wellworn.store import lessons as store
@@ -111,8 +111,7 @@ class _Learner:
                 yield fact.id, replace(here, fix=fix, tried_in_vain=(), prevented=True)
 
     def _blank(self, lesson_id: str, met: Encounter) -> Fact:
-        episode, keywords = self._episode, self._reading.keywords(met)
-        return replace(blank(lesson_id, episode, met), keywords=keywords)
+        return replace(blank(lesson_id, self._episode, met), keywords=self._reading.keywords(met))
 
     def _met(self, fact: Fact, met: Encounter) -> Fact:
         signature = error_keys(met.error)[0]
@@ -166,14 +165,25 @@ def _is_sure_at_once(met: Encounter, key: Key, trigger: Trigger) -> bool:
     """Whether one episode is enough to expect the error again: the step has never once passed."""
     if trigger.runs > 1 or met.fix is None or not met.fix.marks:
         return False
+    if any(REWORDED in mark for mark in met.fix.marks):
+        return False  # The next query or script will be another one.
     if met.action.culprit is None:
-        return met.action.effect == "run" and not met.particulars
+        is_alike = key.level == 2 or not met.action.is_request  # One tool calls every endpoint.
+        return is_alike and met.action.effect == "run" and not met.particulars
     # What was installed or started may well still be there next time.
     may_last = any(command.effect == "run" for step in met.fix.before for command in parse(step))
     if may_last or met.action.culprit.script:
         return False
-    is_about_an_operand = any(word in met.error.line for word in met.action.culprit.operands)
-    return met.error.is_about_setup and (key.level == 2 or not is_about_an_operand)
+    return met.error.is_about_setup and key.level >= _blamed_level(met.action.culprit, met.error)
+
+
+def _blamed_level(command: Command, error: Error) -> int:
+    """How like it another step must be, to fail too: in its operands, its options, or its name."""
+    is_named = any(word in error.line for word in command.operands)
+    shared = keywords(" ".join(command.operands)) & keywords(error.line)
+    if is_named or shared or command.is_request:
+        return 2
+    return int(any(len(option) > 2 and option in error.line for option in command.options))
 
 
 def blank(lesson_id: str, like: Record, met: Encounter) -> Fact:

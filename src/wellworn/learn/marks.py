@@ -3,9 +3,10 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from wellworn.learn.errors import generalised
+from wellworn.learn.errors import Error, generalised
 from wellworn.learn.shell import Command
 from wellworn.learn.steps import Action
 
@@ -17,6 +18,16 @@ _NEUTRAL_LAUNCHERS = ("python", "-m", "timeout", "time")
 _MENTION = r"""(?:^|; *)(?:from|import) (\w+)|['"]([A-Za-z]+_\w+)['"]"""
 _SCRIPT_CHARS, _MENTIONS = 4_000, 8
 _CHOICE = re.compile(r"[A-Za-z][A-Za-z_ -]{0,24}")
+_TOKEN = re.compile(r"\w+|\s+|.")
+_TEXT_CHARS, _CHANGED_TOKENS, _CONTEXT_TOKENS = 2_000, 14, 4
+REWORDED = " reworded "
+"""In the mark of a fix that changed a few words of a query or a script."""
+
+
+class Rewording(NamedTuple):
+    mark: str
+    excerpt: str
+    """The new words with a few on each side. The rest of the text belongs to one task."""
 
 
 class Key(NamedTuple):
@@ -65,6 +76,28 @@ def choice(value: Any) -> str | None:
     return text if isinstance(value, bool | str) and _CHOICE.fullmatch(text) else None
 
 
+def rewording(name: str, old: str, new: str, error: Error) -> Rewording | None:
+    """The one small change to a query or a script, if the error speaks of the words changed."""
+    if " " not in old or max(len(old), len(new)) > _TEXT_CHARS:
+        return None
+    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
+    changes = [c for c in SequenceMatcher(None, before, after).get_opcodes() if c[0] != "equal"]
+    if not changes:
+        return None
+    (_, old_start, _, start, _), (_, _, old_end, _, end) = changes[0], changes[-1]
+    if max(old_end - old_start, end - start) > _CHANGED_TOKENS:
+        return None
+    is_insertion = old_start == old_end
+    touched = before[max(old_start - is_insertion, 0) : old_end + is_insertion]
+    blamed = [w for w in touched if w.isidentifier() and re.search(rf"\b{w}\b", error.line)]
+    if not blamed and not (is_insertion and error.is_about_setup):
+        return None
+    first, last = max(start - _CONTEXT_TOKENS, 0), end + _CONTEXT_TOKENS
+    excerpt = "…" * (first > 0) + "".join(after[first:last]) + "…" * (last < len(after))
+    change = generalised(" ".join([*blamed, "".join(after[start:end])]))
+    return Rewording(f"{name}{REWORDED}{change}", generalised(" ".join(excerpt.split())))
+
+
 def _command_marks(command: Command) -> set[str]:
     calls = re.findall(r"[\w.]+(?=\()", command.script)
     is_quoted = any(word[:1] in "'\"" for word in command.written)
@@ -76,7 +109,7 @@ def marks(action: Action) -> set[str]:
     if action.line is not None:
         return {mark for command in action.commands for mark in _command_marks(command)}
     found = {action.name}
-    for name, value in action.arguments.items():
+    for name, value in action.fields.items():
         found.add(f"{action.name} {name}")
         found.add(f"{action.name} {name}={choice(value) or generalised(str(value)[:80])}")
         if isinstance(value, int | float):
@@ -117,7 +150,7 @@ def trigger_keys(
 
 
 def _call_keys(action: Action) -> Iterator[Key]:
-    name, given = action.name, sorted(action.arguments.items())
+    name, given = action.name, sorted(action.fields.items())
     yield Key(f"{name}()", 0, name)
     yield Key(f"{name}({' '.join(key for key, _ in given)};)", 1, name)
     if choices := [f"{key}={text}" for key, value in given if (text := choice(value))]:

@@ -33,8 +33,13 @@ _READING_VERBS = _set(
     status version view"""
 )
 _SETUP = _set(". alias cd export popd pushd set source unset")
-_FILE_TOOLS = _set("chmod chown cp kill killall ln mkdir mv pkill pytest rm rmdir touch")
+_FILE_TOOLS = _set(
+    """chmod chown cp curl kill killall ln mkdir mv mysql pkill psql pytest rm rmdir rspec sqlite3
+    touch wget"""
+)
 """Their first argument is never a subcommand."""
+_TASK_RUNNERS = _set("bun composer mise npm nx pixi pnpm turbo yarn")
+"""What follows their `run` is the name of a job. After another program's, it is an operand."""
 _INTERPRETERS = _set("bash node perl php python ruby sh zsh")
 _SHELLS = _set("bash sh zsh")
 _PREFIXES = _set("command env exec nice nohup sudo time timeout xargs xvfb-run bunx npx uvx")
@@ -100,7 +105,8 @@ class Command:
         words = [word for word in rest if word not in self.options and word.strip("-")][:2]
         if not words or not _SUBCOMMAND.fullmatch(words[0]):
             return ()
-        has_two = words[0] in ("run", "compose", "pip") or self.program in ("gh", "aws", "gcloud")
+        has_two = words[0] in ("compose", "mod", "pip") or self.program in ("gh", "aws", "gcloud")
+        has_two |= words[0] == "run" and self.program in _TASK_RUNNERS
         return tuple(filter(_SUBCOMMAND.fullmatch, words)) if has_two else (words[0],)
 
     @property
@@ -144,6 +150,11 @@ class Command:
         if self.name in ("make", "ninja"):
             return "build"
         return next((kind for kind, names in _CHECKS.items() if names & words), None)
+
+    @property
+    def is_request(self) -> bool:
+        """An HTTP client, which exits with 0 whatever the server answered."""
+        return self.program in ("curl", "http", "https", "xh")
 
     @property
     def answers_by_status(self) -> bool:

@@ -34,6 +34,9 @@ _EVADES = re.compile(
     r"\w*(?:=|$)|-Dmaven\.test\.skip|HUSKY=0|SKIP=|\S*(?:SSL_?VERIFY|REJECT_UNAUTHORIZED)=(?:0|false)",
     re.IGNORECASE,
 )
+_SOURCE_LINE = re.compile(r"--> \S+:\d+|\bon \S+ line \d+|\.\w+:\[\d+,\d+\]")
+"""How Rust, Terraform and Maven point at the code, apart from the error's own line."""
+_LONG_ID = re.compile(r"\b(?:[0-9a-f]{20,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\b")
 _OVERWRITES = re.compile(r"-f$|--force|\+")
 _COPES_WITH_OUTAGE = re.compile(r"retr[yi]|timeout|proxy|mirror|registry|index|offline", re.I)
 
@@ -128,6 +131,8 @@ class ShellSearch:
         if self.error.is_transient and retry.text == self.command.text and not self.edited:
             return Fix()
         changes = self._changes(retry)
+        if not changes and not self.edited and not any(c.effect != "read" for c in self._new):
+            changes = self._only_change(retry)
         if self.error.is_outage and not any(map(_COPES_WITH_OUTAGE.search, changes)):
             changes = set()
         remedies = self._remedies(is_only_change=not changes and retry.text == self.command.text)
@@ -141,6 +146,28 @@ class ShellSearch:
             script_lines=lines,
             marks=tuple(sorted(changes | prepared | {line.partition("(")[0] for line in lines})),
         )
+
+    @property
+    def _new(self) -> list[Command]:
+        """What ran in between, and was no part of the line that failed."""
+        known = {command.text for command in self.failure.commands}
+        return list({c.text: c for c in self.between if c.text not in known}.values())
+
+    def _only_change(self, retry: Command) -> set[str]:
+        """With nothing else done, one dropped option or one changed word must be the cure."""
+        failed, name = self.command, retry.name
+        if name != failed.name or failed.effect != "run" or failed.script or retry.script:
+            return set()
+        gone = [word for word in failed.arguments if word not in retry.arguments]
+        come = [word for word in retry.arguments if word not in failed.arguments]
+        if len(gone) == 1 and not come and gone[0] in marks.option_names(failed):
+            return set() if self.error.is_about_code else {f"{name} without {gone[0]}"}
+        if len(come) == 1 and not failed.operands and self.error.is_about_setup:
+            return marks.operand_marks(retry)
+        if len(gone) == len(come) == 1:
+            reworded = marks.rewording(name, gone[0], come[0], self.error)
+            return {reworded.mark} if reworded else set()
+        return set()
 
     @property
     def _said(self) -> set[str]:
@@ -158,7 +185,8 @@ class ShellSearch:
         shown = f"{self.failure.output} {self.command.text}"
         names = (path.rpartition("/")[2] for path in self.edited)
         is_named = any(name and name in shown for name in names)
-        return is_named or (bool(self.edited) and not self.error.is_about_setup)
+        blames_code = not self.error.is_about_setup or _SOURCE_LINE.search(self.failure.output)
+        return is_named or bool(self.edited and blames_code)
 
     def _changes(self, retry: Command) -> set[str]:
         """How the retry differs, where that can be why it worked."""
@@ -212,8 +240,7 @@ class ShellSearch:
         """What ran in between and can have cured it. With nothing else changed, anything can."""
         if self.command.effect == "read" and not self.error.is_about_access:
             return []
-        known = {command.text for command in self.failure.commands}
-        new = {c.text: c for c in self.between if c.text not in known and not c.script}.values()
+        new = [command for command in self._new if not command.script]
         acting = [c for c in new if c.effect in ("run", "setup") and c.check in (None, "build")]
         acting = [c for c in acting if not (_evasions(c) or self._is_bookkeeping(c))]
         tied = [c for c in acting if self._is_tied(c) and (_prepares(c) or not self.edited)]
@@ -289,7 +316,7 @@ def _overlap(first: Iterable[str], second: Iterable[str]) -> float:
 
 def _shown(command: Command, failed: Command | None = None) -> str:
     """As it was run. In a long one, the operands that were not changed give way to `…`."""
-    words = [re.sub(r"\b[0-9a-f]{20,}\b", "<id>", word) for word in command.written]
+    words = [_LONG_ID.sub("<id>", word) for word in command.written]
     if command.program == "kill":  # Next time, that number is another process.
         words = ["<pid>" if word.isdigit() else word for word in words]
     words = ["'…'" if "\n" in word or len(word) > _COMMAND_CHARS else word for word in words]

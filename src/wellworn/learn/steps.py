@@ -15,7 +15,7 @@ from wellworn.learn.errors import Error
 from wellworn.learn.shell import Command, Effect
 from wellworn.records import Step, read_outcome
 
-COMMAND_ARGUMENTS = ("command", "cmd")
+COMMAND_ARGUMENTS = ("command", "cmd", "CommandLine", "commandLine", "command_line")
 _REMARKS = frozenset({"description", "explanation", "justification", "thought", "reasoning"})
 """Arguments that tell a person why a call is made. They are no part of what it does."""
 _PATH_ARGUMENTS = ("file_path", "filePath", "path", "notebook_path", "filename", "target_file")
@@ -83,9 +83,23 @@ class Action:
         given = self.step.arguments or {}
         return {name: value for name, value in given.items() if name not in _REMARKS}
 
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        """The arguments, with an object such as a request's body opened up: `body.base`."""
+        found: dict[str, Any] = {}
+        for name, value in self.arguments.items():
+            is_object = isinstance(value, dict) and value
+            found |= {f"{name}.{k}": v for k, v in value.items()} if is_object else {name: value}
+        return found
+
     @property
     def is_file_tool(self) -> bool:
-        return any(name in (self.step.arguments or ()) for name in _PATH_ARGUMENTS)
+        given = self.step.arguments or {}
+        return not self.is_request and any(name in given for name in _PATH_ARGUMENTS)
+
+    @property
+    def is_request(self) -> bool:
+        return any(name in (self.step.arguments or ()) for name in ("method", "url"))
 
     @cached_property
     def _unwrapped(self) -> outputs.Output:
@@ -148,6 +162,8 @@ class Action:
             return self._looks_failed()
         if status < 0.5:
             return not self._status_is_an_answer() or self._reader_complained()
+        if self.acting and self.acting[-1].is_request and outputs.is_error_response(self.output):
+            return True
         return self._may_hide_failure() and errors.shows_failure(self.output)
 
     def _looks_failed(self) -> bool:

@@ -27,7 +27,7 @@ def best_fixes(occurrences: Sequence[Occurrence]) -> tuple[Fix, ...]:
         trials = [t for each in occurrences if (t := _trial(best, each)) is not None]
         if any(trials[-2:]) and 2 * sum(trials) >= len(trials):
             chosen.append(replace(best, worked=sum(trials), tried=len(trials)))
-        left = [fix for fix in left if not _is_same(best, fix)]
+        left = [fix for fix in left if not is_same(best, fix)]
     return tuple(chosen)
 
 
@@ -43,13 +43,13 @@ def _likeness(fix: Fix, other: Fix) -> float:
     return 2 * len(own & others) / (len(others) + len(own)) if own or others else 1.0
 
 
-def _is_same(fix: Fix, other: Fix) -> bool:
+def is_same(fix: Fix, other: Fix) -> bool:
     return _likeness(fix, other) >= 0.6
 
 
 def _trial(fix: Fix, occurrence: Occurrence) -> bool | None:
     """Whether the fix worked there, or `None` if it was not tried."""
-    if occurrence.fix and _is_same(fix, occurrence.fix):
+    if occurrence.fix and is_same(fix, occurrence.fix):
         return True
     own = set(fix.marks)
     return False if own and any(own.issubset(each) for each in occurrence.tried_in_vain) else None
