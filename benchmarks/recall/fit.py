@@ -1,7 +1,8 @@
 """Fits the weights of recall's cues, and prints the table for `wellworn/recall/weights.py`.
 
 The model is linear. Each piece of evidence competes, by a softmax, with the candidates for its
-question that are not evidence.
+question that are not evidence. The cues that compare a candidate with the leaders are measured
+under the weights in use, so after a change to the cues, fit twice.
 """
 
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from benchmarks.recall.datasets import FOLDS, arguments, open_sets
-from wellworn.recall import cues
+from wellworn.recall.cues import Pool
 from wellworn.recall.ranking import meaning_of, shortlists
 from wellworn.recall.request import Request
+from wellworn.recall.scoring import Scored
 from wellworn.recall.weights import WEIGHTS
 from wellworn.store import records
 
@@ -26,9 +28,20 @@ SHARES = {
     "LoCoMo, half as notes": 0.1,
     "LongMemEval as notes": 0.05,
 }
-SHRINKAGE = 0.002
-# These sets ask about early turns as often as late ones. In use, the newer of equals should win.
-LEAST = {"recency": 0.1}
+SHRINKAGE = 0.0003
+# Evidence need not beat all its rivals, only be among the first few, so its odds count this often.
+PLACES = 8
+# What these sets cannot teach.
+FIXED = {
+    # They ask about early turns as often as late ones. In use, the newer of equals should win.
+    "recency": 0.1,
+    "recency.restated": 1.0,
+    # They never ask about a day and nothing else.
+    "dates.period_alone": 10.0,
+    # They seldom repeat one answer many times, and count each repeat as evidence if they do.
+    "variety.repeat": -1.0,
+    "variety.same_time": -0.4,
+}
 
 
 @dataclass(frozen=True)
@@ -40,10 +53,6 @@ class Example:
     cues: np.ndarray
     keys: np.ndarray
     evidence: frozenset[str]
-
-    def recall_at(self, count, weights):
-        ranked = dict.fromkeys(self.keys[np.argsort(-self.cues @ weights)])
-        return len(self.evidence.intersection(list(ranked)[:count])) / len(self.evidence)
 
 
 def collect(sets):
@@ -58,9 +67,9 @@ def collect(sets):
 def fit(examples):
     """The weights by name, rounded as they are published."""
     loss = _Loss(examples)
-    least = np.array([LEAST.get(name, -np.inf) for name in CUES]) * loss.scale
-    start, bounds = np.zeros(len(CUES)), Bounds(least)
-    weights = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
+    least, most = ([FIXED.get(name, end) for name in CUES] for end in (-np.inf, np.inf))
+    start, bounds = np.zeros(len(CUES)), Bounds(least * loss.scale, most * loss.scale)
+    weights = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
     return dict(zip(CUES, (weights / loss.scale).round(2).tolist(), strict=True))
 
 
@@ -86,7 +95,7 @@ def _examples(source, case):
         with scope.read() as tx:
             found = shortlists(scope, tx, request, meaning)
         for finder, rows in found:
-            measured = cues.measure(finder.match, finder.query, rows)
+            measured = Scored.of(Pool(finder.match, finder.query, rows), WEIGHTS).cues
             table = np.array([measured.get(name, np.zeros(len(rows))) for name in CUES], np.float32)
             turns = np.array([keys[seq] for seq in finder.match.index.columns.seq[rows]])
             yield Example(source, case.fold, table.T, turns, question.evidence)
@@ -117,6 +126,7 @@ class _Loss:
     def __call__(self, weights):
         odds = np.exp((self._table @ weights.astype(np.float32)).astype(float))
         evidence, turn = self._is_evidence, self._turn[self._is_evidence]
+        odds[evidence] *= PLACES
         own = np.bincount(turn, odds[evidence])
         rivals = np.bincount(self._row_question, odds * ~evidence)
         total = own + rivals[self._question]

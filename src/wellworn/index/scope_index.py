@@ -12,7 +12,7 @@ from typing import get_args
 import numpy as np
 
 from wellworn.base.times import to_micros
-from wellworn.index.arrays import Array, Mask, Scores, is_among
+from wellworn.index.arrays import Array, Mask, Scores, distinct, is_among
 from wellworn.index.columns import Columns
 from wellworn.index.directions import Directions
 from wellworn.index.metadata import MetadataIndex
@@ -77,6 +77,12 @@ class ScopeIndex:
 
     def has_kind(self, kinds: Collection[Kind]) -> Mask:
         return is_among(self.columns.kind, [KINDS.index(kind) for kind in kinds])
+
+    def speakers_among(self, names: Collection[int]) -> set[int]:
+        """Which of these hashed terms are the first name of someone who speaks here."""
+        rows = np.flatnonzero(is_among(self.columns.first_name, names))
+        rows = rows[self.current[rows] & (self.columns.kind[rows] == KINDS.index("message"))]
+        return set(distinct(self.columns.first_name[rows]).tolist())
 
     def likeness(self, seqs: Array, text: str, vector: Scores | None) -> Scores:
         """How like `text` the opening of each of these records is; 0 if it has none.

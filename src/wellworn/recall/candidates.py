@@ -3,9 +3,9 @@
 import numpy as np
 
 from wellworn.index.arrays import Mask, Rows, Scores, distinct, is_among, largest
-from wellworn.index.passages import hash_label
+from wellworn.index.passages import Trait, hash_label
 from wellworn.index.threads import NONE
-from wellworn.recall import periods
+from wellworn.recall import cues, periods
 from wellworn.recall.matching import Match
 from wellworn.recall.query import Query
 from wellworn.recall.request import Request
@@ -15,6 +15,9 @@ from wellworn.store.transaction import Transaction
 _FEWEST = 64
 _TOKENS_PER_RECORD = 24
 _WIDENING = 4
+# An assistant restates a subject at length, and its passages would crowd out the user's own.
+_ASSISTANT_HANDICAP = 0.2
+_TELLING_BONUS = 0.2
 
 
 def relevance(match: Match, query: Query, by_meaning: bool) -> Scores:
@@ -30,7 +33,18 @@ def relevance(match: Match, query: Query, by_meaning: bool) -> Scores:
         columns, every_row = match.index.columns, slice(None)
         said = periods.said_near(query, columns, every_row)
         strength += 0.25 * np.maximum(said, periods.speaks_of(query, columns, every_row))
+        strength += 0.5 * periods.named_alone(query, columns, every_row)
     return strength
+
+
+def promise(match: Match, query: Query, strength: Scores) -> Scores:
+    """The strength, with a first guess at what the cues will add. The shortlist goes by this."""
+    by_assistant = match.index.columns.traits & int(Trait.BY_ASSISTANT) != 0
+    handicap = 0 if query.about_assistant else _ASSISTANT_HANDICAP
+    guess: Scores = strength - np.float32(handicap) * by_assistant
+    for rows in cues.telling_rows(match, query).values():
+        guess[rows] += _TELLING_BONUS
+    return guess
 
 
 def shortlist(

@@ -8,6 +8,7 @@ import numpy as np
 
 from wellworn.index.arrays import Array, Mask, Rows, is_among
 from wellworn.index.passages import Trait
+from wellworn.recall.cues import Pool
 from wellworn.recall.cutoff import enough
 from wellworn.recall.hits import Hit
 from wellworn.recall.matching import Match
@@ -46,7 +47,7 @@ class Finder:
 
     def among(self, rows: Rows) -> list[Hit]:
         """The best of these rows: a few more records than the context can hold."""
-        scored = Scored.of(self.match, self.query, rows, self.weights)
+        scored = Scored.of(Pool(self.match, self.query, rows), self.weights)
         order = self._best_first(scored)
         sayings = self._sayings(rows[order])
         kept = enough(self.tx, self.match.index.columns, rows[order], sayings, self.request)
@@ -58,7 +59,7 @@ class Finder:
             return []
         seqs = records.seqs(self.tx, ids).values()
         rows = np.flatnonzero(is_among(self.match.index.columns.seq, seqs) & self.allowed)
-        scored = Scored.of(self.match, self.query, rows, self.weights)
+        scored = Scored.of(Pool(self.match, self.query, rows), self.weights, compare=False)
         order = self._best_first(scored)
         return self._hits(self._drafts(scored, order, self._sayings(rows[order])))
 

@@ -29,6 +29,14 @@ def speaks_of(query: Query, columns: Columns, rows: Rows | slice) -> Scores:
     return scores
 
 
+def named_alone(query: Query, columns: Columns, rows: Rows | slice) -> Scores:
+    """1 for a passage of the very period, if the query asks nothing else; less the more it asks."""
+    said = (said_near(query, columns, rows) == 1) * np.where(columns.first_day[rows], 0.75, 1)
+    within = np.maximum(said, speaks_of(query, columns, rows) == 1)
+    scores: Scores = (within / (1 + query.topic_size) ** 2).astype(np.float32)
+    return scores
+
+
 def _closeness(query: Query, first: Array, last: Array) -> Scores:
     gaps = [np.maximum(start - last, first - stop) for start, stop in query.days[:_MAX_PERIODS]]
     gap = np.minimum.reduce(gaps).clip(min=0).astype(np.float32)

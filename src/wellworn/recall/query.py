@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self
 
+from wellworn.core.scope import Scope
 from wellworn.text.dates import find_dates
 from wellworn.text.envelopes import without_envelope
 from wellworn.text.terms import fold, hash_term, stop_words, terms
@@ -37,6 +38,8 @@ _ASKS_LIST = re.compile(
     r"\b(?:what|which) (?:\w+ ){0,3}\w+[^\Ws]s (?:\w+ ){0,2}(?:has|have|did|do|does|are|were)\b"
     r"|\b(?:what|where|who) (?:are|were|has|have)\b|\bhow many\b|\b(?:list|all the|all my)\b"
 )
+_ASKS_WHETHER = re.compile(r"\bn?ever\b|^(?:have|has|did|do|does) (?!you)")
+_NAME = re.compile(r"\b(\w+)(?:['’]s\b)? ?")
 _COMPARES = re.compile(r"\b(?:between|compared?|different|across|both|before|after)\b")
 _ABOUT_THE_PAST = re.compile(r"\b(?:did|was|were|had|ago|ever)\b")
 _ABOUT_THE_START = re.compile(
@@ -72,6 +75,9 @@ class Query:
     asks_summary: bool
     asks_many: bool
     """Its answer is a list, a count or a history, which takes many records."""
+    asks_whether: bool
+    """It asks whether something was ever so, which a denial answers too."""
+    looks_back: bool
     wants: Literal["latest", "earliest"] | None
     """Which statement answers it, if a thing was stated more than once."""
     about_user: bool
@@ -111,6 +117,8 @@ class Query:
             asks_help=asks_help,
             asks_summary=asks_summary,
             asks_many=asks_many,
+            asks_whether=bool(_ASKS_WHETHER.search(folded)),
+            looks_back=looks_back,
             wants=wants,
             about_user=bool(_ABOUT_USER.search(folded)) and not about_assistant,
             about_assistant=about_assistant,
@@ -123,3 +131,17 @@ def searched_part(text: str) -> str:
         return text.strip()
     half = MAX_SEARCHED_CHARS // 2
     return f"{text[:half]} {text[-half:]}"
+
+
+def without_speakers(scope: Scope, text: str) -> str:
+    """The query to embed. People do not say their own names, so a speaker's name would pull it
+    towards the turns that greet them. The name is still searched for as a term.
+    """
+    capitalised = {word: terms(word) for word in _NAME.findall(text) if word.istitle()}
+    hashes = {word: hash_term(own[0]) for word, own in capitalised.items() if own}
+    if not hashes:
+        return text
+    with scope.read() as tx:
+        speakers = scope.engine.indexes.get(tx).speakers_among(set(hashes.values()))
+    rest = _NAME.sub(lambda word: "" if hashes.get(word[1]) in speakers else word[0], text)
+    return rest if speakers and terms(rest) else text

@@ -14,7 +14,7 @@ from wellworn.recall.finder import Finder
 from wellworn.recall.hits import Hit, best_first
 from wellworn.recall.links import Findings
 from wellworn.recall.matching import Match, Source, match
-from wellworn.recall.query import Query
+from wellworn.recall.query import Query, without_speakers
 from wellworn.recall.request import Request
 from wellworn.recall.scoring import weights_in
 from wellworn.store import records, scopes
@@ -38,7 +38,7 @@ class Meaning:
 
 
 def meaning_of(scope: Scope, query: str) -> Meaning | None:
-    vectors = scope.embed([query])
+    vectors = scope.embed([without_speakers(scope, query)])
     if vectors is None:
         return None
     baseline = scope.engine.part(Baseline).cosine(scope.engine.space)
@@ -120,6 +120,7 @@ def _allowed(tx: Transaction, found: Match, request: Request) -> Mask:
 
 def _rows(finder: Finder, strength: Scores, floor: float) -> Rows:
     relevant = finder.allowed & (strength >= floor) if floor else finder.allowed
-    rows = candidates.shortlist(finder.tx, finder.match, strength, relevant, finder.request)
+    promise = candidates.promise(finder.match, finder.query, strength)
+    rows = candidates.shortlist(finder.tx, finder.match, promise, relevant, finder.request)
     around = candidates.with_neighbours(finder.match, rows, finder.allowed)
     return candidates.matching(finder.tx, finder.match, around, finder.request)

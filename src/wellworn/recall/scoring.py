@@ -7,14 +7,13 @@ from typing import Self
 import numpy as np
 
 from wellworn.index.arrays import Array, Rows
-from wellworn.recall import cues
-from wellworn.recall.matching import Match
-from wellworn.recall.query import Query
+from wellworn.recall import cues, rerank
 from wellworn.recall.weights import WEIGHTS
 from wellworn.settings import Settings
 
 _GROUPS = tuple(dict.fromkeys(name.partition(".")[0] for name in WEIGHTS))
 _GROUP_OF = {name: _GROUPS.index(name.partition(".")[0]) for name in WEIGHTS}
+_RESTATED = "recency.restated"
 
 
 @dataclass(frozen=True)
@@ -22,15 +21,23 @@ class Scored:
     rows: Rows
     parts: Array
     """For each row, what each group of cues adds."""
+    cues: Mapping[str, Array]
+    """The unweighted cues, from which weights are fitted."""
 
     @classmethod
-    def of(cls, match: Match, query: Query, rows: Rows, weights: Mapping[str, float]) -> Self:
-        measured = cues.measure(match, query, rows)
-        by_group = np.zeros((len(measured), len(_GROUPS)))
-        for position, name in enumerate(measured):
-            by_group[position, _GROUP_OF[name]] = weights[name]
-        values = np.array(list(measured.values()), np.float64)
-        return cls(rows, values.T @ by_group)
+    def of(cls, pool: cues.Pool, weights: Mapping[str, float], *, compare: bool = True) -> Self:
+        """With `compare`, the rows are all the candidates, and are judged by the leaders too."""
+        if not len(pool.rows):
+            return cls(pool.rows, np.zeros((0, len(_GROUPS))), {})
+        measured = cues.measure(pool)
+        parts = _parts(measured, weights)
+        if compare:
+            compared = dict(rerank.measure(pool, parts.sum(axis=1)))
+            parts += _parts(compared, weights)
+            measured |= compared
+            lifts = rerank.restated(pool, parts.sum(axis=1))
+            parts[:, _GROUP_OF[_RESTATED]] += weights[_RESTATED] * lifts
+        return cls(pool.rows, parts, measured)
 
     def whys(self, positions: Rows) -> list[dict[str, float]]:
         return [dict(zip(_GROUPS, own, strict=True)) for own in self.parts[positions].tolist()]
@@ -38,3 +45,10 @@ class Scored:
 
 def weights_in(settings: Settings) -> Mapping[str, float]:
     return WEIGHTS | settings.cue_weights if settings.cue_weights else WEIGHTS
+
+
+def _parts(measured: Mapping[str, Array], weights: Mapping[str, float]) -> Array:
+    by_group = np.zeros((len(measured), len(_GROUPS)))
+    for position, name in enumerate(measured):
+        by_group[position, _GROUP_OF[name]] = weights[name]
+    return np.array(list(measured.values()), np.float64).T @ by_group
