@@ -14,7 +14,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
+from wellworn.base.times import from_micros
 from wellworn.core.writer import Writer
 from wellworn.facts.claim import USER
 from wellworn.facts.extractor.patterns import usual_name, word_list
@@ -31,19 +33,27 @@ from wellworn.text.terms import hash_term, terms
 #: For this long after a change, more talk of such an event is taken to be about the same one.
 ECHO = timedelta(days=45)
 _READ_CHARACTERS = 4_000
-_MICROSECOND = timedelta(microseconds=1)
 
-#: How many terms before and after each kind of word it bears on, and the sign that it gives them.
+
+class _Reach(NamedTuple):
+    """How many terms before and after a telling word it bears on, and what it says of them."""
+
+    before: int
+    after: int
+    effect: str
+
+
+#: By the name of a word list in doubt.toml.
 _REACH = {
-    "end": (3, 3, "ended"),
-    "leave": (0, 1, "ended"),
-    "lapse": (0, 0, "ended"),
-    "negation": (0, 1, "negated"),
-    "start": (0, 3, "started"),
-    "cure": (3, 3, "cured"),
-    "death": (2, 2, "dead"),
-    "parting": (3, 3, "parted"),
-    "departure": (1, 1, "departed"),
+    "end": _Reach(3, 3, "ended"),
+    "leave": _Reach(0, 1, "ended"),
+    "lapse": _Reach(0, 0, "ended"),
+    "negation": _Reach(0, 1, "negated"),
+    "start": _Reach(0, 3, "started"),
+    "cure": _Reach(3, 3, "cured"),
+    "death": _Reach(2, 2, "dead"),
+    "parting": _Reach(3, 3, "parted"),
+    "departure": _Reach(1, 1, "departed"),
 }
 _CLAUSE_BREAK = re.compile(r"[,;:()!–—]| - |\.\.\.| (?:but|so|because|although|though|while) ")
 _QUESTION = re.compile(
@@ -56,9 +66,19 @@ _SELF = re.compile(r"\b(?:i|im|ive|me|we|weve|us)\b")
 _OWNER = re.compile(
     r"\b\w+'s (?!funeral|death|passing|ashes|memorial|last|replacement|\w+ing\b|gone)"
 )
+_INNER_NAME = re.compile(r"(?<=[a-z] )(?!I\b)[A-Z]\w+")
+_JUST_DENIED = re.compile(r"\b(?:not|never|(?:have|has|did|do|does|is|are|was)nt) $")
+_PASSIVE = re.compile(r"\b(?:is|are|was|were|be|been|gets) $")
+_SOMEONE_ELSE = word_set("he she they he's she's his her you your you're")
 _NEVER_AFTER_A_NAME = word_set("a an the my our up out off to of with in on for")
-_FAMILY = frozenset(map(usual_name, word_list("relative") | word_list("pet") | {"mum", "dad"}))
-_HOUSEMATES = frozenset({"flatmate", "roommate"})
+#: One does not part from these, or see them replaced.
+_FAMILY = {*map(usual_name, word_list("relative") | word_list("pet")), "mother", "father"} - {
+    "flatmate",
+    "roommate",
+}
+_FOR_LIFE = frozenset({"origin", "birthplace", "childhood home", "date of birth", "nationality"})
+#: "Not Oslo, somewhere warm" is no reason to doubt the home.
+_OFTEN_NEGATED = frozenset({"home", "language"})
 
 
 @dataclass(frozen=True)
@@ -89,17 +109,29 @@ def note(w: Writer, written: Sequence[Record], changed: Collection[str] = ()) ->
 
 def doubted(tx: Transaction, facts: Sequence[Fact], said: Mapping[str, Moment]) -> set[str]:
     """The ids of the facts in doubt. `said` has, by a fact's id, when it was last said."""
-    questions = {fact.id: _Question(fact) for fact in facts}
-    wanted = {sign for question in questions.values() for sign in question.signs}
+    bearing = {fact.id: _bearing_on(fact) for fact in facts}
+    wanted = {sign for each in bearing.values() for signs in each for sign in signs}
     if not (latest := stored.latest_signs(tx, wanted) if wanted else {}):
         return set()
     in_sources = stored.signs_of(tx, [fact.sources[0] for fact in facts])
-    return {
-        id_ for id_, each in questions.items() if each.is_doubted(said[id_], latest, in_sources)
-    }
+
+    def is_doubted(fact: Fact, signs: _Bearing) -> bool:
+        def last(some: set[int]) -> Moment:
+            return max([said[fact.id], *(latest[sign] for sign in some if sign in latest)])
+
+        if not signs.deaths.isdisjoint(latest):
+            return True  # Whoever has died is still spoken of.
+        against, restated, event = last(signs.against), last(signs.restating), last(signs.events)
+        if against > said[fact.id] and against >= restated:
+            return True
+        was_news = fact.version > 1 or any((fact.sources[0], s) in in_sources for s in signs.events)
+        is_echo = was_news and from_micros(event.micros) - fact.at < ECHO
+        return event > restated and not is_echo
+
+    return {fact.id for fact in facts if is_doubted(fact, bearing[fact.id])}
 
 
-def sign(*parts: str) -> int:
+def _sign(*parts: str) -> int:
     return hash_term("|".join(parts))
 
 
@@ -130,13 +162,13 @@ def _signs_in(tx: Transaction, message: StoredMessage) -> set[int]:
 def _taken_back(tx: Transaction, joke: StoredMessage) -> Iterator[int]:
     """The sign on the speaker's turn before "just kidding"."""
     for turn in stored.turns_before(tx, joke.id, 4):
-        own = isinstance(turn, StoredMessage) and (turn.role, turn.speaker) == (
-            "user",
+        is_users = isinstance(turn, StoredMessage) and turn.role == "user"
+        if is_users and (turn.session, getattr(turn, "speaker", None)) == (
+            joke.session,
             joke.speaker,
-        )
-        if own and turn.session == joke.session:
+        ):
             if abs(joke.at - turn.at) < timedelta(hours=1):
-                yield sign("joke", turn.id)
+                yield _sign("joke", turn.id)
             return
 
 
@@ -144,18 +176,7 @@ def _subjects(clause: str, speaker: str) -> list[str]:
     """Whom a clause is about, by each word for them. Nobody, if it names no one."""
     first, *rest = clause.removeprefix("and ").split()[:4] or [""]
     words, plain = [first, *rest], _plain(clause)
-    if first.lower() in (
-        "he",
-        "she",
-        "they",
-        "he's",
-        "she's",
-        "his",
-        "her",
-        "you",
-        "your",
-        "you're",
-    ):
+    if first.lower() in _SOMEONE_ELSE:
         return [speaker] if _SELF.search(plain) else ["someone"]
     if first.lower() in ("my", "our", "the"):
         words = [word for word in rest if word not in word_list("kin_adjective")] or [""]
@@ -178,36 +199,60 @@ def _is_name(word: str, following: list[str]) -> bool:
 
 
 def _signs_in_clause(clause: str, subjects: list[str], previous: str) -> Iterator[int]:
-    lexicon, plain = _lexicon(), _plain(_OWNER.sub("", clause))
-    if lexicon.words["hedge"].search(plain):
+    plain = _plain(_OWNER.sub("", clause))
+    if _lexicon().words["hedge"].search(plain):
         return
-    is_negative = lexicon.words["negation"].search(plain)
-    marked = _plain(re.sub(r"(?<=[a-z] )(?!I\b)[A-Z]\w+", "_", clause))
-    for area, events in lexicon.events.items():
-        event = events.search(plain) or events.search(marked)
-        if event and not (is_negative and is_negative.start() < event.start()):
-            yield from (sign(subject, "event", area) for subject in subjects)
-    for kind, (before, after, effect) in _REACH.items():
-        if kind == "negation" and lexicon.words["passing"].search(plain):
+    for area in _events(clause, plain):
+        yield from (_sign(subject, "event", area) for subject in subjects)
+    for effect, term in _affected(plain, previous):
+        if effect != "dead":
+            yield from (_sign(subject, effect, term) for subject in subjects)
+        elif subjects[0] in word_list("kin") and term in _terms(" ".join(subjects[1:2])):
+            yield _sign("dead", subjects[0], term)  # "My colleague Sam" is not every Sam.
+        else:
+            yield _sign("dead", term)
+
+
+def _events(clause: str, plain: str) -> Iterator[str]:
+    """The areas of life in which a clause reports an event."""
+    denial = _lexicon().words["negation"].search(plain)
+    blanked = _INNER_NAME.sub(
+        lambda n: n[0] if n[0].lower() in word_list("software") else "_", clause
+    )
+    wordings = dict.fromkeys([plain, _plain(blanked)])
+    for area, events in _lexicon().events.items():
+        event = next(filter(None, map(events.search, wordings)), None)
+        if event is None or (denial and denial.start() < event.start()):
             continue
-        for word in lexicon.words[kind].finditer(plain):
+        is_passive = event[0].startswith("moved") and _PASSIVE.search(
+            event.string, 0, event.start()
+        )
+        if not is_passive:  # "The function was moved into utils"
+            yield area
+
+
+def _affected(plain: str, previous: str) -> Iterator[tuple[str, str]]:
+    """Each term near a telling word, after what that word says of it."""
+    for kind, reach in _REACH.items():
+        if kind == "negation" and _lexicon().words["passing"].search(plain):
+            continue
+        for word in _lexicon().words[kind].finditer(plain):
             earlier, later = plain[: word.start()], plain[word.end() :]
             if kind == "start":
                 later = later.partition(" from ")[0]
-            elif kind != "negation" and re.search(r"\b(?:not|never|[a-z]+nt) $", earlier):
+            elif kind != "negation" and _JUST_DENIED.search(earlier):
                 continue  # "I haven't quit"
             elif kind == "end" and word[0].endswith(" from"):
                 earlier, later = "", later.partition(" to ")[0]
-            near = [*_terms(earlier)[::-1][:before], *_terms(later)[:after]]
+            near = [*_terms(earlier)[::-1][: reach.before], *_terms(later)[: reach.after]]
             if kind == "end" and (not near or _POINTS_BACK.search(plain)):
                 near += _terms(_plain(previous))[-4:]
-            near += _terms(word[0])[1:] if " " in word[0] else []
-            yield from (sign(effect, term) for term in near)
-            yield from (sign(subject, effect, term) for subject in subjects for term in near)
+            within = _terms(word[0])[1:]  # "gave the guitar away"
+            yield from ((reach.effect, term) for term in (*near, *within))
 
 
 def _terms(text: str) -> list[str]:
-    return [term for word in text.split() for term in terms(usual_name(word)) if term != "realli"]
+    return [term for word in text.split() if word != "really" for term in terms(usual_name(word))]
 
 
 def _plain(text: str) -> str:
@@ -219,66 +264,52 @@ def _plain(text: str) -> str:
 # Judging a fact
 
 
-class _Question:
+class _Bearing(NamedTuple):
     """The signs that bear on one fact."""
 
-    def __init__(self, fact: Fact) -> None:
-        self._fact = fact
-        who = usual_name(entity_key(fact.entity).rpartition("'s ")[2])
-        attribute, value = usual_name((fact.attribute or "").lower()), _plain(fact.value or "")
-        named = _terms(value)
-        names = _terms(_plain(" ".join(w for w in (fact.value or "").split() if not w.islower())))
-        words = set(names or named[-1:] if len(named) > 2 else named[-1:] + names)
-        is_noun = fact.type in ("relation", "possession") and attribute != "owns"
-        nouns = set(_terms(attribute)[-1:]) if is_noun else set()
-
-        areas = _lexicon().areas
-        self._events = {sign(who, "event", a) for k in (attribute, value) for a in areas.get(k, ())}
-        self._restated = {sign(who, "started", word) for word in words}
-        self._against = {sign("joke", fact.sources[-1])}
-        self._against |= {sign("dead", term) for term in _terms(who) if who != USER}
-        self._deaths: set[int] = set()
-        if fact.negated:
-            self._against |= self._restated
-            self._restated = set()
-        elif fact.type == "relation":
-            self._restated = set()
-            self._deaths = {sign("dead", name) for name in names}
-            self._against |= {sign("dead", noun) for noun in nouns}
-            if attribute not in _FAMILY - _HOUSEMATES:
-                effects = ["parted"] if attribute == "partner" else ["parted", "departed"]
-                self._against |= {sign(effect, name) for effect in effects for name in names}
-        elif attribute in ("allergy", "condition"):
-            self._against |= {sign(who, "cured", word) for word in words}
-        elif attribute not in _FOR_LIFE:
-            effects = ["ended"] if attribute in _OFTEN_NEGATED else ["ended", "negated"]
-            self._against |= {sign(who, e, word) for e in effects for word in words | nouns}
-            # The thing itself can be the subject: "Acme went bust".
-            self._against |= {sign(name, "ended", name) for name in names}
-        if fact.attribute in word_list("only_relative") | word_list("device"):
-            self._events |= {sign(who, "started", noun) for noun in nouns}  # "my new boss"
-        self.signs = self._events | self._restated | self._against | self._deaths
-
-    def is_doubted(
-        self, said: Moment, latest: Mapping[int, Moment], in_sources: set[tuple[str, int]]
-    ) -> bool:
-        def last(signs: set[int]) -> Moment:
-            return max([said, *(latest[sign] for sign in signs if sign in latest)])
-
-        if not self._deaths.isdisjoint(latest):
-            return True  # Whoever has died is still spoken of.
-        against, restated, event = last(self._against), last(self._restated), last(self._events)
-        if against > said and against >= restated:
-            return True
-        fact = self._fact
-        was_news = fact.version > 1 or any((fact.sources[0], s) in in_sources for s in self._events)
-        is_echo = was_news and event.micros - fact.at.timestamp() * 1e6 < ECHO / _MICROSECOND
-        return event > restated and not is_echo
+    against: set[int]
+    events: set[int]
+    """In its area of life. Soon after the fact changed, these are taken to be about that change."""
+    restating: set[int]
+    deaths: set[int]
+    """Unlike the others, these count however early they are."""
 
 
-_FOR_LIFE = frozenset({"origin", "birthplace", "childhood home", "date of birth", "nationality"})
-#: "Not Oslo, somewhere warm" is no reason to doubt the home.
-_OFTEN_NEGATED = frozenset({"home", "language"})
+def _bearing_on(fact: Fact) -> _Bearing:
+    who = usual_name(entity_key(fact.entity).rpartition("'s ")[2])
+    attribute, value = usual_name((fact.attribute or "").lower()), _plain(fact.value or "")
+    # A value is known by its names and by its last word, the noun in "a red road bike".
+    names = _terms(_plain(" ".join(w for w in (fact.value or "").split() if not w.islower())))
+    words = set(names if names and len(_terms(value)) > 2 else names + _terms(value)[-1:])
+    # "The car died" and "my new boss" name the attribute instead.
+    is_noun = fact.type in ("relation", "possession") and attribute != "owns"
+    nouns = set(_terms(attribute)[-1:]) if is_noun else set()
+
+    areas = (area for key in (attribute, value) for area in _lexicon().areas.get(key, ()))
+    events = {_sign(who, "event", area) for area in areas}
+    if fact.attribute in word_list("only_relative") | word_list("device"):
+        events |= {_sign(who, "started", noun) for noun in nouns}
+    started = {_sign(who, "started", word) for word in words}
+    against = {_sign("joke", fact.sources[-1])}
+    against |= {_sign("dead", term) for term in _terms(who) if who != USER}
+    if fact.negated:
+        return _Bearing(against | started, events, set(), set())
+    if fact.type == "relation":
+        against |= {_sign("dead", noun) for noun in nouns}
+        if attribute not in _FAMILY:
+            effects = ["parted"] if attribute == "partner" else ["parted", "departed"]
+            subjects = [who, attribute, *value.split()]
+            against |= {_sign(s, e, name) for s in subjects for e in effects for name in names}
+        deaths = {_sign("dead", *kind, name) for name in names for kind in ([], [attribute])}
+        return _Bearing(against, events, set(), deaths)
+    if attribute in ("allergy", "condition"):
+        against |= {_sign(who, "cured", word) for word in words}
+    elif attribute not in _FOR_LIFE:
+        effects = ["ended"] if attribute in _OFTEN_NEGATED else ["ended", "negated"]
+        against |= {_sign(who, effect, word) for effect in effects for word in words | nouns}
+        # The thing itself can be the subject: "Acme went bust".
+        against |= {_sign(s, "ended", name) for s in value.split() for name in names}
+    return _Bearing(against, events, started, set())
 
 
 @cache
@@ -306,5 +337,5 @@ def _lexicon() -> _Lexicon:
         words={kind: compiled(listing) for kind, listing in book["words"].items()},
         events={name: compiled(listing) for name, listing in events.items()},
         areas=areas,
-        anything=compiled(",".join(telling).replace(" _", "").replace(" $", "")),
+        anything=compiled(",".join(telling).replace("_", r"\w+").replace(" $", "")),
     )

@@ -103,8 +103,8 @@ def profile(tx: Transaction, now: datetime) -> Profile:
     out |= set(_overtaken(heard, said, out))
 
     # "I'm vegan" is both a rule and a fact. It is shown once, and not at all if the fact is untrue.
-    against = [fact for fact in heard if fact.id in untrue or fact.negated]
-    rules = [rule for rule in book.leading(tx) if not _is_undone(rule, against, said)][:MAX_RULES]
+    shaken = [fact for fact in heard if fact.id in untrue or _has_changed(fact)]
+    rules = [rule for rule in book.leading(tx) if not _is_undone(rule, shaken, untrue)][:MAX_RULES]
     kept = [fact for fact in facts if fact.id not in out and not book.restates(fact, rules)]
     return Profile(
         rules=[rule for rule in rules if not rule.pinned],
@@ -164,14 +164,22 @@ def _is_over(fact: Fact, said: Moment, now: datetime) -> bool:
     return any(age > lasts and wording.search(fact.text) for wording, lasts in _LASTS.items())
 
 
-def _is_undone(rule: Fact, against: Sequence[Fact], said: Mapping[str, Moment]) -> bool:
-    """Whether the rule states a diet or a condition that is now in doubt, or has been denied."""
+def _has_changed(fact: Fact) -> bool:
+    return fact.change in ("updated", "contradicted")
+
+
+def _is_undone(rule: Fact, shaken: Sequence[Fact], untrue: set[str]) -> bool:
+    """Whether the rule states a diet or a taste that is now in doubt, or has since changed."""
     own = set(terms(rule.text))
-    for fact in against:
-        if fact.type != "health" or not fact.value or not own.issuperset(terms(fact.value)):
+    for fact in shaken:
+        if fact.type not in ("health", "preference") or not fact.value:
             continue
-        is_later = said[fact.id].micros > to_micros(rule.at) and fact.attribute != "consumes"
-        if is_later if fact.negated else book.restates(fact, [rule]):
+        if fact.id in untrue and book.restates(fact, [rule]):
+            return True
+        # A change of taste says nothing of an allergy.
+        is_same_kind = "allerg" not in rule.text.lower() or fact.attribute == "allergy"
+        is_later = _has_changed(fact) and fact.at > rule.at
+        if is_later and is_same_kind and own.issuperset(terms(fact.value)):
             return True
     return False
 
@@ -181,7 +189,8 @@ def _overtaken(facts: Sequence[Fact], said: Mapping[str, Moment], out: set[str])
     by_subject: dict[tuple[str, str], list[Fact]] = defaultdict(list)
     for fact in facts:
         by_subject[entity_key(fact.entity), _subject(fact)].append(fact)
-    gone = {entity_key(f.value or "") for f in facts if f.type == "relation" and f.id in out}
+    relations = [(entity_key(f.value or ""), f.id in out) for f in facts if f.type == "relation"]
+    gone = {name for name, _ in relations} - {name for name, is_out in relations if not is_out}
     for fact in facts:
         entity, subject = entity_key(fact.entity), _subject(fact)
         began = min(to_micros(fact.at), said[fact.id].micros)
@@ -201,8 +210,7 @@ def _displaced_by(fact: Fact) -> set[str]:
     subject = _subject(fact)
     if fact.negated and subject == "partner":
         return set()
-    has_changed = fact.change in ("updated", "contradicted") or fact.negated
-    followers = _FOLLOWERS.get(subject, set()) if has_changed else set()
+    followers = _FOLLOWERS.get(subject, set()) if _has_changed(fact) or fact.negated else set()
     return followers.union(*(pair - {subject} for pair in _RIVALS if subject in pair))
 
 

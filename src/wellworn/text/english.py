@@ -112,6 +112,12 @@ EVERYDAY_WORDS = word_set("""
     workout world worry worse worst worth write wrong wrote year yoga young zero
 """)
 
+#: Written with a capital, but no name by themselves.
+ABBREVIATIONS = word_set("""
+    dr mr mrs ms prof sgt st mt jr sr pm mon tue tues wed thu thur thurs fri feb apr aug sep sept
+    oct nov dec asap omg tbh imo idk lmao faq id url
+""")
+
 #: First names that are everyday words too.
 NAMES_AND_WORDS = word_set("""
     amber bill bob chase dawn drew faith frank grace grant iris ivy jack joy lily mark max miles

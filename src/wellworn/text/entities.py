@@ -4,7 +4,13 @@ import re
 import unicodedata
 
 from wellworn.text.calendar import NUMBER_WORDS
-from wellworn.text.english import COMMON_WORDS, EVERYDAY_WORDS, NAMES_AND_WORDS
+from wellworn.text.english import (
+    ABBREVIATIONS,
+    COMMON_WORDS,
+    EVERYDAY_WORDS,
+    NAMES_AND_WORDS,
+    STOP_WORDS,
+)
 
 MAX_NAME_LENGTH = 80
 
@@ -20,6 +26,8 @@ _AS_SUBJECT = re.compile(
 _ORDINARY_ENDING = re.compile(
     r"\w{4,}(?:ing|ally|tion|sion|ness|ment|ship|ous|ful|less|able|ical|ized?|ively|ately|ities)s?"
 )
+_AFTER_A_LABEL = re.compile(r":| \d")
+_DESCRIBING = re.compile(r"-(?:[a-z]{3,}ed|style|like|friendly|free|specific|driven)$")
 _INFLECTIONS = {
     "s": [""],
     "es": [""],
@@ -47,6 +55,7 @@ def is_common(word: str) -> bool:
     )
     return (
         word in COMMON_WORDS
+        or word in STOP_WORDS
         or word.partition("-")[0] in NUMBER_WORDS
         or not EVERYDAY_WORDS.isdisjoint([word, *stems])
         or _ORDINARY_ENDING.fullmatch(word) is not None
@@ -73,7 +82,21 @@ def _name(text: str, run: re.Match[str]) -> str:
         # "New York is cold" opens with a name, and "Call Bea" does not.
         if is_common(words[0]) and not (is_subject and words[0].casefold() in EVERYDAY_WORDS):
             del words[0]
-    return " ".join(word for word in words if word.casefold() not in COMMON_WORDS)
+    kept = [_DESCRIBING.sub("", word) for word in words if word.casefold() not in COMMON_WORDS]
+    if len(kept) == 1 and _is_no_name(
+        kept[0], text[run.end() : run.end() + 2], is_remnant=len(words) > 1
+    ):
+        return ""
+    return " ".join(kept)
+
+
+def _is_no_name(word: str, following: str, *, is_remnant: bool) -> bool:
+    """An ordinary word that is shouted, labels something ("Step 2") or is left over of a title."""
+    if word.casefold() in ABBREVIATIONS:
+        return True
+    is_shouted = word.isupper() and len(word) > 3
+    is_label = _AFTER_A_LABEL.match(following) is not None
+    return is_common(word) and (is_shouted or is_label or is_remnant)
 
 
 def _opens_sentence(text: str, position: int) -> bool:

@@ -32,7 +32,7 @@ _STANDING = re.compile(r"from now on|going forward|in (?:the )?future", re.IGNOR
 _STANDING_BY_ITSELF = ("always ", "never ", "call me ", "stop ")
 _DIARY_STYLE = re.compile(
     r"(?:just|recently|finally) (?:moved|started|adopted|quit|turned|got|bought|joined) "
-    r"|(?:moved|relocated) (?:back )?to |started (?:a new job|working) "
+    r"|(?:moved|relocated) (?:back )?to |started (?:a new job|working|at) "
     r"|(?:(?:just|finally) )?(?:sold|gave up|gave away|quit my|had to put|broke up with) ",
     re.IGNORECASE,
 )

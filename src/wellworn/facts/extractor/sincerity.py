@@ -31,7 +31,7 @@ _FRAME = re.compile(
           |(?:write|continue|draft|compose)\ (?:[\w-]+\ ){0,4}
             (?:story|poem|song|script|scene|dialogue|essay|novel|chapter|monologue|joke))\b
     | \b(?:pretend|role[- ]?play|act\ as|hypothetical(?:ly)?|fictional|in\ character
-          |the\ following|forwarded\ message)\b""",
+          |my\ (?:\S+\ )?character|the\ following|forwarded\ message)\b""",
     re.VERBOSE,
 )
 _ABOUT_ONESELF = re.compile(r"about (?:me|myself|us)|remember|update|news|my (?:details|profile)")

@@ -127,8 +127,8 @@ def thing(text: str) -> Reading:
         return _NOTHING
     if _ENDS_IN_ARTICLE_AND_WORD.search(phrase) and _ANOTHER_ADJECTIVE.match(rest):
         return _NOTHING  # "a safe, inviting place" was cut after its first adjective.
-    if phrase.startswith("to ") and phrase.count(" ") == 1 and rest.startswith((" each", " every")):
-        return _NOTHING  # "to start each day with…"
+    if phrase.startswith("to ") and phrase.count(" ") == 1 and rest.strip(" .!"):
+        return _NOTHING  # "to start each day with…" and "to mix and match styles" were cut short.
     return [phrase.strip("'").translate(_NO_QUOTES)], rest
 
 
