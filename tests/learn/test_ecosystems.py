@@ -164,6 +164,12 @@ def test_the_error_and_its_fix_are_read(memory, steps, ending):
             passed("terraform validate -json"),
         ],
         [failed("git commit", "error: hook is missing"), passed("git commit --no-verify")],
+        [failed("./test.sh verify", "Error: branch not found"), passed("./test.sh reset")],
+        [
+            failed("gh pr view 4", 'Post "https://api.example/graphql": EOF'),
+            passed("git commit -m 'Post to graphql'"),
+            passed("gh pr view 4 -q x"),
+        ],
         [failed("git push", "error: rejected"), passed("git push --force")],
         [
             call("run_job", {"id": 7, "status": "failed", "message": "no size"}, job="a"),
@@ -171,7 +177,7 @@ def test_the_error_and_its_fix_are_read(memory, steps, ending):
         ],
     ],
 )
-def test_an_edit_an_evasion_or_a_reported_status_is_no_lesson(memory, steps):
+def test_what_did_not_cure_an_error_is_no_lesson(memory, steps):
     memory.record("Some work", steps=steps)
     assert lessons(memory) == []
 
@@ -202,7 +208,10 @@ def test_a_fix_that_needed_neither_of_two_names_is_offered_for_a_third(memory):
     assert "`uv run python app.py` (worked 2 of 2 times)" in memory.advise(missing("rich")).text
 
 
-def test_core_has_a_remedy_that_worked_once(memory):
+def test_core_has_a_remedy_and_says_while_it_is_unproven(memory):
     steps = [failed("git push", "error: failed to push"), passed("git pull"), passed("git push")]
     memory.record("Some work", steps=steps)
-    assert "`git pull`, then retry" in memory.core()
+    line = '- `git push` failed with "failed to push". Fix: `git pull`, then retry'
+    assert f"{line} (worked once).\n" in memory.core()
+    memory.record("More work", steps=steps)
+    assert f"{line}.\n" in memory.core()

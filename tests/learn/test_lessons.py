@@ -1,5 +1,7 @@
 """What failed and what then worked is learned when an episode is recorded, and kept honest."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from tests.promises.stores import connect
 from tests.support.work import NO_PYTEST, failed, lessons, passed, shell, stumble
 from wellworn import InvalidInput, Memory, Step
+from wellworn.learn.wording import is_noise
 
 ABOUT_TO = shell("pytest tests/test_search.py -x")
 JUST_FAILED = failed("pytest -k search", "zsh: command not found: pytest")
@@ -395,3 +398,11 @@ def test_an_old_stores_episodes_are_read_and_its_remarks_kept_but_not_served(db,
     served = memory.core() + memory.recall("cd pytest command not found").text
     assert "worked 2 of 2 times" in served and "can fail" not in served
     assert remark in [fact.text for fact in memory.records("fact")]
+
+
+@pytest.mark.sqlite_only
+def test_where_format_1_saw_a_word_is_noise_but_what_a_user_states_is_not(memory):
+    place = {"entity": "true", "attribute": "found at", "value": "a.py", "type": "location"}
+    stated = memory.get(memory.add_fact("true was found at a.py", **place).ids[0])
+    assert "was found at" in memory.recall("Where was true found?").text
+    assert is_noise(replace(stated, sources=(record(memory, passed("ls")),)))

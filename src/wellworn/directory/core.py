@@ -20,7 +20,7 @@ from wellworn.facts.profile import profile
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
 from wellworn.learn import advice
-from wellworn.learn.wording import is_noise, served_text
+from wellworn.learn.wording import brief_text, is_noise
 from wellworn.recall.packing import token_counter
 from wellworn.records import Kind, Note, Record
 from wellworn.store import directory as stored
@@ -94,7 +94,7 @@ def core_and_ids(scope: Scope, budget: int | None = None) -> tuple[str, list[str
             pinned += stored.pinned(tx, _PINNED)
             lines.add_profile(tx, scope.now())
             lessons = (fact for fact in advice.leading(tx) if not fact.pinned)
-            lines.lessons += [Passage(f"- {served_text(fact)}", fact.id) for fact in lessons]
+            lines.lessons += [Passage(f"- {brief_text(fact)}", fact.id) for fact in lessons]
     with scope.read() as tx:
         pointers, count = list(_pointers(tx)), token_counter(scope.settings_in(tx))
     if budget is None:

@@ -115,6 +115,8 @@ class ShellSearch:
         failed = self.command
         if "." in other.program and not other.arguments:
             return False  # A scratch script of the agent's own.
+        if other.program == failed.program and "." in failed.program and failed.subcommands:
+            return failed.subcommands[-1] in self._tokens  # The same script, asked for another job.
         if failed.check and other.check:
             return failed.check == other.check
         if other.program == failed.program:
@@ -164,7 +166,7 @@ class ShellSearch:
             return set() if self.error.is_about_code else {f"{name} without {gone[0]}"}
         if len(come) == 1 and not failed.operands and self.error.is_about_setup:
             return marks.operand_marks(retry)
-        if len(gone) == len(come) == 1:
+        if len(gone) == len(come) == 1 and _is_quotable(come[0]):
             reworded = marks.rewording(name, gone[0], come[0], self.error)
             return {reworded.mark} if reworded else set()
         return set()
@@ -243,6 +245,8 @@ class ShellSearch:
         new = [command for command in self._new if not command.script]
         acting = [c for c in new if c.effect in ("run", "setup") and c.check in (None, "build")]
         acting = [c for c in acting if not (_evasions(c) or self._is_bookkeeping(c))]
+        if self.error.is_transient:  # It may have passed by itself, whatever ran meanwhile.
+            acting = list(filter(_prepares, acting))
         tied = [c for c in acting if self._is_tied(c) and (_prepares(c) or not self.edited)]
         tied = [c for c in tied if c.program != "cd"]
         if self._edit_may_explain:
@@ -314,12 +318,16 @@ def _overlap(first: Iterable[str], second: Iterable[str]) -> float:
     return len(own & other) / len(own) if own else float(not other)
 
 
+def _is_quotable(word: str) -> bool:
+    return "\n" not in word and len(word) <= _COMMAND_CHARS
+
+
 def _shown(command: Command, failed: Command | None = None) -> str:
     """As it was run. In a long one, the operands that were not changed give way to `…`."""
     words = [_LONG_ID.sub("<id>", word) for word in command.written]
     if command.program == "kill":  # Next time, that number is another process.
         words = ["<pid>" if word.isdigit() else word for word in words]
-    words = ["'…'" if "\n" in word or len(word) > _COMMAND_CHARS else word for word in words]
+    words = [word if _is_quotable(word) else "'…'" for word in words]
     if failed and len(" ".join(words)) > _LONG_COMMAND_CHARS:
         same = {w for w in failed.written if len(w) > 2} - {*command.options, *command.subcommands}
         start = len(words) - len(command.arguments)

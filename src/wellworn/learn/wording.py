@@ -12,6 +12,7 @@ from wellworn.text.shortening import clip
 MAX_FIXES = 3
 _BRIEF_ERROR_CHARS = 80
 _MODULE_PATH = re.compile(r"^(?:\w+\.)+(?=[A-Z])")
+_LABEL = re.compile(r"^(?:\w*(?:Error|Exception)|error|ERROR|fatal|E): +(?=\S+ \S+ )")
 _LIKELY = 0.5
 _OLD_REMARK = re.compile(r"`[^`\n]{0,400}` can fail\b")
 
@@ -94,6 +95,19 @@ def served_text(fact: Fact) -> str:
     return f"{_failure(usual_step(lesson), brief)}. {fixes_text(lesson.fixes[:2])}"
 
 
+def brief_text(fact: Fact) -> str:
+    """For `core`, where room is short: a fix has its counts only if they give cause for doubt."""
+    if (lesson := fact.lesson) is None or lesson.edited:
+        return served_text(fact)
+    error = clip(_LABEL.sub("", _MODULE_PATH.sub("", lesson.error)), _BRIEF_ERROR_CHARS)
+    fixes = [
+        fix_text(fix) + ("" if fix.worked == fix.tried > 1 else f" ({_record(fix)})")
+        for fix in lesson.fixes[:2]
+    ]
+    failure = _failure(usual_step(lesson), replace(lesson, error=error))
+    return f"{failure}. Fix: {'. Or: '.join(fixes)}."
+
+
 def usual_step(lesson: Lesson) -> str:
     return Counter(each.step for each in lesson.occurrences).most_common(1)[0][0]
 
@@ -105,12 +119,13 @@ def _failure(step: str, lesson: Lesson) -> str:
 
 
 def is_noise(record: Record) -> bool:
-    """Format 1 stored facts that blame a step's first word for an error. They are not served."""
-    is_remark = isinstance(record, Fact) and (record.type, record.attribute) == (
-        "affordance",
-        "fails",
-    )
-    return is_remark and not record.pinned and is_old_remark(record.text)
+    """Format 1 drew facts such as "`cd` can fail" and "true was found at a.py" from episodes."""
+    if not isinstance(record, Fact) or record.pinned:
+        return False
+    if (record.type, record.attribute) == ("location", "found at"):
+        drawn = f"{record.entity} was found at {record.value}"
+        return bool(record.sources) and record.text.lower() == drawn.lower()
+    return (record.type, record.attribute) == ("affordance", "fails") and is_old_remark(record.text)
 
 
 def is_old_remark(text: str) -> bool:
