@@ -79,7 +79,7 @@ def fit_folds(examples):
 
 
 def _examples(source, case):
-    scope = case.memory._scope
+    scope = case.memory._backend.scope
     with scope.read() as tx:
         keys = {
             seq: record.key for seq, record in records.by_seq(tx, range(tx.last_seq + 1)).items()

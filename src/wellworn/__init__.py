@@ -10,14 +10,12 @@ __version__ = "0.1.0"
 
 _MODULES = {
     "agent": ["Agent"],
-    "agents.values": ["AgentSummary", "Goal", "Insight", "Route"],
-    "recall.ask": ["Answer"],
+    "api.agents": ["AgentSummary", "Goal", "Insight", "Route"],
     "async_memory": ["AsyncAgent", "AsyncMemory"],
     "attempt": ["Attempt"],
     "admin.backups": ["BackupReport", "backup", "restore"],
     "admin.calibrating": ["calibrate"],
     "directory.harness": ["MemoryDirectory"],
-    "directory.report": ["SyncReport"],
     "errors": [
         "EmbedderMismatch",
         "InvalidInput",
@@ -45,9 +43,20 @@ _MODULES = {
     "records.skill": ["Check", "Lift", "SkillStep", "Slot"],
     "admin.reindexing": ["reindex"],
     "admin.remasking": ["remask"],
-    "results": ["Change", "Context", "Entry", "Erasure", "Feedback", "Item", "Receipt", "Stats"],
+    "results": [
+        "Answer",
+        "SleepReport",
+        "SyncReport",
+        "Change",
+        "Context",
+        "Entry",
+        "Erasure",
+        "Feedback",
+        "Item",
+        "Receipt",
+        "Stats",
+    ],
     "settings": ["Settings"],
-    "sleep.report": ["SleepReport"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
@@ -58,11 +67,10 @@ if TYPE_CHECKING:
     from wellworn.admin.reindexing import reindex
     from wellworn.admin.remasking import remask
     from wellworn.agent import Agent
-    from wellworn.agents.values import AgentSummary, Goal, Insight, Route
+    from wellworn.api.agents import AgentSummary, Goal, Insight, Route
     from wellworn.async_memory import AsyncAgent, AsyncMemory
     from wellworn.attempt import Attempt
     from wellworn.directory.harness import MemoryDirectory
-    from wellworn.directory.report import SyncReport
     from wellworn.errors import (
         EmbedderMismatch,
         InvalidInput,
@@ -76,7 +84,6 @@ if TYPE_CHECKING:
     from wellworn.models.embedder import Embedder
     from wellworn.models.language import Completion, LanguageModel, Prompt
     from wellworn.models.minilm import MiniLM
-    from wellworn.recall.ask import Answer
     from wellworn.records import (
         Episode,
         Fact,
@@ -89,9 +96,20 @@ if TYPE_CHECKING:
         StoredMessage,
     )
     from wellworn.records.skill import Check, Lift, SkillStep, Slot
-    from wellworn.results import Change, Context, Entry, Erasure, Feedback, Item, Receipt, Stats
+    from wellworn.results import (
+        Answer,
+        Change,
+        Context,
+        Entry,
+        Erasure,
+        Feedback,
+        Item,
+        Receipt,
+        SleepReport,
+        Stats,
+        SyncReport,
+    )
     from wellworn.settings import Settings
-    from wellworn.sleep.report import SleepReport
 else:
 
     def __getattr__(name: str) -> Any:

@@ -3,20 +3,21 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from types import TracebackType
 from typing import Any, Self
 
+from wellworn.api.reads import Advise, Recall
+from wellworn.api.request import Backend
+from wellworn.api.writes import RecordEpisode, StepLike
 from wellworn.base.limits import MAX_STEPS
-from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput, WellwornError
-from wellworn.intake import episodes
-from wellworn.intake.steps import StepLike, fitted, read_for_advice, read_steps
-from wellworn.recall.advise import advise
-from wellworn.recall.search import recall
+from wellworn.intake.steps import episode_of, fitted, read_steps
 from wellworn.records import Outcome, Step, read_outcome
 from wellworn.results import Context, Receipt
 
 _ERROR_CHARS = 1_000
+_EARLIER_STEPS = 201  # Advice looks no further back.
 
 
 class Attempt:
@@ -30,8 +31,10 @@ class Attempt:
     context: Context
     """What was recalled for the task."""
 
-    def __init__(self, scope: Scope, work: episodes.Work, budget: int | None) -> None:
-        self._scope, self._work, self._budget = scope, work, budget
+    def __init__(
+        self, backend: Backend, work: RecordEpisode, budget: int | None, shared: tuple[str, ...]
+    ) -> None:
+        self._backend, self._work, self._budget, self._shared = backend, work, budget, shared
         self._steps: list[Step] = []
         self._outcome: Outcome = True
         self._advice: list[Context] = []
@@ -68,23 +71,16 @@ class Attempt:
         With no `step`, it is about the latest one added, and gives the fix if that failed.
         The attempt's outcome is credited to the advice. In async code, await `advise_async`.
         """
-        earlier = self._steps[-MAX_STEPS:]
+        earlier = self._steps[-_EARLIER_STEPS:]
         if step is None:
             if not earlier:
                 raise InvalidInput("This attempt has no step yet. Pass the one about to run.")
             step = earlier.pop()
         elif earlier[-1:] == list(read_steps([step])):
             earlier.pop()  # It was added and then passed, but happened once.
-        current, before = read_for_advice(step, earlier)
-        labels = self._work.labels
-        advice = advise(
-            self._scope,
-            current,
-            earlier=before,
-            domain=labels.domain,
-            session=labels.session,
-            budget=budget,
-            track=True,
+        work = self._work
+        advice = self._backend.run(
+            Advise(step, earlier=earlier, domain=work.domain, session=work.session, budget=budget)
         )
         if advice.served:
             self._advice.append(advice)
@@ -98,10 +94,9 @@ class Attempt:
 
     def __enter__(self) -> Self:
         # Bad arguments are refused now, and not after the work has been done.
-        draft = episodes.draft_episode(self._scope, self._work, self._scope.settings.zone).record
+        draft = episode_of(self._work, "", self._shared, datetime.now(UTC), UTC)
         self._work = replace(self._work, partners=draft.partners)
-        self.context = recall(
-            self._scope,
+        query = Recall(
             draft.text,
             budget=self._budget,
             session=draft.session,
@@ -109,6 +104,7 @@ class Attempt:
             capability=draft.capability,
             agent=draft.agent,
         )
+        self.context = self._backend.run(query)
         return self
 
     def __exit__(
@@ -123,7 +119,7 @@ class Attempt:
         work = replace(self._work, outcome=outcome, steps=fitted(self._steps), lesson=lesson)
         contexts = [self.context, *self._advice[-(MAX_STEPS - 1) :]]
         try:
-            self.receipt = episodes.record(self._scope, work, contexts)
+            self.receipt = self._backend.run(replace(work, context=contexts))
         except WellwornError as failure:
             if error is None:
                 raise

@@ -1,65 +1,106 @@
-"""The facade: binds a scope and delegates. What a recall does not need loads on first use."""
+"""`Memory`: one scope of a store. Each call becomes a request, which a backend runs.
 
-from __future__ import annotations
+The requests are in `api/`, with their arguments and docstrings. `local.py` runs them in this
+process, and `remote.py` on a server.
+"""
 
 import copy
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Concatenate, Self
 
+from wellworn.agent import Agent
+from wellworn.api import agents as agent_requests
+from wellworn.api import internal, reads, writes
+from wellworn.api.request import Backend, R, Request
+from wellworn.base.addresses import is_server
 from wellworn.base.limits import checked_name, checked_names
-from wellworn.base.times import When
-from wellworn.core import jobs
-from wellworn.core.labels import Labels
-from wellworn.core.scope import Scope
-from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime
-from wellworn.recall.search import recall
-from wellworn.store import lessons as lesson_rows
-from wellworn.upkeep import browse, configuration
+from wellworn.errors import InvalidInput
+from wellworn.records import Record
+from wellworn.settings import Settings
+from wellworn.settings.environment import read_environment
+from wellworn.verbs import P, described, name_methods, verb
 
 if TYPE_CHECKING:
-    from wellworn.agent import Agent
-    from wellworn.agents.values import Route
     from wellworn.attempt import Attempt
-    from wellworn.base.where import Where
-    from wellworn.directory.report import SyncReport
-    from wellworn.facts.graph import Entity, Neighbourhood
-    from wellworn.intake.credit import Contexts
-    from wellworn.intake.messages import Content
-    from wellworn.intake.steps import StepLike
+    from wellworn.models.embedder import Embedder
     from wellworn.models.language import LanguageModel
-    from wellworn.recall.ask import Answer
-    from wellworn.records import Episode, Kind, Outcome, Record, Status
-    from wellworn.records.skill import Lift
-    from wellworn.results import Context, Erasure, Feedback, Receipt, Stats
-    from wellworn.settings import Settings
-    from wellworn.sleep.report import SleepReport
+
+
+def _paged(
+    request: Callable[P, reads.ListRecords],
+) -> Callable[Concatenate[Any, P], Iterator[Record]]:
+    """Like `verb`, for the one request that is answered a page at a time."""
+
+    def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Iterator[Record]:
+        def records(listing: reads.ListRecords, page: Any) -> Iterator[Record]:
+            yield from page.records
+            while page.cursor:
+                left = listing.limit and listing.limit - len(page.records)
+                listing = replace(listing, after=None, limit=left, cursor=page.cursor)
+                page = self._backend.run(listing)
+                yield from page.records
+
+        first = request(*args, **kwargs)
+        return records(first, self._backend.run(first))  # Bad arguments are refused at once.
+
+    return described(method, request, hidden="cursor", returns=Iterator[Record])
 
 
 class Memory:
-    """One scope of a store. It is safe across threads, and a context manager.
+    """One scope of a store. It is safe across threads and forks, and a context manager.
 
-    `db` is a path, ":memory:" or a postgresql:// URL; by default `$WELLWORN_DB`, or else a file
-    in the user's data folder. Recall also reads the `shared` scopes. With `embedder=None`,
-    recall is by keywords alone.
+    Args:
+        db: A file's path, ":memory:", a postgresql:// URL, or a server's https:// address. By
+            default `$WELLWORN_DB`, or else a file in the user's data folder.
+        scope: Whose memory this is, such as a user's or a project's. Nothing crosses scopes.
+        shared: Other scopes that recall also reads.
+        api_key: For a server. By default `$WELLWORN_API_KEY`.
+        llm: A language model: "openai:MODEL", "anthropic:MODEL" or a `LanguageModel`.
+        embedder: "minilm", "openai:MODEL", a model's folder or an `Embedder`. With `None`, recall
+            is by keywords alone.
+        clock: Gives the current time, in place of the system's clock.
+        settings: Settings for this process, by name. `configure` stores them with a scope.
+
+    Raises:
+        StoreError: The store cannot be opened. Any call can raise this too, or `StoreBusy` if it
+            is worth repeating.
+        EmbedderMismatch: The store's vectors were made by another embedder.
+        InvalidInput: `llm`, `embedder`, `clock` or `settings` is given for a server, which has
+            its own.
     """
 
     def __init__(
         self,
-        db: Location | None = None,
+        db: str | os.PathLike[str] | None = None,
         *,
         scope: str = "default",
         shared: Iterable[str] = (),
-        llm: LanguageModel | str | None = None,
-        embedder: EmbedderChoice = AUTO,
+        api_key: str | None = None,
+        llm: "LanguageModel | str | None" = None,
+        embedder: "Embedder | str | os.PathLike[str] | None" = "auto",
         clock: Callable[[], datetime] | None = None,
         settings: Settings | Mapping[str, Any] | None = None,
     ) -> None:
-        names = checked_name(scope, "scope"), checked_names(shared, "shared")
-        self._runtime = Runtime(db, llm, embedder, clock, settings)
-        self._bound = Scope.bind(self._runtime.engine, *names, self._runtime)
-        self._owns_store = self._resumed = True
-        _resume(self._bound)
+        self._name, self._shared = _checked_scopes(scope, shared)
+        self._owns_store = True
+        self._backend: Backend
+        db = read_environment().db if db is None else db
+        if is_server(db):
+            from wellworn.remote import RemoteBackend
+
+            _refuse_given(llm=llm, embedder=embedder != "auto", clock=clock, settings=settings)
+            self._backend = RemoteBackend(db, api_key, self._name, self._shared)
+        else:
+            from wellworn.local import LocalBackend
+            from wellworn.opening import Runtime
+
+            runtime = Runtime(db, llm, embedder, clock, settings)
+            self._backend = local = LocalBackend(runtime, self._name, self._shared)
+            local.resume()
 
     def __enter__(self) -> Self:
         return self
@@ -72,339 +113,58 @@ class Memory:
 
     @property
     def scope(self) -> str:
-        return self._bound.name
+        """The name of the scope that this handle reads and writes."""
+        return self._name
 
     @property
     def shared(self) -> tuple[str, ...]:
-        return tuple(other.name for other in self._bound.shared)
+        """The names of the other scopes that it reads."""
+        return self._shared
 
-    @property
-    def _scope(self) -> Scope:
-        """For calls that use the store. A handle's first takes up the jobs that were left."""
-        if not self._resumed:
-            _resume(self._bound)
-            self._resumed = True
-        return self._bound
+    remember = verb(writes.Remember)
+    ingest = verb(writes.Ingest)
+    add_fact = verb(writes.AddFact)
+    record = verb(writes.RecordEpisode)
+    add_skill = verb(writes.AddSkill)
+    feedback = verb(writes.GiveFeedback)
 
-    def close(self) -> None:
-        """Closes the store and every handle on it. On a handle from `scoped` it does nothing."""
-        if self._owns_store:
-            self._runtime.close()
+    recall = verb(reads.Recall)
+    advise = verb(reads.Advise)
+    core = verb(reads.ReadCore)
+    ask = verb(reads.Ask)
+    route = verb(agent_requests.RouteTask)
 
-    def scoped(self, name: str, *, shared: Iterable[str] = ()) -> Self:
-        """A cheap handle on another scope, which shares this one's connections and models."""
-        names = checked_name(name, "scope"), checked_names(shared, "shared")
-        handle = copy.copy(self)
-        handle._bound = Scope.bind(self._runtime.engine, *names, self._runtime)
-        handle._owns_store = handle._resumed = False
-        return handle
+    get = verb(reads.Get)
+    history = verb(reads.GetHistory)
+    records = _paged(reads.ListRecords)
+    entities = verb(reads.ListEntities)
+    entity = verb(reads.GetEntity)
+    agents = verb(agent_requests.ListAgents)
+    lift = verb(reads.MeasureLift)
+    stats = verb(reads.GetStats)
+    scopes = verb(reads.ListScopes)
+    subscribe = verb(internal.Subscribe)
 
-    def scopes(self) -> list[str]:
-        """The names of the scopes that exist."""
-        return self._runtime.engine.store.scope_names()
+    update = verb(writes.Update)
+    erase = verb(writes.Erase)
+    erase_scope = verb(writes.EraseScope)
+    sleep = verb(writes.Sleep)
+    sync = verb(writes.Sync)
+    retry_jobs = verb(writes.RetryJobs)
 
     def configure(self, /, **settings: Any) -> dict[str, Any]:
-        """Stores settings for every process that uses this scope, and returns all it has."""
-        return configuration.configure(self._scope, settings)
+        """Store settings with the scope, for every process that uses it.
 
-    def remember(
-        self,
-        content: Content,
-        *,
-        speaker: str | None = None,
-        role: str = "user",
-        at: When | None = None,
-        session: str | None = None,
-        key: str | None = None,
-        domain: str | None = None,
-        metadata: Mapping[str, Any] | None = None,
-        replaces: str | None = None,
-    ) -> Receipt:
-        """Stores a message or a list of them. A session's resent list adds only its new turns.
+        Args:
+            **settings: Values by name. `None` removes a setting.
 
-        `replaces` is the id of a message or a fact that this one supersedes.
+        Returns:
+            All the settings that the scope has stored.
+
+        Raises:
+            InvalidInput: A name is unknown, or a value is out of range. Nothing was stored.
         """
-        from wellworn.intake import messages
-
-        defaults = messages.Defaults(Labels(at, session, key, domain, metadata), speaker, role)
-        return messages.remember(self._scope, content, defaults, replaces)
-
-    def ingest(
-        self,
-        path: Location,
-        *,
-        format: str | None = None,
-        scope_by: str | None = None,
-        progress: Callable[[int, int], None] | None = None,
-        at: When | None = None,
-        session: str | None = None,
-        key: str | None = None,
-        domain: str | None = None,
-        metadata: Mapping[str, Any] | None = None,
-    ) -> Receipt:
-        """Imports a transcript, export, run log, document or folder. It can be rerun."""
-        from wellworn.intake.ingest import ingest
-
-        labels = Labels(at, session, key, domain, metadata)
-        return ingest(
-            self._scope, path, format=format, scope_by=scope_by, labels=labels, progress=progress
-        )
-
-    def add_fact(
-        self,
-        text: str,
-        *,
-        entity: str,
-        attribute: str | None = None,
-        value: str | None = None,
-        type: str | None = None,
-        at: When | None = None,
-        session: str | None = None,
-        key: str | None = None,
-        domain: str | None = None,
-        metadata: Mapping[str, Any] | None = None,
-        replaces: str | None = None,
-    ) -> Receipt:
-        """States a fact. With an `attribute`, a later different `value` supersedes it.
-
-        `replaces` is the id of a message or a fact that this one supersedes.
-        """
-        from wellworn.facts import filing as facts
-
-        labels = Labels(at, session, key, domain, metadata)
-        return facts.add_fact(
-            self._scope,
-            text,
-            entity=entity,
-            attribute=attribute,
-            value=value,
-            type=type,
-            labels=labels,
-            replaces=replaces,
-        )
-
-    def record(
-        self,
-        task: str,
-        *,
-        outcome: Outcome = None,
-        steps: Iterable[StepLike] = (),
-        context: Contexts = None,
-        agent: str | None = None,
-        capability: str | None = None,
-        features: Mapping[str, Any] | None = None,
-        partners: Iterable[str] = (),
-        lesson: str | None = None,
-        importance: float | None = None,
-        share: bool = False,
-        at: When | None = None,
-        session: str | None = None,
-        key: str | None = None,
-        domain: str | None = None,
-        metadata: Mapping[str, Any] | None = None,
-    ) -> Receipt:
-        """Stores an episode, and returns its outcome to the records that `context` showed."""
-        from wellworn.intake import episodes
-
-        work = episodes.Work(
-            task,
-            outcome=outcome,
-            steps=steps,
-            agent=agent,
-            capability=capability,
-            features=features,
-            partners=partners,
-            lesson=lesson,
-            importance=importance,
-            share=share,
-            labels=Labels(at, session, key, domain, metadata),
-        )
-        return episodes.record(self._scope, work, context)
-
-    def add_skill(
-        self,
-        name: str,
-        *,
-        description: str,
-        procedure: str | Iterable[Any],
-        preconditions: Iterable[str] = (),
-        pitfalls: Iterable[str] = (),
-        capability: str | None = None,
-        sources: Iterable[str] = (),
-        at: When | None = None,
-        session: str | None = None,
-        key: str | None = None,
-        domain: str | None = None,
-        metadata: Mapping[str, Any] | None = None,
-    ) -> Receipt:
-        """Adds a skill that a person or a model wrote. If it fails the audit, it is pending."""
-        from wellworn.learn.skills import intake as skills
-
-        return skills.add_skill(
-            self._scope,
-            name,
-            description=description,
-            procedure=procedure,
-            preconditions=preconditions,
-            pitfalls=pitfalls,
-            capability=capability,
-            sources=sources,
-            labels=Labels(at, session, key, domain, metadata),
-        )
-
-    def recall(
-        self,
-        query: str,
-        *,
-        budget: int | None = 1500,
-        limit: int | None = None,
-        kinds: Iterable[Kind] | None = None,
-        session: str | None = None,
-        domain: str | None = None,
-        capability: str | None = None,
-        agent: str | None = None,
-        where: Where | None = None,
-        now: When | None = None,
-        as_of: When | None = None,
-        track: bool = True,
-        exclude: Iterable[str] = (),
-    ) -> Context:
-        """What bears on `query`, within `budget` tokens, as text that is ready for a prompt."""
-        return recall(
-            self._scope,
-            query,
-            budget=budget,
-            limit=limit,
-            kinds=kinds,
-            session=session,
-            domain=domain,
-            capability=capability,
-            agent=agent,
-            where=where,
-            now=now,
-            as_of=as_of,
-            track=track,
-            exclude=exclude,
-        )
-
-    def advise(
-        self,
-        step: StepLike,
-        *,
-        earlier: Iterable[StepLike] = (),
-        domain: str | None = None,
-        session: str | None = None,
-        budget: int | None = 150,
-        track: bool = True,
-    ) -> Context:
-        """What past work says about one step. Usually it is empty.
-
-        A step with no observation or outcome is about to run, and gets a warning if it will
-        probably fail. One that failed gets what fixed that error before. `earlier` is the
-        task's steps so far, so that advice is not repeated. What was learned in `session`
-        comes first.
-        """
-        from wellworn.intake.steps import read_for_advice
-        from wellworn.recall.advise import advise
-
-        current, before = read_for_advice(step, earlier)
-        return advise(
-            self._scope,
-            current,
-            earlier=before,
-            domain=domain,
-            session=session,
-            budget=budget,
-            track=track,
-        )
-
-    def ask(
-        self,
-        question: str,
-        *,
-        budget: int | None = 1500,
-        kinds: Iterable[Kind] | None = None,
-        session: str | None = None,
-        domain: str | None = None,
-        where: Where | None = None,
-        now: When | None = None,
-        as_of: When | None = None,
-    ) -> Answer:
-        """Has the language model answer from what is recalled, citing the records."""
-        from wellworn.recall.ask import ask
-
-        context = self.recall(
-            question,
-            budget=budget,
-            kinds=kinds,
-            session=session,
-            domain=domain,
-            where=where,
-            now=now,
-            as_of=as_of,
-        )
-        return ask(self._scope, question, context, now or as_of)
-
-    def feedback(self, target: Context | Episode | str, outcome: Outcome) -> Feedback:
-        """Gives the outcome of a context or an episode. A second call replaces the first."""
-        from wellworn.intake import feedback
-
-        return feedback.feedback(self._scope, target, outcome)
-
-    def sleep(self, *, dry_run: bool = False) -> SleepReport:
-        """Merges, forgets by the scope's policy, learns skills and reflects."""
-        from wellworn.sleep.cycle import sleep
-
-        return sleep(self._scope, dry_run=dry_run)
-
-    def lift(self, id: str) -> Lift:
-        """How much a skill or a fact changes outcomes, as measured by the `holdout_rate` draws."""
-        from wellworn.learn.skills.lift import measure
-
-        return measure(self._scope, id)
-
-    def route(
-        self,
-        task: str,
-        *,
-        candidates: Iterable[str],
-        capability: str | None = None,
-        features: Mapping[str, Any] | None = None,
-        domain: str | None = None,
-        signals: Mapping[str, Mapping[str, float]] | None = None,
-        seed: int | None = None,
-    ) -> Route:
-        """Which of the candidate agents should get the task, and why."""
-        from wellworn.agents.routing import route
-
-        return route(
-            self._scope,
-            task,
-            candidates=candidates,
-            capability=capability,
-            features=features,
-            domain=domain,
-            signals=signals,
-            seed=seed,
-        )
-
-    def agent(self, name: str) -> Agent:
-        """A handle on one agent's profile, track record, relationships, reflections and goals."""
-        from wellworn.agent import Agent
-
-        return Agent(self._bound, checked_name(name, "agent"))
-
-    def agents(self) -> list[str]:
-        """The names of the agents that have a profile or any experience in this scope."""
-        from wellworn.agent import names
-
-        return names(self._scope)
-
-    def subscribe(self, listener: Callable[[Any], object]) -> Callable[[], None]:
-        """Calls `listener` with each new episode, reflection and goal. Returns how to stop it."""
-        from wellworn.agents.subscriptions import subscribe
-
-        return subscribe(self._bound, listener)
+        return self._backend.run(writes.Configure(settings))
 
     def attempt(
         self,
@@ -421,12 +181,20 @@ class Memory:
         key: str | None = None,
         domain: str | None = None,
         metadata: Mapping[str, Any] | None = None,
-    ) -> Attempt:
-        """A context manager that recalls for a task, collects its steps and records its outcome."""
-        from wellworn.attempt import Attempt
-        from wellworn.intake import episodes
+    ) -> "Attempt":
+        """Make a context manager that recalls for a task, collects its steps and records it.
 
-        work = episodes.Work(
+        Args:
+            task: What is to be done.
+            budget: The most tokens to recall. The other arguments are those of `record`.
+
+        Returns:
+            An `Attempt`, for `with` or `async with`. Entering it raises `InvalidInput` if an
+            argument is malformed.
+        """
+        from wellworn.attempt import Attempt
+
+        work = writes.RecordEpisode(
             task,
             agent=agent,
             capability=capability,
@@ -434,107 +202,75 @@ class Memory:
             partners=partners,
             importance=importance,
             share=share,
-            labels=Labels(None, session, key, domain, metadata),
+            session=session,
+            key=key,
+            domain=domain,
+            metadata=metadata,
         )
-        return Attempt(self._bound, work, budget)
+        return Attempt(self._backend, work, budget, self._shared)
 
-    def sync(self, directory: Location, *, kinds: Iterable[Kind] | None = None) -> SyncReport:
-        """Brings this scope and an Agent Memory directory into line, both ways."""
-        from wellworn.directory.sync import sync
+    def agent(self, name: str) -> Agent:
+        """Make a handle on one agent's profile, track record, reflections and goals.
 
-        return sync(self._scope, directory, kinds=kinds)
+        Args:
+            name: As given to `record`. An agent needs no registering.
 
-    def core(self, *, budget: int | None = None) -> str:
-        """What belongs in every prompt: notes, pinned records, facts, then the best lessons."""
-        from wellworn.directory.core import core
+        Returns:
+            The handle. Making it reads nothing.
+        """
+        return Agent(self._backend, checked_name(name, "agent"))
 
-        return core(self._scope, budget)
+    def scoped(self, name: str, *, shared: Iterable[str] = ()) -> Self:
+        """Make a cheap handle on another scope of the same store.
 
-    def get(self, id: str | None = None, *, key: str | None = None) -> Record:
-        """The current version of a record. Raises `NotFound`."""
-        return browse.get(self._scope, id, key)
+        Args:
+            name: The scope. It exists once something is written to it.
+            shared: Other scopes that its recall also reads.
 
-    def history(self, id: str) -> list[Record]:
-        """Every version of a record, oldest first."""
-        return browse.history(self._scope, id)
+        Returns:
+            A `Memory` that shares this one's connections and models.
+        """
+        handle = copy.copy(self)
+        handle._name, handle._shared = _checked_scopes(name, shared)
+        handle._backend = self._backend.scoped(handle._name, handle._shared)
+        handle._owns_store = False
+        return handle
 
-    def records(
-        self,
-        kind: Kind | None = None,
-        *,
-        session: str | None = None,
-        where: Where | None = None,
-        after: When | None = None,
-        limit: int | None = None,
-    ) -> Iterator[Record]:
-        """This scope's own records, oldest first, lazily. `after` is a record's id or a time."""
-        return browse.iterate(self._scope, kind, session, where, after, limit)
-
-    def entities(self) -> list[Entity]:
-        """The people, places and things that this scope's records name, the most salient first."""
-        return browse.entities(self._scope)
-
-    def entity(self, name: str) -> Neighbourhood:
-        """One entity's current facts and its neighbours. Raises `NotFound`."""
-        return browse.entity(self._scope, name)
-
-    def stats(self) -> Stats:
-        """The size and state of this scope."""
-        return browse.stats(self._scope)
-
-    def retry_jobs(self) -> int:
-        """Queues again the background jobs that gave up, and returns how many."""
-        return jobs.retry_failed(self._scope)
-
-    def update(
-        self,
-        id: str,
-        *,
-        text: str | None = None,
-        metadata: Mapping[str, Any] | None = None,
-        status: Status | None = None,
-        pinned: bool | None = None,
-        version: int | None = None,
-    ) -> Record:
-        """Corrects, approves, retires, pins or rolls back a record, and returns it."""
-        from wellworn.intake import updates
-
-        change = updates.Update(text, metadata, status, pinned, version)
-        return updates.update(self._scope, id, change)
-
-    def erase(
-        self,
-        *,
-        id: str | None = None,
-        key: str | None = None,
-        session: str | None = None,
-        entity: str | None = None,
-        agent: str | None = None,
-        where: Where | None = None,
-    ) -> Erasure:
-        """Erases what one selector picks, with its versions and whatever derives from it."""
-        from wellworn.intake import erasure
-
-        return erasure.erase(self._scope, erasure.Selector(id, key, session, entity, agent, where))
-
-    def erase_scope(self) -> Erasure:
-        """Erases this whole scope, and withdraws what it gave to shared ones."""
-        from wellworn.intake import erasure
-
-        return erasure.erase_scope(self._scope)
+    def close(self) -> None:
+        """Close the store and every handle on it. On a handle from `scoped` it does nothing."""
+        if self._owns_store:
+            self._backend.close()
 
 
-def _resume(scope: Scope) -> None:
-    """Takes up what an earlier process or release left undone."""
-    jobs.resume(scope)
-    with scope.engine.store.read(scope.name) as tx:
-        is_behind = lesson_rows.has_unread(tx)
-    if is_behind:
-        from wellworn.learn.lessons import begin_catching_up
-
-        begin_catching_up(scope)
+name_methods(Memory)
 
 
-def scope_of(memory: Memory) -> Scope:
-    """The one way in for Wellworn's own surfaces, where they need more than the public calls."""
-    return memory._scope
+def send(memory: Memory, request: Request[R]) -> R:
+    """How Wellworn's own surfaces run a request that they have built."""
+    return memory._backend.run(request)
+
+
+def administer(db: str | None, request: Request[R]) -> R:
+    """Runs a request about the whole store. It loads no model, so it suits any store."""
+    db = read_environment().db if db is None else db
+    if is_server(db):
+        with Memory(db) as memory:
+            return send(memory, request)
+    from wellworn.local import LocalBackend
+    from wellworn.opening import Runtime
+
+    with closing(LocalBackend(Runtime.without_models(db), "default", ())) as backend:
+        return backend.run(request)
+
+
+def _checked_scopes(name: str, shared: Iterable[str]) -> tuple[str, tuple[str, ...]]:
+    name = checked_name(name, "scope")
+    return name, tuple(other for other in checked_names(shared, "shared") if other != name)
+
+
+def _refuse_given(**options: object) -> None:
+    for name, value in options.items():
+        if value:
+            raise InvalidInput(
+                f"{name} cannot be set through a server, which uses its own. Leave it out here."
+            )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from wellworn.core.engine import Engine
 from wellworn.core.vectors import VectorSpace
@@ -59,6 +59,16 @@ class Runtime:
             opened.callback(background.close)
             self.engine.wake = background.wake
             self._finalise = weakref.finalize(self, opened.pop_all().close)
+
+    @classmethod
+    def without_models(cls, db: Location) -> Self:
+        """For work that reads no vector, and so suits a store of any embedder."""
+        runtime = cls.__new__(cls)
+        store = open_store(db, create=True)
+        settings = Settings(background=False)
+        runtime.engine = Engine(store, VectorSpace(None), None, _system_clock, settings)
+        runtime._finalise = weakref.finalize(runtime, store.close)
+        return runtime
 
     def close(self) -> None:
         self._finalise()

@@ -1,13 +1,14 @@
-"""What the core verbs return."""
+"""What the verbs return."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, Literal, Self
 
 from wellworn.base.values import Value
 from wellworn.errors import InvalidInput
-from wellworn.records import KINDS, Kind, Record
+from wellworn.records import KINDS, Fact, Kind, Record
 
 
 @dataclass(frozen=True)
@@ -214,3 +215,139 @@ class Stats(Value):
     jobs: JobCounts
     settings: dict[str, Any]
     """What `configure` has stored."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer(Value):
+    """What the language model made of a context."""
+
+    text: str = ""
+    """Empty if the records do not hold the answer."""
+    citations: tuple[str, ...] = ()
+    """Ids of the records that it cites. An answer without any is the model's own guess."""
+    context: Context
+    """All that the model was shown. Pass it to `feedback` to say whether the answer was right."""
+
+    @property
+    def cited(self) -> tuple[Item, ...]:
+        items = {item.record.id: item for item in self.context.items}
+        return tuple(items[record_id] for record_id in self.citations)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        context = self.context.to_dict()
+        return {"text": self.text, "citations": list(self.citations), "context": context}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        return replace(super().from_dict(data), context=Context.from_dict(data["context"]))
+
+
+@dataclass(frozen=True)
+class Entity(Value):
+    """`facts` and `mentions` count the facts, and the other records, that name it."""
+
+    name: str
+    aliases: tuple[str, ...]
+    facts: int
+    mentions: int
+    salience: float
+
+
+@dataclass(frozen=True)
+class Neighbourhood(Value):
+    """An entity, what is believed of it, and the entities that share records with it."""
+
+    entity: Entity
+    facts: tuple[Fact, ...]
+    """The current facts that are about it or name it, the latest first."""
+    linked: dict[str, int]
+    """Each neighbour's name and the number of records that mention both, the most first."""
+
+
+@dataclass(frozen=True)
+class Page(Value):
+    """A part of what `records` lists."""
+
+    records: tuple[Record, ...]
+    cursor: tuple[int, int] | None
+    """Where the next page starts. `None` on the last one."""
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        bare = super().from_dict({**data, "records": ()})
+        return replace(bare, records=tuple(map(Record.from_dict, data["records"])))
+
+
+@dataclass(frozen=True)
+class Size(Value):
+    """What a budget counts: every record that is not forgotten, and their tokens."""
+
+    records: int = 0
+    tokens: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SleepSummary(Value):
+    """A report without its changes, so without ids or anybody's words."""
+
+    at: datetime
+    seconds: float
+    consolidated: int
+    """How many new messages and episodes were scored."""
+    size: Size
+    counts: dict[str, int] = field(default_factory=dict, hash=False)
+    """The number of changes with each action."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SleepReport(SleepSummary):
+    """What one sleep did or, in a dry run, would do. `size` is what it leaves."""
+
+    dry_run: bool = False
+    changes: tuple[Change, ...] = ()
+
+    def of(self, action: str) -> tuple[Change, ...]:
+        """The changes with one action, such as `merged`, `forgotten` or `learned`."""
+        return tuple(change for change in self.changes if change.action == action)
+
+    def summary(self) -> SleepSummary:
+        return SleepSummary.from_dict(vars(self))
+
+
+@dataclass(frozen=True)
+class Notice(Value):
+    path: str
+    message: str
+    id: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncReport(Value):
+    """Paths are relative to `directory`."""
+
+    directory: str
+    kinds: tuple[Kind, ...]
+    """The kinds of record that the directory holds."""
+    written: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    """Generated files that have nothing left to show."""
+    imported: int = 0
+    """How many records the sidecar added or updated."""
+    erased: int = 0
+    """How many records went because another store had erased them."""
+    added: tuple[str, ...] = ()
+    revised: tuple[str, ...] = ()
+    retired: tuple[str, ...] = ()
+    """With `added` and `revised`, the ids of records that changed because a file did."""
+    conflicts: tuple[Notice, ...] = ()
+    """Where both sides had changed, and how both were kept."""
+    notices: tuple[Notice, ...] = ()
+    """Files that were skipped, or that need a look."""
+
+    @property
+    def changed(self) -> bool:
+        records = self.imported or self.erased or self.added or self.revised or self.retired
+        return bool(records or self.written or self.deleted)

@@ -1,6 +1,6 @@
 """The types inside arguments and results, for annotations. The main ones are in `wellworn`."""
 
-from wellworn.agents.values import (
+from wellworn.api.agents import (
     Candidate,
     Disposition,
     GoalState,
@@ -9,14 +9,11 @@ from wellworn.agents.values import (
     TrackRecord,
     Transition,
 )
-from wellworn.directory.report import Notice
-from wellworn.facts.graph import Entity, Neighbourhood
 from wellworn.records import Kind, Outcome, Result, Status
 from wellworn.records.lesson import Fix, Lesson, Occurrence, Trigger
 from wellworn.records.reflection import Condition, Finding, Tally
-from wellworn.results import JobCounts, ModelUsage, Served
+from wellworn.results import Entity, JobCounts, ModelUsage, Neighbourhood, Notice, Served, Size
 from wellworn.sleep.calibration import Calibration
-from wellworn.sleep.report import Size
 
 __all__ = [
     "Calibration",

@@ -4,8 +4,9 @@ import pytest
 
 from tests.support.embedders import Hashing
 from wellworn import NotFound
-from wellworn.directory.core import core_and_ids, read_stored
+from wellworn.api.internal import CoreMemory, ReadCoreWithIds, ReadFile
 from wellworn.directory.stamps import without_stamp
+from wellworn.memory import send
 
 
 @pytest.fixture
@@ -28,15 +29,15 @@ def test_each_file_reads_as_sync_writes_it(memory, tmp_path):
     paths = [path.relative_to(folder).as_posix() for path in folder.glob("*/**/*.md")]
     assert {"skills/release-2/SKILL.md", "facts/c-2-2.md", "history/MEMORY.md"} <= set(paths)
     for path in paths:
-        assert read_stored(memory._scope, path) == without_stamp((folder / path).read_text())
-    assert "No longer true" in read_stored(memory._scope, "facts/user.md")
-    assert "one of: release, release-2" in read_stored(memory._scope, "MEMORY.md")
+        assert send(memory, ReadFile(path)) == without_stamp((folder / path).read_text())
+    assert "No longer true" in send(memory, ReadFile("facts/user.md"))
+    assert "one of: release, release-2" in send(memory, ReadFile("MEMORY.md"))
 
 
 @pytest.mark.parametrize("path", ["history/2026-13/MEMORY.md", "history", "facts/x.md", "x.md"])
 def test_a_missing_file_is_not_found(memory, path):
     with pytest.raises(NotFound):
-        read_stored(memory._scope, path)
+        send(memory, ReadFile(path))
 
 
 def test_long_pinned_records_leave_room_for_the_rest(open_memory):
@@ -48,7 +49,7 @@ def test_long_pinned_records_leave_room_for_the_rest(open_memory):
     (fact,) = memory.add_fact("The user is allergic to sesame", entity="user").ids
     text = memory.core()
     assert all(word in text for word in ("doc0x", "doc7x", "Fridays", "sesame"))
-    assert core_and_ids(memory._scope) == (text, [short, fact])
+    assert send(memory, ReadCoreWithIds()) == CoreMemory(text, (short, fact))
 
 
 def test_the_users_facts_lead_however_the_name_is_written(memory):

@@ -150,10 +150,10 @@ def a_write_forks(db):
         with pytest.raises(StoreError, match="forked in the middle of a write"):
             memory.remember("could be lost")
 
-    with memory._runtime.engine.store.database.write() as connection:
+    with memory._backend.scope.engine.store.database.write() as connection:
         connection.run("CREATE TABLE spilled AS SELECT randomblob(12000000) AS bytes")
         finish(started(child))
-    assert memory._runtime.engine.store.database.check() == []
+    assert memory._backend.scope.engine.store.database.check() == []
 
 
 def a_copy_in_memory(db):

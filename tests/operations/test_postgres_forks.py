@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
+from tests.support.engine import scope_of
 from wellworn import Memory
-from wellworn.memory import scope_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 

@@ -1,12 +1,13 @@
 """Lists the public surface, a name a line. To record additions:
 
-python -m tests.promises.surface > tests/promises/surface.txt
+python -m tests.promises.surface
 """
 
 import asyncio
 import dataclasses
 import inspect
 import json
+from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 import typer
@@ -131,5 +132,20 @@ def surface():
         return [*_python(memory), *command, *_routes(memory), *_tools(memory)]
 
 
+def with_additions(recorded, current):
+    """The recorded lines that still hold, in their order, with the new ones between them."""
+    known, following, last = set(recorded), {}, None
+    for line in current:
+        if line in known:
+            last = line
+        else:
+            following.setdefault(last, []).append(line)
+    kept = filter(set(current).__contains__, recorded)
+    return following.pop(None, []) + [
+        new for line in kept for new in (line, *following.pop(line, ()))
+    ]
+
+
 if __name__ == "__main__":
-    print("\n".join(surface()))
+    path = Path(__file__).with_suffix(".txt")
+    path.write_text("\n".join(with_additions(path.read_text().splitlines(), surface())) + "\n")

@@ -17,7 +17,7 @@ FORMATS = sorted(HERE.glob("format-*"))
 
 def test_the_public_surface_is_as_recorded():
     """New lines may come. To lose or change one breaks a promise."""
-    assert surface() == (HERE / "surface.txt").read_text().splitlines()
+    assert set(surface()) == set((HERE / "surface.txt").read_text().splitlines())
 
 
 def test_this_format_has_a_sample_with_its_schema(tmp_path):

@@ -33,7 +33,7 @@ def test_every_route_needs_a_key_that_is_bound_to_the_scope(client, memory):
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize(
     ("role", "allowed"),
-    [("read", {"recall", "ask", "route"}), ("write", None)],
+    [("read", {"recall", "advise", "ask", "route"}), ("write", None)],
 )
 def test_a_role_opens_only_its_routes(client, memory, role, allowed):
     headers = bearer(new_key(memory, role))

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import httpx
 import uvicorn
 
-from wellworn.memory import scope_of
-from wellworn.server import keys
+from wellworn.api.internal import CreateKey
+from wellworn.memory import send
 from wellworn.server.app import create_app
 from wellworn.server.options import Options
 
@@ -30,7 +30,7 @@ def serving(memory, **options):
 
 
 def new_key(memory, role="write", scopes=("ana",), shared=()):
-    return keys.create(scope_of(memory).engine.store, "test", role, scopes, shared)[1]
+    return send(memory, CreateKey("test", role, scopes, shared))[1]
 
 
 def bearer(token):

@@ -1,12 +1,13 @@
 """Takes what an agent declares about itself."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from wellworn.agents import goals, profiles
 from wellworn.agents.disposition import FUNCTIONS
-from wellworn.agents.values import Goal, Profile
-from wellworn.base.limits import checked_text
+from wellworn.api.agents import Declare, Goal, Profile
+from wellworn.base.limits import checked_name, checked_text
 from wellworn.core.labels import clean_text
+from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
 from wellworn.settings.agents import Function
@@ -16,13 +17,13 @@ MAX_DESCRIPTION_CHARS = 2_000
 MAX_DECLARED_GOALS = 100
 
 
-def declare(
-    w: Writer,
-    agent: str,
-    description: str | None,
-    wanted: Iterable[Goal | str],
-    disposition: Sequence[Function] | None,
-) -> Profile:
+def declare(scope: Scope, request: Declare) -> Profile:
+    with scope.write() as w:
+        return _declare(w, checked_name(request.agent, "agent"), request)
+
+
+def _declare(w: Writer, agent: str, request: Declare) -> Profile:
+    description, wanted, disposition = request.description, request.goals, request.disposition
     before = profiles.profile_of(w.tx, agent)
     if description is not None:
         checked_text(description, "description", MAX_DESCRIPTION_CHARS)

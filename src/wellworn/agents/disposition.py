@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import get_args
 
-from wellworn.agents.values import Disposition, Transition, TransitionKind
+from wellworn.api.agents import Disposition, Transition, TransitionKind
 from wellworn.base.values import Value
 from wellworn.settings.agents import Function
 

@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from typing import get_args
 
 from wellworn.agents import profiles
-from wellworn.agents.values import Goal, GoalState
-from wellworn.base.limits import checked_names, checked_text
+from wellworn.api.agents import Goal, GoalState, SetGoal
+from wellworn.base.limits import checked_name, checked_names, checked_text
 from wellworn.base.times import from_micros, to_micros
 from wellworn.core.labels import clean_data, clean_text
+from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.records import Reflection
@@ -122,7 +123,13 @@ def adopt(w: Writer, reflection: Reflection, proposed: Sequence[Goal]) -> list[G
     return adopted
 
 
-def set_state(w: Writer, agent: str, name: str, state: GoalState, reason: str | None) -> None:
+def set_state(scope: Scope, request: SetGoal) -> None:
+    with scope.write() as w:
+        agent = checked_name(request.agent, "agent")
+        _set_state(w, agent, request.name, request.state, request.reason)
+
+
+def _set_state(w: Writer, agent: str, name: str, state: GoalState, reason: str | None) -> None:
     """A state set by hand stands until it is set to active again."""
     if state not in get_args(GoalState):
         raise InvalidInput(f"state must be one of: {', '.join(get_args(GoalState))}.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from wellworn.agents.values import Insight
+from wellworn.api.agents import Insight
 from wellworn.base.values import new_id
 from wellworn.core.consult import consult
 from wellworn.core.labels import clean_text

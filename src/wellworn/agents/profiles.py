@@ -9,7 +9,7 @@ import msgspec
 
 from wellworn.agents import disposition
 from wellworn.agents.disposition import Leaning
-from wellworn.agents.values import Disposition, Goal, Profile, Transition
+from wellworn.api.agents import Disposition, Goal, Profile, Transition
 from wellworn.base.times import from_micros
 from wellworn.core.writer import Writer
 from wellworn.store import agents, profiles, state, tombstones

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from wellworn.agents import findings, goals, insights, subscriptions
-from wellworn.agents.values import Goal
+from wellworn.api.agents import Goal
 from wellworn.core import jobs, leases
 from wellworn.core.leases import Lease
 from wellworn.core.scope import Scope

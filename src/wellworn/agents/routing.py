@@ -1,9 +1,8 @@
 """`route`: ranks candidate agents for a task, and says why."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from wellworn.agents.evidence import Floats
 from wellworn.agents.history import Past
 from wellworn.agents.ledger import Ledgers
 from wellworn.agents.signals import Signal, Task
-from wellworn.agents.values import Candidate, Route
+from wellworn.api.agents import Candidate, Route, RouteTask
 from wellworn.base.limits import checked_count, checked_name, checked_names, optional_name
 from wellworn.core.labels import clean_data, clean_text
 from wellworn.core.scope import Scope
@@ -31,28 +30,20 @@ _OPTIMISM = 1.0
 _CAPABILITY = RINGS.index("capability")
 
 
-def route(
-    scope: Scope,
-    task: str,
-    *,
-    candidates: Iterable[str],
-    capability: str | None,
-    features: Mapping[str, Any] | None,
-    domain: str | None,
-    signals: Signals | None,
-    seed: int | None,
-) -> Route:
+def route(scope: Scope, request: RouteTask) -> Route:
     # Sorted, so that a seed gives one choice however the candidates were listed.
-    names = sorted(checked_names(candidates, "candidates"))
+    names = sorted(checked_names(request.candidates, "candidates"))
     if not names:
         raise InvalidInput("candidates is empty. Name the agents that could take the task.")
-    given = _checked_signals({} if signals is None else signals, names)
-    random = np.random.default_rng(None if seed is None else checked_count(seed, "seed"))
+    given = _checked_signals({} if request.signals is None else request.signals, names)
+    random = np.random.default_rng(
+        None if request.seed is None else checked_count(request.seed, "seed")
+    )
     wanted = Task(
-        clean_text(task, "task"),
-        optional_name(capability, "capability") or "",
-        optional_name(domain, "domain") or "",
-        None if features is None else clean_data(features, "features"),
+        clean_text(request.task, "task"),
+        optional_name(request.capability, "capability") or "",
+        optional_name(request.domain, "domain") or "",
+        None if request.features is None else clean_data(request.features, "features"),
     )
     vectors = scope.embed([wanted.text]) if wanted.text.strip() else None
     with scope.read() as tx:

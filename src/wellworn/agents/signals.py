@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from wellworn.agents import disposition, goals, profiles
-from wellworn.agents.values import Goal
+from wellworn.api.agents import Goal
 from wellworn.settings import Settings
 from wellworn.store import agents
 from wellworn.store.transaction import Transaction

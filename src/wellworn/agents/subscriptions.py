@@ -4,7 +4,8 @@ import logging
 from collections.abc import Callable
 from typing import TypeAlias
 
-from wellworn.agents.values import Goal
+from wellworn.api.agents import Goal
+from wellworn.api.internal import Subscribe
 from wellworn.base import forks
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
@@ -44,8 +45,9 @@ class _Subscribers:
             self._listeners.pop(ticket, None)
 
 
-def subscribe(scope: Scope, listener: Listener) -> Callable[[], None]:
+def subscribe(scope: Scope, request: Subscribe) -> Callable[[], None]:
     """Returns the function that ends the subscription."""
+    listener = request.listener
     if not callable(listener):
         raise InvalidInput(f"A subscriber must be a function, not {type(listener).__name__}.")
     return scope.engine.part(_Subscribers).add(scope.name, listener)

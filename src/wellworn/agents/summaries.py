@@ -2,28 +2,52 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime
 
 from wellworn.agents import goals, profiles
-from wellworn.agents.values import AgentSummary, Relationship, TrackRecord
+from wellworn.api.agents import (
+    AgentSummary,
+    ListAgents,
+    ListExperiences,
+    Relationship,
+    Summarise,
+    TrackRecord,
+)
+from wellworn.base.limits import checked_count, checked_name
 from wellworn.base.times import from_micros
+from wellworn.core.scope import Scope
+from wellworn.records import Episode
 from wellworn.records.reflection import Tally
-from wellworn.store import agents
+from wellworn.store import agents, records
 from wellworn.store.transaction import Transaction
 
 _RECENT = 20
 
 
-def summary(tx: Transaction, name: str, now: datetime) -> AgentSummary:
-    return AgentSummary(
-        name,
-        profiles.profile_of(tx, name).description,
-        track_record(tx, name),
-        tuple(relationships(tx, name)),
-        tuple(agents.reflections(tx, [name], active=True)),
-        tuple(goals.goals_of(tx, name, now)),
-        profiles.disposition_of(tx, name),
-    )
+def names(scope: Scope, _: ListAgents) -> list[str]:
+    with scope.read() as tx:
+        return agents.names(tx)
+
+
+def experiences(scope: Scope, request: ListExperiences) -> list[Episode]:
+    name, limit = checked_name(request.agent, "agent"), checked_count(request.limit, "limit")
+    with scope.read() as tx:
+        seqs = agents.newest_seqs(tx, name, limit)
+        found = records.by_seq(tx, seqs)
+    return [episode for seq in seqs if isinstance(episode := found[seq], Episode)]
+
+
+def summary(scope: Scope, request: Summarise) -> AgentSummary:
+    name = checked_name(request.agent, "agent")
+    with scope.read() as tx:
+        return AgentSummary(
+            name,
+            profiles.profile_of(tx, name).description,
+            track_record(tx, name),
+            tuple(relationships(tx, name)),
+            tuple(agents.reflections(tx, [name], active=True)),
+            tuple(goals.goals_of(tx, name, scope.now())),
+            profiles.disposition_of(tx, name),
+        )
 
 
 def track_record(tx: Transaction, name: str) -> TrackRecord:

@@ -11,7 +11,7 @@ from wellworn.cli.verbs import reading_verb
 from wellworn.errors import NotFound
 
 if TYPE_CHECKING:
-    from wellworn.agents.values import AgentSummary, Route
+    from wellworn.api.agents import AgentSummary, Route
 
 app = typer.Typer()
 

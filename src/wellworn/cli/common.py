@@ -8,26 +8,27 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wellworn.base.addresses import is_server
 from wellworn.errors import InvalidInput
 from wellworn.integrations.project import PERSONAL, project_scope
 
 if TYPE_CHECKING:
+    from wellworn.api.request import R, Request
     from wellworn.memory import Memory
-    from wellworn.store.handle import Store
 
 # Stored text is data: it must not move the cursor or retitle the terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 Db = Annotated[
     str | None,
-    typer.Option(help="A path or a postgresql:// URL. By default $WELLWORN_DB, or your own store."),
+    typer.Option(help="A path, or a postgresql:// or https:// URL. By default $WELLWORN_DB."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -84,9 +85,11 @@ class Invocation:
     @functools.cached_property
     def location(self) -> str | None:
         """A mistyped --db reads as an empty store, with a warning, and leaves no file."""
+        if self.creates or self.db is None or is_server(self.db):
+            return self.db
         from wellworn.store.handle import is_missing
 
-        if self.creates or self.db is None or not is_missing(self.db):
+        if not is_missing(self.db):
             return self.db
         note(f"wellworn: There is no store at {self.db}, so it reads as empty. Check the path.")
         return ":memory:"
@@ -94,7 +97,9 @@ class Invocation:
     @functools.cached_property
     def memory(self) -> Memory:
         from wellworn.memory import Memory
+        from wellworn.settings.environment import read_environment
 
+        is_remote = is_server(self.location or read_environment().db)
         memory = Memory(
             self.location,
             scope=self.scope,
@@ -102,16 +107,15 @@ class Invocation:
             llm=self.llm,
             embedder=self.embedder,
             # A model call that one command starts would be cut off when it exits.
-            settings={"background": False},
+            settings=None if is_remote else {"background": False},
         )
         return self.opened.enter_context(memory)
 
-    @functools.cached_property
-    def store(self) -> Store:
+    def administer(self, request: Request[R]) -> R:
         """For a verb that needs no model, and so works whatever the store's embedder is."""
-        from wellworn.opening import open_store
+        from wellworn.memory import administer
 
-        return self.opened.enter_context(closing(open_store(self.location, create=True)))
+        return administer(self.location, request)
 
     def show(self, result: Any, text: str | Callable[[], str]) -> None:
         """Prints `result` as JSON if that was asked for, and otherwise `text`."""

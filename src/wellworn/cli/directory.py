@@ -9,7 +9,7 @@ from wellworn.cli.common import Invocation, note
 from wellworn.cli.verbs import reading_verb, verb, verb_with
 
 if TYPE_CHECKING:
-    from wellworn.directory.report import SyncReport
+    from wellworn.results import SyncReport
 
 app = typer.Typer()
 

@@ -20,7 +20,7 @@ from wellworn.cli.common import (
 from wellworn.cli.verbs import reading_verb, verb
 
 if TYPE_CHECKING:
-    from wellworn.facts.graph import Entity, Neighbourhood
+    from wellworn.results import Entity, Neighbourhood
 
 app = typer.Typer()
 

@@ -2,10 +2,11 @@
 
 import logging
 import signal
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from wellworn.api.internal import JobRunner, NewWorker
 from wellworn.cli.common import (
     Domain,
     Invocation,
@@ -17,9 +18,6 @@ from wellworn.cli.common import (
     text_or_stdin,
 )
 from wellworn.cli.verbs import reading_verb, verb_with
-
-if TYPE_CHECKING:
-    from wellworn.work.worker import Worker
 
 app = typer.Typer()
 
@@ -71,14 +69,12 @@ def worker(
     Any number of workers can share a store. Ctrl-C or SIGTERM ends one after the job in hand, and
     a second signal hands that job back at once.
     """
-    from wellworn.memory import scope_of
-    from wellworn.work.worker import Worker, log
+    from wellworn.memory import send
 
-    engine = scope_of(cli.memory).engine
-    if engine.llm is None:
+    runner = send(cli.memory, NewWorker())
+    if not runner.has_model:
         note("With no language model, enrichment is left to other workers. Name one with --llm.")
-    log.setLevel(logging.INFO)
-    runner = Worker(engine)
+    logging.getLogger("wellworn.worker").setLevel(logging.INFO)
     _stop_on_signals(runner)
     if once:
         runner.run_due()
@@ -99,7 +95,7 @@ def retry_jobs(
     cli.show({"queued": count}, f"{count} queued again")
 
 
-def _stop_on_signals(runner: "Worker") -> None:
+def _stop_on_signals(runner: JobRunner) -> None:
     def stop(*_: object) -> None:
         if runner.stopping:
             raise KeyboardInterrupt

@@ -4,19 +4,18 @@ import logging
 import socket
 import threading
 import webbrowser
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 import typer
 
+from wellworn.api.internal import CreateKey, Key, ListKeys, ReadAudit, RevokeKey
+from wellworn.api.reads import ListScopes
 from wellworn.cli import display
 from wellworn.cli.common import Db, Invocation, Json, note
 from wellworn.cli.verbs import verb, verb_with
 from wellworn.errors import InvalidInput, needs_extra
 from wellworn.server.options import Options
-
-if TYPE_CHECKING:
-    from wellworn.server.keys import Key
 
 app = typer.Typer()
 keys_app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
@@ -84,14 +83,12 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Make a key and print its token, which is not shown again."""
-    from wellworn.server import keys
-
     if all_scopes and scope:
         raise InvalidInput("Give --scope or --all-scopes, not both.")
     cli = Invocation(db, as_json=as_json)
     with cli.opened:
         scopes = None if all_scopes else scope or ()
-        key, token = keys.create(cli.store, name, role, scopes, shared or ())
+        key, token = cli.administer(CreateKey(name, role, scopes, shared or ()))
         cli.show({**key.to_dict(), "token": token}, token)
 
 
@@ -99,9 +96,7 @@ def create(
 @verb_with("db", creates=False)
 def list_keys(cli: Invocation) -> None:
     """List the keys, without their tokens."""
-    from wellworn.server import keys
-
-    found = keys.listed(cli.store)
+    found = cli.administer(ListKeys())
     cli.show(found, display.table(map(_key_row, found)) or "There are no keys.")
 
 
@@ -109,9 +104,7 @@ def list_keys(cli: Invocation) -> None:
 @verb_with("db", creates=False)
 def revoke(cli: Invocation, id: str) -> None:
     """Revoke a key, on every server at once."""
-    from wellworn.server import keys
-
-    key = keys.revoke(cli.store, id)
+    key = cli.administer(RevokeKey(id))
     cli.show(key, display.table([_key_row(key)]))
 
 
@@ -119,18 +112,16 @@ def revoke(cli: Invocation, id: str) -> None:
 @verb_with("db", "named_scope", creates=False)
 def audit(cli: Invocation, limit: Annotated[int, typer.Option(min=1, max=10**6)] = 100) -> None:
     """Show erasures made through the server, and key changes, newest first."""
-    from wellworn.server.audit import subject_of, trail
-
-    events = trail(cli.store, limit)
-    names = {subject_of(name): name for name in (*cli.store.scope_names(), cli.scope)}
+    events = cli.administer(ReadAudit(limit))
+    named = cli.administer(ReadAudit(limit, [*cli.administer(ListScopes()), cli.scope]))
     lines = (
-        f"{e.at:%F %T}  {e.actor}  {e.action}  {names.get(e.subject, e.subject)}  "
+        f"{e.at:%F %T}  {e.actor}  {e.action}  {e.subject}  "
         + display.counts(e.counts) * bool(e.counts)
-        for e in events
+        for e in named
     )
     cli.show(events, "\n".join(lines) or "The audit trail is empty.")
 
 
-def _key_row(key: "Key") -> tuple[str, str]:
+def _key_row(key: Key) -> tuple[str, str]:
     scopes = "every scope" if key.scopes is None else ", ".join(key.scopes)
     return key.id, f"{key.name}: {'revoked' if key.revoked else key.role} on {scopes}"

@@ -9,8 +9,8 @@ from wellworn.cli.common import Invocation, note
 from wellworn.cli.verbs import reading_verb, verb_with
 
 if TYPE_CHECKING:
+    from wellworn.results import SleepReport
     from wellworn.sleep.calibration import Calibration
-    from wellworn.sleep.report import SleepReport
 
 app = typer.Typer()
 

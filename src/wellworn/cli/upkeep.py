@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from wellworn.api.reads import ListScopes
 from wellworn.cli import display
 from wellworn.cli.common import Invocation, Where, parse_json, parse_value, printable
 from wellworn.cli.verbs import reading_verb, verb, verb_with
@@ -91,7 +92,7 @@ def stats(cli: Invocation) -> None:
 @verb_with("db", creates=False)
 def scopes(cli: Invocation) -> None:
     """List the scopes that exist."""
-    names = cli.store.scope_names()
+    names = cli.administer(ListScopes())
     cli.show(names, "\n".join(names))
 
 

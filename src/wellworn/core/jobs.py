@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from wellworn.api.writes import RetryJobs
 from wellworn.records import Episode, Record, StoredMessage
 from wellworn.store import jobs as rows
 
@@ -50,7 +51,7 @@ def runnable(engine: "Engine") -> list[JobKind]:
     return ["reflect", "sleep"] if engine.llm is None else ["reflect", "sleep", "enrich"]
 
 
-def retry_failed(scope: "Scope") -> int:
+def retry_failed(scope: "Scope", _: RetryJobs) -> int:
     """Makes every job whose last attempt failed due at once, and returns how many."""
     with scope.write() as w:
         _wake_after(w)

@@ -1,37 +1,26 @@
-"""The labels that every write takes, and the cleaning that all stored text goes through."""
+"""The cleaning that all stored text and labels go through."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any
 
+from wellworn.api.request import Labels
 from wellworn.base.limits import MAX_DATA_BYTES, checked_data, checked_text, optional_name
-from wellworn.base.times import When, to_datetime
+from wellworn.base.times import to_datetime
 from wellworn.text.markers import strip_contexts
 from wellworn.text.secrets import mask, mask_data
 
 
-@dataclass(frozen=True)
-class Labels:
-    """As the caller gave them."""
-
-    at: When | None = None
-    session: str | None = None
-    key: str | None = None
-    domain: str | None = None
-    metadata: Mapping[str, Any] | None = None
-
-    def fields(self, scope: str, now: datetime, zone: tzinfo) -> dict[str, Any]:
-        """As keyword arguments for a new record. Names are kept as given, to be looked up by."""
-        return {
-            "scope": scope,
-            "at": to_datetime(now.astimezone(zone) if self.at is None else self.at, zone),
-            "recorded": now,
-            "session": optional_name(self.session, "session"),
-            "key": optional_name(self.key, "key"),
-            "domain": optional_name(self.domain, "domain"),
-            "metadata": clean_data(self.metadata, "metadata"),
-        }
+def label_fields(labels: Labels, scope: str, now: datetime, zone: tzinfo) -> dict[str, Any]:
+    """As keyword arguments for a new record. Names are kept as given, to be looked up by."""
+    return {
+        "scope": scope,
+        "at": to_datetime(now.astimezone(zone) if labels.at is None else labels.at, zone),
+        "recorded": now,
+        "session": optional_name(labels.session, "session"),
+        "key": optional_name(labels.key, "key"),
+        "domain": optional_name(labels.domain, "domain"),
+        "metadata": clean_data(labels.metadata, "metadata"),
+    }
 
 
 def clean_text(value: object, name: str) -> str:

@@ -8,13 +8,13 @@ from wellworn.core.admission import input_digest
 from wellworn.core.labels import clean_text
 from wellworn.core.writer import IDENTITY_BYTES, Writer
 from wellworn.directory import layout, revisions, stamps
-from wellworn.directory.report import Notice
 from wellworn.directory.sidecar import Authored
 from wellworn.directory.workspace import Workspace
 from wellworn.formats import markdown
 from wellworn.formats.skill_file import SkillFile
 from wellworn.learn.skills import written
 from wellworn.records import Note, Record, Skill
+from wellworn.results import Notice
 from wellworn.store import records, tombstones
 
 _BEHIND = "The store has a newer version. The file is yours, so it was left as it is."

@@ -7,7 +7,9 @@ from datetime import datetime
 from itertools import accumulate
 from typing import Any
 
-from wellworn.base.limits import checked_count
+from wellworn.api.internal import CoreMemory, ReadCoreWithIds, ReadFile
+from wellworn.api.reads import ReadCore
+from wellworn.base.limits import checked_count, checked_text
 from wellworn.core.scope import Scope
 from wellworn.directory import contents, layout, on_demand, pages
 from wellworn.directory.authored import note_text
@@ -79,8 +81,13 @@ def root_lines(tx: Transaction, now: datetime) -> list[Passage]:
     return lines.headed()
 
 
-def core(scope: Scope, budget: int | None = None) -> str:
-    return core_and_ids(scope, budget)[0]
+def core(scope: Scope, request: ReadCore) -> str:
+    return core_and_ids(scope, request.budget)[0]
+
+
+def core_with_ids(scope: Scope, request: ReadCoreWithIds) -> CoreMemory:
+    text, ids = core_and_ids(scope, request.budget)
+    return CoreMemory(text, tuple(ids))
 
 
 def core_and_ids(scope: Scope, budget: int | None = None) -> tuple[str, list[str]]:
@@ -167,8 +174,9 @@ def _cut_to_fit(pinned: list[Record], rest: list[Passage], note_sizes: list[int]
     return [p if len(p.markdown) <= longest else Passage(clip(p.markdown, longest)) for p in whole]
 
 
-def read_stored(scope: Scope, path: str) -> str:
+def read_stored(scope: Scope, request: ReadFile) -> str:
     """One file as `sync` would write it, for a harness that keeps no directory."""
+    path = checked_text(request.path, "path")
     check_visible(path)
     place = path if layout.is_markdown(path) else layout.join(path.rstrip("/"), layout.INDEX)
     with scope.read() as tx:
@@ -178,7 +186,7 @@ def read_stored(scope: Scope, path: str) -> str:
         if "/" in place and (text := on_demand.render(tx, place, notes)):
             return text
     if place == ("wellworn.md" if layout.INDEX in notes else layout.INDEX):
-        return core(scope)
+        return core(scope, ReadCore())
     raise NotFound(f"There is no {path!r} in memory. Read {layout.INDEX} to see what there is.")
 
 

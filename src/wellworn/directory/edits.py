@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-from wellworn.core.labels import Labels, clean_text
+from wellworn.api.writes import AddFact
+from wellworn.core.labels import clean_text
 from wellworn.directory import layout, pages, printing, revisions, stamps
 from wellworn.directory.core import root_lines
-from wellworn.directory.report import Notice
 from wellworn.directory.sidecar import Page
 from wellworn.directory.workspace import Workspace
 from wellworn.facts.filing import MAX_FACT_CHARS, add_fact
@@ -18,6 +18,7 @@ from wellworn.formats.file_names import Names
 from wellworn.formats.markdown import Block
 from wellworn.formats.skill_file import SkillFile
 from wellworn.records import Fact, Record, Skill
+from wellworn.results import Notice
 from wellworn.store import records
 from wellworn.text.terms import terms
 
@@ -200,7 +201,7 @@ def _add(space: Workspace, page: Page, blocks: list[Block]) -> None:
             continue
         if page.topic.startswith(f"{pages.FACTS}/") and block.is_item and _is_fact_sized(block):
             text = markdown.unescape(block.text)
-            added = add_fact(space.scope, text, entity=page.title, labels=Labels())
+            added = add_fact(space.scope, AddFact(text, entity=page.title))
             space.journal.added += added.ids
         else:
             prose.append(block.source.rstrip())

@@ -13,12 +13,12 @@ from wellworn.directory.indexes import Link
 from wellworn.directory.merging import BATCH
 from wellworn.directory.placement import Placement
 from wellworn.directory.printing import Printed
-from wellworn.directory.report import Notice
 from wellworn.directory.topics import Printer
 from wellworn.directory.workspace import Workspace
 from wellworn.errors import InvalidInput
 from wellworn.formats.file_names import folded
 from wellworn.records import Note, Record
+from wellworn.results import Notice
 from wellworn.store import directory as stored
 from wellworn.store import records
 

@@ -11,12 +11,13 @@ from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.directory import bundles, revisions, sidecar
 from wellworn.directory.bundles import Bundle
-from wellworn.directory.report import Journal, Notice
+from wellworn.directory.report import Journal
 from wellworn.errors import InvalidInput
 from wellworn.intake import agent_erasure
 from wellworn.intake.erasure import erase_records
 from wellworn.learn import lessons
 from wellworn.records import Episode, Fact, Record
+from wellworn.results import Notice
 from wellworn.store import directory as stored
 from wellworn.store import lookups, tombstones
 from wellworn.store.transaction import Transaction

@@ -7,7 +7,7 @@ from datetime import date
 from itertools import groupby
 from typing import NamedTuple, TypeVar, cast
 
-from wellworn.agents.values import Goal
+from wellworn.api.agents import Goal
 from wellworn.directory import layout
 from wellworn.directory.indexes import PAGE_CHARACTERS
 from wellworn.formats.markdown import counted, escape, quote

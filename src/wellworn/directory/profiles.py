@@ -3,7 +3,7 @@
 import msgspec
 
 from wellworn.agents import profiles as declared
-from wellworn.agents.values import Profile
+from wellworn.api.agents import Profile
 from wellworn.base.limits import checked_name
 from wellworn.core.masking import Masker
 from wellworn.directory import layout, sidecar, stamps

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 from wellworn.directory import edits, layout, stamps
 from wellworn.directory.authored import AuthoredFiles
-from wellworn.directory.report import Notice
 from wellworn.directory.stamps import Stamp
 from wellworn.directory.workspace import Workspace
 from wellworn.errors import InvalidInput, NotFound
+from wellworn.results import Notice
 
 _OUTDATED = (
     "It is an edit of an outdated page, so it was left as it is and not read. Make the edit in "

@@ -1,11 +1,10 @@
 """`sync`: takes in what changed in a directory, then writes out what changed in the store."""
 
-import os
-from collections.abc import Iterable
 from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
+from wellworn.api.writes import Sync
 from wellworn.base.values import new_id
 from wellworn.core.scope import Scope
 from wellworn.directory import bundles, cursor, layout, merging, profiles, sidecar, stamps
@@ -13,27 +12,26 @@ from wellworn.directory.cursor import Cursor
 from wellworn.directory.exporting import Exporter
 from wellworn.directory.folder import Folder, Listing
 from wellworn.directory.reading import take_files
-from wellworn.directory.report import Journal, Notice, SyncReport
+from wellworn.directory.report import Journal
 from wellworn.directory.sidecar import Manifest
 from wellworn.directory.workspace import Workspace
 from wellworn.errors import InvalidInput, StoreBusy
 from wellworn.records import KINDS, Kind
 from wellworn.records.base import checked_kind
+from wellworn.results import Notice, SyncReport
 from wellworn.store import changes, state
 from wellworn.store import directory as stored
 
 _LOCK_SECONDS = 30
 
 
-def sync(
-    scope: Scope, directory: str | os.PathLike[str], *, kinds: Iterable[Kind] | None = None
-) -> SyncReport:
+def sync(scope: Scope, request: Sync) -> SyncReport:
     """Without `kinds`, the directory keeps the choice that it was last synced with."""
-    chosen = None
+    kinds, chosen = request.kinds, None
     if kinds is not None:
         named = set(map(checked_kind, [kinds] if isinstance(kinds, str) else kinds))
         chosen = tuple(kind for kind in KINDS if kind in named)
-    folder = Folder(directory, _inodes(scope))
+    folder = Folder(request.directory, _inodes(scope))
     try:
         folder.locate(layout.SIDECAR).mkdir(parents=True, exist_ok=True)
         with FileLock(folder.locate(sidecar.LOCK), timeout=_LOCK_SECONDS):

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import cast
 
+from wellworn.api.writes import AddFact
 from wellworn.base.limits import checked_name, checked_text
 from wellworn.core.admission import REMOVED, key_holder
-from wellworn.core.labels import Labels, clean_text
+from wellworn.core.labels import clean_text, label_fields
 from wellworn.core.maintenance import record_batches
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
@@ -119,31 +120,22 @@ def catch_up_on_rules(scope: Scope, most: int = 2**31) -> None:
             doubt.note(w, [record for record in read if record.id in intact])
 
 
-def add_fact(
-    scope: Scope,
-    text: str,
-    *,
-    entity: str,
-    attribute: str | None = None,
-    value: str | float | None = None,
-    type: str | None = None,
-    labels: Labels,
-    replaces: str | None = None,
-) -> Receipt:
+def add_fact(scope: Scope, request: AddFact) -> Receipt:
+    text, attribute = request.text, request.attribute
     cleaned = clean_text(checked_text(text, "The fact", MAX_FACT_CHARS), "The fact").strip()
     if not text.strip():
         raise InvalidInput("The fact is empty. State it as a sentence.")
-    fields = labels.fields(scope.name, scope.now(), scope.settings.zone)
-    given = _value(value)
+    fields = label_fields(request, scope.name, scope.now(), scope.settings.zone)
+    given = _value(request.value)
     if given and attribute and MASK in mask_data({_name(attribute, "attribute"): given}).values():
         cleaned, given = cleaned.replace(given, MASK), MASK
     claim = Claim(
         text=cleaned,
-        entity=_name(entity, "entity"),
+        entity=_name(request.entity, "entity"),
         attribute=None if attribute is None else _name(attribute, "attribute"),
         value=given or (cleaned if attribute else None),
         exclusive=True,
-        type="other" if type is None else _name(type, "type"),
+        type="other" if request.type is None else _name(request.type, "type"),
         **{name: fields[name] for name in ("at", "session", "key", "domain", "metadata")},
     )
     if not cleaned:
@@ -151,11 +143,11 @@ def add_fact(
     if claim.type == rules.RULE and attribute is None:
         claim = rules.as_rule(claim)
     with scope.write(prepare=drafts(scope, [claim])) as w:
-        old = None if replaces is None else supersession.replaceable(w.tx, replaces)
-        entry = _state(w, claim, is_dated=labels.at is not None)
+        old = None if request.replaces is None else supersession.replaceable(w.tx, request.replaces)
+        entry = _state(w, claim, is_dated=request.at is not None)
         entry = entry if claim.key else _revived(w, entry)
         if entry.id:
-            is_news = entry.status != "unchanged" or (labels.at is None and not claim.key)
+            is_news = entry.status != "unchanged" or (request.at is None and not claim.key)
             supersession.follow(w, [entry.id], restated=[entry.id] * is_news)
         if old:
             supersession.declare(w, old, entry.id)

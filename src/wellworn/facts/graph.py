@@ -3,15 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from wellworn.base.limits import checked_name
-from wellworn.base.values import Value
 from wellworn.core.writer import Writer
 from wellworn.errors import NotFound
 from wellworn.facts.aliases import Aliases
 from wellworn.facts.claim import USER
 from wellworn.records import Fact, Record
+from wellworn.results import Entity, Neighbourhood
 from wellworn.store import mentions, records
 from wellworn.store.mentions import Mention, Tally
 from wellworn.store.transaction import Transaction
@@ -28,28 +27,6 @@ FACT_WEIGHT, SATURATION = 3, 100
 
 _READ_LENGTH = 20_000
 _MAX_SURVEYED = 1_000
-
-
-@dataclass(frozen=True)
-class Entity(Value):
-    """`facts` and `mentions` count the facts, and the other records, that name it."""
-
-    name: str
-    aliases: tuple[str, ...]
-    facts: int
-    mentions: int
-    salience: float
-
-
-@dataclass(frozen=True)
-class Neighbourhood(Value):
-    """An entity, what is believed of it, and the entities that share records with it."""
-
-    entity: Entity
-    facts: tuple[Fact, ...]
-    """The current facts that are about it or name it, the latest first."""
-    linked: dict[str, int]
-    """Each neighbour's name and the number of records that mention both, the most first."""
 
 
 def link(w: Writer, linked: Sequence[Record]) -> None:

@@ -5,8 +5,8 @@ A trial is an episode with its contexts, or a context alone. It gives each recor
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
+from wellworn.api.writes import Contexts
 from wellworn.base.limits import MAX_STEPS, checked_list, checked_name
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
@@ -15,8 +15,6 @@ from wellworn.records import Episode, Fact, Record, Skill
 from wellworn.results import Context, Served
 from wellworn.store import facts, outcomes, records
 from wellworn.store.outcomes import Credit, Serving
-
-Contexts: TypeAlias = Context | str | Iterable[Context | str] | None
 
 UTILITY_RATE = 0.2
 # An outcome further back than this weighs under 1e-12 in the moving average.

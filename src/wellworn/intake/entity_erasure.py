@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from wellworn.agents import profiles
-from wellworn.agents.values import Goal
+from wellworn.api.agents import Goal
 from wellworn.core.writer import Writer
 from wellworn.facts.aliases import Aliases
 from wellworn.facts.claim import USER

@@ -1,49 +1,40 @@
 """`record`: stores what was done and how it ended."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import tzinfo
-from typing import Any, Literal
 
-from wellworn.base.limits import checked_fraction, checked_names, optional_name
-from wellworn.base.values import new_id
+from wellworn.api.agents import Logged, Observe
+from wellworn.api.writes import Contexts, RecordEpisode
 from wellworn.core import schedule
 from wellworn.core.admission import Admitted, Draft, admit, input_digest, settled
-from wellworn.core.labels import Labels, clean_data, clean_text
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
-from wellworn.errors import InvalidInput
 from wellworn.facts import filing as facts
 from wellworn.facts.claim import Claim
 from wellworn.intake import credit
 from wellworn.intake.aftermath import Written, follow
-from wellworn.intake.steps import StepLike, read_steps
+from wellworn.intake.steps import episode_of
 from wellworn.learn import lessons
-from wellworn.records import Episode, Outcome, read_outcome
+from wellworn.records import Episode
+from wellworn.records.episode import Event
 from wellworn.results import Receipt
 
 
-@dataclass(frozen=True)
-class Work:
-    """The arguments of `record`, as given."""
-
-    task: str
-    outcome: Outcome = None
-    steps: Iterable[StepLike] = ()
-    agent: str | None = None
-    capability: str | None = None
-    features: Mapping[str, Any] | None = None
-    partners: Iterable[str] = ()
-    lesson: str | None = None
-    importance: float | None = None
-    share: bool = False
-    event: Literal["task", "observation", "action"] = "task"
-    labels: Labels = field(default_factory=Labels)
-
-
-def record(scope: Scope, work: Work, contexts: credit.Contexts = None) -> Receipt:
+def record(scope: Scope, request: RecordEpisode) -> Receipt:
     """Recording is unconditional: a context that cannot be found is reported in the entry."""
-    draft = draft_episode(scope, work, scope.settings.zone)
+    return _record(scope, draft_episode(scope, request, scope.settings.zone), request.context)
+
+
+def log(scope: Scope, request: Logged) -> Receipt:
+    """Stores what an agent saw or did, as an episode that has no outcome."""
+    arguments = dict(vars(request))
+    work = RecordEpisode(arguments.pop("text"), **arguments)
+    event: Event = "observation" if isinstance(request, Observe) else "action"
+    return _record(scope, draft_episode(scope, work, scope.settings.zone, event), None)
+
+
+def _record(scope: Scope, draft: Draft[Episode], contexts: Contexts) -> Receipt:
     servings, missing = credit.find_servings(scope, contexts)
     claims = facts.extract(scope, [draft.record])
     prepared = [draft.record, *lessons.drafts(scope, [draft.record]), *facts.drafts(scope, claims)]
@@ -67,31 +58,12 @@ def store_episodes(scope: Scope, drafts: Sequence[Draft[Episode]]) -> Receipt:
     return Receipt.of((result.entry for result in results), pending=pending)
 
 
-def draft_episode(scope: Scope, work: Work, zone: tzinfo) -> Draft[Episode]:
-    text = clean_text(work.task, "task")
-    if not text.strip():
-        raise InvalidInput("task is empty. Say what was to be done.")
-    if work.share and not scope.shared:
-        raise InvalidInput("share=True needs a scope to share with. Open it with shared=[...].")
-    outcome, result = read_outcome(work.outcome)
-    importance = work.importance
-    episode = Episode(
-        id=new_id("epi"),
-        text=text,
-        event=work.event,
-        steps=read_steps(() if work.steps is None else work.steps),
-        outcome=outcome,
-        result=result,
-        agent=optional_name(work.agent, "agent"),
-        capability=optional_name(work.capability, "capability"),
-        features=clean_data(work.features, "features"),
-        partners=checked_names(work.partners, "partners"),
-        lesson=None if work.lesson is None else clean_text(work.lesson, "lesson"),
-        importance=None if importance is None else checked_fraction(importance, "importance"),
-        shared_with=scope.shared[0].name if work.share else None,
-        **work.labels.fields(scope.name, scope.now(), zone),
-    )
-    is_dated = work.labels.at is not None
+def draft_episode(
+    scope: Scope, work: RecordEpisode, zone: tzinfo, event: Event = "task"
+) -> Draft[Episode]:
+    shared = [other.name for other in scope.shared]
+    episode = replace(episode_of(work, scope.name, shared, scope.now(), zone), event=event)
+    is_dated = work.at is not None
     return Draft(episode, _digest(episode, is_dated), is_dated=is_dated)
 
 

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from wellworn.agents import experience
+from wellworn.api.writes import Erase, EraseScope
 from wellworn.base.limits import checked_name
-from wellworn.base.where import Filter, Where, parse_where
+from wellworn.base.where import Filter, parse_where
 from wellworn.core import duplicates
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
@@ -29,36 +29,26 @@ from wellworn.store.transaction import Transaction
 _OUTLIVE_THEIR_SCOPE = ("salts", "tombstones")
 
 
-@dataclass(frozen=True)
-class Selector:
-    """What to erase: exactly one of these."""
-
-    id: str | None = None
-    key: str | None = None
-    session: str | None = None
-    entity: str | None = None
-    agent: str | None = None
-    where: Where | None = None
-
-    def __post_init__(self) -> None:
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        if len(given) != 1:
-            raise InvalidInput(f"erase takes exactly one of: {', '.join(vars(self))}.")
-        ((name, value),) = given.items()
-        if name != "where":
-            checked_name(value, name)
-        elif not parse_where(value).conditions:
-            raise InvalidInput("An empty `where` would erase everything. Use erase_scope for that.")
-
-
-def erase(scope: Scope, selector: Selector) -> Erasure:
+def erase(scope: Scope, selector: Erase) -> Erasure:
+    _check(selector)
     with scope.write() as w:
         w.begin_erasure()
         files = _erase_entity(w, selector.entity) if selector.entity else _erase(w, selector)
     return _scrubbed(scope, w.removed, files)
 
 
-def _erase(w: Writer, selector: Selector) -> tuple[str, ...]:
+def _check(selector: Erase) -> None:
+    given = {name: value for name, value in vars(selector).items() if value is not None}
+    if len(given) != 1:
+        raise InvalidInput(f"erase takes exactly one of: {', '.join(vars(selector))}.")
+    ((name, value),) = given.items()
+    if name != "where":
+        checked_name(value, name)
+    elif not parse_where(value).conditions:
+        raise InvalidInput("An empty `where` would erase everything. Use erase_scope for that.")
+
+
+def _erase(w: Writer, selector: Erase) -> tuple[str, ...]:
     """Returns the paths of the notes that went."""
     # Calls with different labels can feed one fact, which then keeps the other calls' part.
     emptied = facts.withdraw_stated(w, _statements(w.tx, selector))
@@ -98,7 +88,7 @@ def erase_records(w: Writer, ids: Collection[str]) -> None:
         ids = [r.id for r in records.derived_from(w.tx, ids) if r.kind != "message"]
 
 
-def erase_scope(scope: Scope) -> Erasure:
+def erase_scope(scope: Scope, _: EraseScope) -> Erasure:
     with scope.write() as w:
         w.begin_erasure()
         kinds = lookups.kinds(w.tx, lookups.all_ids(w.tx))
@@ -112,7 +102,7 @@ def erase_scope(scope: Scope) -> Erasure:
     return _scrubbed(scope, Counter(kinds.values()), files)
 
 
-def _statements(tx: Transaction, selector: Selector) -> list[AssertionRow]:
+def _statements(tx: Transaction, selector: Erase) -> list[AssertionRow]:
     """The calls of `add_fact` that it covers."""
     if selector.key:
         return assertions.with_key(tx, selector.key)
@@ -127,7 +117,7 @@ def _statements(tx: Transaction, selector: Selector) -> list[AssertionRow]:
     return [row for row, then in found if _matched(wanted, then, fed[row.record].metadata)]
 
 
-def _selected(tx: Transaction, selector: Selector) -> list[str]:
+def _selected(tx: Transaction, selector: Erase) -> list[str]:
     if selector.id:
         return [selector.id]
     if selector.key:

@@ -3,19 +3,21 @@
 from dataclasses import replace
 
 from wellworn.agents import experience
+from wellworn.api.writes import GiveFeedback
 from wellworn.base.limits import checked_name
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.intake import credit
 from wellworn.learn.skills import intake as skills
-from wellworn.records import Episode, Outcome, Record, Result, read_outcome
+from wellworn.records import Episode, Record, Result, read_outcome
 from wellworn.results import Context, Feedback, Item
 from wellworn.store import outcomes, records
 
 
-def feedback(scope: Scope, target: Context | Episode | str, outcome: Outcome) -> Feedback:
-    value, result = read_outcome(outcome)
+def feedback(scope: Scope, request: GiveFeedback) -> Feedback:
+    target = request.target
+    value, result = read_outcome(request.outcome)
     named = target.id if isinstance(target, Context | Record | Item) else target
     target_id = checked_name(named, "The target (a Context, an episode or the id of one)")
     found = credit.find_serving(scope, target if isinstance(target, Context) else target_id)

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from wellworn.api.request import Labels
+from wellworn.api.writes import RecordEpisode, Remember
 from wellworn.base.limits import checked_name
 from wellworn.core.admission import Draft, settled
-from wellworn.core.labels import Labels
 from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.formats.imports import owners
-from wellworn.formats.imports.items import Found, Item, Run, Skipped
+from wellworn.formats.imports.items import Found, Item, Skipped
 from wellworn.intake import episodes, leftovers
-from wellworn.intake.messages import BATCH, Defaults, Input, MessageRun
+from wellworn.intake.messages import BATCH, Input, MessageRun
 from wellworn.records import Episode, Message
 from wellworn.results import Entry, Receipt
 
@@ -94,7 +95,8 @@ class Importer:
             if item.part_of and isinstance(part, Draft) and not self._labels.key:
                 lane.parts.setdefault(item.part_of, set()).add(labels["key"])
             return
-        draft = episodes.draft_episode(lane.scope, _work(content, labels), lane.run.zone)
+        work = RecordEpisode(**{**vars(content), **labels})
+        draft = episodes.draft_episode(lane.scope, work, lane.run.zone)
         self._waiting_chars += sum(len(step.observation or "") for step in draft.record.steps)
         lane.episodes[number] = replace(draft, occurrence=lane.seen[draft.digest])
         lane.seen[draft.digest] += 1
@@ -107,7 +109,7 @@ class Importer:
             name = checked_name(owner, self._scope_by)
         if name not in self._lanes:
             scope = Scope(self._scope.engine, name)
-            self._lanes[name] = _Lane(scope, MessageRun(scope, Defaults(), imported=True))
+            self._lanes[name] = _Lane(scope, MessageRun(scope, Remember(()), imported=True))
         return self._lanes[name]
 
     def _labels_of(self, item: Found) -> dict[str, Any]:
@@ -154,8 +156,3 @@ class Importer:
         self._entries.update(zip(waiting, receipt.entries, strict=True))
         self._receipts.append(Receipt(derived=receipt.derived, pending=receipt.pending))
         waiting.clear()
-
-
-def _work(run: Run, labels: Mapping[str, Any]) -> episodes.Work:
-    own = {name: value for name, value in vars(run).items() if name not in labels}
-    return episodes.Work(**own, labels=Labels(**labels))

@@ -1,25 +1,29 @@
 """`ingest`: reads everything once to see that it can be imported, then again to store it."""
 
+import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wellworn.base.limits import optional_name
-from wellworn.core.labels import Labels
+from wellworn.api.internal import Capture, Captured, Upload
+from wellworn.api.request import Labels
+from wellworn.api.writes import Ingest
+from wellworn.base.limits import checked_list, optional_name
+from wellworn.core.labels import label_fields
 from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
-from wellworn.formats.imports import owners
+from wellworn.formats.imports import claude_code, owners
 from wellworn.formats.imports.detect import checked_format, read_source
-from wellworn.formats.imports.items import Found, Item, Skipped
+from wellworn.formats.imports.items import Found, Item, Row, Skipped
 from wellworn.formats.imports.sources import Source, find_sources
-from wellworn.formats.imports.timestamps import AmbiguousDates
+from wellworn.formats.imports.timestamps import AmbiguousDates, Timestamps
 from wellworn.intake.importer import Importer
 from wellworn.intake.tasks import judged
+from wellworn.learn.replies import carries_on
+from wellworn.records import Message
 from wellworn.results import Receipt
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass
@@ -34,25 +38,19 @@ class _Survey:
     owners: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
 
-def ingest(
-    scope: Scope,
-    path: str | os.PathLike[str],
-    *,
-    format: str | None,
-    scope_by: str | None,
-    labels: Labels,
-    progress: Progress | None,
-    is_upload: bool = False,
-) -> Receipt:
-    """An upload is known by its name alone, since it lies somewhere else each time."""
+def ingest(scope: Scope, request: Ingest) -> Receipt:
+    path = request.path
+    labels = Labels(**{name: getattr(request, name) for name in Labels.__annotations__})
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InvalidInput("path must name a file or a folder.")
-    format, scope_by = checked_format(format), optional_name(scope_by, "scope_by")
-    labels.fields(scope.name, scope.now(), scope.settings.zone)  # A bad label is no row's fault.
+    format, scope_by = checked_format(request.format), optional_name(request.scope_by, "scope_by")
+    label_fields(
+        labels, scope.name, scope.now(), scope.settings.zone
+    )  # A bad label is no row's fault.
 
     def sources() -> Iterator[Source | Skipped]:
         for source in find_sources(Path(path), avoid=scope.engine.store.database.files()):
-            if is_upload and isinstance(source, Source):
+            if isinstance(request, Upload) and isinstance(source, Source):
                 source = replace(source, place=f"upload:{source.name}")
             yield source
 
@@ -60,13 +58,38 @@ def ingest(
     for source in sources():
         _look_over(source, format, scope_by, survey)
     _refuse_if_unfit(Path(path), survey, scope_by)
-    report = progress or (lambda done, total: None)
+    report = request.progress or (lambda done, total: None)
     importer = Importer(scope, labels, scope_by, lambda done: report(done, survey.rows))
     for source in sources():
         if isinstance(source, Source):
             source = survey.unreadable.get(source.place, source)
         importer.take(_items(source, format))
     return importer.finish()
+
+
+def capture(scope: Scope, request: Capture) -> Captured:
+    """Stores a part of a transcript that is still being written. Reading it again adds nothing."""
+    lines = checked_list(request.rows, "rows", "Capture it in parts.")
+    items = list(judged(claude_code.read(_rows(lines), Timestamps(lambda: ()))))
+    importer = Importer(scope)
+    importer.take(items)
+    starts = (int(item.origin) for item in items if _starts_a_task(item))
+    return Captured(importer.finish(), max(starts, default=0))
+
+
+def _rows(lines: Iterable[str]) -> Iterator[Row | Skipped]:
+    """Each row's origin is its index. A line that is still being written is skipped."""
+    for index, line in enumerate(lines):
+        try:
+            fields = json.loads(line)
+        except (ValueError, TypeError, RecursionError):
+            fields = None
+        yield Row(str(index), fields) if isinstance(fields, dict) else Skipped(str(index), "")
+
+
+def _starts_a_task(item: Item) -> bool:
+    content = item.content if isinstance(item, Found) else None
+    return isinstance(content, Message) and content.role == "user" and not carries_on(content.text)
 
 
 def _look_over(

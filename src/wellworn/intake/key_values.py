@@ -6,11 +6,10 @@ masked, and a deletion leaves no tombstone, so that the same value can be put ag
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Any
+from dataclasses import replace
 
-from wellworn.base.limits import checked_text
+from wellworn.api.internal import DOCUMENT_KEY, Document, ListDocuments, PutDocument
+from wellworn.base.limits import checked_name, checked_text
 from wellworn.base.values import new_id
 from wellworn.core.labels import clean_text
 from wellworn.core.scope import Scope
@@ -18,38 +17,28 @@ from wellworn.errors import InvalidInput
 from wellworn.records import Record, StoredMessage
 from wellworn.store import lookups, records
 
-KEY_FIELD = "document_key"
-"""Repeats the key in the metadata, so that recall can be narrowed to some documents."""
-
 _MAX_INDEXED_CHARS = 20_000
 
 
-@dataclass(frozen=True)
-class Document:
-    id: str
-    key: str
-    address: list[str]
-    value: dict[str, Any]
-    created: datetime
-    updated: datetime
-
-
-def put(scope: Scope, shelf: str, address: list[str], value: dict[str, Any], text: str) -> None:
-    """`text` is what recall matches and shows."""
+def put(scope: Scope, request: PutDocument) -> None:
+    key = _key(request.shelf, request.address)
+    if request.value is None:
+        _delete(scope, key)
+        return
     try:
-        body = checked_text(json.dumps([address, value]), "The value")
+        body = checked_text(json.dumps([request.address, request.value]), "The value")
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(f"The value must be JSON: {error}.") from error
-    now, key = scope.now(), _key(shelf, address)
+    now = scope.now()
     record = StoredMessage(
         id=new_id("msg"),
-        text=clean_text(text, "The value")[:_MAX_INDEXED_CHARS],
+        text=clean_text(request.text, "The value")[:_MAX_INDEXED_CHARS],
         role="tool",
         scope=scope.name,
         at=now,
         recorded=now,
         key=key,
-        metadata={"document": body, KEY_FIELD: key},
+        metadata={"document": body, DOCUMENT_KEY: key},
     )
     with scope.write(prepare=[record]) as w:
         if held := records.by_key(w.tx, key):
@@ -58,26 +47,26 @@ def put(scope: Scope, shelf: str, address: list[str], value: dict[str, Any], tex
             w.add(record)
 
 
-def get(scope: Scope, shelf: str, address: list[str]) -> Document | None:
+def listed(scope: Scope, request: ListDocuments) -> list[Document]:
     with scope.read() as tx:
-        record = records.by_key(tx, _key(shelf, address))
-    return _document(record) if record and "document" in record.metadata else None
+        if request.address is None:
+            keys = lookups.keys_starting(tx, f"{checked_name(request.shelf, 'shelf')}:")
+            found = list(records.by_id(tx, [id_ for id_, _ in keys]).values())
+        else:
+            record = records.by_key(tx, _key(request.shelf, request.address))
+            found = [record] if record else []
+    return [_document(record) for record in found if "document" in record.metadata]
 
 
-def delete(scope: Scope, shelf: str, address: list[str]) -> None:
+def _delete(scope: Scope, key: str) -> None:
     with scope.write() as w:
-        if held := records.by_key(w.tx, _key(shelf, address)):
+        if held := records.by_key(w.tx, key):
             w.remove([held.id])
 
 
-def on_shelf(scope: Scope, shelf: str) -> list[Document]:
-    with scope.read() as tx:
-        found = records.by_id(tx, [id_ for id_, _ in lookups.keys_starting(tx, f"{shelf}:")])
-    return [_document(record) for record in found.values() if "document" in record.metadata]
-
-
 def _key(shelf: str, address: list[str]) -> str:
-    return f"{shelf}:{hashlib.blake2b(json.dumps(address).encode(), digest_size=16).hexdigest()}"
+    digest = hashlib.blake2b(json.dumps(address).encode(), digest_size=16).hexdigest()
+    return checked_name(f"{shelf}:{digest}", "shelf")
 
 
 def _document(record: Record) -> Document:

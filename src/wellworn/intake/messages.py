@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any, TypeAlias
 
+from wellworn.api.request import Labels
+from wellworn.api.writes import Remember
 from wellworn.base.batching import batches
 from wellworn.base.limits import checked_list, checked_name, optional_name
 from wellworn.base.values import new_id
 from wellworn.core import schedule
 from wellworn.core.admission import REMOVED, Admitted, Draft, admit, input_digest, settled
-from wellworn.core.labels import Labels, clean_text
+from wellworn.core.labels import clean_text, label_fields
 from wellworn.core.scope import Scope
 from wellworn.core.writer import IDENTITY_BYTES
 from wellworn.errors import InvalidInput
@@ -26,27 +27,15 @@ from wellworn.store import lookups, tombstones
 from wellworn.store.transaction import Transaction
 from wellworn.text.secrets import mask
 
-Turn: TypeAlias = str | Message | Mapping[str, Any]
-Content: TypeAlias = Turn | Iterable[Turn]
 Input: TypeAlias = Draft[StoredMessage] | Entry
 """A message ready to store, or what became of it."""
 
 BATCH = 256
 
 
-@dataclass(frozen=True)
-class Defaults:
-    """What a call supplies for the messages that leave it unset."""
-
-    labels: Labels = field(default_factory=Labels)
-    speaker: str | None = None
-    role: str = "user"
-
-
-def remember(
-    scope: Scope, content: Content, defaults: Defaults, replaces: str | None = None
-) -> Receipt:
+def remember(scope: Scope, request: Remember) -> Receipt:
     """Checks every input before it stores any."""
+    content = request.content
     is_single = isinstance(content, str | Message | Mapping) or hasattr(content, "model_dump")
     if not is_single and (isinstance(content, bytes) or not isinstance(content, Iterable)):
         raise InvalidInput(
@@ -55,9 +44,9 @@ def remember(
         )
     given: Any = [content] if is_single else content
     turns = checked_list(given, "content", "Remember it in batches, or `ingest` a file.")
-    if replaces is not None and len(turns) != 1:
+    if request.replaces is not None and len(turns) != 1:
         raise InvalidInput(f"replaces goes with one message, not {len(turns)}. Nothing was stored.")
-    run = MessageRun(scope, defaults, replaces=replaces)
+    run = MessageRun(scope, request)
     inputs = [run.draft(turn, None if is_single else place) for place, turn in enumerate(turns)]
     return run.store(inputs, resent=not is_single)
 
@@ -65,15 +54,9 @@ def remember(
 class MessageRun:
     """One call's or one import's messages. It counts equal ones, to tell repeats from reruns."""
 
-    def __init__(
-        self,
-        scope: Scope,
-        defaults: Defaults,
-        *,
-        imported: bool = False,
-        replaces: str | None = None,
-    ) -> None:
-        self._replaces = replaces
+    def __init__(self, scope: Scope, defaults: Remember, *, imported: bool = False) -> None:
+        """`defaults` supplies what a message leaves unset."""
+        self._replaces = defaults.replaces
         self._scope, self._defaults, self._imported = scope, defaults, imported
         self.zone: tzinfo = scope.settings.zone
         self._seen: Counter[bytes] = Counter()
@@ -107,7 +90,7 @@ class MessageRun:
             return _skipped(
                 "it is only a recalled context" if message.text.strip() else "it is empty"
             )
-        labels = _labels(message, self._defaults.labels, place)
+        labels = _labels(message, self._defaults, place)
         speaker = optional_name(_given(message.speaker, self._defaults.speaker), "speaker")
         role = checked_name(_given(message.role, self._defaults.role), "role")
         record = StoredMessage(
@@ -115,7 +98,7 @@ class MessageRun:
             text=text,
             speaker=speaker and mask(speaker),
             role=usual_role(role).lower(),
-            **labels.fields(self._scope.name, self._scope.now(), self.zone),
+            **label_fields(labels, self._scope.name, self._scope.now(), self.zone),
         )
         digest = _digest(record, is_dated=labels.at is not None)
         if message.at is None and record.key is None and record.session and not self._imported:

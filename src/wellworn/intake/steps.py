@@ -1,26 +1,57 @@
-"""Reads an episode's steps, in whichever form they were given."""
+"""Reads an episode and its steps, in whichever form they were given."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from datetime import datetime, tzinfo
+from typing import Any
 
+from wellworn.api.writes import RecordEpisode, StepLike
 from wellworn.base.limits import (
     MAX_EPISODE_CHARS,
     MAX_STEPS,
     MAX_TEXT_CHARS,
+    checked_fraction,
     checked_list,
+    checked_names,
     optional_name,
 )
-from wellworn.core.labels import clean_data, clean_text
+from wellworn.base.values import new_id
+from wellworn.core.labels import clean_data, clean_text, label_fields
 from wellworn.errors import InvalidInput
 from wellworn.formats.chat import Trace
-from wellworn.records import Step, read_outcome
-
-StepLike: TypeAlias = str | Step | Mapping[str, Any]
+from wellworn.records import Episode, Step, read_outcome
 
 _EARLIER_STEPS = 200
 _log = logging.getLogger("wellworn")
+
+
+def episode_of(
+    work: RecordEpisode, scope: str, shared: Sequence[str], now: datetime, zone: tzinfo
+) -> Episode:
+    """The episode as it will be stored: checked and masked."""
+    text = clean_text(work.task, "task")
+    if not text.strip():
+        raise InvalidInput("task is empty. Say what was to be done.")
+    if work.share and not shared:
+        raise InvalidInput("share=True needs a scope to share with. Open it with shared=[...].")
+    outcome, result = read_outcome(work.outcome)
+    importance = work.importance
+    return Episode(
+        id=new_id("epi"),
+        text=text,
+        steps=read_steps(() if work.steps is None else work.steps),
+        outcome=outcome,
+        result=result,
+        agent=optional_name(work.agent, "agent"),
+        capability=optional_name(work.capability, "capability"),
+        features=clean_data(work.features, "features"),
+        partners=checked_names(work.partners, "partners"),
+        lesson=None if work.lesson is None else clean_text(work.lesson, "lesson"),
+        importance=None if importance is None else checked_fraction(importance, "importance"),
+        shared_with=shared[0] if work.share else None,
+        **label_fields(work, scope, now, zone),
+    )
 
 
 def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
@@ -40,7 +71,9 @@ def read_steps(given: Iterable[StepLike]) -> tuple[Step, ...]:
     return tuple(steps)
 
 
-def read_for_advice(step: StepLike, earlier: Iterable[StepLike]) -> tuple[Step, list[Step]]:
+def read_for_advice(
+    step: StepLike | Iterable[StepLike], earlier: Iterable[StepLike]
+) -> tuple[Step, list[Step]]:
     """The step, and the latest ones before it. Those are never stored or shown, so not masked."""
     if isinstance(earlier, str | bytes | Mapping) or not isinstance(earlier, Iterable):
         raise InvalidInput("earlier must be a list of strings, Steps or chat messages.")

@@ -1,9 +1,8 @@
 """`update`: corrects, approves, retires, pins or rolls back one record."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
+from wellworn.api.writes import Update
 from wellworn.base.limits import checked_name
 from wellworn.core.labels import clean_data, clean_text
 from wellworn.core.scope import Scope
@@ -16,7 +15,7 @@ from wellworn.intake.aftermath import Written, follow
 from wellworn.learn import lessons
 from wellworn.learn.skills import intake as skills
 from wellworn.learn.skills.written import edited
-from wellworn.records import Fact, Record, Skill, Status
+from wellworn.records import Fact, Record, Skill
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
 
@@ -27,37 +26,14 @@ _KEPT_ON_ROLLBACK = (
 )
 
 
-@dataclass(frozen=True)
-class Update:
-    """The arguments of `update`. `None` leaves a thing as it is."""
-
-    text: str | None = None
-    metadata: Mapping[str, Any] | None = None
-    status: Status | None = None
-    pinned: bool | None = None
-    version: int | None = None
-
-    def __post_init__(self) -> None:
-        if all(value is None for value in vars(self).values()):
-            raise InvalidInput("Nothing to update. Give text, metadata, status, pinned or version.")
-        if self.version is not None and self.text is not None:
-            raise InvalidInput("Give new text or a version to roll back to, not both.")
-        if self.status not in (None, *_SETTABLE_STATUSES):
-            raise InvalidInput(
-                f"status cannot be {self.status!r:.40}. Use 'active' to approve or restore, "
-                "'pending' to hold for approval, or 'retired'."
-            )
-        if not isinstance(self.pinned, bool | None):
-            raise InvalidInput(f"pinned must be True or False, not {self.pinned!r:.40}.")
-
-
-def update(scope: Scope, record_id: str, change: Update) -> Record:
+def update(scope: Scope, change: Update) -> Record:
+    _check(change)
     text = None if change.text is None else clean_text(change.text, "text")
     if text is not None and not text.strip():
         raise InvalidInput("text is empty. To remove a record, retire or erase it.")
     metadata = None if change.metadata is None else clean_data(change.metadata, "metadata")
     change = replace(change, text=text, metadata=metadata)
-    record_id = checked_name(record_id, "id")
+    record_id = checked_name(change.id, "id")
     with scope.read() as tx:
         before = _own_record(tx, record_id)
         wanted = _wanted(tx, before, change)
@@ -73,6 +49,21 @@ def update(scope: Scope, record_id: str, change: Update) -> Record:
             supersession.undo(w, flagged)
         follow(scope, w, [Written(flagged, before, _says_the_same(wanted, before))])
         return _own_record(w.tx, record_id)
+
+
+def _check(change: Update) -> None:
+    given = (change.text, change.metadata, change.status, change.pinned, change.version)
+    if all(value is None for value in given):
+        raise InvalidInput("Nothing to update. Give text, metadata, status, pinned or version.")
+    if change.version is not None and change.text is not None:
+        raise InvalidInput("Give new text or a version to roll back to, not both.")
+    if change.status not in (None, *_SETTABLE_STATUSES):
+        raise InvalidInput(
+            f"status cannot be {change.status!r:.40}. Use 'active' to approve or restore, "
+            "'pending' to hold for approval, or 'retired'."
+        )
+    if not isinstance(change.pinned, bool | None):
+        raise InvalidInput(f"pinned must be True or False, not {change.pinned!r:.40}.")
 
 
 def _wanted(tx: Transaction, record: Record, change: Update) -> Record:

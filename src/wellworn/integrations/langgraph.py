@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from wellworn.api.internal import DOCUMENT_KEY, Document, ListDocuments, PutDocument
 from wellworn.errors import InvalidInput, needs_extra
-from wellworn.intake import key_values
-from wellworn.intake.key_values import Document
-from wellworn.memory import Memory
+from wellworn.memory import Memory, send
 
 with needs_extra("langgraph"):
     from langgraph.store.base import (
@@ -38,7 +37,6 @@ class WellwornStore(BaseStore):
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._scope = memory._scope
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         return [self._run(op) for op in ops]
@@ -48,8 +46,8 @@ class WellwornStore(BaseStore):
 
     def _run(self, op: Op) -> Result:
         if isinstance(op, GetOp):
-            found = key_values.get(self._scope, _SHELF, _address(op.namespace, op.key))
-            return Item(**_fields(found)) if found else None
+            found = send(self._memory, ListDocuments(_SHELF, _address(op.namespace, op.key)))
+            return Item(**_fields(found[0])) if found else None
         if isinstance(op, SearchOp):
             return self._search(op)
         if isinstance(op, ListNamespacesOp):
@@ -60,18 +58,18 @@ class WellwornStore(BaseStore):
     def _put(self, op: PutOp) -> None:
         address = _address(op.namespace, op.key)
         if op.value is None:
-            key_values.delete(self._scope, _SHELF, address)
+            send(self._memory, PutDocument(_SHELF, address, None))
             return
         paths = op.index if isinstance(op.index, list) else None
         parts = [t for path in paths for t in get_text_at_path(op.value, path)] if paths else None
         text = "" if op.index is False else "\n".join(parts or _strings(op.value))
-        key_values.put(self._scope, _SHELF, address, dict(op.value), text)
+        send(self._memory, PutDocument(_SHELF, address, dict(op.value), text))
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
         prefix = list(op.namespace_prefix)
         found = [
             document
-            for document in key_values.on_shelf(self._scope, _SHELF)
+            for document in send(self._memory, ListDocuments(_SHELF))
             if document.address[:-1][: len(prefix)] == prefix
             and _fits(document.value, op.filter or {})
         ]
@@ -81,14 +79,14 @@ class WellwornStore(BaseStore):
         return [SearchItem(**_fields(d), score=scores.get(d.id)) for d in page]
 
     def _scores(self, query: str, found: list[Document], limit: int) -> dict[str, float]:
-        where = {key_values.KEY_FIELD: [document.key for document in found]}
+        where = {DOCUMENT_KEY: [document.key for document in found]}
         context = self._memory.scoped(self._memory.scope).recall(
             query, budget=None, limit=limit, where=where, track=False
         )
         return {item.id: item.score for item in context.items}
 
     def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
-        spaces = {tuple(d.address[:-1]) for d in key_values.on_shelf(self._scope, _SHELF)}
+        spaces = {tuple(d.address[:-1]) for d in send(self._memory, ListDocuments(_SHELF))}
         conditions = op.match_conditions or ()
         matching = {s[: op.max_depth] for s in spaces if all(_matches(s, c) for c in conditions)}
         return sorted(matching)[op.offset : op.offset + op.limit]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from wellworn.base.addresses import is_server
 from wellworn.base.limits import MAX_LABEL_CHARS
 from wellworn.errors import WellwornError
 
@@ -41,7 +42,9 @@ class Project:
         return cls(scope or project_scope(start), directory=place, **options)
 
     def open(self, **settings: Any) -> "Memory":
+        """`settings` apply to a local store. A server has its own."""
         from wellworn.memory import Memory
+        from wellworn.settings.environment import read_environment
 
         return Memory(
             self.db,
@@ -49,7 +52,7 @@ class Project:
             shared=(*self.shared, self.personal),
             embedder=self.embedder,
             llm=self.llm,
-            settings=settings,
+            settings=None if is_server(self.db or read_environment().db) else settings,
         )
 
     def sync(self, memory: "Memory") -> None:

@@ -1,41 +1,35 @@
 """`advise`: from one step to a short context, which is usually empty."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from wellworn.api.reads import Advise
 from wellworn.base.limits import checked_count, optional_name
 from wellworn.base.values import new_id
 from wellworn.core.scope import Scope
+from wellworn.intake.steps import read_for_advice
 from wellworn.learn.advice import advice_for
 from wellworn.learn.skills import serving
 from wellworn.learn.steps import Action, read_actions
 from wellworn.recall.packing import token_counter
-from wellworn.records import Step
 from wellworn.results import Context, Item, Served
 from wellworn.text.markers import neutralise, wrap
 
 
-def advise(
-    scope: Scope,
-    step: Step,
-    *,
-    earlier: Iterable[Step],
-    domain: str | None,
-    session: str | None,
-    budget: int | None,
-    track: bool,
-) -> Context:
+def advise(scope: Scope, request: Advise) -> Context:
     settings, count = scope.settings, token_counter(scope.settings)
-    room = math.inf if budget is None else checked_count(budget, "budget")
-    domain, session = optional_name(domain, "domain"), optional_name(session, "session")
+    room = math.inf if request.budget is None else checked_count(request.budget, "budget")
+    domain = optional_name(request.domain, "domain")
+    session = optional_name(request.session, "session")
+    step, earlier = read_for_advice(request.step, request.earlier)
     items: list[Item] = []
     withheld, truncated = [], False
     for advice in advice_for(scope, Action(step), read_actions(earlier), domain, session):
         fact = advice.fact
         if not settings.fact_share or any(item.id == fact.id for item in items):
             continue
-        if track and serving.withheld(settings, fact):
+        if request.track and serving.withheld(settings, fact):
             withheld.append(Served(fact.scope, fact.id, fact.version, withheld=True))
             continue
         why = {"lesson": advice.confidence}
@@ -54,7 +48,7 @@ def advise(
         truncated=truncated,
         withheld=tuple(withheld),
     )
-    if track:
+    if request.track:
         scope.served.add(context.id, context.served, scope.now(), settings.context_ttl)
     return context
 

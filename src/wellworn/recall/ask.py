@@ -1,45 +1,18 @@
 """A question answered from recalled records, with the records that the answer rests on."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from dataclasses import dataclass
+from typing import Annotated
 
 from msgspec import Meta
 
-from wellworn.base.times import When, to_datetime
-from wellworn.base.values import Value
+from wellworn.api.reads import Ask, Recall
+from wellworn.base.limits import checked_text
+from wellworn.base.times import to_datetime
 from wellworn.core.consult import consult, required_model
 from wellworn.core.scope import Scope
+from wellworn.recall.search import recall
 from wellworn.records import Episode, Record, StoredMessage
-from wellworn.results import Context, Item
-
-
-@dataclass(frozen=True, kw_only=True)
-class Answer(Value):
-    """What the language model made of a context."""
-
-    text: str = ""
-    """Empty if the records do not hold the answer."""
-    citations: tuple[str, ...] = ()
-    """Ids of the records that it cites. An answer without any is the model's own guess."""
-    context: Context
-    """All that the model was shown. Pass it to `feedback` to say whether the answer was right."""
-
-    @property
-    def cited(self) -> tuple[Item, ...]:
-        items = {item.record.id: item for item in self.context.items}
-        return tuple(items[record_id] for record_id in self.citations)
-
-    def __str__(self) -> str:
-        return self.text
-
-    def to_dict(self) -> dict[str, Any]:
-        context = self.context.to_dict()
-        return {"text": self.text, "citations": list(self.citations), "context": context}
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        return replace(super().from_dict(data), context=Context.from_dict(data["context"]))
+from wellworn.results import Answer
 
 
 @dataclass(frozen=True)
@@ -48,7 +21,13 @@ class _Reply:
     records: Annotated[list[int], Meta(max_length=20)]
 
 
-def ask(scope: Scope, question: str, context: Context, now: When | None) -> Answer:
+def ask(scope: Scope, request: Ask) -> Answer:
+    arguments = dict(vars(request))
+    question, now = (
+        checked_text(arguments.pop("question"), "question"),
+        request.now or request.as_of,
+    )
+    context = recall(scope, Recall(question, **arguments))
     required_model(scope)
     records = {number: item.record for number, item in enumerate(context.items, start=1)}
     if not records:

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
+from wellworn.api.reads import Recall
 from wellworn.base.limits import checked_count, checked_name, checked_text, optional_name
-from wellworn.base.times import When, to_datetime
+from wellworn.base.times import to_datetime
 from wellworn.base.values import new_id
-from wellworn.base.where import Where, parse_where
+from wellworn.base.where import parse_where
 from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.learn.skills import serving
@@ -15,7 +16,7 @@ from wellworn.recall.packing import pack
 from wellworn.recall.query import searched_part
 from wellworn.recall.ranking import meaning_of, rank
 from wellworn.recall.render import Entry
-from wellworn.recall.request import DEFAULT_BUDGET, Request, served_kinds
+from wellworn.recall.request import Request, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
 from wellworn.recall.rules import with_rules
 from wellworn.results import Context, Item, Served
@@ -26,44 +27,28 @@ from wellworn.text.secrets import mask
 MAX_EXCLUDED = 100_000
 
 
-def recall(
-    scope: Scope,
-    query: str,
-    *,
-    budget: int | None = DEFAULT_BUDGET,
-    limit: int | None = None,
-    kinds: Iterable[str] | None = None,
-    session: str | None = None,
-    domain: str | None = None,
-    capability: str | None = None,
-    agent: str | None = None,
-    where: Where | None = None,
-    exclude: Iterable[str] = (),
-    now: When | None = None,
-    as_of: When | None = None,
-    track: bool = True,
-) -> Context:
+def recall(scope: Scope, asked: Recall) -> Context:
     settings, clock = scope.settings, scope.now()
     zone = settings.zone
-    then = None if as_of is None else to_datetime(as_of, zone, end_of_day=True)
+    then = None if asked.as_of is None else to_datetime(asked.as_of, zone, end_of_day=True)
     request = Request(
-        query=searched_part(mask(strip_contexts(checked_text(query, "query")))),
-        budget=None if budget is None else checked_count(budget, "budget"),
-        limit=None if limit is None else checked_count(limit, "limit"),
-        kinds=served_kinds(kinds, settings),
-        session=optional_name(session, "session"),
-        domain=optional_name(domain, "domain"),
-        capability=optional_name(capability, "capability"),
-        agent=optional_name(agent, "agent"),
-        where=parse_where(where),
-        exclude=_checked_ids(exclude),
-        now=(then or clock.astimezone(zone)) if now is None else to_datetime(now, zone),
+        query=searched_part(mask(strip_contexts(checked_text(asked.query, "query")))),
+        budget=None if asked.budget is None else checked_count(asked.budget, "budget"),
+        limit=None if asked.limit is None else checked_count(asked.limit, "limit"),
+        kinds=served_kinds(asked.kinds, settings),
+        session=optional_name(asked.session, "session"),
+        domain=optional_name(asked.domain, "domain"),
+        capability=optional_name(asked.capability, "capability"),
+        agent=optional_name(asked.agent, "agent"),
+        where=parse_where(asked.where),
+        exclude=_checked_ids(asked.exclude),
+        now=(then or clock.astimezone(zone)) if asked.now is None else to_datetime(asked.now, zone),
         as_of=then,
         home=scope.name,
         settings=settings,
     )
-    context = _context(scope, request, track)
-    if track:
+    context = _context(scope, request, asked.track)
+    if asked.track:
         scope.served.add(context.id, context.served, clock, settings.context_ttl)
     return context
 

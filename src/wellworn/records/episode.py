@@ -8,6 +8,7 @@ from wellworn.errors import InvalidInput
 from wellworn.records.base import Record
 
 Result: TypeAlias = Literal["success", "failure", "declined", "expired"]
+Event: TypeAlias = Literal["task", "observation", "action"]
 Outcome: TypeAlias = bool | float | str | None
 
 _RESULTS: dict[Result, float] = {"success": 1.0, "failure": 0.0, "declined": 0.0, "expired": 0.0}
@@ -46,7 +47,7 @@ class Episode(Record):
     """A task (`text`) with its steps and outcome, or an observation or action of an agent."""
 
     kind: Literal["episode"] = "episode"
-    event: Literal["task", "observation", "action"] = "task"
+    event: Event = "task"
     steps: tuple[Step, ...] = ()
     outcome: float | None = None
     """From 0 to 1; `None` while it is not known."""

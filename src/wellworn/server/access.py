@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import cast, get_args
 
 from starlette.requests import HTTPConnection
 
+from wellworn.api.internal import Event, Key, NoteErasure, ReadAudit
+from wellworn.api.reads import ListScopes
+from wellworn.api.request import R, Request, Role
 from wellworn.errors import WellwornError
-from wellworn.memory import Memory, scope_of
+from wellworn.memory import Memory, send
 from wellworn.results import Erasure
-from wellworn.server import audit
-from wellworn.server.keys import Key, Role
 
 
 class Refused(WellwornError):
@@ -61,15 +62,22 @@ class Caller:
         refuse_unknown(query, ("scope", "shared"), "query parameter")
         return self.memory(role, query.get("scope"), query.getlist("shared") or None)
 
+    def run(self, memory: Memory, request: Request[R]) -> R:
+        """Runs a request on a memory that this caller has been given for it."""
+        if isinstance(request, ListScopes):
+            return cast(R, self.scopes())
+        result = send(memory, request)
+        if isinstance(result, Erasure):
+            self.note_erasure(memory, result, request.verb.replace("-", " "))
+        return result
+
     def scopes(self) -> list[str]:
         return self._root.scopes() if self.key.scopes is None else list(self.key.scopes)
 
-    def note_erasure(self, memory: Memory, erasure: Erasure, action: str = "erase") -> Erasure:
-        with scope_of(self._root).engine.store.database.write() as connection:
-            audit.note(connection, self.key.id, action, audit.subject_of(memory.scope), erasure)
-        return erasure
+    def note_erasure(self, memory: Memory, erasure: Erasure, action: str = "erase") -> None:
+        send(memory, NoteErasure(self.key.id, action, erasure.counts))
 
-    def trail(self, limit: int) -> list[audit.Event]:
+    def trail(self, limit: int) -> list[Event]:
         if not self.may("admin") or self.key.scopes is not None:
             raise Refused(403, "The audit trail needs an admin key for every scope.")
-        return audit.trail(scope_of(self._root).engine.store, limit)
+        return send(self._root, ReadAudit(limit))

@@ -1,34 +1,46 @@
-"""Version 1 of the routes: one for each call of `Memory`, answering with its result as JSON.
+"""Version 1 of the routes.
 
-The second part of a return type is what the OpenAPI document says of that JSON.
+Most are made from a request type. Those written out below have a shape of their own. The second
+part of a return type is what the OpenAPI document says of the JSON.
 """
 
+import inspect
 import json
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, TypeAlias, TypedDict
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
 from fastapi import APIRouter, Depends, Query, Request, UploadFile
 from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import Response
+from starlette.routing import Route
 
-from wellworn.agents.values import AgentSummary, Goal, Profile, Route
-from wellworn.core.labels import Labels
+from wellworn.api import agents, reads, wire, writes
+from wellworn.api.internal import Event, Upload
+from wellworn.api.request import Request as Verb
+from wellworn.api.request import Role, arguments_of, result_of, summary_of
 from wellworn.errors import InvalidInput
-from wellworn.facts.graph import Entity, Neighbourhood
-from wellworn.intake import ingest as importing
-from wellworn.memory import Memory, scope_of
-from wellworn.recall.ask import Answer
+from wellworn.memory import Memory, send
 from wellworn.records import Kind, Record
-from wellworn.records.skill import Lift
-from wellworn.results import Context, Erasure, Feedback, Receipt, Stats
+from wellworn.results import Entity, Erasure, Receipt
 from wellworn.server import bodies
 from wellworn.server.access import Caller, refuse_unknown
-from wellworn.server.audit import Event
 from wellworn.server.bodies import Data
-from wellworn.server.keys import Role
 from wellworn.server.options import MAX_PAGE
-from wellworn.sleep.report import SleepReport
 from wellworn.text.shortening import slug
+
+_WITH_A_BODY: tuple[type[Verb[Any]], ...] = (
+    *(writes.Remember, writes.AddFact, writes.RecordEpisode, writes.AddSkill),
+    *(reads.Recall, reads.Advise, reads.Ask, agents.RouteTask),
+    *(writes.GiveFeedback, writes.Sleep, writes.Update, writes.Erase),
+    *(agents.Declare, agents.Observe, agents.Act, agents.SetGoal),
+)
+_WITH_A_QUERY: tuple[type[Verb[Any]], ...] = (
+    *(reads.Get, reads.GetHistory, reads.GetEntity, reads.MeasureLift, reads.GetStats),
+    *(agents.ListAgents, agents.Summarise),
+)
 
 
 async def _check_query(request: Request) -> None:
@@ -78,10 +90,67 @@ class Queued(TypedDict):
     queued: int
 
 
-@router.post("/remember")
-def remember(memory: Writer, body: bodies.Remember) -> Annotated[Data, Receipt]:
-    """Store a message or a list of them."""
-    return memory.remember(**body.arguments).to_dict()
+def _add_route(verb: type[Verb[Any]], method: Literal["GET", "POST"]) -> None:
+    def endpoint(request: Request, memory: Memory, body: Any = None, **query: Any) -> Any:
+        asked = verb.from_json({**query, **dict(body or ())})
+        return wire.to_json(Caller.of(request).run(memory, asked))
+
+    result = result_of(verb)
+    is_empty = result is type(None)
+    endpoint.__dict__["__signature__"] = inspect.Signature(list(_parameters(verb, method)))
+    endpoint.__annotations__ = {"return": None if is_empty else Annotated[Any, result]}
+    router.add_api_route(
+        f"/{verb.verb}",
+        endpoint,
+        methods=[method],
+        name="summary" if verb is agents.Summarise else verb.verb.split("/")[-1].replace("-", "_"),
+        description=summary_of(verb),
+        status_code=204 if is_empty else 200,
+    )
+
+
+def _parameters(verb: type[Verb[Any]], method: str) -> Iterator[inspect.Parameter]:
+    def parameter(
+        name: str, kind: Any, default: Any = inspect.Parameter.empty
+    ) -> inspect.Parameter:
+        only_by_name = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Parameter(name, only_by_name, annotation=kind, default=default)
+
+    yield parameter("request", Request)
+    yield parameter("memory", Annotated[Memory, needing(verb.needs or "admin")])
+    in_body = bodies.body_of(verb).model_fields if method == "POST" else {}
+    for name, each in arguments_of(verb).items():
+        if name not in in_body:
+            kind = Annotated[each.parameter.annotation, Query(description=each.help)]  # type: ignore[name-defined]
+            yield parameter(name, kind, each.parameter.default)
+    if verb is writes.Sleep:  # The one route that can be called with no body.
+        yield parameter("body", bodies.body_of(verb) | None, None)
+    elif in_body:
+        yield parameter("body", bodies.body_of(verb))
+
+
+for _verb in _WITH_A_BODY:
+    _add_route(_verb, "POST")
+for _verb in _WITH_A_QUERY:
+    _add_route(_verb, "GET")
+
+
+def client_routes() -> list[Route]:
+    """The Python client's routes. They skip the schemas, so that the library checks the arguments
+    and refuses them in the same words as it does a local call."""
+
+    def run(request: Request, body: bytes) -> bytes:
+        caller, verb = Caller.of(request), request.scope["path"].partition("/v1/call/")[2]
+        asked = wire.decode_request(verb, body)
+        memory = caller.memory_for(asked.needs or "admin", request)
+        return wire.encode_result(caller.run(memory, asked))
+
+    async def call(request: Request) -> Response:
+        reply = await run_in_threadpool(run, request, await request.body())
+        return Response(reply, media_type="application/json")
+
+    verbs = (name for name, verb in Verb.by_verb.items() if verb.needs)
+    return [Route(f"/v1/call/{name}", call, methods=["POST"]) for name in verbs]
 
 
 async def _check_form(request: Request) -> None:
@@ -93,81 +162,22 @@ def ingest(
     memory: Writer,
     file: UploadFile,
     format: str | None = None,
-    at: bodies.Time = None,
+    at: Annotated[str | None, Query(description="An ISO date or time.")] = None,
     session: str | None = None,
     key: str | None = None,
     domain: str | None = None,
     metadata: Annotated[str | None, Query(description="A JSON object.")] = None,
 ) -> Annotated[Data, Receipt]:
     """Import an uploaded transcript, export or document."""
-    labels = Labels(at, session, key, domain, _parsed(metadata, "metadata"))
+    parsed = _parsed(metadata, "metadata")
     given = PurePosixPath(file.filename or "upload")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"{slug(given.stem)}.{slug(given.suffix, 'txt')}"
         path.write_bytes(file.file.read())
-        return importing.ingest(
-            scope_of(memory),
-            path,
-            format=format,
-            scope_by=None,
-            labels=labels,
-            progress=None,
-            is_upload=True,
-        ).to_dict()
-
-
-@router.post("/add-fact")
-def add_fact(memory: Writer, body: bodies.AddFact) -> Annotated[Data, Receipt]:
-    """State a fact."""
-    return memory.add_fact(**body.arguments).to_dict()
-
-
-@router.post("/record")
-def record(memory: Writer, body: bodies.RecordEpisode) -> Annotated[Data, Receipt]:
-    """Store an episode, and return its outcome to a context."""
-    return memory.record(**body.arguments).to_dict()
-
-
-@router.post("/add-skill")
-def add_skill(memory: Writer, body: bodies.AddSkill) -> Annotated[Data, Receipt]:
-    """Add a written skill. One that fails the audit is held as pending."""
-    return memory.add_skill(**body.arguments).to_dict()
-
-
-@router.post("/recall")
-def recall(memory: Reader, body: bodies.Recall) -> Annotated[Data, Context]:
-    """Find what bears on a query."""
-    return memory.recall(**body.arguments).to_dict()
-
-
-@router.post("/advise")
-def advise(memory: Reader, body: bodies.Advise) -> Annotated[Data, Context]:
-    """Warn of a step that is about to run, or give the fix for one that failed."""
-    return memory.advise(**body.arguments).to_dict()
-
-
-@router.post("/ask")
-def ask(memory: Reader, body: bodies.Ask) -> Annotated[Data, Answer]:
-    """Have the server's language model answer from memory."""
-    return memory.ask(**body.arguments).to_dict()
-
-
-@router.post("/feedback")
-def feedback(memory: Writer, body: bodies.GiveFeedback) -> Annotated[Data, Feedback]:
-    """Give the outcome of a context or an episode."""
-    return memory.feedback(**body.arguments).to_dict()
-
-
-@router.post("/sleep")
-def sleep(memory: Writer, body: bodies.Sleep | None = None) -> Annotated[Data, SleepReport]:
-    """Merge, forget, learn and reflect."""
-    return memory.sleep(dry_run=bool(body and body.dry_run)).to_dict()
-
-
-@router.post("/route")
-def route(memory: Reader, body: bodies.RouteTask) -> Annotated[Data, Route]:
-    """Choose an agent for a task."""
-    return memory.route(**body.arguments).to_dict()
+        upload = Upload(
+            path, format=format, at=at, session=session, key=key, domain=domain, metadata=parsed
+        )
+        return send(memory, upload).to_dict()
 
 
 @router.get("/core")
@@ -196,46 +206,10 @@ def records(
     return {"records": page, "next": page[-1]["id"] if len(found) > limit else None}
 
 
-@router.get("/get")
-def get(memory: Reader, id: str | None = None, key: str | None = None) -> Annotated[Data, Record]:
-    """One record, by its id or its key."""
-    return memory.get(id, key=key).to_dict()
-
-
-@router.get("/history")
-def history(memory: Reader, id: str) -> Annotated[list[Data], list[Record]]:
-    """Every version of a record, oldest first."""
-    return [version.to_dict() for version in memory.history(id)]
-
-
 @router.get("/entities")
 def entities(memory: Reader, limit: Limit = 100) -> Annotated[list[Data], list[Entity]]:
     """The most salient of the entities that records name."""
     return [each.to_dict() for each in memory.entities()[:limit]]
-
-
-@router.get("/entity")
-def entity(memory: Reader, name: str) -> Annotated[Data, Neighbourhood]:
-    """An entity's current facts and its neighbours."""
-    return memory.entity(name).to_dict()
-
-
-@router.get("/lift")
-def lift(memory: Reader, id: str) -> Annotated[Data, Lift]:
-    """How much a skill or a fact changes outcomes."""
-    return memory.lift(id).to_dict()
-
-
-@router.post("/update")
-def update(memory: Writer, body: bodies.Update) -> Annotated[Data, Record]:
-    """Correct, approve, retire, pin or roll back a record, and return it."""
-    return memory.update(**body.arguments).to_dict()
-
-
-@router.post("/erase")
-def erase(request: Request, memory: Writer, body: bodies.Erase) -> Annotated[Data, Erasure]:
-    """Erase what one selector picks."""
-    return Caller.of(request).note_erasure(memory, memory.erase(**body.arguments)).to_dict()
 
 
 @router.post("/erase-scope")
@@ -243,13 +217,7 @@ def erase_scope(request: Request, memory: Admin) -> Annotated[Data, Erasure]:
     """Erase the whole scope, which must be named."""
     if "scope" not in request.query_params:
         raise InvalidInput("Name the scope to erase, with ?scope=.")
-    return Caller.of(request).note_erasure(memory, memory.erase_scope(), "erase scope").to_dict()
-
-
-@router.get("/stats")
-def stats(memory: Reader) -> Annotated[Data, Stats]:
-    """The size and state of the scope."""
-    return memory.stats().to_dict()
+    return Caller.of(request).run(memory, writes.EraseScope()).to_dict()
 
 
 @router.post("/configure")
@@ -275,44 +243,6 @@ def scopes(request: Request, after: str = "", limit: Limit = 100) -> Annotated[D
 def audit(request: Request, limit: Limit = 100) -> Annotated[list[Data], list[Event]]:
     """Erasures and key changes, newest first."""
     return [event.to_dict() for event in Caller.of(request).trail(limit)]
-
-
-@router.get("/agents")
-def agents(memory: Reader) -> list[str]:
-    """The names of the scope's agents."""
-    return memory.agents()
-
-
-@router.get("/agent")
-def summary(memory: Reader, agent: str) -> Annotated[Data, AgentSummary]:
-    """An agent's record, relationships, reflections, goals and disposition."""
-    return memory.agent(agent).summary().to_dict()
-
-
-@router.post("/agent/declare")
-def declare(memory: Writer, agent: str, body: bodies.Declare) -> Annotated[Data, Profile]:
-    """Add to an agent's profile, and return it."""
-    goals = [goal if isinstance(goal, str) else Goal.from_dict(goal) for goal in body.goals]
-    arguments: Data = {**body.arguments, "goals": goals}
-    return memory.agent(agent).declare(**arguments).to_dict()
-
-
-@router.post("/agent/observe")
-def observe(memory: Writer, agent: str, body: bodies.Experience) -> Annotated[Data, Receipt]:
-    """Log what an agent noticed."""
-    return memory.agent(agent).observe(**body.arguments).to_dict()
-
-
-@router.post("/agent/act")
-def act(memory: Writer, agent: str, body: bodies.Experience) -> Annotated[Data, Receipt]:
-    """Log what an agent did."""
-    return memory.agent(agent).act(**body.arguments).to_dict()
-
-
-@router.post("/agent/set-goal", status_code=204)
-def set_goal(memory: Writer, agent: str, body: bodies.SetGoal) -> None:
-    """Set the state of one of an agent's goals."""
-    memory.agent(agent).set_goal(**body.arguments)
 
 
 def _parsed(text: str | None, name: str) -> Any:

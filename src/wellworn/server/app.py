@@ -19,25 +19,26 @@ with needs_extra("server"):
     from starlette.routing import BaseRoute
 
     from wellworn import __version__
+    from wellworn.api.internal import ListKeys, NewWorker, Ping
+    from wellworn.api.wire import MAX_BODY_BYTES
     from wellworn.integrations.mcp.server import build_server
-    from wellworn.memory import Memory, scope_of
+    from wellworn.memory import Memory, send
     from wellworn.results import Erasure
-    from wellworn.server import api, keys, openapi
+    from wellworn.server import api, openapi
     from wellworn.server.access import Caller
     from wellworn.server.guard import Guard
     from wellworn.server.inspector import actions, pages
-    from wellworn.server.options import MAX_BODY_BYTES, Options
+    from wellworn.server.options import Options
     from wellworn.server.problems import problem
     from wellworn.server.telemetry import Telemetry
-    from wellworn.work.worker import Worker
 
 _SHUTDOWN_SECONDS = 10
 
 
 def create_app(memory: Memory, options: Options) -> FastAPI:
     """`memory` stays the caller's to close."""
-    store = scope_of(memory).engine.store
-    if not options.is_local and all(key.revoked for key in keys.listed(store)):
+    keys = send(memory, ListKeys())
+    if not options.is_local and all(key.revoked for key in keys):
         raise InvalidInput(
             "Serving beyond this machine needs an API key. Make one with `wellworn keys create`."
         )
@@ -61,7 +62,7 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
     )
     for router in (api.router, pages.router, actions.router):
         app.include_router(router)
-    app.router.routes += mcp_routes
+    app.router.routes += [*api.client_routes(), *mcp_routes]
     registry = CollectorRegistry()
     _add_probes(app, memory, registry)
     openapi.add_responses(app.openapi(), api.router.routes)  # FastAPI keeps this one document.
@@ -101,8 +102,8 @@ def _add_probes(app: FastAPI, memory: Memory, registry: CollectorRegistry) -> No
     @app.get("/ready")
     def ready() -> dict[str, str]:
         """The database answers."""
-        with scope_of(memory).read():
-            return {"status": "ok"}
+        send(memory, Ping())
+        return {"status": "ok"}
 
     @app.get("/metrics", include_in_schema=False)
     def metrics() -> Response:
@@ -115,7 +116,7 @@ def _add_probes(app: FastAPI, memory: Memory, registry: CollectorRegistry) -> No
 
 @contextmanager
 def _working(memory: Memory) -> Iterator[None]:
-    worker = Worker(scope_of(memory).engine)
+    worker = send(memory, NewWorker())
     thread = threading.Thread(target=worker.run, name="wellworn-worker", daemon=True)
     thread.start()
     try:

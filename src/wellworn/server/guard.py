@@ -11,11 +11,13 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from wellworn.api.internal import IdentifyKey
+from wellworn.api.wire import MAX_BODY_BYTES
 from wellworn.errors import WellwornError
-from wellworn.memory import Memory, scope_of
-from wellworn.server import keys
+from wellworn.memory import Memory
+from wellworn.memory import send as run
 from wellworn.server.access import Caller, Refused
-from wellworn.server.options import MAX_BODY_BYTES, MAX_NESTING, Options
+from wellworn.server.options import MAX_NESTING, Options
 from wellworn.server.problems import problem
 
 KEY_COOKIE = "wellworn_key"
@@ -68,8 +70,8 @@ class Guard:
             # Only the inspector takes the cookie, since only its forms carry a CSRF token.
             is_page = request.scope["path"].startswith("/ui")
             token = request.cookies.get(KEY_COOKIE, "") if is_page else ""
-        store, is_local = scope_of(self._memory).engine.store, self._options.is_local
-        key = await run_in_threadpool(keys.identify, store, token.strip(), is_loopback=is_local)
+        asked = IdentifyKey(token.strip(), self._options.is_local)
+        key = await run_in_threadpool(run, self._memory, asked)
         self._spend(key.id if key else f"stranger {request.client and request.client.host}")
         if key is None:
             raise Refused(401, "Send a valid API key, as `Authorization: Bearer KEY`.")

@@ -1,9 +1,9 @@
 """How one server is exposed, and its limits."""
 
-import ipaddress
 from dataclasses import dataclass
 
-MAX_BODY_BYTES = 8 * 2**20
+from wellworn.base.addresses import is_loopback
+
 MAX_NESTING = 40
 MAX_BATCH = 1_000
 MAX_PAGE = 1_000
@@ -22,10 +22,3 @@ class Options:
     def is_local(self) -> bool:
         """Whether only this machine can reach it. Another name means a proxy in front."""
         return is_loopback(self.host) and all(map(is_loopback, self.allowed_hosts))
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -12,9 +12,10 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from wellworn.api.writes import Remember
 from wellworn.base.values import Value
 from wellworn.core.scope import Scope
-from wellworn.intake.messages import Defaults, remember
+from wellworn.intake.messages import remember
 from wellworn.records import Message, Record
 from wellworn.settings.sleep import Factor
 from wellworn.sleep import window
@@ -45,7 +46,7 @@ class Calibration(Value):
 
 def calibrate(scratch: Scope) -> Calibration:
     """`scratch` is an empty scope, opened with the embedder in question. The corpus goes in it."""
-    remember(scratch, corpus(), Defaults())
+    remember(scratch, Remember(corpus()))
     with scratch.read() as tx:
         turns = dict(sorted(records.by_seq(tx, rows.unsettled(tx, 0)).items()))
         thresholds = _thresholds(tx, turns)

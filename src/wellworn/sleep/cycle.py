@@ -5,8 +5,11 @@ started twice, and the next one carries on. A part that fails is reported, and t
 """
 
 import time
+from collections import Counter
 
 from wellworn.agents.reflection import reflect_due
+from wellworn.api.internal import ListSleeps
+from wellworn.api.writes import Sleep
 from wellworn.core import rebuilding, schedule
 from wellworn.core.maintenance import reported
 from wellworn.core.scope import Scope
@@ -14,18 +17,18 @@ from wellworn.facts import enrichment
 from wellworn.facts.filing import catch_up_on_rules
 from wellworn.learn import lessons
 from wellworn.learn.skills.learning import learn
-from wellworn.results import Change
+from wellworn.results import Change, Size, SleepReport, SleepSummary
 from wellworn.sleep import forgetting
 from wellworn.sleep.consolidation import Batch, Consolidation
 from wellworn.sleep.offloading import offload
-from wellworn.sleep.report import Size, SleepReport, SleepSummary, count_actions
 from wellworn.store import sleep as rows
 from wellworn.store import state
 
 _CURSOR = "sleep cursor"
 
 
-def sleep(scope: Scope, *, dry_run: bool = False) -> SleepReport:
+def sleep(scope: Scope, request: Sleep) -> SleepReport:
+    dry_run = request.dry_run
     started = time.monotonic()
     changes: list[Change] = []
     if not dry_run:
@@ -59,7 +62,7 @@ def sleep(scope: Scope, *, dry_run: bool = False) -> SleepReport:
         seconds=round(time.monotonic() - started, 3),
         consolidated=consolidated,
         size=size or forgetting.measure(scope),
-        counts=count_actions(changes),
+        counts=dict(Counter(change.action for change in changes)),
         dry_run=dry_run,
         changes=tuple(changes),
     )
@@ -69,7 +72,7 @@ def sleep(scope: Scope, *, dry_run: bool = False) -> SleepReport:
     return report
 
 
-def recent_sleeps(scope: Scope) -> list[SleepSummary]:
+def recent_sleeps(scope: Scope, _: ListSleeps) -> list[SleepSummary]:
     """Oldest first."""
     with scope.read() as tx:
         return [SleepSummary.from_json(body) for body in rows.reports(tx)]

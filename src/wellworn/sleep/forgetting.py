@@ -11,12 +11,11 @@ from wellworn.facts import filing as facts
 from wellworn.facts import graph
 from wellworn.learn import lessons
 from wellworn.records import Record
-from wellworn.results import Change
+from wellworn.results import Change, Size
 from wellworn.settings import Settings
 from wellworn.sleep import fidelity
 from wellworn.sleep.consolidation import Batch
 from wellworn.sleep.fidelity import Level
-from wellworn.sleep.report import Size
 from wellworn.sleep.retention import Holdings, Plan, Step
 from wellworn.store import agents, forgotten, lookups, records, traces
 from wellworn.store import facts as fact_rows

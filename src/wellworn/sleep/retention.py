@@ -11,10 +11,10 @@ from typing import NamedTuple
 from wellworn.base.times import from_micros, to_micros
 from wellworn.core import lifecycle
 from wellworn.records import Record
+from wellworn.results import Size
 from wellworn.settings import Settings
 from wellworn.sleep import fidelity
 from wellworn.sleep.fidelity import Level
-from wellworn.sleep.report import Size
 from wellworn.sleep.wording import saturated
 from wellworn.store.sleep import Standing
 

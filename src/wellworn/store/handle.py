@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wellworn.base import forks
+from wellworn.base.addresses import is_server
 from wellworn.errors import InvalidInput, StoreError
 from wellworn.store import meta, scopes, served
 from wellworn.store.database import Connection, Database
@@ -98,8 +99,15 @@ def _open_database(location: str | os.PathLike[str], timeout: float) -> Database
         return SqliteDatabase(None, timeout)
     if place.startswith(("postgresql://", "postgres://")):
         return _open_postgres(place, timeout)
+    if is_server(place):
+        raise InvalidInput(
+            "This cannot work through a server. "
+            "Run it where the store is, with the store's path or postgresql:// URL."
+        )
     if "://" in place or "\0" in place:
-        raise InvalidInput("db is not a path or a postgresql:// URL. Other databases are not read.")
+        raise InvalidInput(
+            "db is not a path, or a postgresql:// or https:// URL. Other databases are not read."
+        )
     return SqliteDatabase(Path(place).expanduser().resolve(), timeout)
 
 

@@ -1,28 +1,31 @@
 """Reading records without ranking them: `get`, `history`, `records`, `entities` and `stats`."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from typing import Annotated
 
 import msgspec
 
+from wellworn.api import reads
+from wellworn.api.internal import Ping
 from wellworn.base.limits import checked_count, checked_name, optional_name
 from wellworn.base.times import When, to_datetime, to_micros
-from wellworn.base.where import Where, parse_where
+from wellworn.base.where import parse_where
 from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.facts import graph
-from wellworn.records import Kind, Record, checked_kind
-from wellworn.results import Stats
+from wellworn.records import Record, checked_kind
+from wellworn.results import Entity, Neighbourhood, Page, Stats
 from wellworn.store import facts, jobs, lookups, meta, passages, records, schema, usage
 from wellworn.store.records import Position
 from wellworn.store.transaction import Transaction
 
 _PAGE = 500
+_Bounded = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
 
 
-def get(scope: Scope, record_id: str | None, key: str | None) -> Record:
+def get(scope: Scope, request: reads.Get) -> Record:
     """An id is also looked for in the shared scopes; a key is the scope's own."""
+    record_id, key = request.id, request.key
     if (record_id is None) == (key is None):
         raise InvalidInput("get takes an id or a key, and not both.")
     if key is None:
@@ -34,8 +37,9 @@ def get(scope: Scope, record_id: str | None, key: str | None) -> Record:
     return record
 
 
-def history(scope: Scope, record_id: str) -> list[Record]:
-    holder, _ = _find(scope, checked_name(record_id, "id"))
+def history(scope: Scope, request: reads.GetHistory) -> list[Record]:
+    record_id = checked_name(request.id, "id")
+    holder, _ = _find(scope, record_id)
     with holder.read() as tx:
         record = records.get(tx, record_id)
         if record is None:
@@ -43,33 +47,42 @@ def history(scope: Scope, record_id: str) -> list[Record]:
         return records.history(tx, record)
 
 
-def iterate(
-    scope: Scope,
-    kind: Kind | None,
-    session: str | None,
-    where: Where | None,
-    after: When | None,
-    limit: int | None,
-) -> Iterator[Record]:
-    """Checks its arguments at once, and reads a page at a time."""
-    wanted = parse_where(where)
-    kind = None if kind is None else checked_kind(kind)
-    found = _pages(scope, _start(scope, after), kind, optional_name(session, "session"))
-    kept = (r for r in found if r.status != "forgotten" and wanted.matches(r.metadata))
-    return islice(kept, None if limit is None else checked_count(limit, "limit"))
+def page(scope: Scope, request: reads.ListRecords) -> Page:
+    """Looks at a bounded number of records, so under a filter a page may be short or empty."""
+    wanted = parse_where(request.where)
+    kind = None if request.kind is None else checked_kind(request.kind)
+    session = optional_name(request.session, "session")
+    limit = _PAGE + 1 if request.limit is None else checked_count(request.limit, "limit")
+    start = _start(scope, request.after) if request.cursor is None else _position(request.cursor)
+    with scope.read() as tx:
+        read = records.page(tx, start, _PAGE, kind, session)
+    kept = [r for r in read.values() if r.status != "forgotten" and wanted.matches(r.metadata)]
+    if len(read) < _PAGE or len(kept) >= limit:
+        return Page(tuple(kept[:limit]), None)
+    seq, last = read.popitem()
+    return Page(tuple(kept), (to_micros(last.at), seq))
 
 
-def entities(scope: Scope) -> list[graph.Entity]:
+def entities(scope: Scope, _: reads.ListEntities) -> list[Entity]:
     with scope.read() as tx:
         return graph.entities(tx)
 
 
-def entity(scope: Scope, name: str) -> graph.Neighbourhood:
+def entity(scope: Scope, request: reads.GetEntity) -> Neighbourhood:
     with scope.read() as tx:
-        return graph.neighbourhood(tx, name)
+        return graph.neighbourhood(tx, request.name)
 
 
-def stats(scope: Scope) -> Stats:
+def scopes(scope: Scope, _: reads.ListScopes) -> list[str]:
+    return scope.engine.store.scope_names()
+
+
+def ping(scope: Scope, _: Ping) -> None:
+    with scope.read():
+        pass
+
+
+def stats(scope: Scope, request: reads.GetStats) -> Stats:
     kinds: Counter[str] = Counter()
     statuses: Counter[str] = Counter()
     with scope.read() as tx:
@@ -122,14 +135,8 @@ def _start(scope: Scope, after: When | None) -> Position:
     return Position(to_micros(moment), 2**62)
 
 
-def _pages(
-    scope: Scope, start: Position, kind: Kind | None, session: str | None
-) -> Iterator[Record]:
-    while True:
-        with scope.read() as tx:
-            page = records.page(tx, start, _PAGE, kind, session)
-        yield from page.values()
-        if len(page) < _PAGE:
-            return
-        seq, last = page.popitem()
-        start = Position(to_micros(last.at), seq)
+def _position(cursor: object) -> Position:
+    try:
+        return Position(*msgspec.convert(cursor, tuple[_Bounded, _Bounded]))
+    except msgspec.ValidationError:
+        raise InvalidInput("This is not a page's cursor. Send it unchanged.") from None

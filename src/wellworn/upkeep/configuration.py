@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from wellworn.api.writes import Configure
 from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.recall.weights import WEIGHTS
@@ -12,9 +13,11 @@ from wellworn.settings import storable
 from wellworn.store import scopes
 
 
-def configure(scope: Scope, changes: Mapping[str, Any]) -> dict[str, Any]:
+def configure(scope: Scope, request: Configure) -> dict[str, Any]:
     """Returns all of the scope's stored settings. A value of `None` removes one."""
-    checked = {name: storable(name, value) for name, value in changes.items()}
+    if not isinstance(request.settings, Mapping):
+        raise InvalidInput("The settings must be a mapping of names to values.")
+    checked = {name: storable(name, value) for name, value in request.settings.items()}
     check_cues(checked.get("cue_weights"))
     if not checked:
         with scope.read() as tx:

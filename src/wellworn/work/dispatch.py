@@ -1,6 +1,7 @@
 """What each kind of job does."""
 
 from wellworn.agents.reflection import work as reflect
+from wellworn.api.writes import Sleep
 from wellworn.core.leases import Lease
 from wellworn.facts.enrichment import enrich
 from wellworn.sleep.cycle import sleep
@@ -17,6 +18,6 @@ def run(lease: Lease) -> None:
     elif lease.kind == "reflect":
         reflect(lease)
     else:
-        sleep(lease.scope)
+        sleep(lease.scope, Sleep())
         with lease.scope.write() as w:
             lease.finish(w)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import cast
 
+from wellworn.api.internal import JobRunner, NewWorker, RunDueJobs
 from wellworn.core import leases
 from wellworn.core.engine import Engine
 from wellworn.core.jobs import JobKind, queue_time, runnable
@@ -31,6 +32,10 @@ class Worker:
         self._lease: leases.Lease | None = None
         self.tally: Counter[str] = Counter(done=0, failed=0)
         """Jobs that this worker finished, and attempts at one that failed."""
+
+    @property
+    def has_model(self) -> bool:
+        return self._engine.llm is not None
 
     def run(self) -> None:
         """Works until `stop`, and outlasts a database that is away for a while."""
@@ -104,3 +109,11 @@ class Worker:
         if not self.stopping:  # A store that closes under a job is no news.
             log.warning("%s: %s", what, leases.describe(error))
             log.debug("Its traceback, which may quote stored text:", exc_info=error)
+
+
+def new_worker(scope: Scope, _: NewWorker) -> JobRunner:
+    return Worker(scope.engine)
+
+
+def run_due_jobs(scope: Scope, _: RunDueJobs) -> None:
+    Worker(scope.engine, {scope.name}).run_due()

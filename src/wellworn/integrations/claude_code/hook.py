@@ -106,17 +106,17 @@ def _handle(project: Project, event: dict[str, Any]) -> str:
 
 
 def _on_start(project: Project, memory: "Memory", session: Session, event: dict[str, Any]) -> str:
-    from wellworn.directory.core import core_and_ids
-    from wellworn.memory import scope_of
+    from wellworn.api.internal import ReadCoreWithIds
+    from wellworn.memory import send
 
     project.sync(memory)
-    text, ids = core_and_ids(scope_of(memory))
+    core = send(memory, ReadCoreWithIds())
     shown = session.shown
     is_forgotten = event.get("source") in ("clear", "compact")
-    shown.ids = [*([] if is_forgotten else shown.ids), *ids]
+    shown.ids = [*([] if is_forgotten else shown.ids), *core.ids]
     shown.is_compacted |= is_forgotten
     session.save(shown)
-    return text
+    return core.text
 
 
 def _on_prompt(project: Project, memory: "Memory", session: Session, event: dict[str, Any]) -> str:
@@ -139,13 +139,13 @@ def _on_prompt(project: Project, memory: "Memory", session: Session, event: dict
 
 
 def _on_stop(project: Project, memory: "Memory", session: Session, event: dict[str, Any]) -> str:
+    from wellworn.api.internal import RunDueJobs
     from wellworn.integrations.claude_code.capture import capture
-    from wellworn.memory import scope_of
-    from wellworn.work.worker import Worker
+    from wellworn.memory import send
 
     capture(memory, session, Path(str(event.get("transcript_path"))).expanduser())
     if event["hook_event_name"] == "Stop":
-        Worker(scope_of(memory).engine, {memory.scope}).run_due()
+        send(memory, RunDueJobs())
     project.sync(memory)
     return ""  # Any output would make the agent carry on.
 

@@ -5,12 +5,12 @@ import sys
 from contextlib import redirect_stdout
 from functools import partial
 
-from wellworn.directory.core import read_stored
+from wellworn.api.internal import ReadFile
 from wellworn.directory.harness import MemoryDirectory
 from wellworn.errors import needs_extra
 from wellworn.integrations.mcp.server import Files, build_server
 from wellworn.integrations.project import Project
-from wellworn.memory import Memory, scope_of
+from wellworn.memory import Memory, send
 
 with needs_extra("mcp"):
     import anyio
@@ -38,7 +38,7 @@ def serve(project: Project) -> None:
 def _files(project: Project, memory: Memory) -> Files:
     refresh = partial(project.sync, memory)
     if (directory := project.directory) is None:
-        return Files(partial(read_stored, scope_of(memory)), refresh)
+        return Files(lambda path: send(memory, ReadFile(path)), refresh)
 
     def read(path: str) -> str:
         refresh()

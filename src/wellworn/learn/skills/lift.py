@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Literal
 
+from wellworn.api.reads import MeasureLift
 from wellworn.base.limits import checked_name
 from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
@@ -21,8 +22,8 @@ _LIKELY_LIFT = 0.3
 _RETIRED = "skills.retired_for_harm"
 
 
-def measure(scope: Scope, record_id: str) -> Lift:
-    checked_name(record_id, "id")
+def measure(scope: Scope, request: MeasureLift) -> Lift:
+    record_id = checked_name(request.id, "id")
     is_ongoing = scope.settings.holdout_rate > 0
     for holder in scope.readable:
         with holder.read() as tx:

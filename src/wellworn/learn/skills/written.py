@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from wellworn.api.writes import AddSkill
 from wellworn.base.limits import checked_name, checked_names, checked_text, optional_name
 from wellworn.base.values import new_id
 from wellworn.core.admission import Draft, admit, input_digest
-from wellworn.core.labels import Labels, clean_data, clean_text
+from wellworn.core.labels import clean_data, clean_text, label_fields
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
@@ -26,33 +27,22 @@ MAX_DESCRIPTION_CHARS = 1024
 MAX_ITEMS = 200
 
 
-def add_skill(
-    scope: Scope,
-    name: str,
-    *,
-    description: str,
-    procedure: str | Iterable[Any],
-    preconditions: Iterable[str] = (),
-    pitfalls: Iterable[str] = (),
-    capability: str | None = None,
-    sources: Iterable[str] = (),
-    labels: Labels,
-) -> Receipt:
+def add_skill(scope: Scope, request: AddSkill) -> Receipt:
     """Without a key, the name is the key: the same name again makes a new version."""
     settings = scope.settings
     skill = Skill(
         id=new_id("skl"),
         text="",
-        name=_checked_slug(name),
-        description=_line(description, "description", MAX_DESCRIPTION_CHARS),
-        preconditions=_lines(preconditions, "preconditions"),
-        pitfalls=_lines(pitfalls, "pitfalls"),
-        capability=optional_name(capability, "capability"),
-        sources=checked_names(sources, "sources"),
+        name=_checked_slug(request.name),
+        description=_line(request.description, "description", MAX_DESCRIPTION_CHARS),
+        preconditions=_lines(request.preconditions, "preconditions"),
+        pitfalls=_lines(request.pitfalls, "pitfalls"),
+        capability=optional_name(request.capability, "capability"),
+        sources=checked_names(request.sources, "sources"),
         status="pending" if settings.skill_approval else "active",
-        **labels.fields(scope.name, scope.now(), settings.zone),
+        **label_fields(request, scope.name, scope.now(), settings.zone),
     )
-    skill = _with_procedure(skill, procedure)
+    skill = _with_procedure(skill, request.procedure)
     skill = _held_if_faulty(_audited(skill, _episodes(scope, skill.sources), _vocabulary(scope)))
     verdict = audit.summary(skill.audit)
     if not audit.admits(skill.audit):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Form, Request
 from starlette.responses import RedirectResponse, Response
 
+from wellworn.api.writes import Erase
 from wellworn.server.access import Caller
 from wellworn.server.api import Writer
 from wellworn.server.guard import KEY_COOKIE
@@ -37,5 +38,5 @@ def update(
 @router.post("/erase")
 def erase(request: Request, memory: Writer, id: str) -> Response:
     kind = memory.get(id).kind
-    Caller.of(request).note_erasure(memory, memory.erase(id=id))
+    Caller.of(request).run(memory, Erase(id=id))
     return RedirectResponse(link(memory, "records", kind=kind), 303)

@@ -6,14 +6,14 @@ from importlib.resources import files
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from wellworn.api.internal import ListSleeps
 from wellworn.errors import NotFound
 from wellworn.learn import wording
 from wellworn.learn.skills import audit
-from wellworn.memory import Memory, scope_of
+from wellworn.memory import Memory, send
 from wellworn.records import Fact, Kind, Record, Skill
 from wellworn.server.api import Reader
 from wellworn.server.inspector.rendering import render
-from wellworn.sleep.cycle import recent_sleeps
 
 router = APIRouter(prefix="/ui", include_in_schema=False)
 
@@ -33,7 +33,7 @@ def login(request: Request) -> Response:
 
 @router.get("/")
 def overview(request: Request, memory: Reader) -> Response:
-    sleeps = recent_sleeps(scope_of(memory))[-_SLEEPS:]
+    sleeps = send(memory, ListSleeps())[-_SLEEPS:]
     return render(request, "overview", memory, stats=memory.stats(), sleeps=sleeps)
 
 

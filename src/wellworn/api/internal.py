@@ -1,0 +1,212 @@
+"""Requests that Wellworn's own surfaces send, and that have no method on `Memory`.
+
+They are not part of the promised surface.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Any, Protocol
+
+from wellworn.api.request import Request, Role
+from wellworn.api.writes import Ingest
+from wellworn.base.values import Value
+from wellworn.results import Receipt, SleepSummary
+
+# Harnesses and frameworks
+
+
+@dataclass(frozen=True)
+class CoreMemory(Value):
+    text: str
+    ids: tuple[str, ...]
+    """The records that the text shows in full."""
+
+
+@dataclass(frozen=True)
+class ReadCoreWithIds(Request[CoreMemory], verb="core-with-ids", needs="read", repeatable=True):
+    """`core`, for a harness that must not show a record twice."""
+
+    budget: Annotated[int | None, "The most tokens."] = None
+
+
+@dataclass(frozen=True)
+class ReadFile(Request[str], verb="read-file", needs="read", repeatable=True):
+    """One file as `sync` would write it, for a harness that keeps no directory."""
+
+    path: Annotated[str, "From the directory's root."]
+
+
+@dataclass(frozen=True)
+class Captured(Value):
+    receipt: Receipt
+    last_task: int
+    """The index of the row at which the last task starts. Its work may not have ended."""
+
+
+@dataclass(frozen=True)
+class Capture(Request[Captured], verb="capture", needs="write", repeatable=True, slow=True):
+    """Store the messages and episodes in a part of a Claude Code transcript."""
+
+    rows: Annotated[Iterable[str], "The transcript's lines."]
+
+
+@dataclass(frozen=True)
+class Upload(Ingest, verb="upload", needs=None):
+    """`ingest`, for a file that is known by its name alone: it lies elsewhere each time."""
+
+
+@dataclass(frozen=True)
+class Document(Value):
+    """A JSON value that a framework must get back exactly."""
+
+    id: str
+    key: str
+    address: list[str]
+    value: dict[str, Any]
+    created: datetime
+    updated: datetime
+
+
+DOCUMENT_KEY = "document_key"
+"""The metadata field that repeats a document's key, so that recall can be narrowed to some."""
+
+
+@dataclass(frozen=True)
+class PutDocument(Request[None], verb="put-document", needs="write", repeatable=True):
+    shelf: Annotated[str, "Whose documents these are."]
+    address: Annotated[list[str], "Where it lies on the shelf."]
+    value: Annotated[Mapping[str, Any] | None, "`None` deletes it."]
+    text: Annotated[str, "What recall matches and shows."] = ""
+
+
+@dataclass(frozen=True)
+class ListDocuments(Request[list[Document]], verb="documents", needs="read", repeatable=True):
+    shelf: Annotated[str, "Whose documents these are."]
+    address: Annotated[list[str] | None, "Only the one that lies here."] = None
+
+
+@dataclass(frozen=True)
+class ListSleeps(Request[list[SleepSummary]], verb="sleeps", needs="read", repeatable=True):
+    """The latest sleeps, oldest first."""
+
+
+# Within the store's process
+
+
+@dataclass(frozen=True)
+class Subscribe(Request[Callable[[], None]], verb="subscribe", needs=None):
+    """Hear of each new episode, reflection and goal that this process writes to the scope.
+
+    Returns:
+        A function that ends the subscription.
+
+    Raises:
+        InvalidInput: The listener is not a function, or the store is a server's.
+    """
+
+    listener: Annotated[Callable[[Any], object], "Called with each one, after it is committed."]
+
+
+class JobRunner(Protocol):
+    """The loop that runs background jobs."""
+
+    stopping: bool
+    tally: Counter[str]
+
+    def run(self) -> None: ...
+    def run_due(self) -> None: ...
+    def stop(self) -> None: ...
+    def abandon(self) -> None: ...
+    @property
+    def has_model(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class NewWorker(Request[JobRunner], verb="worker", needs=None):
+    """A worker for every scope's jobs. It has not been started."""
+
+
+@dataclass(frozen=True)
+class RunDueJobs(Request[None], verb="run-due-jobs", needs="write", repeatable=True, slow=True):
+    """Run this scope's background jobs that are due."""
+
+
+@dataclass(frozen=True)
+class Ping(Request[None], verb="ping", needs="read", repeatable=True):
+    """Raises a `StoreError` unless the database answers."""
+
+
+# API keys and the audit trail
+
+
+@dataclass(frozen=True)
+class Key(Value):
+    id: str
+    name: str
+    role: Role
+    scopes: tuple[str, ...] | None
+    """`None` for every scope."""
+    shared: tuple[str, ...] = ()
+    """Further scopes that it may name as shared, and not open."""
+    created: datetime | None = None
+    revoked: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Event(Value):
+    """A line of the audit trail."""
+
+    at: datetime
+    actor: str
+    """A key's id, or `local` for the command line and a server without keys."""
+    action: str
+    subject: str
+    """A key's id, or the digest of a scope's name: the name must not outlive the scope."""
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CreateKey(Request[tuple[Key, str]], verb="keys create", needs=None):
+    """Gives the key, and its token, which cannot be had again."""
+
+    name: Annotated[str, "What it is for."]
+    role: Annotated[Role, "What it may do."]
+    scopes: Annotated[Iterable[str] | None, "The scopes that it opens; `None` for all."]
+    shared: Annotated[Iterable[str], "Further scopes that it may name as shared."] = ()
+
+
+@dataclass(frozen=True)
+class RevokeKey(Request[Key], verb="keys revoke", needs=None):
+    id: Annotated[str, "The key's id."]
+
+
+@dataclass(frozen=True)
+class ListKeys(Request[list[Key]], verb="keys list", needs=None):
+    """Oldest first."""
+
+
+@dataclass(frozen=True)
+class IdentifyKey(Request[Key | None], verb="keys identify", needs=None):
+    """Whose token this is. On loopback none is needed, until the store has had its first key."""
+
+    token: Annotated[str, "As the caller sent it."]
+    is_loopback: Annotated[bool, "Whether only this machine can reach the server."]
+
+
+@dataclass(frozen=True)
+class NoteErasure(Request[None], verb="audit note", needs=None):
+    """Add an erasure in this scope to the audit trail."""
+
+    actor: Annotated[str, "The id of the key that asked for it."]
+    action: Annotated[str, "erase, or erase scope."]
+    counts: Annotated[Mapping[str, int], "What went."]
+
+
+@dataclass(frozen=True)
+class ReadAudit(Request[list[Event]], verb="audit", needs=None):
+    """Newest first."""
+
+    limit: Annotated[int, "The most events."]
+    names: Annotated[Iterable[str], "Scopes to show by their names, in place of a digest."] = ()

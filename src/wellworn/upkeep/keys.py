@@ -1,0 +1,106 @@
+"""API keys, and the audit trail of erasures and key changes.
+
+Both live in the store, so that every server agrees at once. The trail holds counts, never text or
+a scope's name.
+"""
+
+import hashlib
+import hmac
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from wellworn.api import internal
+from wellworn.api.internal import Event, Key
+from wellworn.base.limits import checked_name, checked_names
+from wellworn.base.times import to_micros
+from wellworn.base.values import new_id
+from wellworn.core.scope import Scope
+from wellworn.errors import InvalidInput, NotFound
+from wellworn.store import access, scopes
+from wellworn.store.database import Connection
+
+_TOKEN = re.compile(r"ww_([0-9a-f]{12})_[\w-]{43}", re.ASCII)
+
+
+LOCAL = Key("local", "this machine", "admin", None)
+
+
+def create(scope: Scope, request: internal.CreateKey) -> tuple[Key, str]:
+    """The key, and its token, which cannot be had again."""
+    own = None if request.scopes is None else checked_names(request.scopes, "scopes")
+    if own == ():
+        raise InvalidInput("A key needs a scope. Name one with --scope, or give --all-scopes.")
+    names = (
+        checked_name(request.name, "name"),
+        request.role,
+        own,
+        checked_names(request.shared, "shared"),
+    )
+    key = Key(secrets.token_hex(6), *names, created=datetime.now(UTC))
+    token = f"ww_{key.id}_{secrets.token_urlsafe(32)}"
+    with scope.engine.store.database.write() as connection:
+        access.put_key(connection, key.id, _digest(token), key.to_json())
+        _note(connection, LOCAL.id, "key created", key.id)
+    return key, token
+
+
+def revoke(scope: Scope, request: internal.RevokeKey) -> Key:
+    with scope.engine.store.database.write() as connection:
+        if (row := access.key(connection, checked_name(request.id, "id"))) is None:
+            raise NotFound(f"There is no key {request.id!r}. `wellworn keys list` shows them.")
+        key = replace(Key.from_json(row[1]), revoked=datetime.now(UTC))
+        access.put_key(connection, key.id, row[0], key.to_json())
+        _note(connection, LOCAL.id, "key revoked", key.id)
+    return key
+
+
+def listed(scope: Scope, _: internal.ListKeys) -> list[Key]:
+    with scope.engine.store.database.read() as connection:
+        return sorted(map(Key.from_json, access.keys(connection)), key=lambda key: str(key.created))
+
+
+def identify(scope: Scope, request: internal.IdentifyKey) -> Key | None:
+    """Whose token this is. On loopback none is needed, until the store has had its first key."""
+    with scope.engine.store.database.read() as connection:
+        if request.is_loopback and not access.has_keys(connection):
+            return LOCAL
+        form = _TOKEN.fullmatch(request.token)
+        row = form and access.key(connection, form[1])
+    if not row or not hmac.compare_digest(bytes(row[0]), _digest(request.token)):
+        return None
+    key = Key.from_json(row[1])
+    return None if key.revoked else key
+
+
+def note_erasure(scope: Scope, request: internal.NoteErasure) -> None:
+    with scope.engine.store.database.write() as connection:
+        _note(connection, request.actor, request.action, _subject(scope.name), request.counts)
+
+
+def audit_trail(scope: Scope, request: internal.ReadAudit) -> list[Event]:
+    names = {_subject(name): name for name in request.names}
+    with scope.engine.store.database.read() as connection:
+        events = map(Event.from_json, access.events(connection, request.limit))
+        return [replace(e, subject=names.get(e.subject, e.subject)) for e in events]
+
+
+def _subject(scope: str) -> str:
+    return scopes.digest(scope).hex()
+
+
+def _note(
+    connection: Connection,
+    actor: str,
+    action: str,
+    subject: str,
+    counts: Mapping[str, int] | None = None,
+) -> None:
+    event = Event(datetime.now(UTC), actor, action, subject, dict(counts or {}))
+    access.add_event(connection, new_id("aud"), to_micros(event.at), event.to_json())
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()
