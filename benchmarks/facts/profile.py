@@ -1,6 +1,6 @@
 """How much of `core()` is true after a year of loose chat.
 
-    python -m benchmarks.facts.profile [NAME ...] [--show]
+    python -m benchmarks.facts.profile [--tuning] [--show]
 
 Each file in `people/` is a made-up person: the words that mark a true line and a stale one at the
 year's end, then dated turns. A line with a stale word is wrong, and so is one with neither kind.
@@ -18,7 +18,8 @@ PEOPLE = Path(__file__).with_name("people")
 YEAR_END = datetime(2025, 12, 31, tzinfo=UTC)
 # "Sold the Corsa" is true, though it has a stale word.
 ENDED = re.compile(
-    r"\b(?:not|no longer|quit|sold|died|passed|stopped|gave up|broke up|left|used to|put down)\b(?!-)"
+    r"\b(?:not|no longer|quit|sold|died|passed|stopped|gave up"
+    r"|broke up|left|used to|put down)\b(?!-)"
 )
 
 
@@ -27,7 +28,7 @@ def profile(turns, embedder):
         for hour, turn in enumerate(turns):
             day, text = turn.split(" ", 1)
             memory.remember(text, at=f"2025-{day}T12:{hour:02}", session=day)
-        facts = [fact.text for fact in memory.records("fact") if fact.type != "rule"]
+        facts = [fact.text for fact in memory.records("fact")]
         lines = memory.core().splitlines()
     return [line for line in lines if any(fact in line for fact in facts)]
 
@@ -53,17 +54,19 @@ def report(path, embedder, show):
     if show:
         print(*(f"  {'ok' if line in right else 'WRONG'} {line}" for line in lines), sep="\n")
         print("  missing:", ", ".join(sorted(set(true) - shown)))
+    return len(right), len(lines), len(shown), len(true)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*")
+    parser.add_argument("--tuning", action="store_true", help="use the people that we tuned on")
     parser.add_argument("--show", action="store_true", help="print each line with its verdict")
     args = parser.parse_args()
     embedder = CachedEmbedder()
-    for path in sorted(PEOPLE.glob("*.txt")):
-        if path.stem in args.names or not args.names:
-            report(path, embedder, args.show)
+    people = sorted((PEOPLE / ("tuning" if args.tuning else "held-out")).glob("*.txt"))
+    counts = [report(path, embedder, args.show) for path in people]
+    right, lines, shown, true = map(sum, zip(*counts, strict=True))
+    print(f"In all: {right} of {lines} lines, showing {shown} of {true}")
 
 
 if __name__ == "__main__":

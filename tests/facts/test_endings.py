@@ -111,3 +111,9 @@ def test_a_word_is_no_entity_for_opening_a_sentence(quick):
         "Twenty-two people came. Marek called. New York is cold."
     )
     assert {entity.name for entity in quick.entities()} == {"Lisbon", "Bea", "Marek", "New York"}
+
+
+@pytest.mark.sqlite_only
+def test_labels_titles_and_shouting_name_no_entity(memory):
+    memory.remember("Then in Step 2 I was DOING well, said the Dr on Fri at a gym in Oslo")
+    assert {entity.name for entity in memory.entities()} == {"Oslo"}

@@ -152,3 +152,19 @@ def test_a_fact_goes_with_a_replaced_message_but_not_with_its_neighbour(memory):
     memory.remember("Two wheels only", at="2025-02-02", replaces=old)
     assert "chess" in memory.core()
     assert "Volvo" not in memory.core()
+
+
+def test_a_last_word_in_the_past_and_then_silence_is_a_doubt(memory):
+    memory.remember("I drive a Buick. I play the cello", at="2025-01-01")
+    memory.remember("Our grandson took the Buick. How do I tune the cello?", at="2025-02-01")
+    assert "Buick" in memory.core()
+    memory.remember("What a grey week", at="2025-03-01")
+    assert "Buick" not in memory.core()
+    assert "cello" in memory.core()
+    memory.remember("The Buick needs new tyres", at="2025-03-02")
+    assert "Buick" in memory.core()
+
+
+def test_a_death_hides_no_namesake(store):
+    core = after(store, "namesakes", "My brother Sam lives in Perth", "My colleague Sam died")
+    assert "brother Sam lives in Perth" in core

@@ -12,7 +12,7 @@ from wellworn.core.maintenance import record_batches
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput
-from wellworn.facts import doubt, endings, supersession, timeline
+from wellworn.facts import endings, signs, supersession, timeline
 from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.comparison import text_key
 from wellworn.facts.extractor.patterns import patterns_with
@@ -117,7 +117,7 @@ def catch_up_on_rules(scope: Scope, most: int = 2**31) -> None:
             texts = {record.id: record.text for record in records.by_seq(w.tx, seqs).values()}
             intact = {record.id for record in read if record.text == texts.get(record.id)}
             assert_claims(w, [claim for claim in claims if claim.source in intact])
-            doubt.note(w, [record for record in read if record.id in intact])
+            signs.note(w, [record for record in read if record.id in intact])
 
 
 def add_fact(scope: Scope, request: AddFact) -> Receipt:

@@ -7,8 +7,8 @@ from wellworn.agents import experience
 from wellworn.core import duplicates, jobs
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
-from wellworn.facts import doubt, graph, supersession
 from wellworn.facts import filing as facts
+from wellworn.facts import graph, signs, supersession
 from wellworn.facts.claim import Claim
 from wellworn.intake import credit
 from wellworn.learn import lessons
@@ -58,7 +58,7 @@ def follow(
     graph.link(w, unread)
     if fresh := len(written) - len(changed):
         rules.begin_reading(w.tx, w.tx.last_seq - fresh + 1)
-    doubt.note(w, unread, stale)
+    signs.note(w, unread, stale)
     derived = facts.assert_claims(w, [claim for claim in claims if claim.source not in stale])
     if again := [latest[id_] for id_ in stale]:
         derived += facts.assert_claims(w, facts.extract(scope, again))

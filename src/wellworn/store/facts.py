@@ -319,6 +319,22 @@ def turns_before(tx: Transaction, id_: str, count: int) -> list[Record]:
     return list(records.select(tx, condition, seq=seq, count=count).values())
 
 
+def short_turns(tx: Transaction, turns: int, longest: int) -> list[tuple[Moment, str]]:
+    """The users' turns among the latest messages, the latest first, without the long ones."""
+    rows = tx.rows(
+        """
+        SELECT at, seq, text FROM (
+            SELECT at, seq, role, status, text FROM records
+            WHERE scope = :scope AND kind = 'message' ORDER BY at DESC, seq DESC LIMIT :turns
+        ) AS recent
+        WHERE role = 'user' AND status IN ('active', 'outdated') AND LENGTH(text) <= :longest
+        """,
+        turns=turns,
+        longest=longest,
+    )
+    return sorted(((Moment(at, seq), text) for at, seq, text in rows), reverse=True)
+
+
 def recent_voices(tx: Transaction, turns: int) -> list[tuple[str | None, str, str | None]]:
     """Each distinct session, role and speaker of the latest messages."""
     return tx.rows(

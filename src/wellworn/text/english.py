@@ -118,6 +118,12 @@ ABBREVIATIONS = word_set("""
     oct nov dec asap omg tbh imo idk lmao faq id url
 """)
 
+#: Past forms that do not end in "ed".
+IRREGULAR_PAST = word_set("""
+    was were had did went gone gave given took taken came sold bought drove threw thrown left lost
+    broke broken fell stole stolen sent ran kept put quit shut cut said told became done
+""")
+
 #: First names that are everyday words too.
 NAMES_AND_WORDS = word_set("""
     amber bill bob chase dawn drew faith frank grace grant iris ivy jack joy lily mark max miles

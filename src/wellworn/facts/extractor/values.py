@@ -30,7 +30,9 @@ _END = re.compile(
         |tonight|right\ now|at\ all|at\ the\ moment|a\ lot|a\ bit|very\ much|more|the\ most|myself
         |after\ all|every|each|daily|twice|regularly|sometimes|a\ little|overall
         |in\ general|for\ sure
-        |instead|either|already|lol|haha|rn|atm|tbh|tho|ngl|imo|lmao|btw|please|thanks|especially|fluently|named|called
+        |instead|either|already|obviously|unfortunately|sadly|up\ here|out\ here
+        |lol|haha|rn|atm|tbh|tho|ngl|imo|lmao
+        |btw|please|thanks|especially|fluently|named|called
         |(?:last|this|next)\ (?:night|week|weekend|month|year|spring|summer|autumn|fall|winter)
         |(?:(?:for|about|around|over|almost)\ )*(?:an?|a\ few|a\ couple\ of|\w+)
             \ (?:days?|weeks?|months?|years?)(?!\ old)
