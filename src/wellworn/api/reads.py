@@ -12,7 +12,7 @@ from wellworn.records import Kind, Record
 from wellworn.records.skill import Lift
 from wellworn.results import Answer, Context, Entity, Neighbourhood, Page, Stats
 
-Budget: TypeAlias = Annotated[int | None, "The most tokens to return. It is no target."]
+Budget: TypeAlias = Annotated[int | None, "The most tokens to return."]
 Kinds: TypeAlias = Annotated[Iterable[Kind] | None, "Only these kinds of record."]
 Session: TypeAlias = Annotated[str | None, "The conversation under way. Its records rank higher."]
 Domain: TypeAlias = Annotated[str | None, "The area of work."]

@@ -2,9 +2,10 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from types import NoneType, UnionType
 from typing import (
     Annotated,
     Any,
@@ -15,6 +16,7 @@ from typing import (
     Self,
     TypeAlias,
     TypeVar,
+    Union,
     cast,
     get_args,
     get_origin,
@@ -89,6 +91,17 @@ class Argument:
     parameter: inspect.Parameter
     """Its name, kind, default and type."""
     help: str
+
+    @property
+    def types(self) -> set[Any]:
+        """The kinds of value that it takes besides `None`, such as `str` and `Mapping`."""
+        kind = self.parameter.annotation
+        members = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+        return {get_origin(member) or member for member in members} - {NoneType}
+
+    @property
+    def is_list(self) -> bool:
+        return Iterable in self.types
 
 
 def cached(function: F) -> F:

@@ -25,7 +25,7 @@ Features: TypeAlias = Annotated[
 Importance: TypeAlias = Annotated[
     float | None, "From 0 to 1. What matters more is forgotten later."
 ]
-Replaces: TypeAlias = Annotated[str | None, "The id of a record that this one supersedes."]
+Replaces: TypeAlias = Annotated[str | None, "The id of a record that this one makes untrue."]
 
 _OUTCOMES = "success, failure, declined, expired, unknown, a bool, or a number from 0 to 1."
 

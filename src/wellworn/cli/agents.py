@@ -1,13 +1,16 @@
 """The verbs for agents."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wellworn.api import agents
 from wellworn.cli import display
-from wellworn.cli.common import Domain, Invocation, parse_json
-from wellworn.cli.verbs import reading_verb
+from wellworn.cli.common import (
+    Invocation,
+)
+from wellworn.cli.verbs import reading_verb, takes
 from wellworn.errors import NotFound
 
 if TYPE_CHECKING:
@@ -35,30 +38,11 @@ def agent(
 
 @app.command()
 @reading_verb
-def route(
-    cli: Invocation,
-    task: str,
-    candidate: Annotated[
-        list[str] | None, typer.Option(help="An agent that could take it. By default, all.")
-    ] = None,
-    capability: Annotated[str | None, typer.Option(help="The kind of work.")] = None,
-    features: Annotated[str | None, typer.Option(help="The task's inputs, as JSON.")] = None,
-    domain: Domain = None,
-    signals: Annotated[
-        str | None, typer.Option(help='Shifts of your own: {"cost": {"large": -0.1}}.')
-    ] = None,
-    seed: Annotated[int | None, typer.Option(help="Makes the choice repeatable.")] = None,
-) -> None:
-    """Choose an agent for a task, and say why."""
-    choice = cli.memory.route(
-        task,
-        candidates=candidate or cli.memory.agents(),
-        capability=capability,
-        features=parse_json(features, "--features"),
-        domain=domain,
-        signals=parse_json(signals, "--signals"),
-        seed=seed,
-    )
+@takes(agents.RouteTask)
+def route(cli: Invocation, **arguments: Any) -> None:
+    """Choose an agent for a task, and say why. By default, every agent is a candidate."""
+    candidates = arguments.pop("candidates") or cli.memory.agents()
+    choice = cli.memory.route(candidates=candidates, **arguments)
     cli.show(choice, _ranking(choice))
 
 

@@ -32,18 +32,6 @@ Db = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-At = Annotated[str | None, typer.Option(help="When it happened, as an ISO date or time.")]
-Session = Annotated[str | None, typer.Option(help="The conversation or run.")]
-Replaces = Annotated[
-    str | None, typer.Option(help="The id of a message or a fact that this one supersedes.")
-]
-Key = Annotated[str | None, typer.Option(help="Your own name for the record; unique in the scope.")]
-Domain = Annotated[str | None, typer.Option(help="The area of work.")]
-Metadata = Annotated[str | None, typer.Option(help="A JSON object to store with it.")]
-NoBudget = Annotated[bool, typer.Option("--no-budget", help="Set no limit on tokens.")]
-Now = Annotated[str | None, typer.Option(help="What the query's 'today' means.")]
-Where = Annotated[str | None, typer.Option(help='A JSON filter on metadata: {"team": "ops"}.')]
-
 
 @dataclass
 class Invocation:
@@ -147,13 +135,6 @@ def parse_value(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
-
-
-def labels(
-    at: str | None, session: str | None, key: str | None, domain: str | None, metadata: str | None
-) -> dict[str, Any]:
-    parsed = parse_json(metadata, "--metadata")
-    return {"at": at, "session": session, "key": key, "domain": domain, "metadata": parsed}
 
 
 def text_or_stdin(text: str) -> str:

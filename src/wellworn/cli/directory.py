@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wellworn.api import writes
 from wellworn.cli.common import Invocation, note
-from wellworn.cli.verbs import reading_verb, verb, verb_with
+from wellworn.cli.verbs import reading_verb, takes, verb, verb_with
 
 if TYPE_CHECKING:
     from wellworn.results import SyncReport
@@ -16,16 +17,9 @@ app = typer.Typer()
 
 @app.command()
 @verb
-def sync(
-    cli: Invocation,
-    directory: Path,
-    kind: Annotated[
-        list[str] | None, typer.Option(help="Write only this kind. Repeatable.")
-    ] = None,
-) -> None:
-    """Bring this scope and an Agent Memory directory into line, both ways."""
-    kinds: Any = kind or None
-    report = cli.memory.sync(directory, kinds=kinds)
+@takes(writes.Sync)
+def sync(cli: Invocation, **arguments: Any) -> None:
+    report = cli.memory.sync(**arguments)
     for notice in (*report.conflicts, *report.notices):
         note(f"{notice.path}: {notice.message}")
     cli.show(report, _summary(report))

@@ -1,23 +1,16 @@
 """The verbs for facts and entities."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wellworn.api import writes
 from wellworn.cli import display
 from wellworn.cli.common import (
-    At,
-    Domain,
     Invocation,
-    Key,
-    Metadata,
-    Replaces,
-    Session,
-    labels,
     note,
-    text_or_stdin,
 )
-from wellworn.cli.verbs import reading_verb, verb
+from wellworn.cli.verbs import reading_verb, takes, verb
 
 if TYPE_CHECKING:
     from wellworn.results import Entity, Neighbourhood
@@ -27,32 +20,9 @@ app = typer.Typer()
 
 @app.command()
 @verb
-def add_fact(
-    cli: Invocation,
-    text: Annotated[str, typer.Argument(help="The fact as a sentence, or - for standard input.")],
-    entity: Annotated[str, typer.Option(help="Whom or what it is about.")],
-    attribute: Annotated[
-        str | None, typer.Option(help="What it gives a value for. A later value supersedes.")
-    ] = None,
-    value: Annotated[str | None, typer.Option(help="The attribute's value.")] = None,
-    type_: Annotated[str | None, typer.Option("--type", help="Such as location or work.")] = None,
-    at: At = None,
-    session: Session = None,
-    key: Key = None,
-    domain: Domain = None,
-    metadata: Metadata = None,
-    replaces: Replaces = None,
-) -> None:
-    """State a fact about an entity."""
-    receipt = cli.memory.add_fact(
-        text_or_stdin(text),
-        entity=entity,
-        attribute=attribute,
-        value=value,
-        type=type_,
-        replaces=replaces,
-        **labels(at, session, key, domain, metadata),
-    )
+@takes(writes.AddFact)
+def add_fact(cli: Invocation, **arguments: Any) -> None:
+    receipt = cli.memory.add_fact(**arguments)
     cli.show(receipt, display.receipt(receipt))
 
 

@@ -1,24 +1,18 @@
 """`ingest`."""
 
 from collections import defaultdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wellworn.api import writes
 from wellworn.cli import display
 from wellworn.cli.common import (
-    At,
-    Domain,
     Invocation,
-    Key,
-    Metadata,
-    Session,
-    labels,
     note,
     progress_bar,
 )
-from wellworn.cli.verbs import verb
+from wellworn.cli.verbs import takes, verb
 
 if TYPE_CHECKING:
     from wellworn.results import Receipt
@@ -29,28 +23,16 @@ _SHOWN_OF_A_REASON = 5
 
 @app.command()
 @verb
+@takes(writes.Ingest, without=["progress"])
 def ingest(
     cli: Invocation,
-    path: Annotated[Path, typer.Argument(help="A file, a zip archive or a folder.")],
-    format: Annotated[str | None, typer.Option(help="By default, told from the content.")] = None,
-    scope_by: Annotated[
-        str | None, typer.Option(help="The field whose value names each row's scope.")
-    ] = None,
     show_all: Annotated[
         bool, typer.Option("--all", help="List every skipped row, not five for each reason.")
     ] = False,
-    at: At = None,
-    session: Session = None,
-    key: Key = None,
-    domain: Domain = None,
-    metadata: Metadata = None,
+    **arguments: Any,
 ) -> None:
-    """Import chat exports, transcripts, run logs or documents. Run it again to resume."""
-    given = labels(at, session, key, domain, metadata)
     with progress_bar("Importing") as progress:
-        receipt = cli.memory.ingest(
-            path, format=format, scope_by=scope_by, progress=progress, **given
-        )
+        receipt = cli.memory.ingest(progress=progress, **arguments)
     for line in _skipped(receipt, None if show_all else _SHOWN_OF_A_REASON):
         note(line)
     facts = len({entry.id for entry in receipt.derived if entry.status != "skipped"})

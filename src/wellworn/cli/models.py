@@ -6,50 +6,23 @@ from typing import Annotated, Any
 
 import typer
 
+from wellworn.api import reads
 from wellworn.api.internal import JobRunner, NewWorker
+from wellworn.cli import display
 from wellworn.cli.common import (
-    Domain,
     Invocation,
-    NoBudget,
-    Now,
-    Where,
     note,
-    parse_json,
-    text_or_stdin,
 )
-from wellworn.cli.verbs import reading_verb, verb_with
+from wellworn.cli.verbs import reading_verb, takes, verb_with
 
 app = typer.Typer()
 
 
 @app.command()
 @reading_verb
-def ask(
-    cli: Invocation,
-    question: Annotated[str, typer.Argument(help="The question, or - for standard input.")],
-    budget: Annotated[int, typer.Option(help="The most tokens of records to show.")] = 1500,
-    no_budget: NoBudget = False,
-    kind: Annotated[list[str] | None, typer.Option(help="Only this kind. Repeatable.")] = None,
-    session: Annotated[str | None, typer.Option(help="The conversation under way.")] = None,
-    domain: Domain = None,
-    where: Where = None,
-    now: Now = None,
-    as_of: Annotated[str | None, typer.Option(help="Answer as things stood then.")] = None,
-) -> None:
-    """Have the language model answer from memory, and cite the records."""
-    from wellworn.cli import display
-
-    kinds: Any = kind or None
-    answer = cli.memory.ask(
-        text_or_stdin(question),
-        budget=None if no_budget else budget,
-        kinds=kinds,
-        session=session,
-        domain=domain,
-        where=parse_json(where, "--where"),
-        now=now,
-        as_of=as_of,
-    )
+@takes(reads.Ask)
+def ask(cli: Invocation, **arguments: Any) -> None:
+    answer = cli.memory.ask(**arguments)
     sources = "\n".join(display.record_line(item.record) for item in answer.cited)
     cli.show(answer, f"{answer.text}\n\n{sources}".strip())
     if not answer.text:

@@ -1,13 +1,16 @@
 """The verbs for skills. `update` approves, edits, pins, retires and rolls back."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from wellworn.api import reads, writes
 from wellworn.cli import display
-from wellworn.cli.common import At, Domain, Invocation, Key, Metadata, Session, labels
-from wellworn.cli.verbs import reading_verb, verb
+from wellworn.cli.common import (
+    Invocation,
+)
+from wellworn.cli.verbs import reading_verb, takes, verb
 from wellworn.records import Skill
 
 app = typer.Typer()
@@ -30,15 +33,14 @@ def skills(
 
 @app.command("add-skill")
 @verb
+@takes(
+    writes.AddSkill,
+    without=("name", "description", "procedure", "preconditions", "pitfalls", "sources"),
+)
 def add_skill(
     cli: Invocation,
     file: Annotated[Path, typer.Argument(help="A SKILL.md, or any Markdown list of steps.")],
-    capability: Annotated[str | None, typer.Option(help="The kind of task it is for.")] = None,
-    at: At = None,
-    session: Session = None,
-    key: Key = None,
-    domain: Domain = None,
-    metadata: Metadata = None,
+    **arguments: Any,
 ) -> None:
     """Add a skill that you wrote. It is audited like any other."""
     from wellworn.directory.folder import Folder
@@ -48,20 +50,16 @@ def add_skill(
     name = path.parent.name if path.name == FILE_NAME else path.stem
     written = SkillFile.parse(Folder(path.parent).read(path.name), name)
     receipt = cli.memory.add_skill(
-        written.name,
-        description=written.description,
-        procedure=written.body,
-        capability=capability,
-        **labels(at, session, key, domain, metadata),
+        written.name, description=written.description, procedure=written.body, **arguments
     )
     cli.show(receipt, display.receipt(receipt))
 
 
 @app.command()
 @reading_verb
-def lift(cli: Invocation, id: str) -> None:
-    """Show how much a skill or a fact changes outcomes. It needs the `holdout_rate` setting."""
-    measured = cli.memory.lift(id)
+@takes(reads.MeasureLift)
+def lift(cli: Invocation, **arguments: Any) -> None:
+    measured = cli.memory.lift(**arguments)
     cli.show(measured, display.table(measured.to_dict().items()))
 
 

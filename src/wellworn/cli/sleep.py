@@ -1,12 +1,13 @@
 """`sleep` and `calibrate`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wellworn.api import writes
 from wellworn.cli import display
 from wellworn.cli.common import Invocation, note
-from wellworn.cli.verbs import reading_verb, verb_with
+from wellworn.cli.verbs import reading_verb, takes, verb_with
 
 if TYPE_CHECKING:
     from wellworn.results import SleepReport
@@ -19,17 +20,15 @@ _SHOWN_OF_AN_ACTION = 10
 
 @app.command()
 @reading_verb
+@takes(writes.Sleep)
 def sleep(
     cli: Invocation,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what would change and why; change nothing.")
-    ] = False,
     show_all: Annotated[
         bool, typer.Option("--all", help="List every change, not ten of each action.")
     ] = False,
+    **arguments: Any,
 ) -> None:
-    """Learn skills, reflect, merge duplicates, and forget by the scope's policy."""
-    report = cli.memory.sleep(dry_run=dry_run)
+    report = cli.memory.sleep(**arguments)
     cli.show(report, lambda: _report(cli, report, None if show_all else _SHOWN_OF_AN_ACTION))
 
 

@@ -4,10 +4,15 @@ from typing import Annotated, Any
 
 import typer
 
+from wellworn.api import reads, writes
 from wellworn.api.reads import ListScopes
 from wellworn.cli import display
-from wellworn.cli.common import Invocation, Where, parse_json, parse_value, printable
-from wellworn.cli.verbs import reading_verb, verb, verb_with
+from wellworn.cli.common import (
+    Invocation,
+    parse_value,
+    printable,
+)
+from wellworn.cli.verbs import reading_verb, takes, verb, verb_with
 
 app = typer.Typer()
 
@@ -57,19 +62,9 @@ def show(cli: Invocation, record_id: Id) -> None:
 
 @app.command()
 @reading_verb
-def records(
-    cli: Invocation,
-    kind: Annotated[str | None, typer.Option(help="Only this kind.")] = None,
-    session: Annotated[str | None, typer.Option(help="Only this session.")] = None,
-    where: Where = None,
-    after: Annotated[str | None, typer.Option(help="Start after this id or time.")] = None,
-    limit: Annotated[int | None, typer.Option(help="The most records to list.")] = None,
-) -> None:
-    """List records, oldest first."""
-    only: Any = kind
-    found = cli.memory.records(
-        only, session=session, where=parse_json(where, "--where"), after=after, limit=limit
-    )
+@takes(reads.ListRecords, without=["cursor"])
+def records(cli: Invocation, **arguments: Any) -> None:
+    found = cli.memory.records(**arguments)
     if not cli.as_json:
         for record in found:
             print(printable(display.record_line(record)))
@@ -115,50 +110,17 @@ def configure(
 
 @app.command()
 @reading_verb
-def update(
-    cli: Invocation,
-    record_id: Id,
-    text: Annotated[str | None, typer.Option(help="The corrected text.")] = None,
-    metadata: Annotated[str | None, typer.Option(help="A JSON object to replace it.")] = None,
-    status: Annotated[str | None, typer.Option(help="active, pending or retired.")] = None,
-    pinned: Annotated[
-        bool | None, typer.Option("--pinned/--no-pinned", help="Never forget it.")
-    ] = None,
-    version: Annotated[int | None, typer.Option(help="Roll back to this version.")] = None,
-) -> None:
-    """Correct, approve, retire, pin or roll back a record."""
-    wanted: Any = status
-    record = cli.memory.update(
-        record_id,
-        text=text,
-        metadata=parse_json(metadata, "--metadata"),
-        status=wanted,
-        pinned=pinned,
-        version=version,
-    )
+@takes(writes.Update, without=["id"])
+def update(cli: Invocation, record_id: Id, **arguments: Any) -> None:
+    record = cli.memory.update(record_id, **arguments)
     cli.show(record, display.record(record))
 
 
 @app.command()
 @reading_verb
-def erase(
-    cli: Invocation,
-    record_id: Annotated[str | None, typer.Option("--id", help="This record.")] = None,
-    key: Annotated[str | None, typer.Option(help="The record with this key.")] = None,
-    session: Annotated[str | None, typer.Option(help="This session.")] = None,
-    entity: Annotated[str | None, typer.Option(help="What mentions this entity.")] = None,
-    agent: Annotated[str | None, typer.Option(help="This agent's records.")] = None,
-    where: Where = None,
-) -> None:
-    """Erase records for good, with their versions and whatever derives from them."""
-    result = cli.memory.erase(
-        id=record_id,
-        key=key,
-        session=session,
-        entity=entity,
-        agent=agent,
-        where=parse_json(where, "--where"),
-    )
+@takes(writes.Erase)
+def erase(cli: Invocation, **arguments: Any) -> None:
+    result = cli.memory.erase(**arguments)
     cli.show(result, display.erasure(result))
 
 

@@ -5,9 +5,12 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from inspect import Parameter
 from typing import Annotated, Any, Literal, TypeAlias
 
 from wellworn import __version__
+from wellworn.api import reads, writes
+from wellworn.api.request import Argument, Request, arguments_of
 from wellworn.errors import InvalidInput, NotFound, WellwornError, needs_extra
 from wellworn.formats.markdown import counted
 from wellworn.integrations.tools import (
@@ -28,6 +31,7 @@ with needs_extra("mcp"):
     from mcp.types import ToolAnnotations
     from pydantic import Field
 
+Tool: TypeAlias = Callable[..., str]
 ErasureListener: TypeAlias = Callable[[Context[Any, Any], Memory, Erasure], object]
 Resolver: TypeAlias = Callable[[Context[Any, Any], bool], Memory]
 """From a call's request context, and whether the call writes, to the memory that it may use."""
@@ -47,14 +51,10 @@ _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(destructive_hint=False, open_world_hint=False)
 _DESTROYS = ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_world_hint=False)
 
-Replaces: TypeAlias = Annotated[
-    str | None, Field(description="The id of a record that this makes untrue. recall lists ids.")
-]
 Personal = Annotated[
     bool, Field(description="Use the user's personal memory, which every project reads.")
 ]
 Outcome: TypeAlias = Literal["success", "failure", "declined", "expired", "unknown"] | bool | float
-Capability = Annotated[str | None, Field(description="The kind of task, such as 'release'.")]
 
 
 @dataclass(frozen=True)
@@ -133,6 +133,42 @@ def _as_tool(function: Callable[..., str], hidden: str | None) -> Callable[..., 
     return tool
 
 
+def _takes(request: type[Request[Any]], *names: str) -> Callable[[Tool], Tool]:
+    """Offers these arguments of a request to the model. The tool gets them as `**arguments`.
+
+    A tool has few arguments, in their simplest forms: each one costs tokens in every prompt.
+    """
+
+    def decorate(tool: Tool) -> Tool:
+        @functools.wraps(tool)
+        def offered(*positional: Any, **given: Any) -> str:
+            # Models send "" or [] for what they mean to leave out.
+            unset = [n for n in names if n in optional and given.get(n) in (None, "", [])]
+            return tool(*positional, **{n: v for n, v in given.items() if n not in unset})
+
+        self, call, *own, _ = inspect.signature(tool).parameters.values()
+        added = [_simplest(arguments_of(request)[name]) for name in names]
+        optional = {each.name for each in added if each.default is not each.empty}
+        listed = sorted([*added, *own], key=lambda each: each.default is not each.empty)
+        by_name = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in listed]
+        offered.__dict__["__signature__"] = inspect.Signature(
+            [self, call, *by_name], return_annotation=str
+        )
+        return offered
+
+    return decorate
+
+
+def _simplest(argument: Argument) -> Parameter:
+    """Text where text will do, and otherwise a list of texts."""
+    kind: Any = list[str] if argument.is_list and str not in argument.types else str
+    default = argument.parameter.default
+    if default in (None, ()):
+        kind, default = kind | None, None
+    described = Annotated[kind, Field(description=argument.help)]
+    return argument.parameter.replace(annotation=described, default=default)
+
+
 def _file_reader(files: Files) -> Callable[..., str]:
     def read_file(
         path: Annotated[str, Field(description="From memory's root, as an index gives it.")],
@@ -159,21 +195,19 @@ class _Tools:
         if self.files:
             self.files.refresh()
 
+    @_takes(reads.Recall, "capability", "as_of")
     def recall(
         self,
         request: Context[Any, Any],
         query: Annotated[str, Field(description="The task or the question, in plain words.")],
         budget: Annotated[int, Field(ge=1, le=MAX_BUDGET, description="In tokens.")] = 1500,
         kinds: Annotated[list[Kind] | None, Field(description="Only these kinds.")] = None,
-        capability: Capability = None,
-        as_of: Annotated[str | None, Field(description="An ISO date: what held then.")] = None,
         ids: Annotated[bool, Field(description="List ids too, for replaces or erase.")] = False,
+        **arguments: Any,
     ) -> str:
         """Look up what was said, what is true and what worked before. Call it before a task."""
         memory = self.resolve(request, False)
-        found = memory.recall(
-            query, budget=budget, kinds=kinds or None, capability=capability, as_of=as_of
-        )
+        found = memory.recall(query, budget=budget, kinds=kinds or None, **arguments)
         return describe_with_ids(found, self.personal_scope) if ids else describe_context(found)
 
     def advise(
@@ -203,47 +237,38 @@ class _Tools:
         text = self.resolve(request, False).core(budget=budget)
         return text or ("No core memory fits the budget." if budget else "Core memory is empty.")
 
+    @_takes(writes.Remember, "speaker", "replaces")
     def remember(
         self,
         request: Context[Any, Any],
         content: Annotated[str, Field(description="The words to keep, complete in themselves.")],
-        speaker: Annotated[str | None, Field(description="Who said it, if named.")] = None,
         role: Annotated[
             Literal["user", "assistant"], Field(description="assistant if it is your own finding.")
         ] = "user",
         personal: Personal = False,
-        replaces: Replaces = None,
+        **arguments: Any,
     ) -> str:
         """Keep something that was said or decided, and that will matter in a later session."""
         with self._writing(request, personal) as memory:
-            receipt = memory.remember(
-                content, speaker=speaker, role=role, replaces=replaces or None
-            )
+            receipt = memory.remember(content, role=role, **arguments)
             return describe_receipt(receipt)
 
+    @_takes(writes.AddFact, "text", "entity", "attribute", "value", "replaces")
     def add_fact(
         self,
         request: Context[Any, Any],
-        text: Annotated[str, Field(description="One sentence that stands alone.")],
-        entity: Annotated[str, Field(description="Who or what it is about; 'user' for the user.")],
-        attribute: Annotated[
-            str | None, Field(description="What has one value at a time, such as 'test command'.")
-        ] = None,
-        value: Annotated[str | None, Field(description="The attribute's value.")] = None,
         personal: Personal = False,
-        replaces: Replaces = None,
+        **arguments: Any,
     ) -> str:
         """State a fact. A new value for the same entity and attribute supersedes the old one."""
         with self._writing(request, personal) as memory:
-            receipt = memory.add_fact(
-                text, entity=entity, attribute=attribute, value=value, replaces=replaces or None
-            )
+            receipt = memory.add_fact(**arguments)
             return describe_receipt(receipt)
 
+    @_takes(writes.RecordEpisode, "task", "lesson", "capability")
     def record(
         self,
         request: Context[Any, Any],
-        task: Annotated[str, Field(description="What was to be done.")],
         outcome: Annotated[
             Outcome | None,
             Field(description="How it ended, or 0 to 1. Leave it out unless you saw evidence."),
@@ -252,22 +277,19 @@ class _Tools:
             list[str | dict[str, Any]] | None,
             Field(description=_STEPS),
         ] = None,
-        lesson: Annotated[str | None, Field(description="What to keep in mind next time.")] = None,
         context: Annotated[
             str | None, Field(description="The ids from recall and advise, with spaces between.")
         ] = None,
-        capability: Capability = None,
         personal: Personal = False,
+        **arguments: Any,
     ) -> str:
         """Record a task and its outcome. Skills are learned from these, and what helped rises."""
         with self._writing(request, personal) as memory:
             receipt = memory.record(
-                task,
                 outcome=outcome,
                 steps=steps or (),
-                lesson=lesson,
                 context=None if personal else context_ids(context),
-                capability=capability,
+                **arguments,
             )
             if personal and context and outcome not in (None, "unknown"):
                 try:  # The context is the project's, wherever the episode goes.
@@ -292,29 +314,19 @@ class _Tools:
         done = "replaced" if result.replaced else "recorded"
         return f"Outcome {done}, for {counted(len(result.credited), 'record')}."
 
+    @_takes(writes.AddSkill, "name", "description", "preconditions", "pitfalls", "capability")
     def add_skill(
         self,
         request: Context[Any, Any],
-        name: Annotated[str, Field(description="Such as 'cut-a-release'. Reuse it to revise.")],
-        description: Annotated[str, Field(description="When to use it.")],
         procedure: Annotated[
             list[str], Field(description="The steps in order. Write a value that varies as <name>.")
         ],
-        preconditions: Annotated[list[str] | None, Field(description="What it needs.")] = None,
-        pitfalls: Annotated[list[str] | None, Field(description="What goes wrong.")] = None,
-        capability: Capability = None,
         personal: Personal = False,
+        **arguments: Any,
     ) -> str:
         """Propose a reusable procedure. It is audited, and the result says why if it is held."""
         with self._writing(request, personal) as memory:
-            receipt = memory.add_skill(
-                name,
-                description=description,
-                procedure=procedure,
-                preconditions=preconditions or (),
-                pitfalls=pitfalls or (),
-                capability=capability,
-            )
+            receipt = memory.add_skill(procedure=procedure, **arguments)
             return describe_receipt(receipt)
 
     def erase(
