@@ -12,6 +12,7 @@ from wellworn.core.masking import Masker, traceable
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import StoreBusy
+from wellworn.facts import supersession
 from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime
 from wellworn.records import Episode, Record
 from wellworn.store import lookups, records, rows, tables
@@ -105,6 +106,7 @@ def _apply(w: Writer, changes: _Changes) -> None:
         w.rewrite(history)
     for table, old, new in changes.rows:
         rows.replace(w.tx, table, old, new)
+    supersession.follow(w, changes.histories)
     w.begin_erasure()  # The scrub is then owed even if we stop here.
 
 

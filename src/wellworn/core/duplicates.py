@@ -6,7 +6,7 @@ from datetime import datetime
 
 from wellworn.core.writer import Writer
 from wellworn.records import StoredMessage
-from wellworn.store import records, traces
+from wellworn.store import records, replacements, traces
 
 
 def merge(w: Writer, survivor: StoredMessage, copies: Sequence[StoredMessage]) -> None:
@@ -50,8 +50,9 @@ def _disband(w: Writer, survivor_id: str) -> None:
 
 def _wake(w: Writer, ids: Collection[str]) -> None:
     woken = [r for r in records.by_id(w.tx, ids).values() if r.status == "archived"]
+    marks = replacements.marks(w.tx, ids)
     for record in woken:
-        w.amend(replace(record, status="active"))
+        w.amend(replace(record, status="outdated" if record.id in marks else "active"))
     traces.set_survivor(w.tx, ids, None)
     traces.reopen(w.tx, [record.id for record in woken])
 

@@ -12,6 +12,7 @@ from wellworn.directory import layout, pages, printing, revisions, stamps
 from wellworn.directory.core import root_lines
 from wellworn.directory.sidecar import Page
 from wellworn.directory.workspace import Workspace
+from wellworn.facts import supersession
 from wellworn.facts.filing import MAX_FACT_CHARS, add_fact
 from wellworn.formats import markdown
 from wellworn.formats.file_names import Names
@@ -180,6 +181,7 @@ def _retire(space: Workspace, path: str, digest: str, id_: str) -> None:
             space.journal.conflicts.append(Notice(path, revisions.KEPT_IN_STORE, id_))
         else:
             w.amend(replace(record, status="retired"))
+            supersession.follow(w, [id_])
             space.journal.retired.append(id_)
 
 

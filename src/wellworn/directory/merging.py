@@ -13,6 +13,7 @@ from wellworn.directory import bundles, revisions, sidecar
 from wellworn.directory.bundles import Bundle
 from wellworn.directory.report import Journal
 from wellworn.errors import InvalidInput
+from wellworn.facts import supersession
 from wellworn.intake import agent_erasure
 from wellworn.intake.erasure import erase_records
 from wellworn.learn import lessons
@@ -66,15 +67,19 @@ class Importer:
         for bundle in sorted(incoming, key=lambda bundle: bundle.mark.ordinal):
             rounds.setdefault(seen[bundle.record.id], []).append(bundle)
             seen[bundle.record.id] += 1
-        for each in rounds.values():
-            for batch in batches(each, BATCH):
-                self._take(batch)
+        batched = (batch for each in rounds.values() for batch in batches(each, BATCH))
+        arrived = [id_ for batch in batched for id_ in self._take(batch)]
+        # Only once all are in: a statement from one store may replace one from another.
+        for ids in batches(arrived, BATCH):
+            with self.scope.write() as w:
+                supersession.follow(w, ids)
 
-    def _take(self, batch: Sequence[Bundle]) -> None:
+    def _take(self, batch: Sequence[Bundle]) -> list[str]:
+        """Returns the ids of the records that arrived."""
         with self.scope.read() as tx:
             due = [arrival.theirs for arrival in self._arrivals(tx, batch)]
         if not due:
-            return
+            return []
         with self.scope.write(prepare=[v for bundle in due for v in bundle.versions]) as w:
             arrivals = list(self._arrivals(w.tx, due))
             for arrival in arrivals:
@@ -85,6 +90,7 @@ class Importer:
             self._settle(w, arrivals)
             agent_erasure.erase_again(w, _parts(arrival.theirs for arrival in arrivals))
         self.journal.imported += len(arrivals)
+        return [arrival.theirs.record.id for arrival in arrivals]
 
     def _arrivals(self, tx: Transaction, batch: Sequence[Bundle]) -> Iterator[Arrival]:
         found = bundles.dump(self.scope, tx, [bundle.record.id for bundle in batch])

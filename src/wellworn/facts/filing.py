@@ -146,9 +146,10 @@ def add_fact(scope: Scope, request: AddFact) -> Receipt:
         old = None if request.replaces is None else supersession.replaceable(w.tx, request.replaces)
         entry = _state(w, claim, is_dated=request.at is not None)
         entry = entry if claim.key else _revived(w, entry)
-        if entry.id:
-            is_news = entry.status != "unchanged" or (request.at is None and not claim.key)
-            supersession.follow(w, [entry.id], restated=[entry.id] * is_news)
+        is_said_now = request.at is None
+        if entry.id and (entry.status != "unchanged" or (is_said_now and not claim.key)):
+            at = w.now if is_said_now else claim.at
+            supersession.follow(w, [entry.id], restated=[entry.id], at=at)
         if old:
             supersession.declare(w, old, entry.id)
         return Receipt.of([entry])

@@ -1,16 +1,22 @@
 """Marks a message or a fact as outdated once a later one replaces it, and frees it again."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from wellworn.base.limits import checked_name
 from wellworn.base.times import to_micros
+from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
+from wellworn.facts.change.linking import Linker
 from wellworn.records import SERVED_STATUSES, Fact, Record
 from wellworn.store import records, replacements
 from wellworn.store.replacements import Link
 from wellworn.store.transaction import Transaction
+
+_DERIVED = ("read", "doubt", "corrected")
+_BATCH = 256
 
 
 def replaceable(tx: Transaction, record_id: object) -> Record:
@@ -53,14 +59,43 @@ def undo(w: Writer, record: Record) -> None:
     settle(w, ids)
 
 
-def follow(w: Writer, changed: Collection[str], restated: Collection[str] = ()) -> None:
+def follow(
+    w: Writer, changed: Collection[str], restated: Collection[str] = (), at: datetime | None = None
+) -> None:
     """Brings the marks into line with records that were written, retired or restored.
 
-    Those that are `restated` say something anew, so what replaced them no longer does.
+    Those that are `restated` say something anew, so what replaced them no longer does. A fact
+    keeps its date when it is stated again, so `at` says when that was.
     """
-    lapsed = [link for link in replacements.of(w.tx, restated) if link.origin != "undone"]
-    replacements.delete(w.tx, lapsed)
-    settle(w, {*changed, *(link.record for link in (*lapsed, *replacements.to(w.tx, changed)))})
+    if not (changed or restated):
+        return
+    found = replacements.with_seqs(w.tx, changed)
+    lapsed = [
+        link
+        for link in replacements.of(w.tx, {*changed, *restated})
+        if link.origin != "undone" and (link.origin != "given" or link.record in restated)
+    ]
+    inbound = replacements.to(w.tx, changed)
+    replacements.delete(w.tx, [*lapsed, *(k for k in inbound if k.origin in _DERIVED)])
+    times = replacements.filed_times(w.tx, found)
+    replacements.unfile(w.tx, times)
+    times = {seq: t for seq, t in times.items() if at or found[seq].id not in restated}
+    if at:
+        times = {seq: max(to_micros(at), times.get(seq, to_micros(at))) for seq in found}
+    linker = Linker(w)
+    linker.file(found, times)
+    linker.relink({link.record for link in inbound}.difference(changed))
+    settle(w, {*changed, *linker.touched, *(link.record for link in (*lapsed, *inbound))})
+
+
+def note_new(w: Writer, new: Sequence[Record]) -> None:
+    """As `follow`, for records that this write has just added, which have no links yet."""
+    seqs = records.seqs(w.tx, [record.id for record in new]) if new else {}
+    if seqs:
+        replacements.begin_reading(w.tx, min(seqs.values()))
+        linker = Linker(w)
+        linker.file({seqs[record.id]: record for record in new}, {})
+        settle(w, linker.touched)
 
 
 def withdraw(w: Writer, ids: Collection[str]) -> None:
@@ -68,7 +103,20 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
     links = replacements.to(w.tx, ids)
     replacements.delete(w.tx, links)
     replacements.add(w.tx, (k._replace(successor="") for k in links if k.origin == "undone"))
-    settle(w, {link.record for link in links})
+    linker = Linker(w)
+    linker.relink({link.record for link in links})
+    settle(w, {*linker.touched, *(link.record for link in links)})
+
+
+def catch_up(scope: Scope) -> None:
+    """Reads the messages and facts that were stored in format 1."""
+    with scope.read() as tx:
+        unread = replacements.unread(tx)
+    for start in unread[::_BATCH]:
+        with scope.write() as w:
+            found = records.by_seq(w.tx, range(start, min(start + _BATCH, unread.stop))).values()
+            follow(w, [record.id for record in found if record.kind in ("message", "fact")])
+            replacements.leave_unread(w.tx, range(start + _BATCH, unread.stop))
 
 
 def settle(w: Writer, ids: Collection[str]) -> None:

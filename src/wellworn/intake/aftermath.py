@@ -62,13 +62,19 @@ def follow(
     derived = facts.assert_claims(w, [claim for claim in claims if claim.source not in stale])
     if again := [latest[id_] for id_ in stale]:
         derived += facts.assert_claims(w, facts.extract(scope, again))
-    reworded = [e.record.id for e in stated if e.previous and e.previous.text != e.record.text]
+    reworded = [e.record.id for e in stated if e.previous and _is_restated(e.record, e.previous)]
     confirmed = [entry.id for entry in derived if entry.id and entry.status != "unchanged"]
-    supersession.follow(w, [each.record.id for each in stated], restated=reworded + confirmed)
+    revised = {each.record.id for each in stated if each.previous}
+    supersession.follow(w, revised, restated=reworded + confirmed)
+    supersession.note_new(w, [each.record for each in stated if each.record.id not in revised])
     if episodes := [record for record in unread if isinstance(record, Episode)]:
         lessons.learn(w, episodes)
     _follow_episodes(w, written)
     return derived, jobs.enqueue_enrichment(w, filter(facts.can_assert, unread))
+
+
+def _is_restated(record: Record, previous: Record) -> bool:
+    return (record.text, record.at) != (previous.text, previous.at)
 
 
 def _follow_episodes(w: Writer, written: Sequence[Written]) -> None:

@@ -1,7 +1,7 @@
 """Follows the links between records: facts to their sources, old claims to new, and entities."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from wellworn.base.times import to_micros
@@ -9,13 +9,16 @@ from wellworn.facts import graph
 from wellworn.recall.finder import Finder
 from wellworn.recall.hits import Hit, best_first
 from wellworn.recall.standing import add_standing, is_servable
-from wellworn.records import Fact
-from wellworn.store import replacements
+from wellworn.recall.updates import later_change
+from wellworn.records import Fact, Record
+from wellworn.store import records, replacements
+from wellworn.store.replacements import Link
 
 _OUTDATED = 1.0
 _TIE_BREAK = 0.01
 _LEADING = 10
 _SEEDS = 3
+_CHECKED, _CLOSE = 2, 2.0  # So many messages, this near the best, are checked for loose changes.
 _GRAPH_PULL = 0.5  # The part of the way to its seed's score that a linked record is raised.
 
 
@@ -31,10 +34,13 @@ class Findings:
     def linked(self) -> list[Hit]:
         if self._request.settings.follow_graph:
             self._follow_entities()
-        superseded = self._bring_current_facts()
+        superseded, doubts = self._successors()
+        lowered = self._bring_current(superseded)
         self._lift_sources()
-        self._lower_outdated(superseded)
-        return list(self._hits.values())
+        self._lower_outdated(lowered)
+        self._add_doubts(doubts)
+        self._add_loose_change()
+        return [hit for hit in self._hits.values() if not self._is_stale_echo(hit.record)]
 
     def _admit(self, hits: list[Hit]) -> None:
         for hit in hits:
@@ -58,24 +64,46 @@ class Findings:
         for id_, hit in self._reach(pulls).items():
             hit.add("graph", _GRAPH_PULL * pulls[id_] * (best - hit.score))
 
-    def _bring_current_facts(self) -> dict[Hit, str]:
+    def _successors(self) -> tuple[dict[Hit, str], list[Link]]:
+        """For each outdated hit, what holds in its place now; and the links that are in doubt."""
+        tx, as_of = self._finder.tx, self._request.as_of
+        until = to_micros(as_of) if as_of else math.inf
+        stated = {i: h for i, h in self._hits.items() if h.record.kind in ("message", "fact")}
+        links = [k for k in replacements.onward(tx, stated) if k.since <= until] if stated else []
+        chain = _Chain(link for link in links if link.origin in ("read", "given"))
+        marked = {id_: hit for id_, hit in stated.items() if hit.record.status != "active"}
+        superseded = {}
+        for id_, (first, since) in (replacements.marks(tx, marked) if marked else {}).items():
+            hit = marked[id_]
+            hit.record = replace(hit.record, status="outdated" if since <= until else "active")
+            if since <= until:
+                superseded[hit] = chain.end(first)
+        # One that is marked misleads nobody. Of a run of doubts, the last is the one to show.
+        doubts = [k for k in links if k.record not in chain and k.origin in ("doubt", "corrected")]
+        latest = _Chain([*chain.links, *(k for k in doubts if k.origin == "doubt")])
+        return superseded, [k._replace(successor=latest.end(k.successor)) for k in doubts]
+
+    def _holders(self, ids: Collection[str]) -> dict[str, Hit]:
+        """As `_reach`, but a message that has duplicates is found in the one that stands for it."""
+        found = self._reach(ids)
+        if missing := set(ids) - found.keys():
+            derived = records.derived_from(self._finder.tx, missing)
+            self._reach([record.id for record in derived if record.kind == "message"])
+            for hit in self._hits.values():
+                if hit.record.kind == "message":
+                    same = missing.intersection((*hit.copies, *hit.record.sources))
+                    found |= dict.fromkeys(same, hit)
+        return found
+
+    def _bring_current(self, superseded: dict[Hit, str]) -> dict[Hit, Hit]:
         """An old claim often matches a query better than the one that replaced it."""
-        marked = {id_: hit for id_, hit in self._hits.items() if hit.record.status == "outdated"}
-        as_of, superseded = self._request.as_of, {}
-        for id_, (fact, since) in (
-            replacements.marks(self._finder.tx, marked) if marked else {}
-        ).items():
-            if as_of and to_micros(as_of) < since:
-                marked[id_].record = replace(marked[id_].record, status="active")
-            else:
-                superseded[marked[id_]] = fact
-        current = self._reach(set(superseded.values()))
-        for old, fact in list(superseded.items()):
-            if fact in current and self._is_sought_for_more(old, current[fact]):
-                del superseded[old]
-            elif fact in current:
-                current[fact].lift("supersedes", old.score)
-        return superseded
+        current, lowered = self._holders(set(superseded.values())), {}
+        for old, id_ in superseded.items():
+            new = current.get(id_, old)
+            if new is old or not self._is_sought_for_more(old, new):
+                new.lift("supersedes", old.score)
+                lowered[old] = new
+        return lowered
 
     def _is_sought_for_more(self, message: Hit, successor: Hit) -> bool:
         """Whether a claim of the message that still holds fits the query better."""
@@ -96,7 +124,65 @@ class Findings:
             if messages := [hit for hit in sources if hit.record.kind == "message"]:
                 best_first(messages)[0].lift("fact", fact.score + _TIE_BREAK)
 
-    def _lower_outdated(self, superseded: dict[Hit, str]) -> None:
-        for hit, fact in superseded.items():
-            current = self._hits.get(fact, hit)
-            hit.add("outdated", min(current.score - hit.score, 0.0) - _OUTDATED)
+    def _lower_outdated(self, superseded: dict[Hit, Hit]) -> None:
+        """They lead only for a question about how things began."""
+        ahead: dict[Hit, Hit] = {}
+        for old in sorted(superseded, key=lambda hit: (hit.record.at, hit.seq), reverse=True):
+            new = superseded[old]
+            if self._finder.query.wants == "earliest":
+                old.lift("outdated", ahead.get(new, new).score + _TIE_BREAK)
+                ahead[new] = old
+            else:
+                old.add("outdated", min(new.score - old.score, 0.0) - _OUTDATED)
+
+    def _is_stale_echo(self, record: Record) -> bool:
+        """An outdated fact adds nothing to the message that it was drawn from."""
+        is_stale = record.kind == "fact" and record.status == "outdated"
+        return is_stale and any(id_ in self._hits for id_ in record.sources)
+
+    def _add_doubts(self, doubts: list[Link]) -> None:
+        """A statement is shown only with the later one that may change it."""
+        later = self._holders({link.successor for link in doubts})
+        for link in sorted(doubts, key=lambda link: link.since):
+            if (old := self._hits.get(link.record)) and (new := later.get(link.successor)):
+                self._pair(old, new)
+
+    def _add_loose_change(self) -> None:
+        query = self._finder.query
+        if query.wants != "latest" and not query.asks_help:
+            return
+        said = [hit for hit in self._hits.values() if hit.record.kind == "message"]
+        leaders = best_first(said)[:_CHECKED]
+        for hit in [hit for hit in leaders if hit.score >= leaders[0].score - _CLOSE]:
+            if hit.needs or hit.record.status == "outdated":
+                continue
+            id_, is_likely = later_change(self._finder, hit) or ("", False)
+            if id_ and (new := self._holders([id_]).get(id_)):
+                self._pair(hit, new, is_likely)
+
+    def _pair(self, old: Hit, new: Hit, is_likely: bool = True) -> None:
+        """The facts that were drawn from the older one are in the same doubt."""
+        drawn = [h for h in self._hits.values() if h.record.sources[-1:] == (old.record.id,)]
+        for hit in (old, *drawn) if new is not old else ():
+            hit.needs.append(new)
+            if is_likely and self._finder.query.wants == "latest":
+                new.lift("later", hit.score + _TIE_BREAK)
+
+
+class _Chain:
+    """Records that replace one another in turn."""
+
+    def __init__(self, links: Iterable[Link]) -> None:
+        self.links = sorted(links, key=lambda link: link.since)
+        self._next = {link.record: link.successor for link in self.links}
+
+    def __contains__(self, id_: str) -> bool:
+        return id_ in self._next
+
+    def end(self, id_: str) -> str:
+        passed = set()
+        while id_ in self._next and id_ not in passed:
+            passed.add(id_)
+            id_ = self._next[id_]
+        self._next |= dict.fromkeys(passed - {id_}, id_)
+        return id_

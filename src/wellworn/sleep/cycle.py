@@ -13,7 +13,7 @@ from wellworn.api.writes import Sleep
 from wellworn.core import rebuilding, schedule
 from wellworn.core.maintenance import reported
 from wellworn.core.scope import Scope
-from wellworn.facts import enrichment
+from wellworn.facts import enrichment, supersession
 from wellworn.facts.filing import catch_up_on_rules
 from wellworn.learn import lessons
 from wellworn.learn.skills.learning import learn
@@ -41,6 +41,8 @@ def sleep(scope: Scope, request: Sleep) -> SleepReport:
             lessons.catch_up(scope)
         with reported(changes, "Reading earlier turns for rules", "fact"):
             catch_up_on_rules(scope)
+        with reported(changes, "Reading earlier statements for changes", "message"):
+            supersession.catch_up(scope)
     with reported(changes, "Learning skills", "skill"):
         changes += learn(scope, dry_run=dry_run)
     with reported(changes, "Reflection", "reflection"):

@@ -8,7 +8,7 @@ from wellworn.core.maintenance import record_batches
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer, identities
 from wellworn.facts import filing as facts
-from wellworn.facts import graph
+from wellworn.facts import graph, supersession
 from wellworn.learn import lessons
 from wellworn.records import Record
 from wellworn.results import Change, Size
@@ -128,6 +128,7 @@ def _degrade(w: Writer, originals: Sequence[Record], lowered: dict[str, Record])
     for record in results:
         w.rewrite([record])
     graph.link(w, [record for record in results if record.status != "forgotten"])
+    supersession.follow(w, [record.id for record in results])
     _retrace(w.tx, results)
     w.engine.store.owe_scrub(w.tx.connection)
 

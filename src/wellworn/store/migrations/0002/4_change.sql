@@ -2,7 +2,7 @@
 CREATE TABLE replacements (
     scope     BIGINT NOT NULL,
     record    TEXT   NOT NULL,
-    origin    TEXT   NOT NULL,  -- 'read' from the wording, 'given' by a caller, or 'undone' by one
+    origin    TEXT   NOT NULL,  -- see store/replacements.py
     successor TEXT   NOT NULL,
     since     BIGINT NOT NULL,  -- if undone: nothing said up to this time replaces the record
     PRIMARY KEY (scope, record, origin, successor),

@@ -1,0 +1,1 @@
+"""Finds the statements that later ones replace. `supersession.py` keeps the marks."""

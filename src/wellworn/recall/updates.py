@@ -1,0 +1,69 @@
+"""Looks for a later turn that may change the best hit, where no link between them is stored.
+
+Loose talk rarely repeats its subject: "I drive a Fiesta" ends with "going car free". So a turn
+counts if the same person said it later, it reports some change, and it is near hit and query.
+"""
+
+import numpy as np
+
+from wellworn.facts.change import rivalry
+from wellworn.index.arrays import Rows, Scores, largest
+from wellworn.index.passages import Trait
+from wellworn.recall.finder import Finder
+from wellworn.recall.hits import Hit
+from wellworn.records import KINDS
+from wellworn.store import records, replacements
+from wellworn.text.terms import hash_term, terms
+
+_MESSAGE = KINDS.index("message")
+_POOL = 256
+_READ = 6
+_RARE = 4  # A term that no more passages than this have ties two of them together.
+_SHARED_TERM = 0.2
+# Nearness is the sum of a turn's similarities to the query and to the hit.
+_POSSIBLE, _LIKELY = 0.55, 0.7
+_MAX_TERMS = 40
+
+
+def later_change(finder: Finder, hit: Hit) -> tuple[str, bool] | None:
+    """The turn's id, and whether it is likely enough to come first."""
+    columns = finder.match.index.columns
+    own = np.flatnonzero((columns.seq == hit.seq) & finder.allowed)
+    if len(own) != 1:  # A long text says too much for one turn to change it.
+        return None
+    rows = _later_turns(finder, int(own[0]))
+    if not len(rows):
+        return None
+    nearness = _nearness(finder, hit, own, rows)
+    order = [n for n in np.argsort(-nearness)[:_READ].tolist() if nearness[n] >= _POSSIBLE]
+    seqs = columns.seq[rows[order]].tolist()
+    found = records.by_seq(finder.tx, seqs) if seqs else {}
+    for place, turn in zip(order, map(found.get, seqs), strict=True):
+        if turn and rivalry.may_change(hit.record.text, turn.text):
+            if replacements.to(finder.tx, [turn.id]):  # We know what it changes.
+                continue
+            return turn.id, bool(nearness[place] >= _LIKELY)
+    return None
+
+
+def _later_turns(finder: Finder, row: int) -> Rows:
+    """The same person's, those nearest to the query."""
+    match, columns = finder.match, finder.match.index.columns
+    at = columns.at[row]
+    is_later = (columns.at > at) | ((columns.at == at) & (columns.seq > columns.seq[row]))
+    rows = np.flatnonzero(is_later & finder.allowed & (columns.kind == _MESSAGE))
+    is_own = columns.first_name[rows] == columns.first_name[row]
+    rows = rows[is_own & (columns.traits[rows] & int(Trait.BY_USER) != 0)]
+    return rows[largest(match.similarity[rows] + match.coverage[rows], _POOL)]
+
+
+def _nearness(finder: Finder, hit: Hit, own: Rows, rows: Rows) -> Scores:
+    match, index = finder.match, finder.match.index
+    nearness: Scores = match.similarity[rows].copy()
+    if index.has_vectors:
+        nearness += index.directions.of(rows).cosines(index.directions.units(own)[0])
+    sought = list(dict.fromkeys(map(hash_term, terms(hit.record.text))))[:_MAX_TERMS]
+    found = index.postings.find(sought)
+    is_rare = np.bincount(found.term, minlength=len(sought))[found.term] <= _RARE
+    nearness += _SHARED_TERM * np.isin(rows, found.row[is_rare])
+    return nearness
