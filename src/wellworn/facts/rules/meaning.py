@@ -154,6 +154,11 @@ def meaning(text: str) -> Meaning:
     )
 
 
+def has_value(text: str) -> bool:
+    """Whether it quotes something exact, such as 'x_' or @cached."""
+    return bool(LITERAL.search(text) or _IDENTIFIER.search(text))
+
+
 def _sides(text: str) -> tuple[list[str], list[str]]:
     """The phrases that ask for something, and those that forbid something."""
     asks: list[str] = []

@@ -45,7 +45,8 @@ _FRAME = re.compile(
 _OWN_HEADING = re.compile(
     r"""\b(?:rules?|conventions?|guidelines?|standards?|polic(?:y|ies)|preferences?|instructions?
     |remember|reminder|note|important|fyi|btw|ps|things?|again|from\ now\ on|forward|future|me
-    |always|never|don't|do\ not|no|use|update|correction|heads[- ]up|mind|request|clear)\b""",
+    |always|never|don't|do\ not|no|use|update|correction|heads[- ]up|mind|request|clear
+    |aspects?|points?)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
 _OTHERS_WORDS = re.compile(

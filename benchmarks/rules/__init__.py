@@ -1,0 +1,1 @@
+"""How well rules are recognised, kept current and recalled."""
