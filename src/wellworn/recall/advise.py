@@ -9,9 +9,10 @@ from wellworn.base.limits import checked_count, optional_name
 from wellworn.base.values import new_id
 from wellworn.core.scope import Scope
 from wellworn.intake.steps import read_for_advice
-from wellworn.learn.advice import advice_for
+from wellworn.learn.advice import Advice, advice_for
 from wellworn.learn.skills import serving
 from wellworn.learn.steps import Action, read_actions
+from wellworn.recall.breaches import broken_rules
 from wellworn.recall.packing import token_counter
 from wellworn.results import Context, Item, Served
 from wellworn.text.markers import neutralise, wrap
@@ -25,14 +26,19 @@ def advise(scope: Scope, request: Advise) -> Context:
     step, earlier = read_for_advice(request.step, request.earlier)
     items: list[Item] = []
     withheld, truncated = [], False
-    for advice in advice_for(scope, Action(step), read_actions(earlier), domain, session):
+    action, before = Action(step), read_actions(earlier)
+    rules = [
+        Advice(rule, (f"This step may break the user's rule: {rule.text}",), rule.confidence)
+        for rule in broken_rules(scope, action, before, domain)
+    ]
+    for advice in [*rules, *advice_for(scope, action, before, domain, session)]:
         fact = advice.fact
         if not settings.fact_share or any(item.id == fact.id for item in items):
             continue
         if request.track and serving.withheld(settings, fact):
             withheld.append(Served(fact.scope, fact.id, fact.version, withheld=True))
             continue
-        why = {"lesson": advice.confidence}
+        why = {"lesson" if fact.lesson else "rule": advice.confidence}
         forms = (Item(replace(fact, text=text), advice.confidence, why) for text in advice.texts)
         if fitting := next((i for i in forms if count(_text([*items, i])) <= room), None):
             items.append(fitting)

@@ -74,6 +74,7 @@ _SYNONYMS = {
             "allergic allergy",
             "edit modify change touch alter",
             "call address",
+            "delete remove",
         ),
     )
     for term in group
@@ -127,6 +128,24 @@ class Meaning:
     @property
     def terms(self) -> frozenset[str]:
         return self.wanted | self.banned
+
+    @property
+    def matter(self) -> frozenset[str]:
+        """The terms that a query about it may use."""
+        return self.terms.union(*map(terms, self.values))
+
+    @property
+    def choices(self) -> frozenset[str]:
+        """The values and the programs that it asks for."""
+        banned = " ".join(self.bans).casefold()
+        tools = {tool for group in RIVAL_TOOLS for tool in group if _terms(tool) <= self.wanted}
+        exact = {value for value in self.values if not _NUMBER.fullmatch(value)}
+        return frozenset(tools | {value for value in exact if value not in banned})
+
+    @property
+    def occasion(self) -> frozenset[str]:
+        """What it asks for, without the words that any choice of a program implies."""
+        return self.wanted - _IMPLIED_BY_A_CHOICE
 
     @property
     def key(self) -> list[list[str]]:
@@ -187,6 +206,11 @@ def _values(text: str, asks: list[str]) -> tuple[list[str], bool]:
     return [*(v.group() for v in quoted), *slots, *numbers], bool(slots or numbers or is_affix)
 
 
+def matter_of(phrase: str) -> frozenset[str]:
+    """Its terms, with one for each group of synonyms, and without those that only frame a rule."""
+    return _matter(phrase, [])
+
+
 def _matter(phrase: str, values: list[str]) -> frozenset[str]:
     for value in sorted(values, key=len, reverse=True):
         phrase = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", " ", phrase)
@@ -225,8 +249,7 @@ def _chooses_otherwise(new: Meaning, old: Meaning) -> bool:
     """Whether they pick from one set of choices, for the same occasions."""
     for group in _choices(new.wanted | new.values):
         mine, theirs = ((each.wanted | each.values) & group for each in (new, old))
-        implied = _IMPLIED_BY_A_CHOICE
-        if theirs and new.wanted - group - implied == old.wanted - group - implied:
+        if theirs and new.occasion - group == old.occasion - group:
             return mine != theirs or new.banned != old.banned
     return False
 
