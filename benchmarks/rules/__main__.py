@@ -99,7 +99,12 @@ def prefeval(store, folder, half, show):
             found.append(row["preference"].strip('". ').lower() in context.text.lower())
             shown = rules_in(item.record for item in context.items)
             others.append(any(rule.session != f"{place}-{number}" for rule in shown))
-            show("missed", [] if found[-1] else [(row["preference"], row["question"], shown and shown[0].text)])
+            show(
+                "missed",
+                []
+                if found[-1]
+                else [(row["preference"], row["question"], shown and shown[0].text)],
+            )
         memory.erase(where={"set": place})
     yield share("PrefEval: the preference is within 300 tokens", found)
     yield share("PrefEval: a rule of another topic is shown too", others)

@@ -9,7 +9,7 @@ from wellworn.api.request import R, Request, cached
 from wellworn.core import jobs
 from wellworn.core.scope import Scope
 from wellworn.opening import Runtime
-from wellworn.store import lessons
+from wellworn.store import lessons, rules
 
 # Each takes the scope and the request. They are named here, and imported on first use, so that a
 # process loads only the features that it needs.
@@ -91,6 +91,11 @@ class LocalBackend:
         jobs.resume(self.scope)
         with self.scope.engine.store.read(self.scope.name) as tx:
             is_behind = lessons.has_unread(tx)
+            has_unread_turns = bool(rules.unread(tx, 1))
+        if has_unread_turns:
+            from wellworn.facts.filing import begin_catching_up_on_rules
+
+            begin_catching_up_on_rules(self.scope)
         if is_behind:
             from wellworn.learn.lessons import begin_catching_up
 

@@ -61,7 +61,7 @@ def test_boilerplate_gives_no_fact_and_crowds_nothing_out(memory):
         memory.remember(
             [prompt, *map(Message, ["heartbeat: food service ok", *own])], session=f"c{chat}"
         )
-    (fact,) = memory.records("fact")
+    (fact,) = (fact for fact in memory.records("fact") if fact.type != "rule")
     assert (fact.entity, fact.value) == ("user", "sesame")
     found = recalled(memory, "which food am I allergic to?")
     assert "sesame" in found[0]

@@ -1,6 +1,7 @@
 """Files the claims that messages, callers and corrections make, and withdraws them."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
@@ -11,7 +12,7 @@ from wellworn.core.labels import clean_text, label_fields
 from wellworn.core.maintenance import record_batches
 from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
-from wellworn.errors import InvalidInput
+from wellworn.errors import InvalidInput, WellwornError
 from wellworn.facts import endings, signs, supersession, timeline
 from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.comparison import text_key
@@ -118,6 +119,12 @@ def catch_up_on_rules(scope: Scope, most: int = 2**31) -> None:
             intact = {record.id for record in read if record.text == texts.get(record.id)}
             assert_claims(w, [claim for claim in claims if claim.source in intact])
             signs.note(w, [record for record in read if record.id in intact])
+
+
+def begin_catching_up_on_rules(scope: Scope) -> None:
+    """Gives an upgraded store some rules at once. Sleep does the rest, or all if this fails."""
+    with suppress(WellwornError):
+        catch_up_on_rules(scope, most=500)
 
 
 def add_fact(scope: Scope, request: AddFact) -> Receipt:

@@ -97,6 +97,8 @@ def extend(w: Writer, stale: Fact, checkpoint: Checkpoint, added: Assertion) -> 
 
 def _keywords(claim: Claim) -> str:
     """The entity, the attribute and its cues, less what the text says already."""
+    if claim.type == "rule":  # It is found by its own words, which these would only blur.
+        return ""
     attribute = claim.attribute or ""
     known = set(terms(claim.text))
     extra = dict.fromkeys(f"{claim.entity} {attribute} {cues(attribute)}".split())

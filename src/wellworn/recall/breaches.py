@@ -117,8 +117,9 @@ def _edits_banned(path: str, ban: str) -> bool:
         return False
     if patterns := _PATH.findall(ban):
         return any(_matches(path, pattern) for pattern in patterns)
+    if "generated" in ban.lower():
+        return bool(_GENERATED.search(path.lower()))
     known = re.sub(r"[\W_]", " ", path)
-    known += " generated" * bool(_GENERATED.search(path.lower()))
     known += " lockfile" * bool(re.search(r"lock\b|go\.sum", path))
     words = matter_of(ban) - _ASIDES - _EDIT
     return bool(words) and words <= matter_of(known)

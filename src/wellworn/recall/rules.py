@@ -1,14 +1,17 @@
 """Puts the rules that bear on a query at the head of its ranking, and keeps the others out."""
 
 import re
+from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from wellworn.core.scope import Scope
 from wellworn.facts.rules import book
 from wellworn.facts.rules.meaning import meaning as read_rule
-from wellworn.index.arrays import Scores
+from wellworn.index.arrays import Array
 from wellworn.recall.hits import Hit
 from wellworn.recall.ranking import Meaning
 from wellworn.recall.request import Request
@@ -19,14 +22,23 @@ from wellworn.text.terms import terms
 
 # A rule's bearing adds up its cosine with the query, their shared topic, and their shared words.
 _TOPIC_WEIGHT, _WORD_WEIGHT = 0.8, 0.1
-_RULE_MARGIN, _QUERY_MARGIN = 0.08, 0.12
-_BEARS = 0.24
-_SHARE_OF_BEST = 0.4
+_RULE_MARGIN, _QUERY_MARGIN = 0.05, 0.12
+_BEARS, _BEARS_BY_ITSELF = 0.25, 0.28
+_SHARE_OF_BEST = 0.6
+_PREAMBLE_TERMS = 2
+_PROMISE = re.compile(r"\bi(?:'ll| will)\b")
 _MOST_SHOWN = 12
 _LEAD = 1.0
 _ASKS_FOR_RULES = re.compile(
-    r"\b(?:my|our) (?:standing )?(?:rules|instructions|constraints|restrictions|conventions)\b", re.I
+    r"\b(?:my|our) (?:standing )?(?:rules|instructions|constraints|restrictions|conventions)\b",
+    re.I,
 )
+
+
+class _Bearing(NamedTuple):
+    rule: Fact
+    score: float
+    is_on_topic: bool
 
 
 def with_rules(
@@ -38,87 +50,98 @@ def with_rules(
     found = [each for home in scope.readable for each in _bearings(home, request, meaning)]
     if not found:
         return ranked
-    found.sort(key=lambda pair: pair[0], reverse=True)
-    least = max(_BEARS, _SHARE_OF_BEST * found[0][0])
-    if _ASKS_FOR_RULES.search(request.query):
-        least = -np.inf
-    bearing = [(score, rule) for score, rule in found if score >= least][:_MOST_SHOWN]
+    found.sort(key=lambda each: each.score, reverse=True)
+    # A rule on the task's topic always counts. Any other must be close to the best.
+    least = max(_BEARS_BY_ITSELF, _SHARE_OF_BEST * found[0].score)
+    wants_all = _ASKS_FOR_RULES.search(request.query)
+    shown = [b for b in found if wants_all or b.score >= (_BEARS if b.is_on_topic else least)]
+    shown = shown[: None if wants_all else _MOST_SHOWN]
     top = max((hit.score for hit in ranked), default=0.0)
     leading = [
-        Hit(rule, {"rule": top + _LEAD + max(score, 0)}, relevance=float(np.clip(2 * score, 0.5, 1)))
-        for score, rule in bearing
+        Hit(rule, {"rule": top + _LEAD + max(score, 0)}, relevance=min(max(2 * score, 0.5), 1))
+        for rule, score, _ in shown
     ]
-    return leading + _others(scope, request, ranked, [rule for _, rule in bearing])
+    rest = _others(request, ranked, [b.rule for b in shown], [b.rule for b in found])
+    for rule in (b.rule for b in shown if b.rule.version > 1):
+        _mark_echoes(scope, rule, rest)
+    return leading + rest
 
 
-def _bearings(scope: Scope, request: Request, meaning: Meaning | None) -> list[tuple[float, Fact]]:
+def _bearings(scope: Scope, request: Request, meaning: Meaning | None) -> list[_Bearing]:
     with scope.read() as tx:
         rules = book.by_seq(tx)
     if not rules:
         return []
     asked = set(terms(request.query))
-    shared = np.array([len(asked & read_rule(rule.text).matter) for rule in rules.values()])
+    words = np.minimum([len(asked & read_rule(rule.text).matter) for rule in rules.values()], 2)
     if meaning is None:
-        scores = _BEARS * np.minimum(shared, 2)
+        topic, scores = np.zeros(len(rules)), _BEARS_BY_ITSELF * words
     else:
-        scores = _WORD_WEIGHT * np.minimum(shared, 2) + _nearness(scope, list(rules), meaning)
+        cosine, topic = _nearness(scope, list(rules), meaning)
+        scores = cosine + _TOPIC_WEIGHT * topic + _WORD_WEIGHT * words
     return [
-        (float(score), rule)
-        for score, rule in zip(scores, rules.values(), strict=True)
+        _Bearing(rule, float(score), bool(shared))
+        for rule, score, shared in zip(rules.values(), scores, topic, strict=True)
         if request.allows(rule) and rule.id not in request.exclude
     ]
 
 
-def _nearness(scope: Scope, seqs: list[int], meaning: Meaning) -> Scores:
+def _nearness(scope: Scope, seqs: list[int], meaning: Meaning) -> tuple[Array, Array]:
+    """For each rule, its cosine with the query, and how near both are to a shared topic."""
     stored, nothing = scope.vectors(seqs), np.zeros_like(meaning.vector)
     vectors = np.array([stored.get(seq, nothing) for seq in seqs])
     topics, space, baseline = scope.engine.part(Topics), scope.engine.space, meaning.baseline
     theirs = topics.of(space, vectors, baseline, _RULE_MARGIN)
     own = topics.of(space, meaning.vector[None], baseline, _QUERY_MARGIN)
     cosines = (vectors @ meaning.vector - baseline) / (1 - baseline)
-    return np.asarray(cosines + _TOPIC_WEIGHT * np.minimum(theirs, own).max(axis=1), np.float32)
+    return cosines, np.minimum(theirs, own).max(axis=1)
 
 
-def _others(scope: Scope, request: Request, ranked: list[Hit], shown: list[Fact]) -> list[Hit]:
+def _others(request: Request, ranked: list[Hit], shown: list[Fact], rules: list[Fact]) -> list[Hit]:
     """The ranking without what the shown rules already say, and without the other rules.
 
-    A caller who gives a `limit` is searching, and may find any rule.
+    A caller who gives a `limit` is searching, and may find any rule or turn.
     """
-    asked, top = set(terms(request.query)), max((hit.score for hit in ranked), default=0.0)
-    dropped = [(rule, _dropped_values(scope, rule)) for rule in shown if rule.version > 1]
-    kept = []
-    for hit in ranked:
-        record = hit.record
-        is_aside = book.is_rule(record) and request.limit is None and hit.score < top
-        if is_aside or book.restates(record, shown):
-            continue
-        if isinstance(record, StoredMessage):
-            if request.limit is None and _adds_nothing(record, shown, asked):
-                continue
-            if any(record.at <= rule.at and _echoes(record, rule, old) for rule, old in dropped):
-                hit.record = replace(record, status="outdated")
-        kept.append(hit)
-    return kept
+    ranked = [hit for hit in ranked if not book.restates(hit.record, shown)]
+    if request.limit is not None or not request.settings.relevance_floor:
+        return ranked
+    asked, shown_ids = set(terms(request.query)), {rule.id for rule in shown}
+    drawn: dict[str, list[Fact]] = defaultdict(list)
+    for rule in rules:
+        for id_ in (rule.id, *rule.sources):
+            drawn[id_].append(rule)
+
+    def is_needless(record: Record) -> bool:
+        if record.id not in drawn or record.kind == "episode":
+            return False
+        own = set(terms(record.text))
+        rest = own.difference(*(terms(rule.text) for rule in drawn[record.id]))
+        if any(rule.id in shown_ids for rule in drawn[record.id]):
+            return asked.isdisjoint(rest)
+        return len(rest) <= _PREAMBLE_TERMS and asked.isdisjoint(own)
+
+    return [hit for hit in ranked if not is_needless(hit.record)]
 
 
-def _adds_nothing(message: StoredMessage, shown: list[Fact], asked: set[str]) -> bool:
-    """Whether a shown rule was drawn from it, and the query names nothing else that it says."""
-    said = {term for rule in shown if message.id in rule.sources for term in terms(rule.text)}
-    return bool(said) and asked.isdisjoint(set(terms(message.text)) - said)
-
-
-def _dropped_values(scope: Scope, rule: Fact) -> set[str]:
-    """What only a rule's earlier versions asked for, such as the prefix 'x_'."""
+def _mark_echoes(scope: Scope, rule: Fact, hits: list[Hit]) -> None:
+    """Marks the turns that repeat what it replaced, such as "Sure, I'll start them with 'x_'"."""
     home = next(readable for readable in scope.readable if readable.name == rule.scope)
     with home.read() as tx:
         versions = records.history(tx, rule)
-    earlier = {value for old in versions for value in read_rule(old.text).choices}
-    return earlier - read_rule(rule.text).choices
+    current = read_rule(rule.text).choices
+    for old, following in pairwise(versions):
+        values = read_rule(old.text).choices - current
+        for hit in hits:
+            turn = hit.record
+            if not isinstance(turn, StoredMessage) or turn.id in rule.sources:
+                continue
+            if old.at <= turn.at <= following.at and any(_repeats(turn, v) for v in values):
+                hit.record = replace(turn, status="outdated")
 
 
-def _echoes(message: Record, rule: Fact, old_values: set[str]) -> bool:
-    """Whether it repeats a replaced rule, as in the reply "Sure, I'll start them with 'x_'"."""
-    text = message.text.casefold()
-    if message.id in rule.sources or not old_values:
+def _repeats(turn: StoredMessage, value: str) -> bool:
+    """A plain word such as "npm" has many uses, so it counts only in a promise."""
+    text = turn.text.casefold()
+    if value.isalpha() and not (turn.role == "assistant" and _PROMISE.search(text)):
         return False
-    return any(re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text) for value in old_values)
+    return re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text) is not None

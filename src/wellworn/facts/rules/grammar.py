@@ -93,7 +93,9 @@ def _statement(sentence: Sentence) -> tuple[str, bool]:
         is_lasting = True
     is_polite_order = re.match(
         r"(?:can|could|would|will) you (?:please )?(?:always|never|stop \w+ing)", lowered
-    ) or (signs.FROM_NOW.search(lowered) and re.search(r"\b(?:can|could|would|will) you\b", lowered))
+    ) or (
+        signs.FROM_NOW.search(lowered) and re.search(r"\b(?:can|could|would|will) you\b", lowered)
+    )
     question = (signs.ASKS if "?" in lowered else signs.ASKS_FOR_HELP).search(lowered)
     if is_polite_order or not (question or "?" in lowered):
         return text, is_lasting
@@ -105,7 +107,9 @@ def _force(text: str, is_lasting: bool, turn: _Turn) -> tuple[Force | None, int]
     doubt = signs.DOUBT.search(text)
     is_passing = signs.PASSING.search(text) and not signs.FROM_NOW.search(text)
     is_supposed = text.startswith("if ")
-    if signs.REVOKES.search(text) and not (is_passing or re.match(r"if |don't|never (?!mind)", text)):
+    if signs.REVOKES.search(text) and not (
+        is_passing or re.match(r"if |don't|never (?!mind)", text)
+    ):
         return "revoked", 0
     clauses = _clauses(text)
     for start, clause in clauses.items():
@@ -192,7 +196,12 @@ def _directs_for_good(clause: str, text: str, start: int, lasts: bool) -> bool:
     if (order := _order(clause)) is None:
         return False
     is_manner = signs.MANNER.match(order.action)
-    if start and not (order.lead or is_manner or _opens_with_scope(text, start) or signs.POLITE.fullmatch(text[:start])):
+    if start and not (
+        order.lead
+        or is_manner
+        or _opens_with_scope(text, start)
+        or signs.POLITE.fullmatch(text[:start])
+    ):
         return False  # After a comma, a bare word is as likely a name or an item of a list.
     if lasts or ends_so or signs.LASTING.match(text) or signs.LASTING.search(order.lead):
         return True
@@ -237,7 +246,9 @@ def _directs_in_general(clause: str, is_scoped: bool, is_short: bool) -> bool:
         return True
     if order.forbids:
         return _forbids_in_general(order.action)
-    if re.match(r"start [a-z]+ing ", order.action):  # "Start ending names with '_x'" begins a habit.
+    if re.match(
+        r"start [a-z]+ing ", order.action
+    ):  # "Start ending names with '_x'" begins a habit.
         return is_exact or " your " in clause
     if is_scoped:
         return not order.lead.startswith(("let", "we "))
@@ -260,7 +271,9 @@ def _is_a_manner(action: str) -> bool:
     if not manner:
         return False
     verb, thing = action.partition(" ")[0], action[manner.end() :]
-    if signs.UNIVERSAL.search(thing) or re.search(rf"xxx (?:in|to) (?:y?our) \w+ {signs.PLURAL}", thing):
+    if signs.UNIVERSAL.search(thing) or re.search(
+        rf"xxx (?:in|to) (?:y?our) \w+ {signs.PLURAL}", thing
+    ):
         return True
     if signs.DEFINITE.match(thing):
         return False

@@ -36,6 +36,8 @@ _CHOICES = (
             """english french german spanish italian portuguese dutch polish russian swedish danish
             norwegian finnish turkish greek arabic hebrew hindi chinese japanese korean""",
             "british american",
+            "postgres postgresql mysql mariadb sqlite mongodb",
+            "react vue svelte angular",
             "tabs spaces",
             "metric imperial",
             "celsius fahrenheit",
@@ -60,7 +62,8 @@ _FRAMING = _terms(
     future now time every default rule use using prefer instead rather only just also really longer
     anymore stop avoid strongly strictly consistently convention standard new specific update style
     follow adopt team code name naming regarding one thing important crucial let us dont cannot
-    add include put keep run repo project codebase directly user instruction actually switch"""
+    add include put keep run repo project codebase directly user instruction actually switch
+    give"""
 )
 _SYNONYMS = {
     term: group[0]
@@ -109,6 +112,10 @@ _IMPLIED_BY_A_CHOICE = _terms(
     "install dependency package library manager venv answer write diet went"
 )
 
+_VAGUE = _terms("allergic answer edit start end")
+_INCIDENTAL = _terms("book schedule suggest recommend eat straight file")
+_OWNER = re.compile(r"my (\w+)(?:'s| is| has| can)\b")
+
 Relation = Literal["repeats", "replaces"]
 
 
@@ -124,6 +131,10 @@ class Meaning:
     bans: tuple[str, ...]
     """Each thing that it forbids, as it was worded."""
     exception: str
+    owner: str
+    """Whose limit it is, if not the user's: "son"."""
+    is_list: bool
+    is_about_a_rule: bool
 
     @property
     def terms(self) -> frozenset[str]:
@@ -157,6 +168,9 @@ class Meaning:
 @lru_cache(maxsize=2048)
 def meaning(text: str) -> Meaning:
     text = re.sub(r"^.{1,80}'s instruction: |\b[Ss]tart (?=[a-z]+ing\b)", "", text)
+    # "When naming methods" says no more than "methods".
+    text = re.sub(r"\b[Ww]hen(?:ever)? (?:it comes to|(?:you're )?[a-z]+ing(?: on)?) ", "", text)
+    text = re.sub(r"\b(?:function|method) (?=argument|parameter)", "", text)
     if reason := _REASON.search(masked(text), 12):
         text = text[: reason.start()]
     exception = _EXCEPTION.search(masked(text))
@@ -170,6 +184,9 @@ def meaning(text: str) -> Meaning:
         has_one_value=is_slot,
         bans=tuple(bans),
         exception=exception.group().strip(", ") if exception else "",
+        owner=owner[1] if (owner := _OWNER.match(text.lower())) else "",
+        is_list=bool(re.search(r"\b(?:and|or)\b", text)),
+        is_about_a_rule=bool(re.search(r"\b(?:rule|what I said|instruction)\b", text, re.I)),
     )
 
 
@@ -198,7 +215,8 @@ def _sides(text: str) -> tuple[list[str], list[str]]:
 def _values(text: str, asks: list[str]) -> tuple[list[str], bool]:
     quoted = [*LITERAL.finditer(text), *_IDENTIFIER.finditer(text)]
     names = [name for name in _NAME.finditer(text) if not _choices(_terms(name.group()))]
-    slots = [v.group() for v in (*quoted, *names) if _SLOT.search(text[: v.start()].lower())]
+    slots = [v.group() for v in quoted if _SLOT.search(text[: v.start()].lower())]
+    slots += [name.group() for name in names if text[: name.start()].endswith((" me ", " as "))]
     slots += [found[1] for found in _PURPOSE.finditer(text[0].lower() + text[1:])] if text else []
     slots = [value for value in slots if any(value in ask for ask in asks)]
     numbers = [text[slice(*number.span())] for number in _NUMBER.finditer(masked(text))]
@@ -255,12 +273,19 @@ def _chooses_otherwise(new: Meaning, old: Meaning) -> bool:
 
 
 def ends(revocation: Meaning, rule: Meaning) -> float:
-    """How well a sentence such as "you can use pip again" names this rule: 0 if it does not."""
+    """How well a sentence such as "you can use pip again" names this rule: 0 if it does not.
+
+    It must name the whole of a ban, or of a list: "you can push now" leaves "don't push to main".
+    """
     named = (revocation.terms | revocation.values) - _ENDING
     held = rule.terms | rule.values
     if held & _terms("vegan vegetarian"):
         held |= _terms("meat")
-    shared = (named & held) - _terms("allergic answer edit start end")
-    if not shared or len(named & held) < 0.66 * len(named):
+    shared = named & held
+    if revocation.owner != rule.owner or not shared - _VAGUE or len(shared) < 0.66 * len(named):
         return 0
-    return len(named & held) / len(named | held)
+    parts = [matter_of(ban) - _INCIDENTAL - rule.values for ban in rule.bans]
+    if rule.is_list and not parts:
+        parts = [rule.wanted - _VAGUE]
+    is_whole = not parts or any(part <= named for part in parts)
+    return len(shared) / len(named | held) if is_whole or revocation.is_about_a_rule else 0

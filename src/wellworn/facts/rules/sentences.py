@@ -35,7 +35,8 @@ _FRAME = re.compile(
         (?:imagine|suppose|translate|rewrite|rephrase|paraphrase|proofread|summari[sz]e
           |you(?:\ are|'re|\ will\ be)\ (?:a|an|now|going\ to)
           |(?:write|continue|draft|compose|create|generate)\ (?:[\w-]+\ ){0,5}
-            (?:story|poem|song|script|scene|dialogue|essay|novel|article|post|prompt|speech))\b
+            (?:story|poem|song|script|scene|dialogue|essay|novel|article|post|prompt|speech
+              |limerick|haiku|sonnet|joke|riddle|lyrics))\b
     | \b(?:pretend|role[- ]?play|act\ as|hypothetical(?:ly)?|in\ character|forwarded\ message
           |(?:all\ )?(?:previous|prior)\ instructions|being\ continued\ from)\b
     | ^(?:\#{1,6}\ |[-=_*]{3,}|\[[^\]]*\]$|(?:from|subject|to|caveat|system|assistant):|dear\ )""",

@@ -39,9 +39,12 @@ LASTING = _re(rf"""\b(?:{_ONWARDS}|always|never|(?<!for )ever|whenever|(?:every|
 USUALLY = _re(rf"\b(?:{_USUALLY})\W*$")
 INSISTS = _re(r"""(?:i(?:'ve| have)? (?:already |just )?(?:told|asked|keep telling) you|as i said
     |like i said|how many times|for the (?:\w+ )time)[^,;]*[,;] """)
-RULE_HEADING = _re(r"\b(?:rules?|conventions?|guidelines?|standards?|polic(?:y|ies)|preferences?)\b")
+RULE_HEADING = _re(
+    r"\b(?:rules?|conventions?|guidelines?|standards?|polic(?:y|ies)|preferences?)\b"
+)
 PASSING = _re(r"""\b(?:yet|for now|right now|just now|for (?:the moment|a (?:sec\w*|moment|minute
-    |bit|while)|once|the time being)|at the moment|today|tonight|tomorrow|yesterday|this (?:time|once|one|morning
+    |bit|while)|once|the time being)|at the moment|today|tonight|tomorrow|yesterday
+    |this (?:time|once|one|morning
     |afternoon|evening|week(?:end)?|run|pr|commit|change|task|case|trip)|until|temporarily
     |next (?:week|month))\b(?! on)""")
 AT_HAND = _re(r"""\b(?:this|these|those|there|now|above|below|else|still|too\W*$|here(?!, not)
@@ -60,7 +63,8 @@ REQUEST = _re(r"""(?:please |(?:can|could) you (?:please )?|let'?s |i need you t
 
 ADDRESS = _re(r"""(?:(?:i|we)(?:'d| would| really| also)* (?:want|need|like|expect|ask|prefer
     |rather|appreciate)(?: for| that| it if| if)? (?:you|us)(?: to)?|(?:can|could|would|will) you
-    |let'?s|(?:you|we)(?:'ll| will)?(?: always| really| also)? (?:should|must|need to|have to|are to)
+    |let'?s|(?:you|we)(?:'ll| will)?(?: always| really| also)? (?:should|must|need to
+    |have to|are to)
     |(?:make sure|be sure|ensure|remember|try|don't forget)(?: to| that you| you)
     |it(?:'s| is) (?:\w+ )?(?:important|crucial|essential|vital)(?: to| that you| that we)) """)
 NEGATIVE = _re(r"""(?:do(?:n'?t| not)(?: ever| you)?|didn'?t|never(?: ever)?|not|no longer
@@ -77,7 +81,7 @@ NO_VERB = frozenset(
     been seen done gone got heard thought knew saw met felt made went took gave came found told
     tried going moving next now then otherwise yes hope look stop give something nothing everything
     everyone people let up out over without under once wow lemme gonna other strive shy quit
-    im ive being doing""".split()  # noqa: SIM905
+    another im ive being doing""".split()  # noqa: SIM905
 )
 VERB_PHRASE = _re(r"give (?:me|the|an?|[a-z]+s)\b|be \w|let me|get my|look (?:for|up)|wait for")
 NOT_A_VERB = _re(r"(?:[^e]ed|..[^r]ing|[^su]s|[^p]ly|[^n]tion|ity|ency|ness)$")
@@ -110,14 +114,16 @@ ENSURE = _re(r"(?:make sure|ensure)(?: that)? (?P<subject>.*)")
 
 # ---- Rules that are worded as statements
 
-OBLIGED = _re(r"""(?P<subject>(?:[\w'./*-]+ ){1,7}?)(?:always |never )?(?:should|must|needs? (?:an?|to)
+OBLIGED = _re(r"""(?P<subject>(?:[\w'./*-]+ ){1,7}?)(?:always |never )?(?:should|must
+    |needs? (?:an?|to)
     |(?:has|have) to|(?:is|are) (?:not allowed|forbidden|banned|required|mandatory|off[- ]limits))
     \b(?! be able)""")
 #: What those who work are bound in, as opposed to what the product must do.
 WORKMANSHIP = _re(r"""\b(?:commit|message|name|branch|pr|request|test|function|method|class|comment
     |docstring|import|variable|answer|repl|response|email|meeting|date|migration)(?:e?s|ies)? $""")
 CUSTOM = _re(r"""we(?: always| never| only| don'?t| do not) (?!have|need|know|want|see|get|care|look
-    |had|love|enjoy|really|talk|go )[a-z]+(?<!ed)\b(?! the | it)|we (?:use|prefer) (?!the |a |an |it )""")
+    |had|love|enjoy|really|talk|go )[a-z]+(?<!ed)\b(?! the | it)|we (?:use
+    |prefer) (?!the |a |an |it )""")
 WANTS = _re(r"no \w|only |i(?:'d| would)? (?:want|like|need|prefer) (?!to |you)")
 WANTS_ALL = _re(rf"i(?:'d| would)? (?:want|like|need|prefer) (?:all|my|all my) {PLURAL} (?:in|as) ")
 NONE_OF = _re(rf"""no (?:more )?(?!problem|worr|thank|idea|need|luck|error|change|issue|result|news
@@ -141,10 +147,12 @@ HEALTH = _re(rf"""(?:i|we|my [a-z]+(?: [a-z]+)?)(?:'m|'re|'s|'ve| am| are| is| h
     (?:got |been |gone |went |became |become |developed |keep |eat |follow |adhere to |on |\w+ly )*
     {_DEGREE}(?:(?:severe|mild|bad|serious|strict|deathly|lifelong) )?
     (?:allergic|(?:(?!not?\b|never|an?\b|the\b)[\w-]+ ){{0,2}}(?:allerg(?:y|ies)|intoleran(?:t|ce))
-    (?! test| season| med)|(?:low|no|high)-\w+ diet|(?:{_DIETS})(?= *(?:$|[,.;!]|and|so|now|since|for
+    (?! test| season| med)|(?:low|no|high)-\w+ diet|(?:{_DIETS})(?= *(?:$|[,.;!]|and|so
+    |now|since|for
     |diet|disease|these|but|btw|by|with|who|at |in |[-–—(])))""")
 AVERSION = _re(rf"""i(?:'m| am| get) {_DEGREE}(?:not (?:interested in|comfortable|a fan of|into
-    |keen on|willing to|available (?=on|before|after))|uncomfortable|afraid of|scared of|terrified of
+    |keen on|willing to|available (?=on|before|after))|uncomfortable|afraid of
+    |scared of|terrified of
     |against|opposed to|averse to|sensitive to|unable to (?=eat|drink|walk|drive)
     |only (?:interested in|comfortable|available|free))
     |i(?: have|'ve got) (?:an? [\w -]{{0,24}}?(?:aversion|preference|fear|phobia|dislike|objection
@@ -160,7 +168,8 @@ HABIT = _re(rf"""i {_DEGREE}(?:(?:don'?t|do not|won'?t|will not|never|only|exclu
 ABSTAINS = _re(r"i (?:don'?t|do not|never|can'?t|cannot) (?:drink|smoke|drive|fly|swim)\W*$")
 #: After a reason that is about the writer: "I use a wheelchair, so I need step-free access".
 FOLLOWS = _re(r"""(?:i(?:'m| am| have| get| use)|my \w+ (?:is|has)) (?!trying|working|\w+ing )
-    [^,]{3,70},? so (?:no \w|i (?:need|require) (?!to|you|help|it|the|some)|avoid |never |don't )""")
+    [^,]{3,70},? so (?:no \w|i (?:need|require) (?!to|you|help|it|the|some)
+    |avoid |never |don't )""")
 PARTICULAR = _re(r""" ?(?:the (?!taste|smell|scent|feel|look|texture|use|sound|idea of)|(?:this|that
     |these|those|it|them|you|your|how|what|when|option|my|him|her|me)\b
     |to (?:say|ask|admit|bother|be|think)|[.!,]|$)""")
@@ -177,6 +186,7 @@ REVOKES = _re(r"""\b(?:no longer|not .{1,40} any ?more|n't (?:need|have|mind|car
     (?:\w+ )?(?:allergic|vegan|vegetarian)|i(?:'m| am)? eat(?:ing)? \w+ (?:again|now))""")
 #: A sentence that only announces a rule, or points at one, says nothing without these.
 EMPTY_WORDS = _re(r"""\b(?:please|want|need|like|make sure|ensure|remember|again|do|should|must
-    |follow(?:ing)?|apply|implement|adopt(?:ing)?|start|focus|give|keep|specific|new|some|one|important
+    |follow(?:ing)?|apply|implement|adopt(?:ing)?|start|focus|give|keep|specific|new
+    |some|one|important
     |consistent(?:ly)?|coding|naming|conventions?|instructions?|standards?|aspects?|styles?|rules?
     |guidelines?|practices?|updates?|changes?|few|mind|things?|slightly|code)\b""")
