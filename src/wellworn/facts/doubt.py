@@ -29,10 +29,10 @@ from wellworn.text.entities import entity_key
 #: For this long after a change, more talk of such an event is taken to be about the same one.
 ECHO = timedelta(days=45)
 #: How long a subject must have gone unmentioned: a thing or a taste, and a person, pet or job.
-SHORT_SILENCE, LONG_SILENCE = timedelta(days=14), timedelta(days=120)
+SHORT_SILENCE, LONG_SILENCE = timedelta(days=14), timedelta(days=90)
 #: A last word is looked for in this many of the latest messages, if they are no longer than this.
 _RECENT_TURNS, _LONGEST_TURN = 2_000, 400
-_PAST_OR_DENIAL = re.compile(r"\b(?:\w{2,}[^e\W]ed|not|no|never|cant|dont|isnt|havent)\b")
+_PAST_OR_DENIAL = re.compile(r"\b(?:\w{2,}[^e\W]ed|not|no|never|cant|dont|wont|isnt|havent)\b")
 #: One does not part from these, or see them replaced.
 _FAMILY = {*map(usual_name, word_list("relative") | word_list("pet")), "mother", "father"} - {
     "flatmate",
@@ -79,9 +79,11 @@ def _silence_needed(fact: Fact) -> timedelta | None:
     attribute = usual_name(fact.attribute or "")
     if fact.negated or attribute in _FAMILY - word_list("pet"):
         return None
-    if fact.type in ("possession", "preference") or attribute in ("consumes", "studies"):
+    if attribute in ("likes", "medication", "diet"):
+        return LONG_SILENCE
+    if fact.type in ("possession", "preference") or attribute in ("consumes", "regimen", "studies"):
         return SHORT_SILENCE
-    return LONG_SILENCE if fact.type in ("relation", "work") or attribute == "medication" else None
+    return LONG_SILENCE if fact.type in ("relation", "work") else None
 
 
 def _key_word(fact: Fact) -> str:
@@ -94,7 +96,8 @@ def _key_word(fact: Fact) -> str:
 
 def _is_past_or_denied(sentence: str) -> bool:
     plain = plain_text(sentence)
-    if "?" in sentence or any(lexicon().words[k].search(plain) for k in ("hedge", "ongoing")):
+    words, unhedged = lexicon().words, plain.replace("wont", "")
+    if "?" in sentence or words["hedge"].search(unhedged) or words["ongoing"].search(plain):
         return False
     return not IRREGULAR_PAST.isdisjoint(plain.split()) or bool(_PAST_OR_DENIAL.search(plain))
 

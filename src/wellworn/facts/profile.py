@@ -20,19 +20,20 @@ from wellworn.facts.rules import book
 from wellworn.records import Fact
 from wellworn.store import facts as stored
 from wellworn.store import replacements
-from wellworn.store.facts import Moment
+from wellworn.store.facts import Moment, Saying
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key
 from wellworn.text.terms import terms
 
 MAX_RULES, MAX_FACTS, MAX_TASTES = 80, 40, 12
 _CONSIDERED, _RECENT_TURNS = 120, 200
+_LONGEST_REMARK = 200
 
 #: For how many days a statement holds if it is not made again, by a search of its text.
 _LASTS = {
     re.compile(wording): timedelta(days=days)
     for wording, days in {
-        r" is on call$": 14,
+        r" is on call$| is interested in ": 14,
         r" takes (?:antibiotics|\w+(?:cillin|mycin))": 30,
         r"\b(?:broken|sprained|injury|bronchitis|tonsillitis|sinusitis)\b": 90,
         r" is training for | is (?:unemployed|between jobs)": 150,
@@ -100,6 +101,7 @@ def profile(tx: Transaction, now: datetime) -> Profile:
     # If nobody in a group is known to be the user, everyone's facts stand under their names.
     if not is_absent or len(theirs) < len(heard):
         out |= theirs
+    out |= set(_about_strangers(heard, sources, user))
     out |= set(_overtaken(heard, said, out))
 
     # "I'm vegan" is both a rule and a fact. It is shown once, and not at all if the fact is untrue.
@@ -164,6 +166,19 @@ def _is_over(fact: Fact, said: Moment, now: datetime) -> bool:
     return any(age > lasts and wording.search(fact.text) for wording, lasts in _LASTS.items())
 
 
+def _about_strangers(
+    facts: Sequence[Fact], sources: Mapping[str, Saying], user: frozenset[str]
+) -> Iterator[str]:
+    """What a long message says of someone who is nothing to the user was probably pasted."""
+    known = user.union(entity_key(fact.value or "") for fact in facts if fact.type == "relation")
+    for fact in facts:
+        entity, source = entity_key(fact.entity), sources[fact.sources[-1]]
+        is_known = entity.partition("'s ")[0] in {*known, entity_key(source.speaker or USER)}
+        is_personal = fact.attribute is not None and fact.type in _PLAIN_TYPES
+        if is_personal and not is_known and source.length > _LONGEST_REMARK:
+            yield fact.id
+
+
 def _has_changed(fact: Fact) -> bool:
     return fact.change in ("updated", "contradicted")
 
@@ -199,8 +214,9 @@ def _overtaken(facts: Sequence[Fact], said: Mapping[str, Moment], out: set[str])
                 if said[other.id] < said[fact.id] and said[other.id].micros <= began:
                     yield other.id
         # "Has a dog" adds nothing to "their dog is Rex", and an ex's job is no longer of interest.
-        kind = usual_name((fact.value or "").rpartition(" ")[2])
-        is_named_elsewhere = subject in ("owns", "family") and (entity, kind) in by_subject
+        words = (fact.value or "").split()
+        kinds = {(entity, usual_name(" ".join(words[-count:]))) for count in (1, 2)}
+        is_named_elsewhere = subject in ("owns", "family") and not kinds.isdisjoint(by_subject)
         if is_named_elsewhere or (entity in gone and entity != USER):
             yield fact.id
 

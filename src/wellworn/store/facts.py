@@ -268,6 +268,7 @@ class Moment(NamedTuple):
 class Saying(NamedTuple):
     moment: Moment
     speaker: str | None
+    length: int
 
 
 def add_signs(tx: Transaction, signs: Iterable[tuple[str, int]]) -> None:
@@ -307,9 +308,11 @@ def signs_of(tx: Transaction, ids: Collection[str]) -> set[tuple[str, int]]:
 
 
 def said(tx: Transaction, ids: Collection[str]) -> dict[str, Saying]:
-    """When each of these records was said, and by whom."""
-    query = "SELECT id, at, seq, speaker FROM records WHERE scope = :scope AND id IN :ids"
-    return {id_: Saying(Moment(at, seq), who) for id_, at, seq, who in tx.rows(query, ids=ids)}
+    """When each of these records was said, by whom and at what length."""
+    query = """
+        SELECT id, at, seq, speaker, LENGTH(text) FROM records WHERE scope = :scope AND id IN :ids
+    """
+    return {id_: Saying(Moment(at, seq), *rest) for id_, at, seq, *rest in tx.rows(query, ids=ids)}
 
 
 def turns_before(tx: Transaction, id_: str, count: int) -> list[Record]:

@@ -122,6 +122,7 @@ ABBREVIATIONS = word_set("""
 IRREGULAR_PAST = word_set("""
     was were had did went gone gave given took taken came sold bought drove threw thrown left lost
     broke broken fell stole stolen sent ran kept put quit shut cut said told became done
+    wrote rewrote tore hung
 """)
 
 #: First names that are everyday words too.

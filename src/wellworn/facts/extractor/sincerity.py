@@ -63,7 +63,7 @@ _QUESTION = re.compile(
 
 # "I have asthma, is cold air a problem?"
 _STATEMENT_THEN_QUESTION = re.compile(
-    r"(?:i|i'm|im|i've|my|we|our) [^,?]+(?=, (?:is|are|does|do|can|should|will|would|got|need) )"
+    r"(?:i|i'm|im|i've|my|we|our) [^,?]+(?=, (?!(?:or|right|correct|\w+n't) )[^,?]+ [^,?]+[,?])"
 )
 # Signs that praise in a message is not meant.
 _IRONY = re.compile(
@@ -77,8 +77,20 @@ _IRONY = re.compile(
 )
 
 
+# Beside "love" in a short message, one of these is enough.
+_COMPLAINT = re.compile(
+    r"""\b(?:delay\w*|late|cancell?ed|broken?|crash\w*|stuck|another|again|midnight|[1-5]\ ?am
+    |don't|doesn't|won't|never|nothing|nobody|living\ the\ dream|so\ (?:fun|much\ fun)|truly)\b
+    |(?:^|[.!]\ )(?:oh|ah|gosh|god|yeah|sure|wow),?\ (?:how\ )?i\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LONGEST_QUIP = 120
+
+
 def is_ironic(text: str) -> bool:
-    return _IRONY.search(text[:MAX_CHARACTERS]) is not None
+    """Whether to distrust a liking in it. A taste is cheap to lose, so this errs that way."""
+    is_quip = len(text) <= _LONGEST_QUIP and re.search(r"\b(?:love|adore)\b", text) is not None
+    return bool((is_quip and _COMPLAINT.search(text)) or _IRONY.search(text[:MAX_CHARACTERS]))
 
 
 def asserted_sentences(text: str) -> Iterator[str]:
