@@ -1,7 +1,7 @@
-"""python -m benchmarks.masking [FOLDER ...] [--show]
+"""python -m benchmarks.masking [FOLDER ...] [--locomo FILE] [--show]
 
-Reports misses on the made-up forms, the share of lines changed in the folders' source files, and
-how time grows on hostile input.
+Reports misses on the made-up forms, the share of lines changed in the folders' source files, the
+turns of conversation changed, and how time grows on hostile input.
 """
 
 import argparse
@@ -9,7 +9,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.masking.forms import batches, filled, is_missed
+from benchmarks.masking.forms import filled, is_missed, load
+from benchmarks.support.conversations import load_locomo
 from wellworn.text.secrets import mask
 
 SEEDS = range(20)
@@ -32,11 +33,13 @@ HOSTILE = [
     *("pass", "password=", 'password="', 'token=\\"', "password=$a", "key: ", "secret>", "key "),
     *("password=a1b2c3 ", "-eyJ", "sk-", "://a:", "mysql ", "mysql -a ", "cookie: a=", "a", " "),
     *("-----BEGIN PRIVATE KEY-----", "\x1b[0m", "echo a |", "bearer ", "authorization:", "pwd=“"),
+    *("secret=Q9M4RBQI3DGKU6JXAMF7D", "adminPassword: guitar", "abcd12 ", "{value:", "secret:\n"),
 ]
 
 
 def misses(show):
-    for name, forms in batches().items():
+    for name in ("tuning", "held-out"):
+        forms = load(name)
         missed = [(form, seed) for form in forms for seed in SEEDS if is_missed(mask, form, seed)]
         share = len(missed) / len(forms) / len(SEEDS)
         print(f"{name}: {len(forms)} forms, {len(SEEDS)} values each, {share:.1%} missed")
@@ -68,6 +71,14 @@ def changes(folders, show):
         print(f"all: {share:.4%} of {lines.total():,} lines, {chars / seconds / 1e6:.1f} MB/s")
 
 
+def prose(path):
+    turns = [turn.text for history in load_locomo(path) for turn in history.turns]
+    began = time.process_time()
+    changed = sum(mask(turn) != turn for turn in turns)
+    each = (time.process_time() - began) / len(turns)
+    print(f"LoCoMo: {changed} of {len(turns):,} turns changed, {each * 1e6:.0f} µs a turn")
+
+
 def growth():
     def seconds(piece, size):
         began = time.process_time()
@@ -82,8 +93,11 @@ def growth():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--locomo", type=Path, help="conversations that hold no credential")
     parser.add_argument("--show", action="store_true", help="print the misses and changed lines")
     options = parser.parse_args()
     misses(options.show)
     changes(options.folders, options.show)
+    if options.locomo:
+        prose(options.locomo)
     growth()

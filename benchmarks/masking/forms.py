@@ -1,8 +1,10 @@
 """Made-up texts that hold a credential. Values come from a seed, so that none is committed.
 
-A form is a line of a file beside this one. ⏎ is a line break, ⇥ a tab and ␛ an escape. A value is
-«a» letters and digits, «h» hex, «b» Base64, «u» upper case, «p» with punctuation, «i» a UUID or
-«w» what a person would choose; a number after the letter gives its length.
+A form is a line of a file beside this one. ⏎ is a line break, ␍ a carriage return, ⇥ a tab and ␛ an
+escape. A value is «a» letters and digits, «h» hex, «b» Base64, «u» upper case, «p» with
+punctuation, «l» lower-case letters, «m» letters of both cases or «d» digits; a number after the
+letter gives its length. «i» is a UUID, «w» what a person would choose, «n» two words run together,
+and «s» four words with spaces between.
 """
 
 import random
@@ -18,14 +20,21 @@ _ALPHABETS = {
     "b": _ALPHANUMERIC + "+/",
     "u": string.ascii_uppercase + string.digits,
     "p": _ALPHANUMERIC + "!#$%&()*+,-.;=?@^_~",
+    "l": string.ascii_lowercase,
+    "m": string.ascii_letters,
+    "d": string.digits,
 }
-_WORDS = ["tiger", "Maple", "winter", "Harbor", "violet", "Rocket", "pepper", "Lantern"]
+_WORDS = re.findall(
+    r"\w+",
+    "tiger Maple winter Harbor violet Rocket pepper Lantern monkey Dragon sunshine Coffee jazz"
+    " Falcon banana Shadow guitar Phoenix cookie Summer blue Wizard pumpkin Oslo staple Ninja",
+)
 _PIECE = 6
 
 
-def batches():
-    paths = sorted(Path(__file__).parent.glob("*.txt"))
-    return {path.stem: path.read_text(encoding="utf-8").splitlines() for path in paths}
+def load(name):
+    """The rules were fitted to the forms of "tuning". Never fit them to those of "held-out"."""
+    return Path(__file__).with_name(f"{name}.txt").read_text(encoding="utf-8").splitlines()
 
 
 def filled(form, seed):
@@ -35,6 +44,10 @@ def filled(form, seed):
     def value(slot):
         if slot[1] == "w":
             made = f"{chance.choice(_WORDS)}{chance.randrange(10, 2030)}{chance.choice(['', '!'])}"
+        elif slot[1] == "n":
+            made = "".join(chance.sample(_WORDS, 2)).lower()
+        elif slot[1] == "s":
+            made = " ".join(chance.sample(_WORDS, 4)).lower()
         elif slot[1] == "i":
             made = str(uuid.UUID(int=chance.getrandbits(128)))
         else:
@@ -42,7 +55,7 @@ def filled(form, seed):
         values.append(made)
         return made
 
-    text = form.translate(str.maketrans("⏎⇥␛", "\n\t\x1b"))
+    text = form.translate(str.maketrans("⏎␍⇥␛", "\n\r\t\x1b"))
     return re.sub(r"«([a-z])(\d*)»", value, text), values
 
 

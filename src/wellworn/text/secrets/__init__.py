@@ -1,17 +1,19 @@
 """Mask credentials before text is stored, embedded or shown to a model.
 
-A credential is known by its name (`named`), or by its shape or place (`shapes`). Type names,
-variables, placeholders, hashes and ids are left alone. Every rule takes linear time.
+A credential is known by its name (`named`), by its shape or place (`shapes`), or by looking like
+one where credentials are spoken of (`nearby`). Type names, variables, placeholders, hashes and ids
+are left alone. Every rule takes linear time.
 """
 
 import re
+import string
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, pairwise
 from typing import Any
 
 from wellworn.base.limits import MASK
-from wellworn.text.secrets import named, shapes
+from wellworn.text.secrets import named, nearby, shapes
 from wellworn.text.secrets.words import Span, is_secret_field
 
 __all__ = ["MASK", "credentials", "mask", "mask_data", "mask_error"]
@@ -21,6 +23,10 @@ _ECHO = 16
 _ERROR_CHARS = 600
 # A mask can change how the text beside it reads, so a masked text is read again.
 _MAX_PASSES = 8
+_KEY_CHARS = bytes(
+    ord("k" if chr(code) in string.ascii_letters + string.digits + "_.:~/+=-" else " ")
+    for code in range(256)
+)
 _COLOUR = re.compile(r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e))\[[\d;]{0,32}[mK]")
 
 
@@ -106,8 +112,20 @@ def _spans(text: str) -> list[Span]:
 
 def _found(text: str) -> Iterator[Span]:
     lowered = text.replace("İ", "I").lower()  # The one letter whose lower case is longer.
-    yield from shapes.find(text, lowered)
+    runs = _long_runs(text)
+    yield from shapes.find(text, lowered, runs)
     yield from named.find(text, lowered)
+    yield from nearby.find(text, lowered, runs)
+
+
+def _long_runs(text: str) -> list[Span]:
+    """Stretches that are long enough to hold a key. Byte search is far quicker than a pattern."""
+    marks = text.encode("ascii", "replace").translate(_KEY_CHARS) + b" "
+    runs, stop = [], 0
+    while (start := marks.find(b"k" * 16, stop)) >= 0:
+        stop = marks.index(b" ", start)
+        runs.append((start, stop))
+    return runs
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:

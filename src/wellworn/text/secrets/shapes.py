@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from wellworn.text.secrets.words import (
+    CREDENTIAL_WORD,
     JUDGED_CHARS,
     Span,
     is_random,
@@ -28,17 +29,21 @@ _ISSUED = {
     r"(?:AKIA|ASIA|ABIA|ACCA)": r"[A-Z0-9]{16}\b",
     r"(?:AIza|ATATT3|AKCp|1//0)": r"[\w=-]{30,}",
     r"(?:dapi|key-|SK)": r"[0-9a-f]{32}\b",
-    r"(?:ya29|hv[sbr]|SG|dp\.(?:pt|st|sa))\.": r"[\w-]{20,}+(?:\.[\w-]{20,})?",
+    r"(?:[ps]k|ya29|hv[sbr]|SG|dp\.(?:pt|st|sa))\.": r"[\w-]{20,}+(?:\.[\w-]{20,})?",
     r"eyJ": r"[\w-]{8,512}+\.[\w-]{8,}+\.[\w-]*",
     r"\d{8,10}:AA": r"[\w-]{32,}",
     r"[MNO][A-Za-z\d]{23,25}\.[\w-]{6}\.": r"[\w-]{27,}",
     r"[A-Za-z\d]{14}\.atlasv1\.": r"[\w=-]{40,}",
     r"[\w.~]{3}\dQ~": r"[\w.~-]{30,}",
 }
+_ISSUED_KEY = (
+    r"(?:\b|(?<=\\[nt])|(?<=%3D))(?=[\w.:~/-]{16})(?<![a-z]-)(?:"
+    + "|".join(prefix + rest for prefix, rest in _ISSUED.items())
+    + ")"
+)
 _ARGUMENT = r"""(?P<secret>"[^"\n]{1,256}"|'[^'\n]{1,256}'|[^\s"'`\\]*[^\s"'`\\;])"""
-_GENERATED = r"(?P<secret>[A-Za-z\d+/]{20,}+=*+)(?![\w(-]|\.\w)"
 # The rest of one command, up to a flag.
-_UP_TO = r"(?:(?:[ ]|\\\n)++[^\s;&|]{1,200}+){0,16}?(?:[ ]|\\\n)++"
+_UP_TO = r"""(?:",)?(?:(?:[ ]|\\\n)++[^\s;&|]{1,200}+){0,16}?(?:[ ]|\\\n)++"?"""
 
 
 class _Rule(NamedTuple):
@@ -56,17 +61,18 @@ def _is_opaque(value: str) -> bool:
     return not is_wordy(value) and not is_stand_in(value)
 
 
-def _is_mixed_case_key(value: str) -> bool:
-    """Hashes and most ids are in one case."""
-    has_all = all(re.search(kind, value) for kind in ("[a-z]", "[A-Z]", r"\d"))
-    return has_all and is_random(value) and not is_stand_in(value)
+def _is_unlike_a_name(value: str) -> bool:
+    """After `mysql -u ana -p` comes a database, and after `journalctl -u web -p` a level."""
+    is_name = re.fullmatch(r"[a-z]{1,10}|[a-z\d]+(?:[_./-]+[a-z\d]+)+|-.*", value)
+    return not is_name and _is_literal(value)
 
 
 def _is_issued(token: str) -> bool:
     """Slugs and identifiers can start like a key, but they go on in plain words."""
     body = re.sub(r"\A[A-Za-z\d]+[_-]", "", token[:JUDGED_CHARS])
     parts = re.split(r"[_-]", body)
-    if len(parts) > 1 and all(re.fullmatch(r"[A-Za-z]?[a-z]{0,14}\d{0,4}", part) for part in parts):
+    plain = r"(?:[A-Za-z]?[a-z]{0,14}|[A-Z]{2,14})\d{0,4}|[A-Z]{1,4}\d{1,3}[A-Z]{1,8}\d?|[a-z][A-Z]"
+    if len(parts) > 1 and all(re.fullmatch(plain, part) for part in parts):
         return False
     return not is_stand_in(body) and (body.isalpha() or not is_wordy(body))
 
@@ -82,13 +88,6 @@ def _flag(programs: str, flag: str) -> _Rule:
 
 
 _RULES = (
-    _rule(
-        "",
-        r"(?:\b|(?<=\\[nt])|(?<=%3D))(?=[\w.:~/-]{16})(?<![a-z]-)(?P<secret>"
-        + "|".join(prefix + rest for prefix, rest in _ISSUED.items())
-        + ")",
-        _is_issued,
-    ),
     # After a host, digits and a slash are a port and a path.
     _rule(
         "://",
@@ -117,14 +116,15 @@ _RULES = (
         r"""(?!\d{1,5}\s)(?P<secret>[^\s"']+)""",
     ),
     _rule(
-        "auth|login(",
-        r"""(?:auth ?= ?|Auth|\.login)\(["'][^"'\n]{1,64}["'], ?"""
+        "auth|login(|credential",
+        r"""(?:auth ?= ?|Auth|Credentials?|\.login)\(["'][^"'\n]{1,64}["'], ?"""
         r"""["'](?P<secret>[^"'\n]{1,256})["']""",
     ),
     # MySQL's clients join the password to -p. To `docker` that is a port, and `find` has -print.
     _flag("mysql|mariadb", r"-p(?![\d.]+:\d|(?:rint0?|rune|erm|ath)(?!\S))"),
     _flag("login|mongo|twine", r"-p (?![\d.]+:\d)"),
     _flag("7z|rar ", "-p"),
+    _flag("ssh-keygen", "-[NP] (?!''|\"\")"),
     _flag("redis-cli|valkey-cli", "-a "),
     _flag("sqlcmd|bcp |zip|unzip|mosquitto_", "-P "),
     _flag("ldap", "-w "),
@@ -146,20 +146,32 @@ _RULES = (
     _rule("set password", r"(?i:set password for) \S{1,128} ?= ?'(?P<secret>[^'\n]{1,256})'"),
     _rule("securestring", rf"ConvertTo-SecureString (?:-String |-AsPlainText )?(?!-){_ARGUMENT}"),
     _rule("rabbitmqctl", rf"rabbitmqctl (?:add_user|change_password) \S{{1,64}} {_ARGUMENT}"),
+    _rule("net user", rf"net user [\w.-]{{1,64}} (?![/*]){_ARGUMENT}", _is_opaque),
+    _rule(" pass:", rf"-pass(?:in|out|word)? pass:{_ARGUMENT}"),
+    _rule(
+        "--from-literal",
+        r"create secret (?:(?!create secret )[^\n]){0,200}?"
+        rf"--from-literal[= ][\w.-]{{1,64}}={_ARGUMENT}",
+        _is_opaque,
+    ),
+    _rule(
+        "--value|--body|--secret-string",
+        rf"(?:secrets? (?:set|put|create)|SecureString|-secret(?:-value)?){_UP_TO}"
+        rf"--(?:value|body|secret-string)[ =](?![\"']?[{{@]){_ARGUMENT}",
+    ),
+    # Whatever the program or the format, a password follows its user.
+    _rule(
+        " -p ",
+        rf" (?:-[uU]|--user(?:name)?) [\w.@-]{{1,64}}+ -[pP] (?![\d.:]+(?![^\s/])){_ARGUMENT}",
+        _is_unlike_a_name,
+    ),
+    _rule(
+        "user",
+        r"\b(?i:user(?:name)?[:=] ?[\w.@-]{1,64}+[ ,;]{1,4}(?:pass(?:word)?|pwd?)[:=] ?)"
+        r"(?P<secret>[a-z]{8,64}+)(?=\s|\Z)",
+        lambda value: _is_literal(value) and not CREDENTIAL_WORD.search(value),
+    ),
     _rule("code=", r"[?&]code=(?P<secret>[\w./%=-]{20,})", is_random),
-    # A generated value in an environment variable, or a few words after a credential is spoken of.
-    _rule(
-        "=",
-        r"=(?<=[A-Z_]{3}=)(?<!_ID=)(?<!HASH=)(?<!SUM=)(?<!DIGEST=)(?<!KEY=)(?<!SHA=)"
-        rf"[\"']?{_GENERATED}",
-        _is_mixed_case_key,
-    ),
-    _rule(
-        "login|passw|secret|token|credential|api key|auth|jwt|hmac",
-        r"(?i:login|password|secret|token|credential|api key|oauth|jwt|hmac)s?\b"
-        rf"[^\n]{{0,60}}?(?<=[ \"'`]){_GENERATED}",
-        _is_mixed_case_key,
-    ),
     # .netrc and .pgpass
     _rule(
         "login ", r"\blogin \S{1,128}\s{1,32}password (?P<secret>\S+)(?= *(?:\r?\n|\Z| machine))"
@@ -181,7 +193,11 @@ _BASE64 = re.compile(r"(?:(?<!\\)|(?<=\\[nr]))[A-Za-z\d+/]{20,}+=*")
 _KEY_GAP = 160
 
 
-def find(text: str, lowered: str) -> Iterator[Span]:
+def find(text: str, lowered: str, runs: list[Span]) -> Iterator[Span]:
+    for start, stop in runs:
+        for key in _compiled(_ISSUED_KEY).finditer(text, start, stop):
+            if _is_issued(key[0]):
+                yield key.span()
     for hints, pattern, accepts in _RULES:
         if any(map(lowered.__contains__, hints)):
             for match in _compiled(pattern).finditer(text):
