@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import wellworn
+from tests.support.command import run, run_json
 from wellworn import Memory
 from wellworn.base.limits import MASK, MAX_DATA_BYTES, MAX_TEXT_CHARS
 from wellworn.text import secrets
@@ -83,6 +84,30 @@ def test_remasking_reaches_every_table_the_file_and_a_synced_folder(
     assert not holds_a_secret(files_in(folder))
     assert wellworn.remask(db, embedder=embedder) == 0
     memory.sleep()
+
+
+def test_the_command_masks_every_scope_and_counts_the_records(db, open_memory, unmasked, tmp_path):
+    ana, bo = (open_memory(scope=name, embedder=None) for name in ("ana", "bo"))
+    with unmasked():
+        (id_,) = ana.remember(f"The staging file says DB_PASS={SECRET}").ids
+        ana.remember("The boiler failed")
+        bo.record("Deploy", steps=[{"action": "cat .env", "observation": f"API_KEY={SECRET}"}])
+    assert holds_a_secret(backed_up(db, tmp_path / "before"))
+
+    options = ("--db", db, "--embedder", "none")
+    done = run("remask", *options)
+
+    assert (done.returncode, done.stdout) == (0, "records masked: 2\n"), done.stderr
+    assert ana.get(id_).text == f"The staging file says DB_PASS={MASK}"
+    assert not holds_a_secret(backed_up(db, tmp_path / "after"))
+    assert run_json("remask", *options) == {"masked": 0}
+
+
+def test_the_command_names_a_missing_store_and_does_not_create_it(tmp_path):
+    done = run("remask", "--db", tmp_path / "mistyped.db")
+    assert done.stdout == "records masked: 0\n"
+    assert "mistyped.db" in done.stderr and "Check the path" in done.stderr
+    assert not list(tmp_path.glob("mistyped*"))
 
 
 def test_an_open_handle_stops_finding_a_record_by_its_credential(db, open_memory, unmasked):
