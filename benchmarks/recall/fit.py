@@ -12,7 +12,8 @@ from scipy.optimize import Bounds, minimize
 
 from benchmarks.recall.datasets import FOLDS, arguments, open_sets
 from wellworn.recall.cues import Pool
-from wellworn.recall.ranking import meaning_of, shortlists
+from wellworn.recall.ranking import shortlists
+from wellworn.recall.relevance import meaning_of
 from wellworn.recall.request import Request
 from wellworn.recall.scoring import Scored
 from wellworn.recall.weights import WEIGHTS

@@ -98,6 +98,7 @@ def test_verbs_take_the_arguments_of_their_calls(tmp_path, model_server):
         first, second = memory.remember(["crate 4 is red", "crate 5 is blue"]).ids
     found = run_json("recall", "crate", "--budget=1", "--no-budget", "--exclude", first)
     assert [item["id"] for item in found["items"]] == [second]
+    assert "cut short by the budget" in run("recall", "crate", "--budget=1").stderr
 
     model_server.script("answer", {"answer": "red", "records": [1]})
     run_json("ask", "crate 4?", "--now=2031-01-05", "--session=s", "--llm", model_server.spec)

@@ -43,6 +43,9 @@ def test_the_loop_works_through_the_real_client(tmp_path):
             await call(session, "add_fact", text="Tests run with make check", entity="Tests")
             astray = await session.call_tool("remember", {"content": "Hi", "scope": "personal"})
             assert astray.is_error and "no argument 'scope'" in astray.content[0].text
+            chat = [{"role": "user", "content": text} for text in ("Fix the tests", "Run them")]
+            assert "make check" in await call(session, "recall", query=chat)
+            assert "budget" in await call(session, "recall", query="tests", budget=3)
             found = await call(session, "recall", query="how do I run the tests?")
             context = re.search(r"ctx_\w+", found)[0]
             await call(session, "record", task="run the tests", outcome="success", context=context)

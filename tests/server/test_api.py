@@ -25,6 +25,15 @@ def post(client, verb, params=None, **body):
     return response.content and response.json()
 
 
+def test_recall_takes_messages_and_reports_relevance_and_a_spent_budget(client):
+    post(client, "remember", content=["The plumber is on 555 0177", "The vet is on 555 0100"])
+    chat = [{"role": "user", "content": text} for text in ("Call the plumber", "His number?")]
+    first = post(client, "recall", query=chat)["items"][0]
+    assert "0177" in first["text"] and 0.2 < first["relevance"] < 1
+    squeezed = post(client, "recall", query=chat, budget=3)
+    assert (squeezed["items"], squeezed["truncated"]) == ([], True)
+
+
 def test_the_whole_loop_runs_over_http(client, memory):
     post(client, "remember", content=[{"role": "user", "content": "I live in Oslo"}], session="s")
     for order in map(str, range(1101, 1105)):

@@ -77,7 +77,10 @@ def reasons(context: Context) -> str:
     for rank, item in enumerate(context.items, 1):
         shares = sorted(item.why.items(), key=lambda share: -abs(share[1]))
         cues = ", ".join(f"{cue} {share:+.2f}" for cue, share in shares if abs(share) >= 0.005)
-        lines += [f"{rank:>2}. {record_line(item.record)}", f"    score {item.score:.2f}: {cues}"]
+        lines += [
+            f"{rank:>2}. {record_line(item.record)}",
+            f"    relevance {item.relevance:.2f}, score {item.score:.2f}: {cues}",
+        ]
     return "\n".join(lines)
 
 

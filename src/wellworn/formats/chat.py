@@ -34,6 +34,19 @@ _NOT_A_CALL = re.compile(r"^data-|approval|list_tools|reference")
 _DENIED = "Denied by the user."
 
 
+def as_message(turn: object) -> Message | None:
+    """A string, a `Message` or a chat message as a `Message`, if it says anything."""
+    if hasattr(turn, "model_dump"):  # A reply object from a model's SDK.
+        turn = turn.model_dump()
+    if isinstance(turn, Message):
+        return turn
+    if isinstance(turn, str):
+        return Message(turn)
+    if isinstance(turn, Mapping):
+        return to_message(turn)
+    raise InvalidInput(f"A {type(turn).__name__} is not a string, a Message or a chat message.")
+
+
 def to_message(fields: Fields) -> Message | None:
     """What was said in a chat message, or None if it is only tool traffic, thinking or media."""
     if not any(name in fields for name in _MESSAGE_FIELDS):

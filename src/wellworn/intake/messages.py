@@ -18,7 +18,7 @@ from wellworn.core.writer import IDENTITY_BYTES
 from wellworn.errors import InvalidInput
 from wellworn.facts import filing as facts
 from wellworn.facts import supersession
-from wellworn.formats.chat import to_message, usual_role
+from wellworn.formats.chat import as_message, usual_role
 from wellworn.intake.aftermath import Written, follow
 from wellworn.intake.turns import match_turns
 from wellworn.records import Message, StoredMessage
@@ -69,7 +69,7 @@ class MessageRun:
     def draft(self, turn: object, place: int | None = None) -> Input:
         """The input ready to store, or why it is skipped. `place` is its index in a list."""
         try:
-            message = _as_message(turn)
+            message = as_message(turn)
             return self._draft(message, place) if message else _skipped("it has no text")
         except InvalidInput as error:
             if place is None:
@@ -176,18 +176,6 @@ def _known_turns(
     for sent_place, stored_place in places.items():
         known[sent[sent_place][0]] = Entry("unchanged", dialogue[stored_place][0])
     return known
-
-
-def _as_message(turn: object) -> Message | None:
-    if hasattr(turn, "model_dump"):  # A reply object from a model's SDK.
-        turn = turn.model_dump()
-    if isinstance(turn, Message):
-        return turn
-    if isinstance(turn, str):
-        return Message(turn)
-    if isinstance(turn, Mapping):
-        return to_message(turn)
-    raise InvalidInput(f"A {type(turn).__name__} is not a string, a Message or a chat message.")
 
 
 def _labels(message: Message, call: Labels, place: int | None) -> Labels:

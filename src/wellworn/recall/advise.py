@@ -39,7 +39,8 @@ def advise(scope: Scope, request: Advise) -> Context:
             withheld.append(Served(fact.scope, fact.id, fact.version, withheld=True))
             continue
         why = {"lesson" if fact.lesson else "rule": advice.confidence}
-        forms = (Item(replace(fact, text=text), advice.confidence, why) for text in advice.texts)
+        score, relevance = advice.confidence, min(advice.confidence, 1.0)
+        forms = (Item(replace(fact, text=text), score, why, relevance) for text in advice.texts)
         if fitting := next((i for i in forms if count(_text([*items, i])) <= room), None):
             items.append(fitting)
         else:

@@ -1,5 +1,6 @@
 """A record that recall has found, on its way into a context."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -23,6 +24,10 @@ class Hit:
     """It is shown only with these, such as a later correction. They need not be in the ranking."""
     relevance: float = 1.0
     """What `Item.relevance` reports."""
+    margin: float = -math.inf
+    """By how much its own best passage beats chance (see `relevance`)."""
+    support: float = math.inf
+    """The best margin among it and the turns around it. What a link raised needs none."""
     score: float = field(init=False)
 
     def __post_init__(self) -> None:
@@ -43,6 +48,7 @@ class Hit:
     def lift(self, cue: str, score: float) -> None:
         """Raises the score to at least `score`."""
         self.add(cue, max(score - self.score, 0.0))
+        self.support = math.inf
 
 
 def best_first(hits: list[Hit]) -> list[Hit]:

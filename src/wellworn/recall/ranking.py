@@ -1,64 +1,54 @@
 """One ranking of the records of a scope and of those that it shares."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from wellworn.core.scope import Scope
 from wellworn.index.arrays import Mask, Rows, Scores
-from wellworn.index.directions import Directions
 from wellworn.index.scope_index import ScopeIndex
-from wellworn.recall import candidates, distant
-from wellworn.recall.baseline import Baseline
+from wellworn.recall import candidates, cutoff, distant, relevance
 from wellworn.recall.finder import Finder
 from wellworn.recall.hits import Hit, best_first
 from wellworn.recall.links import Findings
 from wellworn.recall.matching import Match, Source, match
-from wellworn.recall.query import Query, without_speakers
+from wellworn.recall.query import Query
+from wellworn.recall.relevance import Meaning
 from wellworn.recall.request import Request
 from wellworn.recall.scoring import weights_in
 from wellworn.store import records, scopes
 from wellworn.store.transaction import Transaction
 
-_BLIND_BASELINE = 0.98  # An embedder that finds unrelated texts this alike tells us nothing.
-_FOLLOWER_SHARE = 0.6  # Once something clears the floor, others need only this much of it.
-
-
-@dataclass(frozen=True)
-class Meaning:
-    """The query's vector, and the cosine that its embedder gives to unrelated texts."""
-
-    vector: Scores
-    baseline: float
-
-    def similarity(self, directions: Directions) -> Scores:
-        """A row that has no vector gets 0."""
-        above = directions.cosines(self.vector) - np.float32(self.baseline) * (directions.scale > 0)
-        return np.asarray(above / (1 - self.baseline), dtype=np.float32)
-
-
-def meaning_of(scope: Scope, query: str) -> Meaning | None:
-    vectors = scope.embed([without_speakers(scope, query)])
-    if vectors is None:
-        return None
-    baseline = scope.engine.part(Baseline).cosine(scope.engine.space)
-    return Meaning(vectors[0], baseline) if baseline < _BLIND_BASELINE else None
+_WEAKEST = 0.12  # A passage that matches less well is a candidate only as another's neighbour.
 
 
 def rank(scope: Scope, request: Request, meaning: Meaning | None) -> list[Hit]:
     """Everything relevant that a context might hold, best first."""
+    floor = request.settings.relevance_floor
     with scope.read() as tx:
         found = shortlists(scope, tx, request, meaning)
-        hits = [
-            hit for finder, rows in found for hit in Findings(finder, finder.among(rows)).linked()
+        # Only what the request allows can match by chance.
+        size = sum(
+            len(rows) if request.where.conditions else int(np.count_nonzero(finder.allowed))
+            for finder, rows in found
+        )
+        margins = [
+            relevance.margins(finder.match, rows, request.query, finder.query, meaning, size)
+            for finder, rows in found
         ]
-    return best_first(hits)
+        if not any(relevance.of_margin(own.max()) >= floor for own in margins):
+            return []
+        hits = []
+        for (finder, rows), own in zip(found, margins, strict=True):
+            best = finder.among(rows)
+            relevance.note_margins(best, finder.match.index, rows, own)
+            linked = Findings(finder, best).linked()
+            hits += cutoff.without_acknowledgements(linked, finder.match.index, rows)
+    return cutoff.relevant(best_first(hits), request, found[0][0].query.asks_many)
 
 
 def shortlists(
     scope: Scope, tx: Transaction, request: Request, meaning: Meaning | None
 ) -> list[tuple[Finder, Rows]]:
-    """The candidates of each scope that has any; none at all if nothing clears the floor."""
+    """The candidates of each scope that has any."""
     reads = [
         tx,
         *(scopes.begin_read(tx.connection, s.name, scopes.digest(s.name)) for s in scope.shared),
@@ -79,14 +69,10 @@ def shortlists(
         for read, found in zip(reads, match(sources, query.terms), strict=True)
     ]
     strengths = [candidates.relevance(f.match, query, meaning is not None) for f in finders]
-    floor = request.settings.relevance_floor
-    pairs = list(zip(finders, strengths, strict=True))
-    if floor and not any(
-        (finder.allowed & (strength >= floor)).any() for finder, strength in pairs
-    ):
-        return []
+    weakest = min(request.settings.relevance_floor, _WEAKEST)
     listed = [
-        (finder, _rows(finder, strength, floor * _FOLLOWER_SHARE)) for finder, strength in pairs
+        (finder, _rows(finder, strength, weakest))
+        for finder, strength in zip(finders, strengths, strict=True)
     ]
     return [(finder, rows) for finder, rows in listed if len(rows)]
 

@@ -18,6 +18,8 @@ DEFAULT_BUDGET = 1500
 @dataclass(frozen=True, kw_only=True)
 class Request:
     query: str
+    recent: frozenset[str] = frozenset()
+    """The chat messages from which the query was drawn."""
     now: datetime
     settings: Settings
     kinds: frozenset[Kind]

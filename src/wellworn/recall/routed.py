@@ -7,12 +7,15 @@ from wellworn.learn.skills import serving
 from wellworn.learn.skills.matching import Task, Trigger
 from wellworn.recall import procedures
 from wellworn.recall.hits import Hit
-from wellworn.recall.ranking import Meaning, rank
+from wellworn.recall.ranking import rank
+from wellworn.recall.relevance import Meaning
 from wellworn.recall.request import Request
 from wellworn.records import Episode, Record, Skill
+from wellworn.results import Item
 from wellworn.store import agents, records
 
 _ROUTED = 1.0
+_BY_LABELS = 0.75  # The relevance of what was chosen by its labels, whatever the query says.
 
 
 def routed_skills(scope: Scope, request: Request, meaning: Meaning | None) -> list[Hit]:
@@ -31,8 +34,13 @@ def routed_skills(scope: Scope, request: Request, meaning: Meaning | None) -> li
         if not isinstance(skill, Skill) or not request.allows(skill) or skill.id in request.exclude:
             continue
         if _is_best_here(scope, skill, request, meaning):
-            return [Hit(skill, dict(item.why) or {"routing": item.score})]
+            return [Hit(skill, dict(item.why) or {"routing": item.score}, relevance=_fit(item))]
     return []
+
+
+def _fit(item: Item) -> float:
+    """Only a skill that fits is routed, so it is at least as likely as not to apply."""
+    return 0.5 + min(max(item.score, 0.0), 1.0) / 2
 
 
 def _is_best_here(scope: Scope, skill: Skill, request: Request, meaning: Meaning | None) -> bool:
@@ -71,7 +79,7 @@ def routed_reflections(scope: Scope, request: Request, found: list[Hit]) -> list
         held = agents.reflections(tx, [request.agent], active=True)
     seen = request.exclude | {hit.record.id for hit in found}
     return [
-        Hit(reflection, {"routing": _ROUTED})
+        Hit(reflection, {"routing": _ROUTED}, relevance=_BY_LABELS)
         for reflection in held
         if reflection.capability == request.capability and reflection.id not in seen
         if request.allows(reflection) and not (request.as_of and reflection.at > request.as_of)

@@ -13,7 +13,7 @@ from wellworn.facts.rules import book
 from wellworn.facts.rules.meaning import meaning as read_rule
 from wellworn.index.arrays import Array
 from wellworn.recall.hits import Hit
-from wellworn.recall.ranking import Meaning
+from wellworn.recall.relevance import Meaning
 from wellworn.recall.request import Request
 from wellworn.recall.topics import Topics
 from wellworn.records import Fact, Record, StoredMessage

@@ -5,24 +5,23 @@ from dataclasses import replace
 from itertools import islice
 
 from wellworn.api.reads import Recall
-from wellworn.base.limits import checked_count, checked_name, checked_text, optional_name
+from wellworn.base.limits import checked_count, checked_name, optional_name
 from wellworn.base.times import to_datetime
 from wellworn.base.values import new_id
 from wellworn.base.where import parse_where
 from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.learn.skills import serving
+from wellworn.recall.conversation import read_query
 from wellworn.recall.packing import pack
-from wellworn.recall.query import searched_part
-from wellworn.recall.ranking import meaning_of, rank
+from wellworn.recall.ranking import rank
+from wellworn.recall.relevance import meaning_of
 from wellworn.recall.render import Entry
 from wellworn.recall.request import Request, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
 from wellworn.recall.rules import with_rules
 from wellworn.results import Context, Item, Served
 from wellworn.text.filler import is_filler
-from wellworn.text.markers import strip_contexts
-from wellworn.text.secrets import mask
 
 MAX_EXCLUDED = 100_000
 
@@ -31,8 +30,11 @@ def recall(scope: Scope, asked: Recall) -> Context:
     settings, clock = scope.settings, scope.now()
     zone = settings.zone
     then = None if asked.as_of is None else to_datetime(asked.as_of, zone, end_of_day=True)
+    now = (then or clock.astimezone(zone)) if asked.now is None else to_datetime(asked.now, zone)
+    query, recent = read_query(asked.query, now)
     request = Request(
-        query=searched_part(mask(strip_contexts(checked_text(asked.query, "query")))),
+        query=query,
+        recent=recent,
         budget=None if asked.budget is None else checked_count(asked.budget, "budget"),
         limit=None if asked.limit is None else checked_count(asked.limit, "limit"),
         kinds=served_kinds(asked.kinds, settings),
@@ -42,7 +44,7 @@ def recall(scope: Scope, asked: Recall) -> Context:
         agent=optional_name(asked.agent, "agent"),
         where=parse_where(asked.where),
         exclude=_checked_ids(asked.exclude),
-        now=(then or clock.astimezone(zone)) if asked.now is None else to_datetime(asked.now, zone),
+        now=now,
         as_of=then,
         home=scope.name,
         settings=settings,
@@ -59,7 +61,8 @@ def _context(scope: Scope, request: Request, track: bool) -> Context:
     meaning = meaning_of(scope, request.query) if request.query else None
     skills = routed_skills(scope, request, meaning)
     ranked = rank(scope, request, meaning) if request.query else []
-    ranked = with_rules(scope, request, meaning, ranked)
+    if ranked or not (meaning and meaning.is_small_talk):
+        ranked = with_rules(scope, request, meaning, ranked)
     hits = skills + routed_reflections(scope, request, ranked) + ranked
     settings = request.settings
     packed = pack(hits, request, lambda record: track and serving.withheld(settings, record))

@@ -15,7 +15,7 @@ _Weight: TypeAlias = Annotated[float, Meta(ge=-1000, le=1000)]
 @dataclass(frozen=True, kw_only=True)
 class RecallSettings:
     relevance_floor: _Share = 0.2
-    """How well something must match for a context not to be empty. 0 serves the best there is."""
+    """A context is empty unless an item has this `relevance`. 0 serves the best there is."""
     skill_share: _Share = 0.5
     """The most of a budget that skills take while other kinds wait. 0 switches them off."""
     fact_share: _Share = 0.3

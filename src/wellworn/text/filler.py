@@ -1,6 +1,7 @@
 """Tells words that only keep a conversation going, such as "thanks, go ahead", from content."""
 
 import re
+from collections.abc import Container
 
 from wellworn.text.terms import fold
 
@@ -23,8 +24,9 @@ _INTERJECTION = _any(
     thanks? thankyou thx thanx tnx ty tysm ta cheers kudos bravo congrats congratulations
     appreciated? grateful welcome please pls plz kindly sorry apologies pardon whatever anyways?
     gotcha roger noted understood acknowledged approved confirmed bingo
-    gracias merci danke grazie obrigad[oa] hola bonjour hallo vale oui ja nein
-    спасибо привет да нет хорошо ок 谢谢你? 好的? 你好 嗯+ 继续 ありがとう(?:ございます)? はい 네"""
+    gracias merci danke dank grazie obrigad[oa] hola bonjour hallo vale oui ja nein
+    спасибо привет да нет хорошо ок (?:非常)?[感谢]谢你? 晚安 好的? 你好 嗯+ 继续 ありがとう(?:ございます)?
+    はい 네"""
 )
 _PRAISE = _any(
     """good great perfect nice excellent awesome amazing brilliant wonderful fantastic lovely
@@ -39,7 +41,8 @@ _GLUE = _any(
     can could should have has had not don't dont and but or so then now just very really much too
     all both also again for to of with on in as at about still quite pretty super totally well
     actually though lot lots ton bunch million many everything everyone anything else more enough
-    let's lets think guess suppose hope mate man dude buddy friend folks guys team claude"""
+    let's lets think guess suppose hope mate man dude buddy friend folks guys team claude
+    muchas mil vielen schon beaucoup muito большое"""
 )
 _TIME_OFF = _any("morning afternoon evening night day weekend week one")
 _SET_PHRASE = _any(
@@ -59,6 +62,7 @@ _SET_PHRASE = _any(
     (?:talk|speak|chat)_(?:later|soon|tomorrow) take_care sleep_well that'?s_(?:all|it) all_set
     nothing(?:_else|_much)? up_to_you your_call (?:are_)?you_(?:still_)?there anyone_there
     how_(?:are|r)_(?:you|u|things)(?:_doing)?(?:_today)? how'?s_(?:it_going|everything|your_day)
+    same_here why_not couldn'?t_agree_more guten_(?:morgen|tag|abend) buen[oa]s_(?:dias|noches)
     what'?s_up ^(?:test|testing|ping)(?:_test|_testing|_[123]+)*$
     let_me_know(?:_if_(?:you|there)(?:_\w+|'\w+){{1,7}})?
     (?:how_)?(?:can|may)_i_(?:help|assist)(?:_you)?(?:_with)?(?:_today)?
@@ -68,15 +72,21 @@ _SET_PHRASE = _any(
 _FILLER = rf"(?<![\w'])(?:{_SET_PHRASE}|{_YES_OR_NO}|{_INTERJECTION}|{_PRAISE}|{_GO_ON})(?![\w'])"
 
 
-def is_filler(text: str) -> bool:
-    """Whether it has no content: only greetings, thanks, assent, praise, "go on" or punctuation."""
+def is_filler(text: str, names: Container[str] = ()) -> bool:
+    """Whether it has no content: only greetings, thanks, assent, praise, "go on" or punctuation.
+
+    `names` are those, folded, by which it may address someone.
+    """
     if len(text) > _MAX_CHARS:
         return False
     words = re.findall(r"\w+(?:'\w+)*", fold(text))
     rest, found = re.subn(_FILLER, " ", " ".join(words))
-    return not words or (found > 0 and all(re.fullmatch(_GLUE, word) for word in rest.split()))
+    return not words or (
+        found > 0 and all(w in names or re.fullmatch(_GLUE, w) for w in rest.split())
+    )
 
 
-def is_yes_or_no(text: str) -> bool:
-    """Whether it holds a word that would answer a question."""
-    return re.search(rf"\b{_YES_OR_NO}\b", fold(text)) is not None
+def is_answer(text: str) -> bool:
+    """Whether filler would answer a question: it says yes or no, or gives a verdict."""
+    answer = rf"\b(?:{_YES_OR_NO}|{_PRAISE}|{_GO_ON}|ok|okay|go ahead|do it|not (?:yet|really))\b"
+    return re.search(rf"{answer}(?! (?:problem|worries|to help))", fold(text)) is not None

@@ -199,7 +199,10 @@ class _Tools:
     def recall(
         self,
         request: Context[Any, Any],
-        query: Annotated[str, Field(description="The task or the question, in plain words.")],
+        query: Annotated[
+            str | list[str | dict[str, Any]],
+            Field(description="The task or the question in plain words, or the last messages."),
+        ],
         budget: Annotated[int, Field(ge=1, le=MAX_BUDGET, description="In tokens.")] = 1500,
         kinds: Annotated[list[Kind] | None, Field(description="Only these kinds.")] = None,
         ids: Annotated[bool, Field(description="List ids too, for replaces or erase.")] = False,

@@ -1,0 +1,217 @@
+"""Whether a match means anything: it must beat the best that chance gives in a store of its size.
+
+A score only orders one query's candidates. A margin over chance compares across queries and
+stores, so it decides whether there is a context at all. `benchmarks.quiet` measures the constants.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wellworn.core.scope import Scope
+from wellworn.core.vectors import VectorSpace
+from wellworn.index.arrays import Array, Rows, Scores, is_among
+from wellworn.index.directions import Directions
+from wellworn.index.scope_index import ScopeIndex
+from wellworn.index.threads import NONE
+from wellworn.models.minilm import MiniLM
+from wellworn.recall import periods
+from wellworn.recall.hits import Hit
+from wellworn.recall.matching import Match
+from wellworn.recall.query import Query, without_speakers
+from wellworn.text.english import COMMON_WORDS, EVERYDAY_WORDS, STOP_WORDS
+from wellworn.text.terms import words
+
+_KNOWN_BASELINES = {MiniLM.name: 0.05}
+_BLIND_BASELINE = 0.98  # An embedder that finds unrelated texts this alike tells us nothing.
+_UNRELATED = (
+    "The ferry leaves the harbour at dawn.",
+    "Which invoice did the auditor query?",
+    "Knead the dough until it is smooth.",
+    "My violin needs a new string.",
+    "How does the compiler inline a function?",
+    "Glaciers carve valleys over millennia.",
+    "She scored twice in the second half.",
+    "Is the dentist open on Saturdays?",
+)
+# Embedders put all texts that have no topic near each other, so a few samples locate the rest.
+_SMALL_TALK = (
+    "ok then",
+    "thanks, that's great",
+    "oh well, never mind",
+    "yes, right",
+    "haha, I see",
+    "sorry, wait",
+)
+_MAX_SMALL_TALK_WORDS = 10
+_SMALL_TALK_VAGUENESS = 0.6
+_HARMLESS_VAGUENESS, _VAGUENESS_COST, _MAX_VAGUENESS_COST = 0.4, 0.8, 0.4
+
+# What the best passage reaches for about one unrelated query in ten, in stores of these sizes.
+_LOG_SIZES = np.log([1, 12, 30, 100, 500, 3_000, 1_000_000])
+_CHANCE_STRENGTH = (0.18, 0.2, 0.26, 0.285, 0.315, 0.37, 0.52)
+_CHANCE_COVERAGE = (0.0, 0.09, 0.14, 0.2, 0.27, 0.33, 0.5)
+
+# These are added to a margin.
+_PERSONAL = 0.08  # A question about oneself or a speaker is more likely to be meant for memory.
+_IN_CONVERSATION = 0.15  # A turn can answer in words that only the rest of its session explains.
+_COVERAGE, _LITERAL_COVERAGE = 0.35, 1.0
+_COMMON_TERM = 0.6
+_NO_MATCH = -0.3
+_NEAR_DATE, _ON_DATE = 0.1, 0.6
+
+_LUMPED = 0.2  # A higher median similarity shows that the embedder sees only the language.
+_ENGLISH = STOP_WORDS | COMMON_WORDS | EVERYDAY_WORDS
+_IDENTIFIER = re.compile(r"[a-z][-_./]?\d|\d[a-z]|[a-z][_./][a-z]|\d{3}")
+
+_AT_CHANCE = 0.2  # The relevance of a margin of 0, which is the default `relevance_floor`.
+_STEEPNESS = 12.0
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What the embedder makes of a query."""
+
+    vector: Scores
+    baseline: float
+    """The cosine that it gives to unrelated texts: near 0 for some embedders, 0.8 for others."""
+    vagueness: float = 0.0
+    """0 if the query is unlike small talk, and 1 if it is as near as the samples are."""
+
+    @property
+    def is_small_talk(self) -> bool:
+        return self.vagueness > _SMALL_TALK_VAGUENESS
+
+    def similarity(self, directions: Directions) -> Scores:
+        """A row that has no vector gets 0."""
+        above = directions.cosines(self.vector) - np.float32(self.baseline) * (directions.scale > 0)
+        return np.asarray(above / (1 - self.baseline), dtype=np.float32)
+
+
+class _EmbedderScale:
+    """How an embedder scores the sample texts. Each part is measured once for an open store."""
+
+    def __init__(self) -> None:
+        self._baseline: float | None = None
+        self._small_talk: Array | None = None
+
+    def baseline(self, space: VectorSpace) -> float:
+        if self._baseline is None:
+            known = _KNOWN_BASELINES.get(space.embedder.name) if space.embedder else None
+            self._baseline = known or _mean_cosine(np.asarray(space.embed(_UNRELATED)))
+        return self._baseline
+
+    def vagueness(self, space: VectorSpace, vector: Scores) -> float:
+        if self._small_talk is None:
+            self._small_talk = np.asarray(space.embed(_SMALL_TALK))
+        baseline = self.baseline(space)
+        among_samples = (_mean_cosine(self._small_talk) - baseline) / (1 - baseline)
+        if among_samples < 0.1:  # This embedder does not group them, as a bag of words would not.
+            return 0.0
+        own = (float((self._small_talk @ vector).mean()) - baseline) / (1 - baseline)
+        return own / among_samples
+
+
+def meaning_of(scope: Scope, query: str) -> Meaning | None:
+    vectors = scope.embed([without_speakers(scope, query)])
+    if vectors is None:
+        return None
+    scale, space = scope.engine.part(_EmbedderScale), scope.engine.space
+    if (baseline := scale.baseline(space)) >= _BLIND_BASELINE:
+        return None
+    is_short = len(query.split()) <= _MAX_SMALL_TALK_WORDS
+    return Meaning(vectors[0], baseline, scale.vagueness(space, vectors[0]) if is_short else 0.0)
+
+
+def margins(
+    match: Match, rows: Rows, text: str, query: Query, meaning: Meaning | None, size: int
+) -> Array:
+    """By how much each row beats the best of `size` unrelated passages, as a similarity."""
+    said = words(text)
+    log_size = math.log(max(size, 1))
+    by_named = is_among(match.index.columns.first_name[rows], query.terms)
+    is_personal = by_named | (query.about_user or query.about_assistant)
+    lead = _PERSONAL * is_personal + _by_date(match, rows, query)
+    # "The Who" is a name, but a longer run of stop words is only a way of speaking.
+    has_terms = len(said) <= 2 or not STOP_WORDS.issuperset(said)
+    coverage = match.coverage[rows] * has_terms
+    if meaning is None:
+        return lead + (_by_terms(match, rows, log_size) if has_terms else _NO_MATCH)
+
+    # A single word or an identifier is looked up, and a passage that holds it is what is wanted.
+    is_literal = len(said) == 1 or (len(said) <= 4 and any(map(_IDENTIFIER.search, said)))
+    strength = match.similarity[rows] + coverage**2 * (
+        _LITERAL_COVERAGE if is_literal else _COVERAGE
+    )
+    chance = float(np.interp(log_size, _LOG_SIZES, _CHANCE_STRENGTH))
+    if not (query.about_user and text.endswith("?")):
+        excess = max(meaning.vagueness - _HARMLESS_VAGUENESS, 0.0)
+        chance += min(_VAGUENESS_COST * excess, _MAX_VAGUENESS_COST)
+    if (typical := _language_similarity(match, said)) > _LUMPED:
+        return lead + np.maximum(strength - chance - typical, _by_terms(match, rows, log_size))
+    return lead + strength - chance
+
+
+def note_margins(hits: list[Hit], index: ScopeIndex, rows: Rows, own: Array) -> None:
+    """Gives each hit the best margin of its passages, and of those around them."""
+    by_row = np.full(len(index) + 1, -np.inf, np.float32)  # The last entry is for `threads.NONE`.
+    by_row[rows] = own
+    around = own
+    for links in index.threads.previous, index.threads.next:
+        near = links[rows]
+        further = np.where(near == NONE, NONE, links[near])
+        around = np.maximum(around, np.maximum(by_row[near], by_row[further]))
+    is_alone = (index.threads.previous[rows] == NONE) & (index.threads.next[rows] == NONE)
+    around = around + _IN_CONVERSATION * ~is_alone
+    seqs = index.columns.seq[rows]
+    by_seq = {hit.seq: hit for hit in hits}
+    for hit in hits:
+        hit.support = -math.inf
+    wanted = is_among(seqs, by_seq)
+    for seq, margin, support in zip(
+        *(a[wanted].tolist() for a in (seqs, own, around)), strict=True
+    ):
+        hit = by_seq[seq]
+        hit.margin, hit.support = max(hit.margin, margin), max(hit.support, support)
+
+
+def of_margin(margin: float) -> float:
+    """A margin as a relevance, from 0 to 1."""
+    odds = _AT_CHANCE / (1 - _AT_CHANCE) * math.exp(_STEEPNESS * margin)
+    return odds / (1 + odds)
+
+
+def _by_terms(match: Match, rows: Rows, log_size: float) -> Array:
+    """The margin by keywords alone. A term that most passages have is the store's own topic."""
+    found, size = match.occurrences, len(match.index)
+    is_common = np.bincount(found.term)[found.term] > size / 2
+    common = np.bincount(found.row[is_common], minlength=size)[rows] / max(len(match.shares), 1)
+    covered = match.coverage[rows] + _COMMON_TERM * common
+    chance = np.interp(log_size, _LOG_SIZES, _CHANCE_COVERAGE)
+    return np.where(covered > 0, covered.clip(max=1) - chance, _NO_MATCH)
+
+
+def _by_date(match: Match, rows: Rows, query: Query) -> Array:
+    """A date is enough for "what happened yesterday?", and only helps a query that has a topic."""
+    if not query.days:
+        return np.zeros(len(rows))
+    columns = match.index.columns
+    near = np.maximum(
+        periods.said_near(query, columns, rows), periods.speaks_of(query, columns, rows)
+    )
+    return near * (_NEAR_DATE + _ON_DATE / (1 + query.topic_size) ** 2)
+
+
+def _language_similarity(match: Match, said: Sequence[str]) -> float:
+    """An English embedder finds any two German texts alike. This is by how much, or 0."""
+    if len(match.index) < 3 or 3 * sum(word in _ENGLISH for word in said) >= len(said):
+        return 0.0
+    return float(np.median(match.similarity[:-1]))
+
+
+def _mean_cosine(vectors: Array) -> float:
+    cosines = vectors @ vectors.T
+    return float((cosines.sum() - cosines.trace()) / (cosines.size - len(cosines)))
