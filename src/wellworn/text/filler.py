@@ -25,8 +25,8 @@ _INTERJECTION = _any(
     appreciated? grateful welcome please pls plz kindly sorry apologies pardon whatever anyways?
     gotcha roger noted understood acknowledged approved confirmed bingo
     gracias merci danke dank grazie obrigad[oa] hola bonjour hallo vale oui ja nein
-    спасибо привет да нет хорошо ок (?:非常)?[感谢]谢你? 晚安 好的? 你好 嗯+ 继续 ありがとう(?:ございます)?
-    はい 네"""
+    спасибо привет да нет хорошо ок (?:非常)?[感谢]谢你? 晚安 好的? 你好 嗯+ 继续
+    ありがとう(?:ございます)? はい 네"""
 )
 _PRAISE = _any(
     """good great perfect nice excellent awesome amazing brilliant wonderful fantastic lovely
