@@ -122,12 +122,13 @@ def main():
     parser.add_argument("--baseline", action="store_true", help="score the nearest past error")
     parser.add_argument("--embedder", default="none", help="advice does not depend on it")
     parser.add_argument("--sample", type=int, default=0, help="print this much advice, to read")
+    parser.add_argument("--seed", type=int, default=1, help="of the sample")
     options = parser.parse_args()
     counts, served, seconds = Counter(), [], []
     for _, episodes in coding.streams(options.traces):
         advisor = (NearestError if options.baseline else Wellworn)(options.embedder)
         replay(advisor, episodes, counts, served, seconds)
-    for row, text in random.Random(0).sample(served, options.sample):
+    for row, text in random.Random(options.seed).sample(served, options.sample):
         print(json.dumps([row["command"][:200], row["output"][-160:], text], ensure_ascii=False))
 
     def share(part, whole):

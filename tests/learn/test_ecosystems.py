@@ -215,3 +215,12 @@ def test_core_has_a_remedy_and_says_while_it_is_unproven(memory):
     assert f"{line} (worked once).\n" in memory.core()
     memory.record("More work", steps=steps)
     assert f"{line}.\n" in memory.core()
+
+
+def test_there_is_no_warning_for_a_package_that_keeps_installing(memory):
+    for _ in range(3):
+        broken = failed("gem install nokogiri", "ERROR: Failed to build native extension")
+        steps = [broken, passed("apt install gcc"), passed("gem install nokogiri")]
+        memory.record("Some work", steps=[*steps, passed("gem install rake")])
+    assert "apt install gcc" in memory.advise(shell("gem install nokogiri")).text
+    assert not memory.advise(shell("gem install rake")).text

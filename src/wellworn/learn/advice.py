@@ -63,8 +63,12 @@ def _passes_here(tx: Transaction, advice: Advice, action: Action, home: str) -> 
         return False
     keys = {hashed(key.text) for key, _ in marks.trigger_keys(action, {})}
     triggers = (t.key for t in advice.fact.lesson.triggers if t.key in keys)
-    latest = (store.latest_runs(tx, run_key(key, advice.fact.domain), 2) for key in triggers)
-    return any(len(runs) == 2 and not any(run.error for run in runs) for runs in latest)
+    return any(_has_been_passing(tx, key, advice.fact.domain) for key in triggers)
+
+
+def _has_been_passing(tx: Transaction, key: str, domain: str | None) -> bool:
+    runs = store.latest_runs(tx, run_key(key, domain), 2)
+    return len(runs) == 2 and not any(run.error for run in runs)
 
 
 def _lessons(tx: Transaction, keys: list[str], domain: str | None) -> Iterator[tuple[Fact, Lesson]]:
@@ -80,12 +84,17 @@ def _before(
     scripts: dict[str, str] = {}
     for each in (*earlier, action) if _may_run_a_file(action) else ():
         marks.note_scripts(each, scripts)
-    levels = {hashed(key.text): key.level for key, _ in marks.trigger_keys(action, scripts)}
+    keys = [key for key, _ in marks.trigger_keys(action, scripts)]
+    levels = {hashed(key.text): key.level for key in keys}
+    only_installs = {command.name.split(" ")[-1] for command in action.acting} == {"install"}
+    installs = [hashed(key.text) for key in keys if only_installs and key.level == 2]
     for fact, lesson in _lessons(tx, list(levels), domain):
         triggers = [trigger for trigger in lesson.triggers if trigger.key in levels]
         if fact.status != "active" or not triggers or not all(map(wording.warns, triggers)):
             continue
         trigger = max(triggers, key=lambda each: (each.failed, levels[each.key]))
+        if installs and all(_has_been_passing(tx, key, fact.domain) for key in installs):
+            continue  # Installing fails, but not for these packages.
         done = marks.marks(action).union(*(marks.marks(a) for a in earlier if not a.failed))
         tried = {hashed(key.text) for a in earlier for key, _ in marks.trigger_keys(a, scripts)}
         if has_fix_in(lesson, done) or trigger.key in tried or _has_met(lesson, earlier):

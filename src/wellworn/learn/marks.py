@@ -146,7 +146,8 @@ def trigger_keys(
             yield from ((key, command) for key in _mention_keys(command, script))
     if len(action.acting) > 1:
         names = [command.name for command in action.commands if not command.is_piped]
-        yield Key(" && ".join(names), 2, " && ".join(names[:3]) + " …" * (len(names) > 3)), None
+        shown = [name for name in names if name != "cd"]
+        yield Key(" && ".join(names), 2, " && ".join(shown[:3]) + " …" * (len(shown) > 3)), None
 
 
 def _call_keys(action: Action) -> Iterator[Key]:
