@@ -50,10 +50,14 @@ _MAX_SMALL_TALK_WORDS = 10
 _SMALL_TALK_VAGUENESS = 0.6
 _HARMLESS_VAGUENESS, _VAGUENESS_COST, _MAX_VAGUENESS_COST = 0.4, 0.8, 0.4
 
-# What the best passage reaches for about one unrelated query in ten, in stores of these sizes.
-_LOG_SIZES = np.log([1, 12, 30, 100, 500, 3_000, 1_000_000])
-_CHANCE_STRENGTH = (0.18, 0.2, 0.26, 0.285, 0.315, 0.37, 0.52)
-_CHANCE_COVERAGE = (0.0, 0.09, 0.14, 0.2, 0.27, 0.33, 0.5)
+# What the best passage seldom exceeds for an unrelated query, in varied stores of these sizes.
+# The last entries are extrapolated.
+_LOG_SIZES = np.log([1, 12, 30, 100, 500, 1_200, 5_000, 50_000, 1_000_000])
+_CHANCE_STRENGTH = (0.18, 0.2, 0.26, 0.285, 0.315, 0.35, 0.43, 0.53, 0.6)
+_CHANCE_COVERAGE = (0.0, 0.09, 0.14, 0.2, 0.27, 0.31, 0.38, 0.5, 0.6)
+# A large store on few subjects gives chance few tries. A match that leads the tenth best by this
+# much only has to beat what chance gives in a store of 500.
+_RUNNER_UP, _CLEAR_LEAD, _MODEST_STORE = 10, 0.17, 500
 
 # These are added to a margin.
 _PERSONAL = 0.08  # A question about oneself or a speaker is more likely to be meant for memory.
@@ -65,6 +69,8 @@ _NEAR_DATE, _ON_DATE = 0.1, 0.6
 
 _LUMPED = 0.2  # A higher median similarity shows that the embedder sees only the language.
 _ENGLISH = STOP_WORDS | COMMON_WORDS | EVERYDAY_WORDS
+# Not the "me" of "tell me a joke", nor the "I" of "how do I tie a knot?".
+_ABOUT_ONESELF = re.compile(r"(?i)\b(?:my|we|our|(?<!how do )(?<!how can )i|me(?=.{0,200}\?))\b")
 _IDENTIFIER = re.compile(r"[a-z][-_./]?\d|\d[a-z]|[a-z][_./][a-z]|\d{3}")
 
 _AT_CHANCE = 0.2  # The relevance of a margin of 0, which is the default `relevance_floor`.
@@ -131,27 +137,26 @@ def margins(
 ) -> Array:
     """By how much each row beats the best of `size` unrelated passages, as a similarity."""
     said = words(text)
-    log_size = math.log(max(size, 1))
     by_named = is_among(match.index.columns.first_name[rows], query.terms)
-    is_personal = by_named | (query.about_user or query.about_assistant)
+    is_personal = by_named | (bool(_ABOUT_ONESELF.search(text)) or query.about_assistant)
     lead = _PERSONAL * is_personal + _by_date(match, rows, query)
     # "The Who" is a name, but a longer run of stop words is only a way of speaking.
     has_terms = len(said) <= 2 or not STOP_WORDS.issuperset(said)
     coverage = match.coverage[rows] * has_terms
     if meaning is None:
-        return lead + (_by_terms(match, rows, log_size) if has_terms else _NO_MATCH)
+        return lead + (_by_terms(match, rows, size) if has_terms else _NO_MATCH)
 
     # A single word or an identifier is looked up, and a passage that holds it is what is wanted.
     is_literal = len(said) == 1 or (len(said) <= 4 and any(map(_IDENTIFIER.search, said)))
     strength = match.similarity[rows] + coverage**2 * (
         _LITERAL_COVERAGE if is_literal else _COVERAGE
     )
-    chance = float(np.interp(log_size, _LOG_SIZES, _CHANCE_STRENGTH))
+    chance = _chance(strength, size, _CHANCE_STRENGTH)
     if not (query.about_user and text.endswith("?")):
         excess = max(meaning.vagueness - _HARMLESS_VAGUENESS, 0.0)
         chance += min(_VAGUENESS_COST * excess, _MAX_VAGUENESS_COST)
     if (typical := _language_similarity(match, said)) > _LUMPED:
-        return lead + np.maximum(strength - chance - typical, _by_terms(match, rows, log_size))
+        return lead + np.maximum(strength - chance - typical, _by_terms(match, rows, size))
     return lead + strength - chance
 
 
@@ -184,13 +189,20 @@ def of_margin(margin: float) -> float:
     return odds / (1 + odds)
 
 
-def _by_terms(match: Match, rows: Rows, log_size: float) -> Array:
+def _chance(matches: Array, size: int, by_size: Sequence[float]) -> float:
+    """The best that `size` unrelated passages would give, where these are the best ones here."""
+    full, modest = np.interp(np.log([max(size, 1), _MODEST_STORE]), _LOG_SIZES, by_size)
+    runner_up = np.sort(matches)[-_RUNNER_UP] if len(matches) >= _RUNNER_UP else 0.0
+    return float(min(full, max(modest, runner_up + _CLEAR_LEAD)))
+
+
+def _by_terms(match: Match, rows: Rows, size: int) -> Array:
     """The margin by keywords alone. A term that most passages have is the store's own topic."""
     found, size = match.occurrences, len(match.index)
     is_common = np.bincount(found.term)[found.term] > size / 2
     common = np.bincount(found.row[is_common], minlength=size)[rows] / max(len(match.shares), 1)
     covered = match.coverage[rows] + _COMMON_TERM * common
-    chance = np.interp(log_size, _LOG_SIZES, _CHANCE_COVERAGE)
+    chance = _chance(covered, size, _CHANCE_COVERAGE)
     return np.where(covered > 0, covered.clip(max=1) - chance, _NO_MATCH)
 
 
