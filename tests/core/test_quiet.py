@@ -171,6 +171,7 @@ def test_a_context_that_the_budget_emptied_says_so(store):
         (["I need to call the plumber", "Good idea.", "what's his number?"], "555 0177"),
         (["I found my passport", "Good!", "thanks", "Sure.", "When does it expire?"], "March"),
         (["Back from the gym", "Well done!", "When does it expire?"], "August"),
+        (["I should ring the plumber", "Do.", "what's the number?"], "555 0177"),
         (["Where does Ana live?", "In Oslo.", "And what about Bo?"], "Lima"),
     ],
 )
@@ -203,6 +204,10 @@ def test_stored_copies_of_the_recent_messages_do_not_hide_the_answer(memory):
     assert "555 0177" in memory.recall(messages).text
 
 
+def test_a_question_about_the_user_at_large_is_answered(store):
+    assert "Skoda" in store.recall("What do you know about me?").text
+
+
 def test_a_query_takes_every_form_that_remember_takes(store, embedder):
     question = "Which port does staging use?"
     blocks = {"role": "user", "content": [{"type": "text", "text": question}]}
@@ -210,6 +215,7 @@ def test_a_query_takes_every_form_that_remember_takes(store, embedder):
     for query in [question], Message(question), blocks, iter([blocks, tool]):
         assert recalled(store, query) == [NOTES[0]]
     assert recalled(store, []) == []
+    assert "555 0177" in function_tools(store)[0](["Call the plumber", "what's his number?"])
 
     async def through_async():
         async with AsyncMemory(":memory:", embedder=embedder) as memory:

@@ -30,11 +30,11 @@ def function_tools(
     A refusal comes back as the tool's result, so that the model can correct its call.
     """
 
-    def recall(query: str) -> str:
+    def recall(query: str | list[str]) -> str:
         """Look up what was said, what is true and what worked before. Call it before a task.
 
         Args:
-            query: The task or the question, in plain words.
+            query: The task or the question in plain words, or the last few messages.
         """
         try:
             found = memory.recall(query, budget=budget, agent=agent, session=session, domain=domain)

@@ -18,11 +18,16 @@ from wellworn.text.secrets import mask
 from wellworn.text.terms import terms, words
 
 _MAX_MESSAGES = 8
+_SHORT_CHARS = 40
 _MAX_NAMES, _MAX_TOPIC_WORDS = 3, 8
-_PERSONS = word_set("""
-    he him his she her hers they them their theirs he's she's they're
-    ihm ihn seine seiner seinen su sus ella lui elle он она они его ее их него нее
-""")
+_PERSONS = word_set("he him his she her hers they them their theirs he's she's they're")
+# In other languages only the commonest pronouns are known, and only in a short message.
+_FOREIGN_PRONOUN = re.compile(
+    r"\b(?:ihm|ihn|seine[mnrs]?|su|sus|ella|lui|elle|он|она|они|его|её|ее|их|него|неё)\b|[他她它]",
+    re.I,
+)
+# These belong to something, so "what's the address?" leaves its subject out.
+_ATTRIBUTES = word_set("address phone number email name price cost date deadline status link url")
 _THINGS = word_set("it its it's that that's this those these there one ones same")
 _CARRIES_ON = re.compile(r"\W*(?:(?:ok|okay|so|thanks)\W+)?(?:and|but|(?:what|how) about)\b", re.I)
 # A day, or the "there" and "it" that stand for nothing.
@@ -35,13 +40,17 @@ _EMPTY_WORDS = word_set("""
     please tell know need want like think thinking remind remember give show much many more really
     ok okay thanks hi hey sure yes one ones same
 """)
+_ASKS_FOR_PROFILE = re.compile(
+    r"(?:who am i|(?:what|tell|do)\b.{0,30}\b(?:know|remember|me) about (?:me|myself))\W*", re.I
+)
+_ROLE = re.compile(r"\b(?:my|our|your) (\w+)", re.I)
 _WORD = re.compile(r"\w+(?:[-_./'’]\w+)*")
 
 
 def read_query(query: object, now: datetime) -> tuple[str, frozenset[str]]:
     """The text to search for, and the texts of the messages that it was drawn from."""
     if isinstance(query, str):
-        return _searchable(query), frozenset()
+        return _naming_the_user(_searchable(query)), frozenset()
     messages = _messages(query)[-_MAX_MESSAGES:]
     said = [(_is_users(message), _searchable(message.text)) for message in messages]
     if not said:
@@ -50,7 +59,14 @@ def read_query(query: object, now: datetime) -> tuple[str, frozenset[str]]:
     text = said[last][1]
     if _is_follow_up(text, now) and not is_filler(text):
         text = " ".join([text, *_subject(said[:last], text, now)])
-    return text, frozenset(message.text for message in messages if len(messages) > 1)
+    return _naming_the_user(text), frozenset(
+        message.text for message in messages if len(messages) > 1
+    )
+
+
+def _naming_the_user(text: str) -> str:
+    """A question such as "who am I?" has no word to search for. Facts speak of "the user"."""
+    return "Who is the user? My life, my work" if _ASKS_FOR_PROFILE.fullmatch(text) else text
 
 
 def _searchable(text: str) -> str:
@@ -89,9 +105,11 @@ def _is_follow_up(text: str, now: datetime) -> bool:
     topic = _topic_words(text, now)
     if _CARRIES_ON.match(text) and len(topic) <= 2 and not re.search(r"\b(?:I|my)\b.*\?", text):
         return True
-    if re.match(r".{0,4}[他她它]", text):
-        return True
+    if _FOREIGN_PRONOUN.search(text) and len(text) <= _SHORT_CHARS:
+        return not find_names(text.lstrip("¿¡"))
     said = words(_NO_REFERENCE.sub(" ", text))
+    if topic and _ATTRIBUTES.issuperset(word.casefold() for word in topic):
+        return {"i", "my", "we", "our", "you", "your", "today's"}.isdisjoint(said)
     if not topic and len(said) <= 3 and {"why", "when", "where", "who", "how"}.intersection(said):
         return {"i", "we", "you"}.isdisjoint(said)
     for place, word in enumerate(said):
@@ -109,12 +127,13 @@ def _subject(earlier: Sequence[tuple[bool, str]], follow_up: str, now: datetime)
     """The latest names, and the words of the user's last message that stood by itself."""
     names: list[str] = []
     topic: list[str] = []
+    roles: list[str] = []
     for is_users, text in reversed(earlier):
         if is_filler(text):
             continue
-        names = names or find_names(text)[:_MAX_NAMES]
+        names = list(dict.fromkeys(names + find_names(text)[:_MAX_NAMES]))[-_MAX_NAMES:]
         if is_users or not topic:
-            topic = _topic_words(text, now)
+            topic, roles = _topic_words(text, now), _ROLE.findall(text)
         if is_users and not _is_follow_up(text, now):
             break
     if find_names(follow_up) and _CARRIES_ON.match(follow_up):  # "And Bo?" swaps the name.
@@ -123,7 +142,7 @@ def _subject(earlier: Sequence[tuple[bool, str]], follow_up: str, now: datetime)
         }
         return [word for word in topic if word not in replaced][:_MAX_TOPIC_WORDS]
     if names and _PERSONS.intersection(words(follow_up)):
-        topic = topic[-2:]  # The name says who is meant, and the rest was the last question's.
+        topic = roles[:2]  # Who is meant is enough. The rest belongs to the last question.
     named = " ".join(names).split()
     return list(dict.fromkeys([*named, *topic[:_MAX_TOPIC_WORDS]]))
 

@@ -62,8 +62,8 @@ _SET_PHRASE = _any(
     (?:talk|speak|chat)_(?:later|soon|tomorrow) take_care sleep_well that'?s_(?:all|it) all_set
     nothing(?:_else|_much)? up_to_you your_call (?:are_)?you_(?:still_)?there anyone_there
     how_(?:are|r)_(?:you|u|things)(?:_doing)?(?:_today)? how'?s_(?:it_going|everything|your_day)
-    same_here why_not couldn'?t_agree_more guten_(?:morgen|tag|abend) buen[oa]s_(?:dias|noches)
-    what'?s_up ^(?:test|testing|ping)(?:_test|_testing|_[123]+)*$
+    anything_else same_here why_not couldn'?t_agree_more guten_(?:morgen|tag|abend)
+    buen[oa]s_(?:dias|noches) what'?s_up ^(?:test|testing|ping)(?:_test|_testing|_[123]+)*$
     let_me_know(?:_if_(?:you|there)(?:_\w+|'\w+){{1,7}})?
     (?:how_)?(?:can|may)_i_(?:help|assist)(?:_you)?(?:_with)?(?:_today)?
     """
