@@ -53,14 +53,18 @@ def report(history, embedder, show_misses):
     questions, texts = history.questions, {turn.key: turn.text for turn in history.turns}
     replaced = {key for question in questions for key in question.outdated}
     own = wellworn(history, embedder)
+    changed = np.array([bool(question.outdated) for question in questions])
+    groups = {"Current first": changed} | ({} if changed.all() else {"Unchanged first": ~changed})
     rows = []
     for name, rankings, marked in (*baselines(history, embedder), ("Wellworn", *own)):
         first = [set(keys[:1]) == current(q) for q, keys in zip(questions, rankings, strict=True)]
         wrong = len(marked - replaced) / (len(texts) - len(replaced))
-        rows.append([name, 100 * np.mean(first), 100 * len(marked & replaced) / len(replaced)])
-        rows[-1].append(100 * wrong)
-    title = f"{history.name}: {len(texts)} texts, {len(questions)} questions, %"
-    print_table(title, ["", "Current first", "Replaced, marked", "True, marked"], rows)
+        shares = [np.mean(first, where=group) for group in groups.values()]
+        shares += [len(marked & replaced) / len(replaced), wrong]
+        rows.append([name, *(100 * share for share in shares)])
+    columns = [f"{name} ({group.sum()})" for name, group in groups.items()]
+    title = f"{history.name}: {len(texts)} texts, %"
+    print_table(title, ["", *columns, "Replaced, marked", "True, marked"], rows)
     rankings, marked = own
     pairs = list(zip(questions, rankings, strict=True))
     bare = sum(bool(q.outdated & set(k) - marked) and not current(q) & set(k) for q, k in pairs)

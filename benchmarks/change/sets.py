@@ -2,6 +2,7 @@
 
 `chat-*.txt`: a turn is `DAY [topic] text`, by the user unless the text starts with `assistant:`.
 The last turn of a topic is the current one. `? topic: text` asks about it at the end of the year.
+A topic with one turn never changed, and shows whether a later turn is put first for nothing.
 
 `notes-*.txt`: a line is `old | new | sibling | question`, or two notes that both stay true.
 """

@@ -56,6 +56,20 @@ def doubted(tx: Transaction, facts: Sequence[Fact], said: Mapping[str, Moment]) 
     return found
 
 
+def doubting_turns(tx: Transaction, facts: Sequence[Fact]) -> dict[str, int]:
+    """By a fact's id, the `seq` of the later turn whose signs put it in doubt."""
+    sources = stored.said(tx, [fact.sources[-1] for fact in facts])
+    heard = [fact for fact in facts if fact.sources[-1] in sources]
+    said = {fact.id: sources[fact.sources[-1]].moment for fact in heard}
+    in_doubt, turns = _by_signs(tx, heard, said), {}
+    for fact in (fact for fact in heard if fact.id in in_doubt):
+        signs = _bearing_on(fact)
+        latest = max(stored.latest_signs(tx, signs.against | signs.events | signs.deaths).values())
+        if latest > said[fact.id]:
+            turns[fact.id] = latest.seq
+    return turns
+
+
 def _by_last_word(
     tx: Transaction, facts: Sequence[Fact], said: Mapping[str, Moment]
 ) -> Iterator[tuple[Fact, Moment]]:

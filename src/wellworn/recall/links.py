@@ -9,7 +9,7 @@ from wellworn.facts import graph
 from wellworn.recall.finder import Finder
 from wellworn.recall.hits import Hit, best_first
 from wellworn.recall.standing import add_standing, is_servable
-from wellworn.recall.updates import later_change
+from wellworn.recall.updates import later_change, life_events
 from wellworn.records import Fact, Record
 from wellworn.store import records, replacements
 from wellworn.store.replacements import Link
@@ -151,14 +151,24 @@ class Findings:
         query = self._finder.query
         if query.wants != "latest" and not query.asks_help:
             return
-        said = [hit for hit in self._hits.values() if hit.record.kind == "message"]
-        leaders = best_first(said)[:_CHECKED]
+        ranked = best_first(list(self._hits.values()))
+        self._add_life_events(ranked[:_LEADING])
+        leaders = [hit for hit in ranked if hit.record.kind == "message"][:_CHECKED]
         for hit in [hit for hit in leaders if hit.score >= leaders[0].score - _CLOSE]:
-            if hit.needs or hit.record.status == "outdated":
+            if hit.record.status == "outdated":
                 continue
             id_, is_likely = later_change(self._finder, hit) or ("", False)
             if id_ and (new := self._holders([id_]).get(id_)):
                 self._pair(hit, new, is_likely)
+
+    def _add_life_events(self, leaders: list[Hit]) -> None:
+        tx, drawn = self._finder.tx, [hit.record for hit in leaders]
+        drawn += records.derived_from(tx, [r.id for r in drawn if r.kind == "message"][:_CHECKED])
+        facts = {r.id: r for r in drawn if isinstance(r, Fact) and r.sources and not r.lesson}
+        for fact, id_, is_likely in life_events(self._finder, [*facts.values()]) if facts else ():
+            old = self._hits.get(fact.sources[-1]) or self._hits.get(fact.id)
+            if old and (new := self._holders([id_]).get(id_)):
+                self._pair(old, new, is_likely)
 
     def _pair(self, old: Hit, new: Hit, is_likely: bool = True) -> None:
         """The facts that were drawn from the older one are in the same doubt."""

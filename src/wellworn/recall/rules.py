@@ -13,6 +13,7 @@ from wellworn.facts.rules import book
 from wellworn.facts.rules.meaning import meaning as read_rule
 from wellworn.index.arrays import Array
 from wellworn.recall.hits import Hit
+from wellworn.recall.query import Query
 from wellworn.recall.relevance import Meaning
 from wellworn.recall.request import Request
 from wellworn.recall.topics import Topics
@@ -145,3 +146,21 @@ def _repeats(turn: StoredMessage, value: str) -> bool:
     if value.isalpha() and not (turn.role == "assistant" and _PROMISE.search(text)):
         return False
     return re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text) is not None
+
+
+def answer_first(request: Request, hits: list[Hit]) -> list[Hit]:
+    """Rules lead a task. For "what is the gate code?", the note that says so comes before them."""
+    rules = [hit for hit in hits if "rule" in hit.why]
+    if not rules or len(rules) == len(hits) or not request.query.endswith("?"):
+        return hits
+    query, best = Query.read(request.query, request.now), hits[len(rules)]
+    if query.wants != "latest" or query.asks_help:
+        return hits
+    asked = set(terms(request.query))
+    best_share, *rule_shares = (len(asked & set(terms(h.record.text))) for h in (best, *rules))
+    is_update = "supersedes" in best.why or "later" in best.why
+    is_direct = 2 * best_share >= len(asked) and best_share > max(rule_shares)
+    if not is_direct and not (is_update and 2 * max(rule_shares) <= len(asked)):
+        return hits
+    best.lift("answer", rules[0].score + _LEAD)
+    return [best, *(hit for hit in hits if hit is not best)]

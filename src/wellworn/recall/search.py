@@ -19,7 +19,7 @@ from wellworn.recall.relevance import meaning_of
 from wellworn.recall.render import Entry
 from wellworn.recall.request import Request, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
-from wellworn.recall.rules import with_rules
+from wellworn.recall.rules import answer_first, with_rules
 from wellworn.results import Context, Item, Served
 from wellworn.text.filler import is_filler
 
@@ -62,7 +62,7 @@ def _context(scope: Scope, request: Request, track: bool) -> Context:
     skills = routed_skills(scope, request, meaning)
     ranked = rank(scope, request, meaning) if request.query else []
     if ranked or not (meaning and meaning.is_small_talk):
-        ranked = with_rules(scope, request, meaning, ranked)
+        ranked = answer_first(request, with_rules(scope, request, meaning, ranked))
     hits = skills + routed_reflections(scope, request, ranked) + ranked
     settings = request.settings
     packed = pack(hits, request, lambda record: track and serving.withheld(settings, record))

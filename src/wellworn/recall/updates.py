@@ -4,14 +4,15 @@ Loose talk rarely repeats its subject: "I drive a Fiesta" ends with "going car f
 counts if the same person said it later, it reports some change, and it is near hit and query.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from wellworn.facts.change import rivalry
 from wellworn.index.arrays import Rows, Scores, largest
 from wellworn.index.passages import Trait
 from wellworn.recall.finder import Finder
 from wellworn.recall.hits import Hit
-from wellworn.records import KINDS
+from wellworn.records import KINDS, Fact
 from wellworn.store import records, replacements
 from wellworn.text.terms import hash_term, terms
 
@@ -22,6 +23,7 @@ _RARE = 4  # A term that no more passages than this have ties two of them togeth
 _SHARED_TERM = 0.2
 # Nearness is the sum of a turn's similarities to the query and to the hit.
 _POSSIBLE, _LIKELY = 0.55, 0.7
+_NOT_UNRELATED = 0.08
 _MAX_TERMS = 40
 
 
@@ -37,13 +39,32 @@ def later_change(finder: Finder, hit: Hit) -> tuple[str, bool] | None:
     nearness = _nearness(finder, hit, own, rows)
     order = [n for n in np.argsort(-nearness)[:_READ].tolist() if nearness[n] >= _POSSIBLE]
     seqs = columns.seq[rows[order]].tolist()
-    found = records.by_seq(finder.tx, seqs) if seqs else {}
+    if not seqs:
+        return None
+    from wellworn.facts.change import rivalry  # Slow to load, and most recalls never get here.
+
+    found = records.by_seq(finder.tx, seqs)
     for place, turn in zip(order, map(found.get, seqs), strict=True):
         if turn and rivalry.may_change(hit.record.text, turn.text):
             if replacements.to(finder.tx, [turn.id]):  # We know what it changes.
                 continue
             return turn.id, bool(nearness[place] >= _LIKELY)
     return None
+
+
+def life_events(finder: Finder, facts: list[Fact]) -> Iterator[tuple[Fact, str, bool]]:
+    """For "works at Brill", a turn such as "I handed in my notice", with which it shares no word.
+
+    Gives the fact, the turn's id, and whether the turn is near enough to the query to come first.
+    """
+    from wellworn.facts.doubt import doubting_turns
+
+    seqs = doubting_turns(finder.tx, facts)
+    turns = records.by_seq(finder.tx, set(seqs.values())) if seqs else {}
+    for fact in (fact for fact in facts if fact.id in seqs):
+        rows = np.flatnonzero(finder.match.index.columns.seq == seqs[fact.id])
+        strength = finder.match.similarity[rows] + finder.match.coverage[rows]
+        yield fact, turns[seqs[fact.id]].id, bool((strength >= _NOT_UNRELATED).any())
 
 
 def _later_turns(finder: Finder, row: int) -> Rows:

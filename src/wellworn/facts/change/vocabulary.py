@@ -184,7 +184,7 @@ CORRECTION = _pattern(
 )
 #: Signs that a turn reports a change, of whatever it may be.
 HINT = _pattern(
-    _phrases(rf"""{_NOW} no_longer no_more finally officially new ex former lately since
+    _phrases(rf"""{_NOW} no_longer no_more officially new ex former lately since
     (?:switch|swapp?|chang|mov|relocat|replac|upgrad|downgrad|trad|transferr?|migrat|renam)(?:ed|ing)
     (?:start|stopp|dropp|ditch|scrapp|cancell?|join|retir|resign|quitt|finish|clos|end)(?:ed|ing)
     (?:rais|increas|reduc|lower|extend|shorten|push|postpon|delay|reschedul|bump|revis|updat)ed
