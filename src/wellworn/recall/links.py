@@ -152,11 +152,11 @@ class Findings:
         if query.wants != "latest" and not query.asks_help:
             return
         ranked = best_first(list(self._hits.values()))
-        self._add_life_events(ranked[:_LEADING])
         leaders = [hit for hit in ranked if hit.record.kind == "message"][:_CHECKED]
-        for hit in [hit for hit in leaders if hit.score >= leaders[0].score - _CLOSE]:
-            if hit.record.status == "outdated":
-                continue
+        close = [hit for hit in leaders if hit.score >= leaders[0].score - _CLOSE]
+        unlinked = [h for h in close if h.record.status == "active" and not h.needs]
+        self._add_life_events(ranked[:_LEADING])
+        for hit in unlinked:
             id_, is_likely = later_change(self._finder, hit) or ("", False)
             if id_ and (new := self._holders([id_]).get(id_)):
                 self._pair(hit, new, is_likely)

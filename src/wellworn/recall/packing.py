@@ -26,7 +26,7 @@ _MAX_MISFITS = 4  # After this many, whatever is still small enough to fit is to
 @dataclass(frozen=True)
 class Packed:
     entries: list[Entry]
-    """Rules, skills, then the rest, best first."""
+    """A plain question's answer, rules, skills, then the rest, best first."""
     withheld: list[Entry]
     text: str
     tokens: int
@@ -84,7 +84,8 @@ def _without(entries: list[Entry], dropped: list[Entry]) -> list[Entry]:
 def _in_rank_order(entries: list[Entry]) -> list[Entry]:
     by_hit = {entry.hit: entry for entry in entries}
     ranked = [by_hit[hit] for hit in best_first(list(by_hit))]
-    return sorted(ranked, key=lambda entry: (not is_rule(entry.shown), entry.shown.kind != "skill"))
+    ranked.sort(key=lambda entry: (not is_rule(entry.shown), entry.shown.kind != "skill"))
+    return sorted(ranked, key=lambda entry: "answer" not in entry.hit.why)
 
 
 class _Page:

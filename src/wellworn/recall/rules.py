@@ -162,5 +162,5 @@ def answer_first(request: Request, hits: list[Hit]) -> list[Hit]:
     is_direct = 2 * best_share >= len(asked) and best_share > max(rule_shares)
     if not is_direct and not (is_update and 2 * max(rule_shares) <= len(asked)):
         return hits
-    best.lift("answer", rules[0].score + _LEAD)
+    best.lift("answer", max(rules[0].score, best.score) + _LEAD)
     return [best, *(hit for hit in hits if hit is not best)]

@@ -23,6 +23,7 @@ _RARE = 4  # A term that no more passages than this have ties two of them togeth
 _SHARED_TERM = 0.2
 # Nearness is the sum of a turn's similarities to the query and to the hit.
 _POSSIBLE, _LIKELY = 0.55, 0.7
+_CROWD, _USUAL = 32, 0.4
 _NOT_UNRELATED = 0.08
 _MAX_TERMS = 40
 
@@ -37,6 +38,9 @@ def later_change(finder: Finder, hit: Hit) -> tuple[str, bool] | None:
     if not len(rows):
         return None
     nearness = _nearness(finder, hit, own, rows)
+    if len(rows) > _CROWD:  # Where all talk is alike, a turn must stand out from the rest.
+        usual = np.sort(nearness)[-len(rows) // 10 - _READ]
+        nearness -= max(usual - _USUAL, 0.0)
     order = [n for n in np.argsort(-nearness)[:_READ].tolist() if nearness[n] >= _POSSIBLE]
     seqs = columns.seq[rows[order]].tolist()
     if not seqs:

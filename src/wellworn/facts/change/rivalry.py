@@ -84,7 +84,8 @@ def corrects(correction: str, previous: str) -> bool:
 
 def may_change(earlier: str, later: str) -> bool:
     """Whether a turn reports a change, and not plainly of something beside the earlier one."""
-    sentences = asserted_sentences(without_envelope(later)[:_MAX_HINTING])
+    later = without_envelope(later)[:_MAX_HINTING]
+    sentences = asserted_sentences(later) if words.HINT.search(later) else ()
     clauses = [c for sentence in sentences for c in sentence.split(", ") if words.HINT.search(c)]
     if not clauses or not _names(earlier).isdisjoint(_names(later)):
         return bool(clauses)
