@@ -15,6 +15,7 @@ from wellworn.store import records, replacements
 from wellworn.store.replacements import Link
 
 _OUTDATED = 1.0
+_TRUE_FACT = ("fact", "active")
 _TIE_BREAK = 0.01
 _LEADING = 10
 _SEEDS = 3
@@ -108,7 +109,7 @@ class Findings:
     def _is_sought_for_more(self, message: Hit, successor: Hit) -> bool:
         """Whether a claim of the message that still holds fits the query better."""
         return any(
-            hit.score > successor.score and hit.record.kind == "fact"
+            hit.score > successor.score and (hit.record.kind, hit.record.status) == _TRUE_FACT
             for hit in self._hits.values()
             if message.record.id in hit.record.sources
         )

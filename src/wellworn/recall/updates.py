@@ -48,8 +48,10 @@ def later_change(finder: Finder, hit: Hit) -> tuple[str, bool] | None:
     from wellworn.facts.change import rivalry  # Slow to load, and most recalls never get here.
 
     found = records.by_seq(finder.tx, seqs)
+    speaker = terms(getattr(hit.record, "speaker", None) or "")
+    asked = frozenset(terms(finder.request.query)).difference(speaker)
     for place, turn in zip(order, map(found.get, seqs), strict=True):
-        if turn and rivalry.may_change(hit.record.text, turn.text):
+        if turn and rivalry.may_change(hit.record.text, turn.text, asked):
             if replacements.to(finder.tx, [turn.id]):  # We know what it changes.
                 continue
             return turn.id, bool(nearness[place] >= _LIKELY)

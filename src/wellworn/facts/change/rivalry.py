@@ -15,7 +15,7 @@ from wellworn.text.terms import terms
 Verdict: TypeAlias = Literal["read", "doubt"] | None
 
 _MAX_CORRECTION = 200
-_MAX_HINTING = 1000
+_SHORT_TURN, _MAX_HINTING = 120, 1000
 _FEW_TERMS = 6
 _DAYS = {"date", "weekday"}
 _PLACES = ("in", "at", "under", "behind", "on")
@@ -82,11 +82,16 @@ def corrects(correction: str, previous: str) -> bool:
     return len(own) <= _FEW_TERMS or not earlier.isdisjoint(own)
 
 
-def may_change(earlier: str, later: str) -> bool:
-    """Whether a turn reports a change, and not plainly of something beside the earlier one."""
+def may_change(earlier: str, later: str, asked: Terms = frozenset()) -> bool:
+    """Whether a turn reports a change, and not plainly of something beside the earlier one.
+
+    A long turn has news of some kind more often than not, so that must be about what is `asked`.
+    """
     later = without_envelope(later)[:_MAX_HINTING]
     sentences = asserted_sentences(later) if words.HINT.search(later) else ()
     clauses = [c for sentence in sentences for c in sentence.split(", ") if words.HINT.search(c)]
+    if len(later) > _SHORT_TURN:
+        clauses = [c for c in clauses if 2 * len(asked.intersection(terms(c))) >= len(asked)]
     if not clauses or not _names(earlier).isdisjoint(_names(later)):
         return bool(clauses)
     for clause in clauses:
