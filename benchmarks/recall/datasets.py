@@ -5,9 +5,19 @@ import random
 import tempfile
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from benchmarks.support.conversations import History, load_beam, load_locomo, load_longmemeval
+from benchmarks.change.sets import load_notes
+from benchmarks.quiet.sets import PROMPTS
+from benchmarks.support.conversations import (
+    History,
+    Question,
+    Turn,
+    load_beam,
+    load_locomo,
+    load_longmemeval,
+)
 from benchmarks.support.embeddings import CachedEmbedder
 from wellworn import Memory
 
@@ -44,16 +54,47 @@ def open_sets(options):
         "LoCoMo as notes": [as_notes(history, share=1) for history in locomo],
         "LoCoMo, half as notes": [as_notes(history, share=0.5) for history in locomo],
         "LongMemEval as notes": [as_notes(users_side(history), share=1) for history in longmemeval],
+        "Paraphrased notes": in_folds(paraphrased_notes()),
+        "Changing notes": in_folds(load_notes("tuning")),
+        "Changing notes in one session": in_folds(in_one_session(load_notes("tuning"))),
     }
     with ExitStack() as stack:
         folder = options.stores or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         embedder = CachedEmbedder()
         yield {
-            name: _filled(
+            name: filled(
                 stack.enter_context(Memory(folder / f"{name}.db", embedder=embedder)), histories
             )
             for name, histories in shapes.items()
         }
+
+
+def paraphrased_notes():
+    """Model-written notes of one line, each with a question in other words."""
+    pairs = [pair for store in PROMPTS["stores"].values() for pair in store]
+    at = datetime(2025, 1, 1, tzinfo=UTC)
+    turns = [Turn(str(number), note, None, at) for number, (note, _) in enumerate(pairs)]
+    questions = [
+        Question(text, "", "paraphrase", at, frozenset({str(number)}), frozenset())
+        for number, (_, text) in enumerate(pairs)
+    ]
+    return History("paraphrased-notes", turns, questions)
+
+
+def in_one_session(history):
+    """Notes on one subject follow each other, as when someone files them in one sitting."""
+    turns = sorted(history.turns, key=lambda turn: (turn.key.partition(".")[0], turn.at))
+    start = history.turns[0].at
+    timed = [
+        replace(turn, session="notes", at=start + timedelta(minutes=place))
+        for place, turn in enumerate(turns)
+    ]
+    return replace(history, name=f"{history.name}-in-one-session", turns=timed)
+
+
+def in_folds(history):
+    """One history as several, each with a fold's share of the questions."""
+    return [replace(history, questions=history.questions[fold::FOLDS]) for fold in range(FOLDS)]
 
 
 def as_notes(history, share):
@@ -79,7 +120,7 @@ def _note(turn):
     return replace(turn, text=text, speaker=None, session=None)
 
 
-def _filled(store, histories):
+def filled(store, histories):
     cases = []
     for position, history in enumerate(histories):
         memory = store.scoped(history.name)

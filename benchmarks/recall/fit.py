@@ -28,20 +28,26 @@ SHARES = {
     "LoCoMo as notes": 0.1,
     "LoCoMo, half as notes": 0.1,
     "LongMemEval as notes": 0.05,
+    "Paraphrased notes": 0.05,
+    "Changing notes": 0.02,
+    "Changing notes in one session": 0.02,
 }
 SHRINKAGE = 0.0003
 # Evidence need not beat all its rivals, only be among the first few, so its odds count this often.
-PLACES = 8
+# Among one-line notes, it should be the first.
+PLACES = {name: 1 if name.startswith(("Paraphrased", "Changing")) else 8 for name in SHARES}
 # What these sets cannot teach.
 FIXED = {
     # They ask about early turns as often as late ones. In use, the newer of equals should win.
     "recency": 0.1,
     "recency.restated": 1.0,
+    # A free fit takes this lower, until a note can lose by holding the query's terms more often.
+    "terms.alone": -0.7,
     # They never ask about a day and nothing else.
     "dates.period_alone": 10.0,
     # They seldom repeat one answer many times, and count each repeat as evidence if they do.
-    "variety.repeat": -1.0,
-    "variety.same_time": -0.4,
+    "variety.repeat": -2.5,
+    "variety.same_time": -0.5,
 }
 
 
@@ -79,7 +85,8 @@ def fit_folds(examples):
     return [fit([e for e in examples if e.fold != fold]) for fold in range(FOLDS)]
 
 
-def _examples(source, case):
+def pools(case):
+    """For each question that finds any: its candidates, and the key of each one's turn."""
     scope = case.memory._backend.scope
     with scope.read() as tx:
         keys = {
@@ -96,10 +103,15 @@ def _examples(source, case):
         with scope.read() as tx:
             found = shortlists(scope, tx, request, meaning)
         for finder, rows in found:
-            measured = Scored.of(Pool(finder.match, finder.query, rows), WEIGHTS).cues
-            table = np.array([measured.get(name, np.zeros(len(rows))) for name in CUES], np.float32)
             turns = np.array([keys[seq] for seq in finder.match.index.columns.seq[rows]])
-            yield Example(source, case.fold, table.T, turns, question.evidence)
+            yield question, Pool(finder.match, finder.query, rows), turns
+
+
+def _examples(source, case):
+    for question, pool, turns in pools(case):
+        measured, absent = Scored.of(pool, WEIGHTS).cues, np.zeros(len(turns))
+        table = np.array([measured.get(name, absent) for name in CUES], np.float32)
+        yield Example(source, case.fold, table.T, turns, question.evidence)
 
 
 class _Loss:
@@ -122,12 +134,13 @@ class _Loss:
         self._turn = np.concatenate(turn)
         self._is_evidence = self._turn >= 0
         self._row_question = np.arange(len(examples)).repeat([len(e.keys) for e in examples])
+        self._places = np.array([PLACES[examples[number].source] for number in question])
         self._question, self._importance = np.array(question), np.array(importance)
 
     def __call__(self, weights):
         odds = np.exp((self._table @ weights.astype(np.float32)).astype(float))
         evidence, turn = self._is_evidence, self._turn[self._is_evidence]
-        odds[evidence] *= PLACES
+        odds[evidence] *= self._places[turn]
         own = np.bincount(turn, odds[evidence])
         rivals = np.bincount(self._row_question, odds * ~evidence)
         total = own + rivals[self._question]

@@ -45,6 +45,8 @@ def report(name, cases, folds, embedder):
             share = _share(question.evidence, keys)
             by_type[question.type][arm].append(share)
             by_type["all"][arm].append(share)
+            if not arm.startswith("In context"):
+                measures["evidence first"][arm].append(bool(_share(question.evidence, keys[:1])))
             if not arm.startswith("In context") and "notes" not in name:
                 measures["turn recall@5"][arm].append(_share(question.evidence, keys[:5]))
                 if question.is_update:

@@ -44,6 +44,7 @@ class Trait(IntFlag):
     NUMBER = 16
     NAME = 32
     SECOND_PERSON = 64
+    INSTRUCTS = 128
 
 
 _ROLES = {"user": Trait.BY_USER, "assistant": Trait.BY_ASSISTANT}
@@ -53,6 +54,11 @@ _SIGNS = {
     Trait.SECOND_PERSON: re.compile(r"\b[Yy]our?\b"),
     Trait.NUMBER: re.compile(r"\d|\b(?:once|twice|two|three|four|five|six|seven|eight|nine|ten)\b"),
     Trait.NAME: re.compile(r"[a-z] [\"']?[A-Z][A-Za-z]"),
+    Trait.INSTRUCTS: re.compile(
+        r"(?:^|[.!:] )(?:please,? )?(?:always|never|whenever|from now on|going forward)\b"
+        r"(?! mind| \w+ed\b| (?:been|a|an|so|good|great|nice|happy|glad|here|there)\b)",
+        re.IGNORECASE,
+    ),
 }
 
 

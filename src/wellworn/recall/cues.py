@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from wellworn.index.arrays import Array, Mask, Rows, first_equal
+from wellworn.index.arrays import Array, Mask, Rows, first_equal, largest
 from wellworn.index.passages import Trait
 from wellworn.index.threads import NONE
 from wellworn.recall import periods
@@ -21,20 +21,24 @@ from wellworn.text.terms import hash_term, stop_words, terms
 
 Cues: TypeAlias = Iterator[tuple[str, Array]]
 
+ROLE = int(Trait.BY_USER | Trait.BY_ASSISTANT)
 _MESSAGE = KINDS.index("message")
 _DAY_SECONDS = 86_400
 _LONG_QUERY_TERMS = 16
-_SHORT_PASSAGE_TERMS = 5
+_SHORT_PASSAGE_TERMS, _LONG_PASSAGE_TERMS = 5, 25
+_ONE_LINE_TERMS = 10
 _PRIOR_ROWS = 8  # The mean of a few vectors is no common theme, so it is shrunk towards zero.
-# For each sort of statement: its words, and the traits that rule a passage out.
-_TELLING = {
-    name: ([hash_term(term) for term in terms(words) + stop_words(words)], barred)
-    for name, words, barred in (
-        ("instruction", "always whenever", Trait.BY_ASSISTANT | Trait.ASKS),
-        ("preference", "prefer preference", Trait.BY_ASSISTANT),
-        ("denial", "never", Trait.BY_ASSISTANT),
-    )
-}
+_LEADERS, _LEADERS_OF_MANY = 16, 48
+_TEMPERATURE = 1.5  # A leader that is this far behind the best has 1/e of its vote.
+_STRETCHES = 8  # Variety divides the time that the leaders span into this many.
+_DISTINCT, _SAME = 0.35, 0.55  # Between these cosines, two passages come to say the same.
+_CLOSER_WHEN_LONG = 0.4
+_MOST_REPEATS = 4  # More cost nothing further, so that like items sink but stay in a context.
+_AS_ALIKE_AS_ITEMS = 0.3
+_NEARLY_THE_QUERY = 0.9
+_ON_SUBJECT = 0.25
+_PREFERENCE_TERMS = [hash_term(term) for term in terms("prefer preference")]
+_DENIAL_TERMS = [hash_term(term) for term in terms("never") + stop_words("never")]
 
 
 class Pool:
@@ -49,6 +53,10 @@ class Pool:
         self.two_before = np.where(self.before == NONE, NONE, self.threads.previous[self.before])
         self.two_after = np.where(self.after == NONE, NONE, self.threads.next[self.after])
         self.alone = (self.before == NONE) & (self.after == NONE)
+        # Notes that one voice files in a row share a session, but do not answer each other.
+        self.in_monologue = self._same_voice(self.before) & self._same_voice(self.after)
+        self.in_monologue &= self.columns.start[rows] == 0
+        self.is_one_line = self.in_monologue & (self.columns.length[rows] <= _ONE_LINE_TERMS)
         self.is_message = self.columns.kind[rows] == _MESSAGE
         # For each row, the position of the first one of its session.
         self.session = first_equal(self.threads.first[rows])
@@ -59,6 +67,15 @@ class Pool:
     def has(self, trait: Trait) -> Mask:
         has: Mask = self.traits & int(trait) != 0
         return has
+
+    def _same_voice(self, near: Rows) -> Mask:
+        """Whether each row has no such neighbour, or one with its own speaker and role."""
+        names, same_role = (
+            self.columns.first_name,
+            (self.traits ^ self.columns.traits[near]) & ROLE == 0,
+        )
+        same: Mask = (near == NONE) | (same_role & (names[near] == names[self.rows]))
+        return same
 
     @cached_property
     def held(self) -> Mask:
@@ -97,21 +114,15 @@ def measure(pool: Pool) -> dict[str, Array]:
 
 
 def telling_rows(match: Match, query: Query) -> dict[str, Rows]:
-    """The rows in which a user has a word that marks the sort of statement that the query needs.
-
-    They are found in the postings, so that stored passages need no trait for them.
-    """
-    wanted = {
-        "instruction": query.asks_help or not (query.looks_back or query.asks_many),
-        "preference": query.asks_help,
-        "denial": query.asks_whether,
-    }
-    traits, found = match.index.columns.traits, {}
-    for name, (words, barred) in _TELLING.items():
-        if wanted[name]:
-            rows = match.index.postings.find(words).row
-            found[name] = rows[traits[rows] & int(barred) == 0]
-    return found
+    """The rows in which a user makes a sort of statement that this sort of query needs."""
+    traits, postings, found = match.index.columns.traits, match.index.postings, {}
+    if query.asks_help or not (query.looks_back or query.asks_many):
+        found["instruction"] = np.flatnonzero(traits & int(Trait.INSTRUCTS) != 0)
+    if query.asks_help:
+        found["preference"] = postings.find(_PREFERENCE_TERMS).row
+    if query.asks_whether:
+        found["denial"] = postings.find(_DENIAL_TERMS).row
+    return {name: rows[traits[rows] & int(Trait.BY_ASSISTANT) == 0] for name, rows in found.items()}
 
 
 def _own_match(pool: Pool) -> Cues:
@@ -124,6 +135,9 @@ def _own_match(pool: Pool) -> Cues:
     # A note or a fact has no neighbours to speak for it, so its own match counts for more.
     yield "meaning.alone", pool.meaning * pool.alone
     yield "terms.alone", pool.bm25 * pool.alone
+    # One line has so few words that a question often shares none, or one by accident.
+    yield "meaning.one_line", pool.match.similarity[pool.rows] * pool.is_one_line
+    yield "wording.one_line", pool.is_one_line
     if query.asks_help:
         yield "meaning.when_asked_for_help", pool.meaning
     if vectors := pool.vectors:
@@ -148,6 +162,7 @@ def _neighbours(pool: Pool) -> Cues:
     together = pool.held.copy()
     for near in pool.before, pool.after, pool.two_before, pool.two_after:
         together |= held.take(pool.position[near], axis=0)
+    together[pool.is_one_line] = pool.held[pool.is_one_line]
     yield "neighbours.coverage", (together @ pool.match.shares).clip(max=1)
 
 
@@ -158,15 +173,16 @@ def _session(pool: Pool) -> Cues:
         best = np.zeros(size, np.float32)
         np.maximum.at(best, session, scores)
         yield f"session.best_{name}", best[session]
-        if name == "terms" and pool.query.asks_many:
-            yield "session.best_terms_when_asked_for_many", best[session] * ~pool.alone
 
     # The turn that brings a subject up tells the news. Later ones tend only to react to it.
     holder, term = np.nonzero(pool.held)
     is_first = first_equal(session[holder] * pool.held.shape[1] + term) == np.arange(len(term))
     holder, shares = holder[is_first], pool.match.shares[term[is_first]]
     yield "session.first_mention", np.bincount(holder, shares, size).clip(max=1)
-    yield "session.coverage", np.bincount(session[holder], shares, size).clip(max=1)[session]
+    coverage = np.bincount(session[holder], shares, size).clip(max=1)[session]
+    yield "session.coverage", coverage
+    if pool.query.asks_many:
+        yield "session.coverage_when_asked_for_many", coverage * ~pool.alone
 
 
 def _speaker(pool: Pool) -> Cues:
@@ -201,11 +217,11 @@ def _dates(pool: Pool) -> Cues:
 
 def _wording(pool: Pool) -> Cues:
     query, columns, rows = pool.query, pool.columns, pool.rows
-    yield "wording.short", (columns.length[rows] < _SHORT_PASSAGE_TERMS) & ~pool.alone
+    yield "wording.short", (columns.length[rows] < _SHORT_PASSAGE_TERMS) & ~pool.in_monologue
     yield "wording.later_passage", (columns.start[rows] > 0) & pool.is_message
     yield "wording.question", pool.has(Trait.ASKS)
     if not query.asks_summary:
-        yield "wording.first_person", pool.has(Trait.FIRST_PERSON)
+        yield "wording.first_person", pool.has(Trait.FIRST_PERSON) & ~pool.is_one_line
     if query.asks_amount:
         yield "wording.number_when_asked", pool.has(Trait.NUMBER)
     if query.asks_name:
@@ -213,7 +229,63 @@ def _wording(pool: Pool) -> Cues:
     for name, holders in telling_rows(pool.match, query).items():
         is_holder = np.zeros(len(rows) + 1, bool)
         is_holder[pool.position[holders]] = True
-        yield f"wording.{name}", is_holder[:-1]
+        # It counts only as far as it is on the query's subject.
+        bearing = np.maximum(pool.match.similarity[rows], pool.match.coverage[rows]) / _ON_SUBJECT
+        yield f"wording.{name}", is_holder[:-1] * bearing.clip(0, 1) ** 2
+
+
+def compare(pool: Pool, scores: Array) -> Cues:
+    """The cues that compare each candidate with the leaders: the best rows by these scores.
+
+    In each table here, a row is a candidate and a column is a leader.
+    """
+    query, columns, rows = pool.query, pool.columns, pool.rows
+    top = largest(scores, _LEADERS_OF_MANY if query.asks_many else _LEADERS)
+    votes = np.exp((scores[top] - scores[top[0]]) / _TEMPERATURE).astype(np.float32)
+    votes /= votes.sum()
+
+    seq = columns.seq[rows]
+    distance = seq[:, None] - seq[top]
+    same_session = pool.session[:, None] == pool.session[top]
+    just_after = (same_session & (distance > 0) & (distance <= 2)) @ votes
+    yield "leaders.just_after", just_after * ~pool.in_monologue
+    yield "leaders.same_session", (same_session & (distance != 0)) @ votes
+    if query.asks_many:
+        kind, at = columns.kind[rows], columns.at[rows]
+        ahead = (distance != 0) & (scores[top] > scores[:, None]) & (kind[:, None] == kind[top])
+        stretch = max(np.ptp(at[top]) // _STRETCHES, _DAY_SECONDS)
+        same_time = np.abs(at[:, None] - at[top]) < stretch // 2
+        yield "variety.same_time", np.log1p((ahead & same_time).sum(axis=1))
+    if pool.vectors is None:
+        return
+
+    vectors, before = pool.vectors.centred, pool.position[pool.before]
+    yield "variety.echo", np.einsum("ij,ij->i", vectors, vectors[before]) * (before != NONE)
+    if query.asks_many:
+        repeats = _repeats(pool, top)
+        if not query.counts_times:
+            beaten = repeats * ahead
+            count = beaten.sum(axis=1).clip(max=_MOST_REPEATS)
+            yield "variety.repeat", beaten.max(axis=1) * np.log1p(count)
+        # Pseudo-relevance feedback: the items that lead a list are like those still missing.
+        alike = (vectors @ vectors[top].T).clip(max=_AS_ALIKE_AS_ITEMS)
+        yield "leaders.similar", (alike * (1 - repeats) * ~same_session) @ votes
+
+
+def _repeats(pool: Pool, top: Rows) -> Array:
+    """From 0 to 1, how far each row says the same as each leader, apart from the query's subject.
+
+    It goes by their cosine once the query's direction is taken out of both.
+    """
+    units = pool.match.index.directions.units(pool.rows)
+    along = pool.match.similarity[pool.rows].clip(0, _NEARLY_THE_QUERY)
+    rest = np.sqrt(1 - along**2)
+    cosines = (units @ units[top].T - np.outer(along, along[top])) / np.outer(rest, rest[top])
+    # Long passages on one subject have close vectors even when each has news of its own.
+    length = np.minimum(pool.columns.length[pool.rows] / np.float32(_LONG_PASSAGE_TERMS), 1)
+    cosines -= _CLOSER_WHEN_LONG * length[:, None]
+    repeats: Array = ((cosines - _DISTINCT) / (_SAME - _DISTINCT)).clip(0, 1)
+    return repeats
 
 
 def _normalised(vectors: Array) -> Array:

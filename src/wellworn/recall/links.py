@@ -63,7 +63,8 @@ class Findings:
         odds = {hit.record.id: math.exp(hit.score - best) for hit in seeds}
         pulls = graph.hops(self._finder.tx, odds, self._request.query)
         for id_, hit in self._reach(pulls).items():
-            hit.add("graph", _GRAPH_PULL * pulls[id_] * (best - hit.score))
+            behind = best - hit.score + hit.why.get("variety", 0.0)  # A repeat stays down.
+            hit.add("graph", _GRAPH_PULL * pulls[id_] * max(behind, 0.0))
 
     def _successors(self) -> tuple[dict[Hit, str], list[Link]]:
         """For each outdated hit, what holds in its place now; and the links that are in doubt."""

@@ -18,6 +18,7 @@ _ASKS_WHEN = re.compile(
     r"|\bhow many (?:day|week|month|year)s\b"
 )
 _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|often|old|far)\b")
+_COUNTS_TIMES = re.compile(r"\bhow (?:often|many times)\b")
 _ASKS_NAME = re.compile(r"\b(?:who|where|which|names?|called)\b")
 _ABOUT_USER = re.compile(r"\b(?:i|my|me|we|our)\b")
 _ABOUT_ASSISTANT = re.compile(
@@ -31,12 +32,13 @@ _ASKS_HELP = re.compile(
 )
 _ASKS_SUMMARY = re.compile(r"\b(?:summar(?:y|i[sz]e)|sum up|overview|recap|catch me up)\b")
 _ASKS_HISTORY = re.compile(
-    r"\b(?:over time|timeline|history of|throughout|(?:in|the|what|which) order)\b"
+    r"\b(?:over time|timeline|(?:history|story) of|so far|throughout|(?:in|the|what|which) order)\b"
     r"|\bhow (?:has|have|did)\b.{1,80}\b(?:gone|go|been|changed?|evolved?|developed|progressed)\b"
 )
 _ASKS_LIST = re.compile(
     r"\b(?:what|which) (?:\w+ ){0,3}\w+[^\Ws]s (?:\w+ ){0,2}(?:has|have|did|do|does|are|were)\b"
-    r"|\b(?:what|where|who) (?:are|were|has|have)\b|\bhow many\b|\b(?:list|all the|all my)\b"
+    r"|\b(?:what|where|who) (?:are|were|has|have)\b|\bhow many\b"
+    r"|\b(?:list|all the|all my|everything)\b"
 )
 _ASKS_WHETHER = re.compile(r"\bn?ever\b|^(?:have|has|did|do|does) (?!you)")
 _NAME = re.compile(r"\b(\w+)(?:['’]s\b)? ?")
@@ -50,10 +52,10 @@ _EMPTY_TERMS = frozenset(terms("happen go say tell talk discuss chat anything ev
 # In a request for a summary or a history, these describe the answer and not its subject.
 _FRAMING_TERMS = _EMPTY_TERMS.union(
     terms(
-        "summary summarize summarise sum overview recap timeline history list order give provide"
-        " walk through mention bring conversation session throughout across over time only item"
-        " different various aspect topic detail key main include complete full comprehensive brief"
-        " quick develop evolve progress"
+        "summary summarize summarise sum overview recap timeline history story far list order"
+        " give provide walk through mention bring conversation session throughout across"
+        " over time only item different various aspect topic detail key main include complete full"
+        " comprehensive brief quick develop evolve progress"
     )
 )
 
@@ -75,6 +77,8 @@ class Query:
     asks_summary: bool
     asks_many: bool
     """Its answer is a list, a count or a history, which takes many records."""
+    counts_times: bool
+    """It asks how often, so each repeat is part of the answer."""
     asks_whether: bool
     """It asks whether something was ever so, which a denial answers too."""
     looks_back: bool
@@ -117,6 +121,7 @@ class Query:
             asks_help=asks_help,
             asks_summary=asks_summary,
             asks_many=asks_many,
+            counts_times=bool(_COUNTS_TIMES.search(folded)),
             asks_whether=bool(_ASKS_WHETHER.search(folded)),
             looks_back=looks_back,
             wants=wants,

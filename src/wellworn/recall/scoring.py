@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from wellworn.index.arrays import Array, Rows
-from wellworn.recall import cues, rerank
+from wellworn.recall import cues, restated
 from wellworn.recall.weights import WEIGHTS
 from wellworn.settings import Settings
 
@@ -32,10 +32,10 @@ class Scored:
         measured = cues.measure(pool)
         parts = _parts(measured, weights)
         if compare:
-            compared = dict(rerank.measure(pool, parts.sum(axis=1)))
+            compared = dict(cues.compare(pool, parts.sum(axis=1)))
             parts += _parts(compared, weights)
             measured |= compared
-            lifts = rerank.restated(pool, parts.sum(axis=1))
+            lifts = restated.lifts(pool, parts.sum(axis=1))
             parts[:, _GROUP_OF[_RESTATED]] += weights[_RESTATED] * lifts
         return cls(pool.rows, parts, measured)
 
