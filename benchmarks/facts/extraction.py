@@ -39,7 +39,7 @@ def extract(turns):
         start = time.thread_time()
         claims = read_claims(turn.text, turn.speaker, turn.at, patterns)
         costs.append(time.thread_time() - start)
-        found += [(turn, claim) for claim in claims]
+        found += [(turn, claim) for claim in claims if not claim.is_ending]
     return found, costs
 
 

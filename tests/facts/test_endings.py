@@ -117,3 +117,10 @@ def test_a_word_is_no_entity_for_opening_a_sentence(quick):
 def test_labels_titles_and_shouting_name_no_entity(memory):
     memory.remember("Then in Step 2 I was DOING well, said the Dr on Fri at a gym in Oslo")
     assert {entity.name for entity in memory.entities()} == {"Oslo"}
+
+
+@pytest.mark.sqlite_only
+def test_setting_off_ends_nothing(memory):
+    memory.remember("I go swimming every week", at="2026-01-01")
+    memory.remember("I'm off to swim", at="2026-02-01")
+    assert [fact.negated for fact in memory.records("fact")] == [False]
