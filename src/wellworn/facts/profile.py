@@ -152,7 +152,9 @@ def _last_said(fact: Fact, said: Moment | None) -> date:
 def _replaced(tx: Transaction, facts: Sequence[Fact]) -> set[str]:
     """Those whose last source was replaced as a whole, and not only in another of its facts."""
     links = replacements.of(tx, [fact.sources[-1] for fact in facts])
-    linked = {link.record for link in links if link.origin != "undone"}
+    linked = {link.record for link in links if link.origin == "read"}
+    linked -= stored.outdated_by_facts(tx, linked) if linked else set()
+    linked |= {link.record for link in links if link.origin == "given"}
     marked = replacements.marks(tx, linked) if linked else {}
     return {fact.id for fact in facts if fact.sources[-1] in marked}
 

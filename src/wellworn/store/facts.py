@@ -217,6 +217,12 @@ def outdated_by(
     return {message: from_micros(since) for message, by, since in rows if by == fact}
 
 
+def outdated_by_facts(tx: Transaction, ids: Collection[str]) -> set[str]:
+    """Those of these messages that state an earlier version of some fact."""
+    query = "SELECT record FROM outdated WHERE scope = :scope AND record IN :ids"
+    return set(tx.column(query, ids=ids))
+
+
 def change_outdated_by(
     tx: Transaction, fact: str, before: Mapping[str, datetime], after: Mapping[str, datetime]
 ) -> None:
