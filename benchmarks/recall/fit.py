@@ -109,7 +109,7 @@ def pools(case):
 
 def _examples(source, case):
     for question, pool, turns in pools(case):
-        measured, absent = Scored.of(pool, WEIGHTS).cues, np.zeros(len(turns))
+        measured, absent = Scored.of(pool, WEIGHTS).measured, np.zeros(len(turns))
         table = np.array([measured.get(name, absent) for name in CUES], np.float32)
         yield Example(source, case.fold, table.T, turns, question.evidence)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from wellworn.index.arrays import Array, Mask, Rows, run_starts
+from wellworn.index.arrays import Array, Mask, Rows, distinct, run_starts
 from wellworn.index.columns import Columns
 from wellworn.index.passages import Trait
 
@@ -43,6 +43,18 @@ class Threads(NamedTuple):
         ]
         threads._link(columns, np.concatenate([*ends, new]))
         return threads
+
+    def around(self, rows: Rows, allowed: Mask) -> Rows:
+        """The rows and two on either side, in order, as far as they are allowed."""
+        near = [rows]
+        for links in self.previous, self.next:
+            reached = rows
+            for _ in range(2):
+                reached = links[reached]
+                reached = reached[reached != NONE]
+                near.append(reached)
+        found = distinct(np.concatenate(near))
+        return found[allowed[found]]
 
     def _link(self, columns: Columns, rows: Rows) -> None:
         rows = rows[np.lexsort((columns.seq[rows], columns.session[rows]))]

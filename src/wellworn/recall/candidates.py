@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from wellworn.index.arrays import Mask, Rows, Scores, distinct, is_among, largest
+from wellworn.index.arrays import Mask, Rows, Scores, is_among, largest
 from wellworn.index.passages import Trait, hash_label
-from wellworn.index.threads import NONE
-from wellworn.recall import cues, periods
+from wellworn.recall import cues, matching
 from wellworn.recall.matching import Match
 from wellworn.recall.query import Query
 from wellworn.recall.request import Request
@@ -20,20 +19,17 @@ _ASSISTANT_HANDICAP = 0.2
 _TELLING_BONUS = 0.2
 
 
-def relevance(match: Match, query: Query, by_meaning: bool) -> Scores:
-    """How strong the sign is that each row bears on the query, on the scale of a similarity.
-
-    Unlike a score it does not depend on the other rows, so it can say that none of them does.
-    """
+def strengths(match: Match, query: Query, by_meaning: bool) -> Scores:
+    """A cheap first score for every row, on the scale of a similarity."""
     if by_meaning:
         strength = match.similarity[:-1] + 0.5 * match.coverage[:-1]
     else:
         strength = (match.coverage[:-1] > 0) + match.coverage[:-1]
     if query.days:
         columns, every_row = match.index.columns, slice(None)
-        said = periods.said_near(query, columns, every_row)
-        strength += 0.25 * np.maximum(said, periods.speaks_of(query, columns, every_row))
-        strength += 0.5 * periods.named_alone(query, columns, every_row)
+        said = matching.said_near(query, columns, every_row)
+        strength += 0.25 * np.maximum(said, matching.speaks_of(query, columns, every_row))
+        strength += 0.5 * matching.named_alone(query, columns, every_row)
     return strength
 
 
@@ -62,20 +58,6 @@ def shortlist(
     return np.concatenate(picks)
 
 
-def with_neighbours(match: Match, rows: Rows, allowed: Mask) -> Rows:
-    """The rows, and two on either side: an answer often shares no word with its question."""
-    threads = match.index.threads
-    near = [rows]
-    for links in threads.previous, threads.next:
-        reached = rows
-        for _ in range(2):
-            reached = links[reached]
-            reached = reached[reached != NONE]
-            near.append(reached)
-    around = distinct(np.concatenate(near))
-    return around[allowed[around]]
-
-
 def wanted_records(request: Request) -> int | None:
     """How many records the context could hold at most; `None` if it has no bound."""
     by_budget = None if request.budget is None else request.budget // _TOKENS_PER_RECORD
@@ -93,16 +75,16 @@ def _strongest(
     columns, first_count = match.index.columns, 2 * enough
     count = first_count
     while True:
-        best = matching(tx, match, rows[largest(strength[rows], count)], request)
+        best = passing_filter(tx, match, rows[largest(strength[rows], count)], request)
         found = min(len(set(column[best].tolist())) for column in (columns.wording, columns.seq))
         if found >= enough or count >= len(rows):
             return best
         if count == first_count:
-            rows = _maybe_matching(tx, match, rows, request)
+            rows = _narrowed_by_index(tx, match, rows, request)
         count *= _WIDENING
 
 
-def matching(tx: Transaction, match: Match, rows: Rows, request: Request) -> Rows:
+def passing_filter(tx: Transaction, match: Match, rows: Rows, request: Request) -> Rows:
     """The rows whose records pass the `where` filter."""
     if not request.where.conditions:
         return rows
@@ -111,7 +93,7 @@ def matching(tx: Transaction, match: Match, rows: Rows, request: Request) -> Row
     return rows[is_among(seqs, [seq for seq, d in metadata.items() if request.where.matches(d)])]
 
 
-def _maybe_matching(tx: Transaction, match: Match, rows: Rows, request: Request) -> Rows:
+def _narrowed_by_index(tx: Transaction, match: Match, rows: Rows, request: Request) -> Rows:
     for condition in request.where.conditions:
         if (marks := condition.marks) is not None:
             holders = match.index.metadata.holders(tx, marks)

@@ -13,7 +13,7 @@ import numpy as np
 from wellworn.index.arrays import Array, Mask, Rows, first_equal, largest
 from wellworn.index.passages import Trait
 from wellworn.index.threads import NONE
-from wellworn.recall import periods
+from wellworn.recall import matching
 from wellworn.recall.matching import Match
 from wellworn.recall.query import Query
 from wellworn.records import KINDS
@@ -206,11 +206,11 @@ def _dates(pool: Pool) -> Cues:
     if query.asks_when:
         yield "dates.mentioned_when_asked", dated
     if query.days:
-        said = periods.said_near(query, columns, rows)
+        said = matching.said_near(query, columns, rows)
         yield "dates.said_in_period", said == 1
         yield "dates.said_near_period", said
-        yield "dates.speaks_of_period", periods.speaks_of(query, columns, rows)
-        yield "dates.period_alone", periods.named_alone(query, columns, rows)
+        yield "dates.speaks_of_period", matching.speaks_of(query, columns, rows)
+        yield "dates.period_alone", matching.named_alone(query, columns, rows)
     days = np.abs(query.now.timestamp() - columns.at[rows]) / _DAY_SECONDS
     yield "recency", 1 / (1 + np.log1p(days))
 

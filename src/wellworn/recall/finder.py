@@ -49,9 +49,9 @@ class Finder:
         """The best of these rows: a few more records than the context can hold."""
         scored = Scored.of(Pool(self.match, self.query, rows), self.weights)
         order = self._best_first(scored)
-        sayings = self._sayings(rows[order])
-        kept = enough(self.tx, self.match.index.columns, rows[order], sayings, self.request)
-        return self._hits(self._drafts(scored, order[kept], sayings[kept]))
+        keys = self._duplicate_keys(rows[order])
+        kept = enough(self.tx, self.match.index.columns, rows[order], keys, self.request)
+        return self._hits(self._drafts(scored, order[kept], keys[kept]))
 
     def by_id(self, ids: Collection[str]) -> list[Hit]:
         """These records, if the request allows them, however poorly they match."""
@@ -61,26 +61,26 @@ class Finder:
         rows = np.flatnonzero(is_among(self.match.index.columns.seq, seqs) & self.allowed)
         scored = Scored.of(Pool(self.match, self.query, rows), self.weights, compare=False)
         order = self._best_first(scored)
-        return self._hits(self._drafts(scored, order, self._sayings(rows[order])))
+        return self._hits(self._drafts(scored, order, self._duplicate_keys(rows[order])))
 
     def _best_first(self, scored: Scored) -> Rows:
         return np.lexsort((-self.match.index.columns.seq[scored.rows], -scored.parts.sum(axis=1)))
 
-    def _drafts(self, scored: Scored, order: Rows, sayings: Array) -> dict[int, _Draft]:
+    def _drafts(self, scored: Scored, order: Rows, keys: Array) -> dict[int, _Draft]:
         """A draft for each record by `seq`, best first. A repeated message has only one."""
         columns = self.match.index.columns
         rows = scored.rows[order]
         wanted = (columns.seq, columns.version, columns.start, columns.stop, columns.kind)
         drafts: dict[int, _Draft] = {}
-        sayers: dict[int, list[int]] = {}
-        for why, saying, row, seq, version, start, stop, kind in zip(
+        seqs_by_key: dict[int, list[int]] = {}
+        for why, key, row, seq, version, start, stop, kind in zip(
             scored.whys(order),
-            sayings.tolist(),
+            keys.tolist(),
             rows.tolist(),
             *(column[rows].tolist() for column in wanted),
             strict=True,
         ):
-            earlier = sayers.setdefault(saying, [])
+            earlier = seqs_by_key.setdefault(key, [])
             if earlier and kind == _MESSAGE:
                 drafts[earlier[0]].copies.add(seq)
             elif len(earlier) < _MAX_LOOKALIKES:
@@ -90,14 +90,14 @@ class Finder:
                 drafts[seq].spans.append((start, stop))
         return drafts
 
-    def _sayings(self, rows: Rows) -> Array:
-        """A hash, equal for passages in which one voice says the same thing of the same days."""
+    def _duplicate_keys(self, rows: Rows) -> Array:
+        """Keys for spotting duplicates: same text, speaker, mentioned dates, kind and status."""
         index, columns = self.match.index, self.match.index.columns
         same = (columns.wording, columns.first_name, columns.last_name, columns.first_day)
-        sayings = (columns.traits[rows] & int(Trait.BY_USER)).astype(np.uint64)
+        keys = (columns.traits[rows] & int(Trait.BY_USER)).astype(np.uint64)
         for column in (*same, columns.kind, index.status):
-            sayings = sayings * _MIXER + column[rows].astype(np.uint64)
-        return sayings
+            keys = keys * _MIXER + column[rows].astype(np.uint64)
+        return keys
 
     def _hits(self, drafts: dict[int, _Draft]) -> list[Hit]:
         hits = []

@@ -8,7 +8,7 @@ from wellworn.base.times import to_micros
 from wellworn.facts import graph
 from wellworn.recall.finder import Finder
 from wellworn.recall.hits import Hit, best_first
-from wellworn.recall.standing import add_standing, is_servable
+from wellworn.recall.scoring import add_standing, is_servable
 from wellworn.recall.updates import later_change, life_events
 from wellworn.records import Fact, Record
 from wellworn.store import records, replacements

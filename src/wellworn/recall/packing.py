@@ -12,7 +12,7 @@ from wellworn.recall.hits import Hit, best_first
 from wellworn.recall.procedures import with_best_episode_first
 from wellworn.recall.render import Entry
 from wellworn.recall.request import Request, shares
-from wellworn.recall.standing import put_hot_first
+from wellworn.recall.scoring import put_hot_first
 from wellworn.records import Episode, Fact, Kind, Record, StoredMessage
 from wellworn.settings import Settings
 from wellworn.text.markers import wrap

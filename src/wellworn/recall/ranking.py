@@ -5,7 +5,7 @@ import numpy as np
 from wellworn.core.scope import Scope
 from wellworn.index.arrays import Mask, Rows, Scores
 from wellworn.index.scope_index import ScopeIndex
-from wellworn.recall import candidates, cutoff, distant, relevance
+from wellworn.recall import candidates, cutoff, matching, relevance
 from wellworn.recall.finder import Finder
 from wellworn.recall.hits import Hit, best_first
 from wellworn.recall.links import Findings
@@ -68,7 +68,7 @@ def shortlists(
         )
         for read, found in zip(reads, match(sources, query.terms), strict=True)
     ]
-    strengths = [candidates.relevance(f.match, query, meaning is not None) for f in finders]
+    strengths = [candidates.strengths(f.match, query, meaning is not None) for f in finders]
     weakest = min(request.settings.relevance_floor, _WEAKEST)
     listed = [
         (finder, _rows(finder, strength, weakest))
@@ -85,11 +85,11 @@ def _source(
         return Source(index, held, np.zeros(len(index), np.float32))
     if index.has_vectors:
         return Source(index, held, meaning.similarity(index.directions))
-    likely = distant.likely_rows(
+    likely = matching.likely_rows(
         tx, index, request.allowed_rows(index), meaning.vector, query.terms
     )
-    rows = np.concatenate([likely, distant.sample_rows(index)])
-    found = meaning.similarity(distant.directions_of(tx, index, rows, len(meaning.vector)))
+    rows = np.concatenate([likely, matching.sample_rows(index)])
+    found = meaning.similarity(matching.directions_of(tx, index, rows, len(meaning.vector)))
     similarity = np.zeros(len(index), np.float32)
     similarity[rows] = found
     return Source(index, held, similarity, sample=found[len(likely) :])
@@ -108,5 +108,6 @@ def _rows(finder: Finder, strength: Scores, floor: float) -> Rows:
     relevant = finder.allowed & (strength >= floor) if floor else finder.allowed
     promise = candidates.promise(finder.match, finder.query, strength)
     rows = candidates.shortlist(finder.tx, finder.match, promise, relevant, finder.request)
-    around = candidates.with_neighbours(finder.match, rows, finder.allowed)
-    return candidates.matching(finder.tx, finder.match, around, finder.request)
+    # An answer often shares no word with its question, so the neighbours come too.
+    around = finder.match.index.threads.around(rows, finder.allowed)
+    return candidates.passing_filter(finder.tx, finder.match, around, finder.request)

@@ -18,7 +18,7 @@ from wellworn.index.directions import Directions
 from wellworn.index.scope_index import ScopeIndex
 from wellworn.index.threads import NONE
 from wellworn.models.minilm import MiniLM
-from wellworn.recall import periods
+from wellworn.recall import matching
 from wellworn.recall.hits import Hit
 from wellworn.recall.matching import Match
 from wellworn.recall.query import Query, without_speakers
@@ -212,7 +212,7 @@ def _by_date(match: Match, rows: Rows, query: Query) -> Array:
         return np.zeros(len(rows))
     columns = match.index.columns
     near = np.maximum(
-        periods.said_near(query, columns, rows), periods.speaks_of(query, columns, rows)
+        matching.said_near(query, columns, rows), matching.speaks_of(query, columns, rows)
     )
     return near * (_NEAR_DATE + _ON_DATE / (1 + query.topic_size) ** 2)
 

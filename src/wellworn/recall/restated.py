@@ -66,7 +66,8 @@ def contenders(pool: Pool, scores: Array) -> Rows:
     eligible = (first_equal(seq) == np.arange(len(top))) & (role == role[0]) & (name == name[0])
     order = np.lexsort((seq, columns.at[rows]))
     order = order[eligible[order]][:: -1 if pool.query.wants == "earliest" else 1]
-    return top[order[order.argmin() :]]
+    places: Rows = top[order[order.argmin() :]]  # Position 0 is the best.
+    return places
 
 
 def signs(pool: Pool, scores: Array, places: Rows) -> dict[str, Array]:
