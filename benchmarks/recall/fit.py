@@ -43,6 +43,8 @@ FIXED = {
     "recency.restated": 1.0,
     # A free fit takes this lower, until a note can lose by holding the query's terms more often.
     "terms.alone": -0.7,
+    # They are all searched with an embedder. Without one, BM25 has to do its work too.
+    "terms.without_embedder": 1.2,
     # They never ask about a day and nothing else.
     "dates.period_alone": 10.0,
     # They seldom repeat one answer many times, and count each repeat as evidence if they do.

@@ -24,7 +24,6 @@ def rankings(case, weights, embedder):
     arms = [
         ("No graph", {"follow_graph": False}, TOP),
         ("Wellworn", {}, TOP),
-        ("In context, no facts", {}, MESSAGES),
         ("In context", {}, {}),
     ]
     for name, settings, options in arms:

@@ -68,6 +68,12 @@ class Pool:
         has: Mask = self.traits & int(trait) != 0
         return has
 
+    def among(self, rows: Rows) -> Mask:
+        """Whether each row of the pool is one of these rows of the index."""
+        among = np.zeros(len(self.rows) + 1, bool)
+        among[self.position[rows]] = True  # The others land in the spare last place.
+        return among[:-1]
+
     def _same_voice(self, near: Rows) -> Mask:
         """Whether each row has no such neighbour, or one with its own speaker and role."""
         names, same_role = (
@@ -130,6 +136,8 @@ def _own_match(pool: Pool) -> Cues:
     yield "meaning", pool.meaning
     yield "terms", pool.bm25
     yield "terms.coverage", pool.match.coverage[pool.rows]
+    if not pool.meaning.any():
+        yield "terms.without_embedder", pool.bm25
     # One vector blurs a long query, while its many terms single a passage out.
     yield "terms.by_query_length", pool.bm25 * min(len(shares) / _LONG_QUERY_TERMS, 1)
     # A note or a fact has no neighbours to speak for it, so its own match counts for more.
@@ -227,11 +235,9 @@ def _wording(pool: Pool) -> Cues:
     if query.asks_name:
         yield "wording.name_when_asked", pool.has(Trait.NAME)
     for name, holders in telling_rows(pool.match, query).items():
-        is_holder = np.zeros(len(rows) + 1, bool)
-        is_holder[pool.position[holders]] = True
         # It counts only as far as it is on the query's subject.
         bearing = np.maximum(pool.match.similarity[rows], pool.match.coverage[rows]) / _ON_SUBJECT
-        yield f"wording.{name}", is_holder[:-1] * bearing.clip(0, 1) ** 2
+        yield f"wording.{name}", pool.among(holders) * bearing.clip(0, 1) ** 2
 
 
 def compare(pool: Pool, scores: Array) -> Cues:

@@ -80,7 +80,7 @@ def signs(pool: Pool, scores: Array, places: Rows) -> dict[str, Array]:
         cosine = vectors[1:] @ vectors[0]
     else:
         cosine = _USUAL_COSINE * shared
-    changed = np.isin(rows, index.postings.find(_CHANGE_TERMS).row)
+    changed = pool.among(index.postings.find(_CHANGE_TERMS).row)[places]
     has_figure = pool.has(Trait.NUMBER)[places]
     is_long = pool.columns.length[rows[1:]] > _LONG_TERMS
     each = np.ones(len(places) - 1, bool)

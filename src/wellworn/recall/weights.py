@@ -11,6 +11,7 @@ WEIGHTS = {
     "terms.by_query_length": 2.61,
     "terms.coverage": 0.74,
     "terms.implied": 2.58,
+    "terms.without_embedder": 1.2,
     "neighbours.after_meaning": 0.08,
     "neighbours.coverage": 1.16,
     "neighbours.none": 2.02,
