@@ -40,6 +40,7 @@ def isolated_user(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WELLWORN_CONFIG", str(home / "settings.toml"))
     monkeypatch.setenv("WELLWORN_DB", str(home / "memory.db"))
     monkeypatch.setenv("WELLWORN_SESSIONS", str(home / "sessions"))
+    monkeypatch.setenv("WELLWORN_RESIDENT", "off")
     return home
 
 

@@ -3,8 +3,7 @@
 Each name loads on first use, so importing the package is quick and has no side effects.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+TYPE_CHECKING = False  # Importing `typing` would slow every hook.
 
 __version__ = "0.1.0"
 
@@ -112,7 +111,9 @@ if TYPE_CHECKING:
     from wellworn.settings import Settings
 else:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
         if name == "types":
             return import_module("wellworn.types")
         if name not in _HOMES:

@@ -57,6 +57,7 @@ HANDLERS: dict[type[Request[Any]], str] = {
     internal.Subscribe: "agents.subscriptions:subscribe",
     internal.NewWorker: "work.worker:new_worker",
     internal.RunDueJobs: "work.worker:run_due_jobs",
+    internal.CloseFiles: "upkeep.browse:close_files",
     internal.Ping: "upkeep.browse:ping",
     internal.CreateKey: "upkeep.keys:create",
     internal.RevokeKey: "upkeep.keys:revoke",

@@ -106,11 +106,11 @@ def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | Non
     return None if spec == "none" else MiniLM()
 
 
-def model_folder(spec: str) -> Path | None:
-    """The folder that `spec` names, or `None` if it is an embedder's name."""
+def model_folder(spec: str, start: Path = Path()) -> Path | None:
+    """The folder that `spec` names from `start`, or `None` if it is an embedder's name."""
     if spec in (AUTO, "minilm", "none") or spec.startswith("openai:"):
         return None
-    if not (folder := Path(spec).expanduser()).is_dir():
+    if not (folder := start / Path(spec).expanduser()).is_dir():
         raise InvalidInput(
             f"The embedder {spec!r:.80} is not known. Use 'minilm', 'none', 'openai:MODEL', "
             "or the folder that holds the MiniLM model."

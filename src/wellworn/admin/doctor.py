@@ -13,6 +13,7 @@ from wellworn.errors import ModelError, StoreError, WellwornError
 from wellworn.index import blocks
 from wellworn.models.language import Prompt
 from wellworn.opening import EmbedderChoice, Location, Runtime
+from wellworn.resident import LOG, Call, Resident, Unavailable, status_of
 from wellworn.settings.environment import read_environment, settings_file
 from wellworn.store import jobs, passages, schema, scopes
 from wellworn.store.handle import is_missing
@@ -52,7 +53,8 @@ def examine(
             "embedder": _embedder,
             "model": _model,
         }
-        return findings + [_finding(name, check, engine) for name, check in checks.items()]
+        findings += [_finding(name, check, engine) for name, check in checks.items()]
+    return [*findings, _finding("resident", _resident)]
 
 
 def _finding(subject: str, check: Callable[..., str], *arguments: Engine) -> Finding:
@@ -129,6 +131,22 @@ def _model(engine: Engine) -> str:
         return "none configured"
     engine.llm.complete(Prompt(system="This is a connection test.", user="Reply with one word."))
     return "it answers"
+
+
+def _resident() -> str:
+    """Only a hung one is a problem: without a resident, hooks and commands do their own work."""
+    try:
+        resident = Resident(Call.of_this_process())
+    except Unavailable as reason:
+        return str(reason)
+    log = f"log: {resident.folder}/{LOG}"
+    try:
+        pid, stores = status_of(resident.address)
+    except TimeoutError:
+        raise WellwornError(f"It does not answer. The next hook replaces it; {log}") from None
+    except OSError:
+        return f"not running, until the next hook or recall; {log}"
+    return f"process {pid}, stores open: {stores}; socket: {resident.address}; {log}"
 
 
 def _rebuild(engine: Engine) -> str:

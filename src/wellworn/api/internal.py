@@ -134,6 +134,11 @@ class RunDueJobs(Request[None], verb="run-due-jobs", needs="write", repeatable=T
 
 
 @dataclass(frozen=True)
+class CloseFiles(Request[None], verb="close-files", needs=None):
+    """Closes a SQLite store's files until its next use, and keeps the caches."""
+
+
+@dataclass(frozen=True)
 class Ping(Request[None], verb="ping", needs="read", repeatable=True):
     """Raises a `StoreError` unless the database answers."""
 

@@ -1,6 +1,7 @@
 """Gathers the verbs into one command."""
 
-from typing import Annotated
+import functools
+from typing import Annotated, Any
 
 import typer
 
@@ -59,3 +60,9 @@ def _options(
     ] = False,
 ) -> None:
     pass
+
+
+@functools.cache
+def command() -> Any:
+    """The parser for all the verbs. The resident builds it once."""
+    return typer.main.get_command(app)

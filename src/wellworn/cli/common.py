@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import io
 import json
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,6 +19,7 @@ import typer
 from wellworn.base.addresses import is_server
 from wellworn.errors import InvalidInput
 from wellworn.integrations.project import PERSONAL, project_scope
+from wellworn.resident import Call
 
 if TYPE_CHECKING:
     from wellworn.api.request import R, Request
@@ -25,6 +27,9 @@ if TYPE_CHECKING:
 
 # Stored text is data: it must not move the cursor or retitle the terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+CALL: ContextVar[Call] = ContextVar("call")
+"""Whose command this thread is running. In the resident, that is another process's."""
 
 Db = Annotated[
     str | None,
@@ -55,16 +60,17 @@ class Invocation:
     as_json: Json = False
     opened: ExitStack = field(default_factory=ExitStack, init=False)
     creates: bool = field(default=True, init=False)
+    call: Call = field(default_factory=lambda: CALL.get(None) or Call.of_this_process(), init=False)
 
     @property
     def scope(self) -> str:
         if self.project and self.named_scope is not None:
             raise InvalidInput("Give --scope or --project, not both.")
         if self.project:
-            return project_scope(Path.cwd())
+            return project_scope(Path(self.call.cwd))
         if self.named_scope is not None:
             return self.named_scope
-        return os.environ.get("WELLWORN_SCOPE") or "default"
+        return self.call.variables.get("WELLWORN_SCOPE") or "default"
 
     @property
     def shared(self) -> list[str]:
@@ -77,27 +83,26 @@ class Invocation:
             return self.db
         from wellworn.store.handle import is_missing
 
-        if not is_missing(self.db):
+        is_path = self.db not in ("", ":memory:") and "://" not in self.db
+        if not is_missing(self.call.cwd / Path(self.db).expanduser() if is_path else self.db):
             return self.db
         note(f"wellworn: There is no store at {self.db}, so it reads as empty. Check the path.")
         return ":memory:"
 
     @functools.cached_property
     def memory(self) -> Memory:
-        from wellworn.memory import Memory
-        from wellworn.settings.environment import read_environment
-
-        is_remote = is_server(self.location or read_environment().db)
-        memory = Memory(
+        opening = self.call.open(
             self.location,
             scope=self.scope,
             shared=self.shared,
             llm=self.llm,
             embedder=self.embedder,
-            # A model call that one command starts would be cut off when it exits.
-            settings=None if is_remote else {"background": False},
+            settings={},
         )
-        return self.opened.enter_context(memory)
+        memory = self.opened.enter_context(opening)
+        if self.creates:
+            self.call.commit()
+        return memory
 
     def administer(self, request: Request[R]) -> R:
         """For a verb that needs no model, and so works whatever the store's embedder is."""
@@ -143,8 +148,10 @@ def text_or_stdin(text: str) -> str:
 
     if text != "-":
         return text
+    given = call.input if (call := CALL.get(None)) else None
+    stdin = sys.stdin if given is None else io.TextIOWrapper(io.BytesIO(given), "utf-8")
     try:
-        return sys.stdin.read(MAX_TEXT_CHARS + 2).removeprefix("\ufeff").removesuffix("\n")
+        return stdin.read(MAX_TEXT_CHARS + 2).removeprefix("\ufeff").removesuffix("\n")
     except UnicodeDecodeError:
         raise InvalidInput("Standard input is not UTF-8. Convert it, or use `ingest`.") from None
 

@@ -76,6 +76,11 @@ class Store:
         served.probe(self.database)
         return is_replaced
 
+    def close_files(self) -> None:
+        """Until the next use. The last connection to close folds the log into the file."""
+        if isinstance(self.database, SqliteDatabase):
+            self.database.close_files()
+
     def close(self) -> None:
         self.retry_scrub()
         self.database.close()

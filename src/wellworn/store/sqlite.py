@@ -57,6 +57,10 @@ class _Pool:
     def close(self) -> None:
         with self._lock:
             self._closed = True
+        self.close_idle()
+
+    def close_idle(self) -> None:
+        with self._lock:
             while self._idle:
                 self._idle.pop().close()
 
@@ -120,6 +124,12 @@ class SqliteDatabase:
     def files(self) -> list[Path]:
         names = (f"{part}{end}" for part in ("", "-served") for end in ("", "-wal", "-shm"))
         return [Path(f"{self._path}{name}") for name in names] if self._path else []
+
+    def close_files(self) -> None:
+        if self._path:
+            self.served.close_file()
+            self._main.close_idle()
+            sqlite_scrub.close_files(self._path)
 
     def close(self) -> None:
         self.served.close()

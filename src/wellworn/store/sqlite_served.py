@@ -60,6 +60,10 @@ class ServedFile:
                 self._replace()
             return self._was_replaced
 
+    def close_file(self) -> None:
+        with self._lock:
+            self._disconnect()
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

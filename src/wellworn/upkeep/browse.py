@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from wellworn.api import reads
-from wellworn.api.internal import Ping
+from wellworn.api.internal import CloseFiles, Ping
 from wellworn.base.limits import checked_count, checked_name, optional_name
 from wellworn.base.times import When, to_datetime, to_micros
 from wellworn.base.where import parse_where
@@ -75,6 +75,10 @@ def entity(scope: Scope, request: reads.GetEntity) -> Neighbourhood:
 
 def scopes(scope: Scope, _: reads.ListScopes) -> list[str]:
     return scope.engine.store.scope_names()
+
+
+def close_files(scope: Scope, _: CloseFiles) -> None:
+    scope.engine.store.close_files()
 
 
 def ping(scope: Scope, _: Ping) -> None:

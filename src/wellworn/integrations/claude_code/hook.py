@@ -1,12 +1,8 @@
-"""`wellworn hook`. Whatever happens it exits 0 and on time: status 2 would block the user."""
+"""What `wellworn hook` does for each of Claude Code's events."""
 
 import argparse
 import json
-import os
-import sys
-import threading
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -14,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from wellworn.errors import InvalidInput
 from wellworn.integrations.claude_code.session import Session, digest
 from wellworn.integrations.project import PERSONAL, Project
+from wellworn.resident import Call
 from wellworn.text import markers
 
 if TYPE_CHECKING:
@@ -21,6 +18,7 @@ if TYPE_CHECKING:
 
 # How many seconds each event's hook may take.
 DEADLINES = {"SessionStart": 20, "UserPromptSubmit": 8, "Stop": 120, "SessionEnd": 20}
+_DEADLINES = {**DEADLINES, "PreToolUse": 8}  # `setup` does not register this one.
 
 _LOCK_TIMEOUT = timedelta(seconds=2)
 _MAX_OUTPUT_CHARS = 9_900  # Claude Code replaces anything over 10,000 with a file's path.
@@ -33,39 +31,16 @@ class _Parser(argparse.ArgumentParser):
         raise InvalidInput(message)
 
 
-def main(arguments: list[str]) -> int:
-    watchdog = _watchdog(DEADLINES["UserPromptSubmit"])
-    try:
-        options = _options(arguments)
-        event = _event(sys.stdin.read())
-        name = event["hook_event_name"]
-        watchdog.cancel()
-        watchdog = _watchdog(DEADLINES[name])
-        with redirect_stdout(sys.stderr):
-            text = _handle(_project(options, event), event)
-        if text:
-            output = {"hookEventName": name, "additionalContext": _fitted(text)}
-            print(json.dumps({"hookSpecificOutput": output}))
-    except Exception as error:  # noqa: BLE001 (memory must never stop the user's work)
-        _warn(str(error) or type(error).__name__)
-    finally:
-        watchdog.cancel()
-    return 0
-
-
-def _watchdog(seconds: int) -> threading.Timer:
-    def give_up() -> None:
-        _warn(f"Gave up after {seconds} seconds.")
-        os._exit(0)
-
-    timer = threading.Timer(seconds, give_up)
-    timer.daemon = True
-    timer.start()
-    return timer
-
-
-def _warn(message: str) -> None:
-    print(f"wellworn hook: {message}", file=sys.stderr, flush=True)
+def answer(call: Call) -> str:
+    """What the hook prints. It runs in the resident if there is one, and may be run again."""
+    options = _options(call.arguments[1:])
+    event = _event((call.input or b"").decode())
+    name = event["hook_event_name"]
+    call.allow(_DEADLINES[name])
+    if not (text := _handle(call, _project(call, options, event), event)):
+        return ""
+    output = {"hookEventName": name, "additionalContext": _fitted(text)}
+    return json.dumps({"hookSpecificOutput": output}) + "\n"
 
 
 def _options(arguments: list[str]) -> argparse.Namespace:
@@ -85,27 +60,39 @@ def _event(text: str) -> dict[str, Any]:
         event = json.loads(text.removeprefix("\ufeff"))
     except ValueError as error:
         raise InvalidInput(f"Standard input is not a hook's JSON: {error}.") from error
-    if not isinstance(event, dict) or str(event.get("hook_event_name")) not in DEADLINES:
-        raise InvalidInput(f"hook_event_name must be one of {', '.join(DEADLINES)}.")
+    if not isinstance(event, dict) or str(event.get("hook_event_name")) not in _DEADLINES:
+        raise InvalidInput(f"hook_event_name must be one of {', '.join(_DEADLINES)}.")
     return event
 
 
-def _project(options: argparse.Namespace, event: dict[str, Any]) -> Project:
-    start = Path(os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ".")
-    return Project.at(start, **{**vars(options), "shared": tuple(options.shared)})
+def _project(call: Call, options: argparse.Namespace, event: dict[str, Any]) -> Project:
+    start = Path(call.cwd, call.variables.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ".")
+    db = (call.variables.get("WELLWORN_DB") or None) if options.db is None else options.db
+    return Project.at(start, **{**vars(options), "db": db, "shared": tuple(options.shared)})
 
 
-def _handle(project: Project, event: dict[str, Any]) -> str:
-    handlers: dict[str, Callable[[Project, Memory, Session, dict[str, Any]], str]] = {
+def _handle(call: Call, project: Project, event: dict[str, Any]) -> str:
+    handlers: dict[str, Callable[[Call, Project, Memory, Session, dict[str, Any]], str]] = {
         "SessionStart": _on_start,
         "UserPromptSubmit": _on_prompt,
+        "PreToolUse": _on_tool,
     }
+    handler = handlers.get(event["hook_event_name"], _on_stop)
     session = Session(project, str(event.get("session_id") or "unknown"))
-    with project.open(background=False, auto_sleep=True, lock_timeout=_LOCK_TIMEOUT) as memory:
-        return handlers.get(event["hook_event_name"], _on_stop)(project, memory, session, event)
+    with call.open(
+        project.db,
+        scope=project.scope,
+        shared=(*project.shared, project.personal),
+        embedder=project.embedder,
+        llm=project.llm,
+        settings={"auto_sleep": True, "lock_timeout": _LOCK_TIMEOUT},
+    ) as memory:
+        return handler(call, project, memory, session, event)
 
 
-def _on_start(project: Project, memory: "Memory", session: Session, event: dict[str, Any]) -> str:
+def _on_start(
+    call: Call, project: Project, memory: "Memory", session: Session, event: dict[str, Any]
+) -> str:
     from wellworn.api.internal import ReadCoreWithIds
     from wellworn.memory import send
 
@@ -115,11 +102,14 @@ def _on_start(project: Project, memory: "Memory", session: Session, event: dict[
     is_forgotten = event.get("source") in ("clear", "compact")
     shown.ids = [*([] if is_forgotten else shown.ids), *core.ids]
     shown.is_compacted |= is_forgotten
+    call.commit()
     session.save(shown)
     return core.text
 
 
-def _on_prompt(project: Project, memory: "Memory", session: Session, event: dict[str, Any]) -> str:
+def _on_prompt(
+    call: Call, project: Project, memory: "Memory", session: Session, event: dict[str, Any]
+) -> str:
     from wellworn.learn.replies import carries_on
 
     prompt, shown = event.get("prompt"), session.shown
@@ -134,16 +124,32 @@ def _on_prompt(project: Project, memory: "Memory", session: Session, event: dict
     if context.items:
         shown.ids += [item.id for item in context.items]
         shown.contexts[digest(prompt)] = context.id
+        call.commit()  # Otherwise a caller that has given up would take them for shown.
         session.save(shown)
     return context.text
 
 
-def _on_stop(project: Project, memory: "Memory", session: Session, event: dict[str, Any]) -> str:
+def _on_tool(
+    call: Call, project: Project, memory: "Memory", session: Session, event: dict[str, Any]
+) -> str:
+    step = {"action": event.get("tool_name"), "arguments": event.get("tool_input")}
+    context, shown = memory.advise(step, session=session.id), session.shown
+    if not (new := [item.id for item in context.items if item.id not in shown.ids]):
+        return ""
+    shown.ids += new
+    call.commit()
+    session.save(shown)
+    return context.text
+
+
+def _on_stop(
+    call: Call, project: Project, memory: "Memory", session: Session, event: dict[str, Any]
+) -> str:
     from wellworn.api.internal import RunDueJobs
     from wellworn.integrations.claude_code.capture import capture
     from wellworn.memory import send
 
-    capture(memory, session, Path(str(event.get("transcript_path"))).expanduser())
+    capture(memory, session, call.cwd / Path(str(event.get("transcript_path"))).expanduser())
     if event["hook_event_name"] == "Stop":
         send(memory, RunDueJobs())
     project.sync(memory)

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,7 +46,7 @@ class Session:
     def save(self, part: Shown | Captured) -> None:
         """A failure only warns: the hook's work stands, and a later hook may repeat it."""
         path = self._path(type(part))
-        draft = path.with_suffix(f".{os.getpid()}")
+        draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(msgspec.json.encode(part))
