@@ -19,10 +19,12 @@ def output_of(*arguments, cwd=None, **env):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/lessons.md"])
-def test_a_pages_first_example_prints_what_it_says(tmp_path, page):
-    readme = (ROOT / page).read_text("utf-8")
-    code, printed = re.search(r"```python\n(.*?)```\s+```text\n(.*?)```", readme, re.S).groups()
-    assert output_of("-c", code, cwd=tmp_path) == printed
+def test_a_pages_examples_print_what_they_say(tmp_path, page):
+    text = (ROOT / page).read_text("utf-8")
+    examples = re.findall(r"```python\n((?:(?!```).)*)```\s+```text\n(.*?)```", text, re.S)
+    assert examples
+    for code, printed in examples:
+        assert output_of("-c", code, cwd=tmp_path) == printed
 
 
 def test_the_demo_shows_the_loop():
