@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wellworn.base.caching import Recent
 from wellworn.core.scope import Scope
 from wellworn.facts.rules import book
 from wellworn.facts.rules.meaning import meaning as read_rule
@@ -19,6 +20,7 @@ from wellworn.recall.request import Request
 from wellworn.recall.topics import Topics
 from wellworn.records import Fact, Record, StoredMessage
 from wellworn.store import records
+from wellworn.store.transaction import Transaction
 from wellworn.text.terms import terms
 
 # A rule's bearing adds up its cosine with the query, their shared topic, and their shared words.
@@ -30,6 +32,7 @@ _PREAMBLE_TERMS = 2
 _PROMISE = re.compile(r"\bi(?:'ll| will)\b")
 _MOST_SHOWN = 12
 _LEAD = 1.0
+_CACHED_SCOPES = 128
 _ASKS_FOR_RULES = re.compile(
     r"\b(?:my|our) (?:standing )?(?:rules|instructions|constraints|restrictions|conventions)\b",
     re.I,
@@ -40,6 +43,35 @@ class _Bearing(NamedTuple):
     rule: Fact
     score: float
     is_on_topic: bool
+
+
+class _Rules:
+    """A scope's rules at one revision, with all that does not depend on the query."""
+
+    def __init__(self, tx: Transaction) -> None:
+        found = book.by_seq(tx)
+        self.state = tx.revision, tx.embedder
+        self.rules = list(found.values())
+        self.matters = [read_rule(rule.text).matter for rule in self.rules]
+        self._seqs = list(found)
+        self._placed: tuple[Array, Array] | None = None
+
+    def nearness(self, scope: Scope, query: Meaning) -> tuple[Array, Array]:
+        """For each rule, its cosine with the query, and how near both are to a shared topic."""
+        topics, space, baseline = scope.engine.part(Topics), scope.engine.space, query.baseline
+        if self._placed is None:
+            stored, nothing = scope.vectors(self._seqs), np.zeros_like(query.vector)
+            rows = np.array([stored.get(seq, nothing) for seq in self._seqs])
+            self._placed = rows, topics.of(space, rows, baseline, _RULE_MARGIN)
+        vectors, theirs = self._placed
+        own = topics.of(space, query.vector[None], baseline, _QUERY_MARGIN)
+        cosines = (vectors @ query.vector - baseline) / (1 - baseline)
+        return cosines, np.minimum(theirs, own).max(axis=1)
+
+
+class _Cache(Recent[int, _Rules]):
+    def __init__(self) -> None:
+        super().__init__(_CACHED_SCOPES)
 
 
 def with_rules(
@@ -69,33 +101,30 @@ def with_rules(
 
 
 def _bearings(scope: Scope, request: Request, meaning: Meaning | None) -> list[_Bearing]:
-    with scope.read() as tx:
-        rules = book.by_seq(tx)
-    if not rules:
+    held = _rules_of(scope)
+    if not held.rules:
         return []
     asked = set(terms(request.query))
-    words = np.minimum([len(asked & read_rule(rule.text).matter) for rule in rules.values()], 2)
+    words = np.minimum([len(asked & matter) for matter in held.matters], 2)
     if meaning is None:
-        topic, scores = np.zeros(len(rules)), _BEARS_BY_ITSELF * words
+        topic, scores = np.zeros(len(words)), _BEARS_BY_ITSELF * words
     else:
-        cosine, topic = _nearness(scope, list(rules), meaning)
+        cosine, topic = held.nearness(scope, meaning)
         scores = cosine + _TOPIC_WEIGHT * topic + _WORD_WEIGHT * words
     return [
-        _Bearing(rule, float(score), bool(shared))
-        for rule, score, shared in zip(rules.values(), scores, topic, strict=True)
+        _Bearing(rule, score, shared > 0)
+        for rule, score, shared in zip(held.rules, scores.tolist(), topic.tolist(), strict=True)
         if request.allows(rule) and rule.id not in request.exclude
     ]
 
 
-def _nearness(scope: Scope, seqs: list[int], meaning: Meaning) -> tuple[Array, Array]:
-    """For each rule, its cosine with the query, and how near both are to a shared topic."""
-    stored, nothing = scope.vectors(seqs), np.zeros_like(meaning.vector)
-    vectors = np.array([stored.get(seq, nothing) for seq in seqs])
-    topics, space, baseline = scope.engine.part(Topics), scope.engine.space, meaning.baseline
-    theirs = topics.of(space, vectors, baseline, _RULE_MARGIN)
-    own = topics.of(space, meaning.vector[None], baseline, _QUERY_MARGIN)
-    cosines = (vectors @ meaning.vector - baseline) / (1 - baseline)
-    return cosines, np.minimum(theirs, own).max(axis=1)
+def _rules_of(scope: Scope) -> _Rules:
+    cache = scope.engine.part(_Cache)
+    with scope.read() as tx:
+        held = cache.get(tx.scope)
+        if held is None or held.state != (tx.revision, tx.embedder):
+            held = cache.put(tx.scope, _Rules(tx))
+    return held
 
 
 def _others(request: Request, ranked: list[Hit], shown: list[Fact], rules: list[Fact]) -> list[Hit]:

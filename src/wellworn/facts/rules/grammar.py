@@ -20,7 +20,7 @@ Force = Literal["stated", "implied", "revoked"]
 """Whether a sentence says that it stands, only reads so, or ends a rule."""
 
 MOST_IN_A_TURN = 20
-_SHORT_TURN = 300
+_SHORT_TURN, _LONGEST_HEADING = 300, 100
 _TOOLS = frozenset().union(*RIVAL_TOOLS)
 _PAIR = re.compile(
     rf"""(?P<lead>.*?)\b(?P<verb>\w+)\ (?P<object>(?:(?:all|your|our|the)\ )*\w+\ \w+)
@@ -84,6 +84,7 @@ def _statement(sentence: Sentence) -> tuple[str, bool]:
     Also whether what introduced it says that it lasts.
     """
     heading, opened = masked(sentence.heading), _after(signs.OPENERS, masked(sentence.text))
+    heading = heading if len(heading) <= _LONGEST_HEADING else ""
     lowered = _after(signs.INSISTS, opened)
     text = sentence.text[len(sentence.text) - len(lowered) :]
     is_lasting = lowered != opened or any(
@@ -196,6 +197,9 @@ def _directs_for_good(clause: str, text: str, start: int, lasts: bool) -> bool:
     if (order := _order(clause)) is None:
         return False
     is_manner = signs.MANNER.match(order.action)
+    is_addressed = is_manner or order.forbids or signs.ADDRESS.match(clause)
+    if start and signs.DESCRIBES.match(text) and not is_addressed:
+        return False
     if start and not (
         order.lead
         or is_manner
@@ -243,7 +247,7 @@ def _directs_in_general(clause: str, is_scoped: bool, is_short: bool) -> bool:
         is_for_all = ensured["subject"].startswith(("all ", "every "))
         return (is_for_all and is_exact) or bool(signs.WHEN.search(clause))
     if signs.WHEN.search(clause) or signs.REPLY.match(order.action):
-        return True
+        return not order.lead.startswith(("we ", "let"))  # Those propose a piece of work.
     if order.forbids:
         return _forbids_in_general(order.action)
     if re.match(

@@ -61,12 +61,14 @@ REQUEST = _re(r"""(?:please |(?:can|could) you (?:please )?|let'?s |i need you t
 
 # ---- Orders
 
+#: A sentence that opens so is about something, and a later "always" is about that too.
+DESCRIBES = _re(r"(?:it|they|he|she|that|this|there|the|my|our|your|his|her|their|an?)\b")
 ADDRESS = _re(r"""(?:(?:i|we)(?:'d| would| really| also)* (?:want|need|like|expect|ask|prefer
     |rather|appreciate)(?: for| that| it if| if)? (?:you|us)(?: to)?|(?:can|could|would|will) you
     |let'?s|(?:you|we)(?:'ll| will)?(?: always| really| also)? (?:should|must|need to
     |have to|are to)
     |(?:make sure|be sure|ensure|remember|try|don't forget)(?: to| that you| you)
-    |it(?:'s| is) (?:\w+ )?(?:important|crucial|essential|vital)(?: to| that you| that we)) """)
+    |it(?:'s| is) (?:very |really )?(?:important|crucial|essential|vital)(?: to| that you| that we)) """)
 NEGATIVE = _re(r"""(?:do(?:n'?t| not)(?: ever| you)?|didn'?t|never(?: ever)?|not|no longer
     |you(?:'re| are) (?:not|never) (?:allowed|supposed) to|you (?:mustn't|shouldn't|may not)) """)
 ADVERB = _re(r"(?:(?:always|only|consistently|please|just|also|first) )*")
@@ -81,16 +83,16 @@ NO_VERB = frozenset(
     been seen done gone got heard thought knew saw met felt made went took gave came found told
     tried going moving next now then otherwise yes hope look stop give something nothing everything
     everyone people let up out over without under once wow lemme gonna other strive shy quit
-    another im ive being doing""".split()  # noqa: SIM905
+    anytime everywhere another im ive being doing""".split()  # noqa: SIM905
 )
-VERB_PHRASE = _re(r"give (?:me|the|an?|[a-z]+s)\b|be \w|let me|get my|look (?:for|up)|wait for")
-NOT_A_VERB = _re(r"(?:[^e]ed|..[^r]ing|[^su]s|[^p]ly|[^n]tion|ity|ency|ness)$")
+VERB_PHRASE = _re(r"give (?:me|the|an?|[a-z]+s)\b|be \w|let me (?!know)|get my|look (?:for|up)|wait for")
+NOT_A_VERB = _re(r"(?:[^e]ed|..[^r]ing|[^su]s|[^p]ly|[^n]tion|ity|ency|ness|[ai]sm)$")
 #: A verb of its own makes a clause a statement: "Clean code is essential".
 HAS_SUBJECT = _re(r"""(?:(?!\b(?:that|which|when\w*|if|who|what|sure|ensure|as|unless|because|before
     |after|until|where|how|why|you|i|it|they|assume|say)\b)[^,;])*?
     \b(?:is|are|was|were|has|will|should|must|can)\b""")
 #: These say how work is done, so their object is often a kind of thing and not one thing.
-MANNER = _re(r"""(?:use|prefer|keep(?! going| on| up)|write|answer|reply|respond|speak|talk|prefix
+MANNER = _re(r"""(?:use|prefer|keep(?! [a-z]+ing| on| up)|write|answer|reply|respond|speak|talk|prefix
     |suffix|name|start(?! by)|begin|end|format|indent|sign|put|place|store|stick (?:to|with)|follow
     |include|add|give me|show|wrap|cite|spell|default to|book|schedule|quote|express|avoid
     |import|sort|label|tag|pin)\b ?""")
@@ -164,7 +166,7 @@ HABIT = _re(rf"""i {_DEGREE}(?:(?:don'?t|do not|won'?t|will not|never|only|exclu
     |can'?t|cannot|can only|must not|always) (?:ever |really )?(?:eat|drink|consume|wear|buy|fly
     |drive|watch|play|read|listen to|travel|stay (?:in|at)|shop|book|take|like|enjoy|consider|smoke
     |support|dine|work(?= on {PLURAL}| {PLURAL}| before| after)|(?:do|use)(?= (?:\S+ )?{PLURAL}))
-    |(?:never|only|exclusively|always) (?:use|want|choose)|(?:can'?t|cannot|can only) have)\b""")
+    |(?:never|only|exclusively|always) (?:use|want(?! to)|choose)|(?:can'?t|cannot|can only) have)\b""")
 ABSTAINS = _re(r"i (?:don'?t|do not|never|can'?t|cannot) (?:drink|smoke|drive|fly|swim)\W*$")
 #: After a reason that is about the writer: "I use a wheelchair, so I need step-free access".
 FOLLOWS = _re(r"""(?:i(?:'m| am| have| get| use)|my \w+ (?:is|has)) (?!trying|working|\w+ing )
