@@ -111,17 +111,14 @@ def prefeval(store, folder, half, show):
 
 
 def beam(store, folder, half, show):
-    """A rule counts as the turn that it was drawn from."""
     found = []
     for history in load_beam(folder)[half::2]:
         memory = store.scoped(history.name)
         memory.remember(history.messages())
         for question in history.questions:
             if question.type == "instruction following":
-                items = memory.recall(question.text, limit=10, budget=None, track=False).items
-                rules = rules_in(item.record for item in items)
-                keys = {item.key for item in items}
-                keys |= {memory.get(source).key for rule in rules for source in rule.sources}
+                search = {"kinds": ["message"], "limit": 10, "budget": None, "track": False}
+                keys = {item.key for item in memory.recall(question.text, **search).items}
                 found.append(len(question.evidence & keys) / len(question.evidence))
                 show("missed", [] if found[-1] else [question.text])
     yield share("BEAM: instruction following, recall@10", found)

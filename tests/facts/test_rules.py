@@ -125,6 +125,7 @@ def test_a_rule_leads_the_tasks_that_it_bears_on_and_no_others(memory):
     assert len(recalled(memory, "what are my rules?")) == 2
     assert recalled(memory, "thanks") == recalled(memory, "Explain photosynthesis") == []
     assert recalled(memory, "suggest a recipe for tonight", kinds=["episode"]) == []
+    assert recalled(memory, "add httpx as a dependency", kinds=["message"]) == ["use uv, not pip"]
 
 
 def test_what_a_rule_replaced_is_never_served_unmarked(memory):

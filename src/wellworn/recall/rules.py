@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
-from itertools import pairwise
+from datetime import datetime
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from wellworn.recall.query import Query
 from wellworn.recall.relevance import Meaning
 from wellworn.recall.request import Request
 from wellworn.recall.topics import Topics
-from wellworn.records import Fact, Record, StoredMessage
+from wellworn.records import SERVED_STATUSES, Fact, Record, StoredMessage
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
 from wellworn.text.terms import terms
@@ -45,6 +46,15 @@ class _Bearing(NamedTuple):
     is_on_topic: bool
 
 
+class _Dropped(NamedTuple):
+    """A value that an earlier version of a rule asked for, such as the prefix 'x_'."""
+
+    value: str
+    rule: Fact
+    since: datetime
+    until: datetime
+
+
 class _Rules:
     """A scope's rules at one revision, with all that does not depend on the query."""
 
@@ -53,6 +63,7 @@ class _Rules:
         self.state = tx.revision, tx.embedder
         self.rules = list(found.values())
         self.matters = [read_rule(rule.text).matter for rule in self.rules]
+        self.dropped = [each for rule in self.rules for each in _dropped_by(tx, rule)]
         self._seqs = list(found)
         self._placed: tuple[Array, Array] | None = None
 
@@ -78,9 +89,14 @@ def with_rules(
     scope: Scope, request: Request, meaning: Meaning | None, ranked: list[Hit]
 ) -> list[Hit]:
     """A question about the past is left to the ranking, which knows the rules that held then."""
-    if "fact" not in request.kinds or request.as_of or not request.query:
+    if request.kinds.isdisjoint(("fact", "message")) or request.as_of or not request.query:
         return ranked
-    found = [each for home in scope.readable for each in _bearings(home, request, meaning)]
+    books = [_rules_of(home) for home in scope.readable]
+    found = [
+        each
+        for home, held in zip(scope.readable, books, strict=True)
+        for each in _bearings(home, held, request, meaning)
+    ]
     if not found:
         return ranked
     found.sort(key=lambda each: each.score, reverse=True)
@@ -94,14 +110,17 @@ def with_rules(
         Hit(rule, {"rule": top + _LEAD + max(score, 0)}, relevance=min(max(2 * score, 0.5), 1))
         for rule, score, _ in shown
     ]
+    if "fact" not in request.kinds:
+        return _as_turns(scope, request, leading, ranked)
     rest = _others(request, ranked, [b.rule for b in shown], [b.rule for b in found])
-    for rule in (b.rule for b in shown if b.rule.version > 1):
-        _mark_echoes(scope, rule, rest)
+    for each in books:
+        _mark_echoes(each.dropped, rest)
     return leading + rest
 
 
-def _bearings(scope: Scope, request: Request, meaning: Meaning | None) -> list[_Bearing]:
-    held = _rules_of(scope)
+def _bearings(
+    scope: Scope, held: _Rules, request: Request, meaning: Meaning | None
+) -> list[_Bearing]:
     if not held.rules:
         return []
     asked = set(terms(request.query))
@@ -125,6 +144,20 @@ def _rules_of(scope: Scope) -> _Rules:
         if held is None or held.state != (tx.revision, tx.embedder):
             held = cache.put(tx.scope, _Rules(tx))
     return held
+
+
+def _as_turns(scope: Scope, request: Request, rules: list[Hit], ranked: list[Hit]) -> list[Hit]:
+    """For a caller who wants messages and no facts, the turn that gave a rule stands for it."""
+    homes = {readable.name: readable for readable in scope.readable}
+    known, turns = {hit.record.id: hit for hit in ranked}, dict[str, Hit]()
+    for rule in (hit for hit in rules if hit.record.sources):
+        with homes[rule.record.scope].read() as tx:
+            turn = records.get(tx, rule.record.sources[-1])
+        is_served = isinstance(turn, StoredMessage) and turn.status in SERVED_STATUSES
+        if turn and is_served and request.allows(turn) and turn.id not in request.exclude:
+            hit = known.get(turn.id) or Hit(turn, {}, [(0, len(turn.text))])
+            turns.setdefault(turn.id, hit).lift("rule", rule.score)
+    return [*turns.values(), *(hit for hit in ranked if hit.record.id not in turns)]
 
 
 def _others(request: Request, ranked: list[Hit], shown: list[Fact], rules: list[Fact]) -> list[Hit]:
@@ -153,20 +186,23 @@ def _others(request: Request, ranked: list[Hit], shown: list[Fact], rules: list[
     return [hit for hit in ranked if not is_needless(hit.record)]
 
 
-def _mark_echoes(scope: Scope, rule: Fact, hits: list[Hit]) -> None:
-    """Marks the turns that repeat what it replaced, such as "Sure, I'll start them with 'x_'"."""
-    home = next(readable for readable in scope.readable if readable.name == rule.scope)
-    with home.read() as tx:
-        versions = records.history(tx, rule)
-    current = read_rule(rule.text).choices
-    for old, following in pairwise(versions):
-        values = read_rule(old.text).choices - current
-        for hit in hits:
-            turn = hit.record
-            if not isinstance(turn, StoredMessage) or turn.id in rule.sources:
-                continue
-            if old.at <= turn.at <= following.at and any(_repeats(turn, v) for v in values):
-                hit.record = replace(turn, status="outdated")
+def _dropped_by(tx: Transaction, rule: Fact) -> list[_Dropped]:
+    versions = records.history(tx, rule) if rule.version > 1 else []
+    return [
+        _Dropped(value, rule, old.at, following.at)
+        for old, following in pairwise(versions)
+        for value in read_rule(old.text).choices - read_rule(rule.text).choices
+    ]
+
+
+def _mark_echoes(dropped: list[_Dropped], hits: list[Hit]) -> None:
+    """Marks the turns that repeat a replaced rule, such as "Sure, I'll start them with 'x_'"."""
+    for (value, rule, since, until), hit in product(dropped, hits):
+        turn = hit.record
+        if not isinstance(turn, StoredMessage) or turn.scope != rule.scope:
+            continue
+        if since <= turn.at <= until and turn.id not in rule.sources and _repeats(turn, value):
+            hit.record = replace(turn, status="outdated")
 
 
 def _repeats(turn: StoredMessage, value: str) -> bool:

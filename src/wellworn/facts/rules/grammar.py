@@ -200,6 +200,8 @@ def _directs_for_good(clause: str, text: str, start: int, lasts: bool) -> bool:
     is_addressed = is_manner or order.forbids or signs.ADDRESS.match(clause)
     if start and signs.DESCRIBES.match(text) and not is_addressed:
         return False
+    if start and not lasts and re.search(r"\bnow\W*$", clause):
+        return False  # "… but always write the new field now" describes a change to make.
     if start and not (
         order.lead
         or is_manner
@@ -241,13 +243,16 @@ def _directs_in_general(clause: str, is_scoped: bool, is_short: bool) -> bool:
         is_binding = signs.WORKMANSHIP.search(subject) or re.match(r"all |every ", subject)
         return bool(is_binding and _is_kind(subject) and len(clause) < MAX_SENTENCE / 3)
     is_exact = "xxx" in clause or "@" in clause
-    if not (is_short or is_exact or re.search(r"\byour?\b", clause)):
+    is_personal = is_scoped or re.search(r"\b(?:you|your|our|all)\b", clause)
+    if not (is_short or is_personal or (is_exact and " names " in clause)):
         return False
+    if re.match(r"let|we |(?:can|could|would|will) you", order.lead):
+        return False  # These propose a piece of work.
     if ensured := signs.ENSURE.match(order.action):
         is_for_all = ensured["subject"].startswith(("all ", "every "))
         return (is_for_all and is_exact) or bool(signs.WHEN.search(clause))
     if signs.WHEN.search(clause) or signs.REPLY.match(order.action):
-        return not order.lead.startswith(("we ", "let"))  # Those propose a piece of work.
+        return True
     if order.forbids:
         return _forbids_in_general(order.action)
     if re.match(
@@ -255,10 +260,10 @@ def _directs_in_general(clause: str, is_scoped: bool, is_short: bool) -> bool:
     ):  # "Start ending names with '_x'" begins a habit.
         return is_exact or " your " in clause
     if is_scoped:
-        return not order.lead.startswith(("let", "we "))
+        return True
     if order.lead.startswith("only") and signs.GENERIC.match(order.action.partition(" ")[2]):
         return True
-    return not order.lead.startswith("let") and _is_a_manner(order.action)
+    return _is_a_manner(order.action)
 
 
 def _forbids_in_general(action: str) -> bool:
@@ -304,7 +309,11 @@ def _is_own_limit(clause: str) -> bool:
     if signs.ABSTAINS.match(clause) or signs.FOLLOWS.match(clause):
         return True
     found = signs.AVERSION.match(clause) or signs.HABIT.match(clause)
-    return found is not None and not signs.PARTICULAR.match(clause, found.end())
+    if found is None or signs.PARTICULAR.match(clause, found.end()):
+        return False
+    # "I don't like blue" may be a remark on what was just proposed.
+    thing = clause[found.end() :].strip(" .!")
+    return not found.group().endswith("like") or " " in thing or thing.endswith(("s", "ing"))
 
 
 def _without_preamble(text: str, start: int) -> str:

@@ -100,6 +100,10 @@ _NUMBER = re.compile(
 )
 _IDENTIFIER = re.compile(r"(?<![\w'`\"])(?:@\w+|_\w+|\w+_)(?![\w'`\"])")
 _SLOT = re.compile(r"\b(?:with|in|to|as|at|under|on|me)(?: (?:the|a|an)(?: \w+){0,2})? $")
+_SETTING = re.compile(
+    r"\b[a-z]+ (?:(?:all|of|your|our|the) )*(?:\w+ ){1,2}(?<!the )names with (?:\w+ ){0,2}xxx+"
+)
+_CONDITION = re.compile(r"\b(?:in|for|if|on(?!\W*$|,)|when\w*|not|never|don't|stop)\b", re.I)
 _NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+\b")
 _PURPOSE = re.compile(r"\b(?:use|prefer) (\S+) (?:for|as|when) ")
 _ENDING = _terms(
@@ -175,7 +179,7 @@ def meaning(text: str) -> Meaning:
         text = text[: reason.start()]
     exception = _EXCEPTION.search(masked(text))
     text = text[: exception.start()] if exception else text
-    asks, bans = _sides(text)
+    asks, bans = _sides(text := _without_asides(text))
     values, is_slot = _values(text, asks)
     return Meaning(
         wanted=_matter(" , ".join(asks), values),
@@ -193,6 +197,16 @@ def meaning(text: str) -> Meaning:
 def has_value(text: str) -> bool:
     """Whether it quotes something exact, such as 'x_' or @cached."""
     return bool(LITERAL.search(text) or _IDENTIFIER.search(text))
+
+
+def _without_asides(text: str) -> str:
+    """Around "start method names with 'x_'", only a condition such as "in Python" matters."""
+    setting = _SETTING.search(masked(text))
+    if setting is None:
+        return text
+    before, after = text[: setting.start()], text[setting.end() :]
+    kept = [part if _CONDITION.search(part) else "" for part in (before, after)]
+    return f"{kept[0]}{text[slice(*setting.span())]}{kept[1]}"
 
 
 def _sides(text: str) -> tuple[list[str], list[str]]:

@@ -85,7 +85,9 @@ NO_VERB = frozenset(
     everyone people let up out over without under once wow lemme gonna other strive shy quit
     anytime everywhere another im ive being doing""".split()  # noqa: SIM905
 )
-VERB_PHRASE = _re(r"give (?:me|the|an?|[a-z]+s)\b|be \w|let me (?!know)|get my|look (?:for|up)|wait for")
+VERB_PHRASE = _re(
+    r"give (?:me|the|an?|[a-z]+s)\b|be \w|let me (?!know)|get my|look (?:for|up)|wait for"
+)
 NOT_A_VERB = _re(r"(?:[^e]ed|..[^r]ing|[^su]s|[^p]ly|[^n]tion|ity|ency|ness|[ai]sm)$")
 #: A verb of its own makes a clause a statement: "Clean code is essential".
 HAS_SUBJECT = _re(r"""(?:(?!\b(?:that|which|when\w*|if|who|what|sure|ensure|as|unless|because|before
@@ -95,7 +97,7 @@ HAS_SUBJECT = _re(r"""(?:(?!\b(?:that|which|when\w*|if|who|what|sure|ensure|as|u
 MANNER = _re(r"""(?:use|prefer|keep(?! [a-z]+ing| on| up)|write|answer|reply|respond|speak|talk|prefix
     |suffix|name|start(?! by)|begin|end|format|indent|sign|put|place|store|stick (?:to|with)|follow
     |include|add|give me|show|wrap|cite|spell|default to|book|schedule|quote|express|avoid
-    |import|sort|label|tag|pin)\b ?""")
+    |import(?= the xxx)|sort|label|tag|pin)\b ?""")
 REPLY = _re(r"""(?:(?:answer|reply|respond|speak|talk|write)(?: to)?(?: me)?(?: only)?
     [ ]in (?!the|a )|(?:call(?:ed)?|address|refer to) me (?!at|on|back|when|if|later|in|after
     |before|an? )|be (?:more |less |so )?(?:concise|brief|terse|direct|blunt|verbose|formal)\b
@@ -106,7 +108,7 @@ GENERIC = _re(rf"(?:(?:all|any|your|our|only|new) )*(?:(?!the |of )[\w.*-]+ ){{0
 UNIVERSAL = _re(rf"\b(?:all (?:of )?(?:your|our|new)|every(?! ?one|thing)|any new)\b|^all {PLURAL}")
 FOR_A_KIND = _re(rf"""(?:for|in|when it comes to) (?:every |(?:(?:all|your|our) )*
     (?:(?!the |these |those )\w+ ){{0,2}}{PLURAL}|[a-z]+,)""")
-WHEN = _re(r"""\b(?:(?:when|before|after|while) (?:you're |you are )?[a-z]+ing\b(?! the| this)
+WHEN = _re(r"""\b(?:(?:when|before|after|while) (?:you're |you are )?[a-z]+ing\b(?! the| this| it\b)
     |(?:when|if) i (?:ask|say)|when you (?!are|get|have|finish|can|need)\w+\b(?! the| this| it)
     |(?:before|after) (?:each|every|any|you (?:commit|push|merge|deploy))\b)""")
 CONTRAST = _re(r"(?:,? (?:and |but )?(?:not|never)|instead of|rather than| over) (?!the |a |to )")
