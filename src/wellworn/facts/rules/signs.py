@@ -68,7 +68,8 @@ ADDRESS = _re(r"""(?:(?:i|we)(?:'d| would| really| also)* (?:want|need|like|expe
     |let'?s|(?:you|we)(?:'ll| will)?(?: always| really| also)? (?:should|must|need to
     |have to|are to)
     |(?:make sure|be sure|ensure|remember|try|don't forget)(?: to| that you| you)
-    |it(?:'s| is) (?:very |really )?(?:important|crucial|essential|vital)(?: to| that you| that we)) """)
+    |it(?:'s| is) (?:very |really )?(?:important|crucial|essential|vital)(?: to
+    | that you| that we)) """)
 NEGATIVE = _re(r"""(?:do(?:n'?t| not)(?: ever| you)?|didn'?t|never(?: ever)?|not|no longer
     |you(?:'re| are) (?:not|never) (?:allowed|supposed) to|you (?:mustn't|shouldn't|may not)) """)
 ADVERB = _re(r"(?:(?:always|only|consistently|please|just|also|first) )*")
@@ -94,7 +95,8 @@ HAS_SUBJECT = _re(r"""(?:(?!\b(?:that|which|when\w*|if|who|what|sure|ensure|as|u
     |after|until|where|how|why|you|i|it|they|assume|say)\b)[^,;])*?
     \b(?:is|are|was|were|has|will|should|must|can)\b""")
 #: These say how work is done, so their object is often a kind of thing and not one thing.
-MANNER = _re(r"""(?:use|prefer|keep(?! [a-z]+ing| on| up)|write|answer|reply|respond|speak|talk|prefix
+MANNER = _re(r"""(?:use|prefer|keep(?! [a-z]+ing| on| up)|write|answer|reply|respond
+    |speak|talk|prefix
     |suffix|name|start(?! by)|begin|end|format|indent|sign|put|place|store|stick (?:to|with)|follow
     |include|add|give me|show|wrap|cite|spell|default to|book|schedule|quote|express|avoid
     |import(?= the xxx)|sort|label|tag|pin)\b ?""")
@@ -168,7 +170,8 @@ HABIT = _re(rf"""i {_DEGREE}(?:(?:don'?t|do not|won'?t|will not|never|only|exclu
     |can'?t|cannot|can only|must not|always) (?:ever |really )?(?:eat|drink|consume|wear|buy|fly
     |drive|watch|play|read|listen to|travel|stay (?:in|at)|shop|book|take|like|enjoy|consider|smoke
     |support|dine|work(?= on {PLURAL}| {PLURAL}| before| after)|(?:do|use)(?= (?:\S+ )?{PLURAL}))
-    |(?:never|only|exclusively|always) (?:use|want(?! to)|choose)|(?:can'?t|cannot|can only) have)\b""")
+    |(?:never|only|exclusively|always) (?:use|want(?! to)|choose)|(?:can'?t|cannot
+    |can only) have)\b""")
 ABSTAINS = _re(r"i (?:don'?t|do not|never|can'?t|cannot) (?:drink|smoke|drive|fly|swim)\W*$")
 #: After a reason that is about the writer: "I use a wheelchair, so I need step-free access".
 FOLLOWS = _re(r"""(?:i(?:'m| am| have| get| use)|my \w+ (?:is|has)) (?!trying|working|\w+ing )
