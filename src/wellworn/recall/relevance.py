@@ -23,7 +23,7 @@ from wellworn.recall.hits import Hit
 from wellworn.recall.matching import Match
 from wellworn.recall.query import Query, without_speakers
 from wellworn.text.english import COMMON_WORDS, EVERYDAY_WORDS, STOP_WORDS
-from wellworn.text.terms import words
+from wellworn.text.terms import hash_term, terms, words
 
 _KNOWN_BASELINES = {MiniLM.name: 0.05}
 _BLIND_BASELINE = 0.98  # An embedder that finds unrelated texts this alike tells us nothing.
@@ -71,6 +71,7 @@ _LUMPED = 0.2  # A higher median similarity shows that the embedder sees only th
 _ENGLISH = STOP_WORDS | COMMON_WORDS | EVERYDAY_WORDS
 # Not the "me" of "tell me a joke", nor the "I" of "how do I tie a knot?".
 _ABOUT_ONESELF = re.compile(r"(?i)\b(?:my|we|our|(?<!how do )(?<!how can )i|me(?=.{0,200}\?))\b")
+_SHORT_WORD = re.compile("[a-z\u0370-\u052f]{1,3}")  # In Latin, Greek or Cyrillic letters.
 _IDENTIFIER = re.compile(r"[a-z][-_./]?\d|\d[a-z]|[a-z][_./][a-z]|\d{3}")
 
 _AT_CHANCE = 0.2  # The relevance of a margin of 0, which is the default `relevance_floor`.
@@ -144,7 +145,7 @@ def margins(
     has_terms = len(said) <= 2 or not STOP_WORDS.issuperset(said)
     coverage = match.coverage[rows] * has_terms
     if meaning is None:
-        return lead + (_by_terms(match, rows, size) if has_terms else _NO_MATCH)
+        return lead + (_by_terms(match, rows, query, said, size) if has_terms else _NO_MATCH)
 
     # A single word or an identifier is looked up, and a passage that holds it is what is wanted.
     is_literal = len(said) == 1 or (len(said) <= 4 and any(map(_IDENTIFIER.search, said)))
@@ -156,7 +157,9 @@ def margins(
         excess = max(meaning.vagueness - _HARMLESS_VAGUENESS, 0.0)
         chance += min(_VAGUENESS_COST * excess, _MAX_VAGUENESS_COST)
     if (typical := _language_similarity(match, said)) > _LUMPED:
-        return lead + np.maximum(strength - chance - typical, _by_terms(match, rows, size))
+        return lead + np.maximum(
+            strength - chance - typical, _by_terms(match, rows, query, said, size)
+        )
     return lead + strength - chance
 
 
@@ -196,14 +199,17 @@ def _chance(matches: Array, size: int, by_size: Sequence[float]) -> float:
     return float(min(full, max(modest, runner_up + _CLEAR_LEAD)))
 
 
-def _by_terms(match: Match, rows: Rows, size: int) -> Array:
+def _by_terms(match: Match, rows: Rows, query: Query, said: Sequence[str], size: int) -> Array:
     """The margin by keywords alone. A term that most passages have is the store's own topic."""
-    found, size = match.occurrences, len(match.index)
-    is_common = np.bincount(found.term)[found.term] > size / 2
-    common = np.bincount(found.row[is_common], minlength=size)[rows] / max(len(match.shares), 1)
-    covered = match.coverage[rows] + _COMMON_TERM * common
-    chance = _chance(covered, size, _CHANCE_COVERAGE)
-    return np.where(covered > 0, covered.clip(max=1) - chance, _NO_MATCH)
+    found, count = match.occurrences, len(match.index)
+    is_common = np.bincount(found.term, minlength=len(query.terms)) > count / 2
+    worth = match.shares + is_common * _COMMON_TERM / max(len(query.terms), 1)
+    if _is_foreign(said) and any(len(word) > 3 for word in said):
+        # There is no list of stop words for other languages, but most of them are short.
+        short = [word for word in said if _SHORT_WORD.fullmatch(word)]
+        worth[is_among(np.array(query.terms), [*map(hash_term, terms(" ".join(short)))])] /= 4
+    covered = np.bincount(found.row, worth[found.term], count)[rows].clip(max=1)
+    return np.where(covered > 0, covered - _chance(covered, size, _CHANCE_COVERAGE), _NO_MATCH)
 
 
 def _by_date(match: Match, rows: Rows, query: Query) -> Array:
@@ -219,9 +225,13 @@ def _by_date(match: Match, rows: Rows, query: Query) -> Array:
 
 def _language_similarity(match: Match, said: Sequence[str]) -> float:
     """An English embedder finds any two German texts alike. This is by how much, or 0."""
-    if len(match.index) < 3 or 3 * sum(word in _ENGLISH for word in said) >= len(said):
+    if len(match.index) < 3 or not _is_foreign(said):
         return 0.0
     return float(np.median(match.similarity[:-1]))
+
+
+def _is_foreign(said: Sequence[str]) -> bool:
+    return 3 * sum(word in _ENGLISH for word in said) < len(said)
 
 
 def _mean_cosine(vectors: Array) -> float:
