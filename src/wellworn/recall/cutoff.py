@@ -25,8 +25,8 @@ _SPARE_RECORDS = 8  # Outcomes and decay, known only from records, may rearrange
 _CHARACTERS_PER_TOKEN = 4
 _LINE_TOKENS = 8
 
-# Scores are log-odds: a hit that is 4 below the best is about 50 times less likely to be wanted.
-_GAP, _GAP_FOR_MANY = 4.0, 5.0
+# Scores are log-odds: a hit that is 3.7 below the best is about 40 times less likely to be wanted.
+_GAP, _GAP_FOR_MANY = 3.7, 4.6
 _RELEVANCE_DECAY = 4.0
 _LEADING = 3  # This many of each kind are shown whatever their gap, if they beat chance.
 _WEAKEST_SUPPORT = -0.06
