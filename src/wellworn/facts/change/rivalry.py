@@ -56,7 +56,8 @@ def judge(old: Statement, new: Statement, is_same_speaker: bool) -> Verdict:
         return "read" if is_same and old.is_negated != new.is_negated else None
     if _adds(old) or _adds(new) or old.value <= new.value or new.value <= old.value:
         return None
-    if old.verb and new.verb and old.verb != new.verb:
+    is_same_slot = new.change and old.unit and old.unit == new.unit and old.kind == "number"
+    if old.verb and new.verb and old.verb != new.verb and not is_same_slot:
         return None
     if old.is_amount and new.is_amount:
         return _amounts(old, new)
@@ -128,7 +129,9 @@ def _joined(stems: Terms) -> str:
 
 
 def _adds(statement: Statement) -> bool:
-    is_bound = statement.is_amount and not statement.unit.isdisjoint(_BOUNDS)
+    is_bound = statement.is_amount and (
+        statement.verb in words.COUNTS or not statement.unit.isdisjoint(_BOUNDS)
+    )
     return statement.is_one_of_many or (statement.verb in words.ADDS and not is_bound)
 
 
@@ -194,7 +197,7 @@ def _things(old: Statement, new: Statement) -> Verdict:
         return "read"
     if new.change not in ("", "now"):
         if new.change == "renam":
-            is_naming = old.verb in ("call", "name", "titl") or "name" in old.subject
+            is_naming = old.verb in ("call", "name", "titl") or old.ends_in_slot
             return "read" if is_naming else "doubt"
         is_placed = bool(old.preposition) or old.kind == "name" or new.change == "chang"
         return "read" if _has_one_value(old) and is_placed and before == after else "doubt"

@@ -31,7 +31,7 @@ _BREAK = re.compile(
 )
 _LABEL = re.compile(r"([^:=]{1,50}?)(?:: | ?= ?| -> | → )(.+)")
 _TOPIC_THEN_IT = re.compile(r"^\w+ed (?:the|our) ([\w ]{1,30}), it\b")
-_NUMBER = re.compile(r"[-~v]?([$€£¥]?)(-?\d[\d,.:/-]*)(\D{0,8})")
+_NUMBER = re.compile(r"[-~v]?([$€£¥]?)(-?\d[\d,.:/-]*(?:e-?\d+)?)(\D{0,8})")
 _CONTRACTIONS = (
     (re.compile(r"\b(?:can't|cannot)\b"), "can not"),
     (re.compile(r"\bwon't\b"), "will not"),
@@ -42,6 +42,7 @@ _CONTRACTIONS = (
     (re.compile(r"\b(?:go(?:ing)?|went) with\b|\b(?:chose|picked|settled on)\b"), "use"),
     (re.compile(r"\b(?:(?:is|has) )?(?:took|takes|taken|taking) over as\b"), "is now the"),
     (re.compile(r"\bis (?:now )?(?:in charge of|responsible for)\b"), "leads"),
+    (re.compile(r"^(\D*\bevery) (?=(?:minute|hour|day|week|month)\b)"), r"\1 1 "),
     (re.compile(r"\bis (?:now )?on[ -](call|duty)\b"), r"is the on-\1 person"),
     (re.compile(r"\bis on(?=(?: now| again)?\W*$)"), "is enabled"),
     (re.compile(r"\b(?:was|were|has been|have been) rewritten\b"), "is now written"),
@@ -142,8 +143,9 @@ def _word(token: str, is_first: bool) -> Word:
     singular = text.removesuffix("s")
     is_day = token[0].isupper() or len(text) > 3
     number = _NUMBER.fullmatch(text)
+    is_label = token[-1] in "DHX" and token[:-1].isdigit()  # Seat 3D, not three days.
     if (
-        (number and (not number[3] or number[3] in words.UNITS) and token[-1] not in "ABCDEF")
+        (number and (not number[3] or number[3] in words.UNITS) and not is_label)
         or text in NUMBER_WORDS
         or text in words.TIMES
         or (is_day and (text in MONTHS or singular in WEEKDAYS or text in WEEKDAYS))
@@ -158,7 +160,7 @@ def _word(token: str, is_first: bool) -> Word:
     if len(token) == 1 and token.isupper() and text != "i" and not is_first:
         return Word(text, text, True, False)
     stem = "" if text in STOP_WORDS or text == "new" else next(iter(terms(text)), "")
-    return Word(text, text if " " in text else stem, is_name and bool(stem), False)
+    return Word(text, text if " " in text or "/" in text else stem, is_name and bool(stem), False)
 
 
 def _stems(said: Sequence[Word]) -> Terms:
@@ -178,6 +180,8 @@ def _given_up(clause: str) -> Statement | None:
     before, after = _words(clause[: found.start()]), _words(f"x {clause[found.end() :]}")[1:]
     if found["passive"]:
         before, after = [], [*before, Word("to", "", False, False), *after]
+    elif found[0].lower().startswith("replac") and all(word.is_name for word in before):
+        before = []  # "Kafka replaces RabbitMQ".
     stop = next((n for n, w in enumerate(after) if w.text in words.AFTER_A_VALUE), len(after))
     dropped = _stems(after[:stop])
     if not 0 < len(dropped) <= 3:
@@ -259,7 +263,13 @@ def _plain(said: list[Word]) -> Statement | None:
     verb = ""
     if is_copula:
         is_linked = has_object and rest[1].text in words.PREPOSITIONS
-        if has_object and rest[0].stem and (is_linked or rest[0].stem in words.VERBS):
+        is_state = any(rest[0].stem in group for group in words.CHOICES) and not _measure(rest)
+        if (
+            has_object
+            and rest[0].stem
+            and not is_state
+            and (is_linked or rest[0].stem in words.VERBS)
+        ):
             verb = rest.pop(0).stem
     elif _is_past(rest[0]):
         return None
@@ -269,6 +279,7 @@ def _plain(said: list[Word]) -> Statement | None:
         verb = rest.pop(0).stem or "have"
     is_role = is_copula and not verb and rest[0].text in ("the", "our", "my")
     is_held = verb in words.HOLDS and rest and rest[0].text not in words.PREPOSITIONS
+    is_held = is_held and not (rest[-1].is_amount and rest[0].is_name)  # "Staging runs Node 20".
     if (is_role or is_held) and all(w.is_name for w in subject) and not rest[0].is_amount:
         subject, rest = rest, subject  # The holder is the value.
     if not (found := _with_value(subject, rest)):
@@ -347,7 +358,7 @@ def _value(phrase: list[Word], preposition: str) -> tuple[str, Terms, Terms]:
         count = max(value - {unit})
         value = {str(int(count) * words.SECONDS[unit]), "s"} if _is_count(count) else value
     # In "$29 a month", the month is a unit that both amounts must have.
-    rate = [b for a, b in pairwise(phrase) if a.text in words.RATES]
+    rate = [b for a, b in pairwise(phrase) if a.text in words.RATES and not b.is_amount]
     others = [w for w in phrase if not w.is_amount and w.text not in words.UNITS]
     return kind, frozenset(value - {""}), _stems([*others, *rate]) - words.LIGHT
 

@@ -109,19 +109,23 @@ ADDS = _stems("""
     visit read watch see buy sell eat try learn fail pass fix add attend remember feel look
     available compatible allergic interested good depend integrate
 """)
-VERBS = SETTLES | ADDS | _stems("use cost take hold weigh last expire open close charge pay earn")
+#: With a count, these have only one: "the free tier includes 3 projects".
+COUNTS = _stems("include contain offer handle")
+VERBS = SETTLES | ADDS
+VERBS |= _stems("use cost take hold weigh last expire open close charge pay earn happen allow")
 
 # Nouns and values
 
 #: These say which property is meant, and another wording may leave them out or use a verb.
 PROPERTIES = _stems("""
     size length limit number count rate date time name colour color version price cost status
-    value amount level address location period duration frequency temperature
+    value amount level address location period duration frequency temperature provider supplier
+    vendor
 """)
 #: What a subject that ends in one of these "is", it is instead of anything else.
 SLOTS = PROPERTIES | _stems("""
     default format mode theme language region zone branch host url path folder directory password
-    code model image provider supplier vendor owner lead manager font style currency engine backend
+    code model image owner lead manager font style currency engine backend
     framework database editor shell channel favourite favorite priority title tone method policy
     strategy algorithm type venue contact command runner linter formatter tool state username email
 """)
