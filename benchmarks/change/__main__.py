@@ -96,8 +96,9 @@ def main():
     parser.add_argument("--misses", action="store_true", help="list what went wrong")
     parser.add_argument("--locomo", help="LoCoMo's JSON file, to list the turns that get marked")
     options, embedder = parser.parse_args(), CachedEmbedder()
-    for load in (load_notes, load_chat):
-        report(load(options.part), embedder, options.misses)
+    histories = [load_notes(options.part), load_chat(options.part)]
+    for history in histories + [load_chat("tuning-2")] * (options.part == "tuning"):
+        report(history, embedder, options.misses)
     if options.locomo:
         list_marked(options.locomo, embedder)
 

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.promises.stores import FORMAT_1, connect, install
+from tests.support.embedders import Hashing
 from tests.support.reading import recalled
-from wellworn import Message
+from wellworn import Message, backup, restore
 from wellworn.facts.change.rivalry import corrects, judge, may_change
 from wellworn.facts.change.statements import statements
 
@@ -176,6 +178,29 @@ def test_marks_cross_a_folder_and_join_two_stores(memory, open_memory, tmp_path)
     assert not other.sync(folder).imported and not memory.sync(folder).imported
 
 
+def test_a_restored_store_keeps_its_marks_and_makes_more(memory, db, open_memory, tmp_path):
+    source = open_memory(tmp_path / "source.db")
+    source.remember(dated(OLD, NEW))
+    backup(tmp_path / "all.backup", db=tmp_path / "source.db")
+    restore(tmp_path / "all.backup", db=db)
+    assert outdated(memory) == [OLD]
+    memory.remember("The cache TTL is 1 hour")
+    assert outdated(memory) == [OLD, NEW]
+
+
+def test_a_store_of_format_1_gets_its_marks_in_sleep(db, open_memory):
+    install(FORMAT_1, db)
+    with connect(db) as connection:
+        for old, new in (("I live in Paris", OLD), ("I moved to Oslo", NEW)):
+            reword = "UPDATE records SET text = :new, status = 'active' WHERE text = :old"
+            assert connection.run(reword, {"old": old, "new": new})
+        connection.run("DELETE FROM outdated")
+    memory = open_memory(embedder=Hashing(), settings={"background": False})
+    assert OLD not in outdated(memory)
+    memory.sleep()
+    assert OLD in outdated(memory)
+
+
 @pytest.mark.parametrize("session", ["chat", None])
 def test_a_statement_never_appears_without_its_correction(memory, clock, session):
     for text, role in [
@@ -198,6 +223,18 @@ def test_loose_talk_brings_the_later_turn_first_and_marks_nothing(memory):
     assert recalled(memory, "What laptop do I use?", kinds=["message"])[0] == later
     assert "Sam" in recalled(memory, "What is my brother called?")[0]
     assert not outdated(memory)
+
+
+@pytest.mark.sqlite_only
+def test_a_life_event_comes_with_the_fact_that_it_may_end(memory):
+    memory.remember(dated("I work at Corvid Insurance", "finally handed in my notice"))
+    assert "handed in my notice" in memory.recall("Where do I work?").text
+
+
+@pytest.mark.sqlite_only
+def test_a_plain_answer_comes_before_a_rule_on_its_topic(memory):
+    memory.remember(dated("Never log passwords", "The gate code is 4471", "New gate code is 9023"))
+    assert recalled(memory, "What is the gate code?")[0] == "New gate code is 9023"
 
 
 WORDS = """the we I my is was not now to from for on at with a TTL Redis use raised moved scrap

@@ -159,6 +159,8 @@ class Findings:
         unlinked = [h for h in close if h.record.status == "active" and not h.needs]
         self._add_life_events(ranked[:_LEADING])
         for hit in unlinked:
+            if any(hit in other.needs for other in unlinked):
+                continue
             id_, is_likely = later_change(self._finder, hit) or ("", False)
             if id_ and (new := self._holders([id_]).get(id_)):
                 self._pair(hit, new, is_likely)

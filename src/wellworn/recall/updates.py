@@ -1,7 +1,8 @@
 """Looks for a later turn that may change the best hit, where no link between them is stored.
 
 Loose talk rarely repeats its subject: "I drive a Fiesta" ends with "going car free". So a turn
-counts if the same person said it later, it reports some change, and it is near hit and query.
+counts if the same person said it later, it is near both hit and query, and it either reports some
+change or offers another answer.
 """
 
 from collections.abc import Iterator
@@ -22,40 +23,68 @@ _READ = 6
 _RARE = 4  # A term that no more passages than this have ties two of them together.
 _SHARED_TERM = 0.2
 # Nearness is the sum of a turn's similarities to the query and to the hit.
-_POSSIBLE, _LIKELY = 0.55, 0.7
+_POSSIBLE, _LIKELY = 0.48, 0.65
+_NEAR_QUERY, _NEARER_QUERY = 0.24, 0.28
 _CROWD, _USUAL = 32, 0.4
 _NOT_UNRELATED = 0.08
-_MAX_TERMS = 40
+_MAX_TERMS = 16  # Longer turns say too much to be compared as wholes.
 
 
 def later_change(finder: Finder, hit: Hit) -> tuple[str, bool] | None:
     """The turn's id, and whether it is likely enough to come first."""
     columns = finder.match.index.columns
     own = np.flatnonzero((columns.seq == hit.seq) & finder.allowed)
-    if len(own) != 1:  # A long text says too much for one turn to change it.
+    if len(own) != 1 or columns.length[own[0]] > _MAX_TERMS:
         return None
     rows = _later_turns(finder, int(own[0]))
     if not len(rows):
         return None
     nearness = _nearness(finder, hit, own, rows)
-    if len(rows) > _CROWD:  # Where all talk is alike, a turn must stand out from the rest.
-        usual = np.sort(nearness)[-len(rows) // 10 - _READ]
-        nearness -= max(usual - _USUAL, 0.0)
-    order = [n for n in np.argsort(-nearness)[:_READ].tolist() if nearness[n] >= _POSSIBLE]
-    seqs = columns.seq[rows[order]].tolist()
-    if not seqs:
+    order = np.argsort(-nearness)[:_READ]
+    order = order[nearness[order] >= _POSSIBLE]
+    if not len(order):
         return None
     from wellworn.facts.change import rivalry  # Slow to load, and most recalls never get here.
 
-    found = records.by_seq(finder.tx, seqs)
+    found = records.by_seq(finder.tx, columns.seq[rows[order]].tolist())
     speaker = terms(getattr(hit.record, "speaker", None) or "")
     asked = frozenset(terms(finder.request.query)).difference(speaker)
-    for place, turn in zip(order, map(found.get, seqs), strict=True):
-        if turn and rivalry.may_change(hit.record.text, turn.text, asked):
-            if replacements.to(finder.tx, [turn.id]):  # We know what it changes.
-                continue
-            return turn.id, bool(nearness[place] >= _LIKELY)
+    for row, near in zip(rows[order].tolist(), nearness[order].tolist(), strict=True):
+        if (turn := found.get(columns.seq.item(row))) is None:
+            continue
+        is_answer = _could_answer(finder, row)
+        is_news = rivalry.may_change(hit.record.text, turn.text, asked)
+        if is_news and not rivalry.only_adds(turn.text):
+            is_likely = near >= _LIKELY or is_answer
+        else:
+            is_likely = near >= _LIKELY and is_answer and _offers_another(finder, row)
+            is_likely = is_likely and rivalry.is_on_same_footing(hit.record.text, turn.text)
+        # If it has a link already, we know what it changes.
+        if (is_news or is_likely) and not replacements.to(finder.tx, [turn.id]):
+            return turn.id, is_likely
     return None
+
+
+def _could_answer(finder: Finder, row: int) -> bool:
+    """Whether it is near the query itself, and has a number or a name if one is asked for."""
+    query, traits = finder.query, finder.match.index.columns.traits.item(row)
+    if query.asks_amount and not traits & Trait.NUMBER:
+        return False
+    if query.asks_name and not traits & Trait.NAME:
+        return False
+    return bool(finder.match.similarity[row] >= _NEAR_QUERY)
+
+
+def _offers_another(finder: Finder, row: int) -> bool:
+    """For a turn that reports no change: "scale said 188" does, "took the cat to the vet" not.
+
+    One that repeats the query's words without an amount, name or date only mentions the subject.
+    """
+    query, match = finder.query, finder.match
+    is_dated = query.asks_when and match.index.columns.first_day[row] > 0
+    is_typed = query.asks_amount or query.asks_name or is_dated
+    is_mention = match.coverage[row] > 0 and not is_typed
+    return query.about_user and not is_mention and match.similarity[row] >= _NEARER_QUERY
 
 
 def life_events(finder: Finder, facts: list[Fact]) -> Iterator[tuple[Fact, str, bool]]:
@@ -80,8 +109,10 @@ def _later_turns(finder: Finder, row: int) -> Rows:
     is_later = (columns.at > at) | ((columns.at == at) & (columns.seq > columns.seq[row]))
     rows = np.flatnonzero(is_later & finder.allowed & (columns.kind == _MESSAGE))
     is_own = columns.first_name[rows] == columns.first_name[row]
+    is_own &= columns.length[rows] <= 2 * _MAX_TERMS
     rows = rows[is_own & (columns.traits[rows] & int(Trait.BY_USER) != 0)]
-    return rows[largest(match.similarity[rows] + match.coverage[rows], _POOL)]
+    nearest: Rows = rows[largest(match.similarity[rows] + match.coverage[rows], _POOL)]
+    return nearest
 
 
 def _nearness(finder: Finder, hit: Hit, own: Rows, rows: Rows) -> Scores:
@@ -89,8 +120,11 @@ def _nearness(finder: Finder, hit: Hit, own: Rows, rows: Rows) -> Scores:
     nearness: Scores = match.similarity[rows].copy()
     if index.has_vectors:
         nearness += index.directions.of(rows).cosines(index.directions.units(own)[0])
-    sought = list(dict.fromkeys(map(hash_term, terms(hit.record.text))))[:_MAX_TERMS]
+    sought = list(dict.fromkeys(map(hash_term, terms(hit.record.text))))
     found = index.postings.find(sought)
     is_rare = np.bincount(found.term, minlength=len(sought))[found.term] <= _RARE
     nearness += _SHARED_TERM * np.isin(rows, found.row[is_rare])
+    if len(rows) > _CROWD:  # Where all talk is alike, a turn must stand out from the rest.
+        usual = np.sort(nearness)[-len(rows) // 10 - _READ]
+        nearness -= max(usual - _USUAL, 0.0)
     return nearness

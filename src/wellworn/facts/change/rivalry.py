@@ -62,6 +62,9 @@ def judge(old: Statement, new: Statement, is_same_speaker: bool) -> Verdict:
     if old.is_amount and new.is_amount:
         return _amounts(old, new)
     if old.is_amount or new.is_amount:
+        one, other = old.value | old.unit, new.value | new.unit  # "Four spaces", then "tabs".
+        if _choices(one - other) & _choices(other - one) and old.preposition == new.preposition:
+            return "read"
         return "doubt" if new.change else None
     return _things(old, new)
 
@@ -100,6 +103,27 @@ def may_change(earlier: str, later: str, asked: Terms = frozenset()) -> bool:
         if not pairs or not all(_are_apart(old, new) for old, new in pairs):
             return True
     return False
+
+
+def only_adds(text: str) -> bool:
+    """Whether its only signs of change are faint."""
+    return not words.HINT.search(words.FAINT_HINT.sub("", text))
+
+
+def is_on_same_footing(earlier: str, later: str) -> bool:
+    """Whether both are short, and the later asserts something of no other subject or person."""
+    earlier, later = without_envelope(earlier), without_envelope(later)
+    if max(len(earlier), len(later)) > _SHORT_TURN or not any(asserted_sentences(later)):
+        return False
+    known = frozenset(terms(earlier))
+    if (owned := words.OWNED.match(later)) and known.isdisjoint(terms(owned[1])):
+        return False
+    opening = _names(later.partition(" ")[0])  # "Tom says ...".
+    others = [each for each in statements(later) if each.is_definite or not each.person]
+    others = [each for each in others if not each.subject <= words.PASSING]
+    if opening or not all(_core(each.subject) & known for each in others):
+        return False
+    return not any(_differ(a.subject, b.subject) for a in statements(earlier) for b in others)
 
 
 def _names(text: str) -> set[str]:

@@ -186,6 +186,9 @@ CORRECTION = _pattern(
     i_misspoke i_was_wrong tell_a_lie hang_on""")
     + r")|\*\w[^*]*$|[^*\s]+\*$"
 )
+OWNED = _pattern(r"(?:my|our) (\w+)")
+#: Of the signs below, these are as often about something added: "bought a new leash".
+FAINT_HINT = _pattern(_phrases("new bought got_(?:an?|the|my) since actually lately"))
 #: Signs that a turn reports a change, of whatever it may be.
 HINT = _pattern(
     _phrases(rf"""{_NOW} no_longer no_more officially new ex former lately since
@@ -195,6 +198,6 @@ HINT = _pattern(
     renewed adjusted promoted fired laid_off quit left leaving sold bought got_(?:an?|rid|the|my)
     (?:gave|given|giving|broke|broken|split|took|taken|went|gone|going)_(?:up|down|off|over|away)
     cut_(?:out|back|down|to) (?:is|are|\w+'s)_(?:off|over|gone|out|up_to|down_to) back_(?:to|on)
-    died passed_away put_down divorced? separated lost_(?:my|our) stolen handed_in turns_out
+    died passed_away put_down divorced? separated lost_(?:my|our) stolen handed_in turns_out haven'?t_.{{1,40}}_(?:in|since|for)
     correction""")
 )
