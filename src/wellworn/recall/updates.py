@@ -57,6 +57,7 @@ def later_change(finder: Finder, hit: Hit) -> tuple[str, bool] | None:
         if is_news and not rivalry.only_adds(turn.text):
             is_likely = near >= _LIKELY or is_answer
         else:
+            is_news &= finder.query.about_user
             is_likely = near >= _LIKELY and is_answer and _offers_another(finder, row)
             is_likely = is_likely and rivalry.is_on_same_footing(hit.record.text, turn.text)
         # If it has a link already, we know what it changes.

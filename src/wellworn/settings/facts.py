@@ -34,7 +34,7 @@ class FactPattern:
 @dataclass(frozen=True, kw_only=True)
 class FactSettings:
     extract_facts: bool = True
-    """Whether `remember` draws facts from plain English statements, without a model."""
+    """Whether `remember` draws facts and changes from plain English, without a model."""
     fact_patterns: Annotated[tuple[FactPattern, ...], Meta(max_length=200)] = ()
     """Patterns to try before the built-in ones."""
     fact_similarity: _Fraction = 0.86

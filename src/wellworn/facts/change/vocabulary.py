@@ -188,7 +188,7 @@ CORRECTION = _pattern(
 )
 OWNED = _pattern(r"(?:my|our) (\w+)")
 #: Of the signs below, these are as often about something added: "bought a new leash".
-FAINT_HINT = _pattern(_phrases("new bought got_(?:an?|the|my) since actually lately"))
+FAINT_HINT = _pattern(_phrases("new bought got_(?:an?|the|my) since actually lately currently"))
 #: Signs that a turn reports a change, of whatever it may be.
 HINT = _pattern(
     _phrases(rf"""{_NOW} no_longer no_more officially new ex former lately since
@@ -198,6 +198,7 @@ HINT = _pattern(
     renewed adjusted promoted fired laid_off quit left leaving sold bought got_(?:an?|rid|the|my)
     (?:gave|given|giving|broke|broken|split|took|taken|went|gone|going)_(?:up|down|off|over|away)
     cut_(?:out|back|down|to) (?:is|are|\w+'s)_(?:off|over|gone|out|up_to|down_to) back_(?:to|on)
-    died passed_away put_down divorced? separated lost_(?:my|our) stolen handed_in turns_out haven'?t_.{{1,40}}_(?:in|since|for)
+    died passed_away put_down divorced? separated lost_(?:my|our) stolen handed_in turns_out
+    haven'?t_.{{1,40}}_(?:in|since|for)
     correction""")
 )
