@@ -8,7 +8,10 @@ from hypothesis import settings as hypothesis_settings
 
 from tests.support.model_server import model_server  # noqa: F401
 from tests.support.postgres import postgres_url  # noqa: F401
+from tests.support.resident import session_residents, with_resident  # noqa: F401
 from wellworn import Memory, MiniLM
+
+os.environ["WELLWORN_RESIDENT"] = "off"  # Also for fixtures that outlast a test.
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck

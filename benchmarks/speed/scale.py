@@ -6,6 +6,7 @@ No query is repeated, and a message is written before every fifth one.
 import argparse
 import json
 import multiprocessing
+import os
 import shutil
 import sys
 import tempfile
@@ -61,6 +62,7 @@ def main():
     parser.add_argument("sizes", type=int, nargs="*", default=[5_000, 100_000])
     parser.add_argument("--postgres", help="the URL of a database to use in place of SQLite")
     options = parser.parse_args()
+    os.environ["WELLWORN_RESIDENT"] = "off"  # For the cold times.
     corpus = Corpus(options.locomo)
     header = ["Messages", "Embed, ms", "Recall, ms", "Ratio", "Write, ms", "Peak, MB"]
     header += ["Cold recall, s", "Cold hook, s", "Bytes a passage, less text"]

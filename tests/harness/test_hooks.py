@@ -9,6 +9,8 @@ import pytest
 from tests.support.command import run, run_json
 from wellworn import Memory
 
+pytestmark = pytest.mark.usefixtures("with_resident")
+
 
 @pytest.fixture
 def project(tmp_path):
@@ -170,6 +172,7 @@ def test_setup_writes_only_what_a_hook_can_use(tmp_path):
 def test_every_hook_does_its_work_when_the_home_cannot_be_written(project, tmp_path):
     (home := tmp_path / "home").touch()  # A file, so that not even root can write under it.
     env = {"HOME": str(home), "XDG_CACHE_HOME": "", "WELLWORN_SESSIONS": ""}
+    env["WELLWORN_RESIDENT"] = "off"
 
     def output(name, **fields):
         options = ("--embedder=none", "--directory=memory")

@@ -225,6 +225,7 @@ def test_its_life_from_a_crowded_start_to_a_crash_an_upgrade_and_a_stop(new_user
     (first,) = until(residents.answering)
     until(lambda: residents.alive() == [first])
     assert Path(f"/proc/{first}/cwd").resolve() == Path("/")
+    assert b"PYTHONPATH" not in Path(f"/proc/{first}/environ").read_bytes()
     assert residents.folder.stat().st_mode & 0o777 == 0o700
 
     os.kill(first, signal.SIGKILL)

@@ -8,6 +8,8 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
+
 from wellworn.resident import LOG, status_of
 
 
@@ -58,3 +60,20 @@ def own_residents():
             for pid in {*residents.alive(), *residents.answering()}:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
+
+
+@pytest.fixture(scope="session")
+def session_residents():
+    with own_residents() as residents:
+        yield residents
+
+
+@pytest.fixture
+def with_resident(session_residents, isolated_user, monkeypatch):
+    """Speeds up a test that runs many hooks. Its store is still its own."""
+    shared = session_residents.folder.parent
+    (shared / "settings.toml").write_text("background = false")  # No job runs behind its back.
+    monkeypatch.setenv("WELLWORN_CONFIG", str(shared / "settings.toml"))
+    monkeypatch.setenv("WELLWORN_SESSIONS", str(shared / "sessions"))
+    for name, value in session_residents.variables.items():
+        monkeypatch.setenv(name, value)

@@ -126,8 +126,7 @@ class Resident:
             raise Unavailable("not used, since the working directory is gone")
         self.variables = _fixed_variables(call)
         self._source = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-        os.umask(umask := os.umask(0o077))
-        self.identity = ascii((__version__, sys.executable, self._source, umask, self.variables))
+        self.identity = ascii((__version__, sys.executable, self._source, _view(), self.variables))
         self.folder = _private_folder(call.variables)
         self.address = f"{self.folder}/{zlib.crc32(self.identity.encode()):08x}.sock"
         if len(os.fsencode(self.address)) > _MAX_ADDRESS_BYTES:
@@ -243,6 +242,15 @@ class Line:
                 raise ConnectionError("it hung up")
             data += part
         return data
+
+
+def _view() -> tuple[int, str]:
+    """How this process sees files: its umask, and its mounts, which differ in a container."""
+    os.umask(umask := os.umask(0o077))
+    try:
+        return umask, os.readlink("/proc/self/ns/mnt")
+    except OSError:
+        return umask, ""
 
 
 def _fixed_variables(call: Call) -> dict[str, str]:

@@ -74,7 +74,8 @@ def serve(address: str, identity: str, load: Callable[[], Callable[[Call], int]]
         fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return  # Another is starting.
-    with suppress(OSError):
+    # Any other error, such as a sandbox's refusal, does not show that the one there has failed.
+    with suppress(FileNotFoundError, ConnectionError, TimeoutError, BlockingIOError):
         status_of(address)
         return
     if (log := Path(address).with_name(LOG)).stat().st_size > _MAX_LOG_BYTES:

@@ -105,7 +105,7 @@ class Stores:
             place = str((call.cwd / Path(place).expanduser()).resolve())
         choice = _embedder_for(call, embedder, environment)
         key = repr((llm, choice, settings))
-        with self._using(place) as store:
+        with self._using(place, environment) as store:
             store.last_used = time.monotonic()
             with store.opening:
                 if key not in store.opened:
@@ -135,7 +135,7 @@ class Stores:
 
     def _run_jobs(self, store: _Store, memory: Memory) -> None:
         try:
-            with self._using(store.place) as current:
+            with self._using(store.place, read_environment()) as current:
                 if current is store and memory.configure().get("background", True):
                     send(memory, RunDueJobs())
         except WellwornError as error:
@@ -152,8 +152,7 @@ class Stores:
         return open_once(place, settings, scope=scope, llm=llm, embedder=choice)
 
     @contextmanager
-    def _using(self, place: str) -> Iterator[_Store]:
-        environment = read_environment()
+    def _using(self, place: str, environment: Environment) -> Iterator[_Store]:
         with self._lock:
             store = self._stores.get(place)
             if store and (
