@@ -19,6 +19,17 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+# The tests in these files that use `memory` or `open_memory` also run through a server, unless they
+# are marked `local_only`.
+CONTRACT = (
+    *("core/test_remember.py", "core/test_recall.py", "core/test_resending.py"),
+    *("core/test_outcomes.py", "core/test_updates.py", "core/test_erasure.py"),
+    *("core/test_scopes.py", "facts/test_keys.py", "facts/test_replacing.py"),
+    *("agents/test_agents.py", "harness/test_advise.py", "harness/test_frameworks.py"),
+    *("imports/test_files.py", "core/test_contract.py"),
+)
+
+
 class Clock:
     """A clock that moves only when told to."""
 
@@ -62,30 +73,54 @@ def sqlite_path(tmp_path):
     return tmp_path / "store" / "memory.db"
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", "postgresql", "remote"])
 def db(request, sqlite_path):
-    """An empty store on each database in turn. Mark a test `sqlite_only` to run it once."""
-    if request.param == "sqlite":
-        return str(sqlite_path)
-    return request.getfixturevalue("postgres_url")
+    """An empty store on each database in turn. Mark a test `sqlite_only` to leave out PostgreSQL.
+
+    In the remote turn it is the SQLite store that `open_memory` puts behind a server.
+    """
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgres_url")
+    return str(sqlite_path)
+
+
+def _turn(item):
+    return item.callspec.params.get("db") if hasattr(item, "callspec") else None
 
 
 def pytest_collection_modifyitems(items):
-    def is_unwanted(item):
-        on_postgres = hasattr(item, "callspec") and item.callspec.params.get("db") == "postgresql"
-        return on_postgres and item.get_closest_marker("sqlite_only")
+    def is_wanted(item):
+        if _turn(item) == "remote":
+            is_contract = item.path.as_posix().endswith(CONTRACT)
+            is_local = item.get_closest_marker("local_only")
+            return is_contract and "open_memory" in item.fixturenames and not is_local
+        return not (_turn(item) == "postgresql" and item.get_closest_marker("sqlite_only"))
 
-    items[:] = [item for item in items if not is_unwanted(item)]
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="session")
+def shared_server():
+    from tests.support.service import SharedServer
+
+    with SharedServer().running() as server:
+        yield server
 
 
 @pytest.fixture
-def open_memory(db, embedder, clock):
+def open_memory(request, db, embedder, clock):
     """Opens handles on one store, `db` unless another is named, and closes them afterwards."""
+    is_remote = _turn(request.node) == "remote"
+    server = request.getfixturevalue("shared_server") if is_remote else None
     with ExitStack() as opened:
 
         def open_memory(db=db, **options):
             options = {"embedder": embedder, "clock": clock, **options}
-            return opened.enter_context(Memory(db, **options))
+            memory = opened.enter_context(Memory(db, **options))
+            if server:
+                url = opened.enter_context(server.serve(memory))
+                return opened.enter_context(Memory(url, scope=memory.scope, shared=memory.shared))
+            return memory
 
         yield open_memory
 

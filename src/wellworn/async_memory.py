@@ -109,14 +109,14 @@ class AsyncMemory:
         return self._wrapped.shared
 
     def scoped(self, name: str, *, shared: Iterable[str] = ()) -> Self:
-        """A cheap handle on another scope, which shares this one's connections and models."""
         handle = copy.copy(self)
         handle._wrapped = self._wrapped.scoped(name, shared=shared)
         return handle
 
     def agent(self, name: str) -> AsyncAgent:
-        """A handle on one agent's profile, track record, relationships, reflections and goals."""
         return AsyncAgent(self._wrapped.agent(name))
+
+    scoped.__doc__, agent.__doc__ = Memory.scoped.__doc__, Memory.agent.__doc__
 
     attempt = _immediate(Memory.attempt)
     subscribe = _immediate(Memory.subscribe)

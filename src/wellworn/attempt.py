@@ -44,6 +44,7 @@ class Attempt:
 
     @property
     def outcome(self) -> Outcome:
+        """What leaving the block will record. It takes the forms that `record` takes."""
         return self._outcome
 
     @outcome.setter
@@ -60,16 +61,36 @@ class Attempt:
         agent: str | None = None,
         outcome: Outcome = None,
     ) -> None:
-        """Adds a command or a tool call, and what came of it."""
+        """Add a command or a tool call, and what came of it.
+
+        Args:
+            action: The command, or the tool's name.
+            observation: What it printed or returned. Any object is kept as its `str`.
+            arguments: The tool's arguments, as JSON values.
+            agent: Who took the step, if not the attempt's agent.
+            outcome: How this step ended, if you know. Otherwise it is read from the observation.
+
+        Raises:
+            InvalidInput: The action is empty, or the arguments or the outcome are malformed.
+        """
         seen = None if observation is None else str(observation)
         given = None if arguments is None else dict(arguments)
         self._steps += read_steps([Step(action, seen, given, agent, outcome)])
 
     def advise(self, step: StepLike | None = None, *, budget: int | None = 150) -> Context:
-        """What past work says about a step that is about to run. Usually it is empty.
+        """Warn of a step that is about to run, or give the fix for one that failed.
 
-        With no `step`, it is about the latest one added, and gives the fix if that failed.
         The attempt's outcome is credited to the advice. In async code, await `advise_async`.
+
+        Args:
+            step: A command or a step. By default, the latest one added.
+            budget: The most tokens to return.
+
+        Returns:
+            A context. Usually it is empty.
+
+        Raises:
+            InvalidInput: No step is given, and none has been added.
         """
         earlier = self._steps[-_EARLIER_STEPS:]
         if step is None:
@@ -89,7 +110,18 @@ class Attempt:
     async def advise_async(
         self, step: StepLike | None = None, *, budget: int | None = 150
     ) -> Context:
-        """`advise`, without blocking the event loop."""
+        """`advise`, without blocking the event loop.
+
+        Args:
+            step: A command or a step. By default, the latest one added.
+            budget: The most tokens to return.
+
+        Returns:
+            A context. Usually it is empty.
+
+        Raises:
+            InvalidInput: No step is given, and none has been added.
+        """
         return await asyncio.to_thread(self.advise, step, budget=budget)
 
     def __enter__(self) -> Self:

@@ -51,6 +51,7 @@ HANDLERS: dict[type[Request[Any]], str] = {
     internal.ReadFile: "directory.core:read_stored",
     internal.Capture: "intake.ingest:capture",
     internal.Upload: "intake.ingest:ingest",
+    internal.IngestParcel: "intake.ingest:ingest",
     internal.PutDocument: "intake.key_values:put",
     internal.ListDocuments: "intake.key_values:listed",
     internal.ListSleeps: "sleep.cycle:recent_sleeps",

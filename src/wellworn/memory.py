@@ -186,11 +186,23 @@ class Memory:
 
         Args:
             task: What is to be done.
-            budget: The most tokens to recall. The other arguments are those of `record`.
+            agent: The agent that does the work.
+            capability: The kind of task, such as 'release'.
+            features: What is known of the task's input, such as its language or size.
+            partners: Other agents that take part.
+            importance: From 0 to 1. What matters more is forgotten later.
+            share: Let the first shared scope learn from it.
+            budget: The most tokens to recall.
+            session: The conversation or run that it belongs to.
+            key: Your own name for the episode, unique in the scope.
+            domain: The area of work, such as 'billing'.
+            metadata: JSON values to store, and to filter by.
 
         Returns:
-            An `Attempt`, for `with` or `async with`. Entering it raises `InvalidInput` if an
-            argument is malformed.
+            An `Attempt`, for `with` or `async with`.
+
+        Raises:
+            InvalidInput: On entering it, if an argument is malformed.
         """
         from wellworn.attempt import Attempt
 
@@ -217,6 +229,9 @@ class Memory:
 
         Returns:
             The handle. Making it reads nothing.
+
+        Raises:
+            InvalidInput: The name is empty or too long.
         """
         return Agent(self._backend, checked_name(name, "agent"))
 
@@ -229,6 +244,9 @@ class Memory:
 
         Returns:
             A `Memory` that shares this one's connections and models.
+
+        Raises:
+            InvalidInput: A name is empty or too long.
         """
         handle = copy.copy(self)
         handle._name, handle._shared = _checked_scopes(name, shared)

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from wellworn.base.addresses import refuse_server
 from wellworn.core.engine import Engine
 from wellworn.core.vectors import VectorSpace
 from wellworn.errors import InvalidInput, NotFound
@@ -81,6 +82,11 @@ def open_store(db: Location | None, *, create: bool) -> Store:
     if not create and is_missing(place):
         raise NotFound(f"There is no store at {place}. Check the path.")
     return Store(place, environment.settings.lock_timeout.total_seconds())
+
+
+def require_store(db: Location | None, call: str) -> None:
+    """Refuses a server's address, whether it is given or configured."""
+    refuse_server(read_environment().db if db is None else db, call)
 
 
 def configured(choice: EmbedderChoice, environment: Environment) -> EmbedderChoice:

@@ -1,38 +1,52 @@
 """The backend that sends requests to a server started by `wellworn serve`."""
 
 import copy
-import json
+import itertools
 import logging
 import os
 import random
+import tempfile
 import time
 import weakref
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Self, cast
-from urllib.parse import urlsplit
+from typing import IO, Any, Self, cast
+from urllib.parse import urlencode, urlsplit
 
 import httpx
 import msgspec
 
 from wellworn import __version__
 from wellworn.api import wire
+from wellworn.api.internal import Admission, Ping
 from wellworn.api.request import R, Request
 from wellworn.api.writes import Ingest
 from wellworn.base import forks
-from wellworn.base.addresses import is_loopback
+from wellworn.base.addresses import is_loopback, refuse_server
 from wellworn.errors import InvalidInput, StoreBusy, StoreError, WellwornError
 from wellworn.results import Receipt
 
 KEY_VARIABLE = "WELLWORN_API_KEY"
 
 _CONNECT_SECONDS = 5
-_REPLY_SECONDS, _SLOW_REPLY_SECONDS = 30, 900
+_REPLY_SECONDS = 45  # A server waits 30 for a lock, and should have time to say so.
+_SLOW_REPLY_SECONDS = 900
 _BYTES_STORED_A_SECOND = 10_000  # A large write is given longer, at this cautious rate.
+_IDLE_SECONDS = 4  # Servers close idle connections after 5, and a write must not race that.
 _PAUSES = (0.1, 0.4, 1.2)  # Seconds before each retry.
+_RATE_PAUSES = (0.1, 0.2, 0.5, 1.0, 1.0, 2.0, 2.0)  # The same, when over the rate limit.
+_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _GATEWAY_FAULTS = (502, 503, 504)
+_ADVICE = {
+    413: "A proxy in front of it takes less than that. Raise its limit, or send less.",
+    429: "There were too many requests. Wait, and try again.",
+    500: "It may or may not have been done. The server's log has the cause.",
+}
 
 _log = logging.getLogger("wellworn")
+_jitter = random.SystemRandom()  # It leaves a seeded `random` alone, and differs after a fork.
 
 
 class RemoteBackend:
@@ -44,15 +58,21 @@ class RemoteBackend:
         if isinstance(request, Ingest):
             return cast(R, self._upload(request))
         if request.needs is None:
-            raise InvalidInput(
-                f"{request.verb} cannot work through a server. "
-                "Run it where the store is, with the store's path or postgresql:// URL."
-            )
+            refuse_server(self._server.url, request.verb)
         body = wire.encode_request(request)
-        reply = self._server.post(
-            request, f"/v1/call/{request.verb}", len(body), params=self._query, content=body
+        if len(body) > wire.MAX_CALL_BYTES:
+            raise InvalidInput(
+                f"A call to a server holds at most {wire.MAX_CALL_BYTES:,} bytes, and this "
+                f"{request.verb} has {len(body):,}. Send it in parts, or `ingest` it from a file."
+            )
+        reply = self._server.post(request, wire.CALLS + request.verb + self._query, body)
+        return self._server.read(reply, partial(wire.decode_result, request))
+
+    def admission(self) -> Admission:
+        """The server's release, and what it knows of this key."""
+        return self._server.read(
+            self._server.post(Ping(), wire.ADMISSION, b""), Admission.from_json
         )
-        return self._server.result(request, reply)
 
     def scoped(self, name: str, shared: tuple[str, ...]) -> Self:
         other = copy.copy(self)
@@ -63,87 +83,99 @@ class RemoteBackend:
         self._server.close()
 
     def _upload(self, request: Ingest) -> Receipt:
-        path = Path(request.path).expanduser()
-        if request.scope_by is not None or not path.is_file():
-            raise InvalidInput("Through a server, ingest takes one file, and no scope_by.")
-        given = json.loads(wire.encode_request(replace(request, path="", progress=None)))
-        del given["path"]
-        if "metadata" in given:
-            given["metadata"] = json.dumps(given["metadata"])
-        reply = self._server.post(
-            request,
-            "/v1/ingest",
-            path.stat().st_size,
-            params=self._query | given,
-            files={"file": (path.name, path.read_bytes())},
-        )
-        return self._server.result(request, reply)
+        """One request holds all the files, so they are checked and stored as they are locally."""
+        from wellworn.formats.imports import parcel
+        from wellworn.formats.imports.detect import checked_format
+
+        if not isinstance(request.path, str | os.PathLike) or not os.fspath(request.path):
+            raise InvalidInput("path must name a file or a folder.")
+        path = Path(request.path)
+        shown = f"{path}/" if path.expanduser().is_dir() else str(path)  # A slash marks a folder.
+        with tempfile.TemporaryFile() as body:
+            body.write(wire.encode_request(replace(request, path=shown, progress=None)) + b"\n")
+            parcel.pack(path, checked_format(request.format), body)
+            if body.tell() > wire.MAX_UPLOAD_BYTES:
+                raise InvalidInput(
+                    f"A server takes {wire.MAX_UPLOAD_BYTES:,} bytes in one ingest, and {path} "
+                    f"packs to {body.tell():,}. Import it in parts, or where the store is."
+                )
+            body.flush()
+            reply = self._server.post(request, wire.UPLOAD + self._query, body)
+        receipt = self._server.read(reply, Receipt.from_json)
+        if request.progress:
+            request.progress(len(receipt.entries), len(receipt.entries))
+        return receipt
 
 
 class _Server:
     """The connections to one server, which all the handles on it share."""
 
     def __init__(self, url: str, api_key: str | None) -> None:
-        self._url = _checked_url(url)
+        self.url = _checked_url(url)
         self._headers = {"User-Agent": f"wellworn/{__version__}"}
         if api_key:
-            self._headers["Authorization"] = f"Bearer {_checked_key(api_key, self._url)}"
+            self._headers["Authorization"] = f"Bearer {_checked_key(api_key, self.url)}"
         self._is_closed = False
-        self._connect()
-        forks.in_child(self, _Server._reconnect)
+        self._lock = forks.Lock()
+        self._client: httpx.Client | None = None
+        forks.in_child(self, _Server._disown)
 
-    def _connect(self) -> None:
-        # A redirect is never followed: it could take the key to another host.
-        self._client = httpx.Client(headers=self._headers, follow_redirects=False)
-        self._finalise = weakref.finalize(self, self._client.close)
+    def _connected(self) -> httpx.Client:
+        with self._lock:
+            if self._is_closed:
+                raise StoreError("This memory is closed. Open a new one.")
+            if self._client is None:
+                client = _new_client(self.url, self._headers)
+                self._finalise = weakref.finalize(self, client.close)
+                self._client = client
+            return self._client
 
-    def _reconnect(self) -> None:
+    def _disown(self) -> None:
         """In a forked child, the inherited connections are still the parent's."""
-        self._finalise.detach()
-        forks.abandon(self._client)
-        self._connect()
+        if self._client is not None:
+            self._finalise.detach()
+            forks.abandon(self._client)
+            self._client = None
 
     def close(self) -> None:
-        self._is_closed = True
-        self._finalise()
+        with self._lock:
+            self._is_closed = True
+            if self._client is not None:
+                self._finalise()
 
-    def post(self, request: Request[Any], path: str, size: int, **parts: Any) -> httpx.Response:
+    def post(self, request: Request[Any], path: str, body: bytes | IO[bytes]) -> bytes:
         """Tries again only where the server cannot have acted, or where acting twice is safe."""
-        if self._is_closed:
-            raise StoreError("This memory is closed. Open a new one.")
-        if size > wire.MAX_BODY_BYTES:
-            raise InvalidInput(
-                f"A call to a server holds at most {wire.MAX_BODY_BYTES:,} bytes, and this one "
-                f"has {size:,}. Send it in parts."
-            )
+        size = len(body) if isinstance(body, bytes) else body.tell()
         seconds = _SLOW_REPLY_SECONDS if request.is_slow else _REPLY_SECONDS
         timeout = httpx.Timeout(seconds + size / _BYTES_STORED_A_SECOND, connect=_CONNECT_SECONDS)
-        pauses = list(_PAUSES)
-        while True:
+        for tries in itertools.count():
+            if not isinstance(body, bytes):
+                body.seek(0)
             try:
-                reply = self._client.post(self._url + path, timeout=timeout, **parts)
+                reply = self._connected().post(self.url + path, content=body, timeout=timeout)
             except httpx.RequestError as error:
-                was_sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-                is_safe = request.is_repeatable or not was_sent
+                is_safe = request.is_repeatable or isinstance(error, _NOT_SENT)
                 # After a time-out, another try would only make the caller wait as long again.
-                if not (pauses and is_safe) or isinstance(error, httpx.TimeoutException):
+                is_worthwhile = is_safe and not isinstance(error, httpx.TimeoutException)
+                if not (is_worthwhile and _pause(_PAUSES, tries)):
                     raise self._unanswered(request, is_safe, error) from error
-            else:
-                is_passing = reply.status_code in _GATEWAY_FAULTS and request.is_repeatable
-                if not (pauses and (is_passing or reply.status_code == 429)):
-                    return reply
-            time.sleep(pauses.pop(0) * random.uniform(1, 1.5))
-
-    def result(self, request: Request[R], reply: httpx.Response) -> R:
+                continue
+            if reply.is_success or not _pause(_pauses_after(reply, request), tries):
+                break
         if not reply.is_success:
             raise self._refusal(request, reply)
+        if reply.headers.get("content-type") != wire.MEDIA_TYPE:
+            raise StoreError(f"{self.url} did not answer as a Wellworn server does.")
+        return reply.content
+
+    def read(self, reply: bytes, decode: Callable[[bytes], R]) -> R:
         try:
-            return wire.decode_result(request, reply.content)
-        except (ValueError, TypeError, AttributeError, KeyError) as error:
-            raise StoreError(f"{self._url} did not answer as a Wellworn server does.") from error
+            return decode(reply)
+        except (msgspec.MsgspecError, ValueError, TypeError, AttributeError, KeyError) as error:
+            raise StoreError(f"{self.url} did not answer as a Wellworn server does.") from error
 
     def _unanswered(self, request: Request[Any], is_safe: bool, cause: object) -> StoreError:
-        fault = f"{self._url} did not answer ({cause or type(cause).__name__})"
+        fault = f"{self.url} did not answer ({str(cause) or type(cause).__name__})"
         if is_safe:
             return StoreBusy(f"{fault}. Check the address, and try again.")
         return StoreError(
@@ -152,21 +184,26 @@ class _Server:
         )
 
     def _refusal(self, request: Request[Any], reply: httpx.Response) -> WellwornError:
-        status = reply.status_code
+        status, problem = reply.status_code, _problem_in(reply)
         if reply.is_redirect:
             return StoreError(
-                f"{self._url} redirects to {reply.headers.get('location')!r:.200}. "
+                f"{self.url} redirects to {reply.headers.get('location')!r:.200}. "
                 "Redirects are not followed. If that is your server, open its address instead."
             )
-        try:
-            problem = msgspec.json.decode(reply.content, type=_Problem)
-        except msgspec.MsgspecError:
+        if status == 401:
+            return StoreError(f"{self.url} needs a valid key. Set api_key or ${KEY_VARIABLE}.")
+        by_status = {413: InvalidInput, 429: StoreBusy}.get(status, StoreError)
+        if problem is None:
             if status in _GATEWAY_FAULTS:
                 return self._unanswered(request, request.is_repeatable, f"HTTP {status}")
-            return StoreError(f"{self._url} answered HTTP {status}. Is it a Wellworn server?")
-        if status == 401:
-            return StoreError(f"{self._url} needs a valid key. Set api_key or ${KEY_VARIABLE}.")
-        by_status = {413: InvalidInput, 429: StoreBusy}.get(status, StoreError)
+            advice = _ADVICE.get(status, "Is it a Wellworn server?")
+            return by_status(
+                f"{self.url} answered this {request.verb} with HTTP {status}. {advice}"
+            )
+        if status == 404 and "/openapi.json" in problem.message:  # No route, rather than no record.
+            return StoreError(
+                f"{self.url} has no call {request.verb}. Check the address, or upgrade the server."
+            )
         return (wire.error_named(problem.error) or by_status)(problem.message)
 
 
@@ -175,9 +212,41 @@ class _Problem(msgspec.Struct):
     message: str
 
 
-def _query(name: str, shared: tuple[str, ...]) -> dict[str, Any]:
+def _problem_in(reply: httpx.Response) -> _Problem | None:
+    """`None` if the answer is not Wellworn's own, but a proxy's, say."""
+    try:
+        return msgspec.json.decode(reply.content, type=_Problem)
+    except msgspec.MsgspecError:
+        return None
+
+
+def _pauses_after(reply: httpx.Response, request: Request[Any]) -> tuple[float, ...]:
+    if reply.status_code == 429:
+        return _RATE_PAUSES
+    # The server's own 503 comes after it has waited for the store, as a local call does.
+    is_passing = reply.status_code in _GATEWAY_FAULTS and _problem_in(reply) is None
+    return _PAUSES if is_passing and request.is_repeatable else ()
+
+
+def _pause(pauses: tuple[float, ...], tries: int) -> bool:
+    """Waits before another try. False if there is to be none."""
+    if tries >= len(pauses):
+        return False
+    time.sleep(pauses[tries] * _jitter.uniform(1, 1.5))
+    return True
+
+
+def _new_client(url: str, headers: dict[str, str]) -> httpx.Client:
+    limits = httpx.Limits(max_connections=100, keepalive_expiry=_IDLE_SECONDS)
+    # With a transport of its own, a client ignores $HTTP_PROXY, which is not meant for loopback.
+    direct = httpx.HTTPTransport(limits=limits) if is_loopback(httpx.URL(url).host) else None
+    # A redirect is never followed: it could take the key to another host.
+    return httpx.Client(headers=headers, limits=limits, transport=direct, follow_redirects=False)
+
+
+def _query(name: str, shared: tuple[str, ...]) -> str:
     """An empty `shared` asks for none, where a missing one would ask for the key's."""
-    return {"scope": name, "shared": shared or ""}
+    return "?" + urlencode({"scope": name, "shared": shared or ""}, doseq=True)
 
 
 def _checked_url(url: str) -> str:

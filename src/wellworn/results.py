@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, Self
 
+import msgspec
+
 from wellworn.base.values import Value
 from wellworn.errors import InvalidInput
 from wellworn.records import KINDS, Fact, Kind, Record
@@ -75,7 +77,22 @@ class Item(Value):
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        return replace(super().from_dict({**data, "record": data}), record=Record.from_dict(data))
+        """The record's fields are beside the ranking's, or under `record`."""
+        nested = data.get("record")
+        record = Record.from_dict(nested if isinstance(nested, Mapping) else data)
+        try:
+            ranking = msgspec.convert(data, _Ranking)
+        except msgspec.ValidationError as error:
+            raise InvalidInput(f"This is not a valid Item: {error}.") from error
+        return cls(record, ranking.score, ranking.why, ranking.relevance)
+
+
+class _Ranking(msgspec.Struct):
+    """An item less its record, whose class msgspec cannot choose."""
+
+    score: float
+    why: dict[str, float] = {}
+    relevance: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -108,6 +108,7 @@ def test_an_attempt_works_asynchronously(db):
     assert asyncio.run(main()).overall.rate == 0.5
 
 
+@pytest.mark.local_only
 def test_reflection_finds_a_condition_and_withdraws_it_when_the_evidence_turns(memory):
     heard = []
     memory.subscribe(heard.append)
@@ -228,6 +229,7 @@ def test_a_disposition_shifts_after_enough_signals(memory, function, signals, af
     assert agent.disposition().dominant == "Ti"
 
 
+@pytest.mark.local_only
 def test_late_outcomes_give_the_disposition_that_timely_ones_would(memory):
     memory.configure(capability_demands={"work": {"Ti": 0.5, "Ne": 0.3, "Fi": 0.2}})
     outcomes = [0] * 9 + [1] * 60
@@ -261,6 +263,7 @@ def test_routing_follows_the_record_on_the_capability_and_explains_itself(memory
     assert any("12 of 12" in reason for reason in best.reasons)
 
 
+@pytest.mark.local_only
 def test_routing_learns_from_the_text_alone(memory):
     for agent, good, bad in (
         ("a", "translate the poem", "patch the kernel"),
@@ -271,11 +274,13 @@ def test_routing_learns_from_the_text_alone(memory):
     assert choices(memory, "patch the kernel today").count("b") >= 18
 
 
+@pytest.mark.local_only
 def test_a_newcomer_gets_a_chance(memory):
     work(memory, "a", [1, 0] * 20)
     assert "b" in choices(memory)
 
 
+@pytest.mark.local_only
 def test_old_results_count_for_less(memory, clock):
     work(memory, "a", [1] * 20)
     work(memory, "b", [0] * 20)

@@ -31,6 +31,7 @@ CHANGES = st.tuples(
 )
 
 
+@pytest.mark.local_only
 def test_changes_to_early_turns_add_only_themselves_and_a_repeat_is_kept(memory):
     scopes = count()
 

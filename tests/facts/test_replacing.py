@@ -81,6 +81,7 @@ def test_an_id_that_cannot_be_replaced_stores_nothing(memory):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.local_only
 def test_every_surface_takes_replaces(memory, db, embedder):
     async def through_async(id_):
         async with AsyncMemory(db, scope=memory.scope, embedder=embedder) as twin:

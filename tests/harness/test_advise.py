@@ -61,6 +61,7 @@ def test_the_command_advises_and_keeps_core_within_a_budget(tmp_path):
     assert FIX not in run("core", "--budget", 10, *db).stdout
 
 
+@pytest.mark.local_only
 def test_a_key_that_only_reads_gets_advice_over_http(memory):
     stumble(memory.scoped("ana"))
     with serving(memory) as client:
@@ -77,6 +78,7 @@ def test_a_key_that_only_reads_gets_advice_over_http(memory):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.local_only
 def test_the_inspector_shows_a_lessons_fixes_and_counts(memory):
     stumble(memory)
     stumble(memory, "search")

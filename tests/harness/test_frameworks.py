@@ -88,6 +88,7 @@ def test_the_function_tools_work_in_the_agents_sdk(memory):
     assert next(memory.records("episode")).agent == "helper"
 
 
+@pytest.mark.local_only
 def test_the_memory_tool_runs_all_six_commands(memory, tmp_path):
     tool = MemoryTool(tmp_path / "memory", memory)
     path, moved = "/memories/house.md", "/memories/home/boiler.md"

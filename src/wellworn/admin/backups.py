@@ -19,7 +19,7 @@ import msgspec
 from wellworn.base.values import Value
 from wellworn.errors import EmbedderMismatch, InvalidInput, NotFound
 from wellworn.index import blocks
-from wellworn.opening import Location, open_store
+from wellworn.opening import Location, open_store, require_store
 from wellworn.store import meta, schema, scopes, tables
 from wellworn.store.database import Connection
 from wellworn.store.handle import Store
@@ -71,7 +71,21 @@ Line = Header | ScopeLine | TableLine | RowLine | End
 
 
 def backup(file: Location, *, db: Location | None = None, scope: str | None = None) -> BackupReport:
-    """Writes one snapshot of the store, or of one scope. `file` is replaced only on success."""
+    """Write one consistent snapshot of a store. Others can go on writing meanwhile.
+
+    Args:
+        file: Where to write it. A file that is there is replaced only on success.
+        db: The store, as for `Memory`. It cannot be a server.
+        scope: Only this scope. By default, all of them.
+
+    Returns:
+        How many scopes and records were written.
+
+    Raises:
+        NotFound: There is no such store or scope.
+        InvalidInput: `file` cannot be written, or is one of the store's own files.
+    """
+    require_store(db, "backup")
     report, table = BackupReport(), ""
     with (
         _store(db, file, create=False) as store,
@@ -88,7 +102,22 @@ def backup(file: Location, *, db: Location | None = None, scope: str | None = No
 def restore(
     file: Location, *, db: Location | None = None, scope: str | None = None
 ) -> BackupReport:
-    """Loads a backup, or one scope of it, in one transaction: all of it or nothing."""
+    """Load a backup into either kind of database, in one transaction: all of it or nothing.
+
+    Args:
+        file: What `backup` wrote.
+        db: The store, as for `Memory`. It is made if it is missing, and cannot be a server.
+        scope: Only this scope. By default, all that the backup holds.
+
+    Returns:
+        How many scopes and records were loaded.
+
+    Raises:
+        InvalidInput: The file is missing or damaged, or one of its scopes already has records.
+        NotFound: The backup has no such scope.
+        EmbedderMismatch: The store's vectors were made by another embedder than the backup's.
+    """
+    require_store(db, "restore")
     if not Path(file).is_file():
         raise InvalidInput(f"There is no file {file}. Name one that `wellworn backup` wrote.")
     with _store(db, file, create=True) as store, store.database.write() as connection:

@@ -5,6 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from wellworn.api.internal import Ping
+from wellworn.base.addresses import is_server, refuse_server
 from wellworn.base.values import Value
 from wellworn.core.engine import Engine
 from wellworn.core.rebuilding import rebuild_passages
@@ -29,11 +31,20 @@ class Finding(Value):
 
 
 def examine(
-    db: Location | None, *, embedder: EmbedderChoice, llm: str | None, rebuild: bool
+    db: Location | None,
+    *,
+    scope: str | None,
+    embedder: EmbedderChoice,
+    llm: str | None,
+    rebuild: bool,
 ) -> list[Finding]:
     findings = [_finding("settings", _settings)]
     if not findings[0].ok:
         return findings
+    if is_server(url := read_environment().db if db is None else db):
+        if rebuild:
+            refuse_server(url, "doctor --rebuild")
+        return [*findings, *_examine_server(url, scope)]
     if db is not None and is_missing(db):
         return [*findings, Finding("store", False, f"There is no store at {db}. Check the path.")]
     try:
@@ -55,6 +66,27 @@ def examine(
         }
         findings += [_finding(name, check, engine) for name, check in checks.items()]
     return [*findings, _finding("resident", _resident)]
+
+
+def _examine_server(url: str, scope: str | None) -> Iterator[Finding]:
+    """What a client can know: that the server and its store answer, and what the key opens."""
+    from wellworn.remote import RemoteBackend
+
+    subject = "server"
+    try:
+        with closing(RemoteBackend(url, None, "default", ())) as server:
+            admission = server.admission()
+            yield Finding(subject, True, f"{url} runs release {admission.version}")
+            key, subject = admission.key, "store"
+            about = f"{key.id} ({key.name}): {key.role} on {key.reach}"
+            if scope is not None and not key.opens(scope):
+                yield Finding("key", False, f"{about}. It does not open {scope!r}.")
+            else:
+                yield Finding("key", True, about if key.created else "the server asks for none")
+            server.run(Ping())
+            yield Finding(subject, True, "it answers. For its indexes, run doctor where it is")
+    except WellwornError as error:
+        yield Finding(subject, False, str(error))
 
 
 def _finding(subject: str, check: Callable[..., str], *arguments: Engine) -> Finding:

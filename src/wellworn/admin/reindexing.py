@@ -9,7 +9,15 @@ from wellworn.core.rebuilding import embed_missing
 from wellworn.core.scope import Scope
 from wellworn.core.vectors import VectorSpace
 from wellworn.index import blocks
-from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime, choose_embedder, configured
+from wellworn.opening import (
+    AUTO,
+    EmbedderChoice,
+    Location,
+    Runtime,
+    choose_embedder,
+    configured,
+    require_store,
+)
 from wellworn.settings.environment import read_environment
 from wellworn.store import locks, meta, passages, scopes
 from wellworn.store.meta import EmbedderMark
@@ -21,12 +29,24 @@ def reindex(
     embedder: EmbedderChoice = AUTO,
     progress: Callable[[int, int], None] | None = None,
 ) -> int:
-    """Re-embeds every scope, and returns the number of records embedded.
+    """Embed every scope afresh, to change a store's embedder.
 
-    By default the embedder is the one that `Memory` would use for a new store.
     If it is stopped, run it again and it carries on. Until it ends, the store opens only with
-    `embedder=None`. `progress` is told the records done and their total.
+    `embedder=None`.
+
+    Args:
+        db: The store, as for `Memory`. It cannot be a server.
+        embedder: As for `Memory`. By default, the one that a new store would get.
+        progress: Called with the records done and their total.
+
+    Returns:
+        How many records were embedded.
+
+    Raises:
+        ModelError: The embedder failed. If it failed from the start, nothing has changed.
+        InvalidInput: The embedder is not known.
     """
+    require_store(db, "reindex")
     with ExitStack() as opened:
         choice = configured(embedder, read_environment())
         space = VectorSpace(choose_embedder(choice, opened), reindexing=True)

@@ -13,7 +13,7 @@ from wellworn.core.scope import Scope
 from wellworn.core.writer import Writer
 from wellworn.errors import StoreBusy
 from wellworn.facts import supersession
-from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime
+from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime, require_store
 from wellworn.records import Episode, Record
 from wellworn.store import lookups, records, rows, tables
 from wellworn.store.tables import Table
@@ -32,12 +32,24 @@ class _Changes:
 
 
 def remask(db: Location | None = None, *, embedder: EmbedderChoice = AUTO) -> int:
-    """Masks credentials in every scope, and returns the number of records that changed.
+    """Mask the credentials in all that a store already holds.
 
     It reaches every version, and the copies of a credential in facts and skills. Changed text is
     embedded again, and the old bytes are scrubbed as after an erasure. Each scope changes in one
     transaction, so if it is stopped, run it again.
+
+    Args:
+        db: The store, as for `Memory`. It cannot be a server.
+        embedder: The store's embedder, as for `Memory`.
+
+    Returns:
+        How many records changed.
+
+    Raises:
+        EmbedderMismatch: The store's vectors were made by another embedder.
+        StoreBusy: The text is masked, but a reader keeps the old bytes in the files.
     """
+    require_store(db, "remask")
     with closing(Runtime(db, "none", embedder, None, None)) as runtime:
         store = runtime.engine.store
         scopes = [Scope(runtime.engine, name) for name in store.scope_names()]

@@ -29,7 +29,10 @@ def names(scope: Scope, _: ListAgents) -> list[str]:
 
 
 def experiences(scope: Scope, request: ListExperiences) -> list[Episode]:
-    name, limit = checked_name(request.agent, "agent"), checked_count(request.limit, "limit")
+    name, limit = (
+        checked_name(request.agent, "agent"),
+        min(checked_count(request.limit, "limit"), 2**62),
+    )
     with scope.read() as tx:
         seqs = agents.newest_seqs(tx, name, limit)
         found = records.by_seq(tx, seqs)

@@ -225,6 +225,9 @@ class Observe(Logged, Request[Receipt], verb="agent/observe", needs="write"):
 
     Returns:
         One entry, with the id of the episode that holds it.
+
+    Raises:
+        InvalidInput: The text is empty or too long, or a label is malformed.
     """
 
 
@@ -234,6 +237,9 @@ class Act(Logged, Request[Receipt], verb="agent/act", needs="write"):
 
     Returns:
         One entry, with the id of the episode that holds it.
+
+    Raises:
+        InvalidInput: The text is empty or too long, or a label is malformed.
     """
 
 
@@ -262,6 +268,9 @@ class ListExperiences(
 
     Returns:
         The episodes, newest first.
+
+    Raises:
+        InvalidInput: The limit is not a whole number, 0 or more.
     """
 
     limit: Annotated[int, "The most to list."] = 20

@@ -3,11 +3,13 @@
 They are not part of the promised surface.
 """
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any, Protocol
+from functools import cached_property
+from typing import IO, Annotated, Any, Protocol
 
 from wellworn.api.request import Request, Role
 from wellworn.api.writes import Ingest
@@ -57,16 +59,38 @@ class Upload(Ingest, verb="upload", needs=None):
     """`ingest`, for a file that is known by its name alone: it lies elsewhere each time."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class IngestParcel(Ingest, verb="ingest-parcel", needs=None):
+    """`ingest`, for files that a client has sent. Its `path` is the client's, and never opened."""
+
+    parcel: Annotated[IO[bytes], "The files, packed."]
+    is_folder: Annotated[bool, "Whether `path` is a folder."]
+    check_scope: Annotated[Callable[[str], object], "Raises if `scope_by` may not write there."]
+
+
 @dataclass(frozen=True)
 class Document(Value):
     """A JSON value that a framework must get back exactly."""
 
     id: str
     key: str
-    address: list[str]
-    value: dict[str, Any]
+    body: str
+    """Its address and value as JSON text, in which NaN and lone surrogates survive a server."""
     created: datetime
     updated: datetime
+
+    @cached_property
+    def _parts(self) -> tuple[list[str], dict[str, Any]]:
+        address, value = json.loads(self.body)
+        return address, value
+
+    @property
+    def address(self) -> list[str]:
+        return self._parts[0]
+
+    @property
+    def value(self) -> dict[str, Any]:
+        return self._parts[1]
 
 
 DOCUMENT_KEY = "document_key"
@@ -157,6 +181,32 @@ class Key(Value):
     """Further scopes that it may name as shared, and not open."""
     created: datetime | None = None
     revoked: datetime | None = None
+    prefixes: tuple[str, ...] = ()
+    """It also opens each scope whose name starts with one of these. They are kept apart from
+    `scopes`, where a `*` has always been just a character."""
+    shared_prefixes: tuple[str, ...] = ()
+
+    def opens(self, scope: str) -> bool:
+        return self.scopes is None or scope in self.scopes or scope.startswith(self.prefixes)
+
+    def shares(self, scope: str) -> bool:
+        return self.opens(scope) or scope in self.shared or scope.startswith(self.shared_prefixes)
+
+    @property
+    def reach(self) -> str:
+        """The scopes that it opens, in words."""
+        if self.scopes is None:
+            return "every scope"
+        exact = (f"{name} (that exact name)" if "*" in name else name for name in self.scopes)
+        return ", ".join([*exact, *(f"every scope that starts with {p}" for p in self.prefixes)])
+
+
+@dataclass(frozen=True)
+class Admission(Value):
+    """What a server tells a client of itself, and of the client's key."""
+
+    version: str
+    key: Key
 
 
 @dataclass(frozen=True)
@@ -178,7 +228,7 @@ class CreateKey(Request[tuple[Key, str]], verb="keys create", needs=None):
 
     name: Annotated[str, "What it is for."]
     role: Annotated[Role, "What it may do."]
-    scopes: Annotated[Iterable[str] | None, "The scopes that it opens; `None` for all."]
+    scopes: Annotated[Iterable[str] | None, "Names, or prefixes with a `*`; `None` for all."]
     shared: Annotated[Iterable[str], "Further scopes that it may name as shared."] = ()
 
 

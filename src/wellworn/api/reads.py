@@ -104,6 +104,9 @@ class ReadCore(Request[str], verb="core", needs="read", repeatable=True):
 
     Returns:
         The text, best first. It is empty if there is nothing to say.
+
+    Raises:
+        InvalidInput: The budget is not a whole number, 0 or more.
     """
 
     budget: Budget = None

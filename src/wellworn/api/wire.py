@@ -7,22 +7,42 @@ local call. That is why a remote call gives the same errors.
 import inspect
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from datetime import date, timedelta
-from typing import Any, get_args, get_origin
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+from typing import Any, TypeVar, get_args, get_origin
 
 import msgspec
 
 from wellworn import errors
 from wellworn.api import agents, internal, reads, writes  # noqa: F401 (they register the verbs)
-from wellworn.api.request import R, Request, arguments_of, result_of
+from wellworn.api.request import R, Request, arguments_of, cached, result_of
 from wellworn.base.limits import checked_list
 from wellworn.base.values import Value
 from wellworn.errors import InvalidInput, WellwornError
-from wellworn.records import Message, Step
+from wellworn.records import Message, Record, Step
+from wellworn.results import Context, Item
 
 MAX_BODY_BYTES = 8 * 2**20
 """The most that one request to a server may hold."""
+MAX_CALL_BYTES = 32 * 2**20
+"""The same for the Python client. The largest episode fits, in any script."""
+MAX_UPLOAD_BYTES = 2**30
+"""The most that `ingest` may send, once it is compressed."""
+
+MEDIA_TYPE = "application/vnd.wellworn+json"
+"""Of a result. Without it, any service's `{}` would read as a receipt."""
+
+CALLS = "/v1/call/"
+"""With a verb, the path that runs it."""
+UPLOAD, ADMISSION = f"{CALLS}ingest", f"{CALLS}admission"
+
+Q = TypeVar("Q", bound=Request[Any])
+
+_TAG = "\0"  # The one key of an object that stands for something else.
+_REPR_CHARS = 10_000
+
+_signature = cached(inspect.signature)
 
 
 def encode_request(request: Request[Any]) -> bytes:
@@ -34,23 +54,27 @@ def encode_request(request: Request[Any]) -> bytes:
             except RecursionError:
                 raise InvalidInput(f"{name} is nested too deep. Flatten it.") from None
     # Unlike msgspec, json carries NaN and lone surrogates, for the other side to refuse or mend.
-    return json.dumps(arguments, separators=(",", ":")).encode()
+    text = json.dumps(arguments, separators=(",", ":"), ensure_ascii=False)
+    return text.encode(errors="surrogatepass")
 
 
-def decode_request(verb: str, body: bytes) -> Request[Any]:
-    kind = Request.by_verb.get(verb)
-    if kind is None or kind.needs is None:
-        raise InvalidInput(f"This server has no call {verb!r:.60}. It may be of an older release.")
+def decode_request(kind: type[Q], body: bytes) -> Q:
     try:
-        arguments = json.loads(body)
-        inspect.signature(kind).bind(**arguments)
-    except (ValueError, TypeError, RecursionError) as error:
-        raise InvalidInput(f"This server cannot read the arguments of {verb}: {error}.") from None
+        arguments = json.loads(body, object_hook=_revived)
+        _signature(kind).bind(**arguments)
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        fault = f"This server cannot read the arguments of {kind.verb}: {error!s:.200}."
+        raise InvalidInput(fault) from None
+    for name, value in arguments.items():
+        is_flag = arguments_of(kind)[name].parameter.annotation is bool
+        if is_flag and not isinstance(value, int | None):  # "false" would count as true.
+            raise InvalidInput(f"{name} must be true or false, not {value!r:.40}.")
     return kind.from_json(arguments)
 
 
 def encode_result(result: object) -> bytes:
-    return msgspec.json.encode(to_json(result))
+    """In one pass. Unlike `to_json`, it leaves an item's record nested."""
+    return msgspec.json.encode(result)
 
 
 def to_json(result: Any) -> Any:
@@ -73,9 +97,9 @@ def error_named(name: object) -> type[WellwornError] | None:
 
 def _typed(kind: Any, data: Any) -> Any:
     if get_origin(kind) is list:
-        return [_typed(get_args(kind)[0], each) for each in data]
+        return [_typed(get_args(kind)[0], each) for each in msgspec.convert(data, list)]
     is_value = get_origin(kind) is None and issubclass(kind, Value)
-    return kind.from_dict(data) if is_value else data
+    return kind.from_dict(data) if is_value else msgspec.convert(data, kind)
 
 
 def _listed(value: Any, name: str) -> Any:
@@ -92,21 +116,61 @@ def _plain(value: Any, name: str) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(each, name) for each in value]
     if isinstance(value, Mapping):
-        if not all(isinstance(key, str) for key in value):
-            raise InvalidInput(f"A key of {name} must be a string.")
-        return {key: _plain(each, name) for key, each in value.items()}
+        if all(isinstance(key, str) and key != _TAG for key in value):
+            return {key: _plain(each, name) for key, each in value.items()}
+        return {_TAG: ["dict", _plain(list(value.items()), name)]}
     if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, timedelta) and name == "settings":
-        return value.total_seconds()
+        return {_TAG: ["time" if isinstance(value, datetime) else "date", value.isoformat()]}
+    if isinstance(value, timedelta):
+        return {_TAG: ["duration", value.total_seconds()]}
     if isinstance(value, Step) and value.observation is not None:
         value = replace(value, observation=str(value.observation))
     if isinstance(value, Step | Message):  # Their fields are the caller's, and not yet checked.
         return _plain(vars(value), name)
-    if isinstance(value, Value):
+    if isinstance(value, Context) and name in ("context", "target"):
+        # An outcome needs only the ids of what was served, and the texts can be large.
+        return Context(id=value.id, scope=value.scope, withheld=value.served).to_dict()
+    if isinstance(value, Record | Item) and name == "target":
+        return value.id
+    if isinstance(value, agents.Goal):
         return value.to_dict()
     if hasattr(value, "model_dump"):  # A reply object from a model's SDK.
         return _plain(value.model_dump(), name)
     if getattr(value, "ndim", None) == 0:  # A NumPy scalar.
         return _plain(value.tolist(), name)
-    raise InvalidInput(f"{name} holds a {type(value).__name__}. Use JSON values and dates only.")
+    return {_TAG: ["object", [type(value).__name__, str(value), repr(value)[:_REPR_CHARS]]]}
+
+
+def _revived(given: dict[str, Any]) -> Any:
+    """Undoes what `_plain` does to the values that JSON has no form for."""
+    match given.get(_TAG):
+        case ["dict", list(pairs)]:
+            return {tuple(key) if isinstance(key, list) else key: value for key, value in pairs}
+        case ["time", str(text)]:
+            return datetime.fromisoformat(text)
+        case ["date", str(text)]:
+            return date.fromisoformat(text)
+        case ["duration", float(seconds)]:
+            return timedelta(seconds=seconds)
+        case ["object", [str(kind), str(text), str(shown)]]:
+            return _stand_in(kind[:80])(text, shown)
+    return given
+
+
+@dataclass(frozen=True, repr=False)
+class _Foreign:
+    """Stands for a caller's object, which the library will only print, or refuse by its type."""
+
+    _text: str
+    _shown: str
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return self._shown
+
+
+@lru_cache(maxsize=256)
+def _stand_in(name: str) -> type[_Foreign]:
+    return type(name, (_Foreign,), {})

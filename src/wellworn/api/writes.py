@@ -235,6 +235,9 @@ class Sleep(Request[SleepReport], verb="sleep", needs="write", slow=True):
 
     Returns:
         Each change with its reason. A part that failed is listed too; the rest went on.
+
+    Raises:
+        StoreError: The store could not be read or written. What was done before that stays done.
     """
 
     dry_run: Annotated[bool, "Report what would change and why, and change nothing."] = False

@@ -22,7 +22,7 @@ class Value:
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         try:
             return msgspec.convert(data, cls)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, UnicodeError) as error:
             raise InvalidInput(f"This is not a valid {cls.__name__}: {error}.") from error
 
     @classmethod

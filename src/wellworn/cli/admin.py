@@ -1,5 +1,6 @@
 """The verbs that act on a whole store."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -71,10 +72,11 @@ def doctor(
         bool, typer.Option("--rebuild", help="Rebuild every index from the records first.")
     ] = False,
 ) -> None:
-    """Check the settings, the store and the models. Exits with 1 if something is wrong."""
+    """Check the settings, the store and models, or a server and the key. Exits 1 on a fault."""
     from wellworn.admin.doctor import examine
 
-    findings = examine(cli.db, embedder=cli.embedder, llm=cli.llm, rebuild=rebuild)
+    scope = os.environ.get("WELLWORN_SCOPE") or None
+    findings = examine(cli.db, scope=scope, embedder=cli.embedder, llm=cli.llm, rebuild=rebuild)
     rows = ((f"{'ok' if f.ok else 'PROBLEM':<8} {f.subject}", f.detail) for f in findings)
     cli.show(findings, display.table(rows))
     if not all(finding.ok for finding in findings):

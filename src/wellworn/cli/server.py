@@ -4,6 +4,7 @@ import logging
 import socket
 import threading
 import webbrowser
+from collections.abc import Iterator
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
@@ -11,11 +12,13 @@ import typer
 
 from wellworn.api.internal import CreateKey, Key, ListKeys, ReadAudit, RevokeKey
 from wellworn.api.reads import ListScopes
+from wellworn.base.addresses import refuse_server
 from wellworn.cli import display
 from wellworn.cli.common import Db, Invocation, Json, note
 from wellworn.cli.verbs import verb, verb_with
 from wellworn.errors import InvalidInput, needs_extra
 from wellworn.server.options import Options
+from wellworn.settings.environment import read_environment
 
 app = typer.Typer()
 keys_app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
@@ -47,6 +50,7 @@ def ui(cli: Invocation, port: Port = 0) -> None:
 
 
 def _serve(cli: Invocation, options: Options, port: int, *, browse: bool) -> None:
+    refuse_server(cli.db or read_environment().db, "ui" if browse else "serve")
     with needs_extra("server"):
         import uvicorn
 
@@ -76,8 +80,13 @@ def _serve(cli: Invocation, options: Options, port: int, *, browse: bool) -> Non
 def create(
     name: str,
     role: Annotated[Literal["read", "write", "admin"], typer.Option()] = "write",
-    scope: Annotated[list[str] | None, typer.Option(help="A scope to open. Repeatable.")] = None,
-    shared: Annotated[list[str] | None, typer.Option(help="A scope to share. Repeatable.")] = None,
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(help="A scope to open, or a prefix such as 'c-*'. Repeatable."),
+    ] = None,
+    shared: Annotated[
+        list[str] | None, typer.Option(help="A scope to share, or a prefix. Repeatable.")
+    ] = None,
     all_scopes: Annotated[bool, typer.Option("--all-scopes", help="Open every scope.")] = False,
     db: Db = None,
     as_json: Json = False,
@@ -89,6 +98,8 @@ def create(
     with cli.opened:
         scopes = None if all_scopes else scope or ()
         key, token = cli.administer(CreateKey(name, role, scopes, shared or ()))
+        for line in _explained(key):
+            note(line)
         cli.show({**key.to_dict(), "token": token}, token)
 
 
@@ -123,5 +134,17 @@ def audit(cli: Invocation, limit: Annotated[int, typer.Option(min=1, max=10**6)]
 
 
 def _key_row(key: Key) -> tuple[str, str]:
-    scopes = "every scope" if key.scopes is None else ", ".join(key.scopes)
-    return key.id, f"{key.name}: {'revoked' if key.revoked else key.role} on {scopes}"
+    return key.id, f"{key.name}: {'revoked' if key.revoked else key.role} on {key.reach}"
+
+
+def _explained(key: Key) -> Iterator[str]:
+    """What each `*` means."""
+    for prefix in key.prefixes:
+        yield f"This key opens every scope whose name starts with {prefix!r}, now or later."
+    for prefix in key.shared_prefixes:
+        yield f"It may name as shared any scope whose name starts with {prefix!r}."
+    if key.scopes == ():
+        yield "It has no default scope, so each call must name one."
+    for name in (*(key.scopes or ()), *key.shared):
+        if "*" in name:
+            yield f"{name!r} matches only that exact name. A `*` makes a prefix only at the end."

@@ -18,19 +18,42 @@ _OWN_TAG = markers.tag_openings("memory-file", "deeper-memory")
 
 
 class MemoryDirectory:
-    """Reads an Agent Memory directory, whoever wrote it. Nothing outside it can be read."""
+    """Reads an Agent Memory directory, whoever wrote it. Nothing outside it can be read.
+
+    Args:
+        path: The directory's root.
+
+    Raises:
+        NotFound: There is no directory there.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._folder = Folder(path).require()
 
     def core(self) -> str:
-        """The text to keep in context: every root file, and a pointer to each folder."""
+        """Read what belongs in every prompt.
+
+        Returns:
+            Every root file, and a pointer to each folder.
+        """
         listing = self._folder.walk()
         files = {path: self._core_text(path) for path in listing.files if layout.is_core(path)}
         return core_text(files, list(self._pointers(listing)))
 
     def read(self, path: str) -> str:
-        """One file, by its path from the root. A folder reads as its index."""
+        """Read one file. A folder reads as its index, or else as a list of what it holds.
+
+        Args:
+            path: From the directory's root, with `/` between folders.
+
+        Returns:
+            The text.
+
+        Raises:
+            NotFound: There is no such file.
+            InvalidInput: The path is hidden or leads outside the directory, or the file is too
+                large.
+        """
         check_visible(path)
         if not self._folder.locate(path).is_dir():
             return self._folder.read(path)

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wellworn.api.internal import Capture, Captured, Upload
+from wellworn.api.internal import Capture, Captured, IngestParcel, Upload
 from wellworn.api.request import Labels
 from wellworn.api.writes import Ingest
 from wellworn.base.limits import checked_list, optional_name
 from wellworn.core.labels import label_fields
 from wellworn.core.scope import Scope
 from wellworn.errors import InvalidInput
-from wellworn.formats.imports import claude_code, owners
+from wellworn.formats.imports import claude_code, owners, parcel
 from wellworn.formats.imports.detect import checked_format, read_source
 from wellworn.formats.imports.items import Found, Item, Row, Skipped
 from wellworn.formats.imports.sources import Source, find_sources
@@ -32,8 +32,8 @@ class _Survey:
 
     rows: int = 0
     found: int = 0
-    placed: int = 0
-    """How many rows have the field that `scope_by` names."""
+    scopes: set[str] = field(default_factory=set)
+    """The values of the field that `scope_by` names."""
     unreadable: dict[str, Skipped] = field(default_factory=dict)
     owners: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
@@ -49,6 +49,9 @@ def ingest(scope: Scope, request: Ingest) -> Receipt:
     )  # A bad label is no row's fault.
 
     def sources() -> Iterator[Source | Skipped]:
+        if isinstance(request, IngestParcel):
+            yield from parcel.unpack(request.parcel)
+            return
         for source in find_sources(Path(path), avoid=scope.engine.store.database.files()):
             if isinstance(request, Upload) and isinstance(source, Source):
                 source = replace(source, place=f"upload:{source.name}")
@@ -57,7 +60,12 @@ def ingest(scope: Scope, request: Ingest) -> Receipt:
     survey = _Survey()
     for source in sources():
         _look_over(source, format, scope_by, survey)
-    _refuse_if_unfit(Path(path), survey, scope_by)
+    if isinstance(request, IngestParcel):
+        _refuse_if_unfit(Path(path), request.is_folder, survey, scope_by)
+        for name in survey.scopes:
+            request.check_scope(name)
+    else:
+        _refuse_if_unfit(Path(path), Path(path).expanduser().is_dir(), survey, scope_by)
     report = request.progress or (lambda done, total: None)
     importer = Importer(scope, labels, scope_by, lambda done: report(done, survey.rows))
     for source in sources():
@@ -69,6 +77,8 @@ def ingest(scope: Scope, request: Ingest) -> Receipt:
 
 def capture(scope: Scope, request: Capture) -> Captured:
     """Stores a part of a transcript that is still being written. Reading it again adds nothing."""
+    if isinstance(request.rows, str) or not isinstance(request.rows, Iterable):
+        raise InvalidInput("rows must be a list of a transcript's lines.")
     lines = checked_list(request.rows, "rows", "Capture it in parts.")
     items = list(judged(claude_code.read(_rows(lines), Timestamps(lambda: ()))))
     importer = Importer(scope)
@@ -114,18 +124,19 @@ def _count(item: Item, scope_by: str | None, survey: _Survey) -> None:
         return
     survey.found += 1
     if scope_by:
-        survey.placed += owners.value_of(item.fields, scope_by) is not None
+        if (owner := owners.value_of(item.fields, scope_by)) is not None:
+            survey.scopes.add(owner)
         return
     for name, owner in owners.owners(item.fields).items():
         if len(survey.owners[name]) < 2:
             survey.owners[name].add(owner)
 
 
-def _refuse_if_unfit(path: Path, survey: _Survey, scope_by: str | None) -> None:
-    if survey.unreadable and not survey.found and not path.expanduser().is_dir():
+def _refuse_if_unfit(path: Path, is_folder: bool, survey: _Survey, scope_by: str | None) -> None:
+    if survey.unreadable and not survey.found and not is_folder:
         first = next(iter(survey.unreadable.values()))
         raise InvalidInput(f"{first.origin} cannot be imported: {first.reason}.")
-    if scope_by and survey.found and not survey.placed:
+    if scope_by and survey.found and not survey.scopes:
         raise InvalidInput(f"No row of {path} has the field {scope_by!r}. Check scope_by.")
     for name, found in survey.owners.items():
         if len(found) > 1:

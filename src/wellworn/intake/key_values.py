@@ -6,6 +6,7 @@ masked, and a deletion leaves no tombstone, so that the same value can be put ag
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 
 from wellworn.api.internal import DOCUMENT_KEY, Document, ListDocuments, PutDocument
@@ -25,6 +26,8 @@ def put(scope: Scope, request: PutDocument) -> None:
     if request.value is None:
         _delete(scope, key)
         return
+    if not isinstance(request.value, Mapping):
+        raise InvalidInput(f"The value must be a mapping, not {type(request.value).__name__}.")
     try:
         body = checked_text(json.dumps([request.address, request.value]), "The value")
     except (TypeError, ValueError, RecursionError) as error:
@@ -65,10 +68,13 @@ def _delete(scope: Scope, key: str) -> None:
 
 
 def _key(shelf: str, address: list[str]) -> str:
+    if not (isinstance(address, list) and address and all(isinstance(a, str) for a in address)):
+        raise InvalidInput("A document's namespace and key must be strings.")
+    shelf = checked_name(shelf, "shelf")
     digest = hashlib.blake2b(json.dumps(address).encode(), digest_size=16).hexdigest()
     return checked_name(f"{shelf}:{digest}", "shelf")
 
 
 def _document(record: Record) -> Document:
-    address, value = json.loads(record.metadata["document"])
-    return Document(record.id, record.key or "", address, value, record.at, record.recorded)
+    body = record.metadata["document"]
+    return Document(record.id, record.key or "", body, record.at, record.recorded)

@@ -33,7 +33,14 @@ _ORDERINGS = {
 
 
 class WellwornStore(BaseStore):
-    """Values come back exactly, credentials included. Only the text that recall sees is masked."""
+    """Values come back exactly, credentials included. Only the text that recall sees is masked.
+
+    Args:
+        memory: The scope that holds every namespace. It stays yours to close.
+
+    Raises:
+        InvalidInput: From `put`, if a value is not JSON; from `search`, for an unknown operator.
+    """
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory

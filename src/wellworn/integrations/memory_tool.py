@@ -36,8 +36,13 @@ _COMMAND: TypeAdapter[BetaMemoryTool20250818Command] = TypeAdapter(BetaMemoryToo
 class MemoryTool(BetaAbstractMemoryTool):
     """Pass it in `tools` to the SDK's tool runner, or `call` it with a `tool_use` block's input.
 
-    With `memory`, the directory is synced around each command: the model sees what the store has
-    learned, and what the model writes can be recalled.
+    Args:
+        directory: Where the files are kept. It is made if it is missing.
+        memory: A local store to sync the directory with around each command. The model then sees
+            what the store has learned, and what the model writes can be recalled.
+
+    Raises:
+        ToolError: From a command that is malformed or fails. Its message is for the model.
     """
 
     def __init__(self, directory: str | os.PathLike[str], memory: "Memory | None" = None) -> None:

@@ -23,11 +23,20 @@ def function_tools(
     advise: bool = False,
     remember: bool = False,
 ) -> list[Callable[..., str]]:
-    """`recall` and `record`, bound to one handle and these labels. The model can change neither.
+    """Make `recall` and `record` as plain functions. The model cannot change their scope or labels.
 
-    With `advise=True` there is a third tool, `advise`, for single steps. With `remember=True`
-    there is one to keep and replace statements, and `recall` lists the ids that it needs.
-    A refusal comes back as the tool's result, so that the model can correct its call.
+    Args:
+        memory: The handle that they use.
+        agent: The agent that recalls, and whose work is recorded.
+        session: The conversation or run that they belong to.
+        domain: The area of work.
+        budget: The most tokens that `recall` returns.
+        advise: Add a tool `advise`, for single steps.
+        remember: Add a tool to keep and replace statements. `recall` then lists the ids it needs.
+
+    Returns:
+        The functions, with docstrings for the model. They raise nothing: a refusal comes back as
+        the tool's result, so that the model can correct its call.
     """
 
     def recall(query: str | list[str]) -> str:

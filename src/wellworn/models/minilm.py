@@ -30,8 +30,12 @@ MAX_THREADS = 8
 class MiniLM:
     """A 23 MB English sentence encoder, loaded on first use.
 
-    `folder` (by default `$WELLWORN_MODEL_DIR`) holds `tokenizer.json` and
-    `onnx/model_quantized.onnx`. Without one, they are downloaded once to the Hugging Face cache.
+    Args:
+        folder: Holds `tokenizer.json` and `onnx/model_quantized.onnx`. By default it is
+            `$WELLWORN_MODEL_DIR`. Without one, they are downloaded once to the Hugging Face cache.
+
+    Raises:
+        ModelError: On first use, if the model cannot be read or downloaded.
     """
 
     name = "all-MiniLM-L6-v2-int8"

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import cast, get_args
+from typing import get_args
 
 from starlette.requests import HTTPConnection
 
-from wellworn.api.internal import Event, Key, NoteErasure, ReadAudit
+from wellworn.api.internal import Event, Key, NoteErasure, Ping, ReadAudit
 from wellworn.api.reads import ListScopes
 from wellworn.api.request import R, Request, Role
 from wellworn.errors import WellwornError
@@ -47,15 +47,29 @@ class Caller:
         if not self.may(role):
             raise Refused(403, f"This needs a key that may {role}; this one may only {key.role}.")
         if scope is None:
-            scope = key.scopes[0] if key.scopes else self._root.scope
+            scope = self._default_scope()
         if shared is None:
-            shared = key.shared or (() if key.scopes else self._root.shared)
+            shared = key.shared or (self._root.shared if key.scopes is None else ())
         shared = [name for name in shared if name]  # `?shared=` asks for none.
-        if key.scopes is not None and not (
-            scope in key.scopes and {*shared} <= {*key.scopes, *key.shared}
-        ):
-            raise Refused(403, "This key is not bound to that scope. Ask for one that is.")
+        self.check_scope(scope)
+        for name in shared:
+            if not key.shares(name):
+                raise Refused(403, f"This key is not bound to the shared scope {name!r:.80}.")
         return self._root.scoped(scope, shared=shared)
+
+    def check_scope(self, name: str) -> None:
+        if not self.key.opens(name):
+            raise Refused(
+                403,
+                f"This key is not bound to the scope {name!r:.80}. It opens {self.key.reach:.300}.",
+            )
+
+    def _default_scope(self) -> str:
+        if self.key.scopes is None:
+            return self._root.scope
+        if not self.key.scopes:  # To guess would put one customer's words in another's scope.
+            raise Refused(400, f"Name a scope, with ?scope=. This key opens {self.key.reach:.300}.")
+        return self.key.scopes[0]
 
     def memory_for(self, role: Role, request: HTTPConnection) -> Memory:
         query = request.query_params
@@ -64,15 +78,22 @@ class Caller:
 
     def run(self, memory: Memory, request: Request[R]) -> R:
         """Runs a request on a memory that this caller has been given for it."""
-        if isinstance(request, ListScopes):
-            return cast(R, self.scopes())
         result = send(memory, request)
         if isinstance(result, Erasure):
             self.note_erasure(memory, result, request.verb.replace("-", " "))
         return result
 
+    def run_on_store(self, request: ListScopes | Ping) -> list[str] | None:
+        """These two open no scope, so any key may send them."""
+        if isinstance(request, Ping):
+            return send(self._root, request)
+        return [name for name in self._root.scopes() if self.key.opens(name)]
+
     def scopes(self) -> list[str]:
-        return self._root.scopes() if self.key.scopes is None else list(self.key.scopes)
+        """Those that the key names, written to or not, then the others that it opens."""
+        key = self.key
+        found = self._root.scopes() if key.scopes is None or key.prefixes else []
+        return list(dict.fromkeys([*(key.scopes or ()), *filter(key.opens, found)]))
 
     def note_erasure(self, memory: Memory, erasure: Erasure, action: str = "erase") -> None:
         send(memory, NoteErasure(self.key.id, action, erasure.counts))

@@ -13,9 +13,6 @@ from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
 from fastapi import APIRouter, Depends, Query, Request, UploadFile
 from fastapi.security import HTTPBearer
-from starlette.concurrency import run_in_threadpool
-from starlette.responses import Response
-from starlette.routing import Route
 
 from wellworn.api import agents, reads, wire, writes
 from wellworn.api.internal import Event, Upload
@@ -61,7 +58,12 @@ def needing(role: Role) -> Any:
         scope: Annotated[str | None, Query(description="By default, the key's first.")] = None,
         shared: Annotated[list[str] | None, Query(description="By default, the key's.")] = None,
     ) -> Memory:
-        return Caller.of(request).memory(role, scope, shared or None)
+        caller = Caller.of(request)
+        is_page = request.method == "GET" and request.scope["path"].startswith("/ui")
+        if scope is None and is_page and caller.key.scopes == ():
+            # The inspector has to open somewhere, and shows which scope it is on.
+            scope = next(iter(caller.scopes()), caller.key.prefixes[0])
+        return caller.memory(role, scope, shared or None)
 
     return Depends(memory)
 
@@ -133,24 +135,6 @@ for _verb in _WITH_A_BODY:
     _add_route(_verb, "POST")
 for _verb in _WITH_A_QUERY:
     _add_route(_verb, "GET")
-
-
-def client_routes() -> list[Route]:
-    """The Python client's routes. They skip the schemas, so that the library checks the arguments
-    and refuses them in the same words as it does a local call."""
-
-    def run(request: Request, body: bytes) -> bytes:
-        caller, verb = Caller.of(request), request.scope["path"].partition("/v1/call/")[2]
-        asked = wire.decode_request(verb, body)
-        memory = caller.memory_for(asked.needs or "admin", request)
-        return wire.encode_result(caller.run(memory, asked))
-
-    async def call(request: Request) -> Response:
-        reply = await run_in_threadpool(run, request, await request.body())
-        return Response(reply, media_type="application/json")
-
-    verbs = (name for name, verb in Verb.by_verb.items() if verb.needs)
-    return [Route(f"/v1/call/{name}", call, methods=["POST"]) for name in verbs]
 
 
 async def _check_form(request: Request) -> None:

@@ -24,7 +24,7 @@ with needs_extra("server"):
     from wellworn.integrations.mcp.server import build_server
     from wellworn.memory import Memory, send
     from wellworn.results import Erasure
-    from wellworn.server import api, openapi
+    from wellworn.server import api, calls, openapi
     from wellworn.server.access import Caller
     from wellworn.server.guard import Guard
     from wellworn.server.inspector import actions, pages
@@ -60,9 +60,10 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
         # FastAPI's own would record query strings, and set up exporters unasked.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    app.router.routes += calls.routes()  # First, since routes are tried in order.
     for router in (api.router, pages.router, actions.router):
         app.include_router(router)
-    app.router.routes += [*api.client_routes(), *mcp_routes]
+    app.router.routes += mcp_routes
     registry = CollectorRegistry()
     _add_probes(app, memory, registry)
     openapi.add_responses(app.openapi(), api.router.routes)  # FastAPI keeps this one document.

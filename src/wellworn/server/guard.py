@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wellworn.api.internal import IdentifyKey
-from wellworn.api.wire import MAX_BODY_BYTES
+from wellworn.api.wire import CALLS, MAX_BODY_BYTES, MAX_CALL_BYTES, UPLOAD
 from wellworn.errors import WellwornError
 from wellworn.memory import Memory
 from wellworn.memory import send as run
@@ -43,13 +43,14 @@ class Guard:
             self._check_host(request)
             if scope["path"] not in _OPEN:
                 scope["wellworn.caller"] = await self._identified(request)
-            body = await _body(request)
+            if scope["path"] != UPLOAD:  # That route spools its body to disk.
+                receive = _replay(await _body(request), receive)
         except WellwornError as error:
             await problem(request, error)(scope, receive, send)
         except ClientDisconnect:
             return
         else:
-            await self._app(scope, _replay(body, receive), send)
+            await self._app(scope, receive, send)
 
     def _check_host(self, request: Request) -> None:
         """A page on another site can reach loopback, by a form or by rebinding its own name."""
@@ -97,14 +98,15 @@ def _is_address(name: str) -> bool:
 
 
 async def _body(request: Request) -> bytes:
-    too_large = Refused(413, f"A body is at most {MAX_BODY_BYTES:,} bytes. Send it in parts.")
+    limit = MAX_CALL_BYTES if request.scope["path"].startswith(CALLS) else MAX_BODY_BYTES
+    too_large = Refused(413, f"A body is at most {limit:,} bytes. Send it in parts.")
     declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
+    if declared.isdecimal() and int(declared) > limit:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > limit:
             raise too_large
     is_json = "json" in request.headers.get("content-type", "json")
     if is_json and await _is_too_deep(bytes(body)):

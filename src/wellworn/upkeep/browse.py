@@ -142,5 +142,5 @@ def _start(scope: Scope, after: When | None) -> Position:
 def _position(cursor: object) -> Position:
     try:
         return Position(*msgspec.convert(cursor, tuple[_Bounded, _Bounded]))
-    except msgspec.ValidationError:
+    except (msgspec.ValidationError, UnicodeError):
         raise InvalidInput("This is not a page's cursor. Send it unchanged.") from None

@@ -30,16 +30,20 @@ LOCAL = Key("local", "this machine", "admin", None)
 
 def create(scope: Scope, request: internal.CreateKey) -> tuple[Key, str]:
     """The key, and its token, which cannot be had again."""
-    own = None if request.scopes is None else checked_names(request.scopes, "scopes")
-    if own == ():
+    own, prefixes = _names_and_prefixes(request.scopes, "scopes")
+    if request.scopes is not None and not (own or prefixes):
         raise InvalidInput("A key needs a scope. Name one with --scope, or give --all-scopes.")
-    names = (
+    shared, shared_prefixes = _names_and_prefixes(request.shared, "shared")
+    key = Key(
+        secrets.token_hex(6),
         checked_name(request.name, "name"),
         request.role,
-        own,
-        checked_names(request.shared, "shared"),
+        None if request.scopes is None else own,
+        shared,
+        created=datetime.now(UTC),
+        prefixes=prefixes,
+        shared_prefixes=shared_prefixes,
     )
-    key = Key(secrets.token_hex(6), *names, created=datetime.now(UTC))
     token = f"ww_{key.id}_{secrets.token_urlsafe(32)}"
     with scope.engine.store.database.write() as connection:
         access.put_key(connection, key.id, _digest(token), key.to_json())
@@ -85,6 +89,17 @@ def audit_trail(scope: Scope, request: internal.ReadAudit) -> list[Event]:
     with scope.engine.store.database.read() as connection:
         events = map(Event.from_json, access.events(connection, request.limit))
         return [replace(e, subject=names.get(e.subject, e.subject)) for e in events]
+
+
+def _names_and_prefixes(given: object, what: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A `*` at the end makes a prefix. Anywhere else it is part of a name."""
+    patterns = checked_names(given, what)
+    if "*" in patterns:
+        raise InvalidInput("A `*` needs a prefix, as in 'c-*'. For every scope, give --all-scopes.")
+    return (
+        tuple(name for name in patterns if not name.endswith("*")),
+        tuple(name[:-1] for name in patterns if name.endswith("*")),
+    )
 
 
 def _subject(scope: str) -> str:

@@ -34,7 +34,7 @@ _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFil
 
 
 @dataclass
-class _Allowance:
+class Allowance:
     """The bytes that a file may still unpack to. An archive's members share one."""
 
     left: int = MAX_UNPACKED_BYTES
@@ -51,7 +51,7 @@ class Source:
     opener: Callable[[], IO[bytes]]
     is_named: bool = False
     """The caller asked for this very file, and not for a folder or archive that holds it."""
-    allowance: _Allowance = field(default_factory=_Allowance)
+    allowance: Allowance = field(default_factory=Allowance)
 
     @cached_property
     def path(self) -> PurePosixPath:
@@ -82,7 +82,7 @@ class Source:
 
     @contextmanager
     def _bytes(self) -> Iterator[IO[bytes]]:
-        with _explained(), self.opener() as stream:
+        with explained(), self.opener() as stream:
             start = stream.read(8)
             stream.seek(0)
             unpack = next((f for mark, f in _DECOMPRESSORS.items() if start.startswith(mark)), None)
@@ -151,12 +151,12 @@ def _file(
 
 
 def _archive_or_file(path: Path, name: str, is_named: bool) -> Iterator[Source | Skipped]:
-    with _explained(), path.open("rb") as file:
+    with explained(), path.open("rb") as file:
         is_zip = file.read(4) in _ZIP_MARKS
     if not is_zip:
         yield Source(name, str(path), lambda: path.open("rb"), is_named)
         return
-    with _explained(), zipfile.ZipFile(path) as archive:
+    with explained(), zipfile.ZipFile(path) as archive:
         members = sorted(archive.infolist(), key=lambda member: member.filename)
         if "[Content_Types].xml" in archive.namelist():
             raise InvalidInput("it is an Office file; save it as CSV or as text")
@@ -164,7 +164,7 @@ def _archive_or_file(path: Path, name: str, is_named: bool) -> Iterator[Source |
             raise InvalidInput(f"it holds over {MAX_FILES:,} files; unpack it and import parts")
         if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
             raise InvalidInput("it unpacks to over 4 GB; unpack it and import parts")
-        allowance = _Allowance()  # A member may itself be compressed, beyond its stated size.
+        allowance = Allowance()  # A member may itself be compressed, beyond its stated size.
         for member in members:
             inner = f"{name}/{member.filename}"
             if member.flag_bits & 1:
@@ -185,7 +185,7 @@ def _shown(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
-def _chunks(stream: IO[bytes], allowance: _Allowance) -> Iterator[bytes]:
+def _chunks(stream: IO[bytes], allowance: Allowance) -> Iterator[bytes]:
     while chunk := stream.read(1024 * 1024):
         allowance.left -= len(chunk)
         if allowance.left < 0:
@@ -194,7 +194,7 @@ def _chunks(stream: IO[bytes], allowance: _Allowance) -> Iterator[bytes]:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def explained() -> Iterator[None]:
     try:
         yield
     except (*_READ_ERRORS, NotImplementedError) as error:
