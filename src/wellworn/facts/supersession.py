@@ -70,10 +70,13 @@ def follow(
     if not (changed or restated):
         return
     found = replacements.with_seqs(w.tx, changed)
+    drawn = {each.id for each in found.values() if each.kind == "fact" and each.sources}
     lapsed = [
         link
         for link in replacements.of(w.tx, {*changed, *restated})
-        if link.origin != "undone" and (link.origin != "given" or link.record in restated)
+        if link.origin != "undone"
+        # A fact that was drawn from a message has its link from that message, not from its words.
+        if link.record in restated or not (link.origin == "given" or link.record in drawn)
     ]
     inbound = replacements.to(w.tx, changed)
     replacements.delete(w.tx, [*lapsed, *(k for k in inbound if k.origin in _DERIVED)])
