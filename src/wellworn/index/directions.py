@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import numkong
 import numpy as np
+import simsimd
 
 from wellworn.index.arrays import Array, Rows, Scores, appended
 
@@ -32,7 +32,7 @@ class Directions:
         if not self.matrix.size or not vector.any():
             return np.zeros(len(self.matrix), np.float32)
         query = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)[None]
-        dots = numkong.cdist(query, self.matrix, metric="dot", out_dtype="float32")
+        dots = simsimd.cdist(query, self.matrix, metric="dot", out_dtype="float32")
         cosines: Scores = np.asarray(dots).ravel() * self.scale
         cosines *= _scales(query)[0]
         return cosines
