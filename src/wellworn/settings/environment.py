@@ -49,9 +49,7 @@ def _read_table(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise InvalidInput(f"{path} is over 1 MB, too large for a settings file.")
-        content = path.read_bytes()
-        is_utf16 = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-        return tomllib.loads(content.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise InvalidInput(
             f"The settings file {path} cannot be read: {error}. Correct it, as TOML in UTF-8."
