@@ -2,6 +2,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,6 +44,26 @@ class Reply:
 def test_any_markdown_is_cut_into_blocks_that_lose_no_word(text):
     body = markdown.parse(text).body
     assert "".join(block.source for block in markdown.blocks(body)).count("é") == body.count("é")
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("# Ana\n- likes\n  tea\n* rows\n\n1) sings", ["Ana", "likes tea", "rows", "sings"]),
+        ("# Ana\n\n    - indented\n    - too", ["Ana", "indented", "too"]),
+        ("- one\n• pasted\n  - nested", ["one", "pasted", "nested"]),
+        ("<!-- note -->\n- one", ["<!-- note -->", "one"]),
+        ("> - a\n>\n> - b\n\n```\n- c\n\n# d\n```", ["> - a > > - b", "``` - c # d ```"]),
+        pytest.param("> " * 5000 + "deep", ["> " * 5000 + "deep"], id="deep"),
+    ],
+)
+def test_a_body_is_cut_where_a_reader_sees_a_new_block(body, expected):
+    assert [block.text for block in markdown.blocks(body)] == expected
+
+
+@given(MARKDOWN)
+def test_a_quote_holds_no_link(text):
+    assert markdown.links(markdown.quote(f"{text}\n[a](b)")) == []
 
 
 @given(MARKDOWN.filter(str.strip), MARKDOWN)

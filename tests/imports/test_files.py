@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from tests.support.embedders import Hashing
 from tests.support.reading import recalled, texts
 from wellworn import InvalidInput, Memory, ModelError
+from wellworn.directory.validation import validate
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -54,11 +55,64 @@ def test_every_way_of_saving_a_chat_gives_the_same_messages(memory, tmp_path, na
     assert [(m.speaker, m.text, str(m.at.date())) for m in memory.records("message")] == SAID
 
 
-def test_a_legacy_encoding_of_another_script_is_told_from_its_text(memory, tmp_path):
-    text = "Завтра утром мы поедем на дачу и будем собирать яблоки в старом саду."
-    (tmp_path / "note.txt").write_bytes(text.encode("cp1251"))
-    memory.ingest(tmp_path / "note.txt")
+ENCODED = [
+    ("cp1250", "Zażółć gęślą jaźń."),
+    ("iso8859_2", "Proszę, kup świeży chleb i masło, a później zadzwoń do księgowej."),
+    ("cp1251", "Завтра утром мы поедем на дачу и будем собирать яблоки в старом саду."),
+    ("cp1253", "Αύριο το πρωί θα πάμε στην αγορά για φρέσκα ψάρια."),
+    ("cp932", "明日の朝、東京駅で田中さんと会う予定です。"),
+    ("cp1252", "Nous irons déjeuner près de la gare à midi."),
+    ("cp1252", "A reunião de amanhã será em São Paulo."),
+    ("utf-16", "Καλημέρα 👍"),
+    ("utf-8", "€5"),
+    ("utf-8", "<meta charset=windows-1251> Привет"),
+    ("utf-8-sig", "½ ± ²"),
+]
+
+
+def test_a_file_is_read_in_the_encoding_that_it_was_saved_in(memory, tmp_path):
+    (folder := tmp_path / "notes").mkdir()
+    for number, (encoding, text) in enumerate(ENCODED):
+        (folder / f"{number:02}.txt").write_bytes(text.encode(encoding))
+    memory.ingest(folder)
+    assert texts(memory.records()) == [text for _, text in ENCODED]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp932", "utf-16"])
+def test_a_large_file_may_leave_ascii_late_and_in_mid_character(memory, tmp_path, encoding):
+    said = "明日の朝、東京駅で田中さんと会う予定です。 " * 1000 + "終わり"
+    content = f'[{{"text": "first"}},{" " * 1_048_500}{{"text": "{said}"}}]'
+    (tmp_path / "c.json").write_bytes(content.encode(encoding))
+    memory.ingest(tmp_path / "c.json")
+    assert texts(memory.records()) == ["first", said]
+
+
+def test_an_array_is_read_past_what_a_strict_parser_stops_at(memory, tmp_path):
+    """`json.dump` writes NaN for an empty cell, and JavaScript may cut an emoji in half."""
+    rows = [{"text": "a", "score": float("nan")}, {"text": "b", "title": "\ude00"}, {"text": "c"}]
+    (tmp_path / "c.json").write_text(json.dumps(rows, indent=1))
+    memory.ingest(tmp_path / "c.json")
+    assert texts(memory.records()) == ["a", "b", "c"]
+
+
+def test_frontmatter_that_is_not_yaml_is_kept_as_text(memory, tmp_path):
+    text = "---\ntitle: Rule: never on Fridays\n---\nDeploy on Mondays."
+    (tmp_path / "rule.md").write_text(text)
+    memory.ingest(tmp_path / "rule.md")
     assert texts(memory.records()) == [text]
+
+
+def test_a_skill_whose_frontmatter_is_not_yaml_is_reported_until_mended(memory, tmp_path):
+    path = tmp_path / "memory/skills/deploy/SKILL.md"
+    path.parent.mkdir(parents=True)
+    text = "---\nname: deploy\ndescription: {}\n---\nRun the checks first.\n"
+    path.write_text(text.format("Rule: never on Fridays"))
+    (notice,) = memory.sync(tmp_path / "memory").notices
+    (violation,) = validate(tmp_path / "memory").violations
+    assert all("not valid YAML at line 3" in found.message for found in (notice, violation))
+    path.write_text(text.format('"Rule: never on Fridays"'))
+    memory.sync(tmp_path / "memory")
+    assert [skill.description for skill in memory.records("skill")] == ["Rule: never on Fridays"]
 
 
 def test_each_skipped_row_is_reported_with_its_place_and_reason(memory, tmp_path):
@@ -126,6 +180,7 @@ def test_a_folder_is_read_past_what_cannot_be_and_never_the_store(tmp_path):
     [
         ("empty.txt", b"", "it is empty"),
         ("photo.jpg", bytes(range(256)), "not text"),
+        ("zeros.txt", bytes(500), "not text"),
         ("prices.csv", b"sku,price\n1,2\n", "no header names a text"),
         ("other.json", b'[{"sku": 1}]', "no text or task field, only sku"),
         ("deep.json", b"[" * 100_000, "nested too deeply"),

@@ -118,7 +118,9 @@ def _letta_faults(path: str, text: str, document: Document) -> Iterator[str]:
         yield f"has {len(text):,} characters, over {layout.MAX_FILE_CHARACTERS:,}; split it"
     if path.count("/") > layout.MAX_DEPTH:
         yield f"is more than {layout.MAX_DEPTH} folders deep; move it up"
-    if layout.is_index(path):
+    if document.fault:
+        yield document.fault
+    elif layout.is_index(path):
         if document.fields is not None:
             yield "has frontmatter, which Letta refuses in an index"
     elif not (text.startswith("---\n") and _has_letta_fields(document)):

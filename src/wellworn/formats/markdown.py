@@ -1,22 +1,29 @@
-"""Markdown files: frontmatter read leniently and written strictly, and text kept as text."""
+"""Markdown files: YAML frontmatter, the blocks of a body, and text kept as text."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 MAX_FRONTMATTER_CHARACTERS = 16_000
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
-_FIELD = re.compile(r"([\w-]+)[ \t]*:(?:[ \t](.*))?")
+_OPENS_WITH_FIELD = re.compile(r"\s*[\w-]+[ \t]*:")
 _PLAIN_VALUE = re.compile(r"[^\W\d_][\w ,.()'/;-]*")
 _YAML_CONSTANTS = {"true", "false", "yes", "no", "on", "off", "null", "y", "n"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
 
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,9}[.)])(?:\s+|$)")
 _HEADING = re.compile(r"#{1,6}(?:\s+|$)")
-_FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
+# To its writer a line is an item however far it is indented, and with a pasted `•` too.
+_TYPED_BULLET = re.compile(r"^( {0,3}+)[ \t]*+[-*+•](?=[ \t])", re.MULTILINE)
 # Tags, links, and the backslashes that would otherwise cancel the escape of either.
 _INLINE_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|\\(?=[^\w\s]|_)")
 _BLOCK_MARKUP = re.compile(r"^(\d{1,9}(?=[.)](?:\s|$))|(?=[-+*](?:\s|$)|[#>]|[-=*_`~]{3}))")
@@ -30,6 +37,8 @@ class Document:
     body: str
     fields: Mapping[str, str] | None = None
     frontmatter: str = field(default="", repr=False)
+    fault: str = ""
+    """Why what looks like frontmatter is none, and was left in the body."""
 
     def value(self, name: str) -> str:
         """A frontmatter value on one line, or ""."""
@@ -83,33 +92,33 @@ def parse(text: str) -> Document:
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     opening = _OPENING.match(text)
     closing = opening and _CLOSING.search(text, opening.end(), MAX_FRONTMATTER_CHARACTERS)
-    if opening and closing:
-        frontmatter = text[opening.end() : closing.start()]
-        fields = _read_fields(frontmatter)
-        if fields or not frontmatter.strip():
-            return Document(_trim(text[closing.end() :]), fields, frontmatter)
-    return Document(_trim(text))
+    if not (opening and closing):
+        return Document(_trim(text))
+
+    import yaml
+
+    frontmatter = text[opening.end() : closing.start()]
+    try:
+        # The base loader makes only strings, so `name: no` and `name: 1.10` stay as typed.
+        loaded = yaml.load(frontmatter, yaml.BaseLoader) if frontmatter.strip() else {}
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = opening[0].count("\n") + 1 + (mark.line if mark else 0)
+        fault = (
+            f"has frontmatter that is not valid YAML at line {line}; "
+            "put a value in quotes if it holds `: ` or opens with a symbol"
+        )
+        return Document(_trim(text), fault=fault if _OPENS_WITH_FIELD.match(frontmatter) else "")
+    if not isinstance(loaded, dict):
+        return Document(_trim(text))
+    fields = {key: value if isinstance(value, str) else "" for key, value in loaded.items()}
+    return Document(_trim(text[closing.end() :]), fields, frontmatter)
 
 
 def _trim(body: str) -> str:
     """Drop the blank lines around a body, and keep its first line's indent."""
     indent = body[: len(body) - len(body.lstrip())].rpartition("\n")[2]
     return (indent + body.strip()).rstrip()
-
-
-def _read_fields(frontmatter: str) -> dict[str, str]:
-    import yaml
-
-    try:
-        # The base loader makes only strings, so `name: no` and `name: 1.10` stay as typed.
-        loaded = yaml.load(frontmatter, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError, ValueError):
-        # People type `description: Rule: never...`, which is not YAML but is clear enough.
-        matches = (_FIELD.fullmatch(line) for line in frontmatter.split("\n"))
-        loaded = {match[1]: (match[2] or "").strip().strip("\"'") for match in matches if match}
-    if not isinstance(loaded, dict):
-        return {}
-    return {key: value if isinstance(value, str) else "" for key, value in loaded.items()}
 
 
 def with_frontmatter(body: str, *, name: str, description: str) -> str:
@@ -125,40 +134,34 @@ def _scalar(value: str) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+@cache
+def _parser(*without: str) -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt().disable(without)
+    parser.parse("> - a\nb")  # Its rules are compiled on first use, which threads must not share.
+    return parser
+
+
 def blocks(body: str) -> Iterator[Block]:
-    """Cut a body at blank lines, headings and list items. A fenced block stays whole."""
-    lines: list[str] = []
-    for line, is_code in _mark_code(body.split("\n")):
-        start = line.lstrip()
-        heading = not is_code and _HEADING.match(start)
-        if lines and not is_code and (heading or not start or _BULLET.match(start)):
-            yield Block("\n".join(lines))
-            lines = []
-        if heading:
-            yield Block(line)
-        elif start or is_code:
-            lines.append(line)
-    if lines:
-        yield Block("\n".join(lines))
-
-
-def _mark_code(lines: list[str]) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it belongs to a fenced block."""
-    fence = ""
-    for line in lines:
-        mark = _FENCE.match(line)
-        yield line, bool(fence or mark)
-        if mark and not fence:
-            fence = mark[1]
-        elif mark and mark[1].startswith(fence) and line.strip() == mark[1]:
-            fence = ""
+    """A body's headings, paragraphs, list items at any depth, quotes and fenced code."""
+    # Without these rules, no indent, HTML or link definition hides the lines after it.
+    parser = _parser("inline", "code", "html_block", "reference")
+    starts, quotes = {0}, 0
+    for token in parser.parse(_TYPED_BULLET.sub(r"\1-", body)):
+        if token.map and not quotes:
+            starts.add(token.map[0])
+        if token.tag == "blockquote":
+            quotes += token.nesting
+    lines = body.split("\n")
+    for start, end in pairwise([*sorted(starts), len(lines)]):
+        if source := _trim("\n".join(lines[start:end])):
+            yield Block(source)
 
 
 def links(body: str) -> list[str]:
     """The targets of a body's links, as a Markdown viewer would find them."""
-    from markdown_it import MarkdownIt
-
-    inline = (child for token in MarkdownIt().parse(body) for child in token.children or ())
+    inline = (child for token in _parser().parse(body) for child in token.children or ())
     return [str(token.attrs["href"]) for token in inline if token.type == "link_open"]
 
 
@@ -183,9 +186,10 @@ def unescape(line: str) -> str:
 
 def quote(text: str) -> str:
     """Several lines as a block quote. Their lists and code survive, but end with the quote."""
-    lines = [_UNPRINTABLE.sub("", line).rstrip() for line in text.splitlines()]
-    safe = (line if is_code else _escape_inline(line) for line, is_code in _mark_code(lines))
-    return "\n".join(f"> {line}".rstrip() for line in safe)
+    lines = [f"> {_UNPRINTABLE.sub('', line)}".rstrip() for line in text.splitlines()]
+    tokens = _parser("inline", "html_block", "reference").parse("\n".join(lines))
+    code = {at for token in tokens if token.type == "fence" for at in range(*token.map or (0,))}
+    return "\n".join(line if at in code else _escape_inline(line) for at, line in enumerate(lines))
 
 
 def link(label: str, target: str) -> str:

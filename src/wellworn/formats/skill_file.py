@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+from wellworn.errors import InvalidInput
 from wellworn.formats import markdown
 from wellworn.text.shortening import clip
 
@@ -26,6 +27,8 @@ class SkillFile:
     def parse(cls, text: str, folder: str) -> "SkillFile":
         """Read leniently: a missing field is taken from the folder's name or the body."""
         document = markdown.parse(text)
+        if document.fault:
+            raise InvalidInput(f"{FILE_NAME} {document.fault}.")
         name = document.value("name") or folder
         return cls(name, document.summary or name, document.body)
 
@@ -40,6 +43,8 @@ class SkillFile:
 
 def faults(document: markdown.Document, folder: str) -> list[str]:
     """How a SKILL.md in `folder` departs from the specification."""
+    if document.fault:
+        return [document.fault]
     if document.fields is None:
         return ["has no frontmatter; open it with `name` and `description` between `---` lines"]
     found = []
