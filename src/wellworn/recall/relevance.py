@@ -140,7 +140,7 @@ def margins(
     said = words(text)
     by_named = is_among(match.index.columns.first_name[rows], query.terms)
     is_personal = by_named | (bool(_ABOUT_ONESELF.search(text)) or query.about_assistant)
-    lead = _PERSONAL * is_personal + _by_date(match, rows, query)
+    lead: Array = _PERSONAL * is_personal + _by_date(match, rows, query)
     # "The Who" is a name, but a longer run of stop words is only a way of speaking.
     has_terms = len(said) <= 2 or not STOP_WORDS.issuperset(said)
     coverage = match.coverage[rows] * has_terms
@@ -149,18 +149,17 @@ def margins(
 
     # A single word or an identifier is looked up, and a passage that holds it is what is wanted.
     is_literal = len(said) == 1 or (len(said) <= 4 and any(map(_IDENTIFIER.search, said)))
-    strength = match.similarity[rows] + coverage**2 * (
+    strength: Array = match.similarity[rows] + coverage**2 * (
         _LITERAL_COVERAGE if is_literal else _COVERAGE
     )
     chance = _chance(strength, size, _CHANCE_STRENGTH)
     if not (query.about_user and text.endswith("?")):
         excess = max(meaning.vagueness - _HARMLESS_VAGUENESS, 0.0)
         chance += min(_VAGUENESS_COST * excess, _MAX_VAGUENESS_COST)
+    margin: Array = strength - chance
     if (typical := _language_similarity(match, said)) > _LUMPED:
-        return lead + np.maximum(
-            strength - chance - typical, _by_terms(match, rows, query, said, size)
-        )
-    return lead + strength - chance
+        margin = np.maximum(margin - typical, _by_terms(match, rows, query, said, size))
+    return lead + margin
 
 
 def note_margins(hits: list[Hit], index: ScopeIndex, rows: Rows, own: Array) -> None:
