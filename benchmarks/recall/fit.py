@@ -33,6 +33,7 @@ SHARES = {
     "Changing notes in one session": 0.02,
 }
 SHRINKAGE = 0.0003
+CLOSE_RIVALS, SAMPLING = 64, 12  # For speed, past the close rivals only one in this many is kept.
 # Evidence need not beat all its rivals, only be among the first few, so its odds count this often.
 # Among one-line notes, it should be the first.
 PLACES = {name: 1 if name.startswith(("Paraphrased", "Changing")) else 8 for name in SHARES}
@@ -61,6 +62,8 @@ class Example:
     fold: int
     cues: np.ndarray
     keys: np.ndarray
+    stands_for: np.ndarray
+    """How many candidates each row stands for."""
     evidence: frozenset[str]
 
 
@@ -111,9 +114,17 @@ def pools(case):
 
 def _examples(source, case):
     for question, pool, turns in pools(case):
-        measured, absent = Scored.of(pool, WEIGHTS).measured, np.zeros(len(turns))
-        table = np.array([measured.get(name, absent) for name in CUES], np.float32)
-        yield Example(source, case.fold, table.T, turns, question.evidence)
+        scored, absent = Scored.of(pool, WEIGHTS), np.zeros(len(turns))
+        table = np.array([scored.measured.get(name, absent) for name in CUES], np.float32).T
+        weak = np.argsort(-scored.parts.sum(axis=1))[CLOSE_RIVALS:]
+        weak = weak[~np.isin(turns[weak], list(question.evidence))]
+        stands_for = np.ones(len(turns))
+        stands_for[weak] = 0
+        stands_for[weak[SAMPLING // 2 :: SAMPLING]] = SAMPLING
+        kept = stands_for > 0
+        yield Example(
+            source, case.fold, table[kept], turns[kept], stands_for[kept], question.evidence
+        )
 
 
 class _Loss:
@@ -133,6 +144,7 @@ class _Loss:
         table = np.concatenate([example.cues for example in examples])
         self.scale = np.abs(table).max(axis=0).clip(min=1) ** 0.5
         self._table = table / self.scale
+        self._stands_for = np.concatenate([example.stands_for for example in examples])
         self._turn = np.concatenate(turn)
         self._is_evidence = self._turn >= 0
         self._row_question = np.arange(len(examples)).repeat([len(e.keys) for e in examples])
@@ -140,7 +152,7 @@ class _Loss:
         self._question, self._importance = np.array(question), np.array(importance)
 
     def __call__(self, weights):
-        odds = np.exp((self._table @ weights.astype(np.float32)).astype(float))
+        odds = np.exp((self._table @ weights.astype(np.float32)).astype(float)) * self._stands_for
         evidence, turn = self._is_evidence, self._turn[self._is_evidence]
         odds[evidence] *= self._places[turn]
         own = np.bincount(turn, odds[evidence])
