@@ -15,7 +15,7 @@ from wellworn.facts.change import vocabulary as words
 from wellworn.facts.extractor.sincerity import asserted_sentences
 from wellworn.text.calendar import MONTHS, NUMBER_WORDS, WEEKDAYS
 from wellworn.text.details import NEGATIONS
-from wellworn.text.english import COMMON_WORDS, EVERYDAY_WORDS, STOP_WORDS
+from wellworn.text.english import COMMON_WORDS, EVERYDAY_WORDS, NAMES_AND_WORDS, STOP_WORDS
 from wellworn.text.envelopes import without_envelope
 from wellworn.text.terms import fold, terms
 
@@ -30,6 +30,7 @@ _BREAK = re.compile(
     re.IGNORECASE,
 )
 _LABEL = re.compile(r"([^:=]{1,50}?)(?:: | ?= ?| -> | → )(.+)")
+_ROLES = ("user", "human", "me", "assistant", "ai", "bot", "customer", "agent")
 _TOPIC_THEN_IT = re.compile(r"^\w+ed (?:the|our) ([\w ]{1,30}), it\b")
 _NUMBER = re.compile(r"[-~v]?([$€£¥]?)(-?\d[\d,.:/-]*(?:e-?\d+)?)(\D{0,8})")
 _CONTRACTIONS = (
@@ -112,7 +113,7 @@ def _read(sentence: str) -> Iterator[Statement]:
         name, sentence = _words(label[1]), label[2]
         if name and not (name[0].text in words.HEADINGS or _is_past(name[0])):
             rest = _words(sentence)
-            if len(rest) <= 4 and not _split(rest):
+            if len(rest) <= 4 and not _split(rest) and not _is_speech(label[1], rest):
                 sentence = f"the {label[1]} is {sentence}"
             else:
                 setting = _stems(name)
@@ -131,6 +132,13 @@ def _read(sentence: str) -> Iterator[Statement]:
                 change=found.change or ("now" if is_news else ""),
                 is_one_of_many=found.is_one_of_many or bool(words.BESIDES.search(clause)),
             )
+
+
+def _is_speech(label: str, rest: list[Word]) -> bool:
+    """ "Jon: Thanks, Gina!" is a line of a transcript, and gives no value to a thing called Jon."""
+    names = _words(label)
+    is_name = label.istitle() and all(w.is_name or w.text in NAMES_AND_WORDS for w in names)
+    return (is_name or label.lower() in _ROLES) and not any(word.is_amount for word in rest)
 
 
 def _words(text: str) -> list[Word]:
