@@ -137,3 +137,16 @@ def test_a_speaker_s_own_turn_beats_those_that_greet_her(store):
     ]
     memory.remember([Message(text=t, speaker=who, at=START) for who, t in turns], session="call")
     assert "judo" in best(memory, "Which sport does Marisol do?")[0]
+
+
+def test_rules_lead_a_task_but_not_a_question_about_the_past(diary):
+    say(diary, ["I'm allergic to nuts"], days=[40])
+    assert best(diary, "What did I bake with Ida?") == ["Baked rye bread with Ida"]
+    assert "nuts" in best(diary, "What did I bake with Ida? Suggest a cake recipe for her.")[0]
+
+
+def test_lines_of_a_transcript_do_not_replace_each_other(diary):
+    lines = ["Jon: Thanks! I got the job in Paris.", "Jon: Wow, lovely.", "Jon: Sounds great!"]
+    say(diary, [*lines, "User: Thanks!", "User: Sounds great."], days=range(30, 40))
+    assert {record.status for record in diary.records("message")} == {"active"}
+    assert best(diary, "Where is Jon's job?") == lines[:1]

@@ -42,6 +42,15 @@ _ASKS_LIST = re.compile(
 )
 _ASKS_WHETHER = re.compile(r"\bn?ever\b|^(?:have|has|did|do|does) (?!you)")
 _NAME = re.compile(r"\b(\w+)(?:['’]s\b)? ?")
+_ASKS_MEMORY = re.compile(
+    r"\b(?:did|have|had|was|were) (?:i|we)\b|\bour (?:\w+ )?(?:conversation|discussion|chat)s\b"
+    r"|\b(?:i|we)(?:'ve)? (?:said|mentioned|brought up|discussed|talked about)\b"
+)
+_OPENS_A_QUESTION = re.compile(
+    r"(?:wh(?:at|ich|en|ere|o)|how|did|have|had|was|were|summari[sz]e"
+    r"|(?:can|could) you (?:list|summari[sz]e|walk me|remind me|(?:give|provide).{,30}summary))\b"
+)
+_WANTS_ADVICE = re.compile(r"\b(?:should|suggest|recommend)\b")
 _COMPARES = re.compile(r"\b(?:between|compared?|different|across|both|before|after)\b")
 _ABOUT_THE_PAST = re.compile(r"\b(?:did|was|were|had|ago|ever)\b")
 _ABOUT_THE_START = re.compile(
@@ -128,6 +137,14 @@ class Query:
             about_user=bool(_ABOUT_USER.search(folded)) and not about_assistant,
             about_assistant=about_assistant,
         )
+
+
+def asks_memory(text: str) -> bool:
+    """Whether it is one question about what the user said or did, and sets no task."""
+    folded = fold(text)
+    first, *_ = re.split(r"[.?!\n]\s", folded, maxsplit=1)
+    is_question = bool(_OPENS_A_QUESTION.match(first) and _ASKS_MEMORY.search(first))
+    return is_question and not _WANTS_ADVICE.search(folded) and len(first) > len(folded) / 2
 
 
 def searched_part(text: str) -> str:

@@ -15,7 +15,7 @@ from wellworn.facts.rules import book
 from wellworn.facts.rules.meaning import meaning as read_rule
 from wellworn.index.arrays import Array
 from wellworn.recall.hits import Hit
-from wellworn.recall.query import Query
+from wellworn.recall.query import Query, asks_memory
 from wellworn.recall.relevance import Meaning
 from wellworn.recall.request import Request
 from wellworn.recall.topics import Topics
@@ -90,6 +90,8 @@ def with_rules(
 ) -> list[Hit]:
     """A question about the past is left to the ranking, which knows the rules that held then."""
     if request.kinds.isdisjoint(("fact", "message")) or request.as_of or not request.query:
+        return ranked
+    if asks_memory(request.query) and not _ASKS_FOR_RULES.search(request.query):
         return ranked
     books = [_rules_of(home) for home in scope.readable]
     found = [
