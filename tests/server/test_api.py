@@ -232,3 +232,13 @@ def test_a_form_body_and_a_bad_outcome_are_explained(client):
     assert "Content-Type" in client.post("/v1/recall", content='{"query": "x"}', headers=form).text
     message = client.post("/v1/record", json={"task": "t", "outcome": "ok"}).json()["message"]
     assert message.count("body.outcome") == 1 and "'success'" in message
+
+
+@pytest.mark.sqlite_only
+def test_a_bad_choice_has_the_status_that_it_was_released_with(client):
+    replies = [
+        client.post("/v1/update", json={"id": "msg_0", "status": "archived"}),
+        client.post("/v1/add-skill", json={"name": "a", "description": "b", "procedure": [7]}),
+        client.post("/v1/agent/set-goal?agent=a", json={"name": "speed", "state": "done"}),
+    ]
+    assert [reply.status_code for reply in replies] == [422, 422, 400]

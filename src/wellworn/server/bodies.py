@@ -9,27 +9,41 @@ from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_orig
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, create_model
 
-from wellworn.api.agents import OfAgent
+from wellworn.api.agents import Act, GoalState, Observe, OfAgent, SetGoal
 from wellworn.api.request import Argument, Request, arguments_of, cached
+from wellworn.api.writes import AddSkill, Update
 from wellworn.base.values import Value
 from wellworn.records import Outcome, Result
 from wellworn.server.options import MAX_BATCH
 
 Data: TypeAlias = dict[str, Any]
 
-_OUTCOME = StrictBool | float | Result | Literal["unknown"] | None
+_OUTCOME = StrictBool | float | Literal[*get_args(Result), "unknown"] | None  # type: ignore[misc]
+
+# Where the first release's JSON differs from the Python type. Its callers rely on the statuses.
+_AS_RELEASED: dict[tuple[type[Request[Any]], str], Any] = {
+    (AddSkill, "procedure"): str | Annotated[list[str | Data], Field(max_length=MAX_BATCH)],
+    (Update, "status"): Literal["active", "pending", "retired"] | None,
+    (SetGoal, "state"): Annotated[str, Field(json_schema_extra={"enum": [*get_args(GoalState)]})],
+}
 
 
 @cached
 def body_of(request: type[Request[Any]]) -> type[BaseModel]:
     """An agent's name is left out: it goes in the query."""
+    if request is Act:
+        return body_of(Observe)
     fields: Data = {
-        name: (json_type(each.parameter.annotation), Field(default_of(each), description=each.help))
+        name: (
+            _AS_RELEASED.get((request, name)) or json_type(each.parameter.annotation),
+            Field(default_of(each), description=each.help),
+        )
         for name, each in arguments_of(request).items()
         if not (name == "agent" and issubclass(request, OfAgent))
     }
     config = ConfigDict(extra="forbid", allow_inf_nan=False)
-    return create_model(request.__name__, __config__=config, **fields)
+    title = "Experience" if request is Observe else request.__name__
+    return create_model(title, __config__=config, **fields)
 
 
 def default_of(argument: Argument) -> Any:
