@@ -9,11 +9,13 @@ import tempfile
 import time
 import weakref
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any, Self, cast
 from urllib.parse import urlencode, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 import msgspec
@@ -112,35 +114,34 @@ class _Server:
 
     def __init__(self, url: str, api_key: str | None) -> None:
         self.url = _checked_url(url)
-        self._headers = {"User-Agent": f"wellworn/{__version__}"}
+        self._headers = {"User-Agent": f"wellworn/{__version__}", "Accept-Encoding": "gzip"}
         if api_key:
             self._headers["Authorization"] = f"Bearer {_checked_key(api_key, self.url)}"
         self._is_closed = False
         self._lock = forks.Lock()
-        self._client: httpx.Client | None = None
+        self._transport: httpx.HTTPTransport | None = None
         forks.in_child(self, _Server._disown)
 
-    def _connected(self) -> httpx.Client:
+    def _connected(self) -> httpx.HTTPTransport:
         with self._lock:
             if self._is_closed:
                 raise StoreError("This memory is closed. Open a new one.")
-            if self._client is None:
-                client = _new_client(self.url, self._headers)
-                self._finalise = weakref.finalize(self, client.close)
-                self._client = client
-            return self._client
+            if self._transport is None:
+                self._transport = _new_transport(self.url)
+                self._finalise = weakref.finalize(self, self._transport.close)
+            return self._transport
 
     def _disown(self) -> None:
         """In a forked child, the inherited connections are still the parent's."""
-        if self._client is not None:
+        if self._transport is not None:
             self._finalise.detach()
-            forks.abandon(self._client)
-            self._client = None
+            forks.abandon(self._transport)
+            self._transport = None
 
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            if self._client is not None:
+            if self._transport is not None:
                 self._finalise()
 
     def post(self, request: Request[Any], path: str, body: bytes | IO[bytes]) -> bytes:
@@ -149,10 +150,8 @@ class _Server:
         seconds = _SLOW_REPLY_SECONDS if request.is_slow else _REPLY_SECONDS
         timeout = httpx.Timeout(seconds + size / _BYTES_STORED_A_SECOND, connect=_CONNECT_SECONDS)
         for tries in itertools.count():
-            if not isinstance(body, bytes):
-                body.seek(0)
             try:
-                reply = self._connected().post(self.url + path, content=body, timeout=timeout)
+                reply = self._send(path, body, timeout)
             except httpx.RequestError as error:
                 is_safe = request.is_repeatable or isinstance(error, _NOT_SENT)
                 # After a time-out, another try would only make the caller wait as long again.
@@ -167,6 +166,20 @@ class _Server:
         if reply.headers.get("content-type") != wire.MEDIA_TYPE:
             raise StoreError(f"{self.url} did not answer as a Wellworn server does.")
         return reply.content
+
+    def _send(self, path: str, body: bytes | IO[bytes], timeout: httpx.Timeout) -> httpx.Response:
+        if not isinstance(body, bytes):
+            body.seek(0)
+        request = httpx.Request(
+            "POST",
+            _parsed(self.url + path),
+            headers=self._headers,
+            content=body,
+            extensions={"timeout": timeout.as_dict()},
+        )
+        with closing(self._connected().handle_request(request)) as reply:
+            reply.read()
+        return reply
 
     def read(self, reply: bytes, decode: Callable[[bytes], R]) -> R:
         try:
@@ -236,12 +249,21 @@ def _pause(pauses: tuple[float, ...], tries: int) -> bool:
     return True
 
 
-def _new_client(url: str, headers: dict[str, str]) -> httpx.Client:
+def _new_transport(url: str) -> httpx.HTTPTransport:
+    """Unlike a client, a transport cannot follow a redirect, which could take the key to another
+    host. It also keeps no cookies, and costs half as much."""
+    parts, proxies = urlsplit(url), getproxies()
+    is_direct = is_loopback(parts.hostname or "") or proxy_bypass(parts.netloc)
+    proxy = None if is_direct else proxies.get(parts.scheme) or proxies.get("all")
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
     limits = httpx.Limits(max_connections=100, keepalive_expiry=_IDLE_SECONDS)
-    # With a transport of its own, a client ignores $HTTP_PROXY, which is not meant for loopback.
-    direct = httpx.HTTPTransport(limits=limits) if is_loopback(httpx.URL(url).host) else None
-    # A redirect is never followed: it could take the key to another host.
-    return httpx.Client(headers=headers, limits=limits, transport=direct, follow_redirects=False)
+    return httpx.HTTPTransport(limits=limits, proxy=proxy)
+
+
+@lru_cache(maxsize=1024)
+def _parsed(url: str) -> httpx.URL:
+    return httpx.URL(url)
 
 
 def _query(name: str, shared: tuple[str, ...]) -> str:

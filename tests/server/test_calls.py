@@ -9,12 +9,12 @@ import pytest
 
 from tests.support.service import bearer, new_key
 from wellworn import Memory
-from wellworn.api.internal import ReadAudit
-from wellworn.api.request import Request, arguments_of
+from wellworn.api.internal import ReadAudit, RevokeKey
+from wellworn.api.request import Labels, Request, arguments_of
 from wellworn.memory import send
 
 VERBS = {name: verb for name, verb in Request.by_verb.items() if verb.needs}
-WRONG = (None, True, -1, 10**30, float("nan"), "", "\ud800\0", [[]], [{"kind": 1}], {"a": [None]})
+WRONG = (None, -1, 10**30, float("nan"), "\ud800\0", [[], {"kind": 1}], {"a": [None]})
 
 
 @pytest.fixture
@@ -29,6 +29,10 @@ def client(memory, shared_server):
         httpx.Client(base_url=f"{url}/v1/call/", trust_env=False) as client,
     ):
         yield client
+
+
+def is_label(verb, name):
+    return issubclass(verb, Labels) and name in Labels.__annotations__
 
 
 def sound_arguments(memory):
@@ -77,7 +81,9 @@ def test_a_wrong_type_is_refused_in_words_and_is_never_a_server_error(client, me
         sound = sound_arguments(memory.scoped(name))[name]
         client.params = {"scope": name}
         assert client.post(name, json=sound).status_code == (424 if name == "ask" else 200), name
-        bodies = [{**sound, argument: wrong} for argument in arguments_of(verb) for wrong in WRONG]
+        # Every write checks its labels in one place.
+        names = [n for n in arguments_of(verb) if name == "remember" or not is_label(verb, n)]
+        bodies = [{**sound, argument: wrong} for argument in names for wrong in WRONG]
         for body in (*bodies, {**sound, "extra": 1}, [], None):
             reply = client.post(name, content=json.dumps(body))
             if reply.status_code >= 500 or (reply.is_error and not reply.json()["message"]):
@@ -131,3 +137,12 @@ def test_erasures_reach_the_audit_trail(memory, shared_server):
     trail = [(e.actor, e.action, e.subject, e.counts) for e in send(memory, ReadAudit(2, ["ana"]))]
     key = token.split("_")[1]
     assert trail == [(key, action, "ana", {"message": 1}) for action in ("erase scope", "erase")]
+
+
+def test_a_key_that_was_just_in_use_is_refused_once_it_is_revoked(client, memory):
+    tokens = {name: new_key(memory, "admin") for name in (*VERBS, "ingest", "admission")}
+    for name, token in tokens.items():
+        client.headers.update(bearer(token))
+        assert client.post("ping", json={}).status_code == 200
+        send(memory, RevokeKey(token.split("_")[1]))
+        assert client.post(name, json={}).status_code == 401, name

@@ -123,12 +123,14 @@ def test_the_key_follows_no_redirect(mock, status):
     assert ([h["Authorization"] for h in server.seen], other.seen) == (["Bearer ww_test"], [])
 
 
-def test_the_key_for_loopback_goes_to_no_proxy(mock, monkeypatch):
+def test_a_proxy_is_used_except_for_loopback(mock, monkeypatch):
     proxy = mock(NAMES)
     for name, value in {"http_proxy": proxy.url, "no_proxy": ""}.items():
         monkeypatch.setenv(name, value)
         monkeypatch.setenv(name.upper(), value)
     assert (mock(NAMES).memory.agents(), proxy.seen) == (["bot"], [])
+    monkeypatch.setattr(remote, "is_loopback", lambda host: False)  # As if it were elsewhere.
+    assert (mock(NAMES).memory.agents(), len(proxy.seen)) == (["bot"], 1)
 
 
 @pytest.mark.parametrize(

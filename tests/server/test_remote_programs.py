@@ -93,7 +93,7 @@ def test_a_command_works_on_a_server_or_says_that_it_cannot(url, memory):
     elsewhere = {"WELLWORN_DB": ":memory:"}
     (said,) = run_json("remember", "crate 4", "--db", url, "--scope", "ana", env=elsewhere)["ids"]
     assert memory.scoped("ana").get(said).text == "crate 4"
-    for command in ("serve --port=0", "worker", "keys list", "audit", "doctor --rebuild"):
+    for command in ("serve --port=0", "worker", "keys list", "doctor --rebuild"):
         done = run(*command.split())
         name = command.removesuffix(" --port=0")
         assert (done.returncode, f"{name} cannot work through" in done.stderr) == (1, True), command

@@ -1,6 +1,6 @@
 """The one way from a request to a `Memory`, for the API, MCP and the inspector alike."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -32,6 +32,8 @@ def refuse_unknown(given: Iterable[str], known: Collection[str], what: str) -> N
 class Caller:
     key: Key
     _root: Memory
+    confirm: Callable[[], None] = lambda: None
+    """Raises if the key has been revoked. The guard leaves this to the routes in `calls.VERBS`."""
 
     @classmethod
     def of(cls, request: HTTPConnection) -> "Caller":

@@ -24,11 +24,13 @@ from wellworn.errors import InvalidInput
 from wellworn.memory import Memory, send
 from wellworn.server.access import Caller, Refused
 
+VERBS = {wire.CALLS + name: verb for name, verb in Verb.by_verb.items() if verb.needs}
+"""By path."""
+
 
 def routes() -> list[Route]:
-    verbs = {wire.CALLS + name: verb for name, verb in Verb.by_verb.items() if verb.needs}
     return [
-        *(_route(path, partial(_call, verb)) for path, verb in verbs.items()),
+        *(_route(path, partial(_call, verb)) for path, verb in VERBS.items()),
         _route(wire.UPLOAD, _upload),
         _route(wire.ADMISSION, _admission),
     ]
@@ -46,6 +48,7 @@ def _route(path: str, answer: Callable[[Request], Awaitable[Response]]) -> Route
 async def _call(verb: type[Verb[Any]], request: Request) -> Response:
     def run(body: bytes) -> Response:
         caller = Caller.of(request)
+        caller.confirm()
         if issubclass(verb, ListScopes | Ping):
             return _reply(caller.run_on_store(wire.decode_request(verb, body)))
         memory = caller.memory_for(verb.needs or "admin", request)

@@ -1,9 +1,11 @@
 """What every request passes before any route: Host, Origin, key, rate, size and nesting."""
 
+import hashlib
 import ipaddress
 import re
 import time
 from collections import OrderedDict
+from functools import partial
 from itertools import accumulate
 from urllib.parse import urlsplit
 
@@ -11,12 +13,13 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from wellworn.api.internal import IdentifyKey
+from wellworn.api.internal import IdentifyKey, Key
 from wellworn.api.wire import CALLS, MAX_BODY_BYTES, MAX_CALL_BYTES, UPLOAD
 from wellworn.errors import WellwornError
 from wellworn.memory import Memory
 from wellworn.memory import send as run
 from wellworn.server.access import Caller, Refused
+from wellworn.server.calls import VERBS
 from wellworn.server.options import MAX_NESTING, Options
 from wellworn.server.problems import problem
 
@@ -26,6 +29,7 @@ _PROBES = ("/health", "/ready")
 _OPEN = ("/ui/login", "/ui/style.css", "/openapi.json")
 _NOT_A_BRACKET = bytes(set(range(256)) - set(b"[]{}"))
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
+_NO_KEY = "Send a valid API key, as `Authorization: Bearer KEY`."
 _MAX_BUCKETS = 10_000
 
 
@@ -33,6 +37,8 @@ class Guard:
     def __init__(self, app: ASGIApp, memory: Memory, options: Options) -> None:
         self._app, self._memory, self._options = app, memory, options
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
+        self._known: dict[bytes, Key] = {}
+        """The keys that were valid when last seen, by their tokens' digests."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or scope["path"] in _PROBES:
@@ -72,11 +78,23 @@ class Guard:
             is_page = request.scope["path"].startswith("/ui")
             token = request.cookies.get(KEY_COOKIE, "") if is_page else ""
         asked = IdentifyKey(token.strip(), self._options.is_local)
+        digest = hashlib.sha256(asked.token.encode()).digest()
+        if request.scope["path"] in VERBS and (known := self._known.get(digest)):
+            # This saves a call one of its two trips to a thread. It checks the key in its own.
+            self._spend(known.id)
+            return Caller(known, self._memory, confirm=partial(self._confirm, asked, digest, known))
         key = await run_in_threadpool(run, self._memory, asked)
         self._spend(key.id if key else f"stranger {request.client and request.client.host}")
         if key is None:
-            raise Refused(401, "Send a valid API key, as `Authorization: Bearer KEY`.")
+            raise Refused(401, _NO_KEY)
+        if key.created:
+            self._known[digest] = key
         return Caller(key, self._memory)
+
+    def _confirm(self, asked: IdentifyKey, digest: bytes, known: Key) -> None:
+        if run(self._memory, asked) != known:
+            self._known.pop(digest, None)
+            raise Refused(401, _NO_KEY)
 
     def _spend(self, payer: str) -> None:
         rate, now = self._options.rate, time.monotonic()
