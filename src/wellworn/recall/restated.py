@@ -16,15 +16,15 @@ from wellworn.text.terms import hash_term, stop_words, terms
 # Each sign's part in the log-odds that a rival is the answer, rather than the best message.
 # `python -m benchmarks.recall.updates` prints this table.
 SIGNS = {
-    "base": -0.65,
-    "score_gap": 0.88,
-    "cosine": 2.67,
-    "keeps_terms": 1.61,
-    "tells_of_change": 1.64,
-    "named_speaker": -0.71,
-    "long": -3.11,
-    "long_in_same_session": 3.04,
-    "one_has_figure": -1.05,
+    "base": -1.34,
+    "score_gap": 0.81,
+    "cosine": 3.19,
+    "keeps_terms": 1.62,
+    "tells_of_change": 1.77,
+    "named_speaker": -0.59,
+    "long": -3.03,
+    "long_in_same_session": 3.06,
+    "one_has_figure": -1.26,
 }
 
 _RIVALS = 24
