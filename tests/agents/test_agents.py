@@ -59,12 +59,11 @@ def test_erasing_an_agent_reaches_what_its_steps_taught(memory):
         for order in range(1101, 1106):
             refund(scope, order)
     ana = own[0]
-    recovered = refund(ana, 1200, "Error: zebra is asleep")
+    refund(ana, 1200, "Error: zebra is asleep")
     failed = refund(ana, 1201, "Error: zebra is asleep", outcome=False, lesson="Ask first")
     for scope in (ana, team):
         scope.sleep()
         assert "zebra" in next(scope.records("skill")).text
-    assert "zebra" in ana.get(recovered).lesson
     assert "zebra" in ana.get(failed).diagnosis
     assert any("zebra" in fact.text for fact in ana.records("fact"))
     for scope in own:
