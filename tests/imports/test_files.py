@@ -87,6 +87,12 @@ def test_a_large_file_may_leave_ascii_late_and_in_mid_character(memory, tmp_path
     assert texts(memory.records()) == ["first", said]
 
 
+def test_a_stray_nul_does_not_change_the_encoding(memory, tmp_path):
+    (tmp_path / "c.csv").write_bytes("speaker,text\nZoë,Café at nine?\0\n".encode())
+    memory.ingest(tmp_path / "c.csv")
+    assert [message.speaker for message in memory.records()] == ["Zoë"]
+
+
 def test_an_array_is_read_past_what_a_strict_parser_stops_at(memory, tmp_path):
     """`json.dump` writes NaN for an empty cell, and JavaScript may cut an emoji in half."""
     rows = [{"text": "a", "score": float("nan")}, {"text": "b", "title": "\ude00"}, {"text": "c"}]

@@ -15,6 +15,7 @@ _ENCODINGS = [
 ]
 _SAMPLE_BYTES = 16 * 1024
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
+_CONTROL = re.compile(rb"[\x00-\x08]")
 
 
 def decode(data: bytes, name: str) -> str:
@@ -29,7 +30,8 @@ def encoding_of(chunks: Iterable[bytes]) -> str:
     sample = _sample(chunks)
     # Left to guess, the library misreads some short UTF-8 files, even with a byte order mark.
     with suppress(UnicodeDecodeError):
-        if "\0" not in codecs.getincrementaldecoder("utf-8")().decode(sample)[:64]:
+        codecs.getincrementaldecoder("utf-8")().decode(sample)
+        if len(_CONTROL.findall(sample)) <= len(sample) / 3:  # UTF-16 can be valid as UTF-8 too.
             return "utf-8-sig"
 
     from charset_normalizer import from_bytes
