@@ -108,6 +108,7 @@ def test_frontmatter_that_is_not_yaml_is_kept_as_text(memory, tmp_path):
     assert texts(memory.records()) == [text]
 
 
+@pytest.mark.local_only
 def test_a_skill_whose_frontmatter_is_not_yaml_is_reported_until_mended(memory, tmp_path):
     path = tmp_path / "memory/skills/deploy/SKILL.md"
     path.parent.mkdir(parents=True)
@@ -119,6 +120,20 @@ def test_a_skill_whose_frontmatter_is_not_yaml_is_reported_until_mended(memory, 
     path.write_text(text.format('"Rule: never on Fridays"'))
     memory.sync(tmp_path / "memory")
     assert [skill.description for skill in memory.records("skill")] == ["Rule: never on Fridays"]
+
+
+@pytest.mark.local_only
+def test_an_edit_that_breaks_generated_frontmatter_waits_until_it_is_mended(memory, tmp_path):
+    memory.add_fact("Ana likes tea", entity="Ana")
+    memory.sync(tmp_path / "memory")
+    path = tmp_path / "memory/facts/ana.md"
+    edited = path.read_text().replace("likes tea", "likes green tea")
+    path.write_text(edited.replace("description: ", "description: Note: "))
+    with pytest.raises(InvalidInput, match=r"ana\.md .* not valid YAML at line 3"):
+        memory.sync(tmp_path / "memory")
+    path.write_text(edited)
+    memory.sync(tmp_path / "memory")
+    assert texts(memory.records("fact")) == ["Ana likes green tea"]
 
 
 def test_each_skipped_row_is_reported_with_its_place_and_reason(memory, tmp_path):

@@ -9,6 +9,7 @@ from wellworn.directory.authored import AuthoredFiles
 from wellworn.directory.stamps import Stamp
 from wellworn.directory.workspace import Workspace
 from wellworn.errors import InvalidInput, NotFound
+from wellworn.formats import markdown
 from wellworn.results import Notice
 
 _OUTDATED = (
@@ -51,6 +52,8 @@ def _texts(space: Workspace, paths: Iterable[str]) -> dict[str, str]:
                 f"{path} has a merge conflict. Take either side and sync again: the records of "
                 f"both are in {layout.SIDECAR}."
             )
+        if fault := markdown.parse(texts[path]).fault:
+            raise InvalidInput(f"{path} {fault}. Then sync again.")
         if space.lacks_sidecar and path not in (
             "wellworn.md",
             layout.join(layout.parent(path), layout.INDEX),
