@@ -59,8 +59,8 @@ def test_erasing_an_agent_reaches_what_its_steps_taught(memory):
         for order in range(1101, 1106):
             refund(scope, order)
     ana = own[0]
-    refund(ana, 1200, "Error: zebra is asleep")
-    failed = refund(ana, 1201, "Error: zebra is asleep", outcome=False, lesson="Ask first")
+    refund(ana, 1200, "Error: zebra needs a mode")
+    failed = refund(ana, 1201, "Error: zebra needs a mode", outcome=False, lesson="Ask first")
     for scope in (ana, team):
         scope.sleep()
         assert "zebra" in next(scope.records("skill")).text
