@@ -295,6 +295,7 @@ def test_each_agent_is_credited_for_its_own_steps(memory):
     assert [memory.agent(name).track_record().overall.rate for name in "ab"] == [1, 0]
 
 
+@pytest.mark.local_only
 def test_the_callers_signals_count(memory):
     for agent in "ab":
         work(memory, agent, [1, 0] * 15)

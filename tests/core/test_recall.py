@@ -281,6 +281,7 @@ def test_a_filter_fills_the_context_though_most_neighbours_fail_it(open_memory):
         ({"van": 9}, {"van": {"gt": 5}}),
     ],
 )
+@pytest.mark.local_only
 def test_a_rare_value_is_found_among_many_better_matches_as_it_changes(
     open_memory, metadata, where
 ):

@@ -17,6 +17,7 @@ def chat(*said):
     return [{"role": roles[turn % 2], "content": text} for turn, text in enumerate(said)]
 
 
+@pytest.mark.local_only
 def test_a_write_that_returned_is_recalled_at_once_and_after_reopening(open_memory):
     first = open_memory()
     receipt = first.remember("The boiler was serviced on Friday", speaker="Ana", at="2026-03-09")

@@ -8,6 +8,7 @@ from wellworn import Context, InvalidInput, NotFound
 LOOKALIKES = ("al", "al1", "a%", "a_", "AL", "al ", "../al")
 
 
+@pytest.mark.local_only
 def test_interleaved_threads_see_only_their_own_scope(open_memory):
     memory = open_memory(embedder=None)
     handles = {name: memory.scoped(name) for name in ("ana", "bo")}

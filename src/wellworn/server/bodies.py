@@ -18,7 +18,7 @@ from wellworn.server.options import MAX_BATCH
 
 Data: TypeAlias = dict[str, Any]
 
-_OUTCOME = StrictBool | float | Literal[*get_args(Result), "unknown"] | None  # type: ignore[misc]
+_OUTCOME = StrictBool | float | Literal[Result, "unknown"] | None
 
 # Where the first release's JSON differs from the Python type. Its callers rely on the statuses.
 _AS_RELEASED: dict[tuple[type[Request[Any]], str], Any] = {
