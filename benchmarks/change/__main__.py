@@ -1,10 +1,11 @@
 """How often the current statement comes first, and how many true ones are marked outdated."""
 
 import argparse
+from collections import defaultdict
 
 import numpy as np
 
-from benchmarks.change.sets import load_chat, load_notes
+from benchmarks.change.sets import load_chat, load_notes, parts
 from benchmarks.support.conversations import load_locomo
 from benchmarks.support.embeddings import CachedEmbedder
 from benchmarks.support.tables import print_table
@@ -36,7 +37,7 @@ def baselines(history, embedder):
     keys = [turn.key for turn in history.turns]
     vectors = embedder.embed([turn.text for turn in history.turns])
     asked = embedder.embed([question.text for question in history.questions])
-    orders = np.argsort(-asked @ vectors.T)[:, :10].tolist()
+    orders = np.argsort(-asked @ vectors.T)[:, :TOP].tolist()
     yield "Cosine", [[keys[n] for n in order] for order in orders], set()
     yield f"Latest of the top {TOP}", [[keys[max(order[:TOP])]] for order in orders], set()
     earlier = np.tril(vectors @ vectors.T, -1)
@@ -49,30 +50,44 @@ def baselines(history, embedder):
     yield "Nearest earlier neighbour", rankings, {keys[n] for n in successors}
 
 
-def report(history, embedder, show_misses):
-    questions, texts = history.questions, {turn.key: turn.text for turn in history.turns}
-    replaced = {key for question in questions for key in question.outdated}
-    own = wellworn(history, embedder)
-    changed = np.array([bool(question.outdated) for question in questions])
-    groups = {"Current first": changed} | ({} if changed.all() else {"Unchanged first": ~changed})
-    rows = []
-    for name, rankings, marked in (*baselines(history, embedder), ("Wellworn", *own)):
-        first = [set(keys[:1]) == current(q) for q, keys in zip(questions, rankings, strict=True)]
-        wrong = len(marked - replaced) / (len(texts) - len(replaced))
-        shares = [np.mean(first, where=group) for group in groups.values()]
-        shares += [len(marked & replaced) / len(replaced), wrong]
-        rows.append([name, *(100 * share for share in shares)])
-    columns = [f"{name} ({group.sum()})" for name, group in groups.items()]
-    title = f"{history.name}: {len(texts)} texts, %"
-    print_table(title, ["", *columns, "Replaced, marked", "True, marked"], rows)
-    rankings, marked = own
-    pairs = list(zip(questions, rankings, strict=True))
-    bare = sum(bool(q.outdated & set(k) - marked) and not current(q) & set(k) for q, k in pairs)
-    print(f"Contexts with the old statement unmarked, and without the current one: {bare}")
-    for question, keys in pairs if show_misses else ():
+def outcomes(history, rankings, marked):
+    """For each column of the table, a yes or no for each question or text that it counts."""
+    replaced = {key for question in history.questions for key in question.outdated}
+    asked = list(zip(history.questions, rankings, strict=True))
+    changed = [(question, keys) for question, keys in asked if question.outdated]
+    return {
+        "Current first": [set(keys[:1]) == current(q) for q, keys in changed],
+        "Unchanged first": [set(keys[:1]) == current(q) for q, keys in asked if not q.outdated],
+        "Replaced, marked": [key in marked for key in replaced],
+        "True, marked": [turn.key in marked for turn in history.turns if turn.key not in replaced],
+        "Old alone, unmarked": [
+            bool(q.outdated & set(keys) - marked) and not current(q) & set(keys)
+            for q, keys in changed
+        ],
+    }
+
+
+def report(histories, embedder, show_misses):
+    pooled = defaultdict(lambda: defaultdict(list))
+    for history in histories:
+        own = wellworn(history, embedder)
+        for name, *result in (*baselines(history, embedder), ("Wellworn", *own)):
+            for column, values in outcomes(history, *result).items():
+                pooled[name][column] += values
+        if show_misses:
+            list_misses(history, *own)
+    counts = {column: len(values) for column, values in pooled["Wellworn"].items() if values}
+    rows = [[name, *(100 * np.mean(own[c]) for c in counts)] for name, own in pooled.items()]
+    title = ", ".join(history.name for history in histories)
+    print_table(f"{title}, %", ["", *(f"{c} ({count})" for c, count in counts.items())], rows)
+
+
+def list_misses(history, rankings, marked):
+    texts = {turn.key: turn.text for turn in history.turns}
+    for question, keys in zip(history.questions, rankings, strict=True):
         if set(keys[:1]) != current(question):
             print(question.text, [texts[key] for key in (*current(question), *keys[:2])])
-    for key in marked - replaced if show_misses else ():
+    for key in marked.difference(*(question.outdated for question in history.questions)):
         print("Wrongly marked:", texts[key])
 
 
@@ -96,9 +111,9 @@ def main():
     parser.add_argument("--misses", action="store_true", help="list what went wrong")
     parser.add_argument("--locomo", help="LoCoMo's JSON file, to list the turns that get marked")
     options, embedder = parser.parse_args(), CachedEmbedder()
-    histories = [load_notes(options.part), load_chat(options.part)]
-    for history in histories + [load_chat("tuning-2")] * (options.part == "tuning"):
-        report(history, embedder, options.misses)
+    for part in parts("notes", options.part):  # Each is in a style of its own.
+        report([load_notes(part)], embedder, options.misses)
+    report([load_chat(part) for part in parts("chat", options.part)], embedder, options.misses)
     if options.locomo:
         list_marked(options.locomo, embedder)
 

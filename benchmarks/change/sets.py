@@ -20,6 +20,12 @@ _END = _START + timedelta(days=365)
 _TURN = re.compile(r"(\d+) (?:\[(\w+)\] )?(assistant: )?(.+)")
 
 
+def parts(kind: str, half: str) -> list[str]:
+    """The names that `load_chat` or `load_notes` takes, for `tuning` or `held-out`."""
+    files = Path(__file__).parent.glob(f"{kind}-{half}*.txt")
+    return sorted(file.stem.removeprefix(f"{kind}-") for file in files)
+
+
 def load_chat(part: str) -> History:
     turns, questions, topics = [], [], defaultdict(list)
     for number, line in enumerate(_lines(f"chat-{part}")):
