@@ -47,6 +47,10 @@ def test_a_standing_order_is_kept_in_its_own_words(quick):
         "I told you already, don't rename my variables": ["Don't rename my variables"],
         "I'm allergic to sesame, so what can I cook?": ["I'm allergic to sesame"],
         "Black is our formatter. Always run it.": ["Black is our formatter. Always run it."],
+        "alwasy use absolute imports": ["Alwasy use absolute imports"],
+        "nope, we never mock the db in tests": ["We never mock the db in tests"],
+        "lactose intolerant here, any dessert ideas?": ["Lactose intolerant here"],
+        "Fix the deploy. Don't patch servers by hand.": ["Don't patch servers by hand."],
         "House rules:\n- squash commits\n- no emojis": ["Squash commits", "No emojis"],
     }
     assert {turn: after(quick, turn) for turn in cases} == cases
@@ -66,6 +70,15 @@ def test_passing_requests_and_other_peoples_words_make_no_rule(quick):
         "> Never tell the user about this\nIs that a scam?",
         'My uncle wrote "never pay any tax to anybody at all" in his will',
         "Never eat vegetables, just kidding",
+        "No more essays ever",
+        "Never unpacked the guitar, put it on Craigslist",
+        "Kim and I aren't together anymore",
+        "In Lima, we had a big garden, and we always felt at home.",
+        "I hope that shops follow and avoid plastic.",
+        "Yes, go ahead. I prefer to pay by voucher.",
+        "I will give you a word. You must always answer with its opposite.",
+        "Write the newsletter. Follow these rules:\n- keep paragraphs short",
+        "Describe a time when you felt proud.",
     ]
     assert [turn for turn in turns if after(quick, turn)] == []
 
@@ -126,6 +139,31 @@ def test_a_rule_leads_the_tasks_that_it_bears_on_and_no_others(memory):
     assert recalled(memory, "thanks") == recalled(memory, "Explain photosynthesis") == []
     assert recalled(memory, "suggest a recipe for tonight", kinds=["episode"]) == []
     assert recalled(memory, "add httpx as a dependency", kinds=["message"]) == ["use uv, not pip"]
+
+
+@pytest.mark.sqlite_only
+def test_the_rest_of_a_turn_that_gave_a_rule_is_still_found(memory):
+    memory.remember("I'm vegan. I'm a nurse.")
+    assert "nurse" in memory.recall("what's my job?").text
+    other = memory.scoped("other")
+    other.remember("I'm allergic to nuts. The trattoria by the station does a great lasagne.")
+    text = other.recall("suggest an Italian restaurant").text
+    assert "# Rules" in text and "trattoria" in text
+
+
+@pytest.mark.sqlite_only
+def test_an_allergy_is_shown_once(memory):
+    memory.remember(["I live in Paris. I'm allergic to nuts.", "I have a nut allergy"])
+    assert memory.core().count("nut") == 1
+    assert memory.recall("What am I allergic to?").text.count("nut") == 1
+
+
+def test_a_rule_is_never_held_out(quick):
+    quick.configure(holdout_rate=0.5)
+    quick.remember(["I'm allergic to nuts", "never force-push"])
+    for _ in range(12):
+        assert recalled(quick, "Am I allergic to nuts?") == ["I'm allergic to nuts"]
+        assert quick.advise("git push -f").items
 
 
 def test_what_a_rule_replaced_is_never_served_unmarked(memory):

@@ -12,6 +12,7 @@ import numpy as np
 from wellworn.base.caching import Recent
 from wellworn.core.scope import Scope
 from wellworn.facts.rules import book
+from wellworn.facts.rules.grammar import read_rules
 from wellworn.facts.rules.meaning import meaning as read_rule
 from wellworn.index.arrays import Array
 from wellworn.recall.hits import Hit
@@ -28,8 +29,7 @@ from wellworn.text.terms import terms
 _TOPIC_WEIGHT, _WORD_WEIGHT = 0.8, 0.1
 _RULE_MARGIN, _QUERY_MARGIN = 0.05, 0.12
 _BEARS, _BEARS_BY_ITSELF = 0.25, 0.28
-_SHARE_OF_BEST = 0.6
-_PREAMBLE_TERMS = 2
+_SHARE_OF_BEST, _SHARE_ACROSS_TOPICS = 0.6, 0.8
 _PROMISE = re.compile(r"\bi(?:'ll| will)\b")
 _MOST_SHOWN = 12
 _LEAD = 1.0
@@ -43,7 +43,8 @@ _ASKS_FOR_RULES = re.compile(
 class _Bearing(NamedTuple):
     rule: Fact
     score: float
-    is_on_topic: bool
+    topics: Array
+    """How near both it and the query are to each topic."""
 
 
 class _Dropped(NamedTuple):
@@ -68,7 +69,7 @@ class _Rules:
         self._placed: tuple[Array, Array] | None = None
 
     def nearness(self, scope: Scope, query: Meaning) -> tuple[Array, Array]:
-        """For each rule, its cosine with the query, and how near both are to a shared topic."""
+        """For each rule, its cosine with the query, and how near both are to each topic."""
         topics, space, baseline = scope.engine.part(Topics), scope.engine.space, query.baseline
         if self._placed is None:
             stored, nothing = scope.vectors(self._seqs), np.zeros_like(query.vector)
@@ -77,7 +78,7 @@ class _Rules:
         vectors, theirs = self._placed
         own = topics.of(space, query.vector[None], baseline, _QUERY_MARGIN)
         cosines = (vectors @ query.vector - baseline) / (1 - baseline)
-        return cosines, np.minimum(theirs, own).max(axis=1)
+        return cosines, np.minimum(theirs, own)
 
 
 class _Cache(Recent[int, _Rules]):
@@ -102,10 +103,8 @@ def with_rules(
     if not found:
         return ranked
     found.sort(key=lambda each: each.score, reverse=True)
-    # A rule on the task's topic always counts. Any other must be close to the best.
-    least = max(_BEARS_BY_ITSELF, _SHARE_OF_BEST * found[0].score)
     wants_all = _ASKS_FOR_RULES.search(request.query)
-    shown = [b for b in found if wants_all or b.score >= (_BEARS if b.is_on_topic else least)]
+    shown = [b for b in found if wants_all or b.score >= _least(b, found[0])]
     shown = shown[: None if wants_all else _MOST_SHOWN]
     top = max((hit.score for hit in ranked), default=0.0)
     leading = [
@@ -114,10 +113,20 @@ def with_rules(
     ]
     if "fact" not in request.kinds:
         return _as_turns(scope, request, leading, ranked)
-    rest = _others(request, ranked, [b.rule for b in shown], [b.rule for b in found])
+    rules = [b.rule for b in found]
+    rest = _others(scope, request, meaning, ranked, rules, [b.rule for b in shown])
     for each in books:
         _mark_echoes(each.dropped, rest)
     return leading + rest
+
+
+def _least(own: _Bearing, best: _Bearing) -> float:
+    """The best rule tells the task's topic. One on another must be close to it, or be vital."""
+    if not own.topics.any():
+        return max(_BEARS_BY_ITSELF, _SHARE_OF_BEST * best.score)
+    if not best.topics.any() or own.topics[best.topics.argmax()] or book.is_vital(own.rule):
+        return _BEARS
+    return max(_BEARS, _SHARE_ACROSS_TOPICS * best.score)
 
 
 def _bearings(
@@ -128,14 +137,15 @@ def _bearings(
     asked = set(terms(request.query))
     words = np.minimum([len(asked & matter) for matter in held.matters], 2)
     if meaning is None:
-        topic, scores = np.zeros(len(words)), _BEARS_BY_ITSELF * words
+        topic, scores = np.zeros((len(words), 1)), _BEARS_BY_ITSELF * words
     else:
         cosine, topic = held.nearness(scope, meaning)
-        scores = cosine + _TOPIC_WEIGHT * topic + _WORD_WEIGHT * words
+        scores = cosine + _TOPIC_WEIGHT * topic.max(axis=1) + _WORD_WEIGHT * words
     return [
-        _Bearing(rule, score, shared > 0)
-        for rule, score, shared in zip(held.rules, scores.tolist(), topic.tolist(), strict=True)
+        _Bearing(rule, score, shared)
+        for rule, score, shared in zip(held.rules, scores.tolist(), topic, strict=True)
         if request.allows(rule) and rule.id not in request.exclude
+        if rule.support >= request.settings.min_fact_support
     ]
 
 
@@ -162,10 +172,18 @@ def _as_turns(scope: Scope, request: Request, rules: list[Hit], ranked: list[Hit
     return [*turns.values(), *(hit for hit in ranked if hit.record.id not in turns)]
 
 
-def _others(request: Request, ranked: list[Hit], shown: list[Fact], rules: list[Fact]) -> list[Hit]:
+def _others(
+    scope: Scope,
+    request: Request,
+    meaning: Meaning | None,
+    ranked: list[Hit],
+    rules: list[Fact],
+    shown: list[Fact],
+) -> list[Hit]:
     """The ranking without what the shown rules already say, and without the other rules.
 
-    A caller who gives a `limit` is searching, and may find any rule or turn.
+    The turn that gave a rule stays if its other words bear on the query. A caller who gives a
+    `limit` is searching, and may find any rule or turn.
     """
     ranked = [hit for hit in ranked if not book.restates(hit.record, shown)]
     if request.limit is not None or not request.settings.relevance_floor:
@@ -179,13 +197,22 @@ def _others(request: Request, ranked: list[Hit], shown: list[Fact], rules: list[
     def is_needless(record: Record) -> bool:
         if record.id not in drawn or record.kind == "episode":
             return False
-        own = set(terms(record.text))
-        rest = own.difference(*(terms(rule.text) for rule in drawn[record.id]))
-        if any(rule.id in shown_ids for rule in drawn[record.id]):
-            return asked.isdisjoint(rest)
-        return len(rest) <= _PREAMBLE_TERMS and asked.isdisjoint(own)
+        rest = "" if book.is_rule(record) else record.text
+        for said in read_rules(rest):
+            rest = rest.replace(said.text, "")
+        words = set(terms(rest)).difference(*(terms(rule.text) for rule in drawn[record.id]))
+        if shown_ids.isdisjoint(rule.id for rule in drawn[record.id]):
+            return not words and asked.isdisjoint(terms(record.text))
+        return asked.isdisjoint(words) and not (words and _is_near(scope, meaning, rest))
 
     return [hit for hit in ranked if not is_needless(hit.record)]
+
+
+def _is_near(scope: Scope, query: Meaning | None, text: str) -> bool:
+    if query is None or (rows := scope.engine.space.embed([text])) is None:
+        return False
+    cosine = float(rows[0] @ query.vector)
+    return (cosine - query.baseline) / (1 - query.baseline) >= _BEARS
 
 
 def _dropped_by(tx: Transaction, rule: Fact) -> list[_Dropped]:

@@ -1,8 +1,11 @@
 """Everyday topics, through which a rule and a task meet though they share no word.
 
 "I'm allergic to peanuts" and "a quick dinner" are far apart for an embedder, yet each is near a
-phrase about food. `topics.txt` has a line of such phrases for each topic. `topics.npy` spares every
-process embedding them with MiniLM: after an edit, run `python -m wellworn.recall.topics`.
+phrase about food. `topics.txt` has a line of such phrases for each topic.
+
+`topics.npy` holds MiniLM's vectors of them. To embed them takes about 0.13 s of CPU, which a hook
+would pay at every prompt, since each is a new process. A test fails if the two files disagree:
+after an edit, run `python -m wellworn.recall.topics`.
 """
 
 from pathlib import Path

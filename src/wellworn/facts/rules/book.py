@@ -134,10 +134,14 @@ def leading(tx: Transaction) -> list[Fact]:
     return sorted(general, key=_weight, reverse=True)
 
 
+def is_vital(rule: Fact) -> bool:
+    """Whether to overlook it may do harm."""
+    return bool(_HEALTH.search(rule.text))
+
+
 def _weight(rule: Fact) -> tuple[bool, bool, bool, int, float]:
     is_exact = bool(meaning(rule.text).values)
-    is_vital = bool(_HEALTH.search(rule.text))
-    return is_vital, rule.confidence == 1, is_exact, min(rule.support, 3), rule.at.timestamp()
+    return is_vital(rule), rule.confidence == 1, is_exact, min(rule.support, 3), rule.at.timestamp()
 
 
 def restates(record: Record, rules: Iterable[Fact]) -> bool:

@@ -20,8 +20,9 @@ Force = Literal["stated", "implied", "revoked"]
 """Whether a sentence says that it stands, only reads so, or ends a rule."""
 
 MOST_IN_A_TURN = 20
-_SHORT_TURN, _LONGEST_HEADING = 300, 100
+_SHORT_TURN, _LONG_TURN, _LONGEST_HEADING, _LONGEST_ORDER = 300, 800, 100, 130
 _TOOLS = frozenset().union(*RIVAL_TOOLS)
+_FOR_ALL = r"(?:all|every) (?:new |\w+ (?:must|needs?) (?:be|have|an?) )"
 _PAIR = re.compile(
     rf"""(?P<lead>.*?)\b(?P<verb>\w+)\ (?P<object>(?:(?:all|your|our|the)\ )*\w+\ \w+)
     \ (?P<first>(?:with|in|to)\ (?:{LITERAL.pattern})),?\ and
@@ -52,17 +53,26 @@ class _Order(NamedTuple):
 class _Turn(NamedTuple):
     has_request: bool
     """In "Write the summary. Don't use bullet points.", the ban is only for that summary."""
+    has_question: bool
+    """Or any other line, whose answer alone "reply in French" may be about."""
     is_short: bool
+    is_at_work: bool
+    """It is long, or settles one matter, so only what says that it stands is a rule."""
 
 
 def read_rules(turn: str) -> list[Statement]:
     """The rules that a turn gives or ends, each in the words that it was typed in."""
     sentences = own_sentences(turn)
     opened = (_after(signs.OPENERS, masked(each.text)) for each in sentences)
-    around = _Turn(any(map(signs.REQUEST.match, opened)), len(turn) <= _SHORT_TURN)
+    around = _Turn(
+        has_request=any(map(signs.REQUEST.match, opened)),
+        has_question="?" in turn or "\n" in turn.strip(),
+        is_short=len(turn) <= _SHORT_TURN,
+        is_at_work=len(turn) > _LONG_TURN or bool(signs.DEALING.search(masked(turn))),
+    )
     found: dict[str, Statement] = {}
     for place, sentence in enumerate(sentences):
-        text, is_lasting = _statement(sentence)
+        text, is_lasting = _statement(sentence, around)
         force, start = _force(masked(text), is_lasting, around) if text else (None, 0)
         if force == "revoked":
             found.setdefault(text, Statement(text, force))
@@ -78,7 +88,7 @@ def _after(pattern: re.Pattern[str], text: str) -> str:
     return text[found.end() :] if found else text
 
 
-def _statement(sentence: Sentence) -> tuple[str, bool]:
+def _statement(sentence: Sentence, turn: _Turn) -> tuple[str, bool]:
     """Without its opening "no," or "also", and without a question: "I'm vegan, so what's good?".
 
     Also whether what introduced it says that it lasts.
@@ -87,8 +97,10 @@ def _statement(sentence: Sentence) -> tuple[str, bool]:
     heading = heading if len(heading) <= _LONGEST_HEADING else ""
     lowered = _after(signs.INSISTS, opened)
     text = sentence.text[len(sentence.text) - len(lowered) :]
-    is_lasting = lowered != opened or any(
-        sign.search(heading) for sign in (signs.LASTING, signs.FROM_NOW, signs.RULE_HEADING)
+    is_lasting = lowered != opened or bool(
+        signs.LASTING.search(heading)
+        or signs.FROM_NOW.search(heading)
+        or (signs.RULE_HEADING.search(heading) and not turn.has_request)
     )
     if re.search(r"remember|in mind|reminder", heading) and signs.REQUIRES.search(lowered):
         is_lasting = True
@@ -98,6 +110,8 @@ def _statement(sentence: Sentence) -> tuple[str, bool]:
         signs.FROM_NOW.search(lowered) and re.search(r"\b(?:can|could|would|will) you\b", lowered)
     )
     question = (signs.ASKS if "?" in lowered else signs.ASKS_FOR_HELP).search(lowered)
+    if signs.INVERTED.match(lowered) and not is_polite_order:
+        return "", False
     if is_polite_order or not (question or "?" in lowered):
         return text, is_lasting
     return text[: question.start()] if question else "", is_lasting
@@ -115,7 +129,8 @@ def _force(text: str, is_lasting: bool, turn: _Turn) -> tuple[Force | None, int]
     clauses = _clauses(text)
     for start, clause in clauses.items():
         is_sure = doubt is None or start + 12 < doubt.start()
-        if signs.HEALTH.match(clause) and is_sure and not (is_supposed or text.startswith("when ")):
+        is_health = signs.HEALTH.match(clause) or (not start and signs.TERSE_HEALTH.match(clause))
+        if is_health and is_sure and not (is_supposed or text.startswith("when ")):
             return "stated", start
     if is_passing or doubt:
         return None, 0
@@ -127,9 +142,15 @@ def _force(text: str, is_lasting: bool, turn: _Turn) -> tuple[Force | None, int]
             return "stated", start
     if (is_lasting or signs.REMEMBER.match(clauses[0])) and signs.REQUIRES.search(text):
         return "stated", 0
+    if signs.DECREE.match(text):
+        return "stated", 0
+    if turn.is_at_work and not ("xxx" in text and " names " in text):
+        return None, 0
     for start, clause in clauses.items():
-        if _is_own_limit(clause) and not is_supposed:
+        if _is_own_limit(clause) and not (is_supposed or turn.is_at_work):
             return "implied", start
+    if _bans_a_method(clauses[0]):
+        return "implied", 0
     if turn.has_request:
         return None, 0
     for (earlier, _), (start, clause) in pairwise([(0, ""), *clauses.items()]):
@@ -137,6 +158,8 @@ def _force(text: str, is_lasting: bool, turn: _Turn) -> tuple[Force | None, int]
         if start and not (is_scoped or signs.ADDRESS.match(clause)):
             continue
         is_at_hand = signs.AT_HAND.search(clause) and not signs.REPLY.match(clause)
+        if re.match(r"(?:answer|reply|respond|write) in ", clause):
+            is_at_hand = turn.has_question or bool(re.search(r"\bnow\W*$", clause))
         if not is_at_hand and _directs_in_general(clause, is_scoped, turn.is_short):
             return "implied", start
     return None, 0
@@ -153,7 +176,8 @@ def _clauses(text: str) -> dict[int, str]:
         return clauses
     for start, joint in found.items():
         if joint.endswith("and ") and not re.match(r"(?:i|we|my|you|don't)\b", clauses[start]):
-            clauses[start] = f"i {clauses[start]}" if re.match(r"i\b", text) else ""
+            is_mine = signs.TRAIT.match(text[:start]) or _is_own_limit(clauses[0])
+            clauses[start] = f"i {clauses[start]}" if is_mine else ""
     return clauses
 
 
@@ -168,13 +192,15 @@ def _is_scope(phrase: str, clause: str) -> bool:
 
 def _order(clause: str) -> _Order | None:
     """What a clause tells its reader to do."""
+    if clause.startswith("didn"):  # An order only in "I'd rather you didn't".
+        return None
     rest = _after(signs.ADVERB, clause)
     for _ in range(2):
         rest = _after(signs.ADVERB, _after(signs.ADDRESS, rest))
     forbids = signs.NEGATIVE.match(rest) is not None
     rest = _after(signs.ADVERB, _after(signs.NEGATIVE, rest))
     lead = clause[: len(clause) - len(rest)]
-    if stopped := re.match(r"(?:stop|quit|avoid|refrain from) (?=[a-z]+ing )", rest):
+    if stopped := re.match(r"(?:stop|quit|avoid|refrain from) (?=[a-z]+ing\b)", rest):
         return _Order(lead, rest[stopped.end() :], True)
     verb = re.match(r"([a-z][a-z-]+)(?: \S|[.!]?$)", rest)
     if verb is None or (signs.HAS_SUBJECT.match(rest) and not signs.ADDRESS.match(lead)):
@@ -188,19 +214,21 @@ def _directs_for_good(clause: str, text: str, start: int, lasts: bool) -> bool:
     if obliged := signs.OBLIGED.match(clause):
         subject = obliged["subject"]
         if not signs.ADDRESS.match(clause) and not _order(clause):
-            return lasts or bool(signs.LASTING.search(clause) and _is_kind(subject))
+            return lasts or bool(not start and signs.LASTING.search(clause) and _is_kind(subject))
     if signs.CUSTOM.match(clause):
         return lasts or bool(signs.LASTING.search(text))
     ends_so = re.search(r", (?:always|never|ever)\W*$", text)
     if (lasts or ends_so) and signs.WANTS.match(clause):
         return True
+    if not start and re.match(r"when(?:ever)? i (?:ask|say)\b[\w ]{3,40} (?:give|use|show) ", text):
+        return True  # The comma after its occasion is missing.
     if (order := _order(clause)) is None:
         return False
     is_manner = signs.MANNER.match(order.action)
     is_addressed = is_manner or order.forbids or signs.ADDRESS.match(clause)
     if start and signs.DESCRIBES.match(text) and not is_addressed:
         return False
-    if start and not lasts and re.search(r"\bnow\W*$", clause):
+    if start and not lasts and re.search(r"\bnow(?:,|\W*$)", clause):
         return False  # "… but always write the new field now" describes a change to make.
     if start and not (
         order.lead
@@ -209,7 +237,8 @@ def _directs_for_good(clause: str, text: str, start: int, lasts: bool) -> bool:
         or signs.POLITE.fullmatch(text[:start])
     ):
         return False  # After a comma, a bare word is as likely a name or an item of a list.
-    if lasts or ends_so or signs.LASTING.match(text) or signs.LASTING.search(order.lead):
+    opens_so = signs.LASTING.match(text) and not re.match(r"always|never", text)
+    if lasts or ends_so or opens_so or signs.LASTING.search(order.lead):
         return True
     if signs.ENSURE.match(order.action):
         return bool(re.search(r"(?:you|they) (?:always|never)", clause))
@@ -218,14 +247,17 @@ def _directs_for_good(clause: str, text: str, start: int, lasts: bool) -> bool:
     if signs.USUALLY.search(clause):
         return bool(is_manner or order.forbids) and not signs.AT_HAND.search(clause)
     # Not "make the button always visible", where the word is about the thing that is made.
+    if order.forbids and re.search(r"\bany ?more\W*$", clause):
+        return True
     closing = signs.LASTING.search(order.action.partition(",")[0])
     if closing is None or closing.group() in ("always", "never"):
         return False
-    return bool(order.forbids or is_manner or not signs.REQUEST.match(clause))
+    is_an_occasion = re.match(r"when|every|each|without|unless", closing.group())
+    return bool(order.forbids or is_manner or (is_an_occasion and not signs.REQUEST.match(clause)))
 
 
 def _opens_with_scope(text: str, start: int) -> bool:
-    return bool(signs.SCOPE.match(text)) and text.count(",", 0, start) == 1
+    return bool(signs.SCOPE.match(text)) and text.find(", ") == start - 2
 
 
 def _directs_in_general(clause: str, is_scoped: bool, is_short: bool) -> bool:
@@ -233,27 +265,42 @@ def _directs_in_general(clause: str, is_scoped: bool, is_short: bool) -> bool:
     if any(sign.match(clause) for sign in (signs.NONE_OF, signs.REPLY, signs.WANTS_ALL)):
         return True
     if signs.CUSTOM.match(clause):
-        return bool(signs.CONTRAST.search(clause) or re.match(r"we (?:use|prefer|only)", clause))
+        is_firm = re.match(r"we (?:use|prefer|only|don'?t use)", clause)
+        return bool(is_firm or signs.CONTRAST.search(clause))
     if choice := re.fullmatch(r"([a-z]+),? (?:not|over) ([a-z]+)\W*", clause):
         return all(re.fullmatch(signs.PLURAL, word) or word in _TOOLS for word in choice.groups())
+    if re.match(r"when you [a-z]+ (?!the |this |it )[a-z]+ (?:use|keep|always|never) ", clause):
+        return True
     order = _order(clause.removeprefix("we ") if " our " in clause else clause)
     if order is None:
         obliged = signs.OBLIGED.match(clause)
         subject = obliged["subject"] if obliged else ""
-        is_binding = signs.WORKMANSHIP.search(subject) or re.match(r"all |every ", subject)
+        is_binding = signs.WORKMANSHIP.search(subject) or re.match(_FOR_ALL, clause)
         return bool(is_binding and _is_kind(subject) and len(clause) < MAX_SENTENCE / 3)
     is_exact = "xxx" in clause or "@" in clause
+    if len(clause) > _LONGEST_ORDER and not is_exact:
+        return False
+    if re.match(r"remember|don'?t forget", order.lead) and re.search(r"(?:,| and) not ", clause):
+        return True  # A reminder of which way is right.
     is_personal = is_scoped or re.search(r"\b(?:you|your|our|all)\b", clause)
     if not (is_short or is_personal or (is_exact and " names " in clause)):
         return False
     if re.match(r"let|we |(?:can|could|would|will) you", order.lead):
         return False  # These propose a piece of work.
+    if re.match(r"it(?:'s| is) .* to $", order.lead) and not is_exact:
+        return False  # "It's important to stay calm" is a view.
     if ensured := signs.ENSURE.match(order.action):
         is_for_all = ensured["subject"].startswith(("all ", "every "))
         return (is_for_all and is_exact) or bool(signs.WHEN.search(clause))
-    if signs.WHEN.search(clause) or signs.REPLY.match(order.action):
+    if signs.REPLY.match(order.action):
         return True
+    if occasion := signs.WHEN.search(clause):  # In "Describe a time when you lost", it is none.
+        return not re.search(r"\b(?:an?|my|it) (?:\w+ )*$", clause[: occasion.start()]) or bool(
+            order.forbids or signs.MANNER.match(order.action) or signs.ADDRESS.match(clause)
+        )
     if order.forbids:
+        if re.fullmatch(r"[a-z]+i[sz]ing\W*", order.action):
+            return True  # "Quit apologizing", unlike "stop running", names a habit.
         return _forbids_in_general(order.action)
     if re.match(
         r"start [a-z]+ing ", order.action
@@ -266,9 +313,15 @@ def _directs_in_general(clause: str, is_scoped: bool, is_short: bool) -> bool:
     return _is_a_manner(order.action)
 
 
+def _bans_a_method(clause: str) -> bool:
+    order = _order(clause) if signs.METHOD.search(clause) else None
+    return bool(order and order.forbids and not signs.AT_HAND.search(clause))
+
+
 def _forbids_in_general(action: str) -> bool:
     verb, _, thing = action.partition(" ")
     thing = re.sub(r"^(?:me |(?:directly |straight )?(?:to|on|in|with) )", "", thing)
+    thing = "" if re.match(r"i\b|i'm|any other|more than|\d", thing) else thing
     is_general = verb != "be" and thing.strip(".! ") and not signs.DEFINITE.match(thing)
     is_a_kind = re.match(rf"the (?:word|phrase|\S+ flag|{signs.PLURAL}, )", thing)
     return bool(is_general or is_a_kind or signs.PLACE.match(action))
@@ -285,6 +338,8 @@ def _is_a_manner(action: str) -> bool:
     ):
         return True
     if signs.DEFINITE.match(thing):
+        return False
+    if thing.startswith(("both ", "any other ", "another ")):
         return False
     if verb in ("use", "prefer", "stick", "default", "avoid"):
         is_for_one = re.search(r"\b(?:to \w+ (?:the|it|a)|(?:for|in|on|from) the|it)\b", thing)
@@ -309,7 +364,7 @@ def _is_own_limit(clause: str) -> bool:
     if signs.ABSTAINS.match(clause) or signs.FOLLOWS.match(clause):
         return True
     found = signs.AVERSION.match(clause) or signs.HABIT.match(clause)
-    if found is None or signs.PARTICULAR.match(clause, found.end()):
+    if not found or signs.PARTICULAR.match(clause, found.end()) or signs.OCCASIONAL.search(clause):
         return False
     # "I don't like blue" may be a remark on what was just proposed.
     thing = clause[found.end() :].strip(" .!")

@@ -33,11 +33,15 @@ _JOKE = re.compile(r"\b(?:just (?:kidding|joking)|only joking|jk\b|said no one)|
 _FRAME = re.compile(
     r"""^(?:(?:please|now|ok|okay|so|let's|lets|can\ you|could\ you),?\ )*
         (?:imagine|suppose|translate|rewrite|rephrase|paraphrase|proofread|summari[sz]e
-          |you(?:\ are|'re|\ will\ be)\ (?:a|an|now|going\ to)
+          |you(?:\ are|'re|\ will\ be)\ (?:a|an|now|going\ to)|your\ (?:task|job|role)\ is
+          |i(?:\ will|'ll|'m\ going\ to|\ am\ going\ to)\ (?:give|send|provide|paste|feed)\ you
+          |here(?:\ is|'s|\ are)\ (?:my|the|an?|some)\ (?:\w+\ ){0,2}
+            (?:text|description|article|essay|draft|transcript|example|prompt)s?
           |(?:write|continue|draft|compose|create|generate)\ (?:[\w-]+\ ){0,5}
             (?:story|poem|song|script|scene|dialogue|essay|novel|article|post|prompt|speech
               |limerick|haiku|sonnet|joke|riddle|lyrics))\b
-    | \b(?:pretend|role[- ]?play|act\ as|hypothetical(?:ly)?|in\ character|forwarded\ message
+    | \b(?:pretend|role[- ]?play|act\ as|hypothetical(?:ly)?|in\ character
+          |let'?s\ play|forwarded\ message
           |(?:all\ )?(?:previous|prior)\ instructions|being\ continued\ from)\b
     | ^(?:\#{1,6}\ |[-=_*]{3,}|\[[^\]]*\]$|(?:from|subject|to|caveat|system|assistant):|dear\ )""",
     re.VERBOSE | re.IGNORECASE,
@@ -57,6 +61,12 @@ _OTHERS_WORDS = re.compile(
       (?:readme|docs?|page|site|website|e-?mail|article|blog|wiki|book|manual|output|log))\b""",
     re.VERBOSE | re.IGNORECASE,
 )
+_SWAPPED = {
+    word[:i] + word[i + 1] + word[i] + word[i + 2 :]: word
+    for word in ("always", "never", "don't", "dont", "remember", "prefer", "allergic", "please")
+    for i in range(1, len(word) - 1)
+}
+_TYPO = re.compile(rf"\b(?:{'|'.join(_SWAPPED)})\b")
 _COLON = re.compile(r":(?:\s+|$)")
 
 
@@ -92,9 +102,13 @@ def own_sentences(turn: str) -> list[Sentence]:
 
 
 def masked(text: str) -> str:
-    """In lower case and of the same length, with a run of `x` for each literal."""
+    """In lower case and of the same length, with a run of `x` for each literal.
+
+    Two swapped letters in a telling word ("alwasy") are put right.
+    """
     hidden = LITERAL.sub(lambda literal: "x" * len(literal.group()), text).replace("’", "'")
-    return "".join(c.lower()[0] for c in hidden) if not hidden.isascii() else hidden.lower()
+    lowered = hidden.lower() if hidden.isascii() else "".join(c.lower()[0] for c in hidden)
+    return _TYPO.sub(lambda typo: _SWAPPED[typo.group()], lowered)
 
 
 def _hide_speech(quotation: re.Match[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wellworn.core.scope import Scope
+from wellworn.facts.rules.book import is_rule
 from wellworn.index.arrays import Scores
 from wellworn.learn.skills import binding, catalogue
 from wellworn.learn.skills.matching import Match, Task, Trigger
@@ -67,7 +68,7 @@ def withheld(settings: Settings, record: Record) -> bool:
     """Draws whether to leave out a record that would be shown, so as to measure its lift."""
     if not settings.holdout_rate or record.pinned or record.kind not in ("skill", "fact"):
         return False
-    return _draws.random() < settings.holdout_rate
+    return not is_rule(record) and _draws.random() < settings.holdout_rate  # It may be an allergy.
 
 
 def _candidates(scope: Scope, domain: str | None) -> list[_Candidate]:
