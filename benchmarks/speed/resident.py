@@ -51,7 +51,7 @@ def repeat(source, times, db):
         for copy, table in itertools.product(range(1, times), ("records", "passages")):
             changed = {
                 "seq": f"seq + {copy * last}",
-                "id": f"'msg_{copy:04x}' || substr(id, 9)",
+                "id": f"id || '{copy}'",
                 "session": f"session || '-{copy}'",
                 "digest": "NULL",
             }
