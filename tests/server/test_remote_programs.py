@@ -105,7 +105,7 @@ def test_doctor_checks_the_server_and_the_key(url, memory):
         return done.returncode, {f["subject"]: f["detail"] for f in json.loads(done.stdout)}
 
     status, found = findings(WELLWORN_API_KEY=new_key(memory, "read", ["c-*"]))
-    assert (status, list(found)) == (0, ["settings", "server", "key", "store"])
+    assert (status, list(found)) == (0, ["settings", "server", "key", "store", "resident"])
     assert "read on every scope that starts with c-" in found["key"]
     status, found = findings(WELLWORN_API_KEY="ww_wrong")
     assert (status, "needs a valid key" in found["server"]) == (1, True)

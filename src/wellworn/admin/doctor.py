@@ -44,7 +44,7 @@ def examine(
     if is_server(url := read_environment().db if db is None else db):
         if rebuild:
             refuse_server(url, "doctor --rebuild")
-        return [*findings, *_examine_server(url, scope)]
+        return [*findings, *_examine_server(url, scope), _finding("resident", _resident)]
     if db is not None and is_missing(db):
         return [*findings, Finding("store", False, f"There is no store at {db}. Check the path.")]
     try:
