@@ -32,7 +32,7 @@ A duration is a number of seconds, a string such as `30s`, `45m`, `6h`, `90d` or
 | `WELLWORN_DB`, `WELLWORN_LLM`, `WELLWORN_EMBEDDER` | These override the file's |
 | `WELLWORN_SCOPE` | The command's default `--scope`. `mcp` and `hook` keep to the project's |
 | `WELLWORN_MODEL_DIR` | A folder that holds MiniLM, in place of the download |
-| `WELLWORN_RESIDENT` | `off` has hooks and commands do their own work, with no [resident process](resident.md) |
+| `WELLWORN_RESIDENT` | `off` keeps hooks and commands from using a [resident](resident.md) |
 | `WELLWORN_SESSIONS` | Where the hooks note what a session has seen; by default your cache |
 
 ## Limits

@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 from wellworn import Step
-from wellworn.learn import outcomes, replies
+from wellworn.learn import outcomes
 from wellworn.learn.steps import read_actions
 
 LABELS = Path(__file__).with_name("outcome_labels.csv")
@@ -40,7 +40,7 @@ def read_session(session):
             continue
         said = outcomes.verdict_on(actions, text) if verdicts else None
         verdicts.append({True: "approval", False: "correction", None: "none"}[said])
-        if not replies.carries_on(text):
+        if not outcomes.carries_on(text):
             ends += [outcomes.outcome_of(done, text)] if done else []
             start = turn["before_step"]
     return verdicts, ends + ([outcomes.outcome_of(steps[start:])] if steps[start:] else [])

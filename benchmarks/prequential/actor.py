@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from wellworn import Context
-from wellworn.models.language import LanguageModel, Prompt
-from wellworn.models.replies import without_thinking
+from wellworn.models.prompting import without_thinking
+from wellworn.models.protocols import LanguageModel, Prompt
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,11 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from benchmarks.recall.datasets import FOLDS, arguments, open_sets
-from wellworn.recall.cues import Pool
+from wellworn.recall.cues import WEIGHTS, Pool
 from wellworn.recall.ranking import shortlists
 from wellworn.recall.relevance import meaning_of
-from wellworn.recall.request import Request
+from wellworn.recall.request import Search
 from wellworn.recall.scoring import Scored
-from wellworn.recall.weights import WEIGHTS
 from wellworn.store import records
 
 CUES = list(WEIGHTS)
@@ -98,7 +97,7 @@ def pools(case):
             seq: record.key for seq, record in records.by_seq(tx, range(tx.last_seq + 1)).items()
         }
     for question in case.history.questions:
-        request = Request(
+        request = Search(
             query=question.text,
             now=question.at,
             settings=scope.settings,

@@ -1,4 +1,4 @@
-"""Fits the signs by which a later statement rises, and prints the table for `recall/restated.py`.
+"""Fits the signs by which a later statement rises, and prints the table for `recall/scoring.py`.
 
 A softmax picks the answer among the best message and its later rivals. Each question that has an
 update is also asked without it, so that the fit learns when to leave the best message alone.
@@ -17,10 +17,9 @@ from benchmarks.recall.fit import pools
 from benchmarks.support.embeddings import CachedEmbedder
 from benchmarks.support.tables import print_table
 from wellworn import Memory
-from wellworn.recall import restated
-from wellworn.recall.cues import Pool
+from wellworn.recall import scoring
+from wellworn.recall.cues import WEIGHTS, Pool
 from wellworn.recall.scoring import Scored
-from wellworn.recall.weights import WEIGHTS
 
 # Each group's part in the loss. Supersession catches most of the notes that ranking misses, but
 # nothing undoes a wrong rise, so notes that have no update count the most.
@@ -54,7 +53,7 @@ class Trial:
     question: object
 
     def ranked(self, weights):
-        lifts = restated.lifts(self.pool, self.scores, weights) if weights else 0
+        lifts = scoring.restatement_lifts(self.pool, self.scores, weights) if weights else 0
         return np.argsort(-self.scores - lifts)
 
 
@@ -77,14 +76,14 @@ def fit(trials):
     sizes, draw = Counter(trial.group for trial in trials), random.Random(0)
     tables, answers, importance = [], [], []
     for trial in trials:
-        places = restated.contenders(trial.pool, trial.scores)
+        places = scoring.contenders(trial.pool, trial.scores)
         if trial.group not in SHARES or len(places) < 2 or not trial.answers[places].any():
             continue
-        signs = restated.signs(trial.pool, trial.scores, places)
+        signs = scoring.signs(trial.pool, trial.scores, places)
         has_siblings = trial.group[0].startswith("Notes") and trial.group[1] == "update removed"
         if has_siblings and draw.random() < CHANGED_SIBLINGS:
             signs["tells_of_change"] = signs["base"]
-        tables.append(np.array([[0, *signs[name]] for name in restated.SIGNS], float).T)
+        tables.append(np.array([[0, *signs[name]] for name in scoring.SIGNS], float).T)
         answers.append(trial.answers[places])
         importance.append(SHARES[trial.group] / sizes[trial.group])
     owner = np.arange(len(tables)).repeat([len(table) for table in tables])
@@ -97,8 +96,8 @@ def fit(trials):
         value = importance @ np.log(total / own) + SHRINKAGE * weights @ weights
         return value, slope @ table + 2 * SHRINKAGE * weights
 
-    weights = minimize(loss, np.zeros(len(restated.SIGNS)), jac=True, method="L-BFGS-B").x
-    return dict(zip(restated.SIGNS, weights.round(2).tolist(), strict=True))
+    weights = minimize(loss, np.zeros(len(scoring.SIGNS)), jac=True, method="L-BFGS-B").x
+    return dict(zip(scoring.SIGNS, weights.round(2).tolist(), strict=True))
 
 
 def report(trials):

@@ -23,7 +23,7 @@ from benchmarks.support.conversations import History, load_locomo, load_longmeme
 from benchmarks.support.embeddings import CachedEmbedder, cache_folder
 from benchmarks.support.tables import print_table
 from wellworn import Memory
-from wellworn.text.tokens import count_tokens
+from wellworn.text.terms import count_tokens
 
 SLEEP_AFTER = timedelta(hours=6)
 LONG_STREAM_SESSIONS = 475

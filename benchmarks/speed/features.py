@@ -10,7 +10,7 @@ from benchmarks.speed.corpus import Corpus, WordMeans, filled_store
 from benchmarks.speed.measures import median_ms, seconds
 from benchmarks.support.embeddings import cache_folder
 from wellworn import Memory, MemoryDirectory
-from wellworn.text.tokens import count_tokens
+from wellworn.text.terms import count_tokens
 
 SIZE = 100_000
 AGENTS = [f"agent-{number}" for number in range(10)]

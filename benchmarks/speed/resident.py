@@ -24,7 +24,7 @@ from benchmarks.speed.corpus import Corpus, fill
 from benchmarks.support.embeddings import cache_folder
 from benchmarks.support.tables import print_table
 from wellworn import Memory
-from wellworn.index import blocks
+from wellworn.index import cache
 from wellworn.resident import status_of
 
 WARM_RUNS, COLD_RUNS = 30, 3
@@ -65,8 +65,8 @@ def repeat(source, times, db):
         Memory(draft, settings={"background": False}) as memory,
         memory._backend.scope.write() as w,
     ):
-        blocks.discard_all(w.tx)
-        blocks.pack_due(w.tx)
+        cache.discard_all(w.tx)
+        cache.pack_due(w.tx)
     draft.rename(db)
 
 

@@ -8,12 +8,26 @@ TYPE_CHECKING = False  # Importing `typing` would slow every hook.
 __version__ = "0.1.0"
 
 _MODULES = {
+    "admin.backups": ["BackupReport", "backup", "restore"],
+    "admin.embedders": ["calibrate", "reindex"],
+    "admin.remasking": ["remask"],
     "agent": ["Agent"],
     "api.agents": ["AgentSummary", "Goal", "Insight", "Route"],
+    "api.results": [
+        "Answer",
+        "Change",
+        "Context",
+        "Entry",
+        "Erasure",
+        "Feedback",
+        "Item",
+        "Receipt",
+        "SleepReport",
+        "Stats",
+        "SyncReport",
+    ],
     "async_memory": ["AsyncAgent", "AsyncMemory"],
     "attempt": ["Attempt"],
-    "admin.backups": ["BackupReport", "backup", "restore"],
-    "admin.calibrating": ["calibrate"],
     "directory.harness": ["MemoryDirectory"],
     "errors": [
         "EmbedderMismatch",
@@ -25,35 +39,22 @@ _MODULES = {
         "WellwornError",
     ],
     "memory": ["Memory"],
-    "models.embedder": ["Embedder"],
-    "models.language": ["Completion", "LanguageModel", "Prompt"],
     "models.minilm": ["MiniLM"],
+    "models.protocols": ["Completion", "Embedder", "LanguageModel", "Prompt"],
     "records": [
+        "Check",
         "Episode",
         "Fact",
+        "Lift",
         "Message",
         "Note",
         "Record",
         "Reflection",
         "Skill",
+        "SkillStep",
+        "Slot",
         "Step",
         "StoredMessage",
-    ],
-    "records.skill": ["Check", "Lift", "SkillStep", "Slot"],
-    "admin.reindexing": ["reindex"],
-    "admin.remasking": ["remask"],
-    "results": [
-        "Answer",
-        "SleepReport",
-        "SyncReport",
-        "Change",
-        "Context",
-        "Entry",
-        "Erasure",
-        "Feedback",
-        "Item",
-        "Receipt",
-        "Stats",
     ],
     "settings": ["Settings"],
 }
@@ -62,11 +63,23 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 if TYPE_CHECKING:
     from wellworn import types as types
     from wellworn.admin.backups import BackupReport, backup, restore
-    from wellworn.admin.calibrating import calibrate
-    from wellworn.admin.reindexing import reindex
+    from wellworn.admin.embedders import calibrate, reindex
     from wellworn.admin.remasking import remask
     from wellworn.agent import Agent
     from wellworn.api.agents import AgentSummary, Goal, Insight, Route
+    from wellworn.api.results import (
+        Answer,
+        Change,
+        Context,
+        Entry,
+        Erasure,
+        Feedback,
+        Item,
+        Receipt,
+        SleepReport,
+        Stats,
+        SyncReport,
+    )
     from wellworn.async_memory import AsyncAgent, AsyncMemory
     from wellworn.attempt import Attempt
     from wellworn.directory.harness import MemoryDirectory
@@ -80,33 +93,22 @@ if TYPE_CHECKING:
         WellwornError,
     )
     from wellworn.memory import Memory
-    from wellworn.models.embedder import Embedder
-    from wellworn.models.language import Completion, LanguageModel, Prompt
     from wellworn.models.minilm import MiniLM
+    from wellworn.models.protocols import Completion, Embedder, LanguageModel, Prompt
     from wellworn.records import (
+        Check,
         Episode,
         Fact,
+        Lift,
         Message,
         Note,
         Record,
         Reflection,
         Skill,
+        SkillStep,
+        Slot,
         Step,
         StoredMessage,
-    )
-    from wellworn.records.skill import Check, Lift, SkillStep, Slot
-    from wellworn.results import (
-        Answer,
-        Change,
-        Context,
-        Entry,
-        Erasure,
-        Feedback,
-        Item,
-        Receipt,
-        SleepReport,
-        Stats,
-        SyncReport,
     )
     from wellworn.settings import Settings
 else:

@@ -2,9 +2,8 @@
 
 from wellworn.api import agents
 from wellworn.api.agents import Disposition, Goal, Relationship, TrackRecord
-from wellworn.api.request import Backend
+from wellworn.api.request import Backend, agent_verb, name_methods
 from wellworn.records import Reflection
-from wellworn.verbs import agent_verb, name_methods
 
 
 class Agent:

@@ -9,12 +9,12 @@ from typing import Any, Self
 
 from wellworn.api.reads import Advise, Recall
 from wellworn.api.request import Backend
+from wellworn.api.results import Context, Receipt
 from wellworn.api.writes import RecordEpisode, StepLike
-from wellworn.base.limits import MAX_STEPS
+from wellworn.base.checks import MAX_STEPS
 from wellworn.errors import InvalidInput, WellwornError
-from wellworn.intake.steps import episode_of, fitted, read_steps
 from wellworn.records import Outcome, Step, read_outcome
-from wellworn.results import Context, Receipt
+from wellworn.write.steps import episode_of, fitted, read_steps
 
 _ERROR_CHARS = 1_000
 _EARLIER_STEPS = 201  # Advice looks no further back.

@@ -1,35 +1,192 @@
 """The backend that runs requests in this process. `HANDLERS` says where each verb's story is."""
 
-from collections.abc import Callable
+import logging
+import os
+import weakref
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from wellworn.api import agents, internal, reads, writes
 from wellworn.api.request import R, Request, cached
-from wellworn.core import jobs
-from wellworn.core.scope import Scope
-from wellworn.opening import Runtime
-from wellworn.store import lessons, rules
+from wellworn.base.checks import refuse_server
+from wellworn.engine import jobs
+from wellworn.engine.engine import Engine, VectorSpace
+from wellworn.engine.scope import Scope
+from wellworn.errors import InvalidInput, NotFound
+from wellworn.models.minilm import MiniLM
+from wellworn.models.protocols import Embedder, LanguageModel
+from wellworn.settings import Environment, Settings, read_environment
+from wellworn.store import learning, rules, schema
+from wellworn.store.handle import Store, is_missing
+from wellworn.store.schema import EmbedderMark
+from wellworn.upkeep.browse import check_cues
+from wellworn.upkeep.worker import Background
+
+# From the arguments of `Memory` and the environment to a running engine.
+
+Location: TypeAlias = str | os.PathLike[str]
+EmbedderChoice: TypeAlias = Embedder | Location | None
+
+AUTO = "auto"
+
+_log = logging.getLogger("wellworn")
+
+
+class Runtime:
+    """Owns an engine and its background thread. It closes them when collected, or at exit."""
+
+    def __init__(
+        self,
+        db: Location | None,
+        llm: LanguageModel | str | None,
+        embedder: EmbedderChoice,
+        clock: Callable[[], datetime] | None,
+        settings: Settings | Mapping[str, Any] | None,
+    ) -> None:
+        environment = read_environment()
+        merged = _merged(environment.settings, settings)
+        check_cues(merged.cue_weights)
+        if clock is not None and not callable(clock):
+            raise InvalidInput("clock must be a function that gives an aware datetime.")
+        with ExitStack() as opened:
+            model = _language_model(environment.llm if llm is None else llm, opened)
+            choice = configured(embedder, environment)
+            space = VectorSpace(choose_embedder(choice, opened))
+            store = Store(environment.db if db is None else db, merged.lock_timeout.total_seconds())
+            opened.callback(store.close)
+            space = _suited_to(store, space, is_auto=_is_auto(choice))
+            self.engine = Engine(store, space, model, clock or _system_clock, merged)
+            background = Background(self.engine)
+            opened.callback(background.close)
+            self.engine.wake = background.wake
+            self._finalise = weakref.finalize(self, opened.pop_all().close)
+
+    @classmethod
+    def without_models(cls, db: Location) -> Self:
+        """For work that reads no vector, and so suits a store of any embedder."""
+        runtime = cls.__new__(cls)
+        store = open_store(db, create=True)
+        settings = Settings(background=False)
+        runtime.engine = Engine(store, VectorSpace(None), None, _system_clock, settings)
+        runtime._finalise = weakref.finalize(runtime, store.close)
+        return runtime
+
+    def close(self) -> None:
+        self._finalise()
+
+
+def open_store(db: Location | None, *, create: bool) -> Store:
+    """The store without its models, for work that reads no vector."""
+    environment = read_environment()
+    place = environment.db if db is None else db
+    if not create and is_missing(place):
+        raise NotFound(f"There is no store at {place}. Check the path.")
+    return Store(place, environment.settings.lock_timeout.total_seconds())
+
+
+def require_store(db: Location | None, call: str) -> None:
+    """Refuses a server's address, whether it is given or configured."""
+    refuse_server(read_environment().db if db is None else db, call)
+
+
+def configured(choice: EmbedderChoice, environment: Environment) -> EmbedderChoice:
+    """In place of "auto", the embedder that the environment names, if it names one."""
+    return (environment.embedder or AUTO) if _is_auto(choice) else choice
+
+
+def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | None:
+    """Reads "auto", "minilm", "none", "openai:MODEL", a model's folder, or an `Embedder`."""
+    if choice is None or isinstance(choice, Embedder):
+        return choice
+    if not isinstance(choice, str | os.PathLike):
+        raise InvalidInput("An embedder needs a `name` and a method `embed(texts)`.")
+    spec = os.fspath(choice)
+    if folder := model_folder(spec):
+        return MiniLM(folder)
+    if spec.startswith("openai:"):
+        from wellworn.models.resolve import resolve_embedder
+
+        remote = resolve_embedder(spec)
+        opened.callback(remote.close)
+        return remote
+    return None if spec == "none" else MiniLM()
+
+
+def model_folder(spec: str, start: Path = Path()) -> Path | None:
+    """The folder that `spec` names from `start`, or `None` if it is an embedder's name."""
+    if spec in (AUTO, "minilm", "none") or spec.startswith("openai:"):
+        return None
+    if not (folder := start / Path(spec).expanduser()).is_dir():
+        raise InvalidInput(
+            f"The embedder {spec!r:.80} is not known. Use 'minilm', 'none', 'openai:MODEL', "
+            "or the folder that holds the MiniLM model."
+        )
+    return folder
+
+
+def _is_auto(choice: EmbedderChoice) -> bool:
+    return isinstance(choice, str) and choice == AUTO
+
+
+def _suited_to(store: Store, space: VectorSpace, is_auto: bool) -> VectorSpace:
+    with store.database.read() as connection:
+        stored = schema.get(connection, "embedder")
+    if is_auto and stored and EmbedderMark.from_json(stored).name is None:
+        _log.info("This store is keyword-only. `wellworn reindex` gives it an embedder.")
+        return VectorSpace(None)
+    space.check(stored)
+    return space
+
+
+def _language_model(llm: LanguageModel | str | None, opened: ExitStack) -> LanguageModel | None:
+    if llm is None or llm == "none":
+        return None
+    from wellworn.models.resolve import resolve_llm
+
+    model = resolve_llm(llm)
+    if isinstance(llm, str) and hasattr(model, "close"):
+        opened.callback(model.close)
+    return model
+
+
+def _merged(defaults: Settings, given: Settings | Mapping[str, Any] | None) -> Settings:
+    if isinstance(given, Settings):
+        unset = vars(Settings())
+        given = {name: value for name, value in vars(given).items() if value != unset[name]}
+    if not isinstance(given, Mapping | None):
+        raise InvalidInput("settings must be a Settings, or a mapping of their names to values.")
+    return defaults.updated(given or {})
+
+
+def _system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+# The backend that runs requests in this process. `HANDLERS` says where each verb's story is.
 
 # Each takes the scope and the request. They are named here, and imported on first use, so that a
 # process loads only the features that it needs.
 HANDLERS: dict[type[Request[Any]], str] = {
-    writes.Remember: "intake.messages:remember",
-    writes.Ingest: "intake.ingest:ingest",
+    writes.Remember: "write.remember:remember",
+    writes.Ingest: "write.ingest:ingest",
     writes.AddFact: "facts.filing:add_fact",
-    writes.RecordEpisode: "intake.episodes:record",
+    writes.RecordEpisode: "write.record:record",
     writes.AddSkill: "learn.skills.written:add_skill",
-    writes.GiveFeedback: "intake.feedback:feedback",
-    writes.Update: "intake.updates:update",
-    writes.Erase: "intake.erasure:erase",
-    writes.EraseScope: "intake.erasure:erase_scope",
+    writes.GiveFeedback: "write.outcomes:feedback",
+    writes.Update: "write.update:update",
+    writes.Erase: "write.erase:erase",
+    writes.EraseScope: "write.erase:erase_scope",
     writes.Sleep: "sleep.cycle:sleep",
     writes.Sync: "directory.sync:sync",
-    writes.Configure: "upkeep.configuration:configure",
-    writes.RetryJobs: "core.jobs:retry_failed",
+    writes.Configure: "upkeep.browse:configure",
+    writes.RetryJobs: "engine.jobs:retry_failed",
     reads.Recall: "recall.search:recall",
     reads.Advise: "recall.advise:advise",
-    reads.Ask: "recall.ask:ask",
+    reads.Ask: "recall.search:ask",
     reads.ReadCore: "directory.core:core",
     reads.Get: "upkeep.browse:get",
     reads.GetHistory: "upkeep.browse:history",
@@ -38,26 +195,26 @@ HANDLERS: dict[type[Request[Any]], str] = {
     reads.GetEntity: "upkeep.browse:entity",
     reads.GetStats: "upkeep.browse:stats",
     reads.ListScopes: "upkeep.browse:scopes",
-    reads.MeasureLift: "learn.skills.lift:measure",
+    reads.MeasureLift: "learn.skills.serving:measure",
     agents.RouteTask: "agents.routing:route",
     agents.ListAgents: "agents.summaries:names",
     agents.Summarise: "agents.summaries:summary",
     agents.ListExperiences: "agents.summaries:experiences",
-    agents.Declare: "agents.declaration:declare",
+    agents.Declare: "agents.summaries:declare",
     agents.SetGoal: "agents.goals:set_state",
-    agents.Observe: "intake.episodes:log",
-    agents.Act: "intake.episodes:log",
+    agents.Observe: "write.record:log",
+    agents.Act: "write.record:log",
     internal.ReadCoreWithIds: "directory.core:core_with_ids",
     internal.ReadFile: "directory.core:read_stored",
-    internal.Capture: "intake.ingest:capture",
-    internal.Upload: "intake.ingest:ingest",
-    internal.IngestParcel: "intake.ingest:ingest",
-    internal.PutDocument: "intake.key_values:put",
-    internal.ListDocuments: "intake.key_values:listed",
+    internal.Capture: "write.ingest:capture",
+    internal.Upload: "write.ingest:ingest",
+    internal.IngestParcel: "write.ingest:ingest",
+    internal.PutDocument: "upkeep.documents:put",
+    internal.ListDocuments: "upkeep.documents:listed",
     internal.ListSleeps: "sleep.cycle:recent_sleeps",
-    internal.Subscribe: "agents.subscriptions:subscribe",
-    internal.NewWorker: "work.worker:new_worker",
-    internal.RunDueJobs: "work.worker:run_due_jobs",
+    internal.Subscribe: "agents.experience:subscribe",
+    internal.NewWorker: "upkeep.worker:new_worker",
+    internal.RunDueJobs: "upkeep.worker:run_due_jobs",
     internal.CloseFiles: "upkeep.browse:close_files",
     internal.Ping: "upkeep.browse:ping",
     internal.CreateKey: "upkeep.keys:create",
@@ -92,7 +249,7 @@ class LocalBackend:
         """Takes up what an earlier process or release left undone in this scope."""
         jobs.resume(self.scope)
         with self.scope.engine.store.read(self.scope.name) as tx:
-            is_behind = lessons.has_unread(tx)
+            is_behind = learning.has_unread(tx)
             has_unread_turns = bool(rules.unread(tx, 1))
         if has_unread_turns:
             from wellworn.facts.filing import begin_catching_up_on_rules

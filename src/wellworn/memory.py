@@ -15,19 +15,15 @@ from typing import TYPE_CHECKING, Any, Concatenate, Self
 from wellworn.agent import Agent
 from wellworn.api import agents as agent_requests
 from wellworn.api import internal, reads, writes
-from wellworn.api.request import Backend, R, Request
-from wellworn.base.addresses import is_server
-from wellworn.base.limits import checked_name, checked_names
+from wellworn.api.request import Backend, P, R, Request, described, name_methods, verb
+from wellworn.base.checks import checked_name, checked_names, is_server
 from wellworn.errors import InvalidInput
 from wellworn.records import Record
-from wellworn.settings import Settings
-from wellworn.settings.environment import read_environment
-from wellworn.verbs import P, described, name_methods, verb
+from wellworn.settings import Settings, read_environment
 
 if TYPE_CHECKING:
     from wellworn.attempt import Attempt
-    from wellworn.models.embedder import Embedder
-    from wellworn.models.language import LanguageModel
+    from wellworn.models.protocols import Embedder, LanguageModel
 
 
 def _paged(
@@ -95,8 +91,7 @@ class Memory:
             _refuse_given(llm=llm, embedder=embedder != "auto", clock=clock, settings=settings)
             self._backend = RemoteBackend(db, api_key, self._name, self._shared)
         else:
-            from wellworn.local import LocalBackend
-            from wellworn.opening import Runtime
+            from wellworn.local import LocalBackend, Runtime
 
             runtime = Runtime(db, llm, embedder, clock, settings)
             self._backend = local = LocalBackend(runtime, self._name, self._shared)
@@ -274,8 +269,7 @@ def administer(db: str | None, request: Request[R]) -> R:
     if is_server(db):
         with Memory(db) as memory:
             return send(memory, request)
-    from wellworn.local import LocalBackend
-    from wellworn.opening import Runtime
+    from wellworn.local import LocalBackend, Runtime
 
     with closing(LocalBackend(Runtime.without_models(db), "default", ())) as backend:
         return backend.run(request)

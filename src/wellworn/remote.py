@@ -24,11 +24,11 @@ from wellworn import __version__
 from wellworn.api import wire
 from wellworn.api.internal import Admission, Ping
 from wellworn.api.request import R, Request
+from wellworn.api.results import Receipt
 from wellworn.api.writes import Ingest
 from wellworn.base import forks
-from wellworn.base.addresses import is_loopback, refuse_server
+from wellworn.base.checks import is_loopback, refuse_server
 from wellworn.errors import InvalidInput, StoreBusy, StoreError, WellwornError
-from wellworn.results import Receipt
 
 KEY_VARIABLE = "WELLWORN_API_KEY"
 
@@ -86,7 +86,7 @@ class RemoteBackend:
 
     def _upload(self, request: Ingest) -> Receipt:
         """One request holds all the files, so they are checked and stored as they are locally."""
-        from wellworn.formats.imports import parcel
+        from wellworn.formats.imports import detect
         from wellworn.formats.imports.detect import checked_format
 
         if not isinstance(request.path, str | os.PathLike) or not os.fspath(request.path):
@@ -95,7 +95,7 @@ class RemoteBackend:
         shown = f"{path}/" if path.expanduser().is_dir() else str(path)  # A slash marks a folder.
         with tempfile.TemporaryFile() as body:
             body.write(wire.encode_request(replace(request, path=shown, progress=None)) + b"\n")
-            parcel.pack(path, checked_format(request.format), body)
+            detect.pack(path, checked_format(request.format), body)
             if body.tell() > wire.MAX_UPLOAD_BYTES:
                 raise InvalidInput(
                     f"A server takes {wire.MAX_UPLOAD_BYTES:,} bytes in one ingest, and {path} "

@@ -9,10 +9,20 @@ from wellworn.api.agents import (
     TrackRecord,
     Transition,
 )
-from wellworn.records import Kind, Outcome, Result, Status
-from wellworn.records.lesson import Fix, Lesson, Occurrence, Trigger
-from wellworn.records.reflection import Condition, Finding, Tally
-from wellworn.results import Entity, JobCounts, ModelUsage, Neighbourhood, Notice, Served, Size
+from wellworn.api.results import Entity, JobCounts, ModelUsage, Neighbourhood, Notice, Served, Size
+from wellworn.records import (
+    Condition,
+    Finding,
+    Fix,
+    Kind,
+    Lesson,
+    Occurrence,
+    Outcome,
+    Result,
+    Status,
+    Tally,
+    Trigger,
+)
 from wellworn.sleep.calibration import Calibration
 
 __all__ = [

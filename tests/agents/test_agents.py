@@ -6,7 +6,7 @@ import pytest
 from tests.support.command import run, run_json
 from tests.support.embedders import Hashing
 from wellworn import AsyncMemory, Goal, Insight, InvalidInput, Step
-from wellworn.records.reflection import Condition
+from wellworn.records import Condition
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from typing import get_type_hints
 
 import wellworn
 from wellworn.api.request import Request, result_of
-from wellworn.core.scope import Scope
+from wellworn.engine.scope import Scope
 from wellworn.integrations.langgraph import WellwornStore
 from wellworn.integrations.memory_tool import MemoryTool
 from wellworn.integrations.tools import function_tools

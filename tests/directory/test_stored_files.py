@@ -5,7 +5,7 @@ import pytest
 from tests.support.embedders import Hashing
 from wellworn import NotFound
 from wellworn.api.internal import CoreMemory, ReadCoreWithIds, ReadFile
-from wellworn.directory.stamps import without_stamp
+from wellworn.directory.pages import without_stamp
 from wellworn.memory import send
 
 

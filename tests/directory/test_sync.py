@@ -10,7 +10,7 @@ from tests.support.reading import recalled, stored_bytes, texts
 from tests.support.work import learned_skill, record_refunds
 from wellworn import InvalidInput, Memory, MemoryDirectory, Step
 from wellworn.directory.validation import validate
-from wellworn.text.tokens import count_tokens
+from wellworn.text.terms import count_tokens
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.reading import stored_bytes
-from wellworn.facts import checkpoints
-from wellworn.facts.comparison import filing_keys, keys_covering, narrows, value_key
-from wellworn.opening import open_store
+from wellworn.facts import projection
+from wellworn.facts.timeline import filing_keys, keys_covering, narrows, value_key
+from wellworn.local import open_store
 from wellworn.store.transaction import Transaction
 
 START = datetime(2026, 6, 1, tzinfo=UTC)
@@ -73,8 +73,8 @@ def trace(open_memory, db, clock, steps, min_assertions):
         return f"{prefix}_{next(numbers):04}"
 
     with (
-        patch.object(checkpoints, "MIN_ASSERTIONS", min_assertions),
-        patch("wellworn.intake.messages.new_id", new_id),
+        patch.object(projection, "MIN_ASSERTIONS", min_assertions),
+        patch("wellworn.write.remember.new_id", new_id),
         patch("wellworn.facts.ledger.new_id", new_id),
         open_memory(scope=name, embedder=None, settings={"background": False}) as memory,
     ):

@@ -9,9 +9,9 @@ from tests.promises.stores import connect
 from tests.support.embedders import Hashing
 from tests.support.reading import recalled, texts
 from wellworn import Message, Step
-from wellworn.core.vectors import VectorSpace
+from wellworn.engine.engine import VectorSpace
 from wellworn.facts.rules.grammar import read_rules
-from wellworn.recall.topics import Topics
+from wellworn.recall.rules import Topics
 
 
 def found(memory):

@@ -14,7 +14,7 @@ from tests.support.embedders import Hashing
 from tests.support.reading import stored_bytes
 from tests.support.work import record_refunds
 from wellworn import Memory
-from wellworn.admin.doctor import examine
+from wellworn.cli.doctor import examine
 
 # For each of the six operations. Raise it for a longer hunt.
 KILLS = int(os.environ.get("WELLWORN_TEST_KILLS", "3"))

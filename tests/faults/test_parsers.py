@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from wellworn import ModelError
 from wellworn.formats import markdown
-from wellworn.models.replies import parse_reply
+from wellworn.models.prompting import parse_reply
 
 MARKS = [
     "---\n",

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.support.engine import scope_of
 from tests.support.work import learned_skill, passed, record_refunds, refund_steps, stumble
 from wellworn import Step
-from wellworn.learn.skills.induction import chance
-from wellworn.learn.skills.markdown import with_text
+from wellworn.learn.skills.conformance import with_text
+from wellworn.learn.skills.drafting import chance
 
 CANCELLATIONS = [
     "Hi, I need to cancel my flight to Boston because the meeting there was moved",

@@ -9,7 +9,7 @@ from tests.support.embedders import Hashing
 from tests.support.postgres import empty_database, query, server_url
 from tests.support.reading import recalled
 from wellworn import Memory, StoreBusy
-from wellworn.store import postgres_pool
+from wellworn.store import postgres
 
 CHORES = [f"Parcel {n} went to depot {n % 7}" for n in range(1200)]
 
@@ -48,7 +48,7 @@ def test_a_call_begun_in_an_outage_goes_on_at_the_first_try_after_it(monkeypatch
         ours = f"pg_stat_activity WHERE datname = '{name}'"
         assert query(server_url(), f"SELECT pg_terminate_backend(pid, 5000) FROM {ours}")
         clock = SimpleNamespace(monotonic=time.monotonic, sleep=pause)
-        monkeypatch.setattr(postgres_pool, "time", clock)
+        monkeypatch.setattr(postgres, "time", clock)
         memory.remember("begun in the outage")
         assert len(pauses) == 20
         assert max(pauses) < 0.5

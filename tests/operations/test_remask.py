@@ -7,7 +7,7 @@ import pytest
 import wellworn
 from tests.support.command import run, run_json
 from wellworn import Memory
-from wellworn.base.limits import MASK, MAX_DATA_BYTES, MAX_TEXT_CHARS
+from wellworn.base.checks import MASK, MAX_DATA_BYTES, MAX_TEXT_CHARS
 from wellworn.text import secrets
 
 SECRET = "Zq8vK2mXp9" + "Lw4Rt7Yb3N"

@@ -11,7 +11,7 @@ from tests.support.embedders import Hashing
 from tests.support.postgres import query
 from tests.support.reading import recalled
 from wellworn import Memory, StoreBusy, backup, restore
-from wellworn.core.writer import Commit, Writer
+from wellworn.engine.writer import Commit, Writer
 
 STEPS = ["open the order", "refund the order"]
 

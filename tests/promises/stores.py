@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from wellworn import Record
-from wellworn.store import schema, served
+from wellworn.store import outcomes, schema
 from wellworn.store.sqlite_connection import SqliteConnection
 
 FORMAT_1 = Path(__file__).with_name("format-1")
@@ -23,7 +23,7 @@ def connect(db):
         return
     import psycopg
 
-    from wellworn.store.postgres_connection import PostgresConnection
+    from wellworn.store.postgres import PostgresConnection
 
     with psycopg.connect(db) as raw:
         yield PostgresConnection(raw)
@@ -38,7 +38,7 @@ def install(sample, db):
     with tempfile.TemporaryDirectory() as folder, connect(db) as target:
         install(sample, path := Path(folder, "sample.db"))
         schema.migrate(target, 0, int(sample.name.removeprefix("format-")))
-        for statement in served.SCHEMA:
+        for statement in outcomes.SCHEMA:
             target.run(statement)
         target.run("DELETE FROM meta")
         with closing(sqlite3.connect(path)) as source:

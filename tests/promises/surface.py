@@ -15,7 +15,7 @@ import typer
 import wellworn
 from wellworn.cli.app import app
 from wellworn.integrations.langgraph import WellwornStore
-from wellworn.integrations.mcp.server import Files, build_server
+from wellworn.integrations.mcp import Files, build_server
 from wellworn.integrations.memory_tool import MemoryTool
 from wellworn.integrations.tools import function_tools
 from wellworn.server.app import create_app

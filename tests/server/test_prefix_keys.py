@@ -11,7 +11,7 @@ from tests.support.engine import scope_of
 from tests.support.reading import recalled, texts
 from tests.support.service import bearer, new_key
 from wellworn import InvalidInput, Memory, StoreError
-from wellworn.store import access
+from wellworn.store import keys
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_a_star_in_a_key_of_the_first_release_is_still_only_a_character(client, 
     body = {"id": "0" * 12, "name": "old", "role": "write", "scopes": ["c-*"], "shared": ["team-*"]}
     with scope_of(memory).engine.store.database.write() as connection:
         digest = hashlib.sha256(token.encode()).digest()
-        access.put_key(connection, body["id"], digest, json.dumps(body))
+        keys.put_key(connection, body["id"], digest, json.dumps(body))
     client.headers.update(bearer(token))
     statuses = [
         client.get(f"/v1/stats{q}").status_code for q in ("", "?scope=c-1", "?shared=team-a")

@@ -6,7 +6,7 @@ from tests.learn.test_learning import APPROVAL, TOOLS
 from tests.support.embedders import Hashing
 from tests.support.work import learned_skill, record_refunds
 from wellworn import Step
-from wellworn.sleep import importance
+from wellworn.sleep import appraisal
 
 
 class Picky(Hashing):
@@ -63,7 +63,7 @@ def test_a_batch_that_fails_is_reported_without_its_text_and_tried_again(memory,
         raise KeyError(record.text)
 
     with monkeypatch.context() as patched:
-        patched.setattr(importance, "factors", broken)
+        patched.setattr(appraisal, "factors", broken)
         report = memory.sleep()
     (failure,) = report.of("failed")
     assert "KeyError" in failure.reason and "refund" not in failure.reason

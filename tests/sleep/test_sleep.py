@@ -10,8 +10,8 @@ from tests.support.embedders import Blind, Hashing
 from tests.support.reading import recalled, texts
 from tests.support.work import record_refunds
 from wellworn import Message, Settings
-from wellworn.core import lifecycle
-from wellworn.sleep.importance import CALIBRATED_WEIGHTS
+from wellworn.engine import lifecycle
+from wellworn.sleep.appraisal import CALIBRATED_WEIGHTS
 
 WORDS = [
     "amber",

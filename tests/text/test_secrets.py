@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.masking import forms
-from wellworn.base.limits import length
+from wellworn.base.checks import length
 from wellworn.text.secrets import MASK, mask, mask_data
 
 RANDOM = "q7Zk2Lp9Xw4Rt8Vb3Nm6Hs1Jd5Fg0Yc2Ae7U"

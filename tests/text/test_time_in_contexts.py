@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from wellworn.text.dates import find_dates
-from wellworn.text.envelopes import without_envelope
+from wellworn.text.spans import without_envelope
 
 FRIDAY = datetime(2026, 2, 20, 12, tzinfo=UTC)
 

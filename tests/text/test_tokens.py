@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wellworn.text.tokens import count_tokens
+from wellworn.text.terms import count_tokens
 
 PROSE = (
     "I moved to Oslo last week, and I am still looking for a flat near the office. "

@@ -18,13 +18,12 @@ import msgspec
 
 from wellworn.base.values import Value
 from wellworn.errors import EmbedderMismatch, InvalidInput, NotFound
-from wellworn.index import blocks
-from wellworn.opening import Location, open_store, require_store
-from wellworn.store import meta, schema, scopes, tables
-from wellworn.store.database import Connection
+from wellworn.index import cache
+from wellworn.local import Location, open_store, require_store
+from wellworn.store import schema, scopes, tables
 from wellworn.store.handle import Store
-from wellworn.store.meta import EmbedderMark
-from wellworn.store.transaction import Transaction
+from wellworn.store.schema import EmbedderMark
+from wellworn.store.transaction import Connection, Transaction
 
 BACKUP_VERSION = 1
 MAX_LINE_BYTES = 64 * 1024 * 1024
@@ -164,7 +163,7 @@ def _replacing(path: Path) -> Iterator[gzip.GzipFile]:
 
 
 def _dump(connection: Connection, only: str | None) -> Iterator[Line]:
-    yield Header(BACKUP_VERSION, schema.FORMAT_VERSION, meta.embedder(connection))
+    yield Header(BACKUP_VERSION, schema.FORMAT_VERSION, schema.embedder(connection))
     heads = [head for head in scopes.heads(connection) if only in (None, head[0])]
     if only is not None and not heads:
         raise NotFound(f"The store has no scope {only!r}. `wellworn scopes` lists them.")
@@ -236,7 +235,7 @@ class _Loader:
             raise InvalidInput("A later Wellworn wrote this backup. Upgrade to restore it.")
         if header.embedder is None:
             return
-        stands = meta.put_if_absent(self._connection, "embedder", header.embedder.to_json())
+        stands = schema.put_if_absent(self._connection, "embedder", header.embedder.to_json())
         if (mark := EmbedderMark.from_json(stands)) != header.embedder:
             raise EmbedderMismatch(
                 f"The backup's embedder is {header.embedder.name} and the store's is {mark.name}. "
@@ -265,7 +264,7 @@ class _Loader:
 
     def _finish_scope(self) -> None:
         if self._tx and self._tx.name:
-            blocks.pack_due(self._tx)
+            cache.pack_due(self._tx)
         if self._tx:
             scopes.finish_write(self._tx)
         self._tx = None

@@ -8,14 +8,14 @@ from typing import Any
 
 import msgspec
 
-from wellworn.core.masking import Masker, traceable
-from wellworn.core.scope import Scope
-from wellworn.core.writer import Writer
+from wellworn.engine.maintenance import Masker, traceable
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
 from wellworn.errors import StoreBusy
 from wellworn.facts import supersession
-from wellworn.opening import AUTO, EmbedderChoice, Location, Runtime, require_store
+from wellworn.local import AUTO, EmbedderChoice, Location, Runtime, require_store
 from wellworn.records import Episode, Record
-from wellworn.store import lookups, records, rows, tables
+from wellworn.store import records, tables
 from wellworn.store.tables import Table
 from wellworn.store.transaction import Transaction
 
@@ -117,14 +117,14 @@ def _apply(w: Writer, changes: _Changes) -> None:
     for history in changes.histories.values():
         w.rewrite(history)
     for table, old, new in changes.rows:
-        rows.replace(w.tx, table, old, new)
+        tables.replace(w.tx, table, old, new)
     supersession.follow(w, changes.histories)
     w.begin_erasure()  # The scrub is then owed even if we stop here.
 
 
 def _histories(tx: Transaction) -> Iterator[list[Record]]:
     after = 0
-    while seqs := lookups.seqs_after(tx, after, _BATCH):
+    while seqs := records.seqs_after(tx, after, _BATCH):
         for record in records.by_seq(tx, seqs).values():
             yield records.history(tx, record) if record.version > 1 else [record]
         after = seqs[-1]

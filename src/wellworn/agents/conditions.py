@@ -1,14 +1,18 @@
 """The model-free reflector: finds the conditions that separate success from failure."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
+from itertools import combinations
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wellworn.agents.evidence import (
+from wellworn.agents.estimates import (
     Floats,
     Mask,
     above_average,
@@ -16,8 +20,105 @@ from wellworn.agents.evidence import (
     log_sum,
     results_since_turn,
 )
-from wellworn.agents.questions import FEWEST_ON_A_SIDE, Family, Trial, families
-from wellworn.records.reflection import Condition, Finding, Tally
+from wellworn.base.values import new_id
+from wellworn.records import Condition, Finding, Reflection, Tally, is_missing, is_number
+from wellworn.store import agents, records
+from wellworn.store.agents import Trial
+from wellworn.store.transaction import Transaction
+
+# Which conditions are worth asking of a set of tasks. Outcomes play no part in the choice.
+
+FEWEST_ON_A_SIDE = 4
+
+_MOST_FEATURES = 200
+_MOST_VALUES = 12
+_MOST_VALUES_TO_GROUP = 6
+_LONGEST_VALUE = 80
+_QUANTILES = 20
+
+Family: TypeAlias = dict[Condition, float]
+"""The conditions on one feature or partner, each with its relative prior weight."""
+
+
+class Tried(Protocol):
+    @property
+    def features(self) -> dict[str, Any]: ...
+    @property
+    def partners(self) -> tuple[str, ...]: ...
+    @property
+    def value(self) -> float: ...
+
+
+def families(trials: Sequence[Tried]) -> Iterator[Family]:
+    columns: dict[str, list[Any]] = {}
+    for trial in trials:
+        for name, value in trial.features.items():
+            if not is_missing(value):
+                columns.setdefault(name, []).append(value)
+    for name in sorted(columns, key=lambda name: -len(columns[name]))[:_MOST_FEATURES]:
+        if family := _family(name, columns[name], len(trials)):
+            yield family
+    partners = Counter(partner for trial in trials for partner in trial.partners)
+    for partner, count in partners.most_common(_MOST_FEATURES):
+        if _divides(count, len(trials)):
+            yield {Condition(partner, "partner"): 1.0}
+
+
+def _family(name: str, values: list[Any], trials: int) -> Family:
+    family = _thresholds(name, sorted(filter(is_number, values)))
+    family |= _labels(name, Counter(filter(_is_label, values)))
+    lists = (value for value in values if isinstance(value, list))
+    members = Counter(m for items in lists for m in dict.fromkeys(filter(_is_label, items)))
+    for member, count in members.most_common(_MOST_VALUES):
+        if _divides(count, trials):
+            family[Condition(name, "contains", member)] = 1.0
+    if _divides(len(values), trials):
+        family[Condition(name, "present")] = sum(family.values()) or 1.0
+    return family
+
+
+def _thresholds(name: str, numbers: list[float]) -> Family:
+    """Cuts at evenly spaced ranks. Even splits weigh most, as they are the ones that can show."""
+    cuts = {numbers[len(numbers) * q // _QUANTILES] for q in range(_QUANTILES)} if numbers else ()
+    family = {}
+    for cut in sorted(cuts):
+        above = sum(number > cut for number in numbers)
+        if _divides(above, len(numbers)):
+            evenness = 4 * above * (len(numbers) - above) / len(numbers) ** 2
+            family[Condition(name, "above", cut)] = evenness**4
+    return family
+
+
+def _labels(name: str, counts: Counter[Any]) -> Family:
+    """Each label against the rest and, among few labels, each group against the rest."""
+    common = [label for label, _ in counts.most_common(_MOST_VALUES)]
+    if len(counts) == 2:
+        common = [max(common, key=str)]  # Two labels are one question: "True", "yes".
+    total = counts.total()
+    family = {Condition(name, "equals", v): 1.0 for v in common if _divides(counts[v], total)}
+    if len(counts) <= _MOST_VALUES_TO_GROUP and all(isinstance(label, str) for label in counts):
+        groups = [g for g in _groups(sorted(counts)) if _divides(sum(counts[v] for v in g), total)]
+        family |= {Condition(name, "among", group): len(counts) / len(groups) for group in groups}
+    return family
+
+
+def _groups(labels: list[str]) -> Iterator[tuple[str, ...]]:
+    """The smaller side of each way to part the labels with at least two on a side."""
+    for size in range(2, len(labels) // 2 + 1):
+        for group in combinations(labels, size):
+            if 2 * size < len(labels) or labels[0] in group:
+                yield group
+
+
+def _is_label(value: object) -> bool:
+    return isinstance(value, bool) or (isinstance(value, str) and len(value) <= _LONGEST_VALUE)
+
+
+def _divides(inside: int, total: int) -> bool:
+    return min(inside, total - inside) >= FEWEST_ON_A_SIDE
+
+
+# The model-free reflector: finds the conditions that separate success from failure.
 
 WINDOW = 500
 """How many of an agent's newest tasks of one capability are looked at."""
@@ -47,7 +148,7 @@ class _Split:
     values: Floats
 
     @classmethod
-    def of(cls, condition: Condition, trials: Sequence[Trial]) -> "_Split":
+    def of(cls, condition: Condition, trials: Sequence[Tried]) -> "_Split":
         answers = np.array([condition.holds(t.features, t.partners) for t in trials], dtype=float)
         values = np.array([trial.value for trial in trials], dtype=float)
         whole = cls(condition, np.arange(len(trials)), answers == 1, values)
@@ -69,7 +170,7 @@ class _Split:
 
 
 def discover(
-    trials: Sequence[Trial], *, total: int, error_rate: float, held: Collection[Condition] = ()
+    trials: Sequence[Tried], *, total: int, error_rate: float, held: Collection[Condition] = ()
 ) -> list[Discovery]:
     """What the trials (the newest of `total`, newest first) show, strongest first.
 
@@ -84,7 +185,7 @@ def discover(
     return [split.discovery() for split in _independent(found)]
 
 
-def recount(condition: Condition, trials: Sequence[Trial]) -> Discovery | None:
+def recount(condition: Condition, trials: Sequence[Tried]) -> Discovery | None:
     """A reported condition's counts on these trials; `None` if they no longer support it."""
     split = _Split.of(condition, trials)
     return split.discovery() if split.log_e >= _LOG_E_TO_STAY else None
@@ -96,7 +197,7 @@ def _share_of_budget(total: int, window: int) -> float:
 
 
 def _supported(
-    trials: Sequence[Trial], budget: float, held: Collection[Condition]
+    trials: Sequence[Tried], budget: float, held: Collection[Condition]
 ) -> Iterator[_Split]:
     asked = list(families(trials))
     bar = math.log(max(len(asked), 1) / budget)
@@ -111,7 +212,7 @@ def _supported(
             yield recent
 
 
-def _passing(family: Family, trials: Sequence[Trial], bar: float) -> list[_Split]:
+def _passing(family: Family, trials: Sequence[Tried], bar: float) -> list[_Split]:
     """A weighted mean of e-values is an e-value, so a family is tested as one."""
     splits = [_Split.of(condition, trials) for condition in family]
     if max(split.log_e for split in splits) < bar:
@@ -137,3 +238,89 @@ def _adds_to(split: _Split, stronger: _Split) -> bool:
     inside = np.isin(split.positions, stronger.positions[stronger.holds])
     within = (split.where(inside).log_e, split.where(~inside).log_e)
     return sum(max(log_e, 0.0) for log_e in within) > _LOG_E_TO_ADD
+
+
+# Turns the conditions found in an agent's tasks into reflections, and keeps their counts true.
+
+# Between sleeps, a new version has to say something new: every version is kept.
+_NOTABLE_GROWTH = 1.25
+_NOTABLE_SHIFT = 0.05
+
+
+def blank(tx: Transaction, agent: str, domain: str, now: datetime) -> Reflection:
+    return Reflection(
+        id=new_id("ref"),
+        text="",
+        scope=tx.name,
+        at=now,
+        recorded=now,
+        agent=agent,
+        domain=domain or None,
+        importance=0.5,
+    )
+
+
+def review(
+    tx: Transaction, template: Reflection, known: Sequence[Reflection], error_rate: float
+) -> Iterator[Reflection]:
+    """The reflections to add, update or withdraw for `template`'s agent, domain and capability.
+
+    `known` are the ones that exist there. One that a person retired or holds back is left alone.
+    """
+    agent, domain, capability = (
+        label or "" for label in (template.agent, template.domain, template.capability)
+    )
+    by_condition = {r.finding.condition: r for r in known if r.finding}
+    held = [condition for condition, r in by_condition.items() if r.status == "active"]
+    trials = agents.trials(tx, agent, WINDOW, capability=capability, domain=domain)
+    total = agents.count_trials(tx, agent, capability, domain)
+    for discovery in discover(trials, total=total, error_rate=error_rate, held=held):
+        old = by_condition.pop(discovery.finding.condition, None)
+        if old is None:
+            yield _stating(tx, replace(template, id=new_id("ref")), discovery, trials)
+        elif old.status in ("active", "withdrawn"):
+            yield _stating(tx, replace(old, status="active", at=template.at), discovery, trials)
+    yield from (
+        replace(old, status="withdrawn") for old in by_condition.values() if old.status == "active"
+    )
+
+
+def recounted(tx: Transaction, reflection: Reflection) -> Reflection | None:
+    """A reflection as its own sources now have it; `None` if they no longer bear it out."""
+    if reflection.finding is None:
+        return None
+    cited = agents.trials_of(tx, list(records.seqs(tx, reflection.sources).values()))
+    trials = [trial for trial in cited if trial.agent == reflection.agent]
+    trials.sort(key=lambda trial: (trial.at, trial.seq), reverse=True)
+    discovery = recount(reflection.finding.condition, trials)
+    return _stating(tx, reflection, discovery, trials) if discovery else None
+
+
+def differs_notably(old: Finding, new: Finding) -> bool:
+    tasks = [finding.when_true.tasks + finding.when_false.tasks for finding in (old, new)]
+    shifts = (abs((old.side(s).rate or 0) - (new.side(s).rate or 0)) for s in (True, False))
+    return max(tasks) >= _NOTABLE_GROWTH * min(tasks) or max(shifts) >= _NOTABLE_SHIFT
+
+
+def _stating(
+    tx: Transaction, reflection: Reflection, discovery: Discovery, trials: Sequence[Trial]
+) -> Reflection:
+    seqs = [trials[position].seq for position in discovery.evidence]
+    ids = agents.episode_ids(tx, seqs)
+    return replace(
+        reflection,
+        text=_sentence(reflection, discovery.finding),
+        finding=discovery.finding,
+        sources=tuple(ids[seq] for seq in seqs),
+    )
+
+
+def _sentence(reflection: Reflection, finding: Finding) -> str:
+    """Such as "On triage, ada succeeds 46 of 50 times with labs and 9 of 31 without labs"."""
+    better = finding.gap > 0
+    describe = finding.condition.describe
+    opening = f"On {reflection.capability}, " if reflection.capability else ""
+    return (
+        f"{opening}{reflection.agent} succeeds {finding.side(better)} times {describe(better)} "
+        f"and {finding.side(not better)} {describe(not better)}."
+    )

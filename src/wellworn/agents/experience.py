@@ -1,14 +1,21 @@
 """Keeps what is known of agents in step with episodes as they are written, changed and erased."""
 
-from collections.abc import Collection, Iterator
+import logging
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from statistics import fmean
+from typing import TypeAlias
 
-from wellworn.agents import findings, profiles, subscriptions
-from wellworn.base.times import to_micros
-from wellworn.core import jobs
-from wellworn.core.writer import Writer
+from wellworn.agents import conditions, profiles
+from wellworn.api.agents import Goal
+from wellworn.api.internal import Subscribe
+from wellworn.base import forks
+from wellworn.base.checks import to_micros
+from wellworn.engine import jobs
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
+from wellworn.errors import InvalidInput
 from wellworn.records import Episode, Reflection, Result, read_outcome
 from wellworn.store import agents, records
 from wellworn.store.agents import Experience
@@ -35,7 +42,7 @@ def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
         _reconsider(w, episode)
     if new:
         _queue_if_due(w, new)
-        subscriptions.announce(w, episode)
+        announce(w, episode)
 
 
 def withdraw(w: Writer, source_ids: Collection[str]) -> None:
@@ -46,7 +53,7 @@ def withdraw(w: Writer, source_ids: Collection[str]) -> None:
     agents.delete(w.tx, seqs)
     profiles.replay(w, {e.agent for e in lost}, min(e.seq for e in lost))
     for reflection in _citing(w, source_ids):
-        if recounted := findings.recounted(w.tx, reflection):
+        if recounted := conditions.recounted(w.tx, reflection):
             w.rewrite([recounted])
         else:
             _reflect_again(w, reflection)
@@ -118,7 +125,7 @@ def _reconsider(w: Writer, episode: Episode) -> None:
     for reflection in _citing(w, [episode.id]):
         if reflection.status != "active" or episode.id not in reflection.sources:
             continue
-        recounted = findings.recounted(w.tx, reflection)
+        recounted = conditions.recounted(w.tx, reflection)
         if recounted is None:
             w.amend(replace(reflection, status="withdrawn"))
             _reflect_again(w, reflection)
@@ -145,3 +152,50 @@ def _queue_if_due(w: Writer, experiences: list[Experience]) -> None:
             if rule.fires(len(new), sum(new)):
                 jobs.enqueue(w, "reflect", delay=_SETTLING_TIME)
                 return
+
+
+# Tells a process's subscribers about new experiences, reflections and goals.
+
+Event: TypeAlias = Episode | Reflection | Goal
+Listener: TypeAlias = Callable[[Event], object]
+
+log = logging.getLogger("wellworn.agents")
+
+
+class _Subscribers:
+    survives_fork = True
+
+    def __init__(self) -> None:
+        self._lock = forks.Lock()
+        self._listeners: dict[object, tuple[str, Listener]] = {}
+
+    def add(self, scope: str, listener: Listener) -> Callable[[], None]:
+        ticket = object()
+        with self._lock:
+            self._listeners[ticket] = scope, listener
+        return lambda: self._remove(ticket)
+
+    def tell(self, scope: str, event: Event) -> None:
+        with self._lock:
+            listeners = [listener for name, listener in self._listeners.values() if name == scope]
+        for listener in listeners:
+            try:
+                listener(event)
+            except Exception:  # The write has committed, and must not look as if it failed.
+                log.exception("A subscriber raised an error.")
+
+    def _remove(self, ticket: object) -> None:
+        with self._lock:
+            self._listeners.pop(ticket, None)
+
+
+def subscribe(scope: Scope, request: Subscribe) -> Callable[[], None]:
+    """Returns the function that ends the subscription."""
+    listener = request.listener
+    if not callable(listener):
+        raise InvalidInput(f"A subscriber must be a function, not {type(listener).__name__}.")
+    return scope.engine.part(_Subscribers).add(scope.name, listener)
+
+
+def announce(w: Writer, event: Event) -> None:
+    w.after_commit(lambda: w.engine.part(_Subscribers).tell(w.name, event))

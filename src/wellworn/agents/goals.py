@@ -7,18 +7,15 @@ from typing import get_args
 
 from wellworn.agents import profiles
 from wellworn.api.agents import Goal, GoalState, SetGoal
-from wellworn.base.limits import checked_name, checked_names, checked_text
-from wellworn.base.times import from_micros, to_micros
-from wellworn.core.labels import clean_data, clean_text
-from wellworn.core.scope import Scope
-from wellworn.core.writer import Writer
+from wellworn.base.checks import checked_name, checked_names, checked_text, from_micros, to_micros
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.records import Reflection
-from wellworn.records.reflection import Condition, Tally
+from wellworn.records import Condition, Reflection, Tally
 from wellworn.store import agents
-from wellworn.store import profiles as stored
 from wellworn.store.agents import Trial
 from wellworn.store.transaction import Transaction
+from wellworn.text.cleaning import clean_data, clean_text
 
 MAX_NAME_CHARS = 100
 MAX_DESCRIPTION_CHARS = 500
@@ -119,7 +116,7 @@ def adopt(w: Writer, reflection: Reflection, proposed: Sequence[Goal]) -> list[G
         for goal in list(fresh.values())[: max(0, min(room, _MOST_PER_REFLECTION))]
     ]
     for goal in adopted:
-        stored.put_goal(w.tx, agent, goal.name, reflection.id, goal.to_json())
+        agents.put_goal(w.tx, agent, goal.name, reflection.id, goal.to_json())
     return adopted
 
 
@@ -135,16 +132,16 @@ def _set_state(w: Writer, agent: str, name: str, state: GoalState, reason: str |
         raise InvalidInput(f"state must be one of: {', '.join(get_args(GoalState))}.")
     reason = reason and clean_text(checked_text(reason, "reason", MAX_DESCRIPTION_CHARS), "reason")
     profile = profiles.profile_of(w.tx, agent)
-    discovered = (Goal.from_json(body) for _, body, _ in stored.goals(w.tx, [agent]))
+    discovered = (Goal.from_json(body) for _, body, _ in agents.goals(w.tx, [agent]))
     goal = next((goal for goal in (*profile.goals, *discovered) if goal.name == name), None)
     if goal is None:
         raise NotFound(f"{agent} has no goal {name!r:.120}. `goals()` lists those it has.")
     marked = replace(goal, state=state, reason=reason)
     if goal.reflection:
-        stored.put_goal(w.tx, agent, name, goal.reflection, marked.to_json())
+        agents.put_goal(w.tx, agent, name, goal.reflection, marked.to_json())
     else:
         goals = tuple(marked if other == goal else other for other in profile.goals)
-        stored.put_profile(w.tx, agent, replace(profile, goals=goals).to_json())
+        agents.put_profile(w.tx, agent, replace(profile, goals=goals).to_json())
 
 
 def goals_of(tx: Transaction, agent: str, now: datetime) -> list[Goal]:
@@ -159,7 +156,7 @@ def goals_of(tx: Transaction, agent: str, now: datetime) -> list[Goal]:
 def discovered(tx: Transaction, names: Sequence[str]) -> list[tuple[Goal, bool]]:
     """Each goal as it was stored, and whether its reflection still stands."""
     return [
-        (Goal.from_json(body), status == "active") for _, body, status in stored.goals(tx, names)
+        (Goal.from_json(body), status == "active") for _, body, status in agents.goals(tx, names)
     ]
 
 

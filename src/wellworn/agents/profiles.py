@@ -1,22 +1,141 @@
 """Declared profiles, and the stored state of each disposition."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import msgspec
 
-from wellworn.agents import disposition
-from wellworn.agents.disposition import Leaning
-from wellworn.api.agents import Disposition, Goal, Profile, Transition
-from wellworn.base.times import from_micros
-from wellworn.core.writer import Writer
-from wellworn.store import agents, profiles, state, tombstones
+from wellworn.api.agents import Disposition, Goal, Profile, Transition, TransitionKind
+from wellworn.base.checks import from_micros
+from wellworn.base.values import Value
+from wellworn.engine.writer import Writer
+from wellworn.settings import Function
+from wellworn.store import agents, scopes, tombstones
 from wellworn.store.agents import Experience
-from wellworn.store.database import Row
-from wellworn.store.transaction import Transaction
+from wellworn.store.transaction import Row, Transaction
 from wellworn.text.terms import hash_term
+
+# An agent's leaning among eight cognitive functions, and how its outcomes shift it.
+#
+# The weights and transitions are those of the Jungian Personality Adaptation Framework as CaseHub
+# implements it. Everything here is a pure function.
+
+FUNCTIONS: tuple[Function, ...] = get_args(Function)
+
+_DOMINANT, _AUXILIARY, _OTHER = 0.35, 0.20, 0.075
+_ACTIVATION = 0.06
+_OVER_REINFORCED = 0.50
+_SWAP_MARGIN = 0.03
+_ROUNDING = 1e-9
+
+Demand = Mapping[Function, float]
+
+
+@dataclass(frozen=True)
+class Leaning(Value):
+    """The state that a disposition is read from."""
+
+    dominant: Function
+    auxiliary: Function
+    base: dict[Function, float]
+    activations: dict[Function, int] = field(default_factory=dict)
+
+    @classmethod
+    def declared(cls, dominant: Function, auxiliary: Function) -> "Leaning":
+        base = dict.fromkeys(FUNCTIONS, _OTHER) | {dominant: _DOMINANT, auxiliary: _AUXILIARY}
+        return cls(dominant, auxiliary, base)
+
+    @property
+    def pair(self) -> tuple[Function, Function]:
+        return self.dominant, self.auxiliary
+
+    @property
+    def effective(self) -> dict[Function, float]:
+        raw = {f: self.base[f] + _ACTIVATION * self.activations.get(f, 0) for f in FUNCTIONS}
+        total = sum(raw.values())
+        return {function: weight / total for function, weight in raw.items()}
+
+
+def after_task(
+    leaning: Leaning, demand: Demand, succeeded: bool
+) -> tuple[Leaning, TransitionKind | None]:
+    """The state after one outcome, and the transition that it caused, if any."""
+    function = _activated(leaning, demand, succeeded)
+    if function is None:
+        return leaning, None
+    activations = leaning.activations | {function: leaning.activations.get(function, 0) + 1}
+    return _probe(Leaning(*leaning.pair, leaning.base, activations))
+
+
+def fit(leaning: Leaning, demand: Demand) -> float:
+    """The cosine of the demand and the effective weights, less that of an even disposition."""
+    length = math.hypot(*demand.values())
+    if not length:
+        return 0.0
+    weights = leaning.effective
+    own = sum(weights[f] * share for f, share in demand.items()) / math.hypot(*weights.values())
+    return (own - sum(demand.values()) / math.sqrt(len(FUNCTIONS))) / length
+
+
+def reading(leaning: Leaning, transitions: tuple[Transition, ...]) -> Disposition:
+    effective = leaning.effective
+    is_over_reinforced = _reaches(effective[leaning.dominant], _OVER_REINFORCED)
+    return Disposition(
+        *leaning.pair,
+        base=leaning.base,
+        activations=leaning.activations,
+        effective={function: round(weight, 4) for function, weight in effective.items()},
+        drift=round(math.hypot(*(effective[f] - leaning.base[f] for f in FUNCTIONS)), 4),
+        status=(
+            "over-reinforced"
+            if is_over_reinforced
+            else ("drifted" if leaning.activations else "aligned")
+        ),
+        transitions=transitions,
+    )
+
+
+def _activated(leaning: Leaning, demand: Demand, succeeded: bool) -> Function | None:
+    """Success reinforces a leading function; anything else calls on one that was missing."""
+    if succeeded:
+        return max(leaning.pair, key=lambda f: demand.get(f, 0.0)) if demand else None
+    missing = [f for f in FUNCTIONS if f not in leaning.pair and demand.get(f)]
+    return max(missing, key=demand.__getitem__, default=None)
+
+
+def _probe(leaning: Leaning) -> tuple[Leaning, TransitionKind | None]:
+    """The first rule that matches decides."""
+    weights, base = leaning.effective, leaning.base
+    dominant, auxiliary = leaning.pair
+    if _reaches(weights[dominant], _OVER_REINFORCED):
+        return leaning, None
+    if _reaches(weights[auxiliary], weights[dominant] + _SWAP_MARGIN):
+        return Leaning.declared(auxiliary, dominant), "swap"
+    others = [function for function in FUNCTIONS if function not in leaning.pair]
+    if (shadow := _shadow(dominant)) in others and _reaches(weights[shadow], base[dominant]):
+        return Leaning.declared(shadow, auxiliary), "dominant replacement"
+    if (shadow := _shadow(auxiliary)) in others and _reaches(weights[shadow], base[auxiliary]):
+        return Leaning.declared(dominant, shadow), "auxiliary replacement"
+    risen = max(others, key=weights.__getitem__)
+    if _reaches(weights[risen], base[dominant]):
+        second = max((f for f in FUNCTIONS if f != risen), key=weights.__getitem__)
+        return Leaning.declared(risen, second), "reorganisation"
+    return leaning, None
+
+
+def _shadow(function: Function) -> Function:
+    """The same function with the other attitude: Ti and Te, and so on."""
+    return next(other for other in FUNCTIONS if other != function and other[0] == function[0])
+
+
+def _reaches(weight: float, bar: float) -> bool:
+    return weight >= bar - _ROUNDING
+
+
+# Declared profiles, and the stored state of each disposition.
 
 _DEMANDS = "demands"
 _SIGNALS_TO_CHECKPOINT = 25
@@ -32,7 +151,7 @@ class Declared(NamedTuple):
 def declared(tx: Transaction, names: Collection[str]) -> dict[str, Declared]:
     return {
         name: Declared(Profile.from_json(profile), Leaning.from_json(saved) if saved else None)
-        for name, profile, saved in profiles.profiles(tx, names)
+        for name, profile, saved in agents.profiles(tx, names)
     }
 
 
@@ -52,7 +171,7 @@ def erase_again(w: Writer) -> None:
 
 
 def _erase_parts(w: Writer, is_doomed: Callable[[str, Goal | str], bool]) -> None:
-    for agent, (profile, _) in declared(w.tx, profiles.names(w.tx)).items():
+    for agent, (profile, _) in declared(w.tx, agents.declared_names(w.tx)).items():
         parts: list[Goal | str] = [profile.description, *profile.goals]
         if doomed := [part for part in parts if part and is_doomed(agent, part)]:
             w.begin_erasure()
@@ -62,7 +181,7 @@ def _erase_parts(w: Writer, is_doomed: Callable[[str, Goal | str], bool]) -> Non
                 description="" if profile.description in doomed else profile.description,
                 goals=tuple(goal for goal in profile.goals if goal not in doomed),
             )
-            profiles.put_profile(w.tx, agent, left.to_json())
+            agents.put_profile(w.tx, agent, left.to_json())
 
 
 def _identity(agent: str, part: Goal | str) -> bytes:
@@ -92,17 +211,17 @@ def replay(w: Writer, names: Collection[str], since: int = 0) -> None:
 def _follow_new_demands(w: Writer) -> bool:
     """If the demands have changed, derives every disposition from the start, and says so."""
     digest = hash_term(msgspec.json.encode(w.settings.capability_demands, order="sorted").decode())
-    if state.get(w.tx, _DEMANDS) == digest:
+    if scopes.get(w.tx, _DEMANDS) == digest:
         return False
-    state.put(w.tx, _DEMANDS, digest)
-    _replay(w, profiles.names(w.tx), since=0)
+    scopes.put(w.tx, _DEMANDS, digest)
+    _replay(w, agents.declared_names(w.tx), since=0)
     return True
 
 
 def _replay(w: Writer, names: Collection[str], since: int) -> None:
     for name, (profile, _) in declared(w.tx, names).items():
         if profile.disposition:
-            seq, saved = profiles.rewind(w.tx, name, since)
+            seq, saved = agents.rewind(w.tx, name, since)
             start = Leaning.from_json(saved) if saved else Leaning.declared(*profile.disposition)
             _advance(w, name, start, agents.in_order_of_arrival(w.tx, name, seq))
 
@@ -112,22 +231,22 @@ def _advance(w: Writer, name: str, leaning: Leaning, tasks: Iterable[Row]) -> No
     cases, checkpoints = {}, {}
     for seq, at, capability, value in tasks:
         before = leaning
-        leaning, kind = disposition.after_task(leaning, demands.get(capability, {}), value >= 0.5)
+        leaning, kind = after_task(leaning, demands.get(capability, {}), value >= 0.5)
         if kind:
             cases[seq] = Transition(kind, before.pair, leaning.pair, from_micros(at)).to_json()
         # A transition resets the count, so it is a checkpoint too.
         if leaning != before and sum(leaning.activations.values()) % _SIGNALS_TO_CHECKPOINT == 0:
             checkpoints[seq] = leaning.to_json()
-    profiles.add_transitions(w.tx, name, cases)
-    profiles.add_checkpoints(w.tx, name, checkpoints)
-    profiles.put_disposition(w.tx, name, leaning.to_json())
+    agents.add_transitions(w.tx, name, cases)
+    agents.add_checkpoints(w.tx, name, checkpoints)
+    agents.put_disposition(w.tx, name, leaning.to_json())
 
 
 def disposition_of(tx: Transaction, name: str) -> Disposition | None:
     found = declared(tx, [name]).get(name)
     if found is None or found.leaning is None:
         return None
-    cases = {row[0]: row[1] for row in profiles.transitions(tx, name)}
+    cases = {row[0]: row[1] for row in agents.transitions(tx, name)}
     ids = agents.episode_ids(tx, list(cases))
     tasks = agents.in_order_of_arrival(tx, name)
     values = [value for *_, value in tasks]
@@ -136,7 +255,7 @@ def disposition_of(tx: Transaction, name: str) -> Disposition | None:
         for count, (seq, *_) in enumerate(tasks, 1)
         if seq in cases
     )
-    return disposition.reading(found.leaning, tuple(transitions))
+    return reading(found.leaning, tuple(transitions))
 
 
 def _judged(case: Transition, values: list[float], count: int) -> Transition:

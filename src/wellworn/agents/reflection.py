@@ -2,22 +2,28 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
-from wellworn.agents import findings, goals, insights, subscriptions
-from wellworn.api.agents import Goal
-from wellworn.core import jobs, leases
-from wellworn.core.leases import Lease
-from wellworn.core.scope import Scope
-from wellworn.core.writer import Writer
+from msgspec import Meta
+
+from wellworn.agents import conditions, experience, goals
+from wellworn.api.agents import Goal, Insight
+from wellworn.api.results import Change
+from wellworn.base.values import new_id
+from wellworn.engine import jobs
+from wellworn.engine.jobs import Lease
+from wellworn.engine.scope import Scope, consult
+from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, ModelError
 from wellworn.records import Episode, Reflection
-from wellworn.results import Change
 from wellworn.store import agents, records
 from wellworn.store import jobs as queue
 from wellworn.store.agents import Backlog
 from wellworn.store.transaction import Transaction
+from wellworn.text.cleaning import clean_text
+from wellworn.text.terms import words
 
 log = logging.getLogger("wellworn.agents")
 
@@ -57,7 +63,7 @@ def _wait_for_turn(scope: Scope) -> Lease | None:
             now = jobs.queue_time()
             queue.add(w.tx, "reflect", [None], now, now)
             queue.hasten(w.tx, "reflect", now)
-        lease = leases.claim(scope, "reflect")
+        lease = jobs.claim(scope, "reflect")
         if lease or time.monotonic() > deadline:
             return lease
         time.sleep(_POLL_SECONDS)
@@ -108,7 +114,7 @@ class _Pass:
     def begin(cls, scope: Scope, backlog: Backlog, is_thorough: bool) -> "_Pass":
         with scope.read() as tx:
             settings = scope.settings_in(tx)
-            template = findings.blank(tx, backlog.agent, backlog.domain, scope.now())
+            template = conditions.blank(tx, backlog.agent, backlog.domain, scope.now())
             own = agents.reflections(tx, [backlog.agent], active=False)
             known = {r.id: r for r in own if r.domain == template.domain}
             counted, episodes = [], []
@@ -122,10 +128,10 @@ class _Pass:
     def worded(self) -> list[Reflection]:
         known = list((self.known | {r.id: r for r in self.counted}).values())
         if not (reflector := self.scope.settings.reflector):
-            return insights.from_model(self.scope, self.template, self.episodes, known)
+            return from_model(self.scope, self.template, self.episodes, known)
         try:
             found = list(reflector(self.backlog.agent, self.episodes))
-            return insights.as_reflections(self.template, found, self.episodes, known)
+            return as_reflections(self.template, found, self.episodes, known)
         except Exception as error:  # The caller's own code must not stop the rest of a sleep.
             raise ModelError(_blame("reflector", error)) from error
 
@@ -180,10 +186,10 @@ class _Pass:
             stored = w.amend(reflection)
         else:
             stored = w.revise(reflection) if current else w.add(reflection)
-        subscriptions.announce(w, stored)
+        experience.announce(w, stored)
         yield self.change(stored)
         for goal in goals.adopt(w, stored, proposed) if proposed else ():
-            subscriptions.announce(w, goal)
+            experience.announce(w, goal)
 
 
 def _blame(name: str, error: Exception) -> str:
@@ -203,7 +209,7 @@ def _count(
     for capability in agents.pending_capabilities(tx, backlog.agent, backlog.domain):
         about = replace(template, capability=capability or None)
         same = [r for r in known.values() if r.capability == about.capability]
-        yield from findings.review(tx, about, same, error_rate)
+        yield from conditions.review(tx, about, same, error_rate)
 
 
 def _is_news(old: Reflection | None, new: Reflection, is_thorough: bool) -> bool:
@@ -211,7 +217,7 @@ def _is_news(old: Reflection | None, new: Reflection, is_thorough: bool) -> bool
         return True
     if is_thorough:
         return old.finding != new.finding
-    return findings.differs_notably(old.finding, new.finding)
+    return conditions.differs_notably(old.finding, new.finding)
 
 
 def _newest_episodes(tx: Transaction, backlog: Backlog, limit: int) -> list[Episode]:
@@ -219,3 +225,108 @@ def _newest_episodes(tx: Transaction, backlog: Backlog, limit: int) -> list[Epis
     found = records.by_seq(tx, seqs)
     newest_last = (found[seq] for seq in reversed(seqs))
     return [e for e in newest_last if isinstance(e, Episode) and e.status != "forgotten"]
+
+
+# Insights in words, from a language model or a custom reflector. Each must cite its episodes.
+
+_FEWEST_FOR_A_MODEL = 3
+_FEWEST_CITATIONS = 2
+_MOST_ACTIVE = 10
+_LONGEST_INSIGHT = 1_000
+_LONGEST_FIELD = 300
+_STEPS_SHOWN = 6
+
+
+@dataclass
+class _Cited:
+    text: str
+    episodes: Annotated[list[int], Meta(max_length=50)]
+
+
+@dataclass
+class _Reply:
+    insights: Annotated[list[_Cited], Meta(max_length=3)]
+    contradicted: Annotated[list[int], Meta(max_length=_MOST_ACTIVE)]
+
+
+def from_model(
+    scope: Scope, template: Reflection, episodes: Sequence[Episode], known: Sequence[Reflection]
+) -> list[Reflection]:
+    """The reflections to add and to withdraw. The model cites by number, and never sees an id."""
+    if len(episodes) < _FEWEST_FOR_A_MODEL:
+        return []
+    beliefs = dict(enumerate((r for r in known if r.status == "active"), 1))
+    reply = consult(
+        scope,
+        "reflect",
+        _Reply,
+        agent=template.agent,
+        episodes=[_digest(episode) for episode in episodes],
+        beliefs=[belief.text for belief in beliefs.values()],
+    )
+    ids = dict(enumerate((episode.id for episode in episodes), 1))
+    cited = (
+        Insight(insight.text, tuple({ids[n]: None for n in insight.episodes if n in ids}))
+        for insight in reply.insights
+    )
+    supported = [insight for insight in cited if len(insight.sources) >= _FEWEST_CITATIONS]
+    # Counts are not a model's to overrule.
+    refuted = [b for n, b in beliefs.items() if n in reply.contradicted and b.finding is None]
+    return as_reflections(template, supported, episodes, known, refuted)
+
+
+def as_reflections(
+    template: Reflection,
+    insights: Iterable[Insight],
+    episodes: Sequence[Episode],
+    known: Sequence[Reflection],
+    refuted: Sequence[Reflection] = (),
+) -> list[Reflection]:
+    """The new insights, then the old ones that are refuted or that have to make room."""
+    standing = [r for r in known if r.status != "withdrawn"]
+    fresh = list(_unheard(template, insights, episodes, standing))[:_MOST_ACTIVE]
+    movable = [
+        r for r in standing if r.status == "active" and not (r.finding or r.pinned or r in refuted)
+    ]
+    crowded_out = movable[: max(0, len(movable) + len(fresh) - _MOST_ACTIVE)]
+    return [*fresh, *(replace(old, status="withdrawn") for old in (*refuted, *crowded_out))]
+
+
+def _unheard(
+    template: Reflection,
+    insights: Iterable[Insight],
+    episodes: Sequence[Episode],
+    known: Sequence[Reflection],
+) -> Iterator[Reflection]:
+    capabilities = {episode.id: episode.capability for episode in episodes}
+    heard = [words(reflection.text) for reflection in known]
+    for insight in insights:
+        sources = tuple(insight.sources) if isinstance(insight, Insight) else ()
+        if not sources or not capabilities.keys() >= set(sources):
+            raise InvalidInput(
+                "A reflector must give Insight(text, sources), where the sources are ids of "
+                "the episodes that it was handed."
+            )
+        text = clean_text(insight.text, "An insight").strip()[:_LONGEST_INSIGHT]
+        if text and words(text) not in heard:
+            heard.append(words(text))
+            about = {capabilities[source] for source in sources}
+            capability = about.pop() if len(about) == 1 else None
+            yield replace(
+                template, id=new_id("ref"), text=text, sources=sources, capability=capability
+            )
+
+
+def _digest(episode: Episode) -> dict[str, Any]:
+    """As much of an episode as a prompt has room for."""
+    steps = (f"{s.action} -> {s.observation}" if s.observation else s.action for s in episode.steps)
+    parts = {
+        episode.event: episode.text,
+        "capability": episode.capability,
+        "features": episode.features and str(episode.features),
+        "partners": ", ".join(episode.partners),
+        "last steps": "; ".join(step[:80] for step in list(steps)[-_STEPS_SHOWN:]),
+        "result": episode.result,
+        "lesson": episode.lesson,
+    }
+    return {name: text[:_LONGEST_FIELD] for name, text in parts.items() if text}

@@ -1,24 +1,132 @@
 """`route`: ranks candidate agents for a task, and says why."""
 
 import math
+import threading
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wellworn.agents import signals as own_signals
-from wellworn.agents import similarity
-from wellworn.agents.estimates import RINGS, Estimate, estimate
-from wellworn.agents.evidence import Floats
-from wellworn.agents.history import Past
-from wellworn.agents.ledger import Ledgers
-from wellworn.agents.signals import Signal, Task
-from wellworn.api.agents import Candidate, Route, RouteTask
-from wellworn.base.limits import checked_count, checked_name, checked_names, optional_name
-from wellworn.core.labels import clean_data, clean_text
-from wellworn.core.scope import Scope
+from wellworn.agents import goals, profiles
+from wellworn.agents.estimates import RESULT, RINGS, Estimate, Floats, Past, estimate
+from wellworn.api.agents import Candidate, Goal, Route, RouteTask
+from wellworn.base.checks import checked_count, checked_name, checked_names, optional_name
+from wellworn.base.containers import Recent
+from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
-from wellworn.records.reflection import Tally, is_number
+from wellworn.index.columns import Scores
+from wellworn.index.scope_index import ScopeIndex
+from wellworn.records import Tally, is_missing, is_number
+from wellworn.settings import Settings
+from wellworn.store import agents, scopes
+from wellworn.store.transaction import Row, Transaction
+from wellworn.text.cleaning import clean_data, clean_text
+
+# What moves a candidate's score besides its results: reflections, goals and disposition.
+
+# Goals and disposition are claims, not results, so they only tip a close choice.
+_GOAL_SHIFTS = {"primary": 0.02, "secondary": 0.01, "blocked": -0.03, "abandoned": -0.05}
+_DISPOSITION_WEIGHT = 0.1
+_TASKS_TO_TRUST_A_FINDING = 5
+
+
+@dataclass(frozen=True)
+class Task:
+    text: str
+    capability: str
+    domain: str
+    features: Mapping[str, Any] | None
+
+
+class Signal(NamedTuple):
+    name: str
+    shift: float
+    reason: str
+
+
+def gather(
+    tx: Transaction, names: Sequence[str], task: Task, settings: Settings, now: datetime
+) -> dict[str, dict[str, Signal]]:
+    """For each agent, the strongest signal of each name."""
+    declared = profiles.declared(tx, names)
+    found: dict[str, dict[str, Signal]] = defaultdict(dict)
+    for agent, signal in sorted(
+        [
+            *_reflections(tx, names, task),
+            *_goals(tx, names, declared, task, now),
+            *_dispositions(declared, task, settings),
+        ],
+        key=lambda pair: abs(pair[1].shift),
+    ):
+        found[agent][signal.name] = signal
+    return found
+
+
+def _reflections(tx: Transaction, names: Sequence[str], task: Task) -> Iterator[tuple[str, Signal]]:
+    if task.features is None:
+        return
+    for reflection in agents.reflections(tx, names, active=True):
+        finding = reflection.finding
+        if (
+            finding is None
+            or finding.condition.test == "partner"
+            or (reflection.capability or "") != task.capability
+            or not _in_domain(reflection.domain, task)
+            or (holds := finding.condition.holds(task.features)) is None
+        ):
+            continue
+        side, other = finding.side(holds), finding.side(not holds)
+        usual = (side.successes + other.successes) / (side.tasks + other.tasks)
+        shift = (side.successes - usual * side.tasks) / (side.tasks + _TASKS_TO_TRUST_A_FINDING)
+        reason = f"succeeded in {side} tasks {finding.condition.describe(holds)}"
+        yield reflection.agent or "", Signal("reflections", shift, reason)
+
+
+def _goals(
+    tx: Transaction,
+    names: Sequence[str],
+    declared: Mapping[str, profiles.Declared],
+    task: Task,
+    now: datetime,
+) -> Iterator[tuple[str, Signal]]:
+    stated = [(goal, True) for profile, _ in declared.values() for goal in profile.goals]
+    for stored, is_founded in (*stated, *goals.discovered(tx, names)):
+        if _covers(stored, task):
+            goal = goals.standing(tx, stored, now, is_founded)
+            standing = goal.priority if goal.state == "active" else goal.state
+            if shift := _GOAL_SHIFTS.get(standing):
+                yield goal.agent or "", Signal("goals", shift, f"{standing} goal: {goal.name}")
+
+
+def _covers(goal: Goal, task: Task) -> bool:
+    if not _in_domain(goal.domain, task):
+        return False
+    if goal.capabilities and task.capability not in goal.capabilities:
+        return False
+    return goal.condition is None or goal.condition.holds(task.features or {}) == goal.holds
+
+
+def _dispositions(
+    declared: Mapping[str, profiles.Declared], task: Task, settings: Settings
+) -> Iterator[tuple[str, Signal]]:
+    demand = settings.capability_demands.get(task.capability)
+    for name, (_, leaning) in declared.items():
+        if demand and leaning:
+            fit = profiles.fit(leaning, demand)
+            suits = "suits" if fit > 0 else "does not suit"
+            reason = f"its {'-'.join(leaning.pair)} disposition {suits} {task.capability}"
+            yield name, Signal("disposition", _DISPOSITION_WEIGHT * fit, reason)
+
+
+def _in_domain(domain: str | None, task: Task) -> bool:
+    return not domain or not task.domain or domain == task.domain
+
+
+# `route`: ranks candidate agents for a task, and says why.
 
 Signals = Mapping[str, Mapping[str, float]]
 
@@ -50,10 +158,10 @@ def route(scope: Scope, request: RouteTask) -> Route:
         settings = scope.settings_in(tx)
         pasts = scope.engine.part(Ledgers).pasts(tx, names, wanted.capability, wanted.domain)
         index, vector = scope.engine.indexes.get(tx), None if vectors is None else vectors[0]
-        likeness = similarity.by_wording(index, pasts, wanted.text, vector)
+        likeness = by_wording(index, pasts, wanted.text, vector)
         if wanted.features:
-            likeness += similarity.by_features(tx, pasts, wanted.features)
-        found = own_signals.gather(tx, names, wanted, settings, scope.now())
+            likeness += by_features(tx, pasts, wanted.features)
+        found = gather(tx, names, wanted, settings, scope.now())
     expected = estimate(pasts, likeness, _freshness(pasts, settings.route_half_life))
     doubt = settings.route_exploration * (_OPTIMISM + _TEMPER * random.normal(size=len(names)))
     ranking = [
@@ -137,3 +245,144 @@ def _record_in_words(expected: Estimate, i: int, past: Past, task: Task) -> Iter
         yield f"succeeded in {others} tasks of other kinds"
     if past.since_change:
         yield f"its results have changed, so the last {past.since_change} count most"
+
+
+# How like a new task each past one is, by its wording and its features.
+
+_COMPARED_BY_FEATURES = 600  # Over all candidates, since each case is read from the store.
+_FEWEST_COMPARED = 30
+
+
+def by_wording(
+    index: ScopeIndex, pasts: Sequence[Past], task: str, vector: Scores | None
+) -> Floats:
+    """One value for each result of each past in turn."""
+    wanted = np.concatenate([past.seq for past in pasts])
+    return index.likeness(wanted, task, vector).astype(np.float64)
+
+
+def by_features(tx: Transaction, pasts: Sequence[Past], features: Mapping[str, Any]) -> Floats:
+    """As `by_wording`, centred on 0, which is also what older cases get."""
+    each = max(_FEWEST_COMPARED, _COMPARED_BY_FEATURES // len(pasts))
+    seqs = np.concatenate([past.seq for past in pasts])
+    compared = np.flatnonzero(
+        np.concatenate([past.same & (past.same.cumsum() <= each) for past in pasts])
+    )
+    found = {t.seq: t.features for t in agents.trials_of(tx, np.unique(seqs[compared]).tolist())}
+    cases = [found.get(seq, {}) for seq in seqs[compared].tolist()]
+    likeness = np.zeros(len(seqs))
+    if cases:
+        shares = np.mean(
+            [
+                _agreement(value, [case.get(name) for case in cases])
+                for name, value in features.items()
+            ],
+            axis=0,
+        )
+        likeness[compared] = shares - shares.mean()
+    return likeness
+
+
+def _agreement(value: Any, others: Sequence[Any]) -> list[float]:
+    """Numbers by their distance within the range, lists by overlap, the rest by equality."""
+    if is_missing(value):
+        return [float(is_missing(other)) for other in others]
+    if is_number(value):
+        numbers = [value, *filter(is_number, others)]
+        spread = (max(numbers) - min(numbers)) or 1
+        return [1 - abs(other - value) / spread if is_number(other) else 0.0 for other in others]
+    if isinstance(value, list):
+        own = set(map(str, value))
+        sets = (set(map(str, other)) if isinstance(other, list) else set() for other in others)
+        return [len(own & other) / len(own | other) for other in sets]
+    return [float(other == value) for other in others]
+
+
+# Agents' results, kept in memory for routing and caught up from the change log.
+
+_SCOPES_KEPT = 32
+_ACCOUNTS_KEPT = 1_024
+_RESULTS_KEPT = 20_000  # Of each agent, the newest.
+_PASTS_KEPT = 16
+_CHANGES_TO_RELOAD = 2_000
+
+
+@dataclass
+class _Account:
+    """One agent's results, newest first."""
+
+    results: NDArray[np.void]
+    pasts: dict[tuple[int, int], Past] = field(default_factory=dict)
+
+    def past(self, capability: int, domain: int) -> Past:
+        if (capability, domain) not in self.pasts:
+            if len(self.pasts) >= _PASTS_KEPT:
+                del self.pasts[next(iter(self.pasts))]
+            self.pasts[capability, domain] = Past.of(self.results, capability, domain)
+        return self.pasts[capability, domain]
+
+
+class _Ledger:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self._revision = 0
+        self._forget()
+
+    def pasts(
+        self, tx: Transaction, names: Sequence[str], capability: str, domain: str
+    ) -> list[Past]:
+        self._catch_up(tx)
+        accounts = [self._accounts.get(name) or self._load(tx, name) for name in names]
+        labels = [self._labels.get(label, -1) for label in (capability, domain)]
+        return [account.past(*labels) for account in accounts]
+
+    def _forget(self) -> None:
+        self._accounts: Recent[str, _Account] = Recent(_ACCOUNTS_KEPT)
+        self._labels = {"": 0}
+
+    def _load(self, tx: Transaction, name: str) -> _Account:
+        results = self._array(agents.results(tx, name, _RESULTS_KEPT))
+        return self._accounts.put(name, _Account(results))
+
+    def _catch_up(self, tx: Transaction) -> None:
+        if tx.revision == self._revision:
+            return
+        accounts = self._accounts.items()
+        news = scopes.since(tx, self._revision) if accounts else None
+        self._revision = tx.revision
+        if news is None or news.removed or len(news.changed) > _CHANGES_TO_RELOAD:
+            self._forget()
+            return
+        fresh = defaultdict(list)
+        for name, *row in agents.results_of(tx, news.changed):
+            fresh[name].append(tuple(row))
+        for name, account in accounts:
+            stale = np.isin(account.results["seq"], news.changed, kind="sort")
+            if name in fresh or stale.any():
+                kept = account.results[~stale] if stale.any() else account.results
+                self._accounts.put(name, _Account(_merged(self._array(fresh[name]), kept)))
+
+    def _array(self, rows: Sequence[Row]) -> NDArray[np.void]:
+        def number(label: str) -> int:
+            return self._labels.setdefault(label, len(self._labels))
+
+        return np.array([(*row[:3], number(row[3]), number(row[4])) for row in rows], RESULT)
+
+
+def _merged(fresh: NDArray[np.void], kept: NDArray[np.void]) -> NDArray[np.void]:
+    both = np.concatenate([fresh, kept])
+    return both[np.lexsort((both["seq"], both["at"]))[::-1][:_RESULTS_KEPT]]
+
+
+class Ledgers:
+    """The ledgers of the scopes that routed most recently."""
+
+    def __init__(self) -> None:
+        self._ledgers: Recent[int, _Ledger] = Recent(_SCOPES_KEPT)
+
+    def pasts(
+        self, tx: Transaction, names: Sequence[str], capability: str, domain: str
+    ) -> list[Past]:
+        ledger = self._ledgers.get(tx.scope) or self._ledgers.put(tx.scope, _Ledger())
+        with ledger.lock:
+            return ledger.pasts(tx, names, capability, domain)

@@ -1,24 +1,32 @@
-"""An agent's track record and relationships, counted from its experiences on reading."""
+"""An agent's own calls: what it declares, and what its record says."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from wellworn.agents import goals, profiles
+from wellworn.agents.profiles import FUNCTIONS
 from wellworn.api.agents import (
     AgentSummary,
+    Declare,
+    Goal,
     ListAgents,
     ListExperiences,
+    Profile,
     Relationship,
     Summarise,
     TrackRecord,
 )
-from wellworn.base.limits import checked_count, checked_name
-from wellworn.base.times import from_micros
-from wellworn.core.scope import Scope
-from wellworn.records import Episode
-from wellworn.records.reflection import Tally
+from wellworn.base.checks import checked_count, checked_name, checked_text, from_micros
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
+from wellworn.errors import InvalidInput
+from wellworn.records import Episode, Tally
+from wellworn.settings import Function
 from wellworn.store import agents, records
 from wellworn.store.transaction import Transaction
+from wellworn.text.cleaning import clean_text
+
+# An agent's track record and relationships, counted from its experiences on reading.
 
 _RECENT = 20
 
@@ -90,3 +98,43 @@ def relationships(tx: Transaction, name: str) -> list[Relationship]:
 def _sum(tallies: Iterable[Tally]) -> Tally:
     parts = list(tallies)
     return Tally(sum(t.tasks for t in parts), round(float(sum(t.successes for t in parts)), 6))
+
+
+# Takes what an agent declares about itself.
+
+MAX_DESCRIPTION_CHARS = 2_000
+MAX_DECLARED_GOALS = 100
+
+
+def declare(scope: Scope, request: Declare) -> Profile:
+    with scope.write() as w:
+        return _declare(w, checked_name(request.agent, "agent"), request)
+
+
+def _declare(w: Writer, agent: str, request: Declare) -> Profile:
+    description, wanted, disposition = request.description, request.goals, request.disposition
+    before = profiles.profile_of(w.tx, agent)
+    if description is not None:
+        checked_text(description, "description", MAX_DESCRIPTION_CHARS)
+    listed = [wanted] if isinstance(wanted, str | Goal) else wanted
+    profile = Profile(
+        before.description if description is None else clean_text(description, "description"),
+        goals.with_declared(before.goals, map(goals.checked, listed), agent, w.now),
+        before.disposition if disposition is None else _checked_pair(disposition),
+    )
+    if len(profile.goals) > MAX_DECLARED_GOALS:
+        raise InvalidInput(f"An agent can declare at most {MAX_DECLARED_GOALS} goals.")
+    agents.put_profile(w.tx, agent, profile.to_json())
+    if profile.disposition != before.disposition:
+        profiles.replay(w, [agent])
+    return profile
+
+
+def _checked_pair(given: Sequence[Function]) -> tuple[Function, Function]:
+    pair = tuple(given) if isinstance(given, tuple | list) else ()
+    if len(pair) != 2 or pair[0] == pair[1] or any(f not in FUNCTIONS for f in pair):
+        raise InvalidInput(
+            "disposition must be a dominant and a different auxiliary function, such as "
+            f"('Ti', 'Ne'), out of: {', '.join(FUNCTIONS)}."
+        )
+    return pair[0], pair[1]

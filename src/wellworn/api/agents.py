@@ -6,12 +6,11 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from wellworn.api.request import Labels, Request
+from wellworn.api.results import Receipt
 from wellworn.api.writes import Capability, Features, Importance
 from wellworn.base.values import Value
-from wellworn.records import Episode
-from wellworn.records.reflection import Condition, Reflection, Tally
-from wellworn.results import Receipt
-from wellworn.settings.agents import Function
+from wellworn.records import Condition, Episode, Reflection, Tally
+from wellworn.settings import Function
 
 GoalState: TypeAlias = Literal["active", "blocked", "dormant", "completed", "abandoned"]
 TransitionKind: TypeAlias = Literal[

@@ -12,9 +12,9 @@ from functools import cached_property
 from typing import IO, Annotated, Any, Protocol
 
 from wellworn.api.request import Request, Role
+from wellworn.api.results import Receipt, SleepSummary
 from wellworn.api.writes import Ingest
 from wellworn.base.values import Value
-from wellworn.results import Receipt, SleepSummary
 
 # Harnesses and frameworks
 

@@ -5,12 +5,10 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, TypeAlias
 
 from wellworn.api.request import Request
+from wellworn.api.results import Answer, Context, Entity, Neighbourhood, Page, Stats
 from wellworn.api.writes import Capability, Content, StepLike
-from wellworn.base.times import When
-from wellworn.base.where import Where
-from wellworn.records import Kind, Record
-from wellworn.records.skill import Lift
-from wellworn.results import Answer, Context, Entity, Neighbourhood, Page, Stats
+from wellworn.base.checks import When, Where
+from wellworn.records import Kind, Lift, Record
 
 Budget: TypeAlias = Annotated[int | None, "The most tokens to return."]
 Kinds: TypeAlias = Annotated[Iterable[Kind] | None, "Only these kinds of record."]

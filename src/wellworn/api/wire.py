@@ -17,11 +17,11 @@ import msgspec
 from wellworn import errors
 from wellworn.api import agents, internal, reads, writes  # noqa: F401 (they register the verbs)
 from wellworn.api.request import R, Request, arguments_of, cached, result_of
-from wellworn.base.limits import checked_list
+from wellworn.api.results import Context, Item
+from wellworn.base.checks import checked_list
 from wellworn.base.values import Value
 from wellworn.errors import InvalidInput, WellwornError
 from wellworn.records import Message, Record, Step
-from wellworn.results import Context, Item
 
 MAX_BODY_BYTES = 8 * 2**20
 """The most that one request to a server may hold."""

@@ -6,11 +6,10 @@ from dataclasses import KW_ONLY, dataclass, fields
 from typing import Annotated, Any, Self, TypeAlias
 
 from wellworn.api.request import Labels, Request
-from wellworn.base.limits import checked_name
-from wellworn.base.where import Where
+from wellworn.api.results import Context, Erasure, Feedback, Receipt, SleepReport, SyncReport
+from wellworn.base.checks import Where, checked_name
 from wellworn.errors import InvalidInput
 from wellworn.records import Episode, Kind, Message, Outcome, Record, Status, Step
-from wellworn.results import Context, Erasure, Feedback, Receipt, SleepReport, SyncReport
 
 Location: TypeAlias = str | os.PathLike[str]
 Turn: TypeAlias = str | Message | Mapping[str, Any]

@@ -56,7 +56,7 @@ def reside(address: str) -> None:
 
     def load() -> Callable[[Call], int]:
         from wellworn.cli.app import command
-        from wellworn.integrations.claude_code import hook  # noqa: F401
+        from wellworn.harness import hook  # noqa: F401
 
         _log_to_stderr()
         command()
@@ -89,7 +89,7 @@ def _run_anywhere(call: Call, resident: Resident | None) -> int:
 def _run_hook(call: Call) -> int:
     try:
         _log_to_stderr()
-        from wellworn.integrations.claude_code import hook
+        from wellworn.harness import hook
 
         print(hook.answer(call), end="", flush=True)
     except Exception as error:  # noqa: BLE001 (memory must never stop the user's work)
@@ -100,7 +100,7 @@ def _run_hook(call: Call) -> int:
 def _run_command(call: Call) -> int:
     _log_to_stderr()
     from wellworn.cli.app import command
-    from wellworn.cli.common import CALL, note
+    from wellworn.cli.options import CALL, note
     from wellworn.errors import WellwornError
 
     CALL.set(call)

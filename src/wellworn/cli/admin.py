@@ -1,14 +1,27 @@
-"""The verbs that act on a whole store."""
+"""The verbs that act on a whole store, and those that serve it."""
 
+import logging
 import os
+import socket
+import threading
+import webbrowser
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
+from urllib.parse import urlencode
 
 import typer
 
+from wellworn.api.internal import CreateKey, Key, ListKeys, ReadAudit, RevokeKey
+from wellworn.api.reads import ListScopes
+from wellworn.base.checks import refuse_server
 from wellworn.cli import display
-from wellworn.cli.common import Db, Invocation, Json, progress_bar
-from wellworn.cli.verbs import verb_with
+from wellworn.cli.options import Db, Invocation, Json, note, progress_bar, verb, verb_with
+from wellworn.errors import InvalidInput, needs_extra
+from wellworn.server.options import Options
+from wellworn.settings import read_environment
+
+# The verbs that act on a whole store.
 
 app = typer.Typer()
 
@@ -17,7 +30,7 @@ app = typer.Typer()
 @verb_with("db", "embedder", creates=False)
 def reindex(cli: Invocation) -> None:
     """Re-embed the whole store with --embedder. If it is stopped, run it again to carry on."""
-    from wellworn.admin.reindexing import reindex
+    from wellworn.admin.embedders import reindex
 
     with progress_bar("Embedding") as progress:
         count = reindex(cli.location, embedder=cli.embedder, progress=progress)
@@ -73,7 +86,7 @@ def doctor(
     ] = False,
 ) -> None:
     """Check the settings, the store and models, or a server and the key. Exits 1 on a fault."""
-    from wellworn.admin.doctor import examine
+    from wellworn.cli.doctor import examine
 
     scope = os.environ.get("WELLWORN_SCOPE") or None
     findings = examine(cli.db, scope=scope, embedder=cli.embedder, llm=cli.llm, rebuild=rebuild)
@@ -81,3 +94,134 @@ def doctor(
     cli.show(findings, display.table(rows))
     if not all(finding.ok for finding in findings):
         raise typer.Exit(1)
+
+
+# The verbs that run and guard the HTTP service.
+
+keys_app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+app.add_typer(keys_app, name="keys")
+
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+
+
+@app.command()
+@verb
+def serve(
+    cli: Invocation,
+    host: Annotated[str, typer.Option(help="Any but loopback needs an API key.")] = Options.host,
+    port: Port = 8377,
+    allow_host: Annotated[list[str] | None, typer.Option(help="A name to answer to.")] = None,
+    rate: Annotated[float, typer.Option(min=1, help="Requests a second for a key.")] = Options.rate,
+    worker: Annotated[bool, typer.Option(help="Also run background jobs.")] = True,
+) -> None:
+    """Serve the HTTP API, MCP and the inspector."""
+    logging.getLogger("wellworn").setLevel(logging.INFO)
+    _serve(cli, Options(host, tuple(allow_host or ()), rate, worker), port, browse=False)
+
+
+@app.command()
+@verb
+def ui(cli: Invocation, port: Port = 0) -> None:
+    """Open the inspector in a browser."""
+    _serve(cli, Options(worker=False), port, browse=True)
+
+
+def _serve(cli: Invocation, options: Options, port: int, *, browse: bool) -> None:
+    refuse_server(cli.db or read_environment().db, "ui" if browse else "serve")
+    with needs_extra("server"):
+        import uvicorn
+
+        from wellworn.server.app import create_app
+    config = uvicorn.Config(
+        create_app(cli.memory, options),
+        log_config=None,
+        access_log=False,  # Its lines would quote queries.
+        ws="none",
+        timeout_graceful_shutdown=20,
+    )
+    is_v6 = ":" in options.host
+    family = socket.AF_INET6 if is_v6 else socket.AF_INET
+    with socket.create_server((options.host, port), family=family, backlog=2048) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url = f"http://{f'[{options.host}]' if is_v6 else options.host}:{listener.getsockname()[1]}"
+        note(f"Serving on {url}")
+        if browse:
+            query = urlencode({"scope": cli.scope, "shared": cli.shared}, doseq=True)
+            # `open` waits for some browsers to exit, and they would be waiting for the page.
+            page = f"{url}/ui/?{query}"
+            threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()
+        uvicorn.Server(config).run([listener])
+
+
+@keys_app.command()
+def create(
+    name: str,
+    role: Annotated[Literal["read", "write", "admin"], typer.Option()] = "write",
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(help="A scope to open, or a prefix such as 'c-*'. Repeatable."),
+    ] = None,
+    shared: Annotated[
+        list[str] | None, typer.Option(help="A scope to share, or a prefix. Repeatable.")
+    ] = None,
+    all_scopes: Annotated[bool, typer.Option("--all-scopes", help="Open every scope.")] = False,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Make a key and print its token, which is not shown again."""
+    if all_scopes and scope:
+        raise InvalidInput("Give --scope or --all-scopes, not both.")
+    cli = Invocation(db, as_json=as_json)
+    with cli.opened:
+        scopes = None if all_scopes else scope or ()
+        key, token = cli.administer(CreateKey(name, role, scopes, shared or ()))
+        for line in _explained(key):
+            note(line)
+        cli.show({**key.to_dict(), "token": token}, token)
+
+
+@keys_app.command("list")
+@verb_with("db", creates=False)
+def list_keys(cli: Invocation) -> None:
+    """List the keys, without their tokens."""
+    found = cli.administer(ListKeys())
+    cli.show(found, display.table(map(_key_row, found)) or "There are no keys.")
+
+
+@keys_app.command()
+@verb_with("db", creates=False)
+def revoke(cli: Invocation, id: str) -> None:
+    """Revoke a key, on every server at once."""
+    key = cli.administer(RevokeKey(id))
+    cli.show(key, display.table([_key_row(key)]))
+
+
+@app.command()
+@verb_with("db", "named_scope", creates=False)
+def audit(cli: Invocation, limit: Annotated[int, typer.Option(min=1, max=10**6)] = 100) -> None:
+    """Show erasures made through the server, and key changes, newest first."""
+    events = cli.administer(ReadAudit(limit))
+    named = cli.administer(ReadAudit(limit, [*cli.administer(ListScopes()), cli.scope]))
+    lines = (
+        f"{e.at:%F %T}  {e.actor}  {e.action}  {e.subject}  "
+        + display.counts(e.counts) * bool(e.counts)
+        for e in named
+    )
+    cli.show(events, "\n".join(lines) or "The audit trail is empty.")
+
+
+def _key_row(key: Key) -> tuple[str, str]:
+    return key.id, f"{key.name}: {'revoked' if key.revoked else key.role} on {key.reach}"
+
+
+def _explained(key: Key) -> Iterator[str]:
+    """What each `*` means."""
+    for prefix in key.prefixes:
+        yield f"This key opens every scope whose name starts with {prefix!r}, now or later."
+    for prefix in key.shared_prefixes:
+        yield f"It may name as shared any scope whose name starts with {prefix!r}."
+    if key.scopes == ():
+        yield "It has no default scope, so each call must name one."
+    for name in (*(key.scopes or ()), *key.shared):
+        if "*" in name:
+            yield f"{name!r} matches only that exact name. A `*` makes a prefix only at the end."

@@ -6,20 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from wellworn import __version__
-from wellworn.cli import (
-    admin,
-    agents,
-    core,
-    directory,
-    facts,
-    harness,
-    ingest,
-    models,
-    server,
-    skills,
-    sleep,
-    upkeep,
-)
+from wellworn.cli import admin, everyday, harness, upkeep
 
 app = typer.Typer(
     help="Memory for AI agents that learns from what worked.",
@@ -30,20 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in (
-    core,
-    ingest,
-    facts,
-    skills,
-    sleep,
-    agents,
-    upkeep,
-    directory,
-    harness,
-    models,
-    server,
-    admin,
-):
+for module in (everyday, upkeep, harness, admin):
     app.add_typer(module.app)
 
 

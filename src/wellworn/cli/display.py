@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from wellworn.api.results import Context, Entry, Erasure, Receipt, Stats
     from wellworn.records import Fact, Record
-    from wellworn.results import Context, Entry, Erasure, Receipt, Stats
 
 _LINE_CHARS = 100
 _MINUTE = "%Y-%m-%d %H:%M"

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from wellworn.cli.common import Db, Json, note
+from wellworn.cli.options import Db, Json, note
 from wellworn.errors import needs_extra
-from wellworn.integrations.project import PERSONAL, Project
+from wellworn.harness.project import PERSONAL, Project
 from wellworn.records import checked_kind
 
 app = typer.Typer()
@@ -34,7 +34,7 @@ def mcp(
 ) -> None:
     """Serve this project's memory to an MCP host, over standard input and output."""
     with needs_extra("mcp"):
-        from wellworn.integrations.mcp.stdio import serve
+        from wellworn.integrations.mcp import serve
     options = {
         "db": db,
         "personal": personal,
@@ -77,8 +77,8 @@ def setup(
     as_json: Json = False,
 ) -> None:
     """Merge Wellworn's hooks into a harness's settings, and show the change."""
-    from wellworn.integrations.claude_code import setup as claude_code
-    from wellworn.opening import model_folder
+    from wellworn.harness import setup as claude_code
+    from wellworn.local import model_folder
 
     # A hook runs later and elsewhere, where a mistake would only be a warning that nobody reads.
     folder = model_folder(embedder)

@@ -1,18 +1,33 @@
 """The verbs for looking after a scope."""
 
-from typing import Annotated, Any
+import logging
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from wellworn.api import reads, writes
+from wellworn.api.internal import JobRunner, NewWorker
 from wellworn.api.reads import ListScopes
 from wellworn.cli import display
-from wellworn.cli.common import (
+from wellworn.cli.options import (
     Invocation,
+    note,
     parse_value,
     printable,
+    reading_verb,
+    takes,
+    verb,
+    verb_with,
 )
-from wellworn.cli.verbs import reading_verb, takes, verb, verb_with
+
+if TYPE_CHECKING:
+    from wellworn.api.results import SleepReport
+    from wellworn.sleep.calibration import Calibration
+
+if TYPE_CHECKING:
+    from wellworn.api.results import SyncReport
 
 app = typer.Typer()
 
@@ -134,3 +149,213 @@ def erase_scope(
         typer.confirm(f"Erase everything in the scope {cli.scope!r}?", abort=True, err=True)
     result = cli.memory.erase_scope()
     cli.show(result, display.erasure(result))
+
+
+# `sleep` and `calibrate`.
+
+_SHOWN_OF_AN_ACTION = 10
+
+
+@app.command()
+@reading_verb
+@takes(writes.Sleep)
+def sleep(
+    cli: Invocation,
+    show_all: Annotated[
+        bool, typer.Option("--all", help="List every change, not ten of each action.")
+    ] = False,
+    **arguments: Any,
+) -> None:
+    report = cli.memory.sleep(**arguments)
+    cli.show(report, lambda: _report(cli, report, None if show_all else _SHOWN_OF_AN_ACTION))
+
+
+@app.command()
+@verb_with("db", "named_scope", "project", "embedder")
+def calibrate(
+    cli: Invocation,
+    save: Annotated[
+        bool, typer.Option("--save", help="Store the result as the scope's settings.")
+    ] = False,
+) -> None:
+    """Derive sleep's similarity thresholds and importance weights for an embedder."""
+    from wellworn.admin.embedders import calibrate
+
+    found = calibrate(embedder=cli.embedder)
+    if save:
+        cli.memory.configure(**found.settings())
+    cli.show(found, _calibration(found))
+    note(f"Saved in scope {cli.scope!r}." if save else "Nothing was stored. Add --save to use it.")
+
+
+def _report(cli: Invocation, report: "SleepReport", shown: int | None) -> str:
+    lines = []
+    for action, count in report.counts.items():
+        lines.append(f"{action} ({count:,})")
+        for change in report.of(action)[:shown]:
+            lines.append(f"  {change.id}: {change.reason}" if change.id else f"  {change.reason}")
+            if report.dry_run and change.id and action in ("degraded", "forgotten"):
+                lines.append(f"      {display.one_line(cli.memory.get(change.id).text)}")
+        if shown and count > shown:
+            lines.append(f"  and {count - shown:,} more; --all lists them")
+    size = f"{report.size.records:,} records, {report.size.tokens:,} tokens"
+    if report.dry_run:
+        ending = (
+            f"Dry run: nothing changed. It would score {report.consolidated:,} and leave {size}."
+        )
+    else:
+        ending = (
+            f"Scored {report.consolidated:,} new records in {report.seconds:.1f} s. Left: {size}."
+        )
+    return "\n".join([*lines, ending])
+
+
+def _calibration(found: "Calibration") -> str:
+    thresholds = [(name, value) for name, value in found.settings().items() if "similarity" in name]
+    factors = [
+        (factor, f"AUC {area:.3f}  weight {found.importance_weights.get(factor, 0):.3f}")
+        for factor, area in sorted(found.auc.items(), key=lambda pair: -pair[1])
+    ]
+    heading = f"From {found.turns} synthetic, model-labelled turns:"
+    return "\n\n".join([heading, display.table(thresholds), display.table(factors)])
+
+
+# The verbs for the memory directory.
+
+
+@app.command()
+@verb
+@takes(writes.Sync)
+def sync(cli: Invocation, **arguments: Any) -> None:
+    report = cli.memory.sync(**arguments)
+    for notice in (*report.conflicts, *report.notices):
+        note(f"{notice.path}: {notice.message}")
+    cli.show(report, _summary(report))
+
+
+@app.command()
+@reading_verb
+def core(
+    cli: Invocation,
+    directory: Annotated[Path | None, typer.Argument(help="Read this, and no store.")] = None,
+    budget: Annotated[int | None, typer.Option(help="The most tokens to print.")] = None,
+) -> None:
+    """Print the text that belongs in every prompt."""
+    from wellworn.directory.harness import MemoryDirectory
+
+    if directory is None:
+        text = cli.memory.core(budget=budget)
+    elif budget is None:
+        text = MemoryDirectory(directory).core()
+    else:
+        raise typer.BadParameter("--budget needs a store. Leave out the directory.")
+    cli.show({"text": text}, text)
+
+
+@app.command()
+@verb_with()
+def validate(
+    cli: Invocation,
+    directory: Path,
+    fix: Annotated[bool, typer.Option("--fix", help="Add the missing indexes.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on Letta's rules too.")] = False,
+) -> None:
+    """Check a directory against the Agent Memory format. Exits 1 if it does not conform."""
+    from wellworn.directory import validation
+
+    result = validation.validate(directory, fix=fix, strict=strict)
+    lines = [f"Added {path}" for path in result.added]
+    lines += [f"{found.path}: {found.level}: {found.message}" for found in result.violations]
+    cli.show(result, "\n".join([*lines, "Valid." if result.valid else "Not valid."]))
+    if not result.valid:
+        raise typer.Exit(1)
+
+
+@app.command()
+@verb_with()
+def convert(cli: Invocation, source: Path, directory: Path) -> None:
+    """Copy Claude Code's memory folder, or a legacy Letta one, into an Agent Memory directory."""
+    from wellworn.directory.validation import migrate, validate
+
+    result = migrate(source, directory)
+    validate(directory, fix=True)
+    for path, reason in result.skipped.items():
+        note(f"{path}: {reason}")
+    cli.show(result, "\n".join(f"{old} -> {new}" for old, new in result.copied.items()))
+
+
+def _summary(report: "SyncReport") -> str:
+    counts = {
+        "Files written": len(report.written),
+        "Files deleted": len(report.deleted),
+        "Records imported": report.imported,
+        "Records added": len(report.added),
+        "Records revised": len(report.revised),
+        "Records retired": len(report.retired),
+        "Records erased": report.erased,
+        "Conflicts": len(report.conflicts),
+    }
+    return "\n".join(f"{name}: {n}" for name, n in counts.items() if n) or "Nothing has changed."
+
+
+# The verbs for language models and background work.
+
+
+@app.command()
+@reading_verb
+@takes(reads.Ask)
+def ask(cli: Invocation, **arguments: Any) -> None:
+    answer = cli.memory.ask(**arguments)
+    sources = "\n".join(display.record_line(item.record) for item in answer.cited)
+    cli.show(answer, f"{answer.text}\n\n{sources}".strip())
+    if not answer.text:
+        note("The memory holds no answer to that.")
+    elif not answer.citations:
+        note("The model cited no record, so this may be its own guess.")
+
+
+@app.command()
+@verb_with("db", "embedder", "llm")
+def worker(
+    cli: Invocation,
+    once: Annotated[bool, typer.Option("--once", help="Stop when no job is due.")] = False,
+) -> None:
+    """Run enrichment, reflection and due sleeps for every scope.
+
+    Any number of workers can share a store. Ctrl-C or SIGTERM ends one after the job in hand, and
+    a second signal hands that job back at once.
+    """
+    from wellworn.memory import send
+
+    runner = send(cli.memory, NewWorker())
+    if not runner.has_model:
+        note("With no language model, enrichment is left to other workers. Name one with --llm.")
+    logging.getLogger("wellworn.worker").setLevel(logging.INFO)
+    _stop_on_signals(runner)
+    if once:
+        runner.run_due()
+    else:
+        runner.run()
+    cli.show(runner.tally, "{done} done, {failed} failed".format_map(runner.tally))
+
+
+@app.command()
+@reading_verb
+def retry_jobs(
+    cli: Invocation,
+    all_scopes: Annotated[bool, typer.Option("--all-scopes", help="In every scope.")] = False,
+) -> None:
+    """Queue failed background jobs again, for a worker or the next sleep."""
+    names = cli.memory.scopes() if all_scopes else [cli.scope]
+    count = sum(cli.memory.scoped(name).retry_jobs() for name in names)
+    cli.show({"queued": count}, f"{count} queued again")
+
+
+def _stop_on_signals(runner: JobRunner) -> None:
+    def stop(*_: object) -> None:
+        if runner.stopping:
+            raise KeyboardInterrupt
+        runner.stop()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)

@@ -3,19 +3,19 @@
 from dataclasses import replace
 from functools import cached_property
 
+from wellworn.api.results import Notice
 from wellworn.base.values import new_id
-from wellworn.core.admission import input_digest
-from wellworn.core.labels import clean_text
-from wellworn.core.writer import IDENTITY_BYTES, Writer
-from wellworn.directory import layout, revisions, stamps
+from wellworn.directory import layout, pages, workspace
 from wellworn.directory.sidecar import Authored
 from wellworn.directory.workspace import Workspace
+from wellworn.engine.admission import input_digest
+from wellworn.engine.writer import IDENTITY_BYTES, Writer
 from wellworn.formats import markdown
-from wellworn.formats.skill_file import SkillFile
+from wellworn.formats.markdown import SkillFile
 from wellworn.learn.skills import written
 from wellworn.records import Note, Record, Skill
-from wellworn.results import Notice
 from wellworn.store import records, tombstones
+from wellworn.text.cleaning import clean_text
 
 _BEHIND = "The store has a newer version. The file is yours, so it was left as it is."
 _ERASED = "Its record was erased. The file is yours, so it was left: delete it to finish."
@@ -32,7 +32,7 @@ class AuthoredFiles:
             return {n.path: n.id for n in records.of_kind(tx, "note") if isinstance(n, Note)}
 
     def take(self, path: str, text: str) -> None:
-        space, digest = self._space, stamps.digest(text)
+        space, digest = self._space, pages.digest(text)
         known = space.authored.get(path)
         id_ = known.id if known else self._notes.get(path)
         with space.scope.read() as tx:
@@ -55,7 +55,7 @@ class AuthoredFiles:
                 return
             else:
                 self._journal.added.append(w.add(draft, identity).id)
-        space.authored[path] = Authored(path, digest, draft.id, stamps.digest(draft.text))
+        space.authored[path] = Authored(path, digest, draft.id, pages.digest(draft.text))
 
     def take_removal(self, path: str) -> None:
         if (known := self._space.authored.pop(path, None)) is None:
@@ -64,8 +64,8 @@ class AuthoredFiles:
             held = records.get(w.tx, known.id)
             if held is None or held.status not in ("active", "pending"):
                 return
-            if stamps.digest(held.text) != known.text:
-                self._journal.conflicts.append(Notice(path, revisions.KEPT_IN_STORE, held.id))
+            if pages.digest(held.text) != known.text:
+                self._journal.conflicts.append(Notice(path, workspace.KEPT_IN_STORE, held.id))
             else:
                 self._journal.retired.append(w.amend(replace(held, status="retired")).id)
 
@@ -76,11 +76,11 @@ class AuthoredFiles:
         for entry in entries:
             if entry.id not in held:
                 self._journal.notices.append(Notice(entry.path, _ERASED))
-            elif stamps.digest(held[entry.id].text) != entry.text:
+            elif pages.digest(held[entry.id].text) != entry.text:
                 self._journal.notices.append(Notice(entry.path, _BEHIND, entry.id))
             elif isinstance(skill := held[entry.id], Skill) and skill.status == "pending":
                 self._journal.notices.append(
-                    Notice(entry.path, revisions.AWAITS_APPROVAL, entry.id)
+                    Notice(entry.path, workspace.AWAITS_APPROVAL, entry.id)
                 )
 
     def _draft(self, path: str, text: str) -> Note | Skill:
@@ -116,13 +116,13 @@ class AuthoredFiles:
                 self._journal.revised.append(w.amend(restored).id)
             return
         if isinstance(restored, Skill):
-            revisions.reword(w, restored, draft.text, draft.description)
+            workspace.reword(w, restored, draft.text, draft.description)
         else:
             w.revise(replace(restored, at=w.now, **content), identity)
         self._journal.revised.append(held.id)
         known = self._space.authored.get(path)
-        if known is None or known.text != stamps.digest(held.text):
-            self._journal.conflicts.append(Notice(path, revisions.BOTH_KEPT, held.id))
+        if known is None or known.text != pages.digest(held.text):
+            self._journal.conflicts.append(Notice(path, workspace.BOTH_KEPT, held.id))
 
 
 def note_text(note: Note) -> str:

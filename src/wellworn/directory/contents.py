@@ -1,15 +1,126 @@
-"""The indexes that lead from the root to every file."""
+"""A topic's files, as `sync` writes them and as they are read straight from the store."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from wellworn.directory import indexes, layout, pages, printing
-from wellworn.directory.indexes import Link
-from wellworn.directory.pages import Passage
-from wellworn.directory.printing import Printed
+from wellworn.agents import goals
+from wellworn.directory import layout, pages
+from wellworn.directory.pages import FACTS, Link, Passage, Sheet, undated
+from wellworn.directory.sidecar import Page
 from wellworn.formats import markdown
-from wellworn.formats.file_names import Names, folded
-from wellworn.text.tokens import count_tokens
+from wellworn.formats.markdown import Names, SkillFile, folded
+from wellworn.learn.skills.written import version_in_service
+from wellworn.records import Fact, Record, Skill
+from wellworn.store import directory as stored
+from wellworn.store import records
+from wellworn.store.transaction import Transaction
+from wellworn.text.terms import count_tokens
+
+# Turns pages into files, each with the manifest entry by which an edit is later recognised.
+
+_EDITABLE = "Edit, add or delete a line, and the next sync applies it."
+_SKILL = "An edit becomes the skill's next version."
+_READ_ONLY = "The next sync moves what you add here to a note."
+
+
+class Printed(NamedTuple):
+    text: str
+    page: Page
+
+
+def block_digest(block: markdown.Block) -> str:
+    """The same after an editor has rewrapped the block, or changed its bullet or date."""
+    return pages.digest(undated(markdown.unescape(block.text)), 4)
+
+
+def print_sheet(path: str, topic: str, content: Sheet) -> Printed:
+    text = markdown.with_frontmatter(content.body, name=content.title, description=content.summary)
+    return _printed(path, text, content.passages, topic, content.title, content.summary)
+
+
+def index(path: str, text: str, passages: Iterable[Passage] = ()) -> Printed:
+    return _printed(path, text, passages)
+
+
+def print_skill(path: str, topic: str, shown: Skill) -> Printed:
+    file = SkillFile(layout.file_name(layout.parent(path)), shown.description, shown.text)
+    text, checksum = pages.stamped(file.render(), _SKILL)
+    blocks = f"{pages.digest(shown.text, 4)}:{shown.id}"
+    return Printed(text, Page(path, checksum, topic, file.name, blocks=blocks))
+
+
+def _printed(
+    path: str,
+    text: str,
+    passages: Iterable[Passage],
+    topic: str = "",
+    title: str = "",
+    summary: str = "",
+) -> Printed:
+    blocks = " ".join(_parts(text, passages))
+    text, checksum = pages.stamped(text, _EDITABLE if topic.startswith(FACTS) else _READ_ONLY)
+    return Printed(text, Page(path, checksum, topic, title, summary, blocks))
+
+
+def _parts(text: str, passages: Iterable[Passage]) -> Iterator[str]:
+    """Each block's digest, with its record's id. Lines that read the same take theirs in turn."""
+    ids: dict[str, deque[str]] = defaultdict(deque)
+    for passage in passages:
+        if passage.id:
+            ids[block_digest(markdown.Block(passage.markdown))].append(passage.id)
+    for block in markdown.blocks(markdown.parse(text).body):
+        digest = block_digest(block)
+        waiting = ids.get(digest)
+        yield f"{digest}:{waiting.popleft()}" if waiting and block.is_item else digest
+
+
+# A topic's files, as `sync` writes them and as they are read straight from the store.
+
+
+def by_topic(tx: Transaction, found: Mapping[int, Record]) -> dict[str, list[Record]]:
+    """Records by `seq`, sorted into topics. Both come in the order in which they claim names."""
+    marks = stored.marks(tx, [record.id for record in found.values()])
+    places = {r.id: marks[r.id].ordinal if r.id in marks else seq for seq, r in found.items()}
+    topics = defaultdict(list)
+    for record in sorted(found.values(), key=lambda record: (places[record.id], record.id)):
+        topics[pages.topic_of(record)].append(record)
+    return dict(sorted(topics.items()))
+
+
+class Printer:
+    """Avoids the paths that are `taken`. `theirs` are the skills that have a file already."""
+
+    def __init__(self, taken: Collection[str], theirs: Collection[str] = ()) -> None:
+        self.names = Names(taken)
+        self._skill_folders = Names(map(layout.parent, taken))
+        self._theirs = theirs
+
+    def files(self, tx: Transaction, topic: str, held: Sequence[Record]) -> Iterator[Printed]:
+        """`held` are the topic's records, in order of arrival."""
+        agents = {r.agent for r in held if r.agent and r.kind == "reflection"}
+        aims = [goal for goal, is_founded in goals.discovered(tx, sorted(agents)) if is_founded]
+        revised = (record for record in held if isinstance(record, Fact) and record.version > 1)
+        earlier = [version for fact in revised for version in records.history(tx, fact)[:-1]]
+        for sheet in pages.sheets(topic, held, aims, earlier):
+            yield print_sheet(self.names.claim(topic), topic, sheet)
+        for name, skill in self.skill_names(topic, held):
+            for version in records.history(tx, skill):
+                if isinstance(version, Skill) and version.version == version_in_service(skill):
+                    yield print_skill(layout.skill_path(name), topic, version)
+
+    def skill_names(self, topic: str, held: Iterable[Record]) -> Iterator[tuple[str, Skill]]:
+        """The folder of each skill that has a version in service."""
+        for skill in held:
+            if (
+                isinstance(skill, Skill)
+                and skill.id not in self._theirs
+                and version_in_service(skill)
+            ):
+                yield layout.file_name(self._skill_folders.claim(topic, "")), skill
+
+
+# The indexes that lead from the root to every file.
 
 _ROOT_LINK_TOKENS = 700
 _SUMMARIES = {
@@ -37,7 +148,7 @@ def render(
         if not layout.is_index(path):
             children[layout.parent(path)].append(links[path])
     has_generated = {f for path in links.keys() - foreign for f in layout.ancestors(path)}
-    for folder in reversed(indexes.memory_folders(links)):
+    for folder in reversed(pages.memory_folders(links)):
         path = usual = layout.join(folder, layout.INDEX)
         is_theirs = folded(usual) in taken
         if is_theirs and folder in has_generated:
@@ -52,11 +163,11 @@ def render(
         if not folder:
             yield _root(path, children[""], facts, has_skills)
             continue
-        heading = indexes.plain_heading(folder)
-        for place, text in indexes.render(folder, heading, children[folder], names).items():
+        heading = pages.plain_heading(folder)
+        for place, text in pages.render(folder, heading, children[folder], names).items():
             if place == usual:
                 place, text = path, _named(path, text)
-            yield printing.index(place, text)
+            yield index(place, text)
 
 
 def _root(path: str, links: list[Link], facts: Sequence[Passage], has_skills: bool) -> Printed:
@@ -66,7 +177,7 @@ def _root(path: str, links: list[Link], facts: Sequence[Passage], has_skills: bo
         passages.append(Passage(_SKILLS_NOTE))
     if facts:
         passages += [Passage("## In brief"), *facts]
-    return printing.index(path, _named(path, pages.Sheet("Memory", "", passages).body), passages)
+    return index(path, _named(path, pages.Sheet("Memory", "", passages).body), passages)
 
 
 def _named(path: str, text: str) -> str:

@@ -1,35 +1,37 @@
 """The harness contract served from the store: what is always in context, and the rest on demand."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 from typing import Any
 
 from wellworn.api.internal import CoreMemory, ReadCoreWithIds, ReadFile
 from wellworn.api.reads import ReadCore
-from wellworn.base.limits import checked_count, checked_text
-from wellworn.core.scope import Scope
-from wellworn.directory import contents, layout, on_demand, pages
+from wellworn.base.checks import checked_count, checked_text
+from wellworn.directory import contents, layout, pages
 from wellworn.directory.authored import note_text
-from wellworn.directory.folder import check_visible
+from wellworn.directory.contents import Printer, by_topic
 from wellworn.directory.harness import allowance, core_text
-from wellworn.directory.pages import Passage
-from wellworn.directory.topics import Printer, by_topic
+from wellworn.directory.layout import check_visible
+from wellworn.directory.pages import Link, Passage
+from wellworn.engine.scope import Scope
 from wellworn.errors import NotFound
 from wellworn.facts.profile import profile
 from wellworn.formats import markdown
-from wellworn.formats.file_names import Names
+from wellworn.formats.markdown import Names
 from wellworn.learn import advice
 from wellworn.learn.wording import brief_text, is_noise
-from wellworn.recall.packing import token_counter
+from wellworn.recall.pack import token_counter
 from wellworn.records import Kind, Note, Record
 from wellworn.store import directory as stored
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
-from wellworn.text.shortening import clip
-from wellworn.text.tokens import count_tokens
+from wellworn.text.spans import clip
+from wellworn.text.terms import count_tokens
 
 #: How much of each is shown when the caller gives no budget.
 _RULE_TOKENS, _FACT_TOKENS, _LESSON_TOKENS = 600, 700, 400
@@ -183,7 +185,7 @@ def read_stored(scope: Scope, request: ReadFile) -> str:
         notes = {note.path: note_text(note) for note in _notes(tx)}
         if place in notes:
             return notes[place]
-        if "/" in place and (text := on_demand.render(tx, place, notes)):
+        if "/" in place and (text := render(tx, place, notes)):
             return text
     if place == ("wellworn.md" if layout.INDEX in notes else layout.INDEX):
         return core(scope, ReadCore())
@@ -209,3 +211,58 @@ def _pointers(tx: Transaction) -> Iterator[str]:
     for folder, count in sorted(counts.items())[:50]:
         size = markdown.counted(min(count, _COUNTED), "record")
         yield f"{layout.join(folder, layout.INDEX)} ({'over ' * (count > _COUNTED)}{size})"
+
+
+# Renders one file of a directory that was never written, from the records that it shows.
+
+_INDEX_PAGE = re.compile(r"MEMORY\.md|index(-\d+)*\.md")
+_NUMBERS = re.compile(r"(-\d+)+$")
+_PERIOD = re.compile(rf"{pages.HISTORY}/(\d{{4}})-(\d\d)/(?:\1-\2-(\d\d))?")
+
+
+def render(tx: Transaction, path: str, notes: Collection[str]) -> str | None:
+    """A generated file below the root. `notes` has the paths that others' files take."""
+    is_index = _INDEX_PAGE.fullmatch(layout.file_name(path)) is not None
+    printer = Printer(notes)
+    links = {place: Link.to_file(place, "", "") for place in notes}
+    for topic, held in by_topic(tx, _records(tx, path, is_index)).items():
+        for text, page in printer.files(tx, topic, held):
+            if page.path == path:
+                return pages.without_stamp(text)
+            if layout.is_memory(page.path):
+                links[page.path] = Link.to_file(page.path, page.title, page.summary)
+    if not is_index:
+        return None
+    if layout.parent(path) == pages.HISTORY:  # It lists months, so no day need be rendered.
+        days = (f"{pages.day_topic(day)}.md" for day in stored.days_with_history(tx))
+        links |= {place: Link.to_file(place, "", "") for place in days}
+    indexes = contents.render(links, notes, [], False, only={layout.parent(path)})
+    return next((pages.without_stamp(text) for text, page in indexes if page.path == path), None)
+
+
+def _records(tx: Transaction, path: str, is_index: bool) -> dict[int, Record]:
+    """Those of each topic that the path could belong to, or list."""
+    top = path.partition("/")[0]
+    if top == layout.SKILLS:
+        return stored.of_kind(tx, "skill")
+    if top == pages.AGENTS:
+        return stored.of_kind(tx, "reflection")
+    if top == pages.FACTS:
+        # `c-2.md` may be a second page of the topic `c`, or the first of `c-2`.
+        stem = _NUMBERS.sub("", path.removesuffix(".md"))
+        entities = stored.fact_entities(tx)
+        near = {
+            e for e in set(entities.values()) if _NUMBERS.sub("", pages.entity_topic(e)) == stem
+        }
+        return stored.with_seqs(tx, [id_ for id_, e in entities.items() if is_index or e in near])
+    if period := _PERIOD.match(path):
+        with suppress(ValueError, OverflowError):  # No such date.
+            return _history(tx, int(period[1]), int(period[2]), int(period[3] or 0))
+    return {}
+
+
+def _history(tx: Transaction, year: int, month: int, day: int) -> dict[int, Record]:
+    """Of one day, or with `day` 0 of the whole month."""
+    start = datetime(year, month, day or 1, tzinfo=UTC)
+    stop = start + timedelta(days=1) if day else (start + timedelta(days=31)).replace(day=1)
+    return stored.history_between(tx, start, stop)

@@ -6,21 +6,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
 
+from wellworn.api.results import Notice
 from wellworn.api.writes import AddFact
-from wellworn.core.labels import clean_text
-from wellworn.directory import layout, pages, printing, revisions, stamps
+from wellworn.directory import contents, layout, pages, workspace
 from wellworn.directory.core import root_lines
 from wellworn.directory.sidecar import Page
 from wellworn.directory.workspace import Workspace
 from wellworn.facts import supersession
 from wellworn.facts.filing import MAX_FACT_CHARS, add_fact
 from wellworn.formats import markdown
-from wellworn.formats.file_names import Names
-from wellworn.formats.markdown import Block
-from wellworn.formats.skill_file import SkillFile
+from wellworn.formats.markdown import Block, Names, SkillFile
 from wellworn.records import Fact, Record, Skill
-from wellworn.results import Notice
 from wellworn.store import records
+from wellworn.text.cleaning import clean_text
 from wellworn.text.terms import terms
 
 _LEAST_LIKENESS = 0.5
@@ -28,7 +26,7 @@ _SHORTLISTED = 3
 
 
 def take_edit(space: Workspace, page: Page, text: str) -> None:
-    text = clean_text(stamps.without_stamp(text), page.path)
+    text = clean_text(pages.without_stamp(text), page.path)
     if extra := (markdown.parse(text).fields or {}).keys() - {"name", "description"}:
         _refuse(
             space, page, "A generated file keeps no other frontmatter", ", ".join(sorted(extra))
@@ -44,7 +42,7 @@ def take_edit(space: Workspace, page: Page, text: str) -> None:
 def is_rewritten(page: Page, text: str) -> bool:
     """Whether none of the page's lines is left, its heading aside."""
     lines = (block for block in markdown.blocks(text) if not block.is_heading)
-    return {digest for digest, _ in page.parts()}.isdisjoint(map(printing.block_digest, lines))
+    return {digest for digest, _ in page.parts()}.isdisjoint(map(contents.block_digest, lines))
 
 
 def take_removal(space: Workspace, page: Page) -> None:
@@ -62,15 +60,15 @@ def _take_skill(space: Workspace, page: Page, text: str) -> None:
             shown = SkillFile.parse(SkillFile(page.title, skill.description, "").render(), "")
             description = None if file.description == shown.description else file.description
             if description or file.body.strip() != skill.text.strip():
-                revised = revisions.reword(w, skill, file.body.strip(), description)
+                revised = workspace.reword(w, skill, file.body.strip(), description)
                 if revised.status == "pending":
-                    space.journal.notices.append(Notice(page.path, revisions.AWAITS_APPROVAL, id_))
+                    space.journal.notices.append(Notice(page.path, workspace.AWAITS_APPROVAL, id_))
                 _note_revision(space, page.path, digest, skill)
 
 
 def _take_blocks(space: Workspace, page: Page, blocks: list[Block]) -> None:
     parts = page.parts()
-    before, after = [digest for digest, _ in parts], list(map(printing.block_digest, blocks))
+    before, after = [digest for digest, _ in parts], list(map(contents.block_digest, blocks))
     known = set(before)
     # Counted, since two lines may read the same. A line that only moved is in neither.
     lost, gained = Counter(before) - Counter(after), Counter(after) - Counter(before)
@@ -162,14 +160,14 @@ def _correct(space: Workspace, path: str, digest: str, id_: str, block: Block) -
     text = pages.undated(markdown.unescape(block.text))
     with space.scope.write() as w:
         if (fact := records.get(w.tx, id_)) and fact.text != text:
-            revisions.reword(w, fact, text)
+            workspace.reword(w, fact, text)
             _note_revision(space, path, digest, fact)
 
 
 def _note_revision(space: Workspace, path: str, digest: str, before: Record) -> None:
     space.journal.revised.append(before.id)
     if _has_changed(before, digest):
-        space.journal.conflicts.append(Notice(path, revisions.BOTH_KEPT, before.id))
+        space.journal.conflicts.append(Notice(path, workspace.BOTH_KEPT, before.id))
 
 
 def _retire(space: Workspace, path: str, digest: str, id_: str) -> None:
@@ -178,7 +176,7 @@ def _retire(space: Workspace, path: str, digest: str, id_: str) -> None:
         if record is None or record.status not in ("active", "pending"):
             return
         if _has_changed(record, digest):
-            space.journal.conflicts.append(Notice(path, revisions.KEPT_IN_STORE, id_))
+            space.journal.conflicts.append(Notice(path, workspace.KEPT_IN_STORE, id_))
         else:
             w.amend(replace(record, status="retired"))
             supersession.follow(w, [id_])
@@ -188,8 +186,8 @@ def _retire(space: Workspace, path: str, digest: str, id_: str) -> None:
 def _has_changed(record: Record, digest: str) -> bool:
     """Whether the store has reworded it since the page was written."""
     if isinstance(record, Skill):
-        return digest != stamps.digest(record.text, 4)
-    return digest != printing.block_digest(Block(pages.fact_passage(record).markdown))
+        return digest != pages.digest(record.text, 4)
+    return digest != contents.block_digest(Block(pages.fact_passage(record).markdown))
 
 
 def _add(space: Workspace, page: Page, blocks: list[Block]) -> None:
@@ -197,9 +195,9 @@ def _add(space: Workspace, page: Page, blocks: list[Block]) -> None:
     prose = []
     with space.scope.read() as tx:  # After a merge, the root has the other side's facts too.
         lines = root_lines(tx, space.scope.now()) if blocks and not page.topic else []
-    quoted = {printing.block_digest(Block(line.markdown)) for line in lines}
+    quoted = {contents.block_digest(Block(line.markdown)) for line in lines}
     for block in blocks:
-        if printing.block_digest(block) in quoted:
+        if contents.block_digest(block) in quoted:
             continue
         if page.topic.startswith(f"{pages.FACTS}/") and block.is_item and _is_fact_sized(block):
             text = markdown.unescape(block.text)

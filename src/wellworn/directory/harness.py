@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from wellworn.directory import layout
-from wellworn.directory.folder import Folder, Listing, check_visible
+from wellworn.directory.layout import Folder, Listing, check_visible
 from wellworn.errors import InvalidInput
 from wellworn.formats import markdown
 from wellworn.formats.markdown import counted
 from wellworn.text import markers
-from wellworn.text.shortening import clip
+from wellworn.text.spans import clip
 
 _MAX_ANNOUNCED = 50
 _OWN_TAG = markers.tag_openings("memory-file", "deeper-memory")

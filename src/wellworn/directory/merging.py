@@ -1,27 +1,214 @@
 """Brings what other stores put in the sidecar into this one: erasures first, then records."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import MISSING, dataclass, fields, replace
+from datetime import datetime
+from functools import cache
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
 
 from wellworn.agents import experience
-from wellworn.base.batching import batches
-from wellworn.core.scope import Scope
-from wellworn.core.writer import Writer
-from wellworn.directory import bundles, revisions, sidecar
-from wellworn.directory.bundles import Bundle
-from wellworn.directory.report import Journal
+from wellworn.api.results import Notice
+from wellworn.base import checks
+from wellworn.base.checks import to_datetime
+from wellworn.base.containers import batches
+from wellworn.directory import layout, pages, sidecar, workspace
+from wellworn.directory.layout import check_visible
+from wellworn.directory.workspace import Journal
+from wellworn.engine.maintenance import Masker, traceable
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput
 from wellworn.facts import supersession
-from wellworn.intake import agent_erasure
-from wellworn.intake.erasure import erase_records
 from wellworn.learn import lessons
-from wellworn.records import Episode, Fact, Record
-from wellworn.results import Notice
+from wellworn.records import Episode, Fact, Note, Record
 from wellworn.store import directory as stored
-from wellworn.store import lookups, tombstones
+from wellworn.store import outcomes, records, scopes, tombstones
+from wellworn.store.directory import Mark, Rows
 from wellworn.store.transaction import Transaction
+from wellworn.write import erase
+from wellworn.write.erase import erase_records
+
+# A record as it travels: every version, the rows that belong to it, and a vector clock.
+#
+# The clock counts the changes that each store has made. It is how a sync tells an old copy, which
+# is ignored, from a newer one, which is taken, and from one that changed apart, which is merged.
+
+Count = Annotated[int, Meta(ge=0, lt=2**30)]
+Clock = dict[str, int]
+Lines = dict[tuple[str, frozenset[tuple[str, int]]], bytes]
+
+REPLICA = "sync_replica"
+
+_MAX_BYTES = 4 * checks.MAX_EPISODE_CHARS
+
+
+class Line(Struct, frozen=True, omit_defaults=True):
+    """A bundle in a shard. Fields that have their default value are left out of each version."""
+
+    id: sidecar.Id
+    order: Count
+    clock: Annotated[dict[sidecar.Hex, Count], Meta(max_length=1_000)]
+    versions: Annotated[list[dict[str, Any]], Meta(min_length=1)]
+    inputs: dict[Count, sidecar.Hex] = {}
+    rows: Rows = {}
+
+
+_LINE = msgspec.json.Decoder(Line)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    versions: list[Record]
+    inputs: dict[int, str]
+    rows: Rows
+    mark: Mark
+    is_marked: bool = True
+    """False when it has changed in the store since its mark was saved."""
+    was_masked: bool = False
+    """True when its line in the sidecar holds a credential, and so has to be written again."""
+
+    @property
+    def record(self) -> Record:
+        return self.versions[-1]
+
+    def encode(self) -> bytes:
+        mark, versions = self.mark, [_compact(version) for version in self.versions]
+        line = Line(self.record.id, mark.ordinal, mark.clock, versions, self.inputs, self.rows)
+        return msgspec.json.encode(line)
+
+
+class _Heading(Struct):
+    id: str
+    clock: Clock
+
+
+def lines_by_clock(data: bytes) -> Lines:
+    """A shard's lines, by the id and the clock of each."""
+    decoder = msgspec.json.Decoder(_Heading)
+    lines = filter(bytes.strip, data.replace(b"\xef\xbb\xbf{", b"{").splitlines())
+    headed = ((decoder.decode(line), line) for line in lines)
+    return {(heading.id, frozenset(heading.clock.items())): line for heading, line in headed}
+
+
+def includes(clock: Clock, other: Clock) -> bool:
+    """Whether `clock` has seen every change that `other` has."""
+    return all(clock.get(store, 0) >= count for store, count in other.items())
+
+
+def joined(clock: Clock, other: Clock) -> Clock:
+    return {name: max(clock.get(name, 0), other.get(name, 0)) for name in sorted(clock | other)}
+
+
+def dump(scope: Scope, tx: Transaction, ids: Collection[str]) -> list[Bundle]:
+    """These records as they are in the store. A changed one's clock has moved on by one."""
+    # With its path, so that a copy of a store's file counts its changes apart from the original.
+    store_name = pages.digest(f"{scopes.get(tx, REPLICA)}{scope.engine.store.database.files()}", 4)
+    marks, inputs, rows = (
+        stored.marks(tx, ids),
+        stored.input_digests(tx, ids),
+        stored.dump_rows(tx, ids),
+    )
+    bundles = []
+    for seq, record in stored.with_seqs(tx, ids).items():
+        versions = records.history(tx, record) if record.version > 1 else [record]
+        content = (versions, inputs[record.id], rows[record.id])
+        digest = pages.digest(msgspec.json.encode(content), 8)
+        mark = marks.get(record.id) or Mark({}, "", seq)
+        if not (is_marked := mark.digest == digest):
+            ticked = {store_name: mark.clock.get(store_name, 0) + 1}
+            mark = Mark(joined(mark.clock, ticked), digest, mark.ordinal)
+        bundles.append(Bundle(*content, mark, is_marked))
+    return bundles
+
+
+@cache
+def _defaults(kind: str) -> dict[str, Any]:
+    return {
+        f.name: f.default if f.default_factory is MISSING else f.default_factory()
+        for f in fields(Record.classes[kind])
+        if f.name != "kind"
+    }
+
+
+def _compact(record: Record) -> dict[str, Any]:
+    defaults = _defaults(record.kind)
+    return {
+        name: value
+        for name, value in vars(record).items()
+        if name not in ("id", "scope") and value != defaults.get(name, MISSING)
+    }
+
+
+def decode(scope: Scope, data: bytes, path: str) -> Iterator[Bundle]:
+    """A shard's bundles, held to the limits and the masking of any other write."""
+    for line in sidecar.decode_lines(data, path, _LINE):
+        try:
+            given = [checks.checked_data(v, "a record", _MAX_BYTES) for v in line.versions]
+            masked = Masker().fields(given)
+            masker = Masker(traceable(given, masked))
+            versions = [_version(scope, line.id, version) for version in masked]
+            _check_history(versions)
+            given_rows = {name: _rows(scope, line.id, name, of) for name, of in line.rows.items()}
+            rows = {name: _masked_rows(masker, name, each) for name, each in given_rows.items()}
+        except (InvalidInput, msgspec.MsgspecError, ValueError, TypeError) as error:
+            raise sidecar.damaged(f"{path}, at record {line.id},", error) from error
+        mark, was_masked = Mark(line.clock, "", line.order), (masked, rows) != (given, given_rows)
+        yield Bundle(versions, line.inputs, rows, mark, was_masked=was_masked)
+
+
+def _version(scope: Scope, record_id: str, values: Mapping[str, Any]) -> Record:
+    record = Record.from_dict({**values, "id": record_id, "scope": scope.name})
+    checks.checked_text(record.text, "text")
+    checks.checked_data(record.metadata, "metadata")
+    for name, value in vars(record).items():
+        if name in ("session", "key", "domain", "agent"):
+            checks.optional_name(value, name)
+        elif isinstance(value, datetime) and value != to_datetime(value):
+            raise InvalidInput(f"{name} has no time zone")
+        elif isinstance(value, int) and not 0 <= value < 2**31:
+            raise InvalidInput(f"{name} is out of range")
+    if isinstance(record, Note):
+        check_visible(record.path)
+        if not layout.is_memory(record.path):
+            raise InvalidInput("a note's path must be that of a Markdown file")
+    if isinstance(record, Episode) and record.shared_with not in _reachable(scope):
+        return replace(record, shared_with=None)
+    return record
+
+
+def _reachable(scope: Scope) -> set[str]:
+    """A sidecar cannot open a way into a scope that the handle does not share."""
+    return {other.name for other in scope.readable}
+
+
+def _masked_rows(masker: Masker, name: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [masker.row(row, stored.carried()[name]) for row in rows]
+
+
+def _check_history(versions: list[Record]) -> None:
+    numbers = [version.version for version in versions]
+    if numbers != sorted(set(numbers)) or len({version.kind for version in versions}) > 1:
+        raise InvalidInput("its versions are out of order, or of several kinds")
+
+
+def _rows(scope: Scope, id_: str, name: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    if (table := stored.carried().get(name)) is None:
+        raise InvalidInput(f"{name!r:.40} is not a table that travels")
+    rows = [checks.checked_data(row, name, _MAX_BYTES) for row in rows]
+    for row in rows:
+        table.from_json(stored.whole_row(table, row, id_))
+        if name == "servings":
+            shown = outcomes.decode(row["served"], scope.name)
+            within = [entry for entry in shown if entry.scope in _reachable(scope)]
+            row["served"] = outcomes.encode(within, scope.name)
+    return rows
+
+
+# Brings what other stores put in the sidecar into this one: erasures first, then records.
 
 BATCH = 500
 
@@ -33,8 +220,8 @@ def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
         known_salts, known_marks = stored.erasures(tx)
         if not marks or (salts <= known_salts and marks <= known_marks):
             return
-        revision, ids = tx.revision, lookups.all_ids(tx)
-        parts = {part.identity: part for part in agent_erasure.all_parts(tx)}
+        revision, ids = tx.revision, records.all_ids(tx)
+        parts = {part.identity: part for part in erase.all_parts(tx)}
     salts, buried = salts | known_salts, marks | known_marks
     # Every id is tried before the lock is taken, and under it only those written since.
     doomed = stored.buried_among(ids, salts, buried)
@@ -44,7 +231,7 @@ def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
         doomed |= stored.buried_among(stored.ids_changed(w.tx, revision), salts, buried)
         if doomed:
             erase_records(w, doomed)
-        agent_erasure.erase_again(w, doomed_parts)
+        erase.erase_again(w, doomed_parts)
     journal.erased += w.removed.total()
 
 
@@ -88,16 +275,16 @@ class Importer:
             if unread := list(_unread(arrival.theirs for arrival in arrivals)):
                 lessons.learn(w, unread)
             self._settle(w, arrivals)
-            agent_erasure.erase_again(w, _parts(arrival.theirs for arrival in arrivals))
+            erase.erase_again(w, _parts(arrival.theirs for arrival in arrivals))
         self.journal.imported += len(arrivals)
         return [arrival.theirs.record.id for arrival in arrivals]
 
     def _arrivals(self, tx: Transaction, batch: Sequence[Bundle]) -> Iterator[Arrival]:
-        found = bundles.dump(self.scope, tx, [bundle.record.id for bundle in batch])
+        found = dump(self.scope, tx, [bundle.record.id for bundle in batch])
         held = {bundle.record.id: bundle for bundle in found}
         for theirs in batch:
             ours = held.get(theirs.record.id)
-            if ours and bundles.includes(ours.mark.clock, theirs.mark.clock):
+            if ours and includes(ours.mark.clock, theirs.mark.clock):
                 continue
             if _predates_erasure(tx, theirs):
                 continue
@@ -107,7 +294,7 @@ class Importer:
                 cause = InvalidInput(f"the store has it as a {ours.record.kind}")
                 raise sidecar.damaged(f"Record {ours.record.id} in {sidecar.RECORDS}", cause)
             else:
-                is_newer = bundles.includes(theirs.mark.clock, ours.mark.clock)
+                is_newer = includes(theirs.mark.clock, ours.mark.clock)
                 yield Arrival(theirs, ours, "replace" if is_newer else "merge")
 
     def _store(self, w: Writer, arrival: Arrival) -> None:
@@ -129,7 +316,7 @@ class Importer:
             experience.on_episode(w, episode, before if isinstance(before, Episode) else None)
 
     def _with_free_key(self, tx: Transaction, record: Record) -> Record:
-        holder = lookups.keyed(tx, record.key) if record.key else None
+        holder = records.keyed(tx, record.key) if record.key else None
         if holder is None or holder[0] == record.id:
             return record
         message = f"{holder[0]} has the same key. Both are kept, this one without the key."
@@ -140,7 +327,7 @@ class Importer:
         """Marks the records as synced, once their rows are in."""
         by_id = {arrival.theirs.record.id: arrival for arrival in arrivals}
         marks = {}
-        for landed in bundles.dump(self.scope, w.tx, by_id):
+        for landed in dump(self.scope, w.tx, by_id):
             arrival = by_id[landed.record.id]
             # Without a digest, the masked record goes out again in place of its line.
             digest = "" if arrival.theirs.was_masked else landed.mark.digest
@@ -148,7 +335,7 @@ class Importer:
             if arrival.ours and arrival.action == "merge":
                 self._merge(w, arrival.ours, arrival.theirs, landed)
                 # No digest, so that the merge goes out as a change of this store's.
-                clock = bundles.joined(mark.clock, arrival.ours.mark.clock)
+                clock = joined(mark.clock, arrival.ours.mark.clock)
                 mark = replace(mark, clock=clock, digest="")
             marks[landed.record.id] = mark
         stored.put_marks(w.tx, marks)
@@ -176,8 +363,8 @@ class Importer:
         if other.text in {version.text for version in ours.versions} or not other.text:
             return
         if mine.text not in {version.text for version in theirs.versions}:
-            self.journal.conflicts.append(Notice(sidecar.RECORDS, revisions.BOTH_KEPT, mine.id))
-        revisions.adopt(w, merged, other)
+            self.journal.conflicts.append(Notice(sidecar.RECORDS, workspace.BOTH_KEPT, mine.id))
+        workspace.adopt(w, merged, other)
 
 
 def _unread(incoming: Iterable[Bundle]) -> Iterator[Episode]:
@@ -188,10 +375,10 @@ def _unread(incoming: Iterable[Bundle]) -> Iterator[Episode]:
             yield bundle.record
 
 
-def _parts(incoming: Iterable[Bundle]) -> Iterator[agent_erasure.Part]:
+def _parts(incoming: Iterable[Bundle]) -> Iterator[erase.Part]:
     for episode in (version for bundle in incoming for version in bundle.versions):
         for name in experience.participants(episode) if isinstance(episode, Episode) else ():
-            yield agent_erasure.Part(episode.id, name)
+            yield erase.Part(episode.id, name)
 
 
 def _predates_erasure(tx: Transaction, bundle: Bundle) -> bool:
@@ -199,5 +386,5 @@ def _predates_erasure(tx: Transaction, bundle: Bundle) -> bool:
     ids = {bundle.record.id}
     if bundle.record.kind != "message":  # A message's sources are only its duplicates.
         ids.update(source for version in bundle.versions for source in version.sources)
-    absent = ids - lookups.kinds(tx, ids).keys()
+    absent = ids - records.kinds(tx, ids).keys()
     return any(tombstones.is_buried(tx, id_.encode()) for id_ in absent)

@@ -1,5 +1,7 @@
 """How records read as Markdown: facts by entity, history by date, reflections by agent."""
 
+import hashlib
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,12 +11,12 @@ from typing import NamedTuple, TypeVar, cast
 
 from wellworn.api.agents import Goal
 from wellworn.directory import layout
-from wellworn.directory.indexes import PAGE_CHARACTERS
-from wellworn.formats.markdown import counted, escape, quote
+from wellworn.formats import markdown
+from wellworn.formats.markdown import Names, counted, escape, quote
 from wellworn.learn.wording import is_noise
 from wellworn.records import Episode, Fact, Note, Record, Reflection, Skill, StoredMessage
 from wellworn.text.entities import entity_key
-from wellworn.text.shortening import clip, slug
+from wellworn.text.spans import clip, slug
 
 R = TypeVar("R", bound=Record)
 
@@ -42,9 +44,9 @@ class Sheet:
     def body(self) -> str:
         text = f"# {escape(self.title)}"
         in_list = False
-        for markdown, _ in self.passages:
-            is_item = markdown.startswith("- ")
-            text += ("\n" if is_item and in_list else "\n\n") + markdown
+        for written, _ in self.passages:
+            is_item = written.startswith("- ")
+            text += ("\n" if is_item and in_list else "\n\n") + written
             in_list = is_item
         return text
 
@@ -217,3 +219,109 @@ def _episode(episode: Episode) -> Passage:
     if episode.lesson:
         lines.append(f"  - Lesson: {escape(clip(episode.lesson, 1_000))}")
     return Passage("\n".join(lines))
+
+
+# A folder's MEMORY.md: a link to each thing in it, over several pages if there are many.
+
+# What a page's entries may fill; the rest is for its frontmatter, heading and closing line.
+PAGE_CHARACTERS = layout.MAX_FILE_CHARACTERS - 2_000
+
+
+@dataclass(frozen=True)
+class Link:
+    """An index entry. `target` is relative to the index's folder."""
+
+    label: str
+    target: str
+    summary: str = ""
+
+    @classmethod
+    def to_file(cls, path: str, title: str, summary: str) -> "Link":
+        name = layout.file_name(path)
+        return cls(title or name.rpartition(".")[0], name, summary)
+
+    @classmethod
+    def to_folder(cls, folder: str, summary: str = "") -> "Link":
+        name = layout.file_name(folder)
+        return cls(f"{name}/", f"{name}/{layout.INDEX}", summary)
+
+    def __str__(self) -> str:
+        summary = markdown.escape(clip(self.summary, 120))
+        entry = f"- {markdown.link(clip(self.label, 80), self.target)}"
+        return f"{entry}: {summary}" if summary else entry
+
+
+def render(folder: str, heading: str, links: Iterable[Link], names: Names) -> dict[str, str]:
+    """The index of `folder`, and the further pages that it needs, by path."""
+    files = {}
+    links = list(links)
+    numbers = itertools.count(1)
+    while len(pages := list(_pages(links))) > 1:
+        links = []
+        for page in pages:
+            path = names.claim(layout.join(folder, f"index-{next(numbers)}"))
+            span = " to ".join(clip(link.label, 35) for link in (page[0], page[-1]))
+            body = "\n".join(map(str, page))
+            files[path] = markdown.with_frontmatter(
+                body, name=span, description="Part of the index"
+            )
+            links.append(Link(span, layout.file_name(path)))
+    entries = "\n".join(map(str, links))
+    return {**files, layout.join(folder, layout.INDEX): f"{heading}\n\n{entries}".rstrip() + "\n"}
+
+
+def _pages(links: list[Link]) -> Iterator[list[Link]]:
+    page: list[Link] = []
+    size = 0
+    for link in links:
+        length = len(str(link)) + 1
+        if page and size + length > PAGE_CHARACTERS:
+            yield page
+            page, size = [], 0
+        page.append(link)
+        size += length
+    yield page
+
+
+def plain_heading(folder: str) -> str:
+    name = layout.file_name(folder) or "memory"
+    return f"# {markdown.escape(name[:1].upper() + name[1:])}"
+
+
+def memory_folders(paths: Iterable[str]) -> list[str]:
+    """The folders that need an index: the root, and each with a memory file somewhere below."""
+    holders = {layout.parent(path): path for path in paths if layout.is_memory(path)}
+    return sorted({"", *(folder for path in holders.values() for folder in layout.ancestors(path))})
+
+
+# The last line of a generated file. Its checksum tells an edited file from an old one.
+
+_STAMP = re.compile(r"^<!-- Written by Wellworn \(([0-9a-f]{12})\)\..*--> *$\n?", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Stamp:
+    checksum: str
+    is_intact: bool
+
+
+def digest(content: str | bytes, size: int = 6) -> str:
+    """The same whichever line ends git checked the content out with."""
+    data = content.encode() if isinstance(content, str) else content
+    return hashlib.blake2b(data.replace(b"\r\n", b"\n"), digest_size=size).hexdigest()
+
+
+def stamped(text: str, advice: str) -> tuple[str, str]:
+    """The text with its stamp, and the checksum in it."""
+    checksum = digest(without_stamp(text).rstrip())
+    return f"{text}\n<!-- Written by Wellworn ({checksum}). {advice} -->\n", checksum
+
+
+def find(text: str) -> Stamp | None:
+    if not (checksums := _STAMP.findall(text)):
+        return None
+    return Stamp(checksums[-1], checksums[-1] == digest(without_stamp(text).rstrip()))
+
+
+def without_stamp(text: str) -> str:
+    return _STAMP.sub("", text)

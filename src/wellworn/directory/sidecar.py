@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from wellworn.directory import layout
-from wellworn.directory.folder import check_visible
+from wellworn.directory.layout import check_visible
 from wellworn.errors import InvalidInput
 from wellworn.records import KINDS, Kind
 

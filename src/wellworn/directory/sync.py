@@ -1,26 +1,33 @@
 """`sync`: takes in what changed in a directory, then writes out what changed in the store."""
 
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
+import msgspec
 from filelock import FileLock, Timeout
 
+from wellworn.agents import profiles as declared
+from wellworn.api.agents import Profile
+from wellworn.api.results import Notice, SyncReport
 from wellworn.api.writes import Sync
+from wellworn.base.checks import checked_name
 from wellworn.base.values import new_id
-from wellworn.core.scope import Scope
-from wellworn.directory import bundles, cursor, layout, merging, profiles, sidecar, stamps
-from wellworn.directory.cursor import Cursor
+from wellworn.directory import edits, layout, merging, pages, sidecar, workspace
+from wellworn.directory.authored import AuthoredFiles
 from wellworn.directory.exporting import Exporter
-from wellworn.directory.folder import Folder, Listing
-from wellworn.directory.reading import take_files
-from wellworn.directory.report import Journal
+from wellworn.directory.layout import Folder, Listing
+from wellworn.directory.pages import Stamp
 from wellworn.directory.sidecar import Manifest
-from wellworn.directory.workspace import Workspace
-from wellworn.errors import InvalidInput, StoreBusy
-from wellworn.records import KINDS, Kind
-from wellworn.records.base import checked_kind
-from wellworn.results import Notice, SyncReport
-from wellworn.store import changes, state
+from wellworn.directory.workspace import Cursor, Journal, Workspace
+from wellworn.engine.maintenance import Masker
+from wellworn.engine.scope import Scope
+from wellworn.errors import InvalidInput, NotFound, StoreBusy
+from wellworn.formats import markdown
+from wellworn.records import KINDS, Kind, checked_kind
+from wellworn.store import agents, scopes, tables, tombstones
 from wellworn.store import directory as stored
+from wellworn.store.transaction import Transaction
 
 _LOCK_SECONDS = 30
 
@@ -43,7 +50,7 @@ def sync(scope: Scope, request: Sync) -> SyncReport:
 
 
 def _sync(scope: Scope, folder: Folder, kinds: tuple[Kind, ...] | None) -> SyncReport:
-    identity, seen = bytes.fromhex(stamps.digest(str(folder.root), 16)), cursor.now()
+    identity, seen = bytes.fromhex(pages.digest(str(folder.root), 16)), workspace.now()
     listing = _listing(folder)
     files = listing.files
     with scope.read() as tx:
@@ -89,23 +96,23 @@ def _take_in(space: Workspace, last: Cursor) -> None:
     if last.count < 0:
         space.lacks_sidecar = not any(map(sidecar.is_shard, space.files))
         with scope.write() as w:
-            state.put(w.tx, bundles.REPLICA, state.get(w.tx, bundles.REPLICA) or new_id("rep"))
+            scopes.put(w.tx, merging.REPLICA, scopes.get(w.tx, merging.REPLICA) or new_id("rep"))
     if sidecar.MANIFEST in space.touched or last.count < 0:
         space.touched |= {path for path in space.files if layout.is_markdown(path)}
     if sidecar.MANIFEST not in space.files:
         space.touched |= space.files.keys()
     with scope.read() as tx:
-        since = changes.since(tx, last.revision) if last.revision else None
+        since = scopes.since(tx, last.revision) if last.revision else None
     removed = set(since.removed.values()) if since else set()
     incoming = [
         bundle
         for path in sorted(filter(sidecar.is_shard, space.touched))
-        for bundle in bundles.decode(scope, space.read_sidecar(path), path)
+        for bundle in merging.decode(scope, space.read_sidecar(path), path)
         if bundle.record.id not in removed
     ]
     merging.take_erasures(scope, space.read_sidecar(sidecar.TOMBSTONES), space.journal)
-    if space.touched & {profiles.PATH, sidecar.TOMBSTONES}:
-        profiles.take(space, last.profiles)
+    if space.touched & {PATH, sidecar.TOMBSTONES}:
+        take(space, last.profiles)
     merging.Importer(scope, space.journal).run(incoming)
     take_files(space)
 
@@ -113,9 +120,9 @@ def _take_in(space: Workspace, last: Cursor) -> None:
 def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> None:
     with space.scope.read() as tx:
         revision = tx.revision
-        declared, erased = profiles.encode(tx), sidecar.encode_tombstones(*stored.erasures(tx))
+        declared, erased = encode(tx), sidecar.encode_tombstones(*stored.erasures(tx))
     shown = declared if "reflection" in space.kinds else b""
-    for path, data in ((sidecar.TOMBSTONES, erased), (profiles.PATH, shown)):
+    for path, data in ((sidecar.TOMBSTONES, erased), (PATH, shown)):
         if data:
             space.put(path, data)
         else:
@@ -128,16 +135,16 @@ def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> No
     for path, text in sidecar.GIT_FILES.items():
         if not space.folder.locate(path).exists():
             space.folder.write(path, text)
-    files = cursor.settled(space.files, space.journal.written, seen)
+    files = workspace.settled(space.files, space.journal.written, seen)
     with space.scope.write() as w:
         # If only this sync has written since, the next one need not look at the store at all.
-        is_quiet = not stored.has_changed(w.tx, revision) and profiles.encode(w.tx) == declared
+        is_quiet = not stored.has_changed(w.tx, revision) and encode(w.tx) == declared
         Cursor(
             revision=w.tx.revision if is_quiet else revision,
             files=files,
             count=len(space.files),
             kinds=space.kinds,
-            profiles=stamps.digest(declared),
+            profiles=pages.digest(declared),
             shards=sum(map(sidecar.is_shard, space.files)),
             last_seq=w.tx.last_seq,
         ).save(w.tx, identity)
@@ -150,3 +157,148 @@ def _inodes(scope: Scope) -> set[tuple[int, int]]:
             status = path.stat()
             found.add((status.st_dev, status.st_ino))
     return found
+
+
+# Sorts the Markdown files that changed into our pages and others' files, and takes them in.
+
+_OUTDATED = (
+    "It is an edit of an outdated page, so it was left as it is and not read. Make the edit in "
+    "the current page, or delete this one's last line to keep it as a note."
+)
+
+
+_MOVED = "It is a generated page, so it goes back under its own name."
+_MERGE_CONFLICT = re.compile(r"^<{7} .*$", re.MULTILINE)
+
+
+def take_files(space: Workspace) -> None:
+    # A directory that has been emptied is filled again: nobody meant to retire all of it.
+    is_emptied = not any(path in space.files for path in (*space.pages, *space.authored))
+    authored, checksums = AuthoredFiles(space), dict[str, str]()
+    done: set[str] = set()
+    # An edit can leave a new note behind, which is then read too.
+    while paths := sorted(space.touched - done):
+        done.update(paths)
+        texts = _texts(space, filter(_is_read, paths))
+        for path, text in texts.items():
+            stamp = pages.find(text)
+            checksums |= {stamp.checksum: path} if stamp else {}
+            with _reported(space, path):
+                _take_file(space, authored, path, text, stamp)
+    _take_removals(space, authored, checksums, is_emptied)
+    authored.report_differences()
+
+
+def _texts(space: Workspace, paths: Iterable[str]) -> dict[str, str]:
+    """Refuses, before any edit is applied, the pages that could only be misread."""
+    texts = {}
+    for path in paths:
+        with _reported(space, path):
+            texts[path] = space.folder.read(path)
+    for path in (path for path, text in texts.items() if pages.find(text)):
+        if _MERGE_CONFLICT.search(texts[path]):
+            raise InvalidInput(
+                f"{path} has a merge conflict. Take either side and sync again: the records of "
+                f"both are in {layout.SIDECAR}."
+            )
+        if fault := markdown.parse(texts[path]).fault:
+            raise InvalidInput(f"{path} {fault}. Then sync again.")
+        if space.lacks_sidecar and path not in (
+            "wellworn.md",
+            layout.join(layout.parent(path), layout.INDEX),
+        ):
+            raise InvalidInput(
+                f"Wellworn wrote {path}, but the hidden {layout.SIDECAR} folder that holds its "
+                "records is missing. Copy that too."
+            )
+    return texts
+
+
+@contextmanager
+def _reported(space: Workspace, path: str) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidInput, NotFound) as error:
+        _disown(space, path)
+        space.journal.notices.append(Notice(path, f"It was not read. {error}"))
+
+
+def _is_read(path: str) -> bool:
+    return layout.is_memory(path) or layout.is_skill(path)
+
+
+def _take_removals(
+    space: Workspace, authored: AuthoredFiles, checksums: dict[str, str], is_emptied: bool
+) -> None:
+    for path in space.pages.keys() - space.files.keys():
+        if moved_to := checksums.get(space.pages[path].checksum):
+            space.journal.notices.append(Notice(moved_to, _MOVED))
+        elif not is_emptied:
+            edits.take_removal(space, space.pages[path])
+        _disown(space, path)
+    for path in space.authored.keys() - space.files.keys():
+        if is_emptied:
+            del space.authored[path]
+        else:
+            authored.take_removal(path)
+
+
+def _take_file(
+    space: Workspace, authored: AuthoredFiles, path: str, text: str, stamp: Stamp | None
+) -> None:
+    page = space.pages.get(path)
+    if page and not stamp and not page.topic and edits.is_rewritten(page, text):
+        page = None  # Someone has put an index of their own in place of ours.
+        _disown(space, path)
+    is_current = page is not None and (stamp is None or stamp.checksum == page.checksum)
+    if stamp and stamp.is_intact:
+        if not is_current:
+            _disown(space, path)
+            space.strays.add(path)
+    elif page and is_current:
+        edits.take_edit(space, page, text)
+        space.stale_topics.add(page.topic)
+    elif stamp:
+        _disown(space, path)
+        space.journal.conflicts.append(Notice(path, _OUTDATED))
+    else:
+        authored.take(path, text)
+
+
+def _disown(space: Workspace, path: str) -> None:
+    if page := space.pages.pop(path, None):
+        space.stale_topics.add(page.topic)
+
+
+# Carries what agents declared about themselves, which belongs to no record.
+
+PATH = f"{layout.SIDECAR}/agents.jsonl"
+
+
+class Line(msgspec.Struct, frozen=True):
+    agent: str
+    profile: Profile
+
+
+def encode(tx: Transaction) -> bytes:
+    found = declared.declared(tx, agents.declared_names(tx))
+    return sidecar.encode_lines(Line(name, found[name].profile) for name in sorted(found))
+
+
+def take(space: Workspace, last_synced: str) -> None:
+    """The store's own profiles stand if they have changed since the last sync."""
+    lines = list(sidecar.decode_lines(space.read_sidecar(PATH), PATH, msgspec.json.Decoder(Line)))
+    with space.scope.write() as w:
+        is_unchanged = pages.digest(encode(w.tx)) == last_synced
+        held = {row[0]: row[1] for row in agents.profiles(w.tx, agents.declared_names(w.tx))}
+        for line in lines:
+            name, body = checked_name(line.agent, "agent"), line.profile.to_json()
+            body = Masker().row({"profile": body}, tables.scoped()["agent_profiles"])["profile"]
+            is_due = name not in held or (is_unchanged and held[name] != body)
+            if is_due and not tombstones.is_buried(w.tx, agents.identity(name, body)):
+                agents.put_profile(w.tx, name, body)
+                declared.replay(w, [name])
+        for name, body in held.items():
+            if tombstones.is_buried(w.tx, agents.identity(name, body)) and is_unchanged:
+                agents.delete_agent(w.tx, name)
+        declared.erase_again(w)

@@ -1,20 +1,22 @@
-"""Checks a directory against the Agent Memory draft (v0.1), Agent Skills and Letta Code's rules."""
+"""Directories made elsewhere: `validate` checks one, and `convert` copies one into our layout."""
 
 import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 from urllib.parse import unquote
 
 from wellworn.base.values import Value
-from wellworn.directory import indexes, layout
-from wellworn.directory.folder import Folder, Listing
+from wellworn.directory import layout, pages
+from wellworn.directory.layout import Folder, Listing
 from wellworn.errors import InvalidInput
-from wellworn.formats import markdown, skill_file
-from wellworn.formats.file_names import Names, folded
-from wellworn.formats.markdown import Document
+from wellworn.formats import markdown
+from wellworn.formats.markdown import Document, Names, folded
+from wellworn.text.spans import clip
+
+# Checks a directory against the Agent Memory draft (v0.1), Agent Skills and Letta Code's rules.
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def _violations(folder: Folder) -> Iterator[Violation]:
 
 def _index_faults(listing: Listing, documents: Mapping[str, Document]) -> Iterator[Violation]:
     present = {*listing.files, *listing.folders}
-    for folder in indexes.memory_folders(listing.files):
+    for folder in pages.memory_folders(listing.files):
         index = layout.join(folder, layout.INDEX)
         if index not in listing.files:
             yield Violation(index, "is missing; every memory folder needs one (`--fix` adds it)")
@@ -96,10 +98,10 @@ def _skill_faults(listing: Listing, documents: Mapping[str, Document]) -> Iterat
     skills = {layout.parent(path): path for path in listing.files if layout.is_skill(path)}
     for folder in listing.folders:
         if layout.parent(folder) == layout.SKILLS and folder not in skills:
-            yield Violation(folder, f"has no {skill_file.FILE_NAME}")
+            yield Violation(folder, f"has no {markdown.FILE_NAME}")
     for folder, path in skills.items():
         if path in documents:
-            faults = skill_file.faults(documents[path], layout.file_name(folder))
+            faults = markdown.faults(documents[path], layout.file_name(folder))
             yield from (Violation(path, fault) for fault in faults)
     for path in listing.files:
         if layout.parent(path) == layout.SKILLS and layout.is_markdown(path):
@@ -135,20 +137,120 @@ def _has_letta_fields(document: Document) -> bool:
 def _add_indexes(folder: Folder) -> list[str]:
     listing = folder.walk()
     texts, _ = _read_all(folder, listing)
-    needing = indexes.memory_folders(listing.files)
+    needing = pages.memory_folders(listing.files)
     links = defaultdict(list)
     for child in needing[1:]:
-        links[layout.parent(child)].append(indexes.Link.to_folder(child))
+        links[layout.parent(child)].append(pages.Link.to_folder(child))
     for path in filter(layout.is_memory, texts):
         document = markdown.parse(texts[path])
         links[layout.parent(path)].append(
-            indexes.Link.to_file(path, document.title, document.value("description"))
+            pages.Link.to_file(path, document.title, document.value("description"))
         )
     names = Names([*listing.files, *listing.folders, *listing.irregular])
     files: dict[str, str] = {}
     for place in needing:
         if layout.join(place, layout.INDEX) not in names:
-            files |= indexes.render(place, indexes.plain_heading(place), links[place], names)
+            files |= pages.render(place, pages.plain_heading(place), links[place], names)
     for path, text in files.items():
         folder.write(path, text)
     return sorted(files)
+
+
+# Copies another tool's memory folder into an Agent Memory directory. The source is only read.
+
+Layout: TypeAlias = Literal["claude-code", "letta"]
+
+_LETTA_CORE = "system/"
+_CLAUDE_TOPICS = "claude-code"
+_MAX_SKILL_ASSET_BYTES = 20_000_000
+
+
+@dataclass(frozen=True)
+class Migration(Value):
+    layout: Layout
+    copied: dict[str, str]
+    """Where each file went, by its path in the source. Files already there are left out."""
+    skipped: dict[str, str]
+    """Why a file was left behind."""
+
+
+def migrate(source: str | os.PathLike[str], directory: str | os.PathLike[str]) -> Migration:
+    """Copy Claude Code's flat folder or a legacy Letta one. No file is ever overwritten."""
+    origin, target = Folder(source).require(), Folder(directory)
+    if target.root.is_relative_to(origin.root) or origin.root.is_relative_to(target.root):
+        raise InvalidInput("One of the two directories is inside the other. Import into a new one.")
+    listing = origin.walk()
+    found = _detect(origin, list(listing.files))
+    copied, skipped = {}, dict.fromkeys(listing.irregular, "is a link or a special file")
+    for path in listing.files:
+        try:
+            if placed := _copy(origin, path, target, _new_path(path, found)):
+                copied[path] = placed
+        except InvalidInput as error:
+            skipped[path] = str(error)
+    return Migration(found, copied, skipped)
+
+
+def _detect(origin: Folder, paths: list[str]) -> Layout:
+    if any(path.startswith(_LETTA_CORE) for path in paths):
+        return "letta"
+    if any(map(layout.is_core, paths)) and not any("/" in p and layout.is_index(p) for p in paths):
+        return "claude-code"
+    raise InvalidInput(
+        f"{origin.root} is neither Claude Code's flat memory folder nor a Letta folder with "
+        "`system/`. An Agent Memory directory needs no import: sync it as it is."
+    )
+
+
+def _new_path(path: str, found: Layout) -> str:
+    if path.startswith(f"{layout.SKILLS}/"):
+        return path
+    if found == "claude-code":
+        # Its topic files are read on demand. At the root they would always be in context.
+        return f"{_CLAUDE_TOPICS}/{path}"
+    if path.startswith(_LETTA_CORE):
+        return path.removeprefix(_LETTA_CORE).replace("/", "-")
+    return path if "/" in path else f"notes/{path}"
+
+
+def _copy(origin: Folder, path: str, target: Folder, wanted: str) -> str | None:
+    """Returns where the file was written, or None if an earlier import put it there."""
+    if layout.is_memory(path):
+        content = _conforming(markdown.parse(origin.read(path)), wanted).encode()
+    elif path.startswith(f"{layout.SKILLS}/"):
+        content = origin.read_bytes(path, _MAX_SKILL_ASSET_BYTES)
+    else:
+        raise InvalidInput("is not Markdown")
+    place = next(
+        place
+        for place in _places(wanted)
+        if not target.locate(place).exists()
+        or target.read_bytes(place, _MAX_SKILL_ASSET_BYTES) == content
+    )
+    if target.locate(place).exists():
+        return None
+    target.write(place, content)
+    return place
+
+
+def _places(wanted: str) -> Iterator[str]:
+    stem, suffix = os.path.splitext(wanted)  # noqa: PTH122 (these paths are not the system's)
+    names = Names()
+    while True:
+        yield names.claim(stem, suffix)
+
+
+def _conforming(document: markdown.Document, path: str) -> str:
+    """The file with Letta's two fields. Its other fields move to the end, so that none is lost."""
+    carried = () if layout.is_index(path) else ("name", "description")
+    others = [
+        f"- {markdown.escape(name)}: {markdown.escape(value)}"
+        for name, value in document.flat_fields.items()
+        if name not in carried
+    ]
+    body = "\n\n".join(filter(None, [document.body, "\n".join(others)]))
+    if layout.is_index(path):
+        return body + "\n"
+    name = document.title or layout.file_name(path).rpartition(".")[0]
+    description = document.value("description") or clip(document.summary, 200) or name
+    return markdown.with_frontmatter(body, name=clip(name, 200), description=description)

@@ -1,13 +1,52 @@
 """What the stages of one sync have in common."""
 
 import os
-from dataclasses import dataclass, field
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from wellworn.core.scope import Scope
-from wellworn.directory.folder import Folder
-from wellworn.directory.report import Journal
+import msgspec
+
+from wellworn.api.results import Notice, SyncReport
+from wellworn.directory import pages as directory_pages
+from wellworn.directory.layout import Folder
 from wellworn.directory.sidecar import MAX_FILE_BYTES, Authored, Page
-from wellworn.records import Kind
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
+from wellworn.facts import filing as facts
+from wellworn.learn import lessons
+from wellworn.learn.skills import written
+from wellworn.records import Fact, Kind, Record, Skill
+from wellworn.store import directory as stored
+from wellworn.store.transaction import Transaction
+
+# Collects what a sync does, for its report.
+
+
+@dataclass
+class Journal:
+    """A report in the making."""
+
+    written: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    revised: list[str] = field(default_factory=list)
+    retired: list[str] = field(default_factory=list)
+    conflicts: list[Notice] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    imported: int = 0
+    erased: int = 0
+
+    def report(self, directory: str, kinds: tuple[Kind, ...]) -> SyncReport:
+        entries: dict[str, Any] = {
+            name: tuple(dict.fromkeys(value)) if isinstance(value, list) else value
+            for name, value in vars(self).items()
+        }
+        return SyncReport(directory=directory, kinds=kinds, **entries)
+
+
+# What the stages of one sync have in common.
 
 
 @dataclass
@@ -56,3 +95,79 @@ class Workspace:
             return False
         now, then = place.stat(), self.files.get(path)
         return then is None or (now.st_mtime_ns, now.st_size) != (then.st_mtime_ns, then.st_size)
+
+
+# What the store and a directory were like when they last agreed.
+
+# A file can change again within one tick of the disk's clock and look the same, so one that was
+# this fresh is read again next time.
+_TICK_NANOSECONDS = 20_000_000
+
+
+class Cursor(msgspec.Struct, frozen=True):
+    revision: int = 0
+    files: frozenset[str] = frozenset()
+    """A digest of each file's path, size and times."""
+    count: int = -1
+    kinds: tuple[Kind, ...] | None = None
+    profiles: str = ""
+    shards: int = -1
+    """How many of the files hold records."""
+    last_seq: int = 0
+    """No later record is in them."""
+
+    @classmethod
+    def load(cls, tx: Transaction, folder: bytes) -> "Cursor":
+        return msgspec.json.decode(stored.cursor(tx, folder) or "{}", type=cls)
+
+    def save(self, tx: Transaction, folder: bytes) -> None:
+        stored.put_cursor(tx, folder, msgspec.json.encode(self).decode())
+
+    def touched(self, files: Mapping[str, os.stat_result]) -> set[str]:
+        return {path for path, stat in files.items() if _signature(path, stat) not in self.files}
+
+
+def settled(
+    files: Mapping[str, os.stat_result], written: Collection[str], seen: int
+) -> frozenset[str]:
+    """The signatures of the files that we wrote, or that were at rest by the time `seen`."""
+    ours = set(written)
+    if ours:  # Lets the tick pass, so that an edit made once `sync` returns has a later time.
+        time.sleep(_TICK_NANOSECONDS / 1e9)
+    return frozenset(
+        _signature(path, stat)
+        for path, stat in files.items()
+        if path in ours or abs(seen - stat.st_ctime_ns) > _TICK_NANOSECONDS
+    )
+
+
+def now() -> int:
+    return time.time_ns()
+
+
+def _signature(path: str, stat: os.stat_result) -> str:
+    return directory_pages.digest(f"{path}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}", 8)
+
+
+# New text for a record, from a file that was edited or from another store.
+
+BOTH_KEPT = "Both sides changed. The directory's text is current; the store's is in `history`."
+AWAITS_APPROVAL = "The skill awaits approval. Any version approved before is served meanwhile."
+KEPT_IN_STORE = "It was removed here but changed in the store, so it is kept."
+
+
+def reword(w: Writer, record: Record, text: str, description: str | None = None) -> Record:
+    if isinstance(record, Fact):
+        return (lessons.reword if record.lesson else facts.correct)(w, record, text)
+    if isinstance(record, Skill):
+        return w.revise(written.edited_in_file(w, record, text, description))
+    return w.revise(replace(record, text=text))
+
+
+def adopt(w: Writer, record: Record, other: Record) -> None:
+    """Makes another store's content the next version of `record`, which keeps its standing."""
+    if isinstance(record, Fact):
+        facts.correct(w, record, other.text)
+    else:
+        standing = {name: vars(record)[name] for name in ("used", "helped", "pinned", "status")}
+        w.revise(replace(other, key=record.key, **standing))

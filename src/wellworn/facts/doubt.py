@@ -9,22 +9,27 @@ message does. It keeps a fact out of the profile, and changes nothing else.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import tomllib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
-from wellworn.base.times import from_micros
+from wellworn.base.checks import from_micros
+from wellworn.engine.writer import Writer
 from wellworn.facts.claim import USER
 from wellworn.facts.extractor.patterns import usual_name, word_list
 from wellworn.facts.extractor.sincerity import own_sentences
-from wellworn.facts.signs import lexicon, plain_terms, plain_text, sign
-from wellworn.records import Fact
+from wellworn.records import Fact, Record, StoredMessage
 from wellworn.store import facts as stored
 from wellworn.store.facts import Moment
 from wellworn.store.transaction import Transaction
-from wellworn.text.calendar import NUMBER_WORDS
-from wellworn.text.english import IRREGULAR_PAST, STOP_WORDS
-from wellworn.text.entities import entity_key
+from wellworn.text.english import IRREGULAR_PAST, NUMBER_WORDS, STOP_WORDS, word_set
+from wellworn.text.entities import entity_key, is_common
+from wellworn.text.spans import without_envelope
+from wellworn.text.terms import hash_term, terms
 
 #: For this long after a change, more talk of such an event is taken to be about the same one.
 ECHO = timedelta(days=45)
@@ -191,3 +196,231 @@ def _bearing_on(fact: Fact) -> _Bearing:
 def _areas(fact: Fact) -> list[str]:
     keys = (usual_name((fact.attribute or "").lower()), plain_text(fact.value or ""))
     return [area for key in keys for area in lexicon().areas.get(key, ())]
+
+
+# Signs of change in a user's message, which `doubt` later holds against facts.
+#
+# A sign is a hash. It says that a term stood near a telling word ("sold the *bike*"), or that
+# someone reported an event in an area of life. The telling words are in signs.toml.
+
+_READ_CHARACTERS = 4_000
+
+
+class _Reach(NamedTuple):
+    """How many terms before and after a telling word it bears on, and what it says of them."""
+
+    before: int
+    after: int
+    effect: str
+
+
+#: By the name of a word list in signs.toml.
+_REACH = {
+    "end": _Reach(3, 3, "ended"),
+    "leave": _Reach(0, 1, "ended"),
+    "lapse": _Reach(0, 0, "ended"),
+    "negation": _Reach(0, 1, "negated"),
+    "start": _Reach(0, 3, "started"),
+    "cure": _Reach(3, 3, "cured"),
+    "death": _Reach(2, 2, "dead"),
+    "parting": _Reach(3, 3, "parted"),
+    "departure": _Reach(1, 1, "departed"),
+}
+_CLAUSE_BREAK = re.compile(r"[,;:()!–—]| - |\.\.\.| (?:but|so|because|although|though|while) ")
+_QUESTION = re.compile(
+    r" ?(?:what|which|where|who|why|how|when|any|can|could|will|do|does|did|is|are|am|have|has)\b"
+)
+# "The laptop fell off the desk. It's dead" ends something from the clause before.
+_POINTS_BACK = re.compile(r"\b(?:it|its|them|that thing)\b")
+_SELF = re.compile(r"\b(?:i|im|ive|me|we|weve|us)\b")
+# "Kim's phone died" says nothing of Kim, and "Dad's funeral" does.
+_OWNER = re.compile(
+    r"\b\w+'s (?!funeral|death|passing|ashes|memorial|last|replacement|\w+ing\b|gone)"
+)
+_INNER_NAME = re.compile(r"(?<=[a-z] )(?!I\b)[A-Z]\w+")
+_JUST_DENIED = re.compile(r"\b(?:not|never|(?:have|has|did|do|does|is|are|was)nt) $")
+_PASSIVE = re.compile(r"\b(?:is|are|was|were|be|been|gets) $")
+_SOMEONE_ELSE = word_set("he she they he's she's his her you your you're")
+_NEVER_AFTER_A_NAME = word_set("a an the my our up out off to of with in on for")
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    words: dict[str, re.Pattern[str]]
+    events: dict[str, re.Pattern[str]]
+    areas: dict[str, list[str]]
+    """By attribute or value."""
+    anything: re.Pattern[str]
+
+
+def note(w: Writer, written: Sequence[Record], changed: Collection[str] = ()) -> None:
+    """Stores the signs in users' messages. Those that have `changed` lose their earlier ones."""
+    if changed:
+        stored.delete_signs(w.tx, changed)
+    if not w.settings.extract_facts:
+        return
+    found = [
+        (message.id, each)
+        for message in written
+        if isinstance(message, StoredMessage) and message.role == "user"
+        if message.status in ("active", "outdated")
+        for each in _signs_in(w.tx, message)
+    ]
+    if found:
+        stored.add_signs(w.tx, found)
+
+
+def sign(*parts: str) -> int:
+    return hash_term("|".join(parts))
+
+
+def _signs_in(tx: Transaction, message: StoredMessage) -> set[int]:
+    text = without_envelope(message.text)[:_READ_CHARACTERS]
+    speaker, previous = entity_key(message.speaker or USER), ""
+    found: set[int] = set()
+    for place, sentence in enumerate(own_sentences(text)):
+        plain = plain_text(sentence)
+        if not lexicon().anything.search(plain):
+            previous = sentence
+            continue
+        if place == 0 and lexicon().words["joke"].search(" ".join(plain.split()[:6])):
+            found.update(_taken_back(tx, message))
+        subjects = [speaker]
+        for clause in filter(str.strip, _CLAUSE_BREAK.split(sentence)):
+            if "?" in sentence and (clause == sentence or _QUESTION.match(clause.lower())):
+                break
+            subjects = _subjects(clause.strip(), speaker) or subjects
+            found.update(_signs_in_clause(clause, subjects, previous))
+            previous = clause
+    return found
+
+
+def _taken_back(tx: Transaction, joke: StoredMessage) -> Iterator[int]:
+    """The sign on the speaker's turn before "just kidding"."""
+    for turn in stored.turns_before(tx, joke.id, 4):
+        is_users = isinstance(turn, StoredMessage) and turn.role == "user"
+        if is_users and (turn.session, getattr(turn, "speaker", None)) == (
+            joke.session,
+            joke.speaker,
+        ):
+            if abs(joke.at - turn.at) < timedelta(hours=1):
+                yield sign("joke", turn.id)
+            return
+
+
+def _subjects(clause: str, speaker: str) -> list[str]:
+    """Whom a clause is about, by each word for them. Nobody, if it names no one."""
+    first, *rest = clause.removeprefix("and ").split()[:4] or [""]
+    words, plain = [first, *rest], plain_text(clause)
+    if first.lower() in _SOMEONE_ELSE:
+        return [speaker] if _SELF.search(plain) else ["someone"]
+    if first.lower() in ("my", "our", "the"):
+        words = [word for word in rest if word not in word_list("kin_adjective")] or [""]
+    word = words[0].removesuffix("'s")
+    if word.lower() in word_list("kin") | word_list("only_relative"):
+        others = [usual_name(word.lower()), *(w.lower() for w in words[1:2] if w.istitle())]
+    elif word == first.removesuffix("'s") and _is_name(word, following=rest[:1]):
+        others = [word.lower()]
+    else:
+        return [speaker] if _SELF.search(plain) else []
+    return [*others, speaker] if _SELF.search(plain) else others
+
+
+def _is_name(word: str, following: list[str]) -> bool:
+    """Whether a clause's first word is a name, as in "Kim quit" and not in "Hung up my boots"."""
+    if not word.istitle() or "'" in word or is_common(word) or _NEVER_AFTER_A_NAME & {*following}:
+        return False
+    is_verb = len(word) > 5 and word.endswith(("ed", "ing"))
+    return not is_verb and not lexicon().anything.match(word.lower())
+
+
+def _signs_in_clause(clause: str, subjects: list[str], previous: str) -> Iterator[int]:
+    plain = plain_text(_OWNER.sub("", clause))
+    if lexicon().words["hedge"].search(plain):
+        return
+    for area in _events(clause, plain):
+        yield from (sign(subject, "event", area) for subject in subjects)
+    for effect, term in _affected(plain, previous):
+        if effect != "dead":
+            yield from (sign(subject, effect, term) for subject in subjects)
+        elif subjects[0] in word_list("kin") and term in plain_terms(" ".join(subjects[1:2])):
+            yield sign("dead", subjects[0], term)  # "My colleague Sam" is not every Sam.
+        else:
+            yield sign("dead", term)
+
+
+def _events(clause: str, plain: str) -> Iterator[str]:
+    """The areas of life in which a clause reports an event."""
+    denial = lexicon().words["negation"].search(plain)
+    blanked = _INNER_NAME.sub(
+        lambda n: n[0] if n[0].lower() in word_list("software") else "_", clause
+    )
+    wordings = dict.fromkeys([plain, plain_text(blanked)])
+    for area, events in lexicon().events.items():
+        event = next(filter(None, map(events.search, wordings)), None)
+        if event is None or (denial and denial.start() < event.start()):
+            continue
+        is_passive = event[0].startswith("moved") and _PASSIVE.search(
+            event.string, 0, event.start()
+        )
+        if not is_passive:  # "The function was moved into utils"
+            yield area
+
+
+def _affected(plain: str, previous: str) -> Iterator[tuple[str, str]]:
+    """Each term near a telling word, after what that word says of it."""
+    for kind, reach in _REACH.items():
+        if kind == "negation" and lexicon().words["passing"].search(plain):
+            continue
+        for word in lexicon().words[kind].finditer(plain):
+            earlier, later = plain[: word.start()], plain[word.end() :]
+            if kind == "start":
+                later = later.partition(" from ")[0]
+            elif kind != "negation" and _JUST_DENIED.search(earlier):
+                continue  # "I haven't quit"
+            elif kind == "end" and word[0].endswith(" from"):
+                earlier, later = "", later.partition(" to ")[0]
+            near = [*plain_terms(earlier)[::-1][: reach.before], *plain_terms(later)[: reach.after]]
+            if kind == "end" and (not near or _POINTS_BACK.search(plain)):
+                near += plain_terms(plain_text(previous))[-4:]
+            within = plain_terms(word[0])[1:]  # "gave the guitar away"
+            yield from ((reach.effect, term) for term in (*near, *within))
+
+
+def plain_terms(text: str) -> list[str]:
+    return [term for word in text.split() if word != "really" for term in terms(usual_name(word))]
+
+
+def plain_text(text: str) -> str:
+    """In lower case, without apostrophes or other signs."""
+    bare = re.sub(r"(?<!\bit)'s\b|'", "", text.lower())
+    return " ".join(re.findall(r"\w+", bare))
+
+
+@cache
+def lexicon() -> Lexicon:
+    book = tomllib.loads(Path(__file__).with_name("signs.toml").read_text(encoding="utf-8"))
+
+    def entries(listing: str) -> list[str]:
+        return [" ".join(entry.split()) for entry in listing.split(",")]
+
+    def either(listing: str) -> str:
+        source = "|".join(sorted(entries(listing), key=len, reverse=True))
+        source = source.replace(" *", r"(?: \w+){0,2}").replace(" $", "$")
+        return re.sub(r"<(\w+)>", lambda name: f"(?:{either(book['lists'][name[1]])})", source)
+
+    def compiled(listing: str) -> re.Pattern[str]:
+        return re.compile(rf"\b(?:{either(listing)})\b")
+
+    areas: dict[str, list[str]] = {}
+    for name, area in book["areas"].items():
+        for attribute in entries(area["attributes"]):
+            areas.setdefault(attribute, []).append(name)
+    events = {name: area["events"] for name, area in book["areas"].items()}
+    telling = [book["words"][kind] for kind in (*_REACH, "joke")] + list(events.values())
+    return Lexicon(
+        words={kind: compiled(listing) for kind, listing in book["words"].items()},
+        events={name: compiled(listing) for name, listing in events.items()},
+        areas=areas,
+        anything=compiled(",".join(telling).replace("_", r"\w+").replace(" $", "")),
+    )

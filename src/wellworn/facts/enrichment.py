@@ -9,21 +9,19 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
-from wellworn.core import leases
-from wellworn.core.consult import consult
-from wellworn.core.jobs import queue_time
-from wellworn.core.leases import Lease
-from wellworn.core.scope import Scope
+from wellworn.api.results import Change, Entry
+from wellworn.engine import jobs as engine_jobs
+from wellworn.engine.jobs import Lease, queue_time
+from wellworn.engine.scope import Scope, consult
 from wellworn.errors import ModelError
 from wellworn.facts import filing, grounding
 from wellworn.facts.claim import USER, Claim
 from wellworn.facts.extractor.patterns import attributes, patterns_with
 from wellworn.facts.extractor.reader import read_claims
 from wellworn.facts.extractor.sincerity import MAX_CHARACTERS
-from wellworn.models.language import UnusableReply
+from wellworn.models.protocols import UnusableReply
 from wellworn.records import Episode, Record, StoredMessage
-from wellworn.results import Change, Entry
-from wellworn.store import jobs, records, usage
+from wellworn.store import jobs, records, scopes
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import MAX_NAME_LENGTH, entity_key
 from wellworn.text.markers import neutralise
@@ -54,7 +52,7 @@ def enrich(lease: Lease) -> list[Entry]:
         # The call was slow: a source may since have been erased, shortened or corrected.
         now = {source.id: source.text for source in _readable(w.tx, lease.names)}
         intact = done & {source.id for source in sources if now.get(source.id) == source.text}
-        usage.add(w.tx, {"dropped_claims": proposals.dropped})
+        scopes.add(w.tx, {"dropped_claims": proposals.dropped})
         return filing.assert_claims(w, [c for c in proposals.claims if c.source in intact])
 
 
@@ -88,7 +86,7 @@ def _make_due(scope: Scope) -> int | None:
 
 
 def _next_lease(scope: Scope, queued_by: int) -> Lease | None:
-    while (lease := leases.claim(scope, "enrich", queued_by)) is None:
+    while (lease := engine_jobs.claim(scope, "enrich", queued_by)) is None:
         with scope.read() as tx:
             if not jobs.any_leased(tx, "enrich", queued_by):
                 return None

@@ -1,36 +1,38 @@
 """Files the claims that messages, callers and corrections make, and withdraws them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
+from wellworn.api.results import Entry, Receipt
 from wellworn.api.writes import AddFact
-from wellworn.base.limits import checked_name, checked_text
-from wellworn.core.admission import REMOVED, key_holder
-from wellworn.core.labels import clean_text, label_fields
-from wellworn.core.maintenance import record_batches
-from wellworn.core.scope import Scope
-from wellworn.core.writer import Writer
+from wellworn.base.checks import checked_name, checked_text
+from wellworn.engine.admission import REMOVED, key_holder
+from wellworn.engine.maintenance import record_batches
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, WellwornError
-from wellworn.facts import endings, signs, supersession, timeline
+from wellworn.facts import doubt, supersession, timeline
 from wellworn.facts.claim import USER, Assertion, Claim
-from wellworn.facts.comparison import text_key
-from wellworn.facts.extractor.patterns import patterns_with
+from wellworn.facts.extractor.patterns import patterns_with, usual_name, word_list
 from wellworn.facts.extractor.reader import read_claims
+from wellworn.facts.graph import Aliases, kind_of
 from wellworn.facts.ledger import Ledger
 from wellworn.facts.projection import draft
-from wellworn.facts.rows import digest, from_row
 from wellworn.facts.rules import book as rules
+from wellworn.facts.timeline import digest, from_row, text_key
 from wellworn.records import Fact, Record, StoredMessage
-from wellworn.results import Entry, Receipt
 from wellworn.store import facts as stored
 from wellworn.store import records, tombstones
 from wellworn.store import rules as stored_rules
 from wellworn.store.facts import AssertionRow
+from wellworn.text.cleaning import clean_text, label_fields
 from wellworn.text.entities import entity_key
-from wellworn.text.envelopes import without_envelope
 from wellworn.text.secrets import MASK, mask, mask_data
+from wellworn.text.spans import without_envelope
+from wellworn.text.terms import terms
 
 MAX_FACT_CHARS = 10_000
 
@@ -90,7 +92,7 @@ def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry
         return _file_rule(w, ledger, assertion, is_undated)
     if not claim.is_ending:
         return [ledger.add(assertion, is_undated=is_undated)]
-    denials = endings.denials(w, assertion, getattr(source, "speaker", None) or USER)
+    denials = denials_of(w, assertion, getattr(source, "speaker", None) or USER)
     return [ledger.add_to(fact_id, denial, is_undated=is_undated) for fact_id, denial in denials]
 
 
@@ -118,7 +120,7 @@ def catch_up_on_rules(scope: Scope, most: int = 2**31) -> None:
             texts = {record.id: record.text for record in records.by_seq(w.tx, seqs).values()}
             intact = {record.id for record in read if record.text == texts.get(record.id)}
             assert_claims(w, [claim for claim in claims if claim.source in intact])
-            signs.note(w, [record for record in read if record.id in intact])
+            doubt.note(w, [record for record in read if record.id in intact])
 
 
 def begin_catching_up_on_rules(scope: Scope) -> None:
@@ -303,3 +305,129 @@ def _value(given: object) -> str | None:
     if isinstance(given, int | float):
         return str(given)
     return None if given is None else mask(checked_text(given, "value", MAX_FACT_CHARS)).strip()
+
+
+# Endings: statements that end facts without restating them, such as "Rex died".
+#
+# The extractor reads an ending as a claim whose attribute says how something ended. It makes no
+# fact of its own. It is filed, as a denial, under each fact that held at the time and that it
+# names.
+
+DEATH, PARTING = "ends by death", "ends by parting"
+#: The attributes that each other kind of ending can end.
+_REACH = {
+    PARTING: {"partner", "marital status", "household"},
+    "ends by moving out": {"household", "flatmate", "roommate"},
+    "ends by leaving work": {"employer", "workplace", "manager", "work arrangement"},
+    "ends by disposal": {"owns", "car", "dog", "cat", "responsibility", *word_list("device")},
+    "ends by stopping": {
+        *("occupation", "teaches", "studies", "responsibility", "work arrangement", "plays"),
+        *("activity", "habit", "uses", "diet", "regimen", "medication", "consumes", "supports"),
+    },
+}
+_MOVING_OUT = {"home", "address", "household", "flatmate", "roommate", "landlord"}
+_OUTLIVES = {"name", "alias", "origin", "birthplace", "date of birth", "childhood home"}
+#: An ending is compared with this many of an entity's latest assertions.
+_WINDOW = 1_000
+
+#: Claims that hold, by the id of their fact.
+_Held = dict[str, Claim]
+
+
+def denials_of(w: Writer, ending: Assertion, speaker: str) -> Iterator[tuple[str, Assertion]]:
+    """Each fact that the ending ends, with the assertion to file under it."""
+    said, aliases = ending.claim, Aliases(w.tx)
+    if said.attribute == DEATH:
+        ended = _by_death(w, said, speaker, aliases)
+    else:
+        ended = _by_name(said, _held(w, said, aliases.family(entity_key(said.entity))))
+    for fact_id, held in ended.items():
+        terms_of_fact = {
+            name: getattr(held, name)
+            for name in ("entity", "attribute", "value", "exclusive", "type", "relation")
+        }
+        denial = replace(said, **terms_of_fact, negated=True, at=max(said.at, held.at))
+        yield fact_id, replace(ending, id=f"{ending.id}-{fact_id}", claim=denial, is_implied=True)
+
+
+def _held(w: Writer, ending: Claim, names: frozenset[str]) -> _Held:
+    """What was believed of an entity when the ending came."""
+    earlier = defaultdict(list)
+    for row in stored.latest_about(w.tx, names, _WINDOW):
+        assertion = from_row(row)
+        claim = assertion.claim
+        if claim.domain == ending.domain and (claim.at <= ending.at or row.source == ending.source):
+            earlier[row.record].append(assertion)
+    clear = w.settings.clear_confidence
+    latest = {id_: timeline.derive(each, clear)[-1].claim for id_, each in earlier.items()}
+    return {id_: claim for id_, claim in latest.items() if claim.attribute and not claim.negated}
+
+
+def _by_name(ending: Claim, held: _Held) -> _Held:
+    """The facts within the ending's reach that have all its words: "my bike" for "a road bike"."""
+    reach = _REACH.get(ending.attribute or "", set())
+    named = set(terms((ending.value or "").rpartition("'s ")[2]))
+    if ending.attribute == "ends by moving out" and ending.value == ending.entity:
+        reach, named = _MOVING_OUT, set()
+    elif ending.value and not named:
+        return {}
+    within = {id_: claim for id_, claim in held.items() if _attribute(claim) in reach}
+    found = {id_: claim for id_, claim in within.items() if named <= _words(claim)}
+    if ending.attribute == PARTING and found:
+        return {id_: claim for id_, claim in within.items() if _is_of_couple(claim, named)}
+    return _unambiguous(found) if named else found
+
+
+def _is_of_couple(claim: Claim, partner: set[str]) -> bool:
+    value = (claim.value or "").lower()
+    if _attribute(claim) == "partner":
+        return partner <= _words(claim)
+    return value in ("married", "engaged") or usual_name(value) == "partner"
+
+
+def _by_death(w: Writer, ending: Claim, speaker: str, aliases: Aliases) -> _Held:
+    """What was true of the one who died, and what they were to the speaker."""
+    key, speakers = entity_key(ending.entity), aliases.family(entity_key(speaker))
+    relation = ending.relation or key.partition("'s ")[2]
+    namesakes = aliases.namesakes(key)
+    if key in speakers or (namesakes and not relation):
+        return {}
+
+    def is_them(other: str | None) -> bool:
+        return not namesakes or kind_of(other or "") == kind_of(relation)
+
+    names, of_speaker = aliases.family(key), _held(w, ending, speakers)
+    ended = {
+        id_: claim
+        for id_, claim in of_speaker.items()
+        if entity_key(claim.value or "") in names and claim.type not in ("location", "work")
+        if is_them(claim.attribute)
+    }
+    kinds = {usual_name(relation), *map(_attribute, ended.values())}
+    has_another = any(_attribute(c) in kinds for id_, c in of_speaker.items() if id_ not in ended)
+    if not has_another:
+        pets = {
+            id_: claim
+            for id_, claim in of_speaker.items()
+            if claim.attribute == "owns"
+            and usual_name((claim.value or " ").split(" ")[-1]) in kinds
+        }
+        ended |= _unambiguous(pets)
+    own = _held(w, ending, names).items()
+    return ended | {
+        id_: c for id_, c in own if c.attribute not in _OUTLIVES and is_them(c.relation)
+    }
+
+
+def _unambiguous(found: _Held) -> _Held:
+    """With two bikes, "I sold my bike" ends neither."""
+    counts = Counter(map(_attribute, found.values()))
+    return {id_: claim for id_, claim in found.items() if counts[_attribute(claim)] == 1}
+
+
+def _attribute(claim: Claim) -> str:
+    return usual_name(entity_key(claim.attribute or ""))
+
+
+def _words(claim: Claim) -> set[str]:
+    return set(terms(f"{claim.attribute} {_attribute(claim)} {claim.value or ''}"))

@@ -8,17 +8,16 @@ from typing import cast
 
 import numpy as np
 
+from wellworn.api.results import Entry
 from wellworn.base.values import new_id
-from wellworn.core.scope import Scope
-from wellworn.core.writer import Writer
-from wellworn.facts import checkpoints, timeline
-from wellworn.facts.aliases import Aliases, kind_of
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
+from wellworn.facts import projection, timeline
 from wellworn.facts.claim import USER, Assertion, Claim
-from wellworn.facts.comparison import restates
+from wellworn.facts.graph import Aliases, kind_of
 from wellworn.facts.projection import draft, extend, project
-from wellworn.facts.rows import digest, from_row, to_row, topic_of
+from wellworn.facts.timeline import digest, from_row, restates, to_row, topic_of
 from wellworn.records import Fact
-from wellworn.results import Entry
 from wellworn.store import facts as stored
 from wellworn.store import records
 from wellworn.store.facts import AssertionRow
@@ -130,7 +129,7 @@ class Ledger:
     ) -> Entry:
         w = self._w
         before = cast(Fact | None, records.get(self._tx, fact_id))
-        checkpoint = checkpoints.load(w, before) if before else None
+        checkpoint = projection.load(w, before) if before else None
         known = checkpoint.known if checkpoint else self._assertions(fact_id) if before else []
         turn = max(self._tx.last_seq, known[-1].turn + 1 if known else 0)
         order = timeline.after_all if is_undated else timeline.by_date
@@ -144,7 +143,7 @@ class Ledger:
             assertions = [*(self._assertions(fact_id) if checkpoint else known), assertion]
             after = cast(Fact, project(w, fact_id, assertions, added=assertion))
             stored.insert(self._tx, row)
-            checkpoints.begin(w, fact_id, assertions)
+            projection.begin(w, fact_id, assertions)
         self._regroup(families)
         return _entry(before, after, stored.fact_with_assertion(self._tx, row.id))
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from enum import IntEnum, auto
 
-from wellworn.base.times import from_micros, to_micros
+from wellworn.base.checks import from_micros, to_micros
 from wellworn.facts import doubt
-from wellworn.facts.aliases import Aliases
 from wellworn.facts.claim import USER
 from wellworn.facts.extractor.patterns import usual_name, word_list
+from wellworn.facts.graph import Aliases
 from wellworn.facts.rules import book
 from wellworn.records import Fact
 from wellworn.store import facts as stored

@@ -1,19 +1,24 @@
 """Marks a message or a fact as outdated once a later one replaces it, and frees it again."""
 
-from collections.abc import Collection, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from hashlib import blake2b
 
-from wellworn.base.limits import checked_name
-from wellworn.base.times import to_micros
-from wellworn.core.scope import Scope
-from wellworn.core.writer import Writer
+from wellworn.base.checks import checked_name, to_micros
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.facts.change.linking import Linker
-from wellworn.records import SERVED_STATUSES, Fact, Record
+from wellworn.facts.change.rivalry import Verdict, corrects, is_correction, judge, topics
+from wellworn.facts.change.statements import statements
+from wellworn.records import SERVED_STATUSES, Fact, Record, StoredMessage
 from wellworn.store import records, replacements
-from wellworn.store.replacements import Link
+from wellworn.store.records import Position
+from wellworn.store.replacements import Link, Origin, Said
 from wellworn.store.transaction import Transaction
+from wellworn.text.entities import entity_key
+from wellworn.text.terms import bare_wording, terms
 
 _DERIVED = ("read", "doubt", "corrected")
 _BATCH = 256
@@ -139,3 +144,179 @@ def _with_echoes(tx: Transaction, record: Record) -> list[Record]:
         return [record, *(source for source in sources if source.kind == "message")]
     drawn = records.derived_from(tx, [record.id])
     return [record, *(f for f in drawn if isinstance(f, Fact) and f.sources[-1:] == (record.id,))]
+
+
+# Finds, for each statement, the first later one that replaces it or may do so.
+#
+# Statements are filed by subject and time, so a write compares a few neighbours however large the
+# scope is, and the links come out the same in any order of writing.
+
+#: A statement is compared with this many on its subject, on either side.
+_NEIGHBOURS = 16
+_MAX_ASSISTANT_CHARACTERS = 200  # A finding that it notes, as opposed to a reply.
+_CORRECTIONS = 0  # The subject under which corrections of the turn before are filed.
+_PAUSE = 30 * 60 * 10**6  # After this many microseconds, "sorry, 45" corrects nothing.
+_TURNS_BACK = 16
+_IN_FORCE = ("active", "outdated", "archived")
+
+
+class Linker:
+    """Adds links within one write. The caller then settles the statuses of those `touched`."""
+
+    def __init__(self, w: Writer) -> None:
+        self._tx = w.tx
+        self._undated, self._now = w.clock.dated, to_micros(w.now)
+        self._is_on = w.settings.extract_facts
+        self.touched: set[str] = set()
+
+    def file(self, found: Mapping[int, Record], times: Mapping[int, int]) -> None:
+        """Takes in records by `seq`. `times` has those that count as later than their date."""
+        readable = sorted(self._readable(found, times), key=lambda pair: pair[0])
+        for said, record in readable:
+            subjects = _subjects(record)
+            if (
+                subjects and said.id in self._undated
+            ):  # It is the latest, whatever clocks have said.
+                ahead = replacements.latest_misdated(self._tx, subjects, self._now)
+                said = said._replace(at=ahead or said.at)
+            for subject in subjects:
+                self._look_ahead(subject, said)
+                self._look_back(subject, said)
+            if isinstance(record, StoredMessage) and is_correction(record.text):
+                subjects.add(_CORRECTIONS)
+            replacements.file_under(self._tx, said, subjects)
+        if turns := [Position(said.at, said.seq) for said, _ in readable if said.role]:
+            self._link_corrections(turns)
+
+    def relink(self, ids: Collection[str]) -> None:
+        """For records that have lost their successor."""
+        if not ids:
+            return
+        found = replacements.with_seqs(self._tx, ids)
+        for said, record in self._readable(found, replacements.filed_times(self._tx, found)):
+            for subject in _subjects(record):
+                self._look_ahead(subject, said)
+
+    def _readable(
+        self, found: Mapping[int, Record], times: Mapping[int, int]
+    ) -> Iterator[tuple[Said, Record]]:
+        for seq, record in found.items():
+            if not self._is_on or record.status not in _IN_FORCE:
+                continue
+            at = to_micros(record.at)
+            at = max(at, times.get(seq, at))
+            if isinstance(record, StoredMessage) and _is_own_word(record):
+                yield Said(at, seq, record.id, record.text, record.role, record.speaker), record
+            # A fact that was drawn from a message shares that message's fate.
+            elif isinstance(record, Fact) and not (record.sources or record.lesson):
+                yield Said(at, seq, record.id, record.text, None, None), record
+
+    def _look_ahead(self, subject: int, said: Said) -> None:
+        for later in replacements.beside(self._tx, subject, said, _NEIGHBOURS, later=True):
+            if later[3:] == said[3:] and said.role:  # A repeat: what replaces it replaces this.
+                for link in replacements.of(self._tx, [later.id]):
+                    if link.origin in ("read", "doubt"):
+                        self._link(said, link.origin, link.successor, link.since)
+                return
+            verdict = self._judge(said, later)
+            if verdict and self._link(said, verdict, later.id, later.at) and verdict == "read":
+                return
+
+    def _look_back(self, subject: int, said: Said) -> None:
+        """It goes on for as long as it finds more to replace, such as a long run of repeats."""
+        start, goes_on = said, True
+        while goes_on:
+            page = replacements.beside(self._tx, subject, start, _NEIGHBOURS, later=False)
+            links = replacements.of(self._tx, [earlier.id for earlier in page]) if page else []
+            settled = {k.record for k in links if k.origin == "read" and k.since <= said.at}
+            for start in page:
+                verdict = None if start.id in settled else self._judge(start, said)
+                goes_on = bool(verdict and self._link(start, verdict, said.id, said.at))
+                goes_on &= verdict == "read"
+            goes_on &= len(page) == _NEIGHBOURS
+
+    def _judge(self, old: Said, new: Said) -> Verdict:
+        if new.role == "assistant" != old.role:  # It may only be repeating what it was once told.
+            return None
+        is_same_speaker = (old.speaker, old.role or "user") == (new.speaker, new.role or "user")
+        verdicts = {
+            judge(before, after, is_same_speaker)
+            for before in statements(old.text)
+            for after in statements(new.text)
+        }
+        if not any(verdicts) or (old.role is new.role is None and self._are_apart(old, new)):
+            return None
+        return "read" if "read" in verdicts else "doubt"
+
+    def _are_apart(self, old: Said, new: Said) -> bool:
+        """Whether the caller has said that two facts are about different things."""
+        one, other = records.by_seq(self._tx, [old.seq, new.seq]).values()
+        assert isinstance(one, Fact) and isinstance(other, Fact)
+        if one.attribute and other.attribute:  # Their timelines judge these.
+            return True
+        named = set(terms(f"{one.entity} {other.entity}"))
+        is_named_in_both = named <= set(terms(one.text)) & set(terms(other.text))
+        return entity_key(one.entity) != entity_key(other.entity) and not is_named_in_both
+
+    def _link(self, old: Said, origin: Origin, successor: str, since: int) -> bool:
+        """False if the record has an earlier successor, or the user has ruled this one out."""
+        links = replacements.of(self._tx, [old.id])
+        if any(link.origin == origin and link.since <= since for link in links):
+            return False
+        if any(self._rules_out(k, successor, since) for k in links if k.origin == "undone"):
+            return False
+        ids = [old.id, *(self._facts_in(old) if origin == "read" and old.role else ())]
+        links += replacements.of(self._tx, ids[1:]) if ids[1:] else []
+        replacements.delete(self._tx, (link for link in links if link.origin == origin))
+        replacements.add(self._tx, (Link(id_, origin, successor, since) for id_ in ids))
+        if origin == "read":
+            self.touched.update(ids)
+        return True
+
+    def _rules_out(self, undone: Link, successor: str, since: int) -> bool:
+        """Saying the same again does not bring a mark back."""
+        if since <= undone.since or successor == undone.successor:
+            return True
+        pair = records.by_id(self._tx, [successor, undone.successor]).values()
+        return len(pair) == 2 and len({bare_wording(record.text) for record in pair}) == 1
+
+    def _facts_in(self, message: Said) -> Iterator[str]:
+        """Those that rest on the message, if it makes just one statement and they repeat that."""
+        said = statements(message.text)
+        for fact in records.derived_from(self._tx, [message.id]) if len(said) == 1 else ():
+            is_own = isinstance(fact, Fact) and fact.sources[-1:] == (message.id,)
+            if is_own and not said[0].value.isdisjoint(terms(fact.text)):
+                yield fact.id
+
+    def _link_corrections(self, turns: list[Position]) -> None:
+        """Links each correction soon after one of these turns to its speaker's turn before it."""
+        first, last = turns[0], turns[-1]
+        for place in replacements.filed_from(self._tx, _CORRECTIONS, first, last.at + _PAUSE):
+            if place.at - turns[bisect_right(turns, place) - 1].at <= _PAUSE:
+                self._link_correction(place)
+
+    def _link_correction(self, place: Position) -> None:
+        (turn,) = records.by_seq(self._tx, [place.seq]).values()
+        before = replacements.messages_before(self._tx, place, place.at - _PAUSE, _TURNS_BACK)
+        previous = next((m for m in before if _voice(m) == _voice(turn)), None)
+        links = replacements.to(self._tx, [turn.id])
+        replacements.delete(self._tx, (link for link in links if link.origin == "corrected"))
+        if previous and corrects(turn.text, previous.text):
+            replacements.add(self._tx, [Link(previous.id, "corrected", turn.id, place.at)])
+
+
+def _is_own_word(message: StoredMessage) -> bool:
+    """Tools, prompts and documents replace nothing."""
+    is_finding = message.role == "assistant" and len(message.text) <= _MAX_ASSISTANT_CHARACTERS
+    return message.role == "user" or is_finding
+
+
+def _voice(record: Record) -> tuple[str | None, ...]:
+    return record.session, getattr(record, "role", None), getattr(record, "speaker", None)
+
+
+def _subjects(record: Record) -> set[int]:
+    """Each domain and agent has subjects of its own."""
+    named = {topic for statement in statements(record.text) for topic in topics(statement)}
+    keys = (repr((record.domain, record.agent, topic)).encode() for topic in named)
+    return {int.from_bytes(blake2b(key, digest_size=7).digest()) + 1 for key in keys}

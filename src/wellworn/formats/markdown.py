@@ -1,12 +1,17 @@
 """Markdown files: YAML frontmatter, the blocks of a body, and text kept as text."""
 
+import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
+
+from wellworn.errors import InvalidInput
+from wellworn.text.spans import clip
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -201,3 +206,84 @@ def link(label: str, target: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+# SKILL.md, as the Agent Skills specification (agentskills.io) defines it.
+
+FILE_NAME = "SKILL.md"
+MAX_NAME_CHARACTERS = 64
+MAX_DESCRIPTION_CHARACTERS = 1024
+MAX_COMPATIBILITY_CHARACTERS = 500
+
+_FIELDS = {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
+_NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+
+
+@dataclass(frozen=True)
+class SkillFile:
+    name: str
+    description: str
+    body: str
+
+    @classmethod
+    def parse(cls, text: str, folder: str) -> "SkillFile":
+        """Read leniently: a missing field is taken from the folder's name or the body."""
+        document = parse(text)
+        if document.fault:
+            raise InvalidInput(f"{FILE_NAME} {document.fault}.")
+        name = document.value("name") or folder
+        return cls(name, document.summary or name, document.body)
+
+    def render(self) -> str:
+        description = one_line(self.description) or self.name
+        return with_frontmatter(
+            self.body,
+            name=self.name,
+            description=clip(description, MAX_DESCRIPTION_CHARACTERS),
+        )
+
+
+def faults(document: Document, folder: str) -> list[str]:
+    """How a SKILL.md in `folder` departs from the specification."""
+    if document.fault:
+        return [document.fault]
+    if document.fields is None:
+        return ["has no frontmatter; open it with `name` and `description` between `---` lines"]
+    found = []
+    name = unicodedata.normalize("NFKC", document.value("name"))
+    if not _NAME.fullmatch(name) or name != name.lower() or len(name) > MAX_NAME_CHARACTERS:
+        found.append(f"needs a `name` of up to {MAX_NAME_CHARACTERS} lower-case letters or digits")
+    elif name != unicodedata.normalize("NFKC", folder):
+        found.append(f"is named `{name}`, but its folder is `{folder}`; make them the same")
+    if not 0 < len(document.value("description")) <= MAX_DESCRIPTION_CHARACTERS:
+        found.append(f"needs a `description` of up to {MAX_DESCRIPTION_CHARACTERS:,} characters")
+    if len(document.value("compatibility")) > MAX_COMPATIBILITY_CHARACTERS:
+        found.append(f"has a `compatibility` of over {MAX_COMPATIBILITY_CHARACTERS} characters")
+    if unknown := sorted(document.fields.keys() - _FIELDS):
+        found.append(f"has unknown fields ({', '.join(unknown)}); move them under `metadata`")
+    return found
+
+
+# File names that are distinct on Windows, macOS and Linux.
+
+
+def folded(path: str) -> str:
+    """The form in which a disk that ignores case and accents' encoding compares paths."""
+    return unicodedata.normalize("NFD", path).casefold()
+
+
+class Names:
+    """Hands out paths that clash with none taken, even on a case-insensitive disk."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = {folded(path) for path in taken}
+
+    def __contains__(self, path: str) -> bool:
+        return folded(path) in self._taken
+
+    def claim(self, stem: str, suffix: str = ".md") -> str:
+        """Take `stem + suffix`, or else the first free one of `stem-2 + suffix`, `stem-3`..."""
+        numbered = (f"{stem}-{number}{suffix}" for number in itertools.count(2))
+        path = next(p for p in itertools.chain([stem + suffix], numbered) if p not in self)
+        self._taken.add(folded(path))
+        return path

@@ -1,14 +1,29 @@
 """The indexes of the scopes that were searched most recently, within a bound on memory."""
 
+import io
 import threading
+import zlib
 from collections import OrderedDict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from wellworn.index.loading import catch_up, load
-from wellworn.index.scope_index import ScopeIndex
+import numpy as np
+
+from wellworn.index.columns import ROW, Array, Batch, Columns, Mask, Threads
+from wellworn.index.scope_index import (
+    GONE,
+    STATUS_CODES,
+    Directions,
+    MetadataIndex,
+    Postings,
+    ScopeIndex,
+    Segment,
+)
+from wellworn.records import KINDS
+from wellworn.store import passages as stored_passages
+from wellworn.store.schema import EmbedderMark
 from wellworn.store.transaction import Transaction
-
-__all__ = ["IndexCache", "ScopeIndex"]
 
 MAX_BYTES = 256 * 2**20
 MAX_SCOPES = 2048
@@ -48,3 +63,165 @@ class IndexCache:
                 entry.size = size
             while len(self._entries) > (1 if self._size > MAX_BYTES else MAX_SCOPES):
                 self._size -= self._entries.popitem(last=False)[1].size
+
+
+# Builds a scope's index from the store, and brings one up to date from the change log.
+
+_MAX_GONE_SHARE = 0.25
+
+
+def load(tx: Transaction) -> ScopeIndex:
+    numbers = range(tx.last_seq // BLOCK_RECORDS + 1)
+    parts = [read(tx, number) for number in numbers]
+    columns = Columns.empty().extended(np.concatenate([part.table for part in parts]))
+    segments, size = [], 0
+    for table, segment in parts:
+        segments.append(segment._replace(rows=segment.rows + size))
+        size += len(table)
+
+    width = EmbedderMark.from_json(tx.embedder).width if tx.embedder else 0
+    if stored_passages.revision(tx) is not None:
+        width = 0
+    directions = Directions.empty(width, capacity=size + size // 2)
+    for number, part in zip(numbers, parts, strict=True):
+        blank = [None] * len(part.table)
+        directions = directions.extended(
+            stored_passages.vectors_in(tx, seqs_of(number)) if width else blank
+        )
+
+    status = np.full(size, STATUS_CODES["active"], np.uint8)
+    _set_statuses(status, columns.seq, stored_passages.inactive(tx))
+    threads = Threads.of(columns, _linkable(columns, status))
+    postings = Postings(tuple(segments))
+    return ScopeIndex(
+        tx.revision, tx.embedder, columns, status, directions, postings, threads, MetadataIndex()
+    )
+
+
+def catch_up(index: ScopeIndex, tx: Transaction) -> ScopeIndex:
+    """The index at the transaction's revision. Only the latest index of a scope may be given."""
+    if index.revision < tx.horizon or index.embedder != tx.embedder or not len(index):
+        return load(tx)
+    changed = stored_passages.changed_since(tx, index.revision)
+    indexed_again = [seq for seq, _, revision in changed if revision > index.revision]
+    stale = indexed_again + stored_passages.removed_since(tx, index.revision)
+    newest = index.columns.seq.max()
+    gone = np.isin(index.columns.seq, [seq for seq in stale if seq <= newest])
+    wasted = np.count_nonzero(gone | (index.status == GONE))
+    if len(changed) > BLOCK_RECORDS or wasted > _MAX_GONE_SHARE * len(index):
+        return load(tx)
+
+    passages = stored_passages.passages_of(tx, indexed_again) if indexed_again else []
+    batch = Batch.of(passages)
+    columns = index.columns.extended(batch.table)
+    status = np.concatenate([index.status, np.zeros(len(passages), np.uint8)])
+    status[: len(index)][gone] = GONE
+    _set_statuses(status, columns.seq, {seq: name for seq, name, _ in changed})
+
+    linkable = _linkable(columns, status)
+    reordered = (gone & _linkable(index.columns, index.status)).any()
+    return ScopeIndex(
+        tx.revision,
+        tx.embedder,
+        columns,
+        status,
+        index.directions.extended([passage[-1] for passage in passages]),
+        index.postings.extended(batch.terms, batch.rows + len(index)),
+        Threads.of(columns, linkable) if reordered else index.threads.extended(columns, linkable),
+        index.metadata,
+    )
+
+
+def _set_statuses(status: Array, seqs: Array, by_seq: Mapping[int, str]) -> None:
+    if by_seq:
+        rows = np.flatnonzero(seqs >= min(by_seq))
+        rows = rows[np.isin(seqs[rows], list(by_seq)) & (status[rows] != GONE)]
+        status[rows] = [STATUS_CODES[by_seq[seq]] for seq in seqs[rows].tolist()]
+
+
+def _linkable(columns: Columns, status: Array) -> Mask:
+    """The current passages of messages: only they have neighbours."""
+    current: Mask = (columns.until == stored_passages.FOREVER) & (status != GONE)
+    current &= columns.kind == KINDS.index("message")
+    return current
+
+
+# Packed copies of the cues and postings of runs of records, from which an index loads quickly.
+#
+# Vectors are not packed: they are most of a store's size, and quick to read as they are.
+
+BLOCK_RECORDS = 4096
+# A discarded block waits this many writes, so that a run of changes to it packs it only once.
+_COOLING_REVISIONS = 64
+_CHECKSUM_BYTES = 4
+
+
+class Block(NamedTuple):
+    table: Array
+    postings: Segment
+
+
+def seqs_of(number: int) -> range:
+    return range(number * BLOCK_RECORDS, (number + 1) * BLOCK_RECORDS)
+
+
+def read(tx: Transaction, number: int) -> Block:
+    """A block from its packed copy, or from its passages if the copy is missing or damaged."""
+    body = stored_passages.block(tx, number)
+    return (_unpack(body) if body else None) or _gather(tx, number)
+
+
+def pack_due(tx: Transaction) -> None:
+    """Packs the blocks that have filled up, and one that was discarded a while ago."""
+    full = range(tx.last_seq // BLOCK_RECORDS)
+    if not full:
+        return
+    known = stored_passages.blocks(tx)
+    cooled_by = tx.revision - _COOLING_REVISIONS
+    cooled = [number for number, discarded in known.items() if discarded and discarded <= cooled_by]
+    for number in [number for number in full if number not in known] + cooled[:1]:
+        stored_passages.put_block(tx, number, _pack(_gather(tx, number)))
+
+
+def discard(tx: Transaction, seqs: Iterable[int]) -> None:
+    """Empties the blocks of records whose passages are being changed or removed."""
+    if tx.last_seq >= BLOCK_RECORDS:
+        stored_passages.discard_blocks(tx, {seq // BLOCK_RECORDS for seq in seqs})
+
+
+def discard_all(tx: Transaction) -> None:
+    """Has every block packed afresh when this write ends."""
+    stored_passages.delete_blocks(tx)
+
+
+def count_damaged(tx: Transaction) -> int:
+    bodies = (stored_passages.block(tx, number) for number in stored_passages.blocks(tx))
+    return sum(_unpack(body) is None for body in bodies if body)
+
+
+def _gather(tx: Transaction, number: int) -> Block:
+    batch = Batch.of(stored_passages.passages_in(tx, seqs_of(number)))
+    return Block(batch.table, Segment.of(batch.terms, batch.rows))
+
+
+def _pack(block: Block) -> bytes:
+    terms, offsets, rows = block.postings
+    stream = io.BytesIO()
+    for array in (block.table, terms, offsets, rows.astype(np.min_scalar_type(len(block.table)))):
+        np.save(stream, array)
+    return _checksum(stream.getvalue()) + stream.getvalue()
+
+
+def _unpack(body: bytes) -> Block | None:
+    checksum, content = body[:_CHECKSUM_BYTES], body[_CHECKSUM_BYTES:]
+    if not isinstance(content, bytes) or not content or checksum != _checksum(content):
+        return None
+    stream = io.BytesIO(content)
+    table, terms, offsets, rows = (np.load(stream) for _ in range(4))
+    return (
+        Block(table, Segment(terms, offsets, rows.astype(np.int32))) if table.dtype == ROW else None
+    )
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)

@@ -1,17 +1,84 @@
-"""Stored passages as arrays, with one row for each passage."""
+"""The arrays in which an index holds its passages."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import date
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wellworn.errors import StoreError
-from wellworn.index.arrays import Array, appended
-from wellworn.index.passages import CUES
-from wellworn.store.database import Row
+from wellworn.index.passages import CUES, Trait
+from wellworn.store.transaction import Row
 from wellworn.text.dates import DateMention
+
+# Array types and helpers that the index and recall share.
+
+Array: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+Rows: TypeAlias = NDArray[np.intp]
+Scores: TypeAlias = NDArray[np.float32]
+
+_FEW = 16
+
+
+def appended(array: Array, extra: Array) -> Array:
+    """`array` followed by `extra`, in amortised constant time for each entry.
+
+    The result is a view of a larger buffer, and the next call fills the rest of that buffer. So
+    earlier views stay as they were, provided that only the latest is ever appended to.
+    """
+    size = len(array) + len(extra)
+    buffer = array.base
+    if buffer is None or len(buffer) < size:
+        buffer = np.empty((size + size // 2, *array.shape[1:]), array.dtype)
+        buffer[: len(array)] = array
+    buffer[len(array) : size] = extra
+    view: Array = buffer[:size]
+    return view
+
+
+def largest(values: Array, count: int) -> Rows:
+    """The positions of the `count` largest values, largest first."""
+    if count >= len(values):
+        return np.argsort(-values, kind="stable")
+    top = np.sort(np.argpartition(-values, count)[:count])
+    return top[np.argsort(-values[top], kind="stable")]
+
+
+def run_starts(*keys: Array) -> Rows:
+    """The positions at which a run of equal entries starts, in arrays that are read together."""
+    starts = np.zeros(len(keys[0]), bool)
+    starts[:1] = True
+    for key in keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(starts)
+
+
+def first_equal(values: Array) -> Rows:
+    """For each value, the first position that holds the same one."""
+    order = values.argsort(kind="stable")
+    return order[values[order].searchsorted(values)]
+
+
+def distinct(values: Array) -> Array:
+    """`np.unique`, without the masked-array module that it takes 12 ms to import."""
+    ordered = np.sort(values)
+    return ordered[run_starts(ordered)]
+
+
+def is_among(values: Array, wanted: Collection[int]) -> Mask:
+    """`np.isin`, ten times as fast when few are wanted."""
+    if len(wanted) > _FEW:
+        return np.isin(values, list(wanted))
+    among = np.zeros(len(values), bool)
+    for value in wanted:
+        among |= values == value
+    return among
+
+
+# Stored passages as arrays, with one row for each passage.
 
 _PLACE = {"seq": "q", "version": "i", "start": "i", "stop": "i", "since": "q", "until": "q"}
 _CUE_ROW = np.dtype([(name, f"<{code}") for name, code in CUES.items()])
@@ -81,3 +148,88 @@ class Batch(NamedTuple):
         table[list(CUES)] = np.frombuffer(b"".join(cues), _CUE_ROW)
         rows = np.arange(len(passages)).repeat(sizes // _TERM.itemsize)
         return cls(table, np.frombuffer(b"".join(terms), _TERM), rows)
+
+
+# Which passages follow each other in a conversation or a document.
+
+NONE = -1
+"""The neighbour of a row that has none. Score arrays end with a 0, which this reads."""
+
+_MAX_PAUSE_SECONDS = 30 * 60
+_FEW_ROWS = 64
+
+
+class Threads(NamedTuple):
+    previous: Array
+    next: Array
+    first: Array
+    """The first row of each row's thread, which stands for the thread."""
+
+    @classmethod
+    def of(cls, columns: Columns, linkable: Mask) -> Self:
+        threads = cls(*_unlinked(0, len(linkable)))
+        threads._link(columns, np.flatnonzero(linkable))
+        return threads
+
+    def extended(self, columns: Columns, linkable: Mask) -> "Threads":
+        """With the rows that were appended for new records."""
+        known = len(self.first)
+        new = known + np.flatnonzero(linkable[known:])
+        if len(new) > _FEW_ROWS:
+            return Threads.of(columns, linkable)
+        threads = Threads(
+            *map(np.concatenate, zip(self, _unlinked(known, len(linkable)), strict=True))
+        )
+        open_ends = linkable[:known] & (self.next == NONE)
+        ends = [
+            _latest(columns, np.flatnonzero(open_ends & (columns.session[:known] == session)))
+            for session in set(columns.session[new].tolist())
+        ]
+        threads._link(columns, np.concatenate([*ends, new]))
+        return threads
+
+    def around(self, rows: Rows, allowed: Mask) -> Rows:
+        """The rows and two on either side, in order, as far as they are allowed."""
+        near = [rows]
+        for links in self.previous, self.next:
+            reached = rows
+            for _ in range(2):
+                reached = links[reached]
+                reached = reached[reached != NONE]
+                near.append(reached)
+        found = distinct(np.concatenate(near))
+        return found[allowed[found]]
+
+    def _link(self, columns: Columns, rows: Rows) -> None:
+        rows = rows[np.lexsort((columns.seq[rows], columns.session[rows]))]
+        before, after = rows[:-1], rows[1:]
+        joined = _follows(columns, before, after)
+        self.next[before[joined]] = after[joined]
+        self.previous[after[joined]] = before[joined]
+        starts = run_starts(np.append(0, np.cumsum(~joined))[: len(rows)])
+        self.first[rows] = self.first[rows[starts]].repeat(np.diff(starts, append=len(rows)))
+
+
+def _unlinked(start: int, stop: int) -> tuple[Array, Array, Array]:
+    own = np.arange(start, stop, dtype=np.int32)
+    return np.full_like(own, NONE), np.full_like(own, NONE), own
+
+
+def _latest(columns: Columns, rows: Rows) -> Rows:
+    return rows[[columns.seq[rows].argmax()]] if len(rows) else rows
+
+
+def _follows(columns: Columns, before: Rows, after: Rows) -> Mask:
+    """Without a session, a message follows only another voice that has just spoken.
+
+    Notes that were written one after another have nothing to do with each other.
+    """
+    session = columns.session[after]
+    roles = Trait.BY_USER | Trait.BY_ASSISTANT
+    other_voice = (columns.first_name[before] != columns.first_name[after]) | (
+        (columns.traits[before] ^ columns.traits[after]) & roles != 0
+    )
+    replies = other_voice & (np.abs(columns.at[after] - columns.at[before]) <= _MAX_PAUSE_SECONDS)
+    same_record = columns.seq[before] == columns.seq[after]
+    follows: Mask = (columns.session[before] == session) & ((session != 0) | replies | same_record)
+    return follows

@@ -10,8 +10,7 @@ from enum import IntFlag
 from wellworn.records import KINDS, Fact, Record, StoredMessage
 from wellworn.store.passages import Passage
 from wellworn.text.dates import find_dates
-from wellworn.text.envelopes import envelope_length
-from wellworn.text.passages import split
+from wellworn.text.spans import envelope_length, split
 from wellworn.text.terms import bare_wording, hash_term, stop_words, terms
 
 # The stored layout of a passage's cues, as `struct` codes. A label that is absent is 0.

@@ -3,25 +3,180 @@
 Rows know their record by `seq`: `store.records.by_seq` and `store.records.seqs` convert.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import get_args
+from typing import NamedTuple, Self, get_args
 
 import numpy as np
+import simsimd
 
-from wellworn.base.times import to_micros
-from wellworn.index.arrays import Array, Mask, Scores, distinct, is_among
-from wellworn.index.columns import Columns
-from wellworn.index.directions import Directions
-from wellworn.index.metadata import MetadataIndex
-from wellworn.index.postings import Postings
-from wellworn.index.threads import Threads
+from wellworn.base.checks import marks_in, to_micros
+from wellworn.index.columns import (
+    Array,
+    Columns,
+    Mask,
+    Rows,
+    Scores,
+    Threads,
+    appended,
+    distinct,
+    is_among,
+    run_starts,
+)
 from wellworn.records import KINDS, Kind, Status
-from wellworn.store.indexing import FOREVER
-from wellworn.text.passages import PASSAGE_BYTES
+from wellworn.store import passages
+from wellworn.store.passages import FOREVER
+from wellworn.store.transaction import Transaction
+from wellworn.text.spans import PASSAGE_BYTES
 from wellworn.text.terms import hash_term, terms
+
+# The passages' int8 vectors, and the exact scan that compares a query with all of them.
+
+
+@dataclass(frozen=True)
+class Directions:
+    matrix: Array
+    scale: Scores
+    """What makes each row a unit vector; 0 for a passage that has no vector."""
+
+    @classmethod
+    def empty(cls, width: int, capacity: int) -> Self:
+        return cls(np.empty((capacity, width), np.int8)[:0], np.empty(0, np.float32))
+
+    def extended(self, vectors: Sequence[bytes | None]) -> "Directions":
+        width = self.matrix.shape[1]
+        blank = bytes(width)
+        joined = b"".join([v if v and len(v) == width else blank for v in vectors])
+        extra = np.frombuffer(joined, np.int8).reshape(len(vectors), width)
+        return Directions(appended(self.matrix, extra), appended(self.scale, _scales(extra)))
+
+    def cosines(self, vector: Scores) -> Scores:
+        """How close each row is to `vector`."""
+        if not self.matrix.size or not vector.any():
+            return np.zeros(len(self.matrix), np.float32)
+        query = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)[None]
+        dots = simsimd.cdist(query, self.matrix, metric="dot", out_dtype="float32")
+        cosines: Scores = np.asarray(dots).ravel() * self.scale
+        cosines *= _scales(query)[0]
+        return cosines
+
+    def of(self, rows: Rows) -> "Directions":
+        return Directions(self.matrix.take(rows, axis=0), self.scale[rows])
+
+    def units(self, rows: Rows) -> Scores:
+        units: Scores = self.matrix[rows] * self.scale[rows, None]
+        return units
+
+
+def _scales(matrix: Array) -> Scores:
+    squares = np.einsum("ij,ij->i", matrix, matrix, dtype=np.int32)
+    scales: Scores = ((squares > 0) / np.sqrt(np.maximum(squares, 1))).astype(np.float32)
+    return scales
+
+
+# The inverted index: for each hashed term, the rows that hold it.
+
+# Up to this many, scanning the newest occurrences is quicker than sorting them after each write.
+_MAX_LOOSE = 32_768
+
+
+class Segment(NamedTuple):
+    """`rows[offsets[i]:offsets[i + 1]]` hold `terms[i]`: a row for each occurrence, in order."""
+
+    terms: Array
+    offsets: Array
+    rows: Array
+
+    @classmethod
+    def of(cls, terms: Array, rows: Array) -> Self:
+        pairs = np.sort(terms.astype(np.uint64) << np.uint64(32) | rows.astype(np.uint64))
+        terms = (pairs >> np.uint64(32)).astype(np.uint32)
+        starts = run_starts(terms)
+        return cls(
+            terms[starts], np.append(starts, len(terms)).astype(np.int32), pairs.astype(np.int32)
+        )
+
+
+class Occurrences(NamedTuple):
+    """One entry for each pair of a sought term (by its position) and a row that holds it."""
+
+    term: Rows
+    row: Rows
+    times: Rows
+
+
+@dataclass(frozen=True)
+class Postings:
+    """Sorted segments in order of rows, then the occurrences that have arrived since."""
+
+    segments: tuple[Segment, ...] = ()
+    loose_terms: Array = field(default_factory=lambda: np.empty(0, np.uint32))
+    loose_rows: Array = field(default_factory=lambda: np.empty(0, np.int32))
+
+    def extended(self, terms: Array, rows: Array) -> "Postings":
+        terms = np.concatenate([self.loose_terms, terms])
+        rows = np.concatenate([self.loose_rows, rows], dtype=np.int32)
+        if len(terms) > _MAX_LOOSE:
+            return Postings((*self.segments, Segment.of(terms, rows)))
+        return Postings(self.segments, terms, rows)
+
+    def find(self, terms: Sequence[int]) -> Occurrences:
+        sought = np.array(terms, np.uint32)
+        found: list[list[Array]] = [[] for _ in terms]
+        for segment in self.segments:
+            starts = segment.offsets[segment.terms.searchsorted(sought)].tolist()
+            stops = segment.offsets[segment.terms.searchsorted(sought, "right")].tolist()
+            for parts, start, stop in zip(found, starts, stops, strict=True):
+                if start < stop:
+                    parts.append(segment.rows[start:stop])
+        for parts, term in zip(found, sought, strict=True):
+            parts.append(self.loose_rows[self.loose_terms == term])
+        row = np.concatenate([np.empty(0, np.intp), *(part for parts in found for part in parts)])
+        term = np.arange(len(terms)).repeat([sum(map(len, parts)) for parts in found])
+        first = run_starts(term, row)
+        return Occurrences(term[first], row[first], np.diff(first, append=len(row)))
+
+
+# Which records may hold a metadata value, so that a selective filter need not read them all.
+
+_PAGE = 4096
+
+
+class MetadataIndex:
+    """Built on first use, and then only added to: it may name too many records, never too few."""
+
+    def __init__(self) -> None:
+        self.postings = Postings()
+        self._revision = -1
+        self._changes = 0
+        self._lock = threading.Lock()
+
+    def holders(self, tx: Transaction, marks: list[str]) -> Array:
+        """The `seq` of each record that may have one of these marks."""
+        with self._lock:
+            if self._revision < tx.revision:
+                self._catch_up(tx)
+            return self.postings.find([hash_term(mark) for mark in marks]).row
+
+    def _catch_up(self, tx: Transaction) -> None:
+        if self._revision < tx.horizon or self._changes > max(tx.last_seq, _PAGE):
+            self.postings, self._changes = Postings(), 0
+            seqs = list(range(tx.last_seq + 1))
+        else:
+            seqs = [seq for seq, *_ in passages.changed_since(tx, self._revision)]
+            self._changes += len(seqs)
+        for start in range(0, len(seqs), _PAGE):
+            held = passages.metadata(tx, seqs[start : start + _PAGE])
+            pairs = [(hash_term(m), seq) for seq, data in held.items() for m in marks_in(data)]
+            hashes, holders = np.array(pairs, np.uint32).reshape(-1, 2).T
+            self.postings = self.postings.extended(hashes, holders.astype(np.int32))
+        self._revision = tx.revision
+
+
+# One scope's passages at one revision, ready to be searched.
 
 STATUS_CODES = {status: code for code, status in enumerate(get_args(Status))}
 GONE = len(STATUS_CODES)

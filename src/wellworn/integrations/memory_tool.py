@@ -5,9 +5,9 @@ import shutil
 from typing import TYPE_CHECKING
 
 from wellworn.base import forks
-from wellworn.base.limits import checked_text
+from wellworn.base.checks import checked_text
 from wellworn.directory import layout
-from wellworn.directory.folder import MAX_FILE_BYTES, Folder, check_visible
+from wellworn.directory.layout import MAX_FILE_BYTES, Folder, check_visible
 from wellworn.errors import InvalidInput, NotFound, WellwornError, needs_extra
 from wellworn.text import markers, secrets
 

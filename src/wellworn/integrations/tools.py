@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
+from wellworn.api.results import Context, Receipt
 from wellworn.errors import WellwornError
 from wellworn.records import Step
-from wellworn.results import Context, Receipt
 from wellworn.text import markers
-from wellworn.text.shortening import clip
+from wellworn.text.spans import clip
 
 if TYPE_CHECKING:
     from wellworn.memory import Memory

@@ -5,19 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from wellworn.core.scope import Scope
-from wellworn.learn import marks, wording
+from wellworn.engine.scope import Scope
+from wellworn.learn import steps, wording
 from wellworn.learn.errors import Error, keywords
-from wellworn.learn.lessons import has_fix_in
-from wellworn.learn.reading import error_keys, hashed, outline_key, run_key
+from wellworn.learn.lessons import error_keys, has_fix_in, hashed, outline_key, run_key
 from wellworn.learn.shell import parse
 from wellworn.learn.steps import Action
-from wellworn.records import Fact
-from wellworn.records.lesson import Fix, Lesson, Occurrence
-from wellworn.store import lessons as store
-from wellworn.store import lookups
+from wellworn.records import Fact, Fix, Lesson, Occurrence
+from wellworn.store import learning, records
 from wellworn.store.transaction import Transaction
-from wellworn.text.tokens import count_tokens
+from wellworn.text.terms import count_tokens
 
 _CONSIDERED = 300
 _CLOSE = 0.75
@@ -53,7 +50,7 @@ def advice_for(
     with scope.read() as tx:
         if action.error is None:
             found = [each for each in found if not _passes_here(tx, each, action, scope.name)]
-        own = set(lookups.ids_labelled(tx, "session", session) if session and found[1:] else ())
+        own = set(records.ids_labelled(tx, "session", session) if session and found[1:] else ())
     return sorted(found, key=lambda each: (own.isdisjoint(each.fact.sources), -each.confidence))
 
 
@@ -61,18 +58,18 @@ def _passes_here(tx: Transaction, advice: Advice, action: Action, home: str) -> 
     """What fails for those who share a scope may work in this one."""
     if advice.fact.scope == home or advice.fact.lesson is None:
         return False
-    keys = {hashed(key.text) for key, _ in marks.trigger_keys(action, {})}
+    keys = {hashed(key.text) for key, _ in steps.trigger_keys(action, {})}
     triggers = (t.key for t in advice.fact.lesson.triggers if t.key in keys)
     return any(_has_been_passing(tx, key, advice.fact.domain) for key in triggers)
 
 
 def _has_been_passing(tx: Transaction, key: str, domain: str | None) -> bool:
-    runs = store.latest_runs(tx, run_key(key, domain), 2)
+    runs = learning.latest_runs(tx, run_key(key, domain), 2)
     return len(runs) == 2 and not any(run.error for run in runs)
 
 
 def _lessons(tx: Transaction, keys: list[str], domain: str | None) -> Iterator[tuple[Fact, Lesson]]:
-    for fact in store.with_keys(tx, keys) if keys else ():
+    for fact in learning.with_keys(tx, keys) if keys else ():
         is_allowed = fact.status in ("active", "withdrawn")
         if fact.lesson and is_allowed and (domain is None or fact.domain in (None, domain)):
             yield fact, fact.lesson
@@ -83,8 +80,8 @@ def _before(
 ) -> Iterator[Advice]:
     scripts: dict[str, str] = {}
     for each in (*earlier, action) if _may_run_a_file(action) else ():
-        marks.note_scripts(each, scripts)
-    keys = [key for key, _ in marks.trigger_keys(action, scripts)]
+        steps.note_scripts(each, scripts)
+    keys = [key for key, _ in steps.trigger_keys(action, scripts)]
     levels = {hashed(key.text): key.level for key in keys}
     only_installs = {command.name.split(" ")[-1] for command in action.acting} == {"install"}
     installs = [hashed(key.text) for key in keys if only_installs and key.level == 2]
@@ -95,8 +92,8 @@ def _before(
         trigger = max(triggers, key=lambda each: (each.failed, levels[each.key]))
         if installs and all(_has_been_passing(tx, key, fact.domain) for key in installs):
             continue  # Installing fails, but not for these packages.
-        done = marks.marks(action).union(*(marks.marks(a) for a in earlier if not a.failed))
-        tried = {hashed(key.text) for a in earlier for key, _ in marks.trigger_keys(a, scripts)}
+        done = steps.marks(action).union(*(steps.marks(a) for a in earlier if not a.failed))
+        tried = {hashed(key.text) for a in earlier for key, _ in steps.trigger_keys(a, scripts)}
         if has_fix_in(lesson, done) or trigger.key in tried or _has_met(lesson, earlier):
             continue
         opening = wording.warning_text(lesson, trigger)
@@ -118,7 +115,7 @@ def _after(
 ) -> list[Advice]:
     """The error's own fixes. Failing those, one from its family, where that is safe to assume."""
     family = list(_lessons(tx, list(error_keys(error)), domain))
-    own, found = marks.own_marks(action), []
+    own, found = steps.own_marks(action), []
     for fact, lesson in family:
         if lesson.signature != error_keys(error)[0]:
             continue
@@ -155,7 +152,7 @@ def _renamed(tx: Transaction, action: Action, error: Error, domain: str | None) 
         is_needed = keywords(" ".join(others)) & keywords(" ".join(met.fix.marks))
         return len(others) == 1 and not is_needed and _fits(met, action, error)
 
-    key, own = outline_key(step, error.message), marks.own_marks(action)
+    key, own = outline_key(step, error.message), steps.own_marks(action)
     for fact, lesson in _lessons(tx, [key], domain):
         fixes = wording.best_fixes(list(filter(carries_over, lesson.occurrences)))
         untried = [fix for fix in fixes if not own.issuperset(fix.marks)]
@@ -176,7 +173,7 @@ def _reworded(family: Sequence[tuple[Fact, Lesson]], action: Action, error: Erro
 
 def _whatever_the_name(family: Sequence[tuple[Fact, Lesson]], action: Action) -> list[Advice]:
     """One fix that got this step past the error for two other names, and needs neither name."""
-    step, own = (action.culprit or action).name, marks.own_marks(action)
+    step, own = (action.culprit or action).name, steps.own_marks(action)
     general = [
         (fact, each)
         for fact, lesson in family
@@ -241,7 +238,7 @@ def _texts(opening: str, fixes: Sequence[Fix]) -> tuple[str, ...]:
 
 def leading(tx: Transaction) -> list[Fact]:
     """The lessons that are worth knowing before any task, best first, each fix once."""
-    proven = [fact for fact in store.in_service(tx, _CONSIDERED) if fact.domain is None]
+    proven = [fact for fact in learning.in_service(tx, _CONSIDERED) if fact.domain is None]
     kept: list[Fact] = []
     shown: set[str] = set()
     for fact in sorted(proven, key=_worth, reverse=True):

@@ -4,26 +4,113 @@ A lesson is a fact, one for each error. It holds its latest occurrences, from wh
 counts derive. Its triggers derive from `first_runs`, which also knows the runs that went well.
 """
 
+import hashlib
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import count, takewhile
 
-from wellworn.core.maintenance import record_batches
-from wellworn.core.scope import Scope
-from wellworn.core.writer import Writer
+from wellworn.engine.maintenance import record_batches
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
 from wellworn.errors import WellwornError
+from wellworn.learn import steps as learn_steps
 from wellworn.learn import wording
 from wellworn.learn.errors import Error, generalised, keywords
-from wellworn.learn.fixes import Encounter
-from wellworn.learn.marks import REWORDED, Key
-from wellworn.learn.reading import Reading, error_keys, hashed, outline_key, run_key
+from wellworn.learn.fixes import Encounter, encounters
 from wellworn.learn.shell import Command, parse
-from wellworn.records import Episode, Fact, Record
-from wellworn.records.lesson import Lesson, Occurrence, Trigger
-from wellworn.store import lessons as store
-from wellworn.store import records, tombstones
+from wellworn.learn.steps import REWORDED, Action, Key, read_actions
+from wellworn.records import Episode, Fact, Lesson, Occurrence, Record, Trigger
+from wellworn.store import learning, records, tombstones
 from wellworn.store.transaction import Transaction
+
+# What one episode shows about errors and first runs, and the keys under which that is filed.
+
+MAX_STEPS = 1_000
+"""Of a longer episode, the latest steps are read."""
+
+_TOPIC_WORDS = 12
+_TOPICS = {"test": "run the tests", "lint": "lint and check", "build": "build"}
+
+
+def hashed(*parts: str | None) -> str:
+    return hashlib.blake2b("\n".join(p or "" for p in parts).encode(), digest_size=8).hexdigest()
+
+
+def error_keys(error: Error) -> tuple[str, str]:
+    """Of the error itself, and of its family."""
+    return hashed("error", error.signature), hashed("family", error.family)
+
+
+def run_key(trigger_key: str, domain: str | None) -> str:
+    """Each domain counts its own runs."""
+    return trigger_key if domain is None else hashed(trigger_key, domain)
+
+
+def outline_key(step: str, message: str) -> str:
+    """Equal for one step's errors of one length, among which some may differ by only a name."""
+    return hashed("outline", step, str(len(message.split())))
+
+
+class Reading:
+    """What one episode shows, worked out without the store."""
+
+    def __init__(self, episode: Episode) -> None:
+        self.episode = episode
+        teaches = episode.status not in ("retired", "pending", "forgotten")
+        steps = episode.steps[-MAX_STEPS:] if teaches else ()
+        self.actions = [a for a in read_actions(steps) if not a.was_refused]
+        self.encounters = encounters(self.actions)
+        self.first_runs: dict[str, tuple[Key, int, Error | None]] = {}
+        """By hashed key: the key, the place of its first run, and the error that it gave."""
+        scripts: dict[str, str] = {}
+        for place, action in enumerate(self.actions):
+            learn_steps.note_scripts(action, scripts)
+            for key, command in learn_steps.trigger_keys(action, scripts) if action.has_run else ():
+                if _was_reached(action, command):
+                    error = action.error if command in (None, action.culprit) else None
+                    self.first_runs.setdefault(hashed(key.text), (key, place, error))
+
+    def marks_through(self, place: int) -> set[str]:
+        """Of the steps that succeeded before this one, and of this one."""
+        earlier = (
+            own for own, a in zip(self._marks[:place], self.actions, strict=False) if not a.failed
+        )
+        return self._marks[place].union(*earlier)
+
+    @cached_property
+    def _marks(self) -> list[set[str]]:
+        return [learn_steps.marks(action) for action in self.actions]
+
+    def occurrence(self, met: Encounter) -> Occurrence:
+        return Occurrence(
+            episode=self.episode.id,
+            at=self.episode.at,
+            error=met.error.message,
+            step=met.name,
+            particulars=met.particulars,
+            fix=met.fix,
+            tried_in_vain=tuple(dict.fromkeys(met.tried_in_vain))[:4],
+        )
+
+    def keywords(self, met: Encounter) -> str:
+        """Lets a recall of the topic find it, where the error's own words would not."""
+        task = generalised(self.episode.text[:300])
+        words = re.sub(r"<\w+>", "", task).split()
+        check = met.action.culprit.check if met.action.culprit else None
+        topic = words if len(words) <= _TOPIC_WORDS else []
+        return " ".join([_TOPICS.get(check or "", ""), *topic]).strip()
+
+
+def _was_reached(action: Action, command: Command | None) -> bool:
+    if command is None or action.culprit is None:
+        return True
+    return action.commands.index(command) <= action.commands.index(action.culprit)
+
+
+# Keeps a scope's lessons in step with its episodes.
 
 _RUNS = 10
 _OCCURRENCES = 12
@@ -51,13 +138,13 @@ def drafts(scope: Scope, episodes: Iterable[Record]) -> list[Fact]:
 
 def learn(w: Writer, episodes: Sequence[Episode]) -> list[Reading]:
     """Takes in episodes that are new or changed, in place of what they taught before."""
-    store.begin_reading(w.tx, min(records.seqs(w.tx, [e.id for e in episodes]).values()))
+    learning.begin_reading(w.tx, min(records.seqs(w.tx, [e.id for e in episodes]).values()))
     readings = [Reading(episode) for episode in episodes]
     for reading in readings:
-        store.drop_first_runs(w.tx, [reading.episode.id])
+        learning.drop_first_runs(w.tx, [reading.episode.id])
         learner = _Learner(w.tx, reading)
         changed = list(learner.changed())
-        store.put_first_runs(w.tx, reading.episode, learner.runs)
+        learning.put_first_runs(w.tx, reading.episode, learner.runs)
         for old, new in changed:
             save(w, old, new)
     return readings
@@ -69,8 +156,8 @@ class _Learner:
     def __init__(self, tx: Transaction, reading: Reading) -> None:
         self._tx, self._reading, self._episode = tx, reading, reading.episode
         keys = [*reading.first_runs, *(error_keys(met.error)[0] for met in reading.encounters)]
-        found = store.with_keys(tx, keys) if keys else []
-        taught = store.learned(records.derived_from(tx, [self._episode.id]))
+        found = learning.with_keys(tx, keys) if keys else []
+        taught = learning.learned(records.derived_from(tx, [self._episode.id]))
         self._known = {f.id: f for f in (*found, *taught) if f.domain == self._episode.domain}
         self._known |= {fact.id: fact for fact in taught}
         self._heeded = dict(self._heeded_lessons())
@@ -141,7 +228,7 @@ class _Learner:
 
     def _counted(self, trigger: Trigger, signature: str) -> Trigger:
         key = self._run_key(trigger.key)
-        earlier = store.latest_runs(self._tx, key, _RUNS)
+        earlier = learning.latest_runs(self._tx, key, _RUNS)
         errors = [run.error for run in earlier if run.episode != self._episode.id]
         if len(errors) < _RUNS and signature not in errors:  # It was learned in another store.
             errors = [signature] * trigger.failed + errors
@@ -194,7 +281,7 @@ def blank(lesson_id: str, like: Record, met: Encounter) -> Fact:
 
 def free_id(tx: Transaction, error: Error, domain: str | None) -> str:
     """The same in every store, so that a team's copies merge. An erased one is not used again."""
-    ids = (f"{store.ID_PREFIX}{hashed(error.signature, domain, str(n))}" for n in count())
+    ids = (f"{learning.ID_PREFIX}{hashed(error.signature, domain, str(n))}" for n in count())
     return next(id_ for id_ in ids if not tombstones.is_buried(tx, id_.encode()))
 
 
@@ -266,14 +353,14 @@ def _file(w: Writer, fact: Fact) -> None:
     lesson = _parts(fact)
     keys = [lesson.signature, lesson.family, *(trigger.key for trigger in lesson.triggers)]
     keys += dict.fromkeys(outline_key(each.step, each.error) for each in lesson.occurrences)
-    store.put_keys(w.tx, fact.id, keys)
+    learning.put_keys(w.tx, fact.id, keys)
 
 
 def withdraw(w: Writer, ids: Collection[str]) -> None:
     """Rebuilds each lesson without these episodes, and without the versions that may quote them."""
     gone = set(ids)
-    store.drop_first_runs(w.tx, gone)
-    for fact in store.learned(records.derived_from(w.tx, gone)):
+    learning.drop_first_runs(w.tx, gone)
+    for fact in learning.learned(records.derived_from(w.tx, gone)):
         lesson = _parts(fact)
         left = [each for each in lesson.occurrences if each.episode not in gone]
         met = [each for each in left if not each.prevented]
@@ -301,7 +388,7 @@ def _reworded_like(occurrence: Occurrence, met: Sequence[Occurrence]) -> Occurre
 
 def _still_fails(tx: Transaction, fact: Fact, trigger: Trigger, left: Sequence[Occurrence]) -> bool:
     """A trigger that was counted in other scopes has no runs here, and stays with their offers."""
-    runs = store.latest_runs(tx, run_key(trigger.key, fact.domain), _RUNS)
+    runs = learning.latest_runs(tx, run_key(trigger.key, fact.domain), _RUNS)
     names = {each.step for each in left}
     return any(run.error for run in runs) or (not runs and trigger.step in names)
 
@@ -325,13 +412,13 @@ def merge(w: Writer, ours: Fact, theirs: Fact) -> None:
 def catch_up(scope: Scope, most: int = 2**31) -> None:
     """Reads the episodes that were stored in format 1, oldest first."""
     with scope.read() as tx:
-        unread = store.unread(tx, most)
+        unread = learning.unread(tx, most)
     for seqs in record_batches(scope, unread, most=10):
         with scope.read() as tx:
             episodes = records.by_seq(tx, seqs).values()
         with scope.write(prepare=drafts(scope, episodes)) as w:
-            store.begin_reading(w.tx, w.tx.last_seq + 1)
-            store.mark_read(w.tx, seqs[-1])
+            learning.begin_reading(w.tx, w.tx.last_seq + 1)
+            learning.mark_read(w.tx, seqs[-1])
             current = (found for _, found in sorted(records.by_seq(w.tx, seqs).items()))
             if still_there := [found for found in current if isinstance(found, Episode)]:
                 learn(w, still_there)

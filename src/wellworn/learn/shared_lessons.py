@@ -7,15 +7,12 @@ error in the same way, and then with only the words that three of them used for 
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from wellworn.core.writer import Writer
+from wellworn.engine.writer import Writer
 from wellworn.learn import lessons, wording
 from wellworn.learn.fixes import Encounter
-from wellworn.learn.reading import Reading
-from wellworn.records import Episode, Fact
-from wellworn.records.lesson import Fix, Occurrence, Trigger
-from wellworn.store import lessons as lesson_rows
-from wellworn.store import records
-from wellworn.store import skills as store
+from wellworn.learn.lessons import Reading
+from wellworn.records import Episode, Fact, Fix, Occurrence, Trigger
+from wellworn.store import learning, records
 
 LEAST_SCOPES = 3
 
@@ -33,15 +30,15 @@ def offer(
     w: Writer, target: Writer, source: Episode, offered: Episode, hash_of: Callable[[str], str]
 ) -> None:
     """`offered` is the stripped trace of `source`, and is already stored in `target`."""
-    (origin,) = (row.origin or "" for row in store.evidence(target.tx, [offered.id]))
+    (origin,) = (row.origin or "" for row in learning.evidence(target.tx, [offered.id]))
     for met in fixed_errors(source):
         assert met.fix is not None
         subject = "\n".join([met.error.signature, met.name, source.domain or "", *met.fix.marks])
 
         def is_common(text: str, subject: str = subject) -> bool:
             hashed = hash_of(f"{subject}\n{text}")
-            store.add_words(target.tx, offered.id, origin, [hashed])
-            return store.is_used_by(target.tx, hashed, LEAST_SCOPES)
+            learning.add_words(target.tx, offered.id, origin, [hashed])
+            return learning.is_used_by(target.tx, hashed, LEAST_SCOPES)
 
         error = _common_words(met.error.message, is_common, "<name>")
         fix = _common_fix(met.fix, is_common)
@@ -49,7 +46,7 @@ def offer(
         if is_common(""):
             like = Occurrence(offered.id, offered.at, error, met.name, fix=fix)
             like = replace(like, particulars=tuple(filter(error.lower().count, met.particulars)))
-            offers = store.offers_with(target.tx, hash_of(f"{subject}\n"), _LATEST_OFFERS)
+            offers = learning.offers_with(target.tx, hash_of(f"{subject}\n"), _LATEST_OFFERS)
             _publish(target, met, replace(offered, domain=source.domain), like, offers, triggers)
 
 
@@ -89,7 +86,7 @@ def _publish(
     triggers: list[Trigger],
 ) -> None:
     lesson_id = lessons.free_id(target.tx, met.error, offered.domain)
-    old = next(iter(lesson_rows.learned(records.by_id(target.tx, [lesson_id]).values())), None)
+    old = next(iter(learning.learned(records.by_id(target.tx, [lesson_id]).values())), None)
     new = old or lessons.blank(lesson_id, offered, met)
     known = {t.key: t for t in (*triggers, *(old.lesson.triggers if old and old.lesson else ()))}
     for each in records.by_id(target.tx, offers).values():
@@ -100,9 +97,9 @@ def _publish(
 
 def withdraw(target: Writer, offers: Collection[str]) -> None:
     """A lesson goes when fewer than three scopes are left behind it."""
-    taught = [fact.id for fact in lesson_rows.learned(records.derived_from(target.tx, offers))]
+    taught = [fact.id for fact in learning.learned(records.derived_from(target.tx, offers))]
     lessons.withdraw(target, offers)
     for fact in records.by_id(target.tx, taught).values():
-        rows = [row for row in store.evidence(target.tx, fact.sources) if row.origin]
+        rows = [row for row in learning.evidence(target.tx, fact.sources) if row.origin]
         if len({row.origin for row in rows}) < LEAST_SCOPES:
             lessons.withdraw(target, [row.record for row in rows])

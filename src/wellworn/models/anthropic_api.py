@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from wellworn.errors import ModelError
 from wellworn.models.endpoint import RETRIES, Endpoint, describe_failure
-from wellworn.models.language import Completion, Prompt, UnusableReply
+from wellworn.models.protocols import Completion, Prompt, UnusableReply
 
 if TYPE_CHECKING:
     import anthropic

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from wellworn.base.batching import batches
+from wellworn.base.containers import batches
 from wellworn.errors import ModelError
 from wellworn.models.endpoint import RETRIES, Endpoint, describe_failure
-from wellworn.models.language import Completion, Prompt, UnusableReply
+from wellworn.models.protocols import Completion, Prompt, UnusableReply
 
 if TYPE_CHECKING:
     import openai

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from wellworn.errors import InvalidInput
 from wellworn.models.anthropic_api import AnthropicModel
-from wellworn.models.language import LanguageModel
 from wellworn.models.openai_api import OpenAIEmbedder, OpenAIModel
+from wellworn.models.protocols import LanguageModel
 
 # A model's own name may hold ":" and "@", so only "@" before a scheme starts the URL.
 _BEFORE_URL = re.compile(r"@(?=[a-z]{1,10}://)")

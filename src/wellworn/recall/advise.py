@@ -1,21 +1,26 @@
 """`advise`: from one step to a short context, which is usually empty."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 from wellworn.api.reads import Advise
-from wellworn.base.limits import checked_count, optional_name
+from wellworn.api.results import Context, Item, Served
+from wellworn.base.checks import checked_count, optional_name
 from wellworn.base.values import new_id
-from wellworn.core.scope import Scope
-from wellworn.intake.steps import read_for_advice
+from wellworn.engine.scope import Scope
+from wellworn.facts.rules import book
+from wellworn.facts.rules.meaning import RIVAL_TOOLS, Meaning, matter_of, meaning
 from wellworn.learn.advice import Advice, advice_for
+from wellworn.learn.shell import Command
 from wellworn.learn.skills import serving
 from wellworn.learn.steps import Action, read_actions
-from wellworn.recall.breaches import broken_rules
-from wellworn.recall.packing import token_counter
-from wellworn.results import Context, Item, Served
+from wellworn.recall.pack import token_counter
+from wellworn.records import Fact
 from wellworn.text.markers import neutralise, wrap
+from wellworn.write.steps import read_for_advice
 
 
 def advise(scope: Scope, request: Advise) -> Context:
@@ -62,3 +67,146 @@ def advise(scope: Scope, request: Advise) -> Context:
 
 def _text(items: Sequence[Item]) -> str:
     return wrap("\n".join(neutralise(f"- {item.text}") for item in items)) if items else ""
+
+
+# Whether a step that is about to run would break one of the user's rules.
+
+#: What people call the things that commands do.
+_MEANS = {
+    "rm": "delete remove",
+    "rmdir": "delete remove",
+    "git push -f": "force",
+    "git commit -n": "no-verify",
+    "-g": "global",
+    "--no-verify": "skip bypass hooks",
+    "prod": "production",
+}
+_CHECKS = {"test": "tests", "lint": "lint linter formatter", "build": "build"}
+_ASIDES = matter_of(
+    """git command flag option file folder directory dir anything plain bare raw straight manually
+    hand package branch shell call ask asking check confirm""",
+)
+_EDIT = matter_of("edit")
+_GENERATED = re.compile(r"(?:^|[/._-])(?:gen|generated|autogen|pb|pb2|g|min|dist)[/._-]")
+_PATH = re.compile(r"[\w*-]*[./*][\w./*-]*[\w*/]|[\w-]+/")
+_FIRST = re.compile(r"(?P<first>.+?) before (?:each |every |any |you )?(?P<then>[\w -]+)", re.I)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+@dataclass(frozen=True)
+class _Deed:
+    """One thing that a step does, in the terms of rules."""
+
+    act: frozenset[str]
+    """The program with its subcommand and options, or the tool."""
+    objects: frozenset[str]
+    program: str = ""
+    paths: tuple[str, ...] = ()
+    is_staging: bool = False
+    """`git add` is where a file is chosen for a commit."""
+
+
+def broken_rules(
+    scope: Scope, action: Action, earlier: Sequence[Action], domain: str | None
+) -> list[Fact]:
+    """A rule that an earlier step has already met is not brought up again."""
+    if action.has_run or action.effect in ("read", "setup"):
+        return []
+    rules: list[Fact] = []
+    for readable in scope.readable:
+        with readable.read() as tx:
+            rules += [r for r in book.in_force(tx) if domain is None or r.domain in (None, domain)]
+    if not rules:
+        return []
+    today = _WEEKDAYS[scope.now().astimezone(scope.settings.zone).weekday()]
+    return [
+        rule
+        for rule in rules
+        if _breaks(action, rule, earlier, today)
+        and not any(_breaks(each, rule, (), today) for each in earlier)
+    ]
+
+
+def _breaks(action: Action, rule: Fact, earlier: Sequence[Action], today: str) -> bool:
+    said, deeds = meaning(rule.text), list(_deeds(action, today))
+    return (
+        any(_is_banned(deed, ban) for deed in deeds for ban in said.bans)
+        or any(_edits_banned(path, ban) for path in action.edited_files for ban in said.bans)
+        or any(_is_a_rival(deed, said) for deed in deeds)
+        or (not said.bans and _is_too_soon(deeds, rule.text, earlier, today))
+    )
+
+
+def _deeds(action: Action, today: str) -> Iterator[_Deed]:
+    if action.line is None and action.effect == "run":
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", action.step.action.rpartition("__")[2])
+        given = " ".join(str(value)[:200] for value in action.arguments.values())
+        yield _Deed(matter_of(name), matter_of(f"{given} {today}"))
+    for command in action.acting:
+        operands = [word for word in command.operands if " " not in word]  # Not a commit message.
+        objects = " ".join([*command.variables, *operands, today]).replace("_", " ")
+        objects += "".join(f" {_MEANS[word]}" for word in operands if word in _MEANS)
+        act, is_staging = matter_of(_act(command)), command.name == "git add"
+        yield _Deed(act, matter_of(objects), command.program, tuple(operands), is_staging)
+
+
+def _act(command: Command) -> str:
+    sudo = ["sudo"] if "sudo" in command.written[:2] else []
+    named = [command.program, command.name, *command.options]
+    named += [f"{command.name} {option}" for option in command.options]
+    meant = [_MEANS.get(name, "") for name in named] + [_CHECKS.get(command.check or "", "")]
+    # `uv run` and `uv pip` are uv's own ways, and no use of what they name.
+    own = command.subcommands[1:] if command.subcommands[:1] == ("pip",) else command.subcommands
+    return " ".join([*sudo, command.program, *own, *command.options, *meant])
+
+
+def _is_banned(deed: _Deed, ban: str) -> bool:
+    """Every word of the ban must be in the deed, and one at least in what it does."""
+    paths = _PATH.findall(ban)
+    words = matter_of(_PATH.sub(" ", ban)) - _ASIDES
+    if paths and deed.is_staging:
+        deed = replace(deed, act=deed.act | matter_of("commit"))
+    if paths and not any(_matches(path, pattern) for path in deed.paths for pattern in paths):
+        return False
+    return not words.isdisjoint(deed.act) and words <= deed.act | deed.objects
+
+
+def _edits_banned(path: str, ban: str) -> bool:
+    if _EDIT.isdisjoint(matter_of(ban)):
+        return False
+    if patterns := _PATH.findall(ban):
+        return any(_matches(path, pattern) for pattern in patterns)
+    if "generated" in ban.lower():
+        return bool(_GENERATED.search(path.lower()))
+    known = re.sub(r"[\W_]", " ", path)
+    known += " lockfile" * bool(re.search(r"lock\b|go\.sum", path))
+    words = matter_of(ban) - _ASIDES - _EDIT
+    return bool(words) and words <= matter_of(known)
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """A pattern may name a file, an extension, or a folder anywhere above."""
+    pattern = pattern.removeprefix("./").strip("/")
+    forms = (f"*/{pattern}", f"*/{pattern}/*", f"*{pattern}" if pattern.startswith(".") else "")
+    return any(fnmatchcase(f"/{path}", form) for form in forms)
+
+
+def _is_a_rival(deed: _Deed, said: Meaning) -> bool:
+    """Whether it runs another program for the job that the rule gives to one."""
+    for group in RIVAL_TOOLS:
+        chosen = said.choices & group
+        if chosen and deed.program in group - chosen:
+            return said.occasion - matter_of(" ".join(group)) <= deed.act | deed.objects
+    return False
+
+
+def _is_too_soon(deeds: list[_Deed], text: str, earlier: Sequence[Action], today: str) -> bool:
+    """For "run the linter before committing": a commit, with no lint so far."""
+    order = _FIRST.match(text)
+    if order is None:
+        return False
+    then, first = matter_of(order["then"]) - _ASIDES, matter_of(order["first"]) - _ASIDES
+    if not then or not any(then <= deed.act for deed in deeds):
+        return False
+    done = [*deeds, *(deed for action in earlier for deed in _deeds(action, today))]
+    return all(first.isdisjoint(deed.act | deed.objects) for deed in done)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from wellworn.base.limits import checked_list, checked_text
+from wellworn.base.checks import checked_list, checked_text
 from wellworn.errors import InvalidInput
 from wellworn.formats.chat import as_message, usual_role
-from wellworn.recall.query import searched_part
+from wellworn.recall.matching import searched_part
 from wellworn.records import Message
 from wellworn.text.dates import find_dates
 from wellworn.text.english import word_set

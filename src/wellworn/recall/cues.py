@@ -10,12 +10,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from wellworn.index.arrays import Array, Mask, Rows, first_equal, largest
+from wellworn.index.columns import NONE, Array, Mask, Rows, first_equal, largest
 from wellworn.index.passages import Trait
-from wellworn.index.threads import NONE
 from wellworn.recall import matching
-from wellworn.recall.matching import Match
-from wellworn.recall.query import Query
+from wellworn.recall.matching import Match, Query
 from wellworn.records import KINDS
 from wellworn.text.terms import hash_term, stop_words, terms
 
@@ -297,3 +295,62 @@ def _repeats(pool: Pool, top: Rows) -> Array:
 def _normalised(vectors: Array) -> Array:
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=0.01)[:, None]
     return vectors
+
+
+# The weight of each cue. `python -m benchmarks.recall.fit` prints this table.
+
+WEIGHTS = {
+    "meaning": 0.33,
+    "meaning.alone": 0.17,
+    "meaning.common": -1.62,
+    "meaning.one_line": 3.63,
+    "meaning.when_asked_for_help": 0.3,
+    "terms": 0.51,
+    "terms.alone": -0.7,
+    "terms.by_query_length": 2.48,
+    "terms.coverage": 0.83,
+    "terms.implied": 2.57,
+    "terms.without_embedder": 1.2,
+    "neighbours.after_meaning": 0.07,
+    "neighbours.coverage": 1.11,
+    "neighbours.none": 2.1,
+    "neighbours.question_meaning": 0.12,
+    "neighbours.question_terms": 0.28,
+    "neighbours.question_to_named_speaker": 0.88,
+    "neighbours.two_before_meaning": 0.04,
+    "session.best_meaning": 0.25,
+    "session.best_terms": 0.18,
+    "session.coverage": 0.93,
+    "session.coverage_when_asked_for_many": -1.04,
+    "session.first_mention": 0.59,
+    "session.opening": 0.62,
+    "speaker.assistant": -1.9,
+    "speaker.assistant_meaning_when_asked_about_user": -0.4,
+    "speaker.assistant_when_asked_about_it": 0.71,
+    "speaker.assistant_when_asked_for_summary": 0.39,
+    "speaker.named": 1.67,
+    "dates.mentioned": 0.06,
+    "dates.mentioned_when_asked": 0.84,
+    "dates.period_alone": 10.0,
+    "dates.said_in_period": 1.06,
+    "dates.said_near_period": 1.62,
+    "dates.speaks_of_period": 1.32,
+    "recency": 0.1,
+    "recency.restated": 1.0,
+    "wording.denial": 0.96,
+    "wording.first_person": 0.53,
+    "wording.instruction": 2.61,
+    "wording.later_passage": -1.82,
+    "wording.name_when_asked": 1.02,
+    "wording.number_when_asked": 0.88,
+    "wording.one_line": -1.82,
+    "wording.preference": 2.25,
+    "wording.question": -0.21,
+    "wording.short": -0.45,
+    "leaders.just_after": 1.79,
+    "leaders.same_session": 0.56,
+    "leaders.similar": 1.96,
+    "variety.echo": -0.75,
+    "variety.repeat": -2.5,
+    "variety.same_time": -0.5,
+}

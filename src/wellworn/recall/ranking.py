@@ -2,17 +2,15 @@
 
 import numpy as np
 
-from wellworn.core.scope import Scope
-from wellworn.index.arrays import Mask, Rows, Scores
+from wellworn.engine.scope import Scope
+from wellworn.index.columns import Mask, Rows, Scores
 from wellworn.index.scope_index import ScopeIndex
-from wellworn.recall import candidates, cutoff, matching, relevance
-from wellworn.recall.finder import Finder
-from wellworn.recall.hits import Hit, best_first
+from wellworn.recall import candidates, matching, relevance
+from wellworn.recall.candidates import Finder
 from wellworn.recall.links import Findings
-from wellworn.recall.matching import Match, Source, match
-from wellworn.recall.query import Query
+from wellworn.recall.matching import Match, Query, Source, match
 from wellworn.recall.relevance import Meaning
-from wellworn.recall.request import Request
+from wellworn.recall.request import Hit, Search, best_first
 from wellworn.recall.scoring import weights_in
 from wellworn.store import records, scopes
 from wellworn.store.transaction import Transaction
@@ -20,7 +18,7 @@ from wellworn.store.transaction import Transaction
 _WEAKEST = 0.12  # A passage that matches less well is a candidate only as another's neighbour.
 
 
-def rank(scope: Scope, request: Request, meaning: Meaning | None) -> list[Hit]:
+def rank(scope: Scope, request: Search, meaning: Meaning | None) -> list[Hit]:
     """Everything relevant that a context might hold, best first."""
     floor = request.settings.relevance_floor
     with scope.read() as tx:
@@ -41,12 +39,12 @@ def rank(scope: Scope, request: Request, meaning: Meaning | None) -> list[Hit]:
             best = finder.among(rows)
             relevance.note_margins(best, finder.match.index, rows, own)
             linked = Findings(finder, best).linked()
-            hits += cutoff.without_acknowledgements(linked, finder.match.index, rows)
-    return cutoff.relevant(best_first(hits), request, found[0][0].query.asks_many)
+            hits += candidates.without_acknowledgements(linked, finder.match.index, rows)
+    return candidates.relevant(best_first(hits), request, found[0][0].query.asks_many)
 
 
 def shortlists(
-    scope: Scope, tx: Transaction, request: Request, meaning: Meaning | None
+    scope: Scope, tx: Transaction, request: Search, meaning: Meaning | None
 ) -> list[tuple[Finder, Rows]]:
     """The candidates of each scope that has any."""
     reads = [
@@ -78,7 +76,7 @@ def shortlists(
 
 
 def _source(
-    tx: Transaction, index: ScopeIndex, request: Request, query: Query, meaning: Meaning | None
+    tx: Transaction, index: ScopeIndex, request: Search, query: Query, meaning: Meaning | None
 ) -> Source:
     held = index.held_at(request.as_of)
     if meaning is None or not len(index):
@@ -95,7 +93,7 @@ def _source(
     return Source(index, held, similarity, sample=found[len(likely) :])
 
 
-def _allowed(tx: Transaction, found: Match, request: Request) -> Mask:
+def _allowed(tx: Transaction, found: Match, request: Search) -> Mask:
     allowed = request.allowed_rows(found.index)
     if request.exclude:
         columns = found.index.columns

@@ -11,17 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wellworn.core.scope import Scope
-from wellworn.core.vectors import VectorSpace
-from wellworn.index.arrays import Array, Rows, Scores, is_among
-from wellworn.index.directions import Directions
-from wellworn.index.scope_index import ScopeIndex
-from wellworn.index.threads import NONE
+from wellworn.engine.engine import VectorSpace
+from wellworn.engine.scope import Scope
+from wellworn.index.columns import NONE, Array, Rows, Scores, is_among
+from wellworn.index.scope_index import Directions, ScopeIndex
 from wellworn.models.minilm import MiniLM
 from wellworn.recall import matching
-from wellworn.recall.hits import Hit
-from wellworn.recall.matching import Match
-from wellworn.recall.query import Query, without_speakers
+from wellworn.recall.matching import Match, Query, without_speakers
+from wellworn.recall.request import Hit
 from wellworn.text.english import COMMON_WORDS, EVERYDAY_WORDS, STOP_WORDS
 from wellworn.text.terms import hash_term, terms, words
 

@@ -8,16 +8,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
-from wellworn.core import lifecycle
+from wellworn.engine import lifecycle
 from wellworn.facts.rules.book import is_rule
-from wellworn.learn import retelling, wording
-from wellworn.recall.hits import Hit
+from wellworn.learn import wording
+from wellworn.recall.request import Hit
 from wellworn.records import Episode, Fact, Note, Record, Skill, StoredMessage
 from wellworn.text.dates import DateMention, find_dates
-from wellworn.text.envelopes import without_envelope
 from wellworn.text.markers import neutralise, wrap
-from wellworn.text.passages import PASSAGE_BYTES
-from wellworn.text.shortening import clip
+from wellworn.text.spans import PASSAGE_BYTES, clip, without_envelope
 
 _SECTIONS = {
     "rule": "# Rules",
@@ -162,7 +160,7 @@ def _episode(episode: Episode, copies: list[datetime]) -> str:
         remarks.append(_repeats("done", [episode.at, *copies]))
     advice = None if wording.is_old_remark(episode.lesson or "") else episode.lesson
     details = {"Cause": episode.diagnosis, "Lesson": advice}
-    parts = [*retelling.retell(episode.steps)]
+    parts = [*wording.retell(episode.steps)]
     parts += [f"{name}: {clip(text, _MAX_DETAIL_CHARS)}" for name, text in details.items() if text]
     return "\n".join([_item(episode.text, remarks), *(f"  {neutralise(part)}" for part in parts)])
 

@@ -1,24 +1,26 @@
 """What a context gets by routing and not by ranking: its skill, and its agent's reflections."""
 
-from dataclasses import replace
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from wellworn.core.scope import Scope
+from wellworn.api.results import Item
+from wellworn.engine.scope import Scope
 from wellworn.learn.skills import serving
+from wellworn.learn.skills.conformance import as_action, f1, is_required
 from wellworn.learn.skills.matching import Task, Trigger
-from wellworn.recall import procedures
-from wellworn.recall.hits import Hit
+from wellworn.learn.steps import Action, read_actions
 from wellworn.recall.ranking import rank
 from wellworn.recall.relevance import Meaning
-from wellworn.recall.request import Request
+from wellworn.recall.request import Hit, Search, best_first
 from wellworn.records import Episode, Record, Skill
-from wellworn.results import Item
 from wellworn.store import agents, records
 
 _ROUTED = 1.0
 _BY_LABELS = 0.75  # The relevance of what was chosen by its labels, whatever the query says.
 
 
-def routed_skills(scope: Scope, request: Request, meaning: Meaning | None) -> list[Hit]:
+def routed_skills(scope: Scope, request: Search, meaning: Meaning | None) -> list[Hit]:
     """One at most: two procedures for one task can only repeat or contradict each other."""
     if "skill" not in request.kinds or not (request.query or request.capability):
         return []
@@ -43,7 +45,7 @@ def _fit(item: Item) -> float:
     return 0.5 + min(max(item.score, 0.0), 1.0) / 2
 
 
-def _is_best_here(scope: Scope, skill: Skill, request: Request, meaning: Meaning | None) -> bool:
+def _is_best_here(scope: Scope, skill: Skill, request: Search, meaning: Meaning | None) -> bool:
     """Tasks can look alike and need other steps, so the nearest episodes have a say."""
     if skill.origin == "written" or skill.pinned or not request.query:
         return True
@@ -51,7 +53,7 @@ def _is_best_here(scope: Scope, skill: Skill, request: Request, meaning: Meaning
     unexplained = Task.of(request.query).terms - trigger.known - bound.terms
     if trigger.is_routine and not unexplained:
         return True
-    search = replace(request, kinds=frozenset(["episode"]), limit=procedures.VOTERS, budget=None)
+    search = replace(request, kinds=frozenset(["episode"]), limit=VOTERS, budget=None)
     episodes = [
         hit
         for hit in rank(scope, replace(search, exclude=frozenset()), meaning)
@@ -59,10 +61,10 @@ def _is_best_here(scope: Scope, skill: Skill, request: Request, meaning: Meaning
     ]
     if trigger.is_routine:  # Its own episodes are archived. Others count if they know more words.
         episodes = [hit for hit in episodes if unexplained & Task.of(hit.record.text).terms]
-    return procedures.beats_episodes(skill, episodes)
+    return beats_episodes(skill, episodes)
 
 
-def _as_of(scope: Scope, skill: Record, request: Request) -> Record | None:
+def _as_of(scope: Scope, skill: Record, request: Search) -> Record | None:
     if request.as_of is None or skill.at <= request.as_of:
         return skill
     home = next(readable for readable in scope.readable if readable.name == skill.scope)
@@ -71,7 +73,7 @@ def _as_of(scope: Scope, skill: Record, request: Request) -> Record | None:
     return serving.bound(held[-1], request.query) if held and isinstance(held[-1], Skill) else None
 
 
-def routed_reflections(scope: Scope, request: Request, found: list[Hit]) -> list[Hit]:
+def routed_reflections(scope: Scope, request: Search, found: list[Hit]) -> list[Hit]:
     """What the agent has learned about this capability, however the task is worded."""
     if "reflection" not in request.kinds or not (request.agent and request.capability):
         return []
@@ -84,3 +86,77 @@ def routed_reflections(scope: Scope, request: Request, found: list[Hit]) -> list
         if reflection.capability == request.capability and reflection.id not in seen
         if request.allows(reflection) and not (request.as_of and reflection.at > request.as_of)
     ]
+
+
+# Chooses the procedure that a context shows first, by a vote of the nearest successes.
+
+VOTERS = 8
+
+# These three are distances between scores, which are log-odds.
+_NEAR = 2.0
+"""A success that is further below the best episode is about something else."""
+_AS_NEAR = 1.5
+"""Only a success that is this close to the nearest one can take its place."""
+_DECAY = 2.0
+
+_LEAD = 0.01
+_READ_STEPS = 40
+
+
+@dataclass(frozen=True)
+class _Voter:
+    hit: Hit
+    operations: frozenset[str]
+    weight: float
+
+
+def with_best_episode_first(hits: list[Hit]) -> list[Hit]:
+    """Of the nearest successes, the one that agrees most with the others leads the episodes."""
+    episodes = [hit for hit in hits if isinstance(hit.record, Episode)]
+    if len(episodes) < 2 or episodes[0].record.pinned or not (voters := _voters(episodes)):
+        return hits
+    near = (voter for voter in voters if voter.hit.score >= voters[0].hit.score - _AS_NEAR)
+    best = max(near, key=lambda voter: _agreement(voter.operations, voters)).hit
+    if best is episodes[0]:
+        return hits
+    best.lift("agreement", episodes[0].score + _LEAD)
+    others = [hit for hit in hits if hit is not best]
+    others.insert(others.index(episodes[0]), best)
+    return others
+
+
+def beats_episodes(skill: Skill, episodes: Sequence[Hit]) -> bool:
+    """Whether the nearest successes made its writes, and none fits the others better."""
+    if not (voters := _voters(episodes, at_least=2)):
+        return not episodes
+    if skill.origin != "aligned":  # Prose cannot be compared with steps.
+        return all(voter.hit.record.id in skill.sources for voter in voters)
+    actions = [as_action(step) for step in skill.procedure if is_required(step)]
+    writes = {action.name for action in actions if action.effect in ("run", "edit")}
+    if not all(writes <= voter.operations for voter in voters):
+        return False
+    by_episode = max(_agreement(voter.operations, voters) for voter in voters)
+    return _agreement(_operations(actions), voters) >= by_episode
+
+
+def _voters(episodes: Sequence[Hit], at_least: int = 0) -> list[_Voter]:
+    """The near successes, and further ones if there are fewer than `at_least`."""
+    ranked, voters = best_first(list(episodes)), list[_Voter]()
+    for hit in ranked:
+        episode, distance = hit.record, ranked[0].score - hit.score
+        if (distance > _NEAR and len(voters) >= at_least) or len(voters) == VOTERS:
+            break
+        if isinstance(episode, Episode) and episode.result == "success":
+            operations = _operations(read_actions(episode.steps[-_READ_STEPS:]))
+            weight = math.exp(-distance / _DECAY) * (1 + len(hit.copies))
+            voters.append(_Voter(hit, operations, weight))
+    return [voter for voter in voters if voter.operations] or voters
+
+
+def _operations(actions: Iterable[Action]) -> frozenset[str]:
+    """The tools that were called, and the commands that did more than look around."""
+    return frozenset(a.name for a in actions if a.line is None or a.effect in ("run", "edit"))
+
+
+def _agreement(operations: frozenset[str], voters: Sequence[_Voter]) -> float:
+    return sum(voter.weight * f1(operations, voter.operations) for voter in voters)

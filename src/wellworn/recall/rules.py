@@ -5,21 +5,22 @@ from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise, product
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from wellworn.base.caching import Recent
-from wellworn.core.scope import Scope
+from wellworn.base.containers import Recent
+from wellworn.engine.engine import VectorSpace
+from wellworn.engine.scope import Scope
 from wellworn.facts.rules import book
 from wellworn.facts.rules.grammar import read_rules
 from wellworn.facts.rules.meaning import meaning as read_rule
-from wellworn.index.arrays import Array
-from wellworn.recall.hits import Hit
-from wellworn.recall.query import Query, asks_memory
+from wellworn.index.columns import Array, Scores
+from wellworn.models.minilm import MiniLM
+from wellworn.recall.matching import Query, asks_memory
 from wellworn.recall.relevance import Meaning
-from wellworn.recall.request import Request
-from wellworn.recall.topics import Topics
+from wellworn.recall.request import Hit, Search
 from wellworn.records import SERVED_STATUSES, Fact, Record, StoredMessage
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
@@ -87,7 +88,7 @@ class _Cache(Recent[int, _Rules]):
 
 
 def with_rules(
-    scope: Scope, request: Request, meaning: Meaning | None, ranked: list[Hit]
+    scope: Scope, request: Search, meaning: Meaning | None, ranked: list[Hit]
 ) -> list[Hit]:
     """A question about the past is left to the ranking, which knows the rules that held then."""
     if request.kinds.isdisjoint(("fact", "message")) or request.as_of or not request.query:
@@ -130,7 +131,7 @@ def _least(own: _Bearing, best: _Bearing) -> float:
 
 
 def _bearings(
-    scope: Scope, held: _Rules, request: Request, meaning: Meaning | None
+    scope: Scope, held: _Rules, request: Search, meaning: Meaning | None
 ) -> list[_Bearing]:
     if not held.rules:
         return []
@@ -158,7 +159,7 @@ def _rules_of(scope: Scope) -> _Rules:
     return held
 
 
-def _as_turns(scope: Scope, request: Request, rules: list[Hit], ranked: list[Hit]) -> list[Hit]:
+def _as_turns(scope: Scope, request: Search, rules: list[Hit], ranked: list[Hit]) -> list[Hit]:
     """For a caller who wants messages and no facts, the turn that gave a rule stands for it."""
     homes = {readable.name: readable for readable in scope.readable}
     known, turns = {hit.record.id: hit for hit in ranked}, dict[str, Hit]()
@@ -174,7 +175,7 @@ def _as_turns(scope: Scope, request: Request, rules: list[Hit], ranked: list[Hit
 
 def _others(
     scope: Scope,
-    request: Request,
+    request: Search,
     meaning: Meaning | None,
     ranked: list[Hit],
     rules: list[Fact],
@@ -242,7 +243,7 @@ def _repeats(turn: StoredMessage, value: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text) is not None
 
 
-def answer_first(request: Request, hits: list[Hit]) -> list[Hit]:
+def answer_first(request: Search, hits: list[Hit]) -> list[Hit]:
     """Rules lead a task. For "what is the gate code?", the note that says so comes before them."""
     rules = [hit for hit in hits if "rule" in hit.why]
     if not rules or len(rules) == len(hits) or not request.query.endswith("?"):
@@ -258,3 +259,47 @@ def answer_first(request: Request, hits: list[Hit]) -> list[Hit]:
         return hits
     best.lift("answer", max(rules[0].score, best.score) + _LEAD)
     return [best, *(hit for hit in hits if hit is not best)]
+
+
+# Everyday topics, through which a rule and a task meet though they share no word.
+#
+# "I'm allergic to peanuts" and "a quick dinner" are far apart for an embedder, yet each is near a
+# phrase about food. `topics.txt` has a line of such phrases for each topic.
+#
+# `topics.npy` holds MiniLM's vectors of them. To embed them takes about 0.13 s of CPU, which a hook
+# would pay at every prompt, since each is a new process. A test fails if the two files disagree:
+# after an edit, run `python -m wellworn.recall.topics`.
+
+_PHRASES = Path(__file__).with_name("topics.txt")
+_VECTORS = _PHRASES.with_suffix(".npy")
+_NEAR = 0.21
+
+
+class Topics:
+    """Loaded once for each open store."""
+
+    def __init__(self) -> None:
+        lines = [line.split(" | ") for line in _PHRASES.read_text("utf-8").splitlines()]
+        self.phrases = [phrase for line in lines for phrase in line]
+        self._starts = np.cumsum([0, *map(len, lines[:-1])])
+        self._vectors: Scores | None = None
+
+    def vectors(self, space: VectorSpace) -> Scores:
+        if self._vectors is None:
+            is_known = space.embedder and space.embedder.name == MiniLM.name
+            rows = np.load(_VECTORS) if is_known else space.embed(self.phrases)
+            rows = np.asarray(rows, np.float32)
+            self._vectors = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        return self._vectors
+
+    def of(self, space: VectorSpace, texts: Scores, baseline: float, margin: float) -> Scores:
+        """How near each text's vector is to each topic: 0 unless within `margin` of its nearest."""
+        cosines = np.maximum.reduceat(texts @ self.vectors(space).T, self._starts, axis=1)
+        near = (cosines - baseline) / (1 - baseline)
+        least = np.maximum(near.max(axis=1, keepdims=True) - margin, _NEAR)
+        return np.where(near >= least, near, 0).astype(np.float32)
+
+
+if __name__ == "__main__":
+    packed = VectorSpace(MiniLM()).pack(Topics().phrases)
+    np.save(_VECTORS, np.array([np.frombuffer(row or b"", np.int8) for row in packed]))

@@ -7,15 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from wellworn.core import lifecycle
-from wellworn.index.arrays import Array, Rows
+from wellworn.engine import lifecycle
+from wellworn.index.columns import Array, Rows, first_equal, largest
+from wellworn.index.passages import Trait
 from wellworn.learn.wording import is_noise
-from wellworn.recall import cues, restated
-from wellworn.recall.hits import Hit
-from wellworn.recall.request import Request
-from wellworn.recall.weights import WEIGHTS
+from wellworn.recall import cues
+from wellworn.recall.cues import ROLE, WEIGHTS, Pool
+from wellworn.recall.request import Hit, Search
 from wellworn.records import Fact, Record
 from wellworn.settings import Settings
+from wellworn.text.terms import hash_term, stop_words, terms
 
 _GROUPS = tuple(dict.fromkeys(name.partition(".")[0] for name in WEIGHTS))
 _GROUP_OF = {name: _GROUPS.index(name.partition(".")[0]) for name in WEIGHTS}
@@ -49,7 +50,7 @@ class Scored:
             compared = dict(cues.compare(pool, parts.sum(axis=1)))
             parts += _parts(compared, weights)
             measured |= compared
-            lifts = restated.lifts(pool, parts.sum(axis=1))
+            lifts = restatement_lifts(pool, parts.sum(axis=1))
             parts[:, _GROUP_OF[_RESTATED]] += weights[_RESTATED] * lifts
         return cls(pool.rows, parts, measured)
 
@@ -68,7 +69,7 @@ def _parts(measured: Mapping[str, Array], weights: Mapping[str, float]) -> Array
     return np.array(list(measured.values()), np.float64).T @ by_group
 
 
-def is_servable(record: Record, request: Request) -> bool:
+def is_servable(record: Record, request: Search) -> bool:
     if isinstance(record, Fact) and record.support < request.settings.min_fact_support:
         return False
     if is_noise(record):
@@ -76,12 +77,12 @@ def is_servable(record: Record, request: Request) -> bool:
     return is_hot(record, request) or not lifecycle.has_faded(record, request.now, request.settings)
 
 
-def is_hot(record: Record, request: Request) -> bool:
+def is_hot(record: Record, request: Search) -> bool:
     under_way = request.session is not None and record.session == request.session
     return under_way and lifecycle.is_hot(record.at, request.now, request.settings)
 
 
-def add_standing(hit: Hit, request: Request) -> None:
+def add_standing(hit: Hit, request: Search) -> None:
     record = hit.record
     if record.used and request.settings.rank_by_outcomes:
         helpfulness = (record.helped + 1) / (record.used + 2)
@@ -97,7 +98,7 @@ def add_standing(hit: Hit, request: Request) -> None:
         hit.add("under_way", _SAME_SESSION + _HOT * is_hot(record, request))
 
 
-def put_hot_first(hits: list[Hit], request: Request) -> None:
+def put_hot_first(hits: list[Hit], request: Search) -> None:
     """Done after packing, so that a long session's faint matches cannot take the whole budget."""
     hot = [hit for hit in hits if is_hot(hit.record, request)]
     others = [hit.score for hit in hits if hit not in hot]
@@ -105,3 +106,92 @@ def put_hot_first(hits: list[Hit], request: Request) -> None:
         gap = max(others) - min(hit.score for hit in hot)
         for hit in hot:
             hit.add("under_way", max(gap + _HOT, 0.0))
+
+
+# Puts a later statement of the best message's subject above it, when the question is about now.
+#
+# An update often matches a question less well than the original, since it takes the subject as
+# known. Unlike supersession this marks nothing and hides nothing: it only reorders the leaders.
+
+# Each sign's part in the log-odds that a rival is the answer, rather than the best message.
+# `python -m benchmarks.recall.updates` prints this table.
+SIGNS = {
+    "base": -1.34,
+    "score_gap": 0.81,
+    "cosine": 3.19,
+    "keeps_terms": 1.62,
+    "tells_of_change": 1.77,
+    "named_speaker": -0.59,
+    "long": -3.03,
+    "long_in_same_session": 3.06,
+    "one_has_figure": -1.26,
+}
+
+_RIVALS = 24
+_MOST_LIFTED = 3
+_AS_LIKELY = 1.0  # Rivals within this of the likeliest are taken for versions of one statement.
+_STEP = 0.05
+_LONG_TERMS = 12
+_USUAL_COSINE = 0.6  # Stands in for that of two passages with the same terms, without vectors.
+_CHANGE_WORDS = """now instead anymore longer actually new update change move switch swap replace
+rename raise increase extend reduce lower drop cut shorten adjust revise reschedule postpone push
+upgrade"""
+_CHANGE_TERMS = [hash_term(term) for term in terms(_CHANGE_WORDS) + stop_words(_CHANGE_WORDS)]
+
+
+def restatement_lifts(pool: Pool, scores: Array, weights: Mapping[str, float] = SIGNS) -> Array:
+    """What to add to each score. For a question about how things began, earlier statements rise."""
+    added = np.zeros(len(scores))
+    places = contenders(pool, scores)
+    if len(places) < 2:
+        return added
+    best, rivals = places[0], places[1:]
+    found = signs(pool, scores, places)
+    odds = np.sum([weights[name] * sign for name, sign in found.items()], axis=0)
+    # A short note names its subject: with other terms and no word of change, it has another one.
+    odds[~(found["long"] | found["keeps_terms"] | found["tells_of_change"])] = -np.inf
+    risen = rivals[odds > max(0, odds.max() - _AS_LIKELY)][-_MOST_LIFTED:]
+    added[risen] = scores[best] - scores[risen] + _STEP * np.arange(1, len(risen) + 1)
+    return added
+
+
+def contenders(pool: Pool, scores: Array) -> Rows:
+    """The position of the best message, then its speaker's leading ones since, in time order."""
+    messages = np.flatnonzero(pool.is_message)
+    if pool.query.wants is None or not len(messages):
+        return messages[:0]
+    columns, top = pool.columns, messages[largest(scores[messages], _RIVALS)]
+    rows = pool.rows[top]
+    seq, role, name = columns.seq[rows], pool.traits[top] & ROLE, columns.first_name[rows]
+    eligible = (first_equal(seq) == np.arange(len(top))) & (role == role[0]) & (name == name[0])
+    order = np.lexsort((seq, columns.at[rows]))
+    order = order[eligible[order]][:: -1 if pool.query.wants == "earliest" else 1]
+    places: Rows = top[order[order.argmin() :]]  # Position 0 is the best.
+    return places
+
+
+def signs(pool: Pool, scores: Array, places: Rows) -> dict[str, Array]:
+    """How each contender after the first compares with it."""
+    index, rows = pool.match.index, pool.rows[places]
+    held = pool.held[places]
+    shared = (held[1:] & held[0]).sum(axis=1) / max(held[0].sum(), 1)
+    if index.has_vectors:
+        vectors = index.directions.units(rows)
+        cosine = vectors[1:] @ vectors[0]
+    else:
+        cosine = _USUAL_COSINE * shared
+    changed = pool.among(index.postings.find(_CHANGE_TERMS).row)[places]
+    has_figure = pool.has(Trait.NUMBER)[places]
+    is_long = pool.columns.length[rows[1:]] > _LONG_TERMS
+    each = np.ones(len(places) - 1, bool)
+    return {
+        "base": each,
+        "score_gap": scores[places[1:]] - scores[places[0]],
+        "cosine": cosine,
+        "keeps_terms": shared == 1,
+        "tells_of_change": each & changed[0] if pool.query.wants == "earliest" else changed[1:],
+        "named_speaker": each & pool.named[places[0]],
+        "long": is_long,
+        "long_in_same_session": is_long & (pool.session[places[1:]] == pool.session[places[0]]),
+        "one_has_figure": has_figure[1:] != has_figure[0],
+    }

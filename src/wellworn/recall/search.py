@@ -1,26 +1,35 @@
 """`recall`: from a query to a context."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Annotated
 
-from wellworn.api.reads import Recall
-from wellworn.base.limits import checked_count, checked_name, optional_name
-from wellworn.base.times import to_datetime
+from msgspec import Meta
+
+from wellworn.api.reads import Ask, Recall
+from wellworn.api.results import Answer, Context, Item, Served
+from wellworn.base.checks import (
+    checked_count,
+    checked_name,
+    checked_text,
+    optional_name,
+    parse_where,
+    to_datetime,
+)
 from wellworn.base.values import new_id
-from wellworn.base.where import parse_where
-from wellworn.core.scope import Scope
+from wellworn.engine.scope import Scope, consult, required_model
 from wellworn.errors import InvalidInput
 from wellworn.learn.skills import serving
 from wellworn.recall.conversation import read_query
-from wellworn.recall.packing import pack
+from wellworn.recall.pack import pack
 from wellworn.recall.ranking import rank
 from wellworn.recall.relevance import meaning_of
 from wellworn.recall.render import Entry
-from wellworn.recall.request import Request, served_kinds
+from wellworn.recall.request import Search, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
 from wellworn.recall.rules import answer_first, with_rules
-from wellworn.results import Context, Item, Served
+from wellworn.records import Episode, Record, StoredMessage
 from wellworn.text.filler import is_filler
 
 MAX_EXCLUDED = 100_000
@@ -32,7 +41,7 @@ def recall(scope: Scope, asked: Recall) -> Context:
     then = None if asked.as_of is None else to_datetime(asked.as_of, zone, end_of_day=True)
     now = (then or clock.astimezone(zone)) if asked.now is None else to_datetime(asked.now, zone)
     query, recent = read_query(asked.query, now)
-    request = Request(
+    request = Search(
         query=query,
         recent=recent,
         budget=None if asked.budget is None else checked_count(asked.budget, "budget"),
@@ -55,7 +64,7 @@ def recall(scope: Scope, asked: Recall) -> Context:
     return context
 
 
-def _context(scope: Scope, request: Request, track: bool) -> Context:
+def _context(scope: Scope, request: Search, track: bool) -> Context:
     if request.settings.relevance_floor and is_filler(request.query):
         request = replace(request, query="")
     meaning = meaning_of(scope, request.query) if request.query else None
@@ -96,3 +105,49 @@ def _checked_ids(ids: Iterable[str]) -> frozenset[str]:
     if len(checked) > MAX_EXCLUDED:
         raise InvalidInput(f"exclude has over {MAX_EXCLUDED:,} ids. Pass only the latest.")
     return checked
+
+
+# A question answered from recalled records, with the records that the answer rests on.
+
+
+@dataclass(frozen=True)
+class _Reply:
+    answer: str | None
+    records: Annotated[list[int], Meta(max_length=20)]
+
+
+def ask(scope: Scope, request: Ask) -> Answer:
+    arguments = dict(vars(request))
+    question, now = (
+        checked_text(arguments.pop("question"), "question"),
+        request.now or request.as_of,
+    )
+    context = recall(scope, Recall(question, **arguments))
+    required_model(scope)
+    records = {number: item.record for number, item in enumerate(context.items, start=1)}
+    if not records:
+        return Answer(context=context)
+    zone = scope.settings.zone
+    today = to_datetime(now, zone) if now else scope.now().astimezone(zone)
+    reply = consult(
+        scope,
+        "answer",
+        _Reply,
+        question=question,
+        today=f"{today:%A %Y-%m-%d}",
+        records=[_describe(record) for record in records.values()],
+    )
+    text = (reply.answer or "").strip()
+    cited = dict.fromkeys(records[number].id for number in reply.records if number in records)
+    return Answer(text=text, citations=tuple(cited) if text else (), context=context)
+
+
+def _describe(record: Record) -> str:
+    label, text = f"{record.at:%Y-%m-%d}", record.text
+    if record.status == "outdated":
+        label += ", no longer true"
+    if isinstance(record, StoredMessage):
+        return f"({label}) {record.speaker or record.role}: {text}"
+    if isinstance(record, Episode):
+        text = "; ".join(filter(None, [text, record.result, record.diagnosis, record.lesson]))
+    return f"({label}) {record.kind}: {text}"

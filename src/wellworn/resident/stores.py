@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from wellworn.api.internal import CloseFiles, RunDueJobs
-from wellworn.base.addresses import is_server
+from wellworn.base.checks import is_server
 from wellworn.errors import EmbedderMismatch, StoreBusy, StoreError, WellwornError
 from wellworn.memory import Memory, send
 from wellworn.models.minilm import MiniLM
 from wellworn.resident import Call
-from wellworn.settings.environment import Environment, read_environment
+from wellworn.settings import Environment, read_environment
 
 UNUSED_SECONDS = 600.0
 MAX_STORES = 8
@@ -198,7 +198,7 @@ class Stores:
 
 def _embedder_for(call: Call, embedder: str, environment: Environment) -> str | Path:
     """An embedder's name, or a model's folder as the caller would find it."""
-    from wellworn.opening import model_folder
+    from wellworn.local import model_folder
 
     spec = (environment.embedder or "auto") if embedder == "auto" else embedder
     return model_folder(spec, Path(call.cwd)) or spec

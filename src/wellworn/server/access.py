@@ -9,9 +9,9 @@ from starlette.requests import HTTPConnection
 from wellworn.api.internal import Event, Key, NoteErasure, Ping, ReadAudit
 from wellworn.api.reads import ListScopes
 from wellworn.api.request import R, Request, Role
+from wellworn.api.results import Erasure
 from wellworn.errors import WellwornError
 from wellworn.memory import Memory, send
-from wellworn.results import Erasure
 
 
 class Refused(WellwornError):

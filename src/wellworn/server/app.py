@@ -1,9 +1,17 @@
 """Puts the service together: the API, MCP, the inspector and the worker, behind one guard."""
 
+import logging
 import threading
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.propagate import extract
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wellworn.errors import InvalidInput, WellwornError, needs_extra
 
@@ -20,17 +28,16 @@ with needs_extra("server"):
 
     from wellworn import __version__
     from wellworn.api.internal import ListKeys, NewWorker, Ping
+    from wellworn.api.results import Erasure
     from wellworn.api.wire import MAX_BODY_BYTES
-    from wellworn.integrations.mcp.server import build_server
+    from wellworn.integrations.mcp import build_server
     from wellworn.memory import Memory, send
-    from wellworn.results import Erasure
-    from wellworn.server import api, calls, openapi
+    from wellworn.server import calls, routes, schemas
     from wellworn.server.access import Caller
     from wellworn.server.guard import Guard
-    from wellworn.server.inspector import actions, pages
+    from wellworn.server.inspector import pages
     from wellworn.server.options import Options
     from wellworn.server.problems import problem
-    from wellworn.server.telemetry import Telemetry
 
 _SHUTDOWN_SECONDS = 10
 
@@ -61,12 +68,12 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.router.routes += calls.routes()  # First, since routes are tried in order.
-    for router in (api.router, pages.router, actions.router):
+    for router in (routes.router, pages.router, pages.forms):
         app.include_router(router)
     app.router.routes += mcp_routes
     registry = CollectorRegistry()
     _add_probes(app, memory, registry)
-    openapi.add_responses(app.openapi(), api.router.routes)  # FastAPI keeps this one document.
+    schemas.add_responses(app.openapi(), routes.router.routes)  # FastAPI keeps this one document.
     for error in (WellwornError, RequestValidationError, HTTPException):
         app.add_exception_handler(error, problem)
     app.add_middleware(Guard, memory=memory, options=options)
@@ -126,3 +133,66 @@ def _working(memory: Memory) -> Iterator[None]:
         worker.stop()
         thread.join(_SHUTDOWN_SECONDS)
         worker.abandon()
+
+
+# A metric, a span and a log line for each request. They name its route, never its content.
+
+log = logging.getLogger("wellworn.server")
+
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Telemetry:
+    def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
+        self._app, self._tracer = app, trace.get_tracer("wellworn")
+        ProcessCollector(registry=registry)
+        self._requests = Counter(
+            "wellworn_requests", "Requests answered.", ["route", "status"], registry=registry
+        )
+        self._seconds = Histogram(
+            "wellworn_request_seconds", "Time to answer.", ["route"], registry=registry
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        status, started = 500, time.perf_counter()
+
+        async def observed(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        parent = extract(Headers(scope=scope))
+        with self._tracer.start_as_current_span(
+            "request",
+            parent,
+            trace.SpanKind.SERVER,
+            record_exception=False,
+            set_status_on_exception=False,
+        ) as span:
+            try:
+                await self._app(scope, receive, observed)
+            finally:
+                self._observe(span, scope, status, time.perf_counter() - started)
+
+    def _observe(self, span: trace.Span, scope: Scope, status: int, seconds: float) -> None:
+        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+        route = f"{method} {getattr(scope.get('route'), 'path', '(no route)')}"
+        span.update_name(route)
+        span.set_attribute("http.response.status_code", status)
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+        caller = scope.get("wellworn.caller")
+        log.info("%s %d %.0f ms key=%s", route, status, 1000 * seconds, caller and caller.key.id)

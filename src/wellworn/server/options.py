@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wellworn.base.addresses import is_loopback
+from wellworn.base.checks import is_loopback
 
 MAX_NESTING = 40
 MAX_BATCH = 1_000

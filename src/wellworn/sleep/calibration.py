@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 
 from wellworn.api.writes import Remember
 from wellworn.base.values import Value
-from wellworn.core.scope import Scope
-from wellworn.intake.messages import remember
+from wellworn.engine.scope import Scope
 from wellworn.records import Message, Record
-from wellworn.settings.sleep import Factor
-from wellworn.sleep import window
+from wellworn.settings import Factor
+from wellworn.sleep import appraisal as sleep_appraisal
 from wellworn.sleep.appraisal import Appraiser
 from wellworn.store import records
 from wellworn.store import sleep as rows
 from wellworn.store.transaction import Transaction
+from wellworn.write.remember import remember
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,8 +94,8 @@ def excess_weights(auc: dict[str, float]) -> dict[str, float]:
 
 
 def _thresholds(tx: Transaction, turns: dict[int, Record]) -> dict[str, float]:
-    passages, width = rows.indexed(tx, turns.keys()), window.stored_width(tx)
-    vectors = np.array([window.encode(passages[seq], width).vector for seq in turns])
+    passages, width = rows.indexed(tx, turns.keys()), sleep_appraisal.stored_width(tx)
+    vectors = np.array([sleep_appraisal.encode(passages[seq], width).vector for seq in turns])
     sessions = np.array([turn.session for turn in turns.values()])
     first, second = np.triu_indices(len(turns), k=1)
     everywhere = (vectors @ vectors.T)[first, second].clip(0, 1)

@@ -4,25 +4,33 @@ Each batch is judged in a snapshot and committed by itself. A record that change
 or that another sleep reached first, is left out of the commit.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
-from wellworn.base.times import from_micros, to_micros
-from wellworn.core import duplicates
-from wellworn.core.maintenance import record_batches, reported
-from wellworn.core.scope import Scope
-from wellworn.core.writer import Writer
+from msgspec import Meta
+
+from wellworn.api.results import Change
+from wellworn.base.checks import from_micros, to_micros
+from wellworn.base.containers import batches
+from wellworn.engine import admission
+from wellworn.engine.maintenance import record_batches, reported
+from wellworn.engine.scope import Scope, consult
+from wellworn.engine.writer import Writer
+from wellworn.errors import ModelError
 from wellworn.records import SERVED_STATUSES, Record, StoredMessage
-from wellworn.results import Change
-from wellworn.sleep import importance, merging
+from wellworn.sleep import appraisal as sleep_appraisal
+from wellworn.sleep import merging
 from wellworn.sleep.appraisal import Appraisal, Appraiser
-from wellworn.sleep.gists import GistWriter
+from wellworn.sleep.fidelity import extract
 from wellworn.sleep.merging import Merge
-from wellworn.store import records, traces
-from wellworn.store import sleep as rows
-from wellworn.store.sleep import Standing
-from wellworn.store.traces import Trace
+from wellworn.store import records, sleep
+from wellworn.store.sleep import Standing, Trace
+from wellworn.text.cleaning import clean_text
+from wellworn.text.entities import find_names
+from wellworn.text.terms import fold, terms
 
 _EXTREME_SHARE = 0.2
 """The share that is promoted, and that the paper's policy prunes."""
@@ -88,7 +96,7 @@ class Consolidation:
     def batches(self, since: int) -> Iterator[Batch]:
         """Works through what changed after the revision `since`."""
         with self._scope.read() as tx:
-            pending = rows.unsettled(tx, since)
+            pending = sleep.unsettled(tx, since)
         for seqs in record_batches(self._scope, pending):
             batch = Batch()
             with reported(self.failures, "Consolidating a batch"):
@@ -105,7 +113,7 @@ class Consolidation:
     def _judge(self, seqs: Sequence[int]) -> Batch:
         with self._scope.read() as tx:
             found = {s: r for s, r in records.by_seq(tx, seqs).items() if r.status != "forgotten"}
-            known = traces.get(tx, [record.id for record in found.values()])
+            known = sleep.get(tx, [record.id for record in found.values()])
             fresh = {s: r for s, r in sorted(found.items()) if _is_new(r, known.get(r.id))}
             earlier = (record for seq, record in found.items() if seq not in fresh)
             batch = Batch(reinforced=_reinforced(earlier, known), traces=known)
@@ -144,7 +152,7 @@ def _is_new(record: Record, trace: Trace | None) -> bool:
 def _commit(w: Writer, batch: Batch) -> None:
     """Trims `batch` to what was really written."""
     ids = [appraisal.record.id for appraisal in batch.appraisals]
-    current, now_traced = records.by_id(w.tx, ids), traces.get(w.tx, ids)
+    current, now_traced = records.by_id(w.tx, ids), sleep.get(w.tx, ids)
     batch.appraisals = [
         appraisal
         for id_, appraisal in zip(ids, batch.appraisals, strict=True)
@@ -153,8 +161,8 @@ def _commit(w: Writer, batch: Batch) -> None:
     for appraisal in batch.appraisals:
         if not appraisal.anomaly:
             _write_down(w, appraisal, batch.gists.get(appraisal.record.id))
-    traces.put(w.tx, (appraisal.trace for appraisal in batch.appraisals))
-    traces.add_interference(w.tx, batch.interference())
+    sleep.put(w.tx, (appraisal.trace for appraisal in batch.appraisals))
+    sleep.add_interference(w.tx, batch.interference())
     batch.merges = [done for merge in batch.merges if (done := _merge(w, merge))]
     _reinforce(w, batch.reinforced)
 
@@ -178,24 +186,93 @@ def _merge(w: Writer, planned: Merge) -> Merge | None:
     if survivor is None or not members:
         return None
     merge = Merge(survivor, list(members.values()))
-    duplicates.merge(w, *merge)
+    admission.merge(w, *merge)
     return merge
 
 
 def _reinforced(earlier: Iterable[Record], known: Mapping[str, Trace]) -> dict[str, float]:
-    scored = ((record, importance.with_outcomes(record, known[record.id])) for record in earlier)
+    scored = (
+        (record, sleep_appraisal.with_outcomes(record, known[record.id])) for record in earlier
+    )
     return {record.id: worth for record, worth in scored if worth != record.importance}
 
 
 def _reinforce(w: Writer, ids: Collection[str]) -> None:
-    current, known = records.by_id(w.tx, ids), traces.get(w.tx, ids)
+    current, known = records.by_id(w.tx, ids), sleep.get(w.tx, ids)
     unrevised = (record for id_, record in current.items() if not _is_new(record, known.get(id_)))
     for id_, worth in _reinforced(unrevised, known).items():
         w.amend(replace(current[id_], importance=worth))
-        traces.put(w.tx, [replace(known[id_], importance=worth)])
+        sleep.put(w.tx, [replace(known[id_], importance=worth)])
 
 
 def _standing(record: Record, trace: Trace) -> Standing:
     columns = {**vars(record), **vars(trace)}
     columns.update(at=to_micros(record.at), recorded=to_micros(record.recorded))
     return Standing(*(columns[name] for name in Standing._fields))
+
+
+# Gists of promoted records: written by the language model if there is one, else extracted.
+
+_GIST_SHARE = 0.25
+_TEXTS_IN_A_CALL = 8
+# A shorter text is its own gist, and a longer one is extracted from before the model sees it.
+_MIN_CHARS, _MAX_CHARS = 120, 3_000
+_NUMBER = re.compile(r"\d+")
+
+
+@dataclass
+class _Gist:
+    number: int
+    gist: str
+
+
+@dataclass
+class _Reply:
+    gists: Annotated[list[_Gist], Meta(max_length=_TEXTS_IN_A_CALL)]
+
+
+@dataclass
+class GistWriter:
+    """After one failure it leaves the model alone for the rest of the sleep."""
+
+    scope: Scope
+    uses_model: bool
+    failures: list[Change] = field(default_factory=list)
+
+    def write(self, promoted: Sequence[Record]) -> dict[str, str]:
+        """By id. A record that cannot be made shorter has none."""
+        lengthy = [record for record in promoted if len(record.text) >= _MIN_CHARS]
+        gists = {}
+        for batch in batches(lengthy, _TEXTS_IN_A_CALL):
+            written = self._ask(batch) if self.uses_model and not self.failures else {}
+            for number, record in enumerate(batch, start=1):
+                gist = written.get(number, "")
+                if not _is_faithful(gist, record.text):
+                    gist = extract(record.text, _GIST_SHARE)
+                if len(gist) < len(record.text):
+                    gists[record.id] = gist
+        return gists
+
+    def _ask(self, batch: Sequence[Record]) -> dict[int, str]:
+        texts = [_for_the_model(record.text) for record in batch]
+        try:
+            reply = consult(self.scope, "gist", _Reply, texts=texts)
+        except ModelError as error:
+            self.failures.append(Change("failed", None, f"gists were extracted instead: {error}"))
+            return {}
+        return {item.number: clean_text(item.gist, "A gist").strip() for item in reply.gists}
+
+
+def _for_the_model(text: str) -> str:
+    return text if len(text) <= _MAX_CHARS else extract(text, _MAX_CHARS / len(text))[:_MAX_CHARS]
+
+
+def _is_faithful(gist: str, text: str) -> bool:
+    """It is shorter, invents no name or number, and takes most of its terms from the text."""
+    used, source = set(terms(gist)), fold(text)
+    return (
+        len(gist) < len(text)
+        and set(_NUMBER.findall(gist)) <= set(_NUMBER.findall(text))
+        and all(fold(name) in source for name in find_names(gist))
+        and 2 * len(used.intersection(terms(text))) > len(used)
+    )

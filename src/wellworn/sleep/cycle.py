@@ -6,23 +6,28 @@ started twice, and the next one carries on. A part that fails is reported, and t
 
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from wellworn.agents.reflection import reflect_due
 from wellworn.api.internal import ListSleeps
+from wellworn.api.results import Change, Size, SleepReport, SleepSummary
 from wellworn.api.writes import Sleep
-from wellworn.core import rebuilding, schedule
-from wellworn.core.maintenance import reported
-from wellworn.core.scope import Scope
+from wellworn.base.containers import batches
+from wellworn.engine import jobs, maintenance
+from wellworn.engine.maintenance import reported
+from wellworn.engine.scope import Scope
+from wellworn.errors import StoreBusy
 from wellworn.facts import enrichment, supersession
 from wellworn.facts.filing import catch_up_on_rules
 from wellworn.learn import lessons
 from wellworn.learn.skills.learning import learn
-from wellworn.results import Change, Size, SleepReport, SleepSummary
 from wellworn.sleep import forgetting
 from wellworn.sleep.consolidation import Batch, Consolidation
-from wellworn.sleep.offloading import offload
+from wellworn.store import passages, scopes
 from wellworn.store import sleep as rows
-from wellworn.store import state
+from wellworn.store.schema import EmbedderMark
+from wellworn.store.transaction import Transaction
 
 _CURSOR = "sleep cursor"
 
@@ -33,7 +38,7 @@ def sleep(scope: Scope, request: Sleep) -> SleepReport:
     changes: list[Change] = []
     if not dry_run:
         with reported(changes, "Embedding"):
-            for _ in rebuilding.embed_missing(scope):
+            for _ in maintenance.embed_missing(scope):
                 pass
         with reported(changes, "Enrichment", "fact"):
             changes += enrichment.drain(scope)
@@ -48,7 +53,7 @@ def sleep(scope: Scope, request: Sleep) -> SleepReport:
     with reported(changes, "Reflection", "reflection"):
         changes += reflect_due(scope, dry_run=dry_run)
     with scope.read() as tx:
-        since, revision = state.get(tx, _CURSOR, 0), tx.revision
+        since, revision = scopes.get(tx, _CURSOR, 0), tx.revision
     if since > revision:  # A restored scope can be behind its own cursor.
         since = 0
     consolidation = Consolidation(scope, dry_run=dry_run)
@@ -111,6 +116,59 @@ def _forget(scope: Scope, unwritten: list[Batch], changes: list[Change], dry_run
 
 def _finish(scope: Scope, cursor: int, report: SleepReport) -> None:
     with scope.write() as w:
-        state.put(w.tx, _CURSOR, cursor)
+        scopes.put(w.tx, _CURSOR, cursor)
         rows.add_report(w.tx, report.summary().to_json())
-        schedule.note_sleep(w)
+        jobs.note_sleep(w)
+
+
+# Keeps pgvector's index of a scope that has outgrown the cache.
+
+_BATCH = 500
+
+
+def offload(scope: Scope) -> list[Change]:
+    try:
+        return _offload(scope)
+    except StoreBusy as error:
+        return [Change("skipped", None, f"pgvector's index is left to the next sleep: {error}")]
+
+
+def _offload(scope: Scope) -> list[Change]:
+    with scope.read() as tx:
+        if tx.connection.dialect != "postgresql" or tx.embedder is None:
+            return []
+        since, reached, embedder = passages.revision(tx), tx.revision, tx.embedder
+        is_large = passages.count(tx) > scope.settings_in(tx).cached_passages
+        is_available = is_large and passages.is_available(tx)
+        has_table = passages.exists(tx)
+        seqs = passages.indexed_since(tx, since or 0) if is_available else []
+    width = EmbedderMark.from_json(embedder).width
+    if not is_large or not width:
+        if since is not None:
+            with scope.write() as w:
+                passages.unmark(w.tx)
+                scopes.expire_caches(w.tx)
+        if has_table:
+            with _unlocked(scope) as tx:
+                passages.drop(tx)
+        return []
+    if not is_available:
+        reason = "the scope has outgrown the cache; run CREATE EXTENSION vector in its database"
+        return [Change("skipped", None, reason)]
+    if since is None:
+        with _unlocked(scope) as tx:
+            passages.create(tx, width)
+    for batch in batches(seqs, _BATCH):
+        with scope.write() as w:
+            passages.add(w.tx, batch)
+    with scope.write() as w:
+        if w.tx.embedder == embedder:
+            passages.mark(w.tx, reached)
+    return []
+
+
+@contextmanager
+def _unlocked(scope: Scope) -> Iterator[Transaction]:
+    """A write that does not lock the scope."""
+    with scope.engine.store.database.write() as connection:
+        yield scopes.begin_read(connection, scope.name, scopes.digest(scope.name))

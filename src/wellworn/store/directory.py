@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from wellworn.base.times import to_micros
+from wellworn.base.checks import to_micros
 from wellworn.records import Kind, Record
-from wellworn.store import records, tables, tombstones, traces
+from wellworn.store import records, sleep, tables, tombstones
 from wellworn.store.transaction import Transaction
 
 Rows: TypeAlias = dict[str, list[dict[str, Any]]]
@@ -218,7 +218,7 @@ def whole_row(
 def load_rows(tx: Transaction, rows: Mapping[str, Rows]) -> None:
     """Adds the rows that are not there yet."""
     seqs = records.seqs(tx, rows)
-    with traces.resizing(tx, rows):
+    with sleep.resizing(tx, rows):
         for name, table in carried().items():
             owned = ((id_, row) for id_, each in rows.items() for row in each.get(name, ()))
             whole = (whole_row(table, row, id_, tx.revision, seqs[id_]) for id_, row in owned)
@@ -226,7 +226,7 @@ def load_rows(tx: Transaction, rows: Mapping[str, Rows]) -> None:
 
 
 def delete_rows(tx: Transaction, record_id: str) -> None:
-    with traces.resizing(tx, [record_id]):
+    with sleep.resizing(tx, [record_id]):
         for name in reversed(carried()):
             tx.run(f"DELETE FROM {name} WHERE scope = :scope AND record = :id", id=record_id)
 

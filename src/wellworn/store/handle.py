@@ -2,17 +2,17 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from wellworn.base import forks
-from wellworn.base.addresses import is_server
+from wellworn.base.checks import is_server
 from wellworn.errors import InvalidInput, StoreError
-from wellworn.store import meta, scopes, served
-from wellworn.store.database import Connection, Database
+from wellworn.store import outcomes, schema, scopes
 from wellworn.store.sqlite import SqliteDatabase
-from wellworn.store.transaction import Transaction
+from wellworn.store.transaction import Connection, Database, Transaction
 
 _SCRUB_PENDING = "scrub pending"
 
@@ -22,7 +22,7 @@ class Store:
         self.database = _open_database(location, timeout)
         self._scrubbing = forks.Lock()
         with self.database.read() as connection:
-            self._owes_scrub = meta.get(connection, _SCRUB_PENDING) is not None
+            self._owes_scrub = schema.get(connection, _SCRUB_PENDING) is not None
         self.retry_scrub()
 
     @contextmanager
@@ -47,18 +47,18 @@ class Store:
 
     def owe_scrub(self, connection: Connection) -> None:
         """Notes, in the erasing transaction, that old bytes must go even if we crash now."""
-        meta.put(connection, _SCRUB_PENDING, secrets.token_hex(8))
+        schema.put(connection, _SCRUB_PENDING, secrets.token_hex(8))
         self._owes_scrub = True
 
     def scrub(self, *, wait: bool) -> bool:
         """Pays a scrub that is owed. False if it is still owed."""
         with self.database.read() as connection:
-            debt = meta.get(connection, _SCRUB_PENDING)
+            debt = schema.get(connection, _SCRUB_PENDING)
         if debt is not None:
             if not self.database.scrub(wait=wait):
                 return False
             with self.database.write() as connection:
-                meta.delete_if_unchanged(connection, _SCRUB_PENDING, debt)
+                schema.delete_if_unchanged(connection, _SCRUB_PENDING, debt)
         self._owes_scrub = False
         return True
 
@@ -73,7 +73,7 @@ class Store:
     def mend_served(self) -> bool:
         """Checks the log of served contexts. True if it was damaged, and has been replaced."""
         is_replaced = isinstance(self.database, SqliteDatabase) and self.database.served.mend()
-        served.probe(self.database)
+        outcomes.probe(self.database)
         return is_replaced
 
     def close_files(self) -> None:
@@ -124,3 +124,119 @@ def _open_postgres(url: str, timeout: float) -> Database:
             f"PostgreSQL needs a driver ({error}). Install Wellworn with its `postgres` extra."
         ) from error
     return PostgresDatabase(url, timeout)
+
+
+# Locks the scopes that a write changes, in an order that cannot deadlock.
+#
+# SQLite has one writer at a time. On PostgreSQL a write locks its own scope's row first, and the
+# rows of others as it comes to them, to credit an outcome, share a trace or erase one. Its *reach*
+# is the scopes that it might come to. Most writes have none, hold one row, and need no more care.
+# The others follow two rules:
+#
+# 1. Before any row, take a guard on each scope: exclusive on your own, shared on your reach. So
+#    two writes never run together if one might come to the other's own scope.
+# 2. Before the first row of another scope, take the right to enter each scope of your reach. So two
+#    writes never hold different parts of a common reach.
+#
+# Tenants who share one team's scope therefore wait for each other only when they change it.
+
+_WHOLE_STORE = "all"
+
+
+@runtime_checkable
+class _TakesTurns(Protocol):
+    def turn(self, scope: str) -> AbstractContextManager[None]: ...
+
+    def embedding_turn(self, scope: str) -> AbstractContextManager[object]: ...
+
+
+class HeldScopes:
+    """A write's transaction, with its own scope locked."""
+
+    def __init__(self, store: Store, own: Transaction, reach: set[str], linked: set[str]) -> None:
+        self.own = own
+        self._store, self._linked = store, linked
+        self._not_entered = reach
+
+    def lock(self, name: str) -> Transaction:
+        if name == self.own.name:
+            return self.own
+        connection = self.own.connection
+        if connection.dialect == "postgresql":
+            _take(connection, "enter", dict.fromkeys(self._not_entered, True))
+            self._not_entered = set()
+            if _key(name) not in self._linked:
+                self._linked.add(_key(name))
+                _save_links(self.own, self._linked)
+        return self._store.begin_write(connection, name)
+
+
+@contextmanager
+def writing(store: Store, name: str, others: Collection[str]) -> Iterator[HeldScopes]:
+    """A write to `name`. Its reach is `others`, and every scope that an earlier one came to."""
+    database = store.database
+    reach = {_key(other) for other in others if other != name}
+    with database.turn(name) if isinstance(database, _TakesTurns) else nullcontext():
+        while True:
+            with database.write() as connection:
+                if reach:
+                    guards = {**dict.fromkeys([_WHOLE_STORE, *reach], False), _key(name): True}
+                    _take(connection, "guard", guards)
+                own = store.begin_write(connection, name)
+                linked = _links(own)
+                if linked <= reach:
+                    yield HeldScopes(store, own, reach, linked)
+                    return
+            reach |= linked  # Guards come before rows, so start again.
+
+
+def embedding_turn(store: Store, name: str) -> AbstractContextManager[object]:
+    """On PostgreSQL a scope embeds one large batch at a time, to leave the cores to others."""
+    database = store.database
+    return database.embedding_turn(name) if isinstance(database, _TakesTurns) else nullcontext()
+
+
+def guard_whole_store(connection: Connection) -> None:
+    """For a write that locks every scope in turn. It must be the transaction's first lock."""
+    _take(connection, "guard", {_WHOLE_STORE: True})
+
+
+def _key(name: str) -> str:
+    return scopes.digest(name).hex()
+
+
+def _take(connection: Connection, purpose: str, is_exclusive: Mapping[str, bool]) -> None:
+    """Advisory locks, in one order for everyone, until the transaction ends."""
+    if connection.dialect != "postgresql" or not is_exclusive:
+        return
+    keys = sorted(is_exclusive)
+    connection.rows(
+        """
+        SELECT CASE WHEN is_exclusive THEN pg_advisory_xact_lock(number)
+                    ELSE pg_advisory_xact_lock_shared(number) END
+        FROM (
+            SELECT hashtextextended(current_schema() || ' ' || name, 0) AS number, is_exclusive
+            FROM unnest(CAST(:names AS text[]), CAST(:modes AS boolean[])) t (name, is_exclusive)
+        ) locks
+        """,
+        {"names": [f"{purpose} {key}" for key in keys], "modes": [is_exclusive[k] for k in keys]},
+    )
+
+
+def _links(tx: Transaction) -> set[str]:
+    """The scopes that this one's writes have come to. A replaced outcome or an erasure returns."""
+    if tx.connection.dialect != "postgresql":
+        return set()
+    if (saved := schema.get(tx.connection, f"links_{tx.scope}")) is not None:
+        return set(saved.split())
+    # No backup or older store holds the list, so it is worked out once.
+    names = {name for serving in outcomes.all_servings(tx) for name in serving.scopes}
+    names.update(scopes.get(tx, "skills.shared_with", []))
+    linked = {_key(name) for name in names - {tx.name}}
+    if tx.last_seq:  # An empty scope may yet be restored into.
+        _save_links(tx, linked)
+    return linked
+
+
+def _save_links(tx: Transaction, linked: Collection[str]) -> None:
+    schema.put(tx.connection, f"links_{tx.scope}", " ".join(sorted(linked)))

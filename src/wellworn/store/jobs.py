@@ -3,9 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from wellworn.results import JobCounts
-from wellworn.store.database import Connection
-from wellworn.store.transaction import Transaction
+from wellworn.api.results import JobCounts
+from wellworn.store.transaction import Connection, Transaction
 
 
 class Claimable(NamedTuple):

@@ -1,9 +1,15 @@
 """Passages: the spans of a record that are indexed, with their terms and vectors."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
-from wellworn.store.transaction import Transaction
+import msgspec
+
+from wellworn.base.checks import from_micros
+from wellworn.store import schema
+from wellworn.store.transaction import Row, Transaction
 
 
 @dataclass(frozen=True)
@@ -125,3 +131,246 @@ def clear_vectors(tx: Transaction) -> None:
 
 def count(tx: Transaction) -> int:
     return int(tx.value("SELECT COUNT(*) FROM passages WHERE scope = :scope"))
+
+
+# What the search index reads: passages in bulk, packed blocks, and statuses.
+
+FOREVER = 2**62
+"""The `until` of a passage of the current version."""
+
+_PASSAGE = f"seq, version, start, stop, since, COALESCE(until, {FOREVER}), cues, terms"
+_IN_RANGE = "scope = :scope AND seq >= :low AND seq < :high"
+_IN_ORDER = "ORDER BY seq, version, start"
+
+
+def passages_in(tx: Transaction, seqs: range) -> list[Row]:
+    query = f"SELECT {_PASSAGE} FROM passages WHERE {_IN_RANGE} {_IN_ORDER}"
+    return tx.rows(query, low=seqs.start, high=seqs.stop)
+
+
+def vectors_in(tx: Transaction, seqs: range) -> list[bytes | None]:
+    """In the order of `passages_in`."""
+    query = f"SELECT vector FROM passages WHERE {_IN_RANGE} {_IN_ORDER}"
+    return tx.column(query, low=seqs.start, high=seqs.stop)
+
+
+def passages_of(tx: Transaction, seqs: Collection[int]) -> list[Row]:
+    """As `passages_in` gives them, each followed by its vector."""
+    where = "WHERE scope = :scope AND seq IN :seqs"
+    return tx.rows(f"SELECT {_PASSAGE}, vector FROM passages {where} {_IN_ORDER}", seqs=seqs)
+
+
+def opening_vectors(tx: Transaction, seqs: Collection[int]) -> dict[int, bytes]:
+    query = """
+        SELECT seq, vector FROM passages
+        WHERE scope = :scope AND seq IN :seqs AND start = 0 AND until IS NULL AND vector IS NOT NULL
+    """
+    return dict(tx.rows(query, seqs=seqs))
+
+
+def inactive(tx: Transaction) -> dict[int, str]:
+    """The status of each record that is not active, by `seq`."""
+    return dict(
+        tx.rows("SELECT seq, status FROM records WHERE scope = :scope AND status <> 'active'")
+    )
+
+
+def changed_since(tx: Transaction, revision: int) -> list[tuple[int, str, int]]:
+    """The `seq`, status and latest revision of the passages of each record changed since then."""
+    return tx.rows(
+        """
+        SELECT seq, status, passages_revision FROM records
+        WHERE scope = :scope AND revision > :revision
+        """,
+        revision=revision,
+    )
+
+
+def removed_since(tx: Transaction, revision: int) -> list[int]:
+    query = "SELECT seq FROM removals WHERE scope = :scope AND revision > :revision"
+    return tx.column(query, revision=revision)
+
+
+def times(tx: Transaction, seqs: Collection[int]) -> dict[str, datetime]:
+    """When each record happened, by id, in order of arrival."""
+    query = "SELECT id, at, utc_offset FROM records WHERE scope = :scope AND seq IN :seqs"
+    rows = tx.rows(f"{query} ORDER BY seq", seqs=seqs)
+    return {id_: from_micros(at, offset) for id_, at, offset in rows}
+
+
+def with_standing(tx: Transaction, seqs: Collection[int], session: str | None) -> list[int]:
+    """Those that are pinned, have helped, have three sources or belong to the session."""
+    return tx.column(
+        """
+        SELECT seq FROM records WHERE scope = :scope AND seq IN :seqs
+        AND (pinned = 1 OR helped > 0 OR sources LIKE :several OR session = :session)
+        """,
+        seqs=seqs,
+        several="%,%,%",
+        session=session or "",
+    )
+
+
+def metadata(tx: Transaction, seqs: Collection[int]) -> dict[int, dict[str, Any]]:
+    query = "SELECT seq, metadata FROM records WHERE scope = :scope AND seq IN :seqs"
+    return {seq: msgspec.json.decode(data or "{}") for seq, data in tx.rows(query, seqs=seqs)}
+
+
+def block(tx: Transaction, number: int) -> bytes | None:
+    query = "SELECT body FROM blocks WHERE scope = :scope AND number = :number"
+    body: bytes | None = tx.value(query, number=number)
+    return body
+
+
+def blocks(tx: Transaction) -> dict[int, int | None]:
+    """For each block that was ever packed, the revision that discarded it, if one did."""
+    return dict(tx.rows("SELECT number, discarded FROM blocks WHERE scope = :scope"))
+
+
+def put_block(tx: Transaction, number: int, body: bytes) -> None:
+    tx.run(
+        """
+        INSERT INTO blocks (scope, number, body) VALUES (:scope, :number, :body)
+        ON CONFLICT (scope, number) DO UPDATE SET body = excluded.body, discarded = NULL
+        """,
+        number=number,
+        body=body,
+    )
+
+
+def discard_blocks(tx: Transaction, numbers: Collection[int]) -> None:
+    tx.run(
+        """
+        UPDATE blocks SET body = NULL, discarded = :revision
+        WHERE scope = :scope AND number IN :numbers
+        """,
+        revision=tx.revision,
+        numbers=numbers,
+    )
+
+
+def delete_blocks(tx: Transaction) -> None:
+    tx.run("DELETE FROM blocks WHERE scope = :scope")
+
+
+# pgvector's approximate index, for a scope on PostgreSQL whose vectors are too many to cache.
+#
+# Each such scope has a table of its own: an index shared with other scopes would be filtered after
+# its search, and lose results. The table derives from `passages`, so no backup holds it.
+
+_SEARCH_BREADTH = 400
+# The most that pgvector indexes. Wider vectors are cut to it: candidates are ranked on the whole.
+_MAX_WIDTH = 4_000
+
+
+def _table(tx: Transaction) -> str:
+    return f"nearest_{int(tx.scope)}"
+
+
+def revision(tx: Transaction) -> int | None:
+    """The revision that the scope's table has reached; `None` if it has no usable one."""
+    if tx.connection.dialect != "postgresql" or not (mark := schema.get(tx.connection, _table(tx))):
+        return None
+    reached, embedder = msgspec.json.decode(mark, type=tuple[int, str])
+    return reached if embedder == tx.embedder and tx.horizon <= reached <= tx.revision else None
+
+
+def mark(tx: Transaction, reached: int) -> None:
+    schema.put(tx.connection, _table(tx), msgspec.json.encode([reached, tx.embedder]).decode())
+
+
+def unmark(tx: Transaction) -> None:
+    tx.connection.run("DELETE FROM meta WHERE name = :name", {"name": _table(tx)})
+
+
+def exists(tx: Transaction) -> bool:
+    return bool(tx.value("SELECT to_regclass(:name)", name=_table(tx)))
+
+
+def is_available(tx: Transaction) -> bool:
+    _use_pgvector(tx)
+    return bool(tx.value("SELECT to_regtype('halfvec')"))
+
+
+def _use_pgvector(tx: Transaction) -> None:
+    """Puts its schema, whichever that is, on this transaction's search path."""
+    tx.rows(
+        f"""
+        SELECT set_config('hnsw.ef_search', '{_SEARCH_BREADTH}', true), set_config(
+            'search_path', current_setting('search_path') || ', ' || quote_ident(nspname), true
+        )
+        FROM pg_extension e JOIN pg_namespace n ON n.oid = e.extnamespace WHERE extname = 'vector'
+        """
+    )
+
+
+def drop(tx: Transaction) -> None:
+    """As `create`, it locks `passages` for all scopes. Hold no scope's lock, or it can deadlock."""
+    # Other writes queue behind this wait, so keep it short. Autovacuum gives way after a second.
+    tx.connection.run("SET LOCAL lock_timeout = '2s'")
+    tx.connection.run("LOCK TABLE passages IN SHARE ROW EXCLUSIVE MODE")
+    # DROP also shuts readers out. Give up before the server would fail one of them as a deadlock.
+    tx.connection.run("SET LOCAL lock_timeout = '500ms'")
+    tx.connection.run(f"DROP TABLE IF EXISTS {_table(tx)}")
+    unmark(tx)
+
+
+def create(tx: Transaction, width: int) -> None:
+    """Its rows go with their passages, so erasure reaches it."""
+    drop(tx)
+    _use_pgvector(tx)
+    tx.connection.run(
+        f"""
+        CREATE TABLE {_table(tx)} (
+            scope BIGINT, seq BIGINT, version BIGINT, start BIGINT,
+            direction halfvec({min(int(width), _MAX_WIDTH)}),
+            PRIMARY KEY (scope, seq, version, start),
+            FOREIGN KEY (scope, seq, version, start) REFERENCES passages ON DELETE CASCADE
+        )
+        """
+    )
+    tx.connection.run(f"CREATE INDEX ON {_table(tx)} USING hnsw (direction halfvec_cosine_ops)")
+
+
+def indexed_since(tx: Transaction, since: int) -> list[int]:
+    """The `seq` of each record whose passages were written after that revision."""
+    return tx.column(
+        """
+        SELECT seq FROM records
+        WHERE scope = :scope AND revision > :since AND passages_revision > :since ORDER BY seq
+        """,
+        since=since,
+    )
+
+
+def add(tx: Transaction, seqs: Sequence[int]) -> None:
+    """Copies these records' vectors, from signed bytes."""
+    _use_pgvector(tx)
+    tx.connection.run(
+        f"""
+        INSERT INTO {_table(tx)}
+        SELECT scope, seq, version, start, ARRAY(
+            SELECT (get_byte(vector, i) + 128) % 256 - 128
+            FROM generate_series(0, LEAST(length(vector), {_MAX_WIDTH}) - 1) i
+        )::halfvec
+        FROM passages WHERE scope = :scope AND seq IN :seqs AND vector IS NOT NULL
+        FOR KEY SHARE ON CONFLICT DO NOTHING
+        """,
+        {"scope": tx.scope, "seqs": seqs},
+    )
+
+
+def search(tx: Transaction, vector: Sequence[float], count: int) -> list[int]:
+    """The `seq` of about the nearest `count` passages."""
+    _use_pgvector(tx)
+    return tx.column(
+        f"SELECT seq FROM {_table(tx)} ORDER BY direction <=> CAST(:query AS halfvec) LIMIT :count",
+        query=str([round(value, 4) for value in vector[:_MAX_WIDTH]]),
+        count=count,
+    )
+
+
+def vectors_of(tx: Transaction, seqs: Sequence[int]) -> dict[tuple[int, int, int], bytes | None]:
+    """By the (seq, version, start) of each passage."""
+    query = "SELECT seq, version, start, vector FROM passages WHERE scope = :scope AND seq IN :seqs"
+    return {(seq, version, start): v for seq, version, start, v in tx.rows(query, seqs=seqs)}

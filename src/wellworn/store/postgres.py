@@ -7,22 +7,159 @@ may therefore give each transaction another session, and that session to another
 import os
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
-from weakref import WeakSet
+from types import MappingProxyType
+from typing import Any, Literal, TypeAlias
+from weakref import WeakSet, WeakValueDictionary
 
 import psycopg
-from psycopg import sql
+from psycopg import errors, sql
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 
-from wellworn.errors import InvalidInput, StoreError
-from wellworn.store import schema, served, tables
-from wellworn.store.database import Connection
-from wellworn.store.postgres_connection import NumberLoader, PostgresConnection, translated_errors
-from wellworn.store.postgres_pool import Pool, Raw, Use
+from wellworn.errors import InvalidInput, StoreBusy, StoreError
+from wellworn.store import outcomes, schema, tables
+from wellworn.store.transaction import Connection, Parameters, Row
+
+# The connections that one process has to PostgreSQL.
+#
+# The caller's own thread connects, so there is no background thread for a fork to lose, and no
+# growing pause between attempts to sit out after an outage.
+
+Raw: TypeAlias = psycopg.Connection[Any]
+Use: TypeAlias = Literal["read", "write", "scratch"]
+
+# Each use has its own allowance, so that writers who wait for a lock never hold up a read.
+_ALLOWANCES: dict[Use, int] = {"read": 8, "write": 8, "scratch": 4}
+_RETRY_SECONDS = 0.2
+_IDLE_SECONDS = 600
+
+
+class Pool:
+    """Lends each connection to one thread, for one transaction."""
+
+    def __init__(self, connect: Callable[[], Raw], place: str) -> None:
+        self._connect, self._place = connect, place
+        self._closed = False
+        self._start_empty()
+
+    @contextmanager
+    def transaction(self, use: Use, begin: bytes, timeout: float) -> Iterator[Raw]:
+        """Waits up to `timeout` for a free connection and a server that answers."""
+        self.disown_inherited()
+        deadline = time.monotonic() + timeout
+        with self._holding(self._allowances[use], timeout, f"every {use} connection is in use"):
+            raw = self._begun(begin, deadline)
+            try:
+                yield raw
+                raw.commit()
+            finally:
+                self._take_back(raw)
+
+    @contextmanager
+    def turn(self, scope: str, timeout: float) -> Iterator[None]:
+        """A scope's writers queue here, where they hold no connection."""
+        queue = self.queue("write", scope)
+        with self._holding(queue, timeout, "another write to this scope is still running"):
+            yield
+
+    def queue(self, purpose: str, scope: str) -> threading.Semaphore:
+        """Lets one thread through at a time. It lasts while anyone holds or awaits it."""
+        self.disown_inherited()
+        with self._lock:
+            return self._queues.setdefault((purpose, scope), threading.Semaphore())
+
+    def close(self) -> None:
+        self.disown_inherited()
+        with self._lock:
+            self._closed = True
+            while self._idle:
+                self._discard(self._idle.pop()[0])
+
+    def disown_inherited(self) -> None:
+        """In a forked child: lets go of the parent's connections, and leaves them working.
+
+        The child's copy of each socket is replaced by the null device. It can then send nothing
+        on it, and does not keep a transaction open after the parent has died.
+        """
+        if self._process == os.getpid():
+            return
+        with Path(os.devnull).open("rb") as null:
+            for raw in self._open:
+                with suppress(psycopg.OperationalError):  # It was already broken.
+                    os.dup2(null.fileno(), raw.fileno(), inheritable=False)
+                raw.close()
+        self._start_empty()
+
+    def _start_empty(self) -> None:
+        self._process = os.getpid()
+        self._lock = threading.RLock()
+        self._open: set[Raw] = set()
+        self._idle: deque[tuple[Raw, float]] = deque()
+        self._allowances = {use: threading.Semaphore(n) for use, n in _ALLOWANCES.items()}
+        self._queues = WeakValueDictionary[tuple[str, str], threading.Semaphore]()
+
+    @contextmanager
+    def _holding(self, places: threading.Semaphore, timeout: float, cause: str) -> Iterator[None]:
+        if not places.acquire(timeout=timeout):
+            raise StoreBusy(
+                f"{self._place} is busy: {cause}. Repeat the call, or raise `lock_timeout`."
+            )
+        try:
+            yield
+        finally:
+            places.release()
+
+    def _begun(self, begin: bytes, deadline: float) -> Raw:
+        while True:
+            with self._lock:
+                if self._closed:
+                    raise StoreError(f"{self._place} is closed. Open a new Memory.")
+                idle = self._idle.pop()[0] if self._idle else None
+            try:
+                return self._begin(idle or self._connect(), begin)
+            except psycopg.OperationalError:
+                if idle:  # A restart of the server leaves dead ones to get past.
+                    continue
+                if time.monotonic() + _RETRY_SECONDS > deadline:
+                    raise
+                time.sleep(_RETRY_SECONDS)
+
+    def _begin(self, raw: Raw, begin: bytes) -> Raw:
+        self._open.add(raw)
+        try:
+            raw.execute(begin)
+        except BaseException:
+            self._discard(raw)
+            raise
+        return raw
+
+    def _take_back(self, raw: Raw) -> None:
+        if raw.info.transaction_status != TransactionStatus.IDLE:
+            with suppress(psycopg.Error):
+                raw.rollback()
+        now = time.monotonic()
+        with self._lock:
+            if self._closed or raw.info.transaction_status != TransactionStatus.IDLE:
+                self._discard(raw)
+                return
+            self._idle.append((raw, now))
+            while self._idle[0][1] < now - _IDLE_SECONDS:
+                self._discard(self._idle.popleft()[0])
+
+    def _discard(self, raw: Raw) -> None:
+        self._open.discard(raw)
+        raw.close()
+
+
+# The shared store: PostgreSQL, with the tables in a schema of their own.
 
 _SCHEMA = "wellworn"
 _MIGRATION_LOCK = 0x57_57_52_4E
@@ -122,7 +259,7 @@ class PostgresDatabase:
             if version == 0 and not self._search_path and not _has_schema(connection):
                 connection.run(f"CREATE SCHEMA {_SCHEMA}")
             schema.migrate(connection, version)
-            for statement in served.SCHEMA:
+            for statement in outcomes.SCHEMA:
                 connection.run(statement)
 
     def _version(self, connection: Connection) -> int:
@@ -213,3 +350,75 @@ def _after_fork() -> None:
 _databases: WeakSet[PostgresDatabase] = WeakSet()
 if hasattr(os, "register_at_fork"):  # Windows has no fork.
     os.register_at_fork(after_in_child=_after_fork)
+
+
+# One PostgreSQL connection, speaking the store's SQL, with its errors translated.
+
+_NONE: Parameters = MappingProxyType({})
+_LIST = re.compile(r"\b(NOT )?IN :(\w+)")
+_NAME = re.compile(r"(?<![:\w]):(\w+)")
+_ADVICE: dict[type[Exception], str] = {
+    errors.DiskFull: "The server's disk is full. Free some space and repeat the call",
+    errors.ReadOnlySqlTransaction: "It is read-only. Connect to the primary server",
+    errors.InsufficientPrivilege: "Grant this role the use of Wellworn's schema",
+}
+
+
+class NumberLoader(Loader):
+    """SUM and AVG give decimals here, and plain numbers on SQLite."""
+
+    def load(self, data: Buffer) -> int | float:
+        text = bytes(data)
+        return int(text) if text.lstrip(b"-").isdigit() else float(text)
+
+
+class PostgresConnection:
+    dialect: Literal["sqlite", "postgresql"] = "postgresql"
+
+    def __init__(self, raw: psycopg.Connection[Any]) -> None:
+        self._raw = raw
+
+    def rows(self, sql: str, parameters: Parameters = _NONE) -> list[Row]:
+        return self._execute(sql, parameters).fetchall()
+
+    def run(self, sql: str, parameters: Parameters = _NONE) -> int:
+        return self._execute(sql, parameters).rowcount
+
+    def many(self, sql: str, rows: Iterable[Parameters]) -> None:
+        listed = list(rows)
+        if len(listed) == 1:  # A pipeline costs more than it saves.
+            self.run(sql, listed[0])
+            return
+        with self._raw.cursor() as cursor:
+            cursor.executemany(_translated(sql)[0], listed)
+
+    def _execute(self, sql: str, parameters: Parameters) -> psycopg.Cursor[Any]:
+        query, lists = _translated(sql)
+        arrays = {name: list(parameters[name]) for name in lists}
+        return self._raw.execute(query, {**parameters, **arrays})
+
+
+@lru_cache(maxsize=1024)
+def _translated(sql: str) -> tuple[bytes, list[str]]:
+    def membership(match: re.Match[str]) -> str:
+        return f"{'<> ALL' if match[1] else '= ANY'}(:{match[2]})"
+
+    query = _NAME.sub(r"%(\1)s", _LIST.sub(membership, sql.replace("%", "%%")))
+    return query.encode(), [name for _, name in _LIST.findall(sql)]
+
+
+@contextmanager
+def translated_errors(place: str) -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        # The first line only: the detail that follows can quote stored text.
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        if advice := _ADVICE.get(type(error)):
+            raise StoreError(f"{place}: {cause}. {advice}.") from error
+        if isinstance(error, psycopg.OperationalError):
+            raise StoreBusy(
+                f"{place}: {cause}. Check that the server is up, and repeat the call. "
+                "A write with a `key` is never stored twice."
+            ) from error
+        raise StoreError(f"{place}: {cause}. Run `wellworn doctor` to check it.") from error

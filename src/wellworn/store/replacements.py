@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
 from wellworn.records import Record
-from wellworn.store import records, state
+from wellworn.store import records, scopes
 from wellworn.store.records import Position
 from wellworn.store.transaction import Transaction
 
@@ -201,14 +201,14 @@ def with_seqs(tx: Transaction, ids: Collection[str]) -> dict[int, Record]:
 
 def unread(tx: Transaction) -> range:
     """The `seq`s that were given out in format 1, and have not been read for statements since."""
-    return range(*state.get(tx, _UNREAD) or (1, tx.last_seq + 1))
+    return range(*scopes.get(tx, _UNREAD) or (1, tx.last_seq + 1))
 
 
 def begin_reading(tx: Transaction, first_read: int) -> None:
     """From this `seq` on, each record is read as it is stored."""
-    if state.get(tx, _UNREAD) is None:
+    if scopes.get(tx, _UNREAD) is None:
         leave_unread(tx, range(1, first_read))
 
 
 def leave_unread(tx: Transaction, seqs: range) -> None:
-    state.put(tx, _UNREAD, [seqs.start, seqs.stop])
+    scopes.put(tx, _UNREAD, [seqs.start, seqs.stop])

@@ -3,19 +3,20 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
+from wellworn.base.values import Value
 from wellworn.errors import StoreError
-from wellworn.store import meta
-from wellworn.store.database import Connection
 from wellworn.store.sqlite_connection import SqliteConnection
+from wellworn.store.transaction import Connection
 
 _MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*"))
 FORMAT_VERSION = len(_MIGRATIONS)
 
 
 def format_version(connection: Connection) -> int:
-    return int(meta.get(connection, "format") or 0)
+    return int(get(connection, "format") or 0)
 
 
 def refuse_if_newer(version: int, place: str) -> None:
@@ -35,7 +36,7 @@ def migrate(connection: Connection, version: int, target: int = FORMAT_VERSION) 
             connection.run(statement)
     if connection.dialect == "sqlite":
         _advise_planner(connection)
-    meta.put(connection, "format", str(target))
+    put(connection, "format", str(target))
 
 
 def add_empty_stand_ins(connection: Connection) -> None:
@@ -84,3 +85,50 @@ def blank_store() -> Iterator[Connection]:
     with closing(SqliteConnection(None, 0)) as connection:
         migrate(connection, 0)
         yield connection
+
+
+# What belongs to the whole store: its format, its embedder, and whether a scrub is owed.
+
+
+@dataclass(frozen=True)
+class EmbedderMark(Value):
+    """Which embedder made the store's vectors. `name` is `None` in a keyword-only store."""
+
+    name: str | None
+    width: int = 0
+    reindexing: bool = False
+
+
+def get(connection: Connection, name: str) -> str | None:
+    rows = connection.rows("SELECT value FROM meta WHERE name = :name", {"name": name})
+    return rows[0][0] if rows else None
+
+
+def put(connection: Connection, name: str, value: str) -> None:
+    connection.run(
+        """
+        INSERT INTO meta (name, value) VALUES (:name, :value)
+        ON CONFLICT (name) DO UPDATE SET value = excluded.value
+        """,
+        {"name": name, "value": value},
+    )
+
+
+def put_if_absent(connection: Connection, name: str, value: str) -> str:
+    """Returns the value that stands, which is another writer's if it was first."""
+    connection.run(
+        "INSERT INTO meta (name, value) VALUES (:name, :value) ON CONFLICT DO NOTHING",
+        {"name": name, "value": value},
+    )
+    return get(connection, name) or value
+
+
+def delete_if_unchanged(connection: Connection, name: str, value: str) -> None:
+    connection.run(
+        "DELETE FROM meta WHERE name = :name AND value = :value", {"name": name, "value": value}
+    )
+
+
+def embedder(connection: Connection) -> EmbedderMark | None:
+    stored = get(connection, "embedder")
+    return EmbedderMark.from_json(stored) if stored else None

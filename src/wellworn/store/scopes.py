@@ -1,9 +1,15 @@
 """The row that heads each scope: its number, revision and settings."""
 
 import hashlib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
-from wellworn.store.database import Connection, Row
-from wellworn.store.transaction import Transaction
+import msgspec
+
+from wellworn.api.results import ModelUsage
+from wellworn.store.transaction import Connection, Row, Transaction
 
 _HEAD = """
     SELECT s.id, s.revision, s.horizon, s.last_seq, s.settings,
@@ -85,3 +91,79 @@ def names(connection: Connection) -> list[str]:
     """The scopes that hold anything."""
     rows = connection.rows("SELECT name FROM scopes WHERE name IS NOT NULL")
     return sorted(name for (name,) in rows)
+
+
+# A scope's cursors and counters, as JSON under a name. Never users' text.
+
+
+def get(tx: Transaction, name: str, default: Any = None) -> Any:
+    stored = tx.value("SELECT value FROM state WHERE scope = :scope AND name = :name", name=name)
+    return default if stored is None else msgspec.json.decode(stored)
+
+
+def put(tx: Transaction, name: str, value: Any) -> None:
+    tx.run(
+        """
+        INSERT INTO state (scope, name, value) VALUES (:scope, :name, :value)
+        ON CONFLICT (scope, name) DO UPDATE SET value = excluded.value
+        WHERE state.value <> excluded.value
+        """,
+        name=name,
+        value=msgspec.json.encode(value).decode(),
+    )
+
+
+# What a scope has spent on its language model.
+
+_NAME = "model usage"
+
+
+def totals(tx: Transaction) -> ModelUsage:
+    return ModelUsage.from_dict(get(tx, _NAME, {}))
+
+
+def add(tx: Transaction, counts: Mapping[str, int]) -> None:
+    # A scope that was erased during the call must not come back for the sake of a counter.
+    if tx.value("SELECT name FROM scopes WHERE id = :scope") is not None:
+        put(tx, _NAME, Counter(get(tx, _NAME, {})) + Counter(counts))
+
+
+# The change log, from which caches, sync and sleep catch up. It holds no text.
+
+_REMOVALS_KEPT = 5_000
+
+
+@dataclass(frozen=True)
+class Changes:
+    changed: list[int]
+    """The `seq` of each record that was added or changed."""
+    removed: dict[int, str]
+    """The id of each record that was removed, by `seq`."""
+
+
+def since(tx: Transaction, revision: int) -> Changes | None:
+    """What happened after `revision`; `None` if the log is too short to say, so start afresh."""
+    if 0 < revision < tx.horizon or revision > tx.revision:
+        return None
+    changed = tx.column(
+        "SELECT seq FROM records WHERE scope = :scope AND revision > :revision", revision=revision
+    )
+    removed = tx.rows(
+        "SELECT seq, id FROM removals WHERE scope = :scope AND revision > :revision",
+        revision=revision,
+    )
+    return Changes(sorted(changed), dict(removed))
+
+
+def trim(tx: Transaction) -> None:
+    """Drops the oldest removals, so that the log stays bounded."""
+    horizon = tx.value(
+        """
+        SELECT revision FROM removals WHERE scope = :scope
+        ORDER BY revision DESC LIMIT 1 OFFSET :kept
+        """,
+        kept=_REMOVALS_KEPT,
+    )
+    if horizon is not None:
+        tx.run("DELETE FROM removals WHERE scope = :scope AND revision <= :last", last=horizon)
+        tx.horizon = max(tx.horizon, horizon)

@@ -19,7 +19,7 @@ import msgspec
 
 from wellworn.base import forks
 from wellworn.errors import StoreBusy, StoreError
-from wellworn.store.database import Parameters, Row
+from wellworn.store.transaction import Parameters, Row
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from io import FileIO
 from pathlib import Path
 
 from wellworn.base import forks
-from wellworn.base.batching import batches
+from wellworn.base.containers import batches
 from wellworn.errors import StoreBusy
 from wellworn.store.sqlite_connection import (
     SqliteConnection,

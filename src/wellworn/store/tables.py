@@ -8,9 +8,8 @@ from functools import cache
 from typing import Any
 
 from wellworn.errors import InvalidInput
-from wellworn.store import checkpoints, schema
-from wellworn.store.database import Row
-from wellworn.store.transaction import Transaction
+from wellworn.store import facts, schema
+from wellworn.store.transaction import Row, Transaction
 
 _PAGE = 1_000
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -120,7 +119,7 @@ def load(tx: Transaction, table: Table, rows: Iterable[Mapping[str, Any]]) -> No
             group,
         )
         if table.name == "assertions":  # Their facts' checkpoints know nothing of them.
-            checkpoints.drop(tx, {row["record"] for row in group})
+            facts.drop(tx, {row["record"] for row in group})
 
 
 def clear(tx: Transaction, keep: Collection[str] = ()) -> None:
@@ -128,3 +127,15 @@ def clear(tx: Transaction, keep: Collection[str] = ()) -> None:
     for name in reversed(scoped()):
         if name not in keep:
             tx.run(f"DELETE FROM {name} WHERE scope = :scope")
+
+
+# Replaces one row of any table, for re-masking.
+
+
+def replace(tx: Transaction, table: Table, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    """If the new row's key is another's, that one stands for both."""
+    cells = table.from_json(old)
+    key = {name: cells[name] for name in table.key}
+    same_key = " AND ".join(f"{name} = :{name}" for name in key)
+    tx.run(f"DELETE FROM {table.name} WHERE scope = :scope AND {same_key}", **key)
+    load(tx, table, [new])

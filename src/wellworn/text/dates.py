@@ -11,8 +11,8 @@ from datetime import date, datetime, timedelta
 from functools import cache
 from typing import NamedTuple
 
-from wellworn.text import calendar
-from wellworn.text.calendar import MONTHS, NUMBER_WORDS, SEASONS, UNITS, WEEKDAYS, Span
+from wellworn.text import english
+from wellworn.text.english import MONTHS, NUMBER_WORDS, SEASONS, UNITS, WEEKDAYS, Span
 
 
 class DateMention(NamedTuple):
@@ -172,7 +172,7 @@ def _stretch(match: re.Match[str], today: date) -> Span | None:
     if not match["count"] and (match["way"] == "next" or match["unit"] == "night"):
         return None  # "the next day" follows a story's time, not the speaker's
     count = _count(match["count"] or "1")[1] * _DIRECTIONS[match["way"]]
-    other_end = calendar.shift(today, count, match["unit"])
+    other_end = english.shift(today, count, match["unit"])
     return min(today, other_end), max(today, other_end)
 
 
@@ -185,7 +185,7 @@ def _stretch(match: re.Match[str], today: date) -> Span | None:
 def _last_this_next(match: re.Match[str], today: date) -> Span | None:
     way, name = _DIRECTIONS[_phrase(match, "way")], match["name"]
     if name in UNITS:
-        return calendar.period(calendar.shift(today, way, name), name)
+        return english.period(english.shift(today, way, name), name)
     if not way and name in ("may", "march", "sat", "sun"):
         return None  # "this may help"
     spans = _occurrences(name, today)
@@ -229,8 +229,8 @@ def _count(phrase: str) -> tuple[int, int]:
 
 def _reach(today: date, count: int, unit: str) -> Span:
     """Days and weeks are counted to a day. Longer units are only as exact as the unit."""
-    day = calendar.shift(today, count, unit)
-    return (day, day) if unit in ("week", "fortnight") else calendar.period(day, unit)
+    day = english.shift(today, count, unit)
+    return (day, day) if unit in ("week", "fortnight") else english.period(day, unit)
 
 
 def _occurrences(name: str, today: date) -> list[Span]:
@@ -243,8 +243,8 @@ def _occurrences(name: str, today: date) -> list[Span]:
 
 def _in_year(name: str, year: int) -> Span:
     if name in SEASONS:
-        return calendar.months(year, SEASONS[name], 3)
-    return calendar.months(year, MONTHS[name])
+        return english.months(year, SEASONS[name], 3)
+    return english.months(year, MONTHS[name])
 
 
 # Choosing between the last occurrence and the next
@@ -334,9 +334,9 @@ _DAY = r"(?P<day>[0-3]?\d)(?P<ordinal>st|nd|rd|th)?\b"
 def _year_first(match: re.Match[str], today: date) -> Span:
     year = int(match["year"])
     if not match["month"]:
-        return calendar.months(year, 1, 12)
+        return english.months(year, 1, 12)
     day = date(year, int(match["month"]), int(match["day"] or 1))
-    return (day, day) if match["day"] else calendar.period(day, "month")
+    return (day, day) if match["day"] else english.period(day, "month")
 
 
 @_rule([_HAS_YEAR], rf"(?<![\w./-])(?P<one>\d\d?)(?P<mark>[-/.])(?P<two>\d\d?)(?P=mark){_YEAR}")
@@ -356,7 +356,7 @@ def _day_and_month(match: re.Match[str], today: date) -> Span | None:
     if match["month"] == "may" and not match["ordinal"] and _is_verb_may(match):
         return None
     years = range(today.year - 1, today.year + 2)
-    days = [date(y, month, number) for y in years if number <= calendar.months(y, month)[1].day]
+    days = [date(y, month, number) for y in years if number <= english.months(y, month)[1].day]
     return _in_which_year([(day, day) for day in days], today, match)
 
 
@@ -372,7 +372,7 @@ def _is_verb_may(match: re.Match[str]) -> bool:
 def _part_of_year(match: re.Match[str], today: date) -> Span:
     name, year = match["name"], int(match["year"])
     if name.startswith("q"):
-        return calendar.months(year, int(name[1]) * 3 - 2, 3)
+        return english.months(year, int(name[1]) * 3 - 2, 3)
     return _in_year(name, year)
 
 
@@ -394,7 +394,7 @@ def _month_alone(match: re.Match[str], today: date) -> Span | None:
     r"(?![-/.,]\d|\w| (?:ms|tokens|bytes|steps|words)\b)",
 )
 def _year_alone(match: re.Match[str], today: date) -> Span:
-    return calendar.months(int(match["year"]), 1, 12)
+    return english.months(int(match["year"]), 1, 12)
 
 
 _CJK_RELATIVE = {
@@ -413,4 +413,4 @@ _CJK_RELATIVE = {
 @_rule([_HAS_CJK], _any_of(_CJK_RELATIVE))
 def _cjk_relative(match: re.Match[str], today: date) -> Span:
     count, unit = _CJK_RELATIVE[match[0]]
-    return calendar.period(calendar.shift(today, count, unit), unit)
+    return english.period(english.shift(today, count, unit), unit)

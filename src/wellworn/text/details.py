@@ -9,8 +9,7 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
-from wellworn.text.calendar import MONTHS, NUMBER_WORDS, SEASONS, WEEKDAYS
-from wellworn.text.english import word_set
+from wellworn.text.english import MONTHS, NUMBER_WORDS, SEASONS, WEEKDAYS, word_set
 
 _WORD = re.compile(
     r"(?:(?<!\w)-)?\d+(?:[.,:/-]\d+)*|[^\W\d]\w*(?:['./@]\w+)*[+#]*|[$€£¥₹%<>≤≥≠]|!="

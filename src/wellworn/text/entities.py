@@ -1,14 +1,17 @@
 """Names in text, found by capitalisation: no model, only lists of ordinary words."""
 
+import html
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote
 
-from wellworn.text.calendar import NUMBER_WORDS
 from wellworn.text.english import (
     ABBREVIATIONS,
     COMMON_WORDS,
     EVERYDAY_WORDS,
     NAMES_AND_WORDS,
+    NUMBER_WORDS,
     STOP_WORDS,
 )
 
@@ -102,3 +105,132 @@ def _is_no_name(word: str, following: str, *, is_remnant: bool) -> bool:
 def _opens_sentence(text: str, position: int) -> bool:
     before = text[max(position - 4, 0) : position].rstrip(" \"'“‘(*_")
     return not before or before[-1] in ".!?:\n-–—•#>["
+
+
+# Whether a text names someone, in any script, case, normal form or escaping.
+
+# Written without spaces: Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han, and Hangul, whose
+# particles are joined to its words.
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3005\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+    "\U00020000-\U0003ffff]"
+)
+_KATAKANA = re.compile("[\u30a1-\u30fa\u30fc]{2}")
+# A Thai or Lao vowel that belongs with the consonant after it, or with the one before it.
+_ONE_SYLLABLE = re.compile("[\u0e40-\u0e44\u0ec0-\u0ec4].|.[\u0e30\u0e32\u0eb0\u0eb2]")
+_HONORIFIC = re.compile("^(?:คุณ)|(?:[\u3041-\u3096]+|[様氏君殿]|先生|女士|小姐|老[师師]|[씨님])$")
+
+# Soft hyphens, joiners, direction marks and variation selectors, then the vowel points and
+# stretching that Hebrew and Arabic may be written with or without.
+_OPTIONAL = re.compile(
+    "[\u00ad\u034f\u061c\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
+    "\U000e0100-\U000e01ef\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u0652]"
+)
+# Capitals lose the difference between the Turkish i's, and lose Greek accents.
+_LOST_IN_CAPITALS = re.compile("(?<=i)\u0307|(?<=[α-ω])\u0301|(?<=[ιυ]\u0308)\u0301")
+_PLAIN_FORMS = str.maketrans("’ʼ‐‑ı", "''--i")
+
+_COLOUR_CODE = re.compile(r"(?:\x1b|\\u001b|\\x1b|\\033)\[[\d;]*[mK]")
+_BACKSLASHED = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
+
+
+def fold_name(text: str) -> str:
+    """The text without case or typographic variants. Accents stay: Jose is not José."""
+    if text.isascii():
+        return text.lower()
+    folded = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN_FORMS)
+    folded = _LOST_IN_CAPITALS.sub("", _OPTIONAL.sub("", folded))
+    return unicodedata.normalize("NFKC", folded)
+
+
+class Names:
+    """Finds any of one entity's names as a whole word.
+
+    Where a script has no spaces, only knowing `others` tells 王伟 from the start of 王伟明.
+    """
+
+    def __init__(self, names: Iterable[str], others: Iterable[str] = ()) -> None:
+        self._names = {name for given in names if (name := " ".join(fold_name(given).split()))}
+        self._patterns = {name: _pattern(name) for name in self._names}
+        bare = {_HONORIFIC.sub("", fold_name(other)) for other in others if not other.isascii()}
+        self._longer = sorted(filter(self._hides_a_name, bare), key=len, reverse=True)
+
+    def found_in(self, text: str) -> bool:
+        return any(map(self._found_as_written, _readings(text)))
+
+    def _found_as_written(self, text: str) -> bool:
+        folded = fold_name(text)
+        for other in self._longer:
+            folded = folded.replace(other, "\0")
+        for name, pattern in self._patterns.items():
+            if any(_stands_alone(folded, *span) for span in _spans(pattern, folded)) and (
+                not is_also_a_word(name) or folded.strip() == name or _is_capitalised(name, text)
+            ):
+                return True
+        return False
+
+    def _hides_a_name(self, other: str) -> bool:
+        if other in self._names or not all(map(_UNSPACED.match, other)):
+            return False
+        if any(pattern.fullmatch(other) for pattern in self._patterns.values()):
+            return False
+        return "・" not in other and any(name in other for name in self._names)
+
+
+def _pattern(name: str) -> re.Pattern[str]:
+    """Its words may be joined as in an address or a file's name, or in Chinese not at all."""
+    gap = r"[\s・·]*" if _UNSPACED.match(name) else r"(?:\s+|[_.+-])"
+    return re.compile(gap.join(map(re.escape, name.split())))
+
+
+def _spans(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    """Overlapping ones too, since a match that is turned down may hide the next."""
+    start = 0
+    while match := pattern.search(text, start):
+        yield match.span()
+        start = match.start() + 1
+
+
+def _readings(text: str) -> Iterator[str]:
+    """The text, and what it says once the escapes of JSON, URLs and HTML are undone."""
+    yield text
+    plain = text.replace("\u200b", "")
+    if "\\" in plain or "\x1b" in plain:
+        plain = _BACKSLASHED.sub(_unescaped, _COLOUR_CODE.sub("", plain))
+        plain = plain.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if (plain := html.unescape(unquote(plain))) != text:
+        yield plain
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else " "
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    if text[max(start - 2, 0) : start] == "o'" and not _is_inside_a_word(text, start - 2):
+        return False  # Neil is not O'Neil.
+    return not _is_inside_a_word(text, start) and not _is_inside_a_word(text, end)
+
+
+def _is_inside_a_word(text: str, place: int) -> bool:
+    if not 0 < place < len(text):
+        return False
+    after = text[place]
+    if _is_mark(after):
+        return True
+    while place > 1 and _is_mark(text[place - 1]):
+        place -= 1
+    pair = text[place - 1] + after
+    if _UNSPACED.search(pair):
+        return bool(_KATAKANA.match(pair) or _ONE_SYLLABLE.match(pair))
+    return pair.isalnum()
+
+
+def _is_mark(character: str) -> bool:
+    return unicodedata.category(character).startswith("M")
+
+
+def _is_capitalised(name: str, text: str) -> bool:
+    """Mark and MARK are names. A mark, and MARK_SIZE, are not."""
+    written = rf"(?<![A-Za-z]){name.title()}(?![A-Za-z])|(?<![A-Za-z_]){name.upper()}(?![A-Za-z_(])"
+    return bool(re.search(written, unicodedata.normalize("NFKC", text)))

@@ -1,21 +1,32 @@
 """Reading records without ranking them: `get`, `history`, `records`, `entities` and `stats`."""
 
 from collections import Counter
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import msgspec
 
 from wellworn.api import reads
 from wellworn.api.internal import CloseFiles, Ping
-from wellworn.base.limits import checked_count, checked_name, optional_name
-from wellworn.base.times import When, to_datetime, to_micros
-from wellworn.base.where import parse_where
-from wellworn.core.scope import Scope
+from wellworn.api.results import Entity, Neighbourhood, Page, Stats
+from wellworn.api.writes import Configure
+from wellworn.base.checks import (
+    When,
+    checked_count,
+    checked_name,
+    optional_name,
+    parse_where,
+    to_datetime,
+    to_micros,
+)
+from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.facts import graph
+from wellworn.recall.cues import WEIGHTS
 from wellworn.records import Record, checked_kind
-from wellworn.results import Entity, Neighbourhood, Page, Stats
-from wellworn.store import facts, jobs, lookups, meta, passages, records, schema, usage
+from wellworn.settings import storable
+from wellworn.store import facts, jobs, passages, records, schema
+from wellworn.store import scopes as stored_scopes
 from wellworn.store.records import Position
 from wellworn.store.transaction import Transaction
 
@@ -90,11 +101,11 @@ def stats(scope: Scope, request: reads.GetStats) -> Stats:
     kinds: Counter[str] = Counter()
     statuses: Counter[str] = Counter()
     with scope.read() as tx:
-        census = lookups.census(tx)
+        census = records.census(tx)
         for kind, status, count, _ in census:
             statuses[status] += count
             kinds[kind] += 0 if status == "forgotten" else count
-        mark = meta.embedder(tx.connection)
+        mark = schema.embedder(tx.connection)
         return Stats(
             scope=scope.name,
             records=dict(+kinds),
@@ -103,7 +114,7 @@ def stats(scope: Scope, request: reads.GetStats) -> Stats:
             tokens=sum(tokens for *_, tokens in census),
             embedder=mark.name if mark else None,
             format=schema.FORMAT_VERSION,
-            llm=usage.totals(tx),
+            llm=stored_scopes.totals(tx),
             jobs=jobs.summary(tx),
             settings=msgspec.json.decode(tx.settings),
         )
@@ -144,3 +155,32 @@ def _position(cursor: object) -> Position:
         return Position(*msgspec.convert(cursor, tuple[_Bounded, _Bounded]))
     except (msgspec.ValidationError, UnicodeError):
         raise InvalidInput("This is not a page's cursor. Send it unchanged.") from None
+
+
+# `configure`: the settings that are stored with a scope.
+
+
+def configure(scope: Scope, request: Configure) -> dict[str, Any]:
+    """Returns all of the scope's stored settings. A value of `None` removes one."""
+    if not isinstance(request.settings, Mapping):
+        raise InvalidInput("The settings must be a mapping of names to values.")
+    checked = {name: storable(name, value) for name, value in request.settings.items()}
+    check_cues(checked.get("cue_weights"))
+    if not checked:
+        with scope.read() as tx:
+            return dict(msgspec.json.decode(tx.settings))
+    with scope.write() as w:
+        merged = {**msgspec.json.decode(w.tx.settings), **checked}
+        stored = {name: value for name, value in sorted(merged.items()) if value is not None}
+        scope.engine.settings.updated(stored)  # Refuses settings that conflict with one another.
+        stored_scopes.set_settings(w.tx, msgspec.json.encode(stored).decode())
+    return stored
+
+
+def check_cues(weights: Mapping[str, float] | None) -> None:
+    """Checked where weights are given, since a stored name may outlive its cue."""
+    for name in weights or ():
+        if name not in WEIGHTS:
+            raise InvalidInput(
+                f"The setting cue_weights names no cue {name!r:.60}. Cues: {', '.join(WEIGHTS)}."
+            )

@@ -14,13 +14,12 @@ from datetime import UTC, datetime
 
 from wellworn.api import internal
 from wellworn.api.internal import Event, Key
-from wellworn.base.limits import checked_name, checked_names
-from wellworn.base.times import to_micros
+from wellworn.base.checks import checked_name, checked_names, to_micros
 from wellworn.base.values import new_id
-from wellworn.core.scope import Scope
+from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.store import access, scopes
-from wellworn.store.database import Connection
+from wellworn.store import keys, scopes
+from wellworn.store.transaction import Connection
 
 _TOKEN = re.compile(r"ww_([0-9a-f]{12})_[\w-]{43}", re.ASCII)
 
@@ -46,33 +45,33 @@ def create(scope: Scope, request: internal.CreateKey) -> tuple[Key, str]:
     )
     token = f"ww_{key.id}_{secrets.token_urlsafe(32)}"
     with scope.engine.store.database.write() as connection:
-        access.put_key(connection, key.id, _digest(token), key.to_json())
+        keys.put_key(connection, key.id, _digest(token), key.to_json())
         _note(connection, LOCAL.id, "key created", key.id)
     return key, token
 
 
 def revoke(scope: Scope, request: internal.RevokeKey) -> Key:
     with scope.engine.store.database.write() as connection:
-        if (row := access.key(connection, checked_name(request.id, "id"))) is None:
+        if (row := keys.key(connection, checked_name(request.id, "id"))) is None:
             raise NotFound(f"There is no key {request.id!r}. `wellworn keys list` shows them.")
         key = replace(Key.from_json(row[1]), revoked=datetime.now(UTC))
-        access.put_key(connection, key.id, row[0], key.to_json())
+        keys.put_key(connection, key.id, row[0], key.to_json())
         _note(connection, LOCAL.id, "key revoked", key.id)
     return key
 
 
 def listed(scope: Scope, _: internal.ListKeys) -> list[Key]:
     with scope.engine.store.database.read() as connection:
-        return sorted(map(Key.from_json, access.keys(connection)), key=lambda key: str(key.created))
+        return sorted(map(Key.from_json, keys.keys(connection)), key=lambda key: str(key.created))
 
 
 def identify(scope: Scope, request: internal.IdentifyKey) -> Key | None:
     """Whose token this is. On loopback none is needed, until the store has had its first key."""
     with scope.engine.store.database.read() as connection:
-        if request.is_loopback and not access.has_keys(connection):
+        if request.is_loopback and not keys.has_keys(connection):
             return LOCAL
         form = _TOKEN.fullmatch(request.token)
-        row = form and access.key(connection, form[1])
+        row = form and keys.key(connection, form[1])
     if not row or not hmac.compare_digest(bytes(row[0]), _digest(request.token)):
         return None
     key = Key.from_json(row[1])
@@ -87,7 +86,7 @@ def note_erasure(scope: Scope, request: internal.NoteErasure) -> None:
 def audit_trail(scope: Scope, request: internal.ReadAudit) -> list[Event]:
     names = {_subject(name): name for name in request.names}
     with scope.engine.store.database.read() as connection:
-        events = map(Event.from_json, access.events(connection, request.limit))
+        events = map(Event.from_json, keys.events(connection, request.limit))
         return [replace(e, subject=names.get(e.subject, e.subject)) for e in events]
 
 
@@ -114,7 +113,7 @@ def _note(
     counts: Mapping[str, int] | None = None,
 ) -> None:
     event = Event(datetime.now(UTC), actor, action, subject, dict(counts or {}))
-    access.add_event(connection, new_id("aud"), to_micros(event.at), event.to_json())
+    keys.add_event(connection, new_id("aud"), to_micros(event.at), event.to_json())
 
 
 def _digest(token: str) -> bytes:

@@ -8,8 +8,8 @@ from wellworn.facts.change import vocabulary as words
 from wellworn.facts.change.statements import Statement, Terms, statements
 from wellworn.facts.extractor.sincerity import asserted_sentences
 from wellworn.text.english import COMMON_WORDS, EVERYDAY_WORDS
-from wellworn.text.envelopes import without_envelope
 from wellworn.text.filler import is_filler
+from wellworn.text.spans import without_envelope
 from wellworn.text.terms import terms
 
 Verdict: TypeAlias = Literal["read", "doubt"] | None

@@ -13,10 +13,17 @@ from typing import NamedTuple
 
 from wellworn.facts.change import vocabulary as words
 from wellworn.facts.extractor.sincerity import asserted_sentences
-from wellworn.text.calendar import MONTHS, NUMBER_WORDS, WEEKDAYS
 from wellworn.text.details import NEGATIONS
-from wellworn.text.english import COMMON_WORDS, EVERYDAY_WORDS, NAMES_AND_WORDS, STOP_WORDS
-from wellworn.text.envelopes import without_envelope
+from wellworn.text.english import (
+    COMMON_WORDS,
+    EVERYDAY_WORDS,
+    MONTHS,
+    NAMES_AND_WORDS,
+    NUMBER_WORDS,
+    STOP_WORDS,
+    WEEKDAYS,
+)
+from wellworn.text.spans import without_envelope
 from wellworn.text.terms import fold, terms
 
 #: A longer text says many things, and one changed value would not make it outdated.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from wellworn.text.sentences import sentences
+from wellworn.text.spans import sentences
 
 #: Only this much of a message is read. What runs longer is a document, not talk about oneself.
 MAX_CHARACTERS = 20_000

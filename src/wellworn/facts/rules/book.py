@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeGuard
 
-from wellworn.facts.aliases import Aliases
 from wellworn.facts.claim import USER, Assertion, Claim
-from wellworn.facts.rows import digest
+from wellworn.facts.graph import Aliases
 from wellworn.facts.rules.grammar import read_rules
 from wellworn.facts.rules.meaning import ends, meaning, relation
+from wellworn.facts.timeline import digest
 from wellworn.records import Episode, Fact, Record, StoredMessage
 from wellworn.store import records
 from wellworn.store import rules as stored
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key
-from wellworn.text.envelopes import without_envelope
+from wellworn.text.spans import without_envelope
 from wellworn.text.terms import terms
 
 RULE = "rule"

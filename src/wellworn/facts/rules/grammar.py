@@ -12,8 +12,15 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from wellworn.facts.rules import signs
-from wellworn.facts.rules.meaning import RIVAL_TOOLS, has_value
-from wellworn.facts.rules.sentences import LITERAL, MAX_SENTENCE, Sentence, masked, own_sentences
+from wellworn.facts.rules.meaning import (
+    LITERAL,
+    MAX_SENTENCE,
+    RIVAL_TOOLS,
+    Sentence,
+    has_value,
+    masked,
+    own_sentences,
+)
 from wellworn.text.terms import terms
 
 Force = Literal["stated", "implied", "revoked"]

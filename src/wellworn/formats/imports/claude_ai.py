@@ -5,9 +5,17 @@ from typing import Any
 
 from wellworn.formats.chat import ROLES, text_of
 from wellworn.formats.imports import documents
-from wellworn.formats.imports.fields import keyword, label, mapping
-from wellworn.formats.imports.items import Found, Item, Row, Skipped, each_row
-from wellworn.formats.imports.timestamps import Timestamps
+from wellworn.formats.imports.items import (
+    Found,
+    Item,
+    Row,
+    Skipped,
+    Timestamps,
+    each_row,
+    keyword,
+    label,
+    mapping,
+)
 from wellworn.records import Message
 
 

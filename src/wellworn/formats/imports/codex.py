@@ -5,9 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from wellworn.formats.chat import text_of
-from wellworn.formats.imports.fields import keyword, label, mapping
-from wellworn.formats.imports.items import Item, Row, Skipped, each_row
-from wellworn.formats.imports.timestamps import Timestamps
+from wellworn.formats.imports.items import (
+    Item,
+    Row,
+    Skipped,
+    Timestamps,
+    each_row,
+    keyword,
+    label,
+    mapping,
+)
 from wellworn.formats.imports.transcript import Place, Transcript, fingerprint
 
 _ROW_TYPES = ("session_meta", "turn_context", "event_msg", "response_item")

@@ -7,13 +7,12 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
 
-from wellworn.base.limits import MAX_TEXT_CHARS
+from wellworn.base.checks import MAX_TEXT_CHARS
 from wellworn.errors import InvalidInput
 from wellworn.formats import markdown
 from wellworn.formats.imports import messages
-from wellworn.formats.imports.items import Found, Item, Row
+from wellworn.formats.imports.items import Found, Item, Row, Timestamps
 from wellworn.formats.imports.sources import Source
-from wellworn.formats.imports.timestamps import Timestamps
 from wellworn.formats.imports.transcript import fingerprint
 from wellworn.records import Message
 from wellworn.text.dates import find_dates

@@ -1,8 +1,13 @@
 """What readers take in and give out."""
 
+import json
+import math
+import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 from wellworn.errors import InvalidInput
@@ -85,3 +90,221 @@ def each_row(
             yield from read(row)
         except InvalidInput as error:
             yield Skipped(row.origin, str(error))
+
+
+# Reads a row's fields by meaning, however its author spelled their names and values.
+
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\s-]+")
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:[.,]\d+)?(?:[eE][+-]?\d{1,3})?")
+# "1,234" could be either of two numbers, so one separator before three digits settles nothing.
+_THOUSANDS_OR_DECIMAL = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_GROUPED_NUMBER = re.compile(r"-?[1-9]\d{0,2}([,. '])\d{3}(?:\1\d{3}){0,3}(?:(?!\1)[.,]\d+)?")
+_MISSING = {"", "n/a", "#n/a", "nan", "null", "-", "#div/0!", "#value!", "#ref!", "#num!"}
+
+
+@lru_cache(maxsize=1024)
+def field_name(written: str) -> str:
+    """`Created At`, `createdAt` and `created-at` are all `created_at`."""
+    return _WORD_BREAK.sub("_", unicodedata.normalize("NFKC", written).strip()).lower()
+
+
+def keyword(value: object) -> str:
+    """A value from a small vocabulary, such as a role, however it was typed."""
+    return unicodedata.normalize("NFKC", str(value)).strip().rstrip(".!").casefold()
+
+
+def label(value: object) -> str | None:
+    """A name or an id as text, composed so that equal names compare equal."""
+    if isinstance(value, Mapping):
+        value = next(filter(None, map(value.get, ("name", "username", "role", "uuid", "id"))), None)
+    if value is None or isinstance(value, list | Mapping):
+        return None
+    return unicodedata.normalize("NFC", str(value)).strip() or None
+
+
+def mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
+
+
+def cell_value(cell: str) -> Any:
+    """What a table's cell stands for: nothing, a truth value, a number, or its text."""
+    plain = unicodedata.normalize("NFKC", cell).strip()
+    if plain.lower() in _MISSING:
+        return None
+    if plain.lower() in ("true", "false"):
+        return plain.lower() == "true"
+    if _THOUSANDS_OR_DECIMAL.fullmatch(plain):
+        return cell
+    if not _NUMBER.fullmatch(plain) and (grouped := _GROUPED_NUMBER.fullmatch(plain)):
+        plain = plain.replace(grouped[1], "")
+    if not _NUMBER.fullmatch(plain):
+        return cell
+    number = float(plain.replace(",", "."))
+    if not math.isfinite(number):
+        return cell
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
+
+
+class Fields:
+    """A row's fields. Each is taken once, so what is left at the end is the row's extras."""
+
+    def __init__(self, row: Row) -> None:
+        self._from_table = row.from_table
+        self._left = {field_name(name): (name, value) for name, value in row.fields.items()}
+
+    def take(self, *names: str) -> Any:
+        """The value of the first of `names` that has one."""
+        for name in names:
+            _, value = self._left.pop(name, (name, None))
+            if value is not None and value != "":
+                return value
+        return None
+
+    def label(self, *names: str) -> str | None:
+        return label(self.take(*names))
+
+    def structure(self, *names: str) -> Any:
+        """A list or an object, which a table holds as JSON in one cell."""
+        value = self.take(*names)
+        if not (isinstance(value, str) and re.match(r'\{\s*["}]|\[\s*["{\]]', value)):
+            return value
+        try:
+            return json.loads(value, parse_constant=lambda _: None)
+        except (ValueError, RecursionError):
+            raise InvalidInput(f"its {names[0]} field is not valid JSON") from None
+
+    def extras(self) -> dict[str, Any]:
+        """The fields that were not taken, under their own names."""
+        left = dict(self._left.values())
+        if self._from_table:
+            left = {name: cell_value(cell) for name, cell in left.items()}
+        return {name: value for name, value in left.items() if value is not None}
+
+
+# Whose data a row is, in a file that may hold several people's.
+
+OWNER_FIELDS = ("user_id", "customer_id", "account_id", "account_uuid", "account", "tenant_id")
+
+
+def owners(fields: Mapping[str, Any]) -> dict[str, str]:
+    """The value of each field that usually names an owner."""
+    named = _by_name(fields)
+    return {name: owner for name in OWNER_FIELDS if (owner := _label(named.get(name)))}
+
+
+def value_of(fields: Mapping[str, Any], name: str) -> str | None:
+    """`name` may reach into an object with dots, as in `account.uuid`."""
+    named = _by_name(fields)
+    if field_name(name) in named:
+        return _label(named[field_name(name)])
+    first, dot, rest = name.partition(".")
+    return value_of(mapping(named.get(field_name(first))), rest) if dot else None
+
+
+def _by_name(fields: Mapping[str, Any]) -> dict[str, Any]:
+    own = {field_name(name): value for name, value in fields.items()}
+    return {field_name(name): value for name, value in mapping(own.get("metadata")).items()} | own
+
+
+def _label(value: object) -> str | None:
+    """An account's id, since two people can have one name."""
+    return label(mapping(value).get("uuid") or mapping(value).get("id") or value)
+
+
+# Reads times as programs and spreadsheets write them. It never guesses the order of a date.
+
+_NUMERIC_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(?:\d{4}|\d\d)(?!\d)")
+_EPOCH_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001 (a spreadsheet's times have no zone)
+_SPREADSHEET_DAYS = range(20_000, 80_000)
+_UNIX_SECONDS = (1e8, 1e11)
+_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "UTC": 0, "GMT": 0, "Z": 0}
+
+
+class AmbiguousDates(Exception):
+    """Nothing in a file tells whether its dates put the day or the month first."""
+
+
+class Timestamps:
+    """Reads one file's times. `every_time` lists them all, in case one date needs the others."""
+
+    def __init__(self, every_time: Callable[[], Iterable[object]] = tuple) -> None:
+        self._every_time = every_time
+
+    def read(self, value: object, origin: str) -> str | None:
+        """An ISO time. It has no zone if the file gave none."""
+        text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip()
+        if not text:
+            return None
+        try:
+            return self._parse(text[:100], origin).isoformat()
+        except (ValueError, OverflowError):
+            raise InvalidInput(
+                f"its time, {text!r:.60}, cannot be read; write it as 2026-03-09T14:30"
+            ) from None
+
+    def _parse(self, text: str, origin: str) -> datetime:
+        if _EPOCH_NUMBER.fullmatch(text) and not re.fullmatch(r"(?:19|20)\d{6}", text):
+            return _from_number(float(text.replace(",", ".")))
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            return _from_words(text, self._is_day_first(text, origin))
+
+    def _is_day_first(self, text: str, origin: str) -> bool:
+        date = _NUMERIC_DATE.match(text)
+        if not date or int(date[1]) == int(date[3]):
+            return False
+        day_first = _own_order(date)
+        if day_first is None and (day_first := self._order_of_file) is None:
+            raise AmbiguousDates(
+                f"{origin} has the date {date[0]}, and nothing in the file shows whether the day "
+                "or the month comes first. Write its dates as 2026-03-09."
+            )
+        return day_first
+
+    @cached_property
+    def _order_of_file(self) -> bool | None:
+        dates = (_NUMERIC_DATE.match(str(value).strip()) for value in self._every_time())
+        orders = {_own_order(date) for date in dates if date} - {None}
+        return orders.pop() if len(orders) == 1 else None
+
+
+def _own_order(date: re.Match[str]) -> bool | None:
+    """Whether the day comes first, if this date alone shows it."""
+    if int(date[3]) > 12:
+        return False
+    return True if int(date[1]) > 12 or date[2] == "." else None
+
+
+def _from_number(number: float) -> datetime:
+    if int(number) in _SPREADSHEET_DAYS:
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if _UNIX_SECONDS[0] <= number / per_second < _UNIX_SECONDS[1]:
+            return datetime.fromtimestamp(number / per_second, UTC)
+    raise ValueError(number)
+
+
+def _from_words(text: str, day_first: bool) -> datetime:
+    from dateutil import parser
+
+    # The parser reads "GMT+2" with the opposite sign, as POSIX does.
+    text = re.sub(r"(?:GMT|UTC)(?=[+-])|\(\w+\)", "", text)
+    # It also fills what is missing from a default, so two defaults show whether the date is whole.
+    first, second = (
+        parser.parse(text, dayfirst=day_first, default=default, tzinfos=_zone_offset)
+        for default in (_SPREADSHEET_EPOCH, _SPREADSHEET_EPOCH + timedelta(days=2))
+    )
+    if first != second:
+        raise ValueError(text)
+    return first
+
+
+def _zone_offset(name: str | None, seconds: int | None) -> int | None:
+    if seconds is not None or name is None:
+        return seconds
+    if name not in _ZONES:
+        raise ValueError(name)
+    return _ZONES[name] * 3600

@@ -5,9 +5,18 @@ from datetime import date
 from typing import Any
 
 from wellworn.formats.chat import ROLES, text_of
-from wellworn.formats.imports.fields import Fields, field_name, keyword, mapping
-from wellworn.formats.imports.items import Found, Item, Row, Skipped, each_row
-from wellworn.formats.imports.timestamps import Timestamps
+from wellworn.formats.imports.items import (
+    Fields,
+    Found,
+    Item,
+    Row,
+    Skipped,
+    Timestamps,
+    each_row,
+    field_name,
+    keyword,
+    mapping,
+)
 from wellworn.records import Message
 
 COLUMNS = {"memory", "user_id"}

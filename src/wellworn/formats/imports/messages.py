@@ -6,9 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 from wellworn.formats.chat import ROLES, text_of
-from wellworn.formats.imports.fields import Fields, field_name, keyword, label, mapping
-from wellworn.formats.imports.items import Found, Item, Row, Skipped, each_row
-from wellworn.formats.imports.timestamps import Timestamps
+from wellworn.formats.imports.items import (
+    Fields,
+    Found,
+    Item,
+    Row,
+    Skipped,
+    Timestamps,
+    each_row,
+    field_name,
+    keyword,
+    label,
+    mapping,
+)
 from wellworn.records import Message
 
 TEXT = ("text", "content", "message", "body", "utterance", "msg", "note", "comment", "parts")

@@ -6,10 +6,22 @@ from typing import Any
 
 from wellworn.errors import InvalidInput
 from wellworn.formats.chat import role_of, text_of
-from wellworn.formats.imports.fields import Fields, cell_value, field_name, keyword, label, mapping
-from wellworn.formats.imports.items import Found, Item, Row, Run, Skipped, each_row
+from wellworn.formats.imports.items import (
+    Fields,
+    Found,
+    Item,
+    Row,
+    Run,
+    Skipped,
+    Timestamps,
+    cell_value,
+    each_row,
+    field_name,
+    keyword,
+    label,
+    mapping,
+)
 from wellworn.formats.imports.messages import SESSION, time_of
-from wellworn.formats.imports.timestamps import Timestamps
 from wellworn.records import Outcome
 
 _TASK = ("task", "goal", "instruction", "input", "prompt", "query", "question", "description")

@@ -5,13 +5,21 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from wellworn.learn.skills.conformance import is_required, performs
-from wellworn.learn.skills.markdown import call_text, slot_names
+from wellworn.learn.skills.conformance import call_text, is_required, performs, slot_names
 from wellworn.learn.skills.particulars import Particulars, identifiers
-from wellworn.learn.skills.templates import is_peculiar
-from wellworn.learn.skills.traces import Call, Trace
-from wellworn.learn.skills.wording import SLOT, atoms, cue_terms, find, is_filler, is_serial, tokens
-from wellworn.records.skill import Check, Skill, SkillStep
+from wellworn.learn.skills.slots import is_peculiar
+from wellworn.learn.skills.traces import (
+    SLOT,
+    Call,
+    Trace,
+    atoms,
+    cue_terms,
+    find,
+    is_filler,
+    is_serial,
+    tokens,
+)
+from wellworn.records import Check, Skill, SkillStep
 
 MAX_LINES = 100
 _MANDATORY = ("no_particulars", "fits_episodes", "has_key")

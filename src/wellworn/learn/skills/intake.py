@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from wellworn.core.writer import Writer
+from wellworn.engine.writer import Writer
 from wellworn.learn import shared_lessons
 from wellworn.learn.skills import sharing
-from wellworn.learn.skills.catalogue import all_skills
-from wellworn.learn.skills.wording import atoms
+from wellworn.learn.skills.serving import all_skills
+from wellworn.learn.skills.traces import atoms
 from wellworn.learn.skills.written import add_skill, edited
 from wellworn.records import Episode, Record, Skill
-from wellworn.store import records
-from wellworn.store import skills as store
+from wellworn.store import learning, records
 
 __all__ = ["add_skill", "correct", "on_episodes", "release", "shelve", "unlearn", "withdraw"]
 
@@ -23,8 +22,10 @@ def on_episodes(w: Writer, episodes: Sequence[Episode]) -> None:
     """Queues episodes for the next sleep, when they are stored and when their outcome changes."""
     tasks = [episode for episode in episodes if episode.event == "task"]
     undecided = [episode.id for episode in tasks if episode.outcome is None]
-    mined_before = {row.record for row in store.evidence(w.tx, undecided)} if undecided else set()
-    store.queue(w.tx, (e for e in tasks if e.outcome is not None or e.id in mined_before))
+    mined_before = (
+        {row.record for row in learning.evidence(w.tx, undecided)} if undecided else set()
+    )
+    learning.queue(w.tx, (e for e in tasks if e.outcome is not None or e.id in mined_before))
     for episode in tasks:
         if episode.shared_with is not None and episode.steps:
             sharing.offer(w, episode, episode.shared_with)
@@ -50,8 +51,8 @@ def withdraw(w: Writer, source_ids: Collection[str]) -> None:
 def unlearn(w: Writer, episode_ids: Collection[str]) -> None:
     """As `withdraw`, for episodes that stay but are about to lose some of their steps."""
     withdraw(w, episode_ids)
-    absorbed = [row.record for row in store.evidence(w.tx, episode_ids) if row.absorbed]
-    store.assign(w.tx, episode_ids, None)
+    absorbed = [row.record for row in learning.evidence(w.tx, episode_ids) if row.absorbed]
+    learning.assign(w.tx, episode_ids, None)
     shelve(w, absorbed, archived=False)
 
 
@@ -59,7 +60,7 @@ def _withdraw_from_skills(w: Writer, erased: set[str]) -> None:
     if not (skills := all_skills(w.tx)):
         return
     derived = {record.id for record in records.derived_from(w.tx, erased)}
-    lost = Counter(row.skill for row in store.evidence(w.tx, erased) if row.absorbed)
+    lost = Counter(row.skill for row in learning.evidence(w.tx, erased) if row.absorbed)
     for skill in skills:
         skill = replace(skill, support=max(0, skill.support - lost[skill.id]))
         if skill.id in erased:
@@ -76,10 +77,10 @@ def _lose_sources(w: Writer, skill: Skill, erased: set[str]) -> None:
     if skill.origin == "written" and not _quotes(w, skill, erased, sources):
         w.rewrite([replace(skill, sources=sources, patterns=(), cues={}, approved_version=None)])
         return
-    remaining = store.newest(w.tx, skill.id, succeeded=True, limit=_REMINED + len(erased))
+    remaining = learning.newest(w.tx, skill.id, succeeded=True, limit=_REMINED + len(erased))
     if others := [row.record for row in remaining if row.record not in erased]:
         w.rewrite([_blank(skill, sources)])
-        store.requeue(w.tx, others[:_REMINED])
+        learning.requeue(w.tx, others[:_REMINED])
     else:
         release(w, skill.id)
         w.remove([skill.id])
@@ -119,14 +120,14 @@ def _blank(skill: Skill, sources: tuple[str, ...]) -> Skill:
 
 def release(w: Writer, skill_id: str) -> None:
     """Frees a skill's episodes to teach another, and puts them back in service."""
-    rows = store.behind(w.tx, skill_id)
-    store.assign(w.tx, [row.record for row in rows], None)
+    rows = learning.behind(w.tx, skill_id)
+    learning.assign(w.tx, [row.record for row in rows], None)
     shelve(w, [row.record for row in rows if row.absorbed and not row.origin], archived=False)
 
 
 def shelve(w: Writer, ids: Collection[str], *, archived: bool) -> None:
     """Archives episodes behind their skill, or brings them back. A pinned one stays in view."""
-    due = store.with_status(w.tx, ids, "active" if archived else "archived")
+    due = learning.with_status(w.tx, ids, "active" if archived else "archived")
     for episode in records.by_id(w.tx, due).values():
         if archived and not episode.pinned:
             w.amend(replace(episode, status="archived"))

@@ -1,22 +1,30 @@
 """Sleep's phase for skills: review new episodes, cluster them, and learn from each cluster."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from wellworn.core.maintenance import record_batches, reported
-from wellworn.core.scope import Scope
-from wellworn.learn.skills import evidence, lift, review, saving
-from wellworn.learn.skills.catalogue import all_skills
-from wellworn.learn.skills.evidence import Cluster
-from wellworn.learn.skills.mining import Miner
-from wellworn.learn.skills.revision import Allowance, Judge
-from wellworn.records import Skill
-from wellworn.results import Change
-from wellworn.store import records, state
-from wellworn.store import skills as store
-from wellworn.store.skills import Evidence
+from wellworn.api.results import Change
+from wellworn.engine.maintenance import record_batches, reported
+from wellworn.engine.scope import Scope, consult
+from wellworn.engine.writer import Writer
+from wellworn.errors import ModelError
+from wellworn.learn.skills import audit, drafting, intake, mining, serving
+from wellworn.learn.skills import revision as skills_revision
+from wellworn.learn.skills.matching import Trigger
+from wellworn.learn.skills.mining import Cluster, Miner
+from wellworn.learn.skills.revision import Allowance, Decision, Judge
+from wellworn.learn.skills.serving import all_skills
+from wellworn.learn.skills.traces import Trace, cue_terms, excerpt
+from wellworn.learn.skills.written import version_in_service
+from wellworn.records import Episode, Skill
+from wellworn.store import learning, records, scopes
+from wellworn.store.learning import Evidence
 from wellworn.store.sleep import stored_chars
 from wellworn.store.transaction import Transaction
+from wellworn.text.cleaning import clean_text
+from wellworn.text.spans import slug
 
 BATCH, BATCH_CHARS = 2000, 6_000_000
 """Episodes are studied this many at a time, and fewer if they are long."""
@@ -26,15 +34,15 @@ LOOSE = 500
 
 def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     """A dry run asks no model, and covers the first batch."""
-    changes = lift.retire_harmful(scope, dry_run=dry_run)
+    changes = serving.retire_harmful(scope, dry_run=dry_run)
     if not dry_run:
         _requeue_untested(scope)
     with scope.read() as tx:
-        settings, waiting = scope.settings_in(tx), [row.record for row in store.queued(tx)]
+        settings, waiting = scope.settings_in(tx), [row.record for row in learning.queued(tx)]
     calls = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
     judge, reviewer = Judge(scope, settings, Allowance(calls)), Allowance(calls)
     if not dry_run:
-        saving.follow_service(scope)
+        follow_service(scope)
     for ids in record_batches(scope, waiting, BATCH, BATCH_CHARS):
         if not dry_run:
             with reported(changes, "Reviewing episodes", "episode"):
@@ -45,7 +53,7 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
         if dry_run:
             break
     if not dry_run:
-        saving.follow_service(scope)
+        follow_service(scope)
     errors = dict.fromkeys([*reviewer.errors, *judge.allowance.errors])
     return changes + [Change("failed", None, f"Skills: {error}", "skill") for error in errors]
 
@@ -54,36 +62,38 @@ def _study(judge: Judge, reviewer: Allowance, ids: Sequence[str]) -> None:
     """What each episode yields by itself: a diagnosis and, with a model, a lesson."""
     scope = judge.scope
     with scope.read() as tx:
-        rows = [row for row in store.evidence(tx, ids) if row.queued and not row.origin]
+        rows = [row for row in learning.evidence(tx, ids) if row.queued and not row.origin]
         rows.sort(key=_arrival)
-        traces = list(filter(evidence.is_whole, evidence.read(tx, rows)))
+        traces = list(filter(mining.is_whole, mining.read(tx, rows)))
         revision = tx.revision
-    review.annotate(scope, traces, reviewer)
+    annotate(scope, traces, reviewer)
     if not judge.settings.learn_skills:
         with scope.write() as w:
-            store.dequeue(w.tx, ids, revision)
+            learning.dequeue(w.tx, ids, revision)
 
 
 def _requeue_untested(scope: Scope) -> None:
     """Once for each scope: skills stored in format 1 never met the held-out test."""
     with scope.read() as tx:
-        if state.get(tx, saving.TESTED, False) or not (skills := all_skills(tx)):
+        if scopes.get(tx, TESTED, False) or not (skills := all_skills(tx)):
             return
     with scope.write() as w:
         for skill in skills:
             if skill.origin != "written" and skill.status in ("active", "pending"):
-                store.requeue(w.tx, [row.record for row in store.newest(w.tx, skill.id, True, 1)])
-        state.put(w.tx, saving.TESTED, True)
+                learning.requeue(
+                    w.tx, [row.record for row in learning.newest(w.tx, skill.id, True, 1)]
+                )
+        scopes.put(w.tx, TESTED, True)
 
 
 def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool) -> None:
     scope = judge.scope
     with scope.read() as tx:
         revision, skills = tx.revision, all_skills(tx)
-        fresh = sorted((row for row in store.evidence(tx, ids) if row.queued), key=_arrival)
+        fresh = sorted((row for row in learning.evidence(tx, ids) if row.queued), key=_arrival)
         loose = _loose(tx)
         rows = {row.record: row for row in (*fresh, *loose)}
-        traces = evidence.read(tx, [*fresh, *loose])
+        traces = mining.read(tx, [*fresh, *loose])
     miner = Miner(scope, skills, judge.settings.skill_min_successes, changes)
     owners = {row.record: row.skill for row in fresh}
     clusters = miner.clusters(traces[: len(fresh)], traces[len(fresh) :], owners)
@@ -97,12 +107,12 @@ def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool
             done.difference_update(joining)
     if not dry_run:
         with scope.write() as w:
-            store.dequeue(w.tx, done, revision)
+            learning.dequeue(w.tx, done, revision)
 
 
 def _loose(tx: Transaction) -> list[Evidence]:
     """The latest episodes that taught nothing yet, up to half of what a batch may hold."""
-    latest = [row for row in evidence.latest(tx, None, LOOSE) if not row.queued]
+    latest = [row for row in mining.latest(tx, None, LOOSE) if not row.queued]
     latest.sort(key=_arrival, reverse=True)
     sizes = stored_chars(tx, [row.record for row in latest])
     totals = accumulate(sizes[row.record] for row in latest)
@@ -117,9 +127,9 @@ def _learn_from(
         undone = _complete(tx, cluster, rows)
     decision = judge.decide(cluster, undone)
     if dry_run:
-        changes += saving.describe(cluster, decision)
+        changes += describe(cluster, decision)
         return False
-    saved = saving.save(judge.scope, cluster, decision, rows)
+    saved = save(judge.scope, cluster, decision, rows)
     changes += saved or []
     return saved is not None and decision.action != "deferred"
 
@@ -132,12 +142,232 @@ def _complete(tx: Transaction, cluster: Cluster, rows: dict[str, Evidence]) -> l
     """Adds its skill's earlier episodes to the cluster. Returns the rolled-back versions."""
     if (skill := cluster.skill) is None:
         return []
-    earlier = [
-        row for row in evidence.latest(tx, skill.id, evidence.SAMPLE) if row.record not in rows
-    ]
+    earlier = [row for row in mining.latest(tx, skill.id, mining.SAMPLE) if row.record not in rows]
     rows.update((row.record, row) for row in earlier)
-    cluster.earlier = evidence.read(tx, earlier)
+    cluster.earlier = mining.read(tx, earlier)
     if skill.first_version == skill.version:
         return []
     versions = (old for old in records.history(tx, skill) if isinstance(old, Skill))
     return [old for old in versions if skill.first_version < old.version < skill.version]
+
+
+# Gives new episodes a diagnosis and, with a language model, a lesson.
+
+_NOTE_CHARS = 300
+
+
+@dataclass(frozen=True)
+class _Review:
+    diagnosis: str
+    lesson: str
+
+
+def annotate(scope: Scope, traces: Sequence[Trace], allowance: Allowance) -> None:
+    """The model reads the latest failures, as many as its allowance. The rest are read by rule."""
+    reviewed = [(trace.episode, _reviewed(scope, trace, allowance)) for trace in reversed(traces)]
+    changed = {old.id: (old, new) for old, new in reviewed if new != old}
+    for ids in record_batches(scope, list(changed)):
+        batch = [changed[id_] for id_ in ids]
+        with scope.write(prepare=[new for old, new in batch if new.lesson != old.lesson]) as w:
+            stored = records.by_id(w.tx, ids)
+            for old, new in batch:
+                if stored.get(old.id) == old:
+                    # A lesson is searched and served, so it makes a new version.
+                    (w.amend if new.lesson == old.lesson else w.revise)(new)
+
+
+def _reviewed(scope: Scope, trace: Trace, allowance: Allowance) -> Episode:
+    episode = trace.episode
+    if episode.result != "failure":
+        return replace(episode, diagnosis=None)
+    if episode.diagnosis:
+        return episode
+    episode = replace(episode, diagnosis=drafting.diagnose(trace))
+    if not allowance.proposals or not trace.calls:
+        return episode
+    allowance.proposals -= 1
+    shown = skills_revision.shown(trace)
+    try:
+        review = consult(scope, "episode_review", _Review, episode=shown)
+    except ModelError as error:
+        allowance.note(error)
+        return episode
+    known = set(cue_terms(" ".join([shown["task"], *shown["steps"]])))
+    cause, lesson = (_grounded(text, known) for text in (review.diagnosis, review.lesson))
+    return replace(episode, diagnosis=cause or episode.diagnosis, lesson=episode.lesson or lesson)
+
+
+def _grounded(text: str, known: set[str]) -> str | None:
+    """The note, if a third of its terms are the episode's own."""
+    note = clean_text(excerpt(text, _NOTE_CHARS), "The model's review")
+    own = cue_terms(note)
+    return note if own and 3 * len(known.intersection(own)) >= len(own) else None
+
+
+# Stores what was decided for a cluster, unless its episodes or its skill changed meanwhile.
+
+MAX_SOURCES = 200
+"""A skill lists this many of its latest sources. The store remembers all, for erasure."""
+
+TESTED = "skills.tested"
+"""In the scope's state: whether all of its learned skills have met the held-out test."""
+
+_IN_SERVICE = "skills.in_service"
+
+
+def describe(cluster: Cluster, decision: Decision) -> list[Change]:
+    """What to report. Evidence that only adds support is not news."""
+    skill, traces = decision.skill or cluster.skill, (*cluster.successes, *cluster.failures)
+    if decision.action == "supported":
+        return []
+    basis = f"successes: {len(cluster.successes)}, failures: {len(cluster.failures)}"
+    reason = f"{decision.skill.name}: " if decision.skill else ""
+    reason += f"{decision.reason} [{basis}]"
+    action = "revised" if decision.action == "rebuilt" else decision.action
+    return [Change(action, skill.id if skill else None, reason, "skill", _ids(traces))]
+
+
+def save(
+    scope: Scope, cluster: Cluster, decision: Decision, rows: Mapping[str, Evidence]
+) -> list[Change] | None:
+    """`rows` are as they were read. Returns `None` if the decision has to be made again."""
+    skill = decision.skill or cluster.skill
+    if skill is None:
+        return describe(cluster, decision)
+    if cluster.skill is None:
+        with scope.read() as tx:
+            skill = replace(skill, name=_free_name(skill, all_skills(tx)))
+    won = [trace for trace in cluster.joining if trace.succeeded]
+    absorbed = _ids(audit.Case(skill, won).followers(won))
+    with scope.write(prepare=[skill] if decision.skill else []) as w:
+        stored = records.get(w.tx, skill.id)
+        current = stored if isinstance(stored, Skill) else None
+        if _is_stale(w, cluster, current, rows):
+            return None
+        if current and not current.text and not decision.skill:
+            intake.release(w, current.id)
+            w.remove([current.id])
+            return [Change("withdrawn", current.id, decision.reason, "skill")]
+        if not all_skills(w.tx):
+            scopes.put(w.tx, TESTED, True)
+        learning.assign(w.tx, _ids(cluster.joining), skill.id)
+        learning.assign(w.tx, absorbed, skill.id, absorbed=True)
+        if decision.skill:
+            saved = _store_version(w, skill, current, cluster)
+            decision = replace(decision, skill=saved)
+        else:
+            saved = _support(w, current or skill, absorbed)
+        if decision.action == "withdrawn":
+            saved = w.amend(replace(saved, status="withdrawn"))
+    formerly = [trace.id for trace in cluster.joining if rows[trace.id].absorbed]
+    _shelve(scope, saved.id, list(dict.fromkeys([*absorbed, *formerly])))
+    if saved.status == "withdrawn" and current and current.status != "withdrawn":
+        reason = decision.reason or "too few successes support it now"
+        return [Change("withdrawn", saved.id, reason, "skill")]
+    return describe(cluster, decision)
+
+
+def _ids(traces: Sequence[Trace]) -> tuple[str, ...]:
+    return tuple(trace.id for trace in traces)
+
+
+def _is_stale(
+    w: Writer, cluster: Cluster, current: Skill | None, rows: Mapping[str, Evidence]
+) -> bool:
+    """A slow model call leaves time for an erasure, an edit, or another sleep."""
+    ids = _ids([*cluster.joining, *cluster.earlier])
+    if set(learning.evidence(w.tx, ids)) != {rows[id_] for id_ in ids}:
+        return True
+    if cluster.skill is None or current is None:
+        return cluster.skill is not current
+    then, now = ((s.version, s.text, s.status, s.pinned) for s in (cluster.skill, current))
+    return then != now
+
+
+def _free_name(skill: Skill, others: Sequence[Skill]) -> str:
+    taken = {other.name for other in others}
+    numbered = (f"{skill.name}-{number}" for number in range(2, len(taken) + 3))
+    options = (slug(skill.capability or "", ""), skill.name, *numbered)
+    return next(name for name in options if name and name not in taken)
+
+
+def _store_version(w: Writer, skill: Skill, current: Skill | None, cluster: Cluster) -> Skill:
+    taught = _ids([*cluster.failures, *cluster.successes])
+    is_held = w.settings.skill_approval or (current is not None and current.status == "pending")
+    skill = replace(
+        skill,
+        sources=_latest([*skill.sources, *_ids(cluster.joining), *taught]),
+        support=learning.support(w.tx, skill.id),
+        status="pending" if is_held else "active",
+    )
+    if current is None:
+        return w.add(skill)
+    standing = {name: getattr(current, name) for name in ("used", "helped", "utility", "metadata")}
+    skill = replace(
+        skill,
+        **standing,
+        status="retired" if current.status == "retired" else skill.status,
+        approved_version=version_in_service(current) if is_held else None,
+        first_version=current.version + 1,
+        at=max(w.now, current.at),
+    )
+    if current.text:
+        return w.revise(skill)
+    others = [other for other in all_skills(w.tx) if other.id != skill.id]
+    # The blank that an erasure left is not worth a place in the history.
+    rebuilt = replace(skill, name=_free_name(skill, others), version=current.version + 1)
+    return w.rewrite([replace(rebuilt, recorded=w.now)])
+
+
+def _support(w: Writer, skill: Skill, absorbed: Sequence[str]) -> Skill:
+    """Only counts and ancestry change. Replaced outcomes can leave a skill too few successes."""
+    support = learning.support(w.tx, skill.id)
+    if skill.origin == "written":
+        return w.amend(replace(skill, support=support))
+    is_unsupported = support < min(skill.support, w.settings.skill_min_successes)
+    if is_unsupported and skill.status in ("active", "pending") and not skill.pinned:
+        skill = replace(skill, status="withdrawn")
+    return w.amend(replace(skill, support=support, sources=_latest([*skill.sources, *absorbed])))
+
+
+def _latest(ids: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(reversed(ids)))[:MAX_SOURCES][::-1]
+
+
+def _shelve(scope: Scope, skill_id: str, ids: Sequence[str]) -> None:
+    """Archives those of these episodes that a served skill stands for, and brings back the rest."""
+    for batch in record_batches(scope, ids):
+        started = time.monotonic()
+        with scope.write() as w:
+            skill = records.get(w.tx, skill_id)
+            is_served = isinstance(skill, Skill) and _stands_for_episodes(skill)
+            own = [
+                r for r in learning.evidence(w.tx, batch) if r.skill == skill_id and not r.origin
+            ]
+            covered = {row.record for row in own if row.absorbed and is_served}
+            intake.shelve(w, covered, archived=True)
+            intake.shelve(w, {row.record for row in own} - covered, archived=False)
+        if len(batch) < len(ids):  # Another process polls for the lock, and needs a gap to get it.
+            time.sleep(time.monotonic() - started)
+
+
+def follow_service(scope: Scope) -> None:
+    """Episodes are archived only while their skill is served: not before approval, nor after."""
+    with scope.read() as tx:
+        served, known = _served(all_skills(tx)), set(scopes.get(tx, _IN_SERVICE, []))
+        changed = {skill_id: learning.behind(tx, skill_id) for skill_id in served ^ known}
+    for skill_id, rows in changed.items():
+        _shelve(scope, skill_id, [row.record for row in rows if row.absorbed])
+    if changed:
+        with scope.write() as w:
+            scopes.put(w.tx, _IN_SERVICE, sorted(served))
+
+
+def _served(skills: Sequence[Skill]) -> set[str]:
+    return {skill.id for skill in skills if _stands_for_episodes(skill)}
+
+
+def _stands_for_episodes(skill: Skill) -> bool:
+    """Only a routine does. Other skills are weighed against their episodes at each recall."""
+    is_routine = skill.origin == "written" or Trigger(skill).is_routine
+    return is_routine and version_in_service(skill) is not None

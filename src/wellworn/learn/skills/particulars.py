@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 
-from wellworn.learn.skills.templates import is_peculiar
-from wellworn.learn.skills.traces import Trace
-from wellworn.learn.skills.wording import (
+from wellworn.learn.skills.slots import is_peculiar
+from wellworn.learn.skills.traces import (
     ANY_VALUE,
     SLOT,
+    Trace,
     atoms,
     cue_terms,
     find,
@@ -17,7 +17,7 @@ from wellworn.learn.skills.wording import (
     replace_spans,
     tokens,
 )
-from wellworn.records.skill import Skill, SkillStep, Slot
+from wellworn.records import Skill, SkillStep, Slot
 
 _LEAST_UNRELATED = 3
 """A value is nobody's own once this many episodes that share no id have it."""

@@ -10,14 +10,16 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
 
-from wellworn.core import schedule
-from wellworn.core.writer import Writer
+from wellworn.engine import jobs
+from wellworn.engine.writer import Writer
 from wellworn.learn import shared_lessons
 from wellworn.learn.shared_lessons import LEAST_SCOPES
-from wellworn.learn.skills.traces import COMMAND, Call, Trace
-from wellworn.learn.skills.wording import (
+from wellworn.learn.skills.traces import (
+    COMMAND,
     HIDDEN,
+    Call,
     Token,
+    Trace,
     find,
     is_filler,
     is_serial,
@@ -26,9 +28,7 @@ from wellworn.learn.skills.wording import (
     tokens,
 )
 from wellworn.records import Episode, Step
-from wellworn.store import lessons as lesson_rows
-from wellworn.store import records, state
-from wellworn.store import skills as store
+from wellworn.store import learning, records, scopes
 from wellworn.store.transaction import Transaction
 
 # A placeholder tells the shape of its value, so that a shared skill can bind its slots.
@@ -44,36 +44,38 @@ def offer(w: Writer, episode: Episode, target_name: str) -> None:
     exists = records.get(target.tx, offer_id) is not None
     if not exists and episode.outcome is None and not shared_lessons.fixed_errors(episode):
         return
-    state.put(w.tx, _TARGETS, sorted({target_name, *targets(w.tx)}))
-    state.put(target.tx, _SALT, salt := state.get(target.tx, _SALT) or secrets.token_hex(16))
+    scopes.put(w.tx, _TARGETS, sorted({target_name, *targets(w.tx)}))
+    scopes.put(target.tx, _SALT, salt := scopes.get(target.tx, _SALT) or secrets.token_hex(16))
     origin, hashes = _hashed("o", salt, w.name), set()
 
     @cache
     def conceal(word: str) -> str:
         hashes.add(hashed := _hashed("w", salt, word))
-        return word if store.is_used_by(target.tx, hashed, LEAST_SCOPES - 1, origin) else hashed
+        return word if learning.is_used_by(target.tx, hashed, LEAST_SCOPES - 1, origin) else hashed
 
     stripped = _Stripper(Trace(episode, origin), conceal).episode(offer_id, target)
     if exists:
         target.revise(stripped)
     else:
         target.add(stripped)
-    store.queue(target.tx, [stripped], origin)
-    lesson_rows.begin_reading(target.tx, target.tx.last_seq + 1)
-    store.add_words(target.tx, offer_id, origin, hashes)
+    learning.queue(target.tx, [stripped], origin)
+    learning.begin_reading(target.tx, target.tx.last_seq + 1)
+    learning.add_words(target.tx, offer_id, origin, hashes)
     shared_lessons.offer(w, target, episode, stripped, lambda text: _hashed("l", salt, text))
-    schedule.note_write(target, episodes=1)
+    jobs.note_write(target, episodes=1)
 
 
 def targets(tx: Transaction) -> list[str]:
     """The scopes that this one has shared with."""
-    return list(state.get(tx, _TARGETS, []))
+    return list(scopes.get(tx, _TARGETS, []))
 
 
 def offers_of(w: Writer, target: Writer, ids: Collection[str]) -> list[str]:
     """What `ids` gave to `target`. If they are the scope's last episodes, all that it gave."""
-    if not store.has_episode_besides(w.tx, set(ids)):
-        return store.offered_by(target.tx, _hashed("o", state.get(target.tx, _SALT, ""), w.name))
+    if not learning.has_episode_besides(w.tx, set(ids)):
+        return learning.offered_by(
+            target.tx, _hashed("o", scopes.get(target.tx, _SALT, ""), w.name)
+        )
     return list(records.seqs(target.tx, [_offer_id(w.name, id_) for id_ in ids]))
 
 
@@ -164,10 +166,10 @@ class _Stripper:
 
 def readable(tx: Transaction, offers: Sequence[Episode]) -> list[Episode]:
     """The offers with just those words written out that three scopes use now."""
-    salt = state.get(tx, _SALT, "")
+    salt = scopes.get(tx, _SALT, "")
     written = {word for episode in offers for word in _written_words(episode)}
     hashed = {_hashed("w", salt, word): word for word in written}
-    common = {h: word for h, word in hashed.items() if store.is_used_by(tx, h, LEAST_SCOPES)}
+    common = {h: word for h, word in hashed.items() if learning.is_used_by(tx, h, LEAST_SCOPES)}
     rare = {word: h for h, word in hashed.items() if h not in common}
 
     def name(word: str) -> str:

@@ -1,14 +1,221 @@
 """Joins the holes that hold one value into slots, names them, and finds where each comes from."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
 
 from wellworn.learn.skills.alignment import Column
-from wellworn.learn.skills.templates import Hole, is_stated
-from wellworn.learn.skills.traces import Trace, noun_of
-from wellworn.learn.skills.wording import Token, find, is_filler, shape_of
-from wellworn.records.skill import Shape, Slot
+from wellworn.learn.skills.traces import (
+    MAX_FIELD_CHARS,
+    Token,
+    Trace,
+    atoms,
+    find,
+    is_code,
+    is_filler,
+    is_serial,
+    noun_of,
+    shape_of,
+    tokens,
+    units,
+)
+from wellworn.records import Shape, Slot
+
+# Generalises one field of an aligned step: what traces share stays, and the rest become holes.
+
+_Form = TypeVar("_Form")
+Texts: TypeAlias = Mapping[int, str]
+"""By the position of the trace."""
+
+_USUAL = 0.8
+_MOST = 0.6
+_GAP = ""
+
+
+@dataclass(eq=False)
+class Hole:
+    """What stood in one place of a step, in each trace."""
+
+    values: Texts
+
+
+Template: TypeAlias = list[str | Hole]
+
+
+def of_command(texts: Texts, traces: Sequence[Trace], name: Sequence[str]) -> Template:
+    """`name` holds the words of the command's operation, which are never holes."""
+    split = {i: units(text, traces[i].numbers) for i, text in texts.items()}
+    heads = {own[0].key for own in split.values() if own}
+    named = heads.union(name)
+    return (
+        _around(texts, split, named | _fixed_words(split, traces), traces)
+        or _around(texts, split, heads, traces)
+        or [Hole(texts)]
+    )
+
+
+def of_argument(texts: Texts, traces: Sequence[Trace]) -> Template:
+    """An argument is one value, unless it is a fixed phrase around values of the task."""
+    split = {i: tokens(text) for i, text in texts.items()}
+    whole = max(map(len, texts.values())) > MAX_FIELD_CHARS or _all_stated(texts, traces)
+    if whole and len(set(texts.values())) > 1:
+        return [Hole(texts)]
+    template = _around(texts, split, _fixed_words(split, traces), traces) or [Hole(texts)]
+    holes = [part for part in template if isinstance(part, Hole)]
+    is_bare = not any(isinstance(part, str) and part.strip('[]" ') for part in template)
+    if all(is_stated(hole, traces) for hole in holes) or (is_bare and len(holes) == 1):
+        return template
+    return [Hole(texts)]
+
+
+def is_stated(hole: Hole, traces: Sequence[Trace]) -> bool:
+    """Whether the task usually gives this value."""
+    stated = sum(traces[i].stated(value) is not None for i, value in hole.values.items())
+    return stated >= _MOST * len(hole.values)
+
+
+def is_peculiar(word: str, trace: Trace) -> bool:
+    """Whether it is an id that the episode was told, and so no constant however often it recurs."""
+    if not is_serial(word):
+        return False
+    return any(find(word, text) for text in (trace.task, *_news(word, trace)))
+
+
+def _news(word: str, trace: Trace) -> list[str]:
+    """The observations that came before the trace first used `word`."""
+    news = []
+    for call in trace.calls:
+        if any(find(word, text) for text in call.fields.values()):
+            break
+        news.append(call.observation)
+    return news
+
+
+def _all_stated(texts: Texts, traces: Sequence[Trace]) -> bool:
+    return all(find(text, traces[i].task) for i, text in texts.items())
+
+
+def _fixed_words(split: Mapping[int, list[Token]], traces: Sequence[Trace]) -> set[str]:
+    users: dict[str, list[Trace]] = {}
+    for i, own in split.items():
+        for key in {token.key for token in own}:
+            users.setdefault(key, []).append(traces[i])
+    return {
+        key
+        for key, seen in users.items()
+        if len(seen) >= _USUAL * len(split) and _is_constant(key, seen, traces)
+    }
+
+
+def _is_constant(word: str, users: list[Trace], traces: Sequence[Trace]) -> bool:
+    """A usual word is still a value if it comes from tasks, and other tasks say something else."""
+    if any(is_peculiar(word, trace) for trace in users):
+        return False
+    given = [any(find(value.text, word) for value in trace.values) for trace in users]
+    return not all(given) or len(users) == len(traces)
+
+
+def _commonest(shapes: Mapping[int, _Form]) -> list[int]:
+    """The positions that have the commonest shape."""
+    shape, _ = Counter(shapes.values()).most_common(1)[0]
+    return [i for i, own in shapes.items() if own == shape]
+
+
+def _around(
+    texts: Texts, split: Mapping[int, list[Token]], fixed: set[str], traces: Sequence[Trace]
+) -> Template | None:
+    """The commonest arrangement of the fixed words, with the gaps between them generalised."""
+    runs = {i: _runs(own, fixed) for i, own in split.items()}
+    members = _commonest({i: tuple(run.text for run in own) for i, own in runs.items()})
+    if len(members) < min(len(texts), max(2, 0.4 * len(texts))):
+        return None
+    model, position = texts[members[0]], 0
+    template: Template = []
+    for index, run in enumerate(runs[members[0]]):
+        if run.text == _GAP:
+            cells = {i: texts[i][runs[i][index].start : runs[i][index].stop] for i in members}
+            template += [model[position : run.start], *_gap(cells, traces)]
+            position = run.stop
+    return [*template, model[position:]]
+
+
+def _runs(own: list[Token], fixed: set[str]) -> list[Token]:
+    """The fixed words, and one gap for each stretch of others. A quotation is a gap by itself."""
+    runs: list[Token] = []
+    for token in own:
+        if token.key in fixed:
+            runs.append(token._replace(text=token.key))
+        elif runs and runs[-1].text == _GAP and not (token.quoted or runs[-1].quoted):
+            runs[-1] = runs[-1]._replace(stop=token.stop)
+        else:
+            runs.append(token._replace(text=_GAP))
+    return runs
+
+
+def _gap(cells: Texts, traces: Sequence[Trace]) -> Template:
+    nouns = {noun_of(cell) for cell in cells.values()}
+    numbered = all(noun_of(cell) != cell for cell in cells.values())
+    if numbered and len(nouns) == 1 and len(cells) > 1 and len(set(cells.values())) > 1:
+        (noun,) = nouns
+        if len(cells) == len(traces) or not is_stated(Hole(cells), traces):
+            return [f"{noun} ", Hole({i: cell.split()[-1] for i, cell in cells.items()})]
+    if is_stated(Hole(cells), traces):
+        return [Hole(cells)]
+    return _side_by_side(cells, traces) or _embedded(cells, traces) or [Hole(cells)]
+
+
+def _side_by_side(cells: Texts, traces: Sequence[Trace]) -> Template | None:
+    """Several values in a row, as in `cp a.txt b.txt`."""
+    split = {i: cell.split() for i, cell in cells.items()}
+    widths = {len(words) for words in split.values()}
+    separate = all(
+        noun_of(cells[i]) == cells[i] and (is_code(word) or traces[i].stated(word))
+        for i, words in split.items()
+        for word in words
+    )
+    if len(widths) > 1 or widths == {1} or not separate:
+        return None
+    template: Template = []
+    for index in range(widths.pop()):
+        own = {i: words[index] for i, words in split.items()}
+        word, *others = set(own.values())
+        template += [" ", *(_gap(own, traces) if others or is_serial(word) else [word])]
+    return template[1:]
+
+
+def _embedded(cells: Texts, traces: Sequence[Trace]) -> Template | None:
+    """Values of the task inside fixed text, as in `deployment/<service>`."""
+    everywhere = set.intersection(*(set(atoms(cell)) for cell in cells.values()))
+    pieces = {i: _cut_at_values(cell, traces[i], everywhere) for i, cell in cells.items()}
+    members = _commonest({i: tuple(own[::2]) for i, own in pieces.items()})
+    model = pieces[members[0]]
+    if len(model) == 1 or len(members) < max(2, _MOST * len(cells)):
+        return None
+    return [
+        Hole({i: pieces[i][index] for i in members}) if index % 2 else piece
+        for index, piece in enumerate(model)
+    ]
+
+
+def _cut_at_values(cell: str, trace: Trace, everywhere: set[str]) -> list[str]:
+    """Fixed text and values of the task, by turns."""
+    varying = (
+        token.text
+        for token in trace.values
+        if is_serial(token.text) or not everywhere.issuperset(atoms(token.text))
+    )
+    spans = sorted(filter(None, (find(value, cell) for value in varying)), key=lambda s: s.start)
+    pieces, position = [], 0
+    for span in spans:
+        if span.start >= position:
+            pieces += [cell[position : span.start], span.text]
+            position = span.stop
+    return [*pieces, cell[position:]]
+
+
+# Joins the holes that hold one value into slots, names them, and finds where each comes from.
 
 _AGREEMENT = 0.7
 _PREPOSITIONS = {

@@ -5,22 +5,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from wellworn.api.results import Entry, Receipt
 from wellworn.api.writes import AddSkill
-from wellworn.base.limits import checked_name, checked_names, checked_text, optional_name
+from wellworn.base.checks import checked_name, checked_names, checked_text, optional_name
 from wellworn.base.values import new_id
-from wellworn.core.admission import Draft, admit, input_digest
-from wellworn.core.labels import clean_data, clean_text, label_fields
-from wellworn.core.scope import Scope
-from wellworn.core.writer import Writer
+from wellworn.engine.admission import Draft, admit, input_digest
+from wellworn.engine.scope import Scope
+from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.learn.skills import audit, markdown
+from wellworn.learn.skills import audit, conformance
 from wellworn.learn.skills.traces import Trace
 from wellworn.models import minilm
-from wellworn.records import Episode, Skill, Status
-from wellworn.records.skill import SkillStep, Slot
-from wellworn.results import Entry, Receipt
+from wellworn.records import Episode, Skill, SkillStep, Slot, Status
 from wellworn.store import records
-from wellworn.text.shortening import slug
+from wellworn.text.cleaning import clean_data, clean_text, label_fields
+from wellworn.text.spans import slug
 
 MAX_SKILL_CHARS = 100_000
 MAX_DESCRIPTION_CHARS = 1024
@@ -71,7 +70,7 @@ def edited_in_file(w: Writer, skill: Skill, text: str, description: str | None) 
 
 def edited(skill: Skill, text: str, description: str | None = None) -> Skill:
     """The skill with new text. It is the editor's from now on: learning no longer rewrites it."""
-    changed = markdown.with_parts(skill, text)
+    changed = conformance.with_parts(skill, text)
     description = description or changed.description
     is_retargeted = description != skill.description
     changed = replace(
@@ -113,11 +112,11 @@ def version_in_service(skill: Skill) -> int | None:
 def _with_procedure(skill: Skill, procedure: str | Iterable[Any]) -> Skill:
     if not isinstance(procedure, str):
         steps = tuple(map(_step, _items(procedure, "procedure")))
-        written = markdown.with_text(replace(skill, procedure=steps))
+        written = conformance.with_text(replace(skill, procedure=steps))
     else:
         body = clean_text(checked_text(procedure, "procedure", MAX_SKILL_CHARS), "procedure")
-        text = f"{markdown.with_text(skill).text}\n\n{body.strip()}"
-        parts = markdown.with_parts(skill, body)
+        text = f"{conformance.with_text(skill).text}\n\n{body.strip()}"
+        parts = conformance.with_parts(skill, body)
         written = replace(
             skill,
             text=text,
@@ -144,10 +143,10 @@ def _audited(
     skill: Skill, traces: list[Trace], is_word: Callable[[str], bool] | None = None
 ) -> Skill:
     known = {slot.name: slot for slot in skill.slots if slot.source != "step"}
-    stated = markdown.slot_names(skill.description)
+    stated = conformance.slot_names(skill.description)
     slots = tuple(
         known.get(name) or Slot(name, "task" if name in stated else "choice")
-        for name in markdown.slot_names(skill.text)
+        for name in conformance.slot_names(skill.text)
     )
     successes = [trace for trace in traces if trace.succeeded]
     failures = [trace for trace in traces if trace.episode.result == "failure"]

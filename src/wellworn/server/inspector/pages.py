@@ -1,19 +1,29 @@
-"""The pages that only read."""
+"""The inspector's pages and forms."""
 
+import hmac
+import secrets
 from contextlib import suppress
+from datetime import datetime
 from importlib.resources import files
+from typing import Annotated, Any, Literal
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, Request
-from starlette.responses import Response
+from fastapi import APIRouter, Depends, Form, Request
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from wellworn.api.internal import ListSleeps
+from wellworn.api.writes import Erase
 from wellworn.errors import NotFound
 from wellworn.learn import wording
 from wellworn.learn.skills import audit
 from wellworn.memory import Memory, send
-from wellworn.records import Fact, Kind, Record, Skill
-from wellworn.server.api import Reader
-from wellworn.server.inspector.rendering import render
+from wellworn.records import KINDS, Fact, Kind, Record, Skill
+from wellworn.server.access import Caller, Refused
+from wellworn.server.guard import KEY_COOKIE
+from wellworn.server.routes import Reader, Writer
+
+# The pages that only read.
 
 router = APIRouter(prefix="/ui", include_in_schema=False)
 
@@ -96,3 +106,88 @@ def _existing(memory: Memory, ids: list[str]) -> list[Record]:
         with suppress(NotFound):
             found.append(memory.get(id_))
     return found
+
+
+# What every page has: escaping, links that keep the scope, and a CSRF token.
+
+_CSRF_COOKIE = "wellworn_csrf"
+
+
+def _percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.0%}"
+
+
+def _day(moment: datetime) -> str:
+    return moment.date().isoformat()
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"percent": _percent, "day": _day}
+
+
+def link(memory: Memory, page: str, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value is not None}
+    return (
+        f"/ui/{page}?{urlencode({'scope': memory.scope, 'shared': memory.shared, **given}, True)}"
+    )
+
+
+def render(request: Request, template: str, memory: Memory | None, **values: Any) -> Response:
+    csrf = request.cookies.get(_CSRF_COOKIE) or secrets.token_urlsafe(24)
+    if memory is not None:
+        values["caller"] = Caller.of(request)
+        values["link"] = lambda page, **query: link(memory, page, **query)
+    page = _TEMPLATES.get_template(f"{template}.html")
+    html = page.render(memory=memory, page=template, csrf=csrf, kinds=KINDS, **values)
+    return with_cookie(request, HTMLResponse(html), _CSRF_COOKIE, csrf)
+
+
+def with_cookie(request: Request, response: Response, name: str, value: str) -> Response:
+    is_secure = request.url.scheme == "https"
+    response.set_cookie(name, value, path="/ui", secure=is_secure, httponly=True, samesite="strict")
+    return response
+
+
+async def check_csrf(request: Request) -> None:
+    sent, kept = (await request.form()).get("csrf"), request.cookies.get(_CSRF_COOKIE)
+    if not (kept and isinstance(sent, str) and hmac.compare_digest(sent.encode(), kept.encode())):
+        raise Refused(403, "This form has expired. Reload the page and try again.")
+
+
+# The forms that change something.
+
+forms = APIRouter(prefix="/ui", include_in_schema=False, dependencies=[Depends(check_csrf)])
+
+
+@forms.post("/login")
+def sign_in(request: Request, key: Annotated[str, Form(max_length=200)] = "") -> Response:
+    """The guard checks the key on the next page. An empty one signs out."""
+    token = key.strip() if key.isascii() and key.strip().isprintable() else ""
+    return with_cookie(request, RedirectResponse("/ui/", 303), KEY_COOKIE, token)
+
+
+@forms.post("/update")
+def update(
+    memory: Writer,
+    id: str,
+    text: Annotated[str | None, Form()] = None,
+    status: Annotated[Literal["active", "retired"] | None, Form()] = None,
+    pinned: Annotated[bool | None, Form()] = None,
+    version: Annotated[int | None, Form()] = None,
+) -> Response:
+    typed = text and text.replace("\r\n", "\n")
+    memory.update(id, text=typed, status=status, pinned=pinned, version=version)
+    return RedirectResponse(link(memory, "record", id=id), 303)
+
+
+@forms.post("/erase")
+def erase(request: Request, memory: Writer, id: str) -> Response:
+    kind = memory.get(id).kind
+    Caller.of(request).run(memory, Erase(id=id))
+    return RedirectResponse(link(memory, "records", kind=kind), 303)

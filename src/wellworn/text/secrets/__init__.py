@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, pairwise
 from typing import Any
 
-from wellworn.base.limits import MASK
+from wellworn.base.checks import MASK
 from wellworn.text.secrets import named, nearby, shapes
 from wellworn.text.secrets.words import Span, is_secret_field
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import TypeAlias
 
-from wellworn.base.limits import MASK
+from wellworn.base.checks import MASK
 
 Span: TypeAlias = tuple[int, int]
 

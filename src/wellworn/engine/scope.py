@@ -1,0 +1,186 @@
+"""A scope, bound once. Every feature function takes one, and can reach no other."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from wellworn.engine.engine import Engine
+from wellworn.engine.writer import Commit, PassageMaker, Writer
+from wellworn.errors import ModelError, StoreError
+from wellworn.models.prompting import parse_reply, reply_schema
+from wellworn.models.protocols import Completion, LanguageModel, Prompt, UnusableReply
+from wellworn.records import Record
+from wellworn.settings import Settings
+from wellworn.store import handle, passages, scopes
+from wellworn.store.outcomes import ServedLog
+from wellworn.store.transaction import Transaction
+from wellworn.text import secrets
+
+_SMALL_BATCH = 4  # passages
+
+
+@dataclass(frozen=True)
+class Scope:
+    engine: Engine
+    name: str
+    shared: tuple["Scope", ...] = ()
+    owner: object = None
+    """Closes the store when it is collected, so an iterator or an `Agent` keeps it open."""
+
+    @classmethod
+    def bind(cls, engine: Engine, name: str, shared: Iterable[str], owner: object) -> "Scope":
+        others = tuple(cls(engine, other) for other in shared if other != name)
+        return cls(engine, name, others, owner)
+
+    @property
+    def readable(self) -> tuple["Scope", ...]:
+        return (self, *self.shared)
+
+    @property
+    def llm(self) -> LanguageModel | None:
+        return self.engine.llm
+
+    @property
+    def settings(self) -> Settings:
+        """The process's settings under the scope's stored ones. It reads the store."""
+        with self.engine.store.read(self.name) as tx:
+            return self.settings_in(tx)
+
+    def settings_in(self, tx: Transaction) -> Settings:
+        return self.engine.settings_with(tx.settings)
+
+    @property
+    def served(self) -> ServedLog:
+        return ServedLog(self.engine.store.database, self.name)
+
+    def now(self) -> datetime:
+        return self.engine.now()
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32] | None:
+        return self.engine.space.embed(texts)
+
+    def vectors(self, seqs: Collection[int]) -> dict[int, NDArray[np.float32]]:
+        """The unit vector of each record's first passage. Records without one are left out."""
+        with self.read() as tx:
+            packed = passages.opening_vectors(tx, seqs)
+        vectors = {seq: np.frombuffer(v, np.int8).astype(np.float32) for seq, v in packed.items()}
+        return {seq: v / np.linalg.norm(v) for seq, v in vectors.items() if v.any()}
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with self.engine.store.read(self.name) as tx:
+            self.engine.space.check(tx.embedder)
+            yield tx
+
+    @contextmanager
+    def write(self, prepare: Iterable[Record] = (), reach: Iterable[str] = ()) -> Iterator[Writer]:
+        """One transaction. The records in `prepare` are embedded before the lock is taken.
+
+        It may go `into` the shared scopes, and those that this scope went into before. Name any
+        others in `reach`, or two writes can deadlock.
+        """
+        maker, batch = PassageMaker(self.engine.space), list(prepare)
+        is_large = len(maker.unembedded(batch)) > _SMALL_BATCH
+        with handle.embedding_turn(self.engine.store, self.name) if is_large else nullcontext():
+            maker.prepare(batch)
+        others = {*reach, *(other.name for other in self.shared)}
+        while True:
+            with handle.writing(self.engine.store, self.name, others) as held:
+                is_first = maker.has_passages and held.own.embedder is None
+                if is_first and held.own.connection.dialect == "postgresql":
+                    # Committed by itself, or every other scope would wait for this whole write.
+                    self.engine.space.claim(held.own)
+                    continue
+                commit = Commit(self.engine, held, maker)
+                yield commit.writer(self.name)
+                commit.finish()
+                break
+        commit.announce()
+
+
+# The one way that features ask a scope's language model for something.
+
+T = TypeVar("T")
+
+
+def consult(
+    scope: "Scope", template: str, shape: type[T], *, temperature: float = 0.0, **variables: Any
+) -> T:
+    """Fill `models/prompts/<template>.jinja`, make one call, and read the reply as `shape`.
+
+    `shape` is a dataclass of strings, numbers, booleans, `Literal`s, lists and other dataclasses.
+    Raises `UnusableReply` if the reply does not fit, and its parent `ModelError` if the call fails.
+    Never call this inside a write.
+    """
+    model = required_model(scope)
+    prompt = _prompt(scope, template, shape, temperature, variables)
+    spent = {"calls": 1}
+    try:
+        completion = _complete(model, prompt)
+        spent |= {
+            "input_tokens": completion.input_tokens,
+            "output_tokens": completion.output_tokens,
+        }
+        return _read(completion, prompt, shape)
+    except ModelError as error:
+        spent["unusable_replies" if isinstance(error, UnusableReply) else "failed_calls"] = 1
+        raise
+    finally:
+        # A store that is read-only or busy must not cost the caller a reply that was paid for.
+        with suppress(StoreError), scope.write() as w:
+            scopes.add(w.tx, spent)
+
+
+def required_model(scope: "Scope") -> LanguageModel:
+    if scope.llm is None:
+        raise ModelError(
+            "This needs a language model. Set WELLWORN_LLM, llm= or --llm, such as openai:MODEL."
+        )
+    return scope.llm
+
+
+def _prompt(
+    scope: "Scope", template: str, shape: type, temperature: float, variables: dict[str, Any]
+) -> Prompt:
+    from wellworn.models.prompting import render  # Jinja is slow to import
+
+    system, user = render(template, variables)
+    schema = reply_schema(shape, title=template)
+    spelled_out = msgspec.json.encode(schema).decode()
+    settings = scope.settings
+    return Prompt(
+        system=f"{system}\n\nReply with one JSON object that fits this schema:\n{spelled_out}",
+        user=user,
+        schema=schema,
+        max_tokens=settings.llm_max_tokens,
+        temperature=temperature,
+        timeout=settings.llm_timeout.total_seconds(),
+    )
+
+
+def _complete(model: LanguageModel, prompt: Prompt) -> Completion:
+    try:
+        completion = model.complete(prompt)
+    except UnusableReply:
+        raise
+    except Exception as error:  # The model may be the user's own code, which can raise anything.
+        reason = str(error) if isinstance(error, ModelError) else f"The model raised {error!r}"
+        raise ModelError(secrets.mask_error(reason, prompt.user)) from error
+    if not isinstance(completion, Completion):
+        raise ModelError(f"complete() must return a Completion, not a {type(completion).__name__}.")
+    return completion
+
+
+def _read(completion: Completion, prompt: Prompt, shape: type[T]) -> T:
+    if completion.truncated:
+        raise UnusableReply(
+            f"The model's reply was cut off at {prompt.max_tokens} tokens. "
+            "Raise the llm_max_tokens setting if the model reasons at length."
+        )
+    return parse_reply(completion.text, shape)

@@ -1,1 +1,0 @@
-"""Memory as tools of the Model Context Protocol."""

@@ -1,0 +1,485 @@
+"""Records: the frozen, typed values that a scope holds."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import date, datetime
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeGuard, cast, get_args
+
+from wellworn.base.values import Value
+from wellworn.errors import InvalidInput
+
+# What every kind of record has.
+
+Kind: TypeAlias = Literal["message", "fact", "episode", "skill", "reflection", "note"]
+Status: TypeAlias = Literal[
+    "active",
+    "outdated",  # a later statement superseded its claim; still served, and marked
+    "pending",  # awaits approval
+    "retired",  # taken out of service
+    "archived",  # a skill or a duplicate stands for it
+    "withdrawn",  # lost some of its evidence, and awaits rebuilding
+    "forgotten",  # only the fact that it existed is left
+]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+SERVED_STATUSES: tuple[Status, ...] = ("active", "outdated")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record(Value):
+    """One version of something that a scope remembers."""
+
+    classes: ClassVar[dict[str, type["Record"]]] = {}
+
+    id: str
+    kind: Kind
+    text: str
+    scope: str
+    at: datetime
+    """When it happened, or began to hold."""
+    recorded: datetime
+    """When this version was written."""
+    session: str | None = None
+    key: str | None = None
+    domain: str | None = None
+    agent: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    sources: tuple[str, ...] = ()
+    """Ids of the records that it derives from."""
+    version: int = 1
+    status: Status = "active"
+    pinned: bool = False
+    used: int = 0
+    """How many tasks with a known outcome it was served to."""
+    helped: float = 0.0
+    """The sum of those outcomes."""
+    importance: float | None = None
+    fidelity: int = 0
+    """From 0, the full record, to 5, a tombstone."""
+    gist: str | None = None
+    """A short form, which `sleep` gives to the records that it promotes."""
+    promoted: datetime | None = None
+
+    def __init_subclass__(cls) -> None:
+        Record.classes.setdefault(getattr(cls, "kind"), cls)  # noqa: B009
+
+    @property
+    def search_text(self) -> str:
+        """What is split into passages and indexed."""
+        return self.text
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        if cls is not Record:
+            return super().from_dict(data)
+        return cast(Self, Record.classes[checked_kind(data.get("kind"))].from_dict(data))
+
+
+def checked_kind(value: object) -> Kind:
+    for kind in KINDS:
+        if value == kind:
+            return kind
+    raise InvalidInput(f"{value!r:.40} is not a kind of record. Use one of: {', '.join(KINDS)}.")
+
+
+# Something that was said: as a caller hands it in, and as it is stored.
+
+
+@dataclass(frozen=True)
+class Message(Value):
+    """An input to `remember`. What it leaves unset is taken from the call."""
+
+    text: str
+    _: KW_ONLY
+    speaker: str | None = None
+    role: str | None = None
+    at: Any = None
+    """A `datetime`, a `date` or an ISO string; dates are kept as ISO strings."""
+    session: str | None = None
+    key: str | None = None
+    domain: str | None = None
+    metadata: dict[str, Any] | None = field(default=None, hash=False)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.at, date):
+            object.__setattr__(self, "at", self.at.isoformat())
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredMessage(Record):
+    """A turn of a conversation, a one-line note or an imported document."""
+
+    kind: Literal["message"] = "message"
+    speaker: str | None = None
+    role: str = "user"
+    repeated: tuple[datetime, ...] = ()
+    """When it was said again, by the duplicates that were merged into it."""
+
+
+# The parts of a lesson: an error, the steps that cause it, and what fixed it.
+
+
+@dataclass(frozen=True)
+class Fix(Value):
+    """What the agent ran to get past an error. With no step in it, trying again was enough."""
+
+    before: tuple[str, ...] = ()
+    """What it ran first."""
+    instead: str | None = None
+    """The step that worked, if it differs from the one that failed."""
+    script_lines: tuple[str, ...] = ()
+    """What it added to an inline script."""
+    marks: tuple[str, ...] = ()
+    """The commands, options and variables that make it this fix, whatever it is run on."""
+    worked: int = 1
+    tried: int = 1
+
+
+@dataclass(frozen=True)
+class Occurrence(Value):
+    """One episode's meeting with the error."""
+
+    episode: str
+    at: datetime
+    error: str
+    step: str
+    """The name of what failed, such as `pip install`."""
+    particulars: tuple[str, ...] = ()
+    """The names in the error that the fix uses too. With other names, it needs another fix."""
+    fix: Fix | None = None
+    tried_in_vain: tuple[tuple[str, ...], ...] = ()
+    """The marks of each try that met the same error."""
+    prevented: bool = False
+    """The episode used the fix from the start, and never met the error."""
+
+
+@dataclass(frozen=True)
+class Trigger(Value):
+    """A kind of step that gave the error, and how it went in the latest episodes that ran it."""
+
+    key: str
+    step: str
+    failed: int
+    runs: int
+    passed_since: int = 0
+    """How many episodes have run it, without the fix, since it last gave the error."""
+
+
+@dataclass(frozen=True)
+class Lesson(Value):
+    error: str
+    signature: str = ""
+    """A hash that is equal when the same error recurs."""
+    family: str = ""
+    """A hash that is equal for errors that differ only in names."""
+    triggers: tuple[Trigger, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    """The best first. One that has stopped working is left out."""
+    occurrences: tuple[Occurrence, ...] = ()
+    """The latest, oldest first."""
+    edited: bool = False
+    """A person wrote the fact's text, so learning changes only the counts."""
+
+
+# A claim about an entity.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fact(Record):
+    """What was believed from `at` to `valid_until`. We learned it at `recorded`."""
+
+    kind: Literal["fact"] = "fact"
+    entity: str
+    attribute: str | None = None
+    value: str | None = None
+    negated: bool = False
+    """Whether it denies the value, as a dislike denies `likes`."""
+    type: str = "other"
+    support: int = 1
+    """How many distinct sources say it."""
+    confidence: float = 1.0
+    valid_until: datetime | None = None
+    """When the next version took over; `None` for the current one."""
+    change: str = "stated"
+    """What opened this version: stated, updated, contradicted, elaborated, corrected, disputed
+    or confirmed."""
+    conflicts: tuple[str, ...] = ()
+    """Rival statements that could neither replace it nor be dismissed."""
+    skills: tuple[str, ...] = ()
+    """Ids of the skills that were served with it to tasks with an outcome."""
+    keywords: str = ""
+    """Words that a question about it may use and its text may lack."""
+    lesson: Lesson | None = None
+    """The parts and the evidence of a fact of type `lesson` that was learned from episodes."""
+
+    @property
+    def search_text(self) -> str:
+        return f"{self.text} ({self.keywords})" if self.keywords else self.text
+
+
+# Something that was done, and how it ended.
+
+Result: TypeAlias = Literal["success", "failure", "declined", "expired"]
+Event: TypeAlias = Literal["task", "observation", "action"]
+Outcome: TypeAlias = bool | float | str | None
+
+_RESULTS: dict[Result, float] = {"success": 1.0, "failure": 0.0, "declined": 0.0, "expired": 0.0}
+
+
+def read_outcome(outcome: object) -> tuple[float | None, Result | None]:
+    """An outcome in any accepted form, as a number from 0 to 1 and a named result."""
+    if hasattr(outcome, "tolist"):
+        outcome = outcome.tolist()  # A NumPy scalar.
+    if outcome is None or outcome == "unknown":
+        return None, None
+    if isinstance(outcome, int | float) and 0 <= outcome <= 1:
+        return float(outcome), "success" if outcome >= 0.5 else "failure"
+    for result, value in _RESULTS.items():
+        if outcome == result:
+            return value, result
+    raise InvalidInput(
+        f"{outcome!r:.40} is not an outcome. Use a bool, a number from 0 to 1, "
+        f"None or 'unknown' for not yet known, or one of: {', '.join(_RESULTS)}."
+    )
+
+
+@dataclass(frozen=True)
+class Step(Value):
+    """A text command or a tool call, and what came of it. Once stored, `outcome` is a number."""
+
+    action: str
+    observation: str | None = None
+    arguments: dict[str, Any] | None = field(default=None, hash=False)
+    agent: str | None = None
+    outcome: Outcome = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode(Record):
+    """A task (`text`) with its steps and outcome, or an observation or action of an agent."""
+
+    kind: Literal["episode"] = "episode"
+    event: Event = "task"
+    steps: tuple[Step, ...] = ()
+    outcome: float | None = None
+    """From 0 to 1; `None` while it is not known."""
+    result: Result | None = None
+    capability: str | None = None
+    features: dict[str, Any] = field(default_factory=dict, hash=False)
+    partners: tuple[str, ...] = ()
+    lesson: str | None = None
+    diagnosis: str | None = None
+    """Why it failed, as far as its steps show."""
+    shared_with: str | None = None
+    """The scope whose skill learning is offered its trace."""
+
+    @property
+    def search_text(self) -> str:
+        return f"{self.text}\n{self.lesson}" if self.lesson else self.text
+
+
+# A procedure for a kind of task.
+
+Shape: TypeAlias = Literal["email", "id", "word", "text"]
+
+
+@dataclass(frozen=True)
+class SkillStep(Value):
+    """A text command, or a tool's name with its `arguments`. Slots are written `<name>`."""
+
+    action: str
+    arguments: dict[str, str] | None = field(default=None, hash=False)
+    condition: str | None = None
+    """The step is needed only when the task, or the observation before it, shows this."""
+    optional: bool = False
+    """Some successes did without it."""
+    repeat: bool = False
+    """It may take several tries, or be needed for several values."""
+
+
+@dataclass(frozen=True)
+class Slot(Value):
+    """A value that differs from one task to the next."""
+
+    name: str
+    source: Literal["task", "step", "choice"] = "task"
+    """The task states it, an earlier step's result shows it, or the agent has to find it."""
+    step: int | None = None
+    """The number, from 1, of the step whose result shows it."""
+    shape: Shape = "text"
+    """What its values looked like."""
+
+
+@dataclass(frozen=True)
+class Check(Value):
+    """One verdict of the audit. `passed` is `None` for a check that was not run."""
+
+    name: str
+    passed: bool | None
+    note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skill(Record):
+    """`text` is the whole skill as Markdown; the other fields hold its parts as data."""
+
+    kind: Literal["skill"] = "skill"
+    name: str
+    description: str = ""
+    """When to use it."""
+    capability: str | None = None
+    """The key that a caller gave it. Without one, `name` is its key."""
+    preconditions: tuple[str, ...] = ()
+    procedure: tuple[SkillStep, ...] = ()
+    slots: tuple[Slot, ...] = ()
+    pitfalls: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+    """How its tasks are worded, with slots in place of their values."""
+    cues: dict[str, float] = field(default_factory=dict, hash=False)
+    """The share of its tasks that use each term."""
+    origin: Literal["aligned", "model", "written"] = "written"
+    """What produced this version. Learning never overwrites a written one."""
+    audit: tuple[Check, ...] = ()
+    support: int = 0
+    """How many successful episodes it stands for."""
+    initial_utility: float = 0.5
+    utility: float = 0.5
+    """The moving average of its outcomes, starting from `initial_utility`."""
+    first_version: int = 1
+    """Where learning first wrote this content. After a rollback, it is lower than `version`."""
+    approved_version: int | None = None
+    """While a revision awaits approval, the earlier version that is still served."""
+    bindings: dict[str, str] = field(default_factory=dict, hash=False)
+    """In a context, the slots that the task filled. `text` and `procedure` then show the values."""
+
+    @property
+    def search_text(self) -> str:
+        wordings = "\n".join(self.patterns or (self.description or self.text,))
+        return f"{self.name.replace('-', ' ')}\n{wordings}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lift(Value):
+    """How much a record changes outcomes, from tasks where a random draw served or withheld it."""
+
+    id: str
+    served: int
+    withheld: int
+    estimate: float | None = None
+    """The mean outcome when served, less that when withheld. `None` until both have occurred."""
+    low: float = -1.0
+    high: float = 1.0
+    """With `low`, a 95% interval that stays valid however often it is looked at."""
+    verdict: Literal["helps", "harms", "unknown"] = "unknown"
+
+
+# What an agent has learned about its own work.
+
+
+def is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def is_missing(value: object) -> bool:
+    return value is None or value in ("", [], {})
+
+
+@dataclass(frozen=True)
+class Condition(Value):
+    """A yes-or-no question about a task: `name` is a feature's, or for `partner` an agent's."""
+
+    name: str
+    test: Literal["present", "equals", "among", "contains", "above", "partner"]
+    value: bool | int | float | str | tuple[str, ...] | None = None
+
+    def holds(self, features: Mapping[str, Any], partners: Collection[str] = ()) -> bool | None:
+        """`None` when the task lacks the value that the question is about."""
+        if self.test == "partner":
+            return self.name in partners
+        found = features.get(self.name)
+        if self.test == "present":
+            return not is_missing(found)
+        if self.test == "contains":
+            return isinstance(found, list) and self.value in found
+        if self.test == "above":
+            return found > self.value if is_number(found) and is_number(self.value) else None
+        if is_missing(found):
+            return None
+        return found in self.value if isinstance(self.value, tuple) else bool(found == self.value)
+
+    def describe(self, holds: bool = True) -> str:
+        """One side of the question, as in "with lab_results" or "when age is above 64"."""
+        if self.test == "partner":
+            return f"{'with' if holds else 'without'} partner {self.name}"
+        if self.test == "present" or (self.test == "equals" and self.value is True):
+            return f"{'with' if holds else 'without'} {self.name}"
+        verbs = {
+            "equals": ("is not", "is"),
+            "among": ("is not", "is"),
+            "contains": ("lacks", "includes"),
+            "above": ("is at most", "is above"),
+        }
+        value = " or ".join(self.value) if isinstance(self.value, tuple) else self.value
+        return f"when {self.name} {verbs[self.test][holds]} {value}"
+
+
+@dataclass(frozen=True)
+class Tally(Value):
+    """Some tasks, and the sum of their outcomes."""
+
+    tasks: int = 0
+    successes: float = 0.0
+
+    @property
+    def rate(self) -> float | None:
+        return self.successes / self.tasks if self.tasks else None
+
+    def __str__(self) -> str:
+        return f"{round(self.successes, 1):g} of {self.tasks}"
+
+
+@dataclass(frozen=True)
+class Finding(Value):
+    """A condition, and how tasks went on each side of it."""
+
+    condition: Condition
+    when_true: Tally
+    when_false: Tally
+
+    @property
+    def gap(self) -> float:
+        """The success rate where the condition holds, less the rate where it does not."""
+        return (self.when_true.rate or 0.0) - (self.when_false.rate or 0.0)
+
+    def side(self, holds: bool) -> Tally:
+        return self.when_true if holds else self.when_false
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reflection(Record):
+    """An insight into the work of `agent`. Its `sources` are the episodes that support it."""
+
+    kind: Literal["reflection"] = "reflection"
+    capability: str | None = None
+    finding: Finding | None = None
+    """The counts behind it; `None` if a model or a custom reflector wrote it."""
+
+
+# A Markdown file that a person or an agent wrote.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Note(Record):
+    """`text` is the file's body. A note at the directory's root is core memory."""
+
+    kind: Literal["note"] = "note"
+    path: str
+    """Relative to the memory directory, with forward slashes."""
+    description: str = ""
+    frontmatter: str = ""
+    """As it was typed, so that the file can be written again elsewhere."""
+
+    @property
+    def search_text(self) -> str:
+        is_said = self.description in self.text
+        return self.text if is_said else f"{self.description}\n{self.text}"

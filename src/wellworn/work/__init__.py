@@ -1,1 +1,0 @@
-"""Running queued jobs: in a thread of the application, or in a process of their own."""

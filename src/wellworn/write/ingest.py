@@ -1,0 +1,367 @@
+"""`ingest`: reads everything once to see that it can be imported, then again to store it."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from wellworn.api.internal import Capture, Captured, IngestParcel, Upload
+from wellworn.api.request import Labels
+from wellworn.api.results import Entry, Receipt
+from wellworn.api.writes import Ingest, RecordEpisode, Remember
+from wellworn.base.checks import checked_list, checked_name, optional_name
+from wellworn.engine.admission import Draft, input_digest, settled
+from wellworn.engine.scope import Scope
+from wellworn.errors import InvalidInput
+from wellworn.formats.imports import claude_code, detect
+from wellworn.formats.imports import items as imports_items
+from wellworn.formats.imports.detect import checked_format, read_source
+from wellworn.formats.imports.items import (
+    AmbiguousDates,
+    Ending,
+    Found,
+    Item,
+    Row,
+    Run,
+    Skipped,
+    Timestamps,
+)
+from wellworn.formats.imports.sources import Source, find_sources
+from wellworn.learn import outcomes
+from wellworn.learn.outcomes import carries_on
+from wellworn.learn.steps import read_actions
+from wellworn.records import Episode, Message
+from wellworn.store import records
+from wellworn.text.cleaning import label_fields
+from wellworn.write import record
+from wellworn.write.aftermath import Written, follow
+from wellworn.write.remember import BATCH, Input, MessageRun
+
+
+@dataclass
+class _Survey:
+    """What the first reading found."""
+
+    rows: int = 0
+    found: int = 0
+    scopes: set[str] = field(default_factory=set)
+    """The values of the field that `scope_by` names."""
+    unreadable: dict[str, Skipped] = field(default_factory=dict)
+    owners: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+
+def ingest(scope: Scope, request: Ingest) -> Receipt:
+    path = request.path
+    labels = Labels(**{name: getattr(request, name) for name in Labels.__annotations__})
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise InvalidInput("path must name a file or a folder.")
+    format, scope_by = checked_format(request.format), optional_name(request.scope_by, "scope_by")
+    label_fields(
+        labels, scope.name, scope.now(), scope.settings.zone
+    )  # A bad label is no row's fault.
+
+    def sources() -> Iterator[Source | Skipped]:
+        if isinstance(request, IngestParcel):
+            yield from detect.unpack(request.parcel)
+            return
+        for source in find_sources(Path(path), avoid=scope.engine.store.database.files()):
+            if isinstance(request, Upload) and isinstance(source, Source):
+                source = replace(source, place=f"upload:{source.name}")
+            yield source
+
+    survey = _Survey()
+    for source in sources():
+        _look_over(source, format, scope_by, survey)
+    if isinstance(request, IngestParcel):
+        _refuse_if_unfit(Path(path), request.is_folder, survey, scope_by)
+        for name in survey.scopes:
+            request.check_scope(name)
+    else:
+        _refuse_if_unfit(Path(path), Path(path).expanduser().is_dir(), survey, scope_by)
+    report = request.progress or (lambda done, total: None)
+    importer = Importer(scope, labels, scope_by, lambda done: report(done, survey.rows))
+    for source in sources():
+        if isinstance(source, Source):
+            source = survey.unreadable.get(source.place, source)
+        importer.take(_items(source, format))
+    return importer.finish()
+
+
+def capture(scope: Scope, request: Capture) -> Captured:
+    """Stores a part of a transcript that is still being written. Reading it again adds nothing."""
+    if isinstance(request.rows, str) or not isinstance(request.rows, Iterable):
+        raise InvalidInput("rows must be a list of a transcript's lines.")
+    lines = checked_list(request.rows, "rows", "Capture it in parts.")
+    items = list(judged(claude_code.read(_rows(lines), Timestamps(lambda: ()))))
+    importer = Importer(scope)
+    importer.take(items)
+    starts = (int(item.origin) for item in items if _starts_a_task(item))
+    return Captured(importer.finish(), max(starts, default=0))
+
+
+def _rows(lines: Iterable[str]) -> Iterator[Row | Skipped]:
+    """Each row's origin is its index. A line that is still being written is skipped."""
+    for index, line in enumerate(lines):
+        try:
+            fields = json.loads(line)
+        except (ValueError, TypeError, RecursionError):
+            fields = None
+        yield Row(str(index), fields) if isinstance(fields, dict) else Skipped(str(index), "")
+
+
+def _starts_a_task(item: Item) -> bool:
+    content = item.content if isinstance(item, Found) else None
+    return isinstance(content, Message) and content.role == "user" and not carries_on(content.text)
+
+
+def _look_over(
+    source: Source | Skipped, format: str | None, scope_by: str | None, survey: _Survey
+) -> None:
+    if isinstance(source, Skipped):
+        survey.rows += 1
+        survey.unreadable[source.origin] = source
+        return
+    before = replace(survey)
+    try:
+        for item in judged(read_source(source, format)):
+            _count(item, scope_by, survey)
+    except (InvalidInput, AmbiguousDates) as error:
+        survey.rows, survey.found = before.rows + 1, before.found
+        survey.unreadable[source.place] = Skipped(source.name, str(error).rstrip("."))
+
+
+def _count(item: Item, scope_by: str | None, survey: _Survey) -> None:
+    survey.rows += 1
+    if not isinstance(item, Found):
+        return
+    survey.found += 1
+    if scope_by:
+        if (owner := imports_items.value_of(item.fields, scope_by)) is not None:
+            survey.scopes.add(owner)
+        return
+    for name, owner in imports_items.owners(item.fields).items():
+        if len(survey.owners[name]) < 2:
+            survey.owners[name].add(owner)
+
+
+def _refuse_if_unfit(path: Path, is_folder: bool, survey: _Survey, scope_by: str | None) -> None:
+    if survey.unreadable and not survey.found and not is_folder:
+        first = next(iter(survey.unreadable.values()))
+        raise InvalidInput(f"{first.origin} cannot be imported: {first.reason}.")
+    if scope_by and survey.found and not survey.scopes:
+        raise InvalidInput(f"No row of {path} has the field {scope_by!r}. Check scope_by.")
+    for name, found in survey.owners.items():
+        if len(found) > 1:
+            raise InvalidInput(
+                f"{path} holds the data of several users: its {name} field differs. Nothing was "
+                f"stored. Give each a scope with scope_by={name!r} (--scope-by {name}), or rename "
+                "the field to speaker if they are one conversation."
+            )
+
+
+def _items(source: Source | Skipped, format: str | None) -> Iterator[Item]:
+    if isinstance(source, Skipped):
+        yield source
+        return
+    try:
+        yield from judged(read_source(source, format))
+    except (InvalidInput, AmbiguousDates) as error:  # The file changed between the readings.
+        yield Skipped(source.name, str(error))
+
+
+# Stores what the readers found, a batch to a transaction, and accounts for every row.
+
+_BATCH_CHARS = 2_000_000
+_LABELS = [label.name for label in fields(Labels)]
+
+
+@dataclass
+class _Lane:
+    """One scope's part of an import. Drafts wait here by their row's number."""
+
+    scope: Scope
+    run: MessageRun
+    messages: dict[int, Input] = field(default_factory=dict)
+    episodes: dict[int, Draft[Episode]] = field(default_factory=dict)
+    seen: Counter[bytes] = field(default_factory=Counter)
+    parts: dict[str, set[str]] = field(default_factory=dict)
+    """The keys of the parts that the file in hand has, by their document's key."""
+
+
+class Importer:
+    """Equal rows are counted within a file, so a rerun finds each and stores none twice."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        labels: Labels | None = None,
+        scope_by: str | None = None,
+        progress: Callable[[int], None] = lambda done: None,
+    ) -> None:
+        self._scope, self._labels = scope, labels or Labels()
+        self._scope_by, self._progress = scope_by, progress
+        self._lanes: dict[str, _Lane] = {}
+        self._origins: list[str] = []
+        self._entries: dict[int, Entry] = {}
+        self._receipts: list[Receipt] = []
+        self._drafted = self._waiting_chars = 0
+
+    def take(self, items: Iterable[Item]) -> None:
+        """The items of one file."""
+        for lane in self._lanes.values():
+            lane.run.start_afresh()
+            lane.seen.clear()
+        for item in items:
+            number = len(self._origins)
+            self._origins.append(item.origin)
+            try:
+                self._draft(item, number)
+            except InvalidInput as error:
+                self._entries[number] = Entry("skipped", reason=str(error))
+            is_full = len(self._origins) - len(self._entries) >= BATCH
+            if is_full or self._waiting_chars > _BATCH_CHARS:
+                self._flush()
+        for lane in self._lanes.values():
+            while lane.parts:
+                archive(lane.scope, *lane.parts.popitem())
+
+    def finish(self) -> Receipt:
+        self._flush()
+        stored = Receipt.joined(self._receipts)
+        entries = (
+            replace(self._entries[number], origin=origin)
+            for number, origin in enumerate(self._origins)
+        )
+        return Receipt.of(entries, stored.derived, stored.pending)
+
+    def _draft(self, item: Item, number: int) -> None:
+        if isinstance(item, Skipped):
+            raise InvalidInput(item.reason)
+        if item.expires and item.expires < self._scope.now().date():
+            raise InvalidInput(f"it expired on {item.expires}")
+        lane, content = self._lane_of(item), item.content
+        labels = self._labels_of(item)
+        self._drafted += 1
+        if isinstance(content, Message):
+            self._waiting_chars += len(content.text)
+            lane.messages[number] = part = lane.run.draft(replace(content, **labels))
+            if item.part_of and isinstance(part, Draft) and not self._labels.key:
+                lane.parts.setdefault(item.part_of, set()).add(labels["key"])
+            return
+        work = RecordEpisode(**{**vars(content), **labels})
+        draft = record.draft_episode(lane.scope, work, lane.run.zone)
+        self._waiting_chars += sum(len(step.observation or "") for step in draft.record.steps)
+        lane.episodes[number] = replace(draft, occurrence=lane.seen[draft.digest])
+        lane.seen[draft.digest] += 1
+
+    def _lane_of(self, item: Found) -> _Lane:
+        name = self._scope.name
+        if self._scope_by:
+            if (owner := imports_items.value_of(item.fields, self._scope_by)) is None:
+                raise InvalidInput(f"it has no {self._scope_by}")
+            name = checked_name(owner, self._scope_by)
+        if name not in self._lanes:
+            scope = Scope(self._scope.engine, name)
+            self._lanes[name] = _Lane(scope, MessageRun(scope, Remember(()), imported=True))
+        return self._lanes[name]
+
+    def _labels_of(self, item: Found) -> dict[str, Any]:
+        """The file's own labels, then the caller's, then those that the reader made up."""
+        given = vars(self._labels) | {
+            "key": self._labels.key and f"{self._labels.key}[{self._drafted}]"
+        }
+        labels = {
+            name: getattr(item.content, name) or given[name] or item.made_up.get(name)
+            for name in _LABELS
+        }
+        if isinstance(self._labels.metadata, Mapping) and item.content.metadata:
+            labels["metadata"] = {**self._labels.metadata, **item.content.metadata}
+        return labels
+
+    def _flush(self) -> None:
+        for lane in self._lanes.values():
+            if lane.messages or lane.episodes:
+                self._store(lane)
+        self._waiting_chars = 0
+        self._progress(len(self._entries))
+
+    def _store(self, lane: _Lane) -> None:
+        self._skip_clashes(lane.scope, lane.messages)
+        if lane.messages:
+            self._note(lane.messages, lane.run.store(list(lane.messages.values())))
+        self._skip_clashes(lane.scope, lane.episodes)
+        if lane.episodes:
+            drafts = list(lane.episodes.values())
+            self._note(lane.episodes, record.store_episodes(lane.scope, drafts))
+
+    def _skip_clashes(self, scope: Scope, waiting: dict[int, Any]) -> None:
+        """A key that belongs to another kind of record costs only its own row."""
+        with scope.read() as tx:
+            for number, draft in list(waiting.items()):
+                try:
+                    if isinstance(draft, Draft) and draft.record.key:
+                        settled(tx, draft)
+                except InvalidInput as error:
+                    self._entries[number] = Entry("skipped", reason=str(error))
+                    del waiting[number]
+
+    def _note(self, waiting: dict[int, Any], receipt: Receipt) -> None:
+        self._entries.update(zip(waiting, receipt.entries, strict=True))
+        self._receipts.append(Receipt(derived=receipt.derived, pending=receipt.pending))
+        waiting.clear()
+
+
+# The parts of a document that its file no longer has.
+
+
+def archive(scope: Scope, document: str, present: Collection[str]) -> None:
+    """Archives the document's later parts, but for those whose keys are `present`."""
+    with scope.read() as tx:
+        ids = [id_ for id_, key in records.keys_starting(tx, f"{document}:") if key not in present]
+    if not ids:
+        return
+    with scope.write() as w:
+        for part in records.by_id(w.tx, ids).values():
+            if part.status == "active":
+                # It matches no input now, so the part comes back if the file grows again.
+                digest = input_digest(part.key, None)
+                archived = w.revise(replace(part, status="archived"), digest)
+                follow(scope, w, [Written(archived, part, says_the_same=True)])
+
+
+# Makes episodes of a transcript's turns: one for each task, with its outcome if that shows.
+
+_KEPT_STEPS = 1000
+
+
+def judged(items: Iterable[Item]) -> Iterator[Item]:
+    """A turn that only says "yes" or "continue" joins the one before. Other items pass through."""
+    task: list[tuple[Found, Run, Ending]] = []
+    for item in items:
+        if not (isinstance(item, Found) and isinstance(item.content, Run) and item.ending):
+            yield item
+            continue
+        task.append((item, item.content, item.ending))
+        if not outcomes.carries_on(item.ending.reply):
+            yield from _episode(task)
+            task = []
+
+
+def _episode(turns: list[tuple[Found, Run, Ending]]) -> Iterator[Found]:
+    steps = [step for _, run, _ in turns for step in run.steps][-_KEPT_STEPS:]
+    approved = False
+    for _, run, ending in turns:  # An approval stands until something more is edited.
+        actions = read_actions(run.steps)
+        approved &= not any(action.edits or outcomes.is_refusal(action) for action in actions)
+        approved |= bool(
+            run.steps and outcomes.verdict_on(actions, ending.reply, asked=ending.asked)
+        )
+    (first, run, _), (_, _, last) = turns[0], turns[-1]
+    outcome = outcomes.outcome_of(steps, last.reply, asked=last.asked)
+    if outcome is None and approved:
+        outcome = True
+    if steps or outcome is not None:
+        yield replace(first, content=replace(run, steps=steps, outcome=outcome), ending=None)
