@@ -47,6 +47,7 @@ def mcp(
 
 @app.command()
 def hook(
+    harness: Literal["claude-code", "codex", "gemini", "opencode"] = "claude-code",
     db: Db = None,
     scope: ProjectScope = None,
     personal: Personal = PERSONAL,
@@ -56,7 +57,7 @@ def hook(
     embedder: Embedder = "auto",
     llm: Llm = None,
 ) -> None:
-    """Answer the Claude Code hook event on standard input. `setup` registers it."""
+    """Answer a coding agent's hook event on standard input. `setup` registers it."""
     # Only the help comes from here: `main` hands the real call over before this module loads.
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from wellworn.errors import InvalidInput
+from wellworn.harness.adapters import HARNESSES
 from wellworn.harness.project import PERSONAL, Project
 from wellworn.harness.session import Session, digest
 from wellworn.resident import Call
@@ -47,6 +48,7 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     parser = _Parser(add_help=False)
     for name in ("--db", "--scope", "--llm"):
         parser.add_argument(name)
+    parser.add_argument("--harness", choices=HARNESSES, default="claude-code")
     parser.add_argument("--personal", default=PERSONAL)
     parser.add_argument("--embedder", default="auto")
     parser.add_argument("--shared", action="append", default=[])
@@ -68,7 +70,8 @@ def _event(text: str) -> dict[str, Any]:
 def _project(call: Call, options: argparse.Namespace, event: dict[str, Any]) -> Project:
     start = Path(call.cwd, call.variables.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ".")
     db = (call.variables.get("WELLWORN_DB") or None) if options.db is None else options.db
-    return Project.at(start, **{**vars(options), "db": db, "shared": tuple(options.shared)})
+    given = {name: value for name, value in vars(options).items() if name != "harness"}
+    return Project.at(start, **{**given, "db": db, "shared": tuple(options.shared)})
 
 
 def _handle(call: Call, project: Project, event: dict[str, Any]) -> str:
