@@ -33,8 +33,14 @@ REPLACED = [
     ("Bo likes jazz", "Bo doesn't like jazz anymore"),
     ("My rent is 850", "My rent went up to 900"),
     ("In staging, the timeout is 30 s", "The staging timeout is 60 s"),
+    ("We'll keep the carts in Redis", "Change of plan: we'll keep the carts in PostgreSQL"),
+    ("We host the docs on Netlify", "On second thought, let's host the docs on Vercel"),
+    ("Let's go with SQLite for the cache", "New plan: the cache goes in Redis, not SQLite"),
 ]
 BOTH_HOLD = [
+    ("We'll keep the carts in Redis", "Change of plan: we'll keep the invoices in PostgreSQL"),
+    ("We run the tests on Linux", "We run the tests on Windows too"),
+    ("We ship the app to Germany", "We ship the app to France"),
     (OLD, SIBLING),
     (OLD, "The cache size is 5 GB"),
     (OLD, "The cache TTL is one minute"),

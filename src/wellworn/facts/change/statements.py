@@ -113,7 +113,8 @@ def _read(sentence: str) -> Iterator[Statement]:
         return
     for pattern, plain in _CONTRACTIONS:
         sentence = pattern.sub(plain, sentence)
-    is_news = bool(words.NEWS.search(sentence))
+    sentence, reversals = words.REVERSAL.subn("", sentence)
+    is_news = bool(reversals or words.NEWS.search(sentence))
     setting: Terms = frozenset()
     sentence = _TOPIC_THEN_IT.sub(r"the \1 ", sentence)
     if label := _LABEL.fullmatch(sentence):
@@ -292,6 +293,8 @@ def _plain(said: list[Word]) -> Statement | None:
         verb = "have"
     else:
         verb = rest.pop(0).stem or "have"
+    if subject[0].text == "we" and verb in words.HOUSES and (place := _after_object(rest)):
+        subject, rest = rest[:place], rest[place:]  # "We keep the carts in Redis" is about carts.
     is_role = is_copula and not verb and rest[0].text in ("the", "our", "my")
     is_held = verb in words.HOLDS and rest and rest[0].text not in words.PREPOSITIONS
     is_held = is_held and not (rest[-1].is_amount and rest[0].is_name)  # "Staging runs Node 20".
@@ -310,6 +313,14 @@ def _plain(said: list[Word]) -> Statement | None:
         is_negated=not NEGATIONS.isdisjoint(helpers),
         is_one_of_many=found.is_one_of_many or "can" in helpers,
     )
+
+
+def _after_object(rest: list[Word]) -> int | None:
+    """Where "in Redis" starts in "the carts in Redis"."""
+    if not rest or rest[0].text not in ("the", "our"):
+        return None
+    places = range(2, min(len(rest) - 1, _MAX_SUBJECT))
+    return next((n for n in places if rest[n].text in words.PREPOSITIONS - {"of", "for"}), None)
 
 
 def _with_value(subject: list[Word], rest: list[Word]) -> Statement | None:

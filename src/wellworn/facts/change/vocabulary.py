@@ -67,6 +67,13 @@ ASIDES = _pattern(
     _phrases(f"{_NOW} (?<=no_)longer (?<=not_)any_longer also still just always usually only too")
     + r"|\b(?:instead of|rather than)\b.*"
 )
+#: These open a statement that reverses a decision, and are no part of it.
+REVERSAL = _pattern(
+    "^"
+    + _phrases("""change_of_(?:plans?|heart) new_plan on_(?:second_thoughts?|reflection)
+    (?:i_|we_)?changed_(?:my|our)_minds? scratch_that""")
+    + r"\W+(?=\w)"
+)
 BESIDES = _pattern(_phrases("also too as_well additionally another second_one"))
 NOT_DONE = _pattern(_phrases("not never no need_to want_to should must try plan_to before"))
 GIVING_UP = _pattern(
@@ -101,6 +108,8 @@ SETTLES = HOLDS | _stems("""
     deploy write build assign go route default serve park meet bank ship publish encode format
     leave depart arrive register license back track work stay reside indent
 """)
+#: These give their object one home: "we host the docs on Netlify".
+HOUSES = _stems("keep store host run deploy build write track")
 #: An order that opens with one of these sets how it is done: "indent with tabs".
 ORDERS = word_set("indent deploy build host format lint test ship")
 #: These have any number of values, even amounts.
