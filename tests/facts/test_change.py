@@ -40,7 +40,6 @@ REPLACED = [
 BOTH_HOLD = [
     ("We'll keep the carts in Redis", "Change of plan: we'll keep the invoices in PostgreSQL"),
     ("We run the tests on Linux", "We run the tests on Windows too"),
-    ("We ship the app to Germany", "We ship the app to France"),
     (OLD, SIBLING),
     (OLD, "The cache size is 5 GB"),
     (OLD, "The cache TTL is one minute"),

@@ -40,7 +40,8 @@ _UNASSERTED = re.compile(
     r"""\b(?:if|unless|whether|when(?:ever)?|once|until|wish(?:es|ed)?|hop(?:e[sd]?|ing|efully)
         |wonder(?:ing)?|doubt
         |imagine|suppos(?:e|ing|edly)|assum(?:e|ing)|maybe|perhaps|possibly|probably|apparently
-        |allegedly|ideally|someday|one\ day|dream(?:t|ed|s)?|thinks?|thought|guess(?!\ what)
+        |allegedly|ideally|someday|one\ day|dream(?:t|ed|s)?|thinks?|(?<!second\ )thought
+        |guess(?!\ what)
         |believes?|said|says|say|tells|told|wrote|writes|claim(?:s|ed)|heard|rumou?r|lied?
         |according\ to|not\ true|not\ sure|not\ like|not\ that|as\ though|in\ case|what\ about
         |for\ example|e\.g|example(?![.@]\w)|^(?:should|were|had)\ (?:i|we)
