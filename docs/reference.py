@@ -10,7 +10,7 @@ import typer
 
 from wellworn import Settings
 from wellworn.cli.app import app
-from wellworn.settings import written
+from wellworn.settings import duration_text
 
 SETTINGS = """\
 # Settings
@@ -91,7 +91,7 @@ def _documented(group):
 
 def _shown(value):
     if isinstance(value, timedelta):
-        return f"`{written(value)}`"
+        return f"`{duration_text(value)}`"
     return "" if value in (None, (), {}) else f"`{value}`"
 
 

@@ -1,4 +1,7 @@
-"""Records: the frozen, typed values that a scope holds."""
+"""Records: the frozen, typed values that a scope holds.
+
+`Record` has what all kinds share. Each kind follows, after the parts that it is made of.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -7,8 +10,6 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeGuard, cast, get
 
 from wellworn.base.values import Value
 from wellworn.errors import InvalidInput
-
-# What every kind of record has.
 
 Kind: TypeAlias = Literal["message", "fact", "episode", "skill", "reflection", "note"]
 Status: TypeAlias = Literal[
@@ -82,7 +83,7 @@ def checked_kind(value: object) -> Kind:
     raise InvalidInput(f"{value!r:.40} is not a kind of record. Use one of: {', '.join(KINDS)}.")
 
 
-# Something that was said: as a caller hands it in, and as it is stored.
+# Messages
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class StoredMessage(Record):
     """When it was said again, by the duplicates that were merged into it."""
 
 
-# The parts of a lesson: an error, the steps that cause it, and what fixed it.
+# Lessons: an error, the steps that cause it, and what fixed it
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,7 @@ class Lesson(Value):
     """A person wrote the fact's text, so learning changes only the counts."""
 
 
-# A claim about an entity.
+# Facts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,7 +218,7 @@ class Fact(Record):
         return f"{self.text} ({self.keywords})" if self.keywords else self.text
 
 
-# Something that was done, and how it ended.
+# Episodes
 
 Result: TypeAlias = Literal["success", "failure", "declined", "expired"]
 Event: TypeAlias = Literal["task", "observation", "action"]
@@ -278,7 +279,7 @@ class Episode(Record):
         return f"{self.text}\n{self.lesson}" if self.lesson else self.text
 
 
-# A procedure for a kind of task.
+# Skills
 
 Shape: TypeAlias = Literal["email", "id", "word", "text"]
 
@@ -373,7 +374,7 @@ class Lift(Value):
     verdict: Literal["helps", "harms", "unknown"] = "unknown"
 
 
-# What an agent has learned about its own work.
+# Reflections
 
 
 def is_number(value: object) -> TypeGuard[float]:
@@ -465,7 +466,7 @@ class Reflection(Record):
     """The counts behind it; `None` if a model or a custom reflector wrote it."""
 
 
-# A Markdown file that a person or an agent wrote.
+# Notes
 
 
 @dataclass(frozen=True, kw_only=True)

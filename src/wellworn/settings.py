@@ -1,4 +1,8 @@
-"""Every setting, the checks on their values, and the file and variables that give defaults."""
+"""Every setting, the checks on their values, and the file and variables that give defaults.
+
+Settings are declared in groups, and `Settings` joins the groups into one flat class. A field's type
+is its check: `Annotated[int, msgspec.Meta(ge=1)]` refuses 0 and "many".
+"""
 
 import difflib
 import os
@@ -17,10 +21,50 @@ from msgspec import Meta
 
 from wellworn.errors import InvalidInput
 
-# Settings that belong to no one feature.
-
 PROCESS_ONLY = {"process_only": True}
 """Field metadata for a setting that `configure` cannot store, such as a function."""
+
+_Fraction: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
+_Weight: TypeAlias = Annotated[float, Meta(ge=-1000, le=1000)]
+
+_Subject = Literal["anyone", "speaker", "named", "relative", "team", "assistant", "mention"]
+_Line = Annotated[str, Meta(min_length=1, max_length=200)]
+
+_UP_TO_A_DAY = {"range": (timedelta(milliseconds=1), timedelta(days=1))}
+
+Factor: TypeAlias = Literal[
+    "recency",
+    "frequency",
+    "surprise",
+    "salience",
+    "outcome",
+    "length",
+    "position",
+    "novelty",
+    "answer",
+    "firsthand",
+    "details",
+    "dated",
+    "personal",
+    "past",
+    "telling",
+]
+_Count: TypeAlias = Annotated[int, Meta(ge=1, le=2**53)]
+
+# `max_age=90` means seconds, and one who meant days would lose everything.
+_AN_HOUR_OR_MORE = {"range": (timedelta(hours=1), timedelta(days=36_525))}
+
+Function: TypeAlias = Literal["Ti", "Te", "Fi", "Fe", "Si", "Se", "Ni", "Ne"]
+"""Thinking, feeling, sensing and intuition, each introverted or extraverted."""
+
+_Overrides: TypeAlias = dict[
+    Literal["enabled", "importance", "count"], bool | Annotated[float, Meta(gt=0, le=1e6)]
+]
+
+_DURATION = re.compile(r"(\d{1,6}(?:\.\d{1,6})?) ?(s|m|h|d|w)")
+_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+
+_MAX_FILE_BYTES = 1024 * 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,21 +88,15 @@ class GeneralSettings:
             ) from None
 
 
-# Settings for recall.
-
-_Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
-_Weight: TypeAlias = Annotated[float, Meta(ge=-1000, le=1000)]
-
-
 @dataclass(frozen=True, kw_only=True)
 class RecallSettings:
-    relevance_floor: _Share = 0.2
+    relevance_floor: _Fraction = 0.2
     """A context is empty unless an item has this `relevance`. 0 serves the best there is."""
-    skill_share: _Share = 0.5
+    skill_share: _Fraction = 0.5
     """The most of a budget that skills take while other kinds wait. 0 switches them off."""
-    fact_share: _Share = 0.3
+    fact_share: _Fraction = 0.3
     """The same for facts."""
-    episode_share: _Share = 0.3
+    episode_share: _Fraction = 0.3
     """The same for episodes."""
     rank_by_outcomes: bool = True
     """Whether records that helped rank higher, and those that did not, lower."""
@@ -70,13 +108,6 @@ class RecallSettings:
     """Replaces entries of the table of weights, by name."""
     token_counter: Callable[[str], int] | None = field(default=None, metadata=PROCESS_ONLY)
     """Counts a text's tokens for the budget, in place of the built-in estimate."""
-
-
-# Settings for facts.
-
-_Fraction: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
-_Subject = Literal["anyone", "speaker", "named", "relative", "team", "assistant", "mention"]
-_Line = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,9 +146,6 @@ class FactSettings:
     """How many distinct sources a fact needs before it is served."""
 
 
-_UP_TO_A_DAY = {"range": (timedelta(milliseconds=1), timedelta(days=1))}
-
-
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     """Language models and background work."""
@@ -140,9 +168,6 @@ class ModelSettings:
     """How long a worker may be silent before another takes its job over."""
 
 
-# Settings for learning and serving skills.
-
-
 @dataclass(frozen=True, kw_only=True)
 class SkillSettings:
     learn_skills: bool = True
@@ -161,31 +186,6 @@ class SkillSettings:
     """How far outcomes move the ranking of the skills that fit a task. 0 switches that off."""
     holdout_rate: Annotated[float, Meta(ge=0, le=0.5)] = 0.0
     """The chance that recall withholds a skill or a fact, so that its lift can be measured."""
-
-
-# Settings for sleep: what is kept, when sleep runs, and what calibration found.
-
-Factor: TypeAlias = Literal[
-    "recency",
-    "frequency",
-    "surprise",
-    "salience",
-    "outcome",
-    "length",
-    "position",
-    "novelty",
-    "answer",
-    "firsthand",
-    "details",
-    "dated",
-    "personal",
-    "past",
-    "telling",
-]
-_Count: TypeAlias = Annotated[int, Meta(ge=1, le=2**53)]
-
-# `max_age=90` means seconds, and one who meant days would lose everything.
-_AN_HOUR_OR_MORE = {"range": (timedelta(hours=1), timedelta(days=36_525))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -230,14 +230,6 @@ class SleepSettings:
         if self.policy is not None:
             return self.policy == "paper"
         return (self.max_records, self.max_tokens, self.max_age) != (None, None, None)
-
-
-Function: TypeAlias = Literal["Ti", "Te", "Fi", "Fe", "Si", "Se", "Ni", "Ne"]
-"""Thinking, feeling, sensing and intuition, each introverted or extraverted."""
-
-_Overrides: TypeAlias = dict[
-    Literal["enabled", "importance", "count"], bool | Annotated[float, Meta(gt=0, le=1e6)]
-]
 
 
 class ReflectionRule(NamedTuple):
@@ -288,14 +280,6 @@ class AgentSettings:
             own.get("importance", self.reflection_importance),
             max(1, int(own.get("count", self.reflection_count))),
         )
-
-
-# All settings, flat, with the checks on their values.
-#
-# A field's type is its check: `Annotated[int, msgspec.Meta(ge=1)]` refuses 0 and "many".
-
-_DURATION = re.compile(r"(\d{1,6}(?:\.\d{1,6})?) ?(s|m|h|d|w)")
-_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -364,7 +348,8 @@ def _duration(name: str, value: Any) -> timedelta:
     if duration is None or not least <= duration <= most:
         raise InvalidInput(
             f"The setting {name} cannot be {value!r:.40}. Give a length of time from "
-            f"{written(least)} to {written(most)}: seconds, a timedelta, or a string such as "
+            f"{duration_text(least)} "
+            f"to {duration_text(most)}: seconds, a timedelta, or a string such as "
             "'30s', '45m', '6h' or '90d'."
         )
     return duration
@@ -381,7 +366,7 @@ def _read_duration(value: Any) -> timedelta | None:
         return None
 
 
-def written(duration: timedelta) -> str:
+def duration_text(duration: timedelta) -> str:
     """In the largest unit that divides it, as a setting takes it."""
     seconds = duration.total_seconds()
     unit = next((unit for unit in "dhm" if seconds and seconds % _UNITS[unit] == 0), "s")
@@ -389,8 +374,6 @@ def written(duration: timedelta) -> str:
 
 
 # Defaults from outside the program: environment variables, then the TOML settings file.
-
-_MAX_FILE_BYTES = 1024 * 1024
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def test_a_batch_that_fails_is_reported_without_its_text_and_tried_again(memory,
         raise KeyError(record.text)
 
     with monkeypatch.context() as patched:
-        patched.setattr(appraisal, "factors", broken)
+        patched.setattr(appraisal, "importance_factors", broken)
         report = memory.sleep()
     (failure,) = report.of("failed")
     assert "KeyError" in failure.reason and "refund" not in failure.reason

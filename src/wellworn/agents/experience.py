@@ -11,7 +11,7 @@ from wellworn.agents import conditions, profiles
 from wellworn.api.agents import Goal
 from wellworn.api.internal import Subscribe
 from wellworn.base import forks
-from wellworn.base.checks import to_micros
+from wellworn.base.times import to_micros
 from wellworn.engine import jobs
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer

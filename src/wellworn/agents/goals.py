@@ -7,7 +7,8 @@ from typing import get_args
 
 from wellworn.agents import profiles
 from wellworn.api.agents import Goal, GoalState, SetGoal
-from wellworn.base.checks import checked_name, checked_names, checked_text, from_micros, to_micros
+from wellworn.base.checks import checked_name, checked_names, checked_text
+from wellworn.base.times import from_micros, to_micros
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound

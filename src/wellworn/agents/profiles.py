@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 import msgspec
 
 from wellworn.api.agents import Disposition, Goal, Profile, Transition, TransitionKind
-from wellworn.base.checks import from_micros
+from wellworn.base.times import from_micros
 from wellworn.base.values import Value
 from wellworn.engine.writer import Writer
 from wellworn.settings import Function

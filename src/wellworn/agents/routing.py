@@ -15,7 +15,7 @@ from wellworn.agents import goals, profiles
 from wellworn.agents.estimates import RESULT, RINGS, Estimate, Floats, Past, estimate
 from wellworn.api.agents import Candidate, Goal, Route, RouteTask
 from wellworn.base.checks import checked_count, checked_name, checked_names, optional_name
-from wellworn.base.containers import Recent
+from wellworn.base.containers import LruCache
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.index.columns import Scores
@@ -337,7 +337,7 @@ class _Ledger:
         return [account.past(*labels) for account in accounts]
 
     def _forget(self) -> None:
-        self._accounts: Recent[str, _Account] = Recent(_ACCOUNTS_KEPT)
+        self._accounts: LruCache[str, _Account] = LruCache(_ACCOUNTS_KEPT)
         self._labels = {"": 0}
 
     def _load(self, tx: Transaction, name: str) -> _Account:
@@ -378,7 +378,7 @@ class Ledgers:
     """The ledgers of the scopes that routed most recently."""
 
     def __init__(self) -> None:
-        self._ledgers: Recent[int, _Ledger] = Recent(_SCOPES_KEPT)
+        self._ledgers: LruCache[int, _Ledger] = LruCache(_SCOPES_KEPT)
 
     def pasts(
         self, tx: Transaction, names: Sequence[str], capability: str, domain: str

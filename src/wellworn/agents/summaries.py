@@ -16,7 +16,8 @@ from wellworn.api.agents import (
     Summarise,
     TrackRecord,
 )
-from wellworn.base.checks import checked_count, checked_name, checked_text, from_micros
+from wellworn.base.checks import checked_count, checked_name, checked_text
+from wellworn.base.times import from_micros
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput

@@ -69,7 +69,7 @@ class IngestParcel(Ingest, verb="ingest-parcel", needs=None):
 
 
 @dataclass(frozen=True)
-class Document(Value):
+class JsonDocument(Value):
     """A JSON value that a framework must get back exactly."""
 
     id: str
@@ -106,7 +106,7 @@ class PutDocument(Request[None], verb="put-document", needs="write", repeatable=
 
 
 @dataclass(frozen=True)
-class ListDocuments(Request[list[Document]], verb="documents", needs="read", repeatable=True):
+class ListDocuments(Request[list[JsonDocument]], verb="documents", needs="read", repeatable=True):
     shelf: Annotated[str, "Whose documents these are."]
     address: Annotated[list[str] | None, "Only the one that lies here."] = None
 
@@ -171,7 +171,7 @@ class Ping(Request[None], verb="ping", needs="read", repeatable=True):
 
 
 @dataclass(frozen=True)
-class Key(Value):
+class ApiKey(Value):
     id: str
     name: str
     role: Role
@@ -206,11 +206,11 @@ class Admission(Value):
     """What a server tells a client of itself, and of the client's key."""
 
     version: str
-    key: Key
+    key: ApiKey
 
 
 @dataclass(frozen=True)
-class Event(Value):
+class AuditEvent(Value):
     """A line of the audit trail."""
 
     at: datetime
@@ -223,7 +223,7 @@ class Event(Value):
 
 
 @dataclass(frozen=True)
-class CreateKey(Request[tuple[Key, str]], verb="keys create", needs=None):
+class CreateKey(Request[tuple[ApiKey, str]], verb="keys create", needs=None):
     """Gives the key, and its token, which cannot be had again."""
 
     name: Annotated[str, "What it is for."]
@@ -233,17 +233,17 @@ class CreateKey(Request[tuple[Key, str]], verb="keys create", needs=None):
 
 
 @dataclass(frozen=True)
-class RevokeKey(Request[Key], verb="keys revoke", needs=None):
+class RevokeKey(Request[ApiKey], verb="keys revoke", needs=None):
     id: Annotated[str, "The key's id."]
 
 
 @dataclass(frozen=True)
-class ListKeys(Request[list[Key]], verb="keys list", needs=None):
+class ListKeys(Request[list[ApiKey]], verb="keys list", needs=None):
     """Oldest first."""
 
 
 @dataclass(frozen=True)
-class IdentifyKey(Request[Key | None], verb="keys identify", needs=None):
+class IdentifyKey(Request[ApiKey | None], verb="keys identify", needs=None):
     """Whose token this is. On loopback none is needed, until the store has had its first key."""
 
     token: Annotated[str, "As the caller sent it."]
@@ -260,7 +260,7 @@ class NoteErasure(Request[None], verb="audit note", needs=None):
 
 
 @dataclass(frozen=True)
-class ReadAudit(Request[list[Event]], verb="audit", needs=None):
+class ReadAudit(Request[list[AuditEvent]], verb="audit", needs=None):
     """Newest first."""
 
     limit: Annotated[int, "The most events."]

@@ -7,14 +7,15 @@ from typing import Annotated, TypeAlias
 from wellworn.api.request import Request
 from wellworn.api.results import Answer, Context, Entity, Neighbourhood, Page, Stats
 from wellworn.api.writes import Capability, Content, StepLike
-from wellworn.base.checks import When, Where
+from wellworn.base.filters import Where
+from wellworn.base.times import When
 from wellworn.records import Kind, Lift, Record
 
 Budget: TypeAlias = Annotated[int | None, "The most tokens to return."]
 Kinds: TypeAlias = Annotated[Iterable[Kind] | None, "Only these kinds of record."]
 Session: TypeAlias = Annotated[str | None, "The conversation under way. Its records rank higher."]
 Domain: TypeAlias = Annotated[str | None, "The area of work."]
-Filter: TypeAlias = Annotated[Where | None, 'A filter on metadata, such as {"team": "ops"}.']
+WhereArgument: TypeAlias = Annotated[Where | None, 'A filter on metadata, such as {"team": "ops"}.']
 Now: TypeAlias = Annotated[When | None, "The ISO date or time that 'today' means in the query."]
 AsOf: TypeAlias = Annotated[When | None, "Answer as things stood at this ISO date or time."]
 Track: TypeAlias = Annotated[bool, "Note what was served, so that an outcome can be credited."]
@@ -42,7 +43,7 @@ class Recall(Request[Context], verb="recall", needs="read", repeatable=True):
     domain: Domain = None
     capability: Capability = None
     agent: Annotated[str | None, "The agent that asks. It gets its own reflections."] = None
-    where: Filter = None
+    where: WhereArgument = None
     now: Now = None
     as_of: AsOf = None
     track: Track = True
@@ -91,7 +92,7 @@ class Ask(Request[Answer], verb="ask", needs="read", slow=True):
     kinds: Kinds = None
     session: Session = None
     domain: Domain = None
-    where: Filter = None
+    where: WhereArgument = None
     now: Now = None
     as_of: AsOf = None
 
@@ -155,7 +156,7 @@ class ListRecords(Request[Page], verb="records", needs="read", repeatable=True):
     kind: Annotated[Kind | None, "Only this kind of record."] = None
     _: KW_ONLY
     session: Annotated[str | None, "Only this session's records."] = None
-    where: Filter = None
+    where: WhereArgument = None
     after: Annotated[When | None, "Start after this record's id, or this time."] = None
     limit: Annotated[int | None, "The most records to list."] = None
     cursor: Annotated[Iterable[int] | None, "The `cursor` of the page before."] = None

@@ -1,4 +1,8 @@
-"""What every request has, and the `Backend` that runs one."""
+"""What every request has, the `Backend` that runs one, and how a request becomes a method.
+
+`verb` and `agent_verb` make the methods of `Memory` and `Agent` from request types. A method has
+its request's signature and docstring, for type checkers, `help` and `inspect` alike.
+"""
 
 import inspect
 import textwrap
@@ -24,13 +28,17 @@ from typing import (
     get_origin,
 )
 
-from wellworn.base.checks import When
+from wellworn.base.times import When
 
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 Role: TypeAlias = Literal["read", "write", "admin"]
 """What an API key may do. Each role includes those before it."""
+
+P = ParamSpec("P")
+
+_SELF = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
 
 
 class Request(Generic[R]):
@@ -145,15 +153,6 @@ def docstring_of(request: type[Request[Any]], arguments: Mapping[str, Argument])
     ]
     sections = [description.strip(), lines and "\n".join(["Args:", *lines]), heading + rest]
     return "\n\n".join(section for section in sections if section)
-
-
-# Makes the methods of `Memory` and `Agent` from request types.
-#
-# A method has its request's signature and docstring, for type checkers, `help` and `inspect` alike.
-
-P = ParamSpec("P")
-
-_SELF = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
 
 
 def verb(request: Callable[P, Request[R]]) -> Callable[Concatenate[Any, P], R]:

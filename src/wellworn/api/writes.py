@@ -7,7 +7,8 @@ from typing import Annotated, Any, Self, TypeAlias
 
 from wellworn.api.request import Labels, Request
 from wellworn.api.results import Context, Erasure, Feedback, Receipt, SleepReport, SyncReport
-from wellworn.base.checks import Where, checked_name
+from wellworn.base.checks import checked_name
+from wellworn.base.filters import Where
 from wellworn.errors import InvalidInput
 from wellworn.records import Episode, Kind, Message, Outcome, Record, Status, Step
 

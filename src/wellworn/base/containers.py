@@ -6,13 +6,13 @@ from typing import Generic, TypeVar
 
 from wellworn.base import forks
 
-# A bounded cache.
-
 K = TypeVar("K")
 V = TypeVar("V")
 
+T = TypeVar("T")
 
-class Recent(Generic[K, V]):
+
+class LruCache(Generic[K, V]):
     """Keeps the `size` values that were used last. It is safe across threads."""
 
     def __init__(self, size: int) -> None:
@@ -39,10 +39,6 @@ class Recent(Generic[K, V]):
             return list(self._values.items())
 
 
-# Cuts long work into pieces, so that no transaction or request grows with it.
-
-T = TypeVar("T")
-
-
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    """Cuts long work into pieces, so that no transaction or request grows with it."""
     return (items[start : start + size] for start in range(0, len(items), size))

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 import typer
 
-from wellworn.api.internal import CreateKey, Key, ListKeys, ReadAudit, RevokeKey
+from wellworn.api.internal import ApiKey, CreateKey, ListKeys, ReadAudit, RevokeKey
 from wellworn.api.reads import ListScopes
 from wellworn.base.checks import refuse_server
 from wellworn.cli import display
@@ -210,11 +210,11 @@ def audit(cli: Invocation, limit: Annotated[int, typer.Option(min=1, max=10**6)]
     cli.show(events, "\n".join(lines) or "The audit trail is empty.")
 
 
-def _key_row(key: Key) -> tuple[str, str]:
+def _key_row(key: ApiKey) -> tuple[str, str]:
     return key.id, f"{key.name}: {'revoked' if key.revoked else key.role} on {key.reach}"
 
 
-def _explained(key: Key) -> Iterator[str]:
+def _explained(key: ApiKey) -> Iterator[str]:
     """What each `*` means."""
     for prefix in key.prefixes:
         yield f"This key opens every scope whose name starts with {prefix!r}, now or later."

@@ -13,8 +13,8 @@ from msgspec import Meta, Struct
 from wellworn.agents import experience
 from wellworn.api.results import Notice
 from wellworn.base import checks
-from wellworn.base.checks import to_datetime
 from wellworn.base.containers import batches
+from wellworn.base.times import to_datetime
 from wellworn.directory import layout, pages, sidecar, workspace
 from wellworn.directory.layout import check_visible
 from wellworn.directory.workspace import Journal

@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 from wellworn.api.writes import RetryJobs
-from wellworn.base.checks import from_micros, to_micros
+from wellworn.base.times import from_micros, to_micros
 from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Protocol, TypeVar
 
-from wellworn.base.checks import from_micros, to_micros
+from wellworn.base.times import from_micros, to_micros
 from wellworn.engine.engine import Engine, VectorSpace
 from wellworn.index import cache
 from wellworn.index.passages import cut

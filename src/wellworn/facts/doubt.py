@@ -17,7 +17,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from wellworn.base.checks import from_micros
+from wellworn.base.times import from_micros
 from wellworn.engine.writer import Writer
 from wellworn.facts.claim import USER
 from wellworn.facts.extractor.patterns import usual_name, word_list

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from enum import IntEnum, auto
 
-from wellworn.base.checks import from_micros, to_micros
+from wellworn.base.times import from_micros, to_micros
 from wellworn.facts import doubt
 from wellworn.facts.claim import USER
 from wellworn.facts.extractor.patterns import usual_name, word_list

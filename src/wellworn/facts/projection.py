@@ -8,7 +8,7 @@ from typing import cast
 
 import msgspec
 
-from wellworn.base.checks import from_micros, to_micros
+from wellworn.base.times import from_micros, to_micros
 from wellworn.engine.writer import Writer
 from wellworn.facts import graph, supersession, timeline
 from wellworn.facts.claim import Assertion, Claim

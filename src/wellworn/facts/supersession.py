@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import datetime
 from hashlib import blake2b
 
-from wellworn.base.checks import checked_name, to_micros
+from wellworn.base.checks import checked_name
+from wellworn.base.times import to_micros
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound

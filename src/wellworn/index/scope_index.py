@@ -13,7 +13,8 @@ from typing import NamedTuple, Self, get_args
 import numpy as np
 import simsimd
 
-from wellworn.base.checks import marks_in, to_micros
+from wellworn.base.filters import marks_in
+from wellworn.base.times import to_micros
 from wellworn.index.columns import (
     Array,
     Columns,

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from wellworn.api.internal import DOCUMENT_KEY, Document, ListDocuments, PutDocument
+from wellworn.api.internal import DOCUMENT_KEY, JsonDocument, ListDocuments, PutDocument
 from wellworn.errors import InvalidInput, needs_extra
 from wellworn.memory import Memory, send
 
@@ -85,7 +85,7 @@ class WellwornStore(BaseStore):
         page = found[op.offset : op.offset + op.limit]
         return [SearchItem(**_fields(d), score=scores.get(d.id)) for d in page]
 
-    def _scores(self, query: str, found: list[Document], limit: int) -> dict[str, float]:
+    def _scores(self, query: str, found: list[JsonDocument], limit: int) -> dict[str, float]:
         where = {DOCUMENT_KEY: [document.key for document in found]}
         context = self._memory.scoped(self._memory.scope).recall(
             query, budget=None, limit=limit, where=where, track=False
@@ -103,7 +103,7 @@ def _address(namespace: tuple[str, ...], key: str) -> list[str]:
     return [*namespace, key]
 
 
-def _fields(document: Document) -> dict[str, Any]:
+def _fields(document: JsonDocument) -> dict[str, Any]:
     return {
         "namespace": tuple(document.address[:-1]),
         "key": document.address[-1],

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wellworn.base.checks import to_micros
+from wellworn.base.times import to_micros
 from wellworn.facts import graph
 from wellworn.index.columns import Rows, Scores, largest
 from wellworn.index.passages import Trait

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from wellworn.base.checks import Filter
+from wellworn.base.filters import Filter
 from wellworn.errors import InvalidInput
 from wellworn.index.columns import Mask
 from wellworn.index.passages import hash_label

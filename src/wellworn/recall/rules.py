@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellworn.base.containers import Recent
+from wellworn.base.containers import LruCache
 from wellworn.engine.engine import VectorSpace
 from wellworn.engine.scope import Scope
 from wellworn.facts.rules import book
@@ -82,7 +82,7 @@ class _Rules:
         return cosines, np.minimum(theirs, own)
 
 
-class _Cache(Recent[int, _Rules]):
+class _Cache(LruCache[int, _Rules]):
     def __init__(self) -> None:
         super().__init__(_CACHED_SCOPES)
 

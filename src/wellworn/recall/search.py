@@ -9,14 +9,9 @@ from msgspec import Meta
 
 from wellworn.api.reads import Ask, Recall
 from wellworn.api.results import Answer, Context, Item, Served
-from wellworn.base.checks import (
-    checked_count,
-    checked_name,
-    checked_text,
-    optional_name,
-    parse_where,
-    to_datetime,
-)
+from wellworn.base.checks import checked_count, checked_name, checked_text, optional_name
+from wellworn.base.filters import parse_where
+from wellworn.base.times import to_datetime
 from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope, consult, required_model
 from wellworn.errors import InvalidInput

@@ -6,7 +6,7 @@ from typing import get_args
 
 from starlette.requests import HTTPConnection
 
-from wellworn.api.internal import Event, Key, NoteErasure, Ping, ReadAudit
+from wellworn.api.internal import ApiKey, AuditEvent, NoteErasure, Ping, ReadAudit
 from wellworn.api.reads import ListScopes
 from wellworn.api.request import R, Request, Role
 from wellworn.api.results import Erasure
@@ -30,7 +30,7 @@ def refuse_unknown(given: Iterable[str], known: Collection[str], what: str) -> N
 
 @dataclass(frozen=True)
 class Caller:
-    key: Key
+    key: ApiKey
     _root: Memory
     confirm: Callable[[], None] = lambda: None
     """Raises if the key has been revoked. The guard leaves this to the routes in `calls.VERBS`."""
@@ -100,7 +100,7 @@ class Caller:
     def note_erasure(self, memory: Memory, erasure: Erasure, action: str = "erase") -> None:
         send(memory, NoteErasure(self.key.id, action, erasure.counts))
 
-    def trail(self, limit: int) -> list[Event]:
+    def trail(self, limit: int) -> list[AuditEvent]:
         if not self.may("admin") or self.key.scopes is not None:
             raise Refused(403, "The audit trail needs an admin key for every scope.")
         return send(self._root, ReadAudit(limit))

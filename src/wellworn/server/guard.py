@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from wellworn.api.internal import IdentifyKey, Key
+from wellworn.api.internal import ApiKey, IdentifyKey
 from wellworn.api.wire import CALLS, MAX_BODY_BYTES, MAX_CALL_BYTES, UPLOAD
 from wellworn.errors import WellwornError
 from wellworn.memory import Memory
@@ -37,7 +37,7 @@ class Guard:
     def __init__(self, app: ASGIApp, memory: Memory, options: Options) -> None:
         self._app, self._memory, self._options = app, memory, options
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
-        self._known: dict[bytes, Key] = {}
+        self._known: dict[bytes, ApiKey] = {}
         """The keys that were valid when last seen, by their tokens' digests."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -91,7 +91,7 @@ class Guard:
             self._known[digest] = key
         return Caller(key, self._memory)
 
-    def _confirm(self, asked: IdentifyKey, digest: bytes, known: Key) -> None:
+    def _confirm(self, asked: IdentifyKey, digest: bytes, known: ApiKey) -> None:
         if run(self._memory, asked) != known:
             self._known.pop(digest, None)
             raise Refused(401, _NO_KEY)

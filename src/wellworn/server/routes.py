@@ -15,7 +15,7 @@ from fastapi import APIRouter, Depends, Query, Request, UploadFile
 from fastapi.security import HTTPBearer
 
 from wellworn.api import agents, reads, wire, writes
-from wellworn.api.internal import Event, Upload
+from wellworn.api.internal import AuditEvent, Upload
 from wellworn.api.request import Request as Verb
 from wellworn.api.request import Role, arguments_of, result_of, summary_of
 from wellworn.api.results import Entity, Erasure, Receipt
@@ -224,7 +224,7 @@ def scopes(request: Request, after: str = "", limit: Limit = 100) -> Annotated[D
 
 
 @router.get("/audit")
-def audit(request: Request, limit: Limit = 100) -> Annotated[list[Data], list[Event]]:
+def audit(request: Request, limit: Limit = 100) -> Annotated[list[Data], list[AuditEvent]]:
     """Erasures and key changes, newest first."""
     return [event.to_dict() for event in Caller.of(request).trail(limit)]
 

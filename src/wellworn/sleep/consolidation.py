@@ -13,8 +13,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from wellworn.api.results import Change
-from wellworn.base.checks import from_micros, to_micros
 from wellworn.base.containers import batches
+from wellworn.base.times import from_micros, to_micros
 from wellworn.engine import admission
 from wellworn.engine.maintenance import record_batches, reported
 from wellworn.engine.scope import Scope, consult

@@ -9,8 +9,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from wellworn.api.results import Change, Size
-from wellworn.base.checks import from_micros, to_micros
 from wellworn.base.containers import batches
+from wellworn.base.times import from_micros, to_micros
 from wellworn.engine import admission, lifecycle
 from wellworn.engine.maintenance import record_batches
 from wellworn.engine.scope import Scope

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from wellworn.base.checks import to_micros
+from wellworn.base.times import to_micros
 from wellworn.records import Kind, Record
 from wellworn.store import records, sleep, tables, tombstones
 from wellworn.store.transaction import Transaction

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from wellworn.base.checks import from_micros, to_micros
+from wellworn.base.times import from_micros, to_micros
 from wellworn.records import Record
 from wellworn.store import records
 from wellworn.store.transaction import Transaction

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from wellworn.base.checks import to_micros
+from wellworn.base.times import to_micros
 from wellworn.records import Episode, Fact, Record
 from wellworn.store import records, scopes
 from wellworn.store.transaction import Transaction

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 import msgspec
 
 from wellworn.api.results import Served
-from wellworn.base.checks import to_micros
+from wellworn.base.times import to_micros
 from wellworn.errors import StoreError
 from wellworn.store import scopes
 from wellworn.store.transaction import Connection, Database, Transaction

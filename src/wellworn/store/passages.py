@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from wellworn.base.checks import from_micros
+from wellworn.base.times import from_micros
 from wellworn.store import schema
 from wellworn.store.transaction import Row, Transaction
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from wellworn.base.checks import from_micros, offset_minutes, to_micros
+from wellworn.base.times import from_micros, offset_minutes, to_micros
 from wellworn.records import Kind, Record, StoredMessage
 from wellworn.store.transaction import Row, Transaction
 from wellworn.text.terms import count_tokens

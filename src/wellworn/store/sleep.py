@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Literal, NamedTuple, TypeAlias
 
-from wellworn.base.checks import from_micros
+from wellworn.base.times import from_micros
 from wellworn.records import Kind
 from wellworn.store import scopes
 from wellworn.store.transaction import Row, Transaction

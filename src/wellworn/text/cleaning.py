@@ -4,13 +4,8 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from wellworn.api.request import Labels
-from wellworn.base.checks import (
-    MAX_DATA_BYTES,
-    checked_data,
-    checked_text,
-    optional_name,
-    to_datetime,
-)
+from wellworn.base.checks import MAX_DATA_BYTES, checked_data, checked_text, optional_name
+from wellworn.base.times import to_datetime
 from wellworn.text.markers import strip_contexts
 from wellworn.text.secrets import mask, mask_data
 

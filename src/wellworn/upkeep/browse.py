@@ -10,15 +10,9 @@ from wellworn.api import reads
 from wellworn.api.internal import CloseFiles, Ping
 from wellworn.api.results import Entity, Neighbourhood, Page, Stats
 from wellworn.api.writes import Configure
-from wellworn.base.checks import (
-    When,
-    checked_count,
-    checked_name,
-    optional_name,
-    parse_where,
-    to_datetime,
-    to_micros,
-)
+from wellworn.base.checks import checked_count, checked_name, optional_name
+from wellworn.base.filters import parse_where
+from wellworn.base.times import When, to_datetime, to_micros
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.facts import graph

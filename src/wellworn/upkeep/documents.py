@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 
-from wellworn.api.internal import DOCUMENT_KEY, Document, ListDocuments, PutDocument
+from wellworn.api.internal import DOCUMENT_KEY, JsonDocument, ListDocuments, PutDocument
 from wellworn.base.checks import checked_name, checked_text
 from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope
@@ -50,7 +50,7 @@ def put(scope: Scope, request: PutDocument) -> None:
             w.add(record)
 
 
-def listed(scope: Scope, request: ListDocuments) -> list[Document]:
+def listed(scope: Scope, request: ListDocuments) -> list[JsonDocument]:
     with scope.read() as tx:
         if request.address is None:
             keys = records.keys_starting(tx, f"{checked_name(request.shelf, 'shelf')}:")
@@ -75,6 +75,6 @@ def _key(shelf: str, address: list[str]) -> str:
     return checked_name(f"{shelf}:{digest}", "shelf")
 
 
-def _document(record: Record) -> Document:
+def _document(record: Record) -> JsonDocument:
     body = record.metadata["document"]
-    return Document(record.id, record.key or "", body, record.at, record.recorded)
+    return JsonDocument(record.id, record.key or "", body, record.at, record.recorded)

@@ -13,8 +13,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from wellworn.api import internal
-from wellworn.api.internal import Event, Key
-from wellworn.base.checks import checked_name, checked_names, to_micros
+from wellworn.api.internal import ApiKey, AuditEvent
+from wellworn.base.checks import checked_name, checked_names
+from wellworn.base.times import to_micros
 from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
@@ -24,16 +25,16 @@ from wellworn.store.transaction import Connection
 _TOKEN = re.compile(r"ww_([0-9a-f]{12})_[\w-]{43}", re.ASCII)
 
 
-LOCAL = Key("local", "this machine", "admin", None)
+LOCAL = ApiKey("local", "this machine", "admin", None)
 
 
-def create(scope: Scope, request: internal.CreateKey) -> tuple[Key, str]:
+def create(scope: Scope, request: internal.CreateKey) -> tuple[ApiKey, str]:
     """The key, and its token, which cannot be had again."""
     own, prefixes = _names_and_prefixes(request.scopes, "scopes")
     if request.scopes is not None and not (own or prefixes):
         raise InvalidInput("A key needs a scope. Name one with --scope, or give --all-scopes.")
     shared, shared_prefixes = _names_and_prefixes(request.shared, "shared")
-    key = Key(
+    key = ApiKey(
         secrets.token_hex(6),
         checked_name(request.name, "name"),
         request.role,
@@ -50,22 +51,24 @@ def create(scope: Scope, request: internal.CreateKey) -> tuple[Key, str]:
     return key, token
 
 
-def revoke(scope: Scope, request: internal.RevokeKey) -> Key:
+def revoke(scope: Scope, request: internal.RevokeKey) -> ApiKey:
     with scope.engine.store.database.write() as connection:
         if (row := keys.key(connection, checked_name(request.id, "id"))) is None:
             raise NotFound(f"There is no key {request.id!r}. `wellworn keys list` shows them.")
-        key = replace(Key.from_json(row[1]), revoked=datetime.now(UTC))
+        key = replace(ApiKey.from_json(row[1]), revoked=datetime.now(UTC))
         keys.put_key(connection, key.id, row[0], key.to_json())
         _note(connection, LOCAL.id, "key revoked", key.id)
     return key
 
 
-def listed(scope: Scope, _: internal.ListKeys) -> list[Key]:
+def listed(scope: Scope, _: internal.ListKeys) -> list[ApiKey]:
     with scope.engine.store.database.read() as connection:
-        return sorted(map(Key.from_json, keys.keys(connection)), key=lambda key: str(key.created))
+        return sorted(
+            map(ApiKey.from_json, keys.keys(connection)), key=lambda key: str(key.created)
+        )
 
 
-def identify(scope: Scope, request: internal.IdentifyKey) -> Key | None:
+def identify(scope: Scope, request: internal.IdentifyKey) -> ApiKey | None:
     """Whose token this is. On loopback none is needed, until the store has had its first key."""
     with scope.engine.store.database.read() as connection:
         if request.is_loopback and not keys.has_keys(connection):
@@ -74,7 +77,7 @@ def identify(scope: Scope, request: internal.IdentifyKey) -> Key | None:
         row = form and keys.key(connection, form[1])
     if not row or not hmac.compare_digest(bytes(row[0]), _digest(request.token)):
         return None
-    key = Key.from_json(row[1])
+    key = ApiKey.from_json(row[1])
     return None if key.revoked else key
 
 
@@ -83,10 +86,10 @@ def note_erasure(scope: Scope, request: internal.NoteErasure) -> None:
         _note(connection, request.actor, request.action, _subject(scope.name), request.counts)
 
 
-def audit_trail(scope: Scope, request: internal.ReadAudit) -> list[Event]:
+def audit_trail(scope: Scope, request: internal.ReadAudit) -> list[AuditEvent]:
     names = {_subject(name): name for name in request.names}
     with scope.engine.store.database.read() as connection:
-        events = map(Event.from_json, keys.events(connection, request.limit))
+        events = map(AuditEvent.from_json, keys.events(connection, request.limit))
         return [replace(e, subject=names.get(e.subject, e.subject)) for e in events]
 
 
@@ -112,7 +115,7 @@ def _note(
     subject: str,
     counts: Mapping[str, int] | None = None,
 ) -> None:
-    event = Event(datetime.now(UTC), actor, action, subject, dict(counts or {}))
+    event = AuditEvent(datetime.now(UTC), actor, action, subject, dict(counts or {}))
     keys.add_event(connection, new_id("aud"), to_micros(event.at), event.to_json())
 
 

@@ -9,7 +9,8 @@ from wellworn.agents import experience, profiles
 from wellworn.api.agents import Goal
 from wellworn.api.results import Erasure
 from wellworn.api.writes import Erase, EraseScope
-from wellworn.base.checks import Filter, checked_name, parse_where
+from wellworn.base.checks import checked_name
+from wellworn.base.filters import Filter, parse_where
 from wellworn.engine import admission, jobs
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer

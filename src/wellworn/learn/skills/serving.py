@@ -11,7 +11,7 @@ import numpy as np
 from wellworn.api.reads import MeasureLift
 from wellworn.api.results import Change, Item
 from wellworn.base.checks import checked_name
-from wellworn.base.containers import Recent
+from wellworn.base.containers import LruCache
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.facts.rules.book import is_rule
@@ -45,7 +45,7 @@ class Catalogue:
 
 class _Cache:
     def __init__(self) -> None:
-        self._catalogues: Recent[int, Catalogue] = Recent(_CACHED_SCOPES)
+        self._catalogues: LruCache[int, Catalogue] = LruCache(_CACHED_SCOPES)
 
     def get(self, tx: Transaction) -> Catalogue:
         known = self._catalogues.get(tx.scope) or Catalogue()
