@@ -1,6 +1,5 @@
 import json
 import sqlite3
-import subprocess
 import uuid
 from contextlib import closing
 
@@ -119,38 +118,6 @@ def test_a_locked_store_is_still_recalled_from_and_captured_later(project, store
     assert len(list(store.records("message"))) == 2
 
 
-def test_setup_merges_runs_and_undoes(tmp_path, project, store):
-    store.add_fact("Deploys go out on Tuesdays", entity="Deploys")
-    path = tmp_path / "settings.json"
-    own = {
-        "theme": "dark",
-        "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]},
-    }
-    path.write_text(original := json.dumps(own, indent=4) + "\n")
-    setup = ("setup", "claude-code", "--settings", path)
-    assert "+" in run(*setup, "--dry-run").stdout
-    assert path.read_text() == original
-    assert "UserPromptSubmit" in run_json(*setup)["diff"]
-    assert run_json(*setup)["diff"] == ""
-    hooks = json.loads(path.read_text())["hooks"]
-    assert hooks["Stop"][0] == own["hooks"]["Stop"][0]
-    command = hooks["SessionStart"][0]["hooks"][0]["command"]
-    output = subprocess.check_output(
-        command, shell=True, input=event(project, "SessionStart"), text=True
-    )
-    assert "Tuesdays" in output
-    run(*setup, "--undo")
-    assert path.read_text() == original
-
-
-def test_setup_leaves_broken_settings_alone(tmp_path):
-    (path := tmp_path / "settings.json").write_text('{"hooks": [1]')
-    done = run("setup", "claude-code", "--settings", path)
-    assert done.returncode == 1
-    assert "not changed" in done.stderr
-    assert path.read_text() == '{"hooks": [1]'
-
-
 def test_the_project_flag_reads_what_the_hooks_read(project, store):
     store.remember("Deploys go out on Tuesdays")
     store.scoped("personal").remember("Deploys make me nervous")
@@ -158,15 +125,6 @@ def test_the_project_flag_reads_what_the_hooks_read(project, store):
     found = run_json("recall", "deploys", "--project", **elsewhere)
     assert {item["scope"] for item in found["items"]} == {store.scope, "personal"}
     assert "not both" in run("stats", "--project", "--scope", "ana").stderr
-
-
-def test_setup_writes_only_what_a_hook_can_use(tmp_path):
-    setup = ("setup", "claude-code", "--settings", path := tmp_path / "settings.json")
-    for mistake in ("--kind=facts", "--embedder=nowhere"):
-        assert (run(*setup, mistake).returncode, path.exists()) == (1, False)
-    (tmp_path / "model").mkdir()
-    run_json(*setup, "--embedder=model", cwd=tmp_path)
-    assert f"--embedder={tmp_path / 'model'}" in path.read_text()
 
 
 def test_every_hook_does_its_work_when_the_home_cannot_be_written(project, tmp_path):

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from wellworn.cli.options import Db, Json, note
-from wellworn.errors import needs_extra
+from wellworn.errors import NotFound, needs_extra
+from wellworn.harness.adapters import HARNESSES
 from wellworn.harness.project import PERSONAL, Project
 from wellworn.records import checked_kind
 
@@ -63,9 +64,14 @@ def hook(
 
 @app.command()
 def setup(
-    harness: Literal["claude-code"],
-    settings: Annotated[Path | None, typer.Option(help="By default, your user settings.")] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Take the hooks out again.")] = False,
+    harness: Annotated[
+        list[str] | None,
+        typer.Argument(help="claude-code, codex, gemini or opencode. By default, those installed."),
+    ] = None,
+    settings: Annotated[
+        Path | None, typer.Option(help="Register only the hooks, in this file.")
+    ] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take Wellworn out again.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the change.")] = False,
     db: Db = None,
     scope: ProjectScope = None,
@@ -77,8 +83,8 @@ def setup(
     llm: Llm = None,
     as_json: Json = False,
 ) -> None:
-    """Merge Wellworn's hooks into a harness's settings, and show the change."""
-    from wellworn.harness import setup as claude_code
+    """Register the hooks and the MCP server with your coding agents, and show the change."""
+    from wellworn.harness.setup import apply
     from wellworn.local import model_folder
 
     # A hook runs later and elsewhere, where a mistake would only be a warning that nobody reads.
@@ -94,8 +100,24 @@ def setup(
         ("llm", llm),
     ]
     arguments = [f"--{name}={value}" for name, value in options if value]
-    path = settings or claude_code.user_settings()
-    change = claude_code.apply(path, arguments, undo=undo, dry_run=dry_run)
-    print(change.to_json() if as_json else change.diff or "Nothing to change.")
-    if change.diff and not (undo or dry_run):
-        note("The hooks run from the next session. To remove them, run this again with --undo.")
+    names = _harnesses(harness, settings)
+    report, _ = apply(names, arguments, settings=settings, undo=undo, dry_run=dry_run)
+    print(report.to_json() if as_json else report.diff or "Nothing to change.")
+    if report.diff and not (undo or dry_run):
+        titles = ", ".join(HARNESSES[name].title for name in names)
+        note(f"Set up from the next session: {titles}. To remove it, run this again with --undo.")
+    for line in report.notes:
+        note(line)
+
+
+def _harnesses(named: list[str] | None, settings: Path | None) -> list[str]:
+    from wellworn.harness.setup import installed
+
+    choices = ", ".join(HARNESSES)
+    if unknown := [name for name in named or () if name not in HARNESSES]:
+        raise typer.BadParameter(f"{unknown[0]!r} is not one of {choices}.")
+    if settings and len(named or ()) != 1:
+        raise typer.BadParameter("--settings is one harness's file, so name that harness.")
+    if not (names := list(dict.fromkeys(named or installed()))):
+        raise NotFound(f"No coding agent was found. Name yours: {choices}.")
+    return names

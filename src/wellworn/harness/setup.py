@@ -1,87 +1,409 @@
-"""Adds the hooks to Claude Code's settings, or takes them out, and leaves the rest as it is."""
+"""Registers the hooks and the MCP server in each coding agent's settings, or takes them out."""
 
+import copy
 import difflib
 import json
 import os
 import re
 import shlex
+import shutil
 import sys
-from collections.abc import Sequence
+import tempfile
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from wellworn.base.values import Value
-from wellworn.directory.layout import Folder
-from wellworn.errors import InvalidInput
-from wellworn.harness.hook import DEADLINES
+import tomlkit
 
-_OURS = re.compile(r"\bwellworn(?:\.exe)?['\"]? hook(?: |$)")
+from wellworn.base.values import Value
+from wellworn.errors import InvalidInput
+from wellworn.formats import jsonc
+from wellworn.harness.adapters import HARNESSES, Hook, opencode_plugin
+
+_NAME = "wellworn"
+_PROGRAMS = {"claude-code": "claude", "codex": "codex", "gemini": "gemini", "opencode": "opencode"}
+_BOOT = "import sys; sys.path.insert(0, sys.argv.pop(1)); import wellworn.__main__"
+_PLUGIN_COMMAND = re.compile(r"^const COMMAND = (\[.*\])", re.MULTILINE)
+# Codex gives an MCP server only the variables that are named. It must see what the hooks see.
+_VARIABLES = [
+    *(f"WELLWORN_{name}" for name in ("DB", "API_KEY", "CONFIG", "EMBEDDER", "LLM")),
+    *(f"WELLWORN_{name}" for name in ("MODEL_DIR", "SESSIONS")),
+    *(f"XDG_{name}_HOME" for name in ("CONFIG", "DATA", "CACHE")),
+]
 
 
 @dataclass(frozen=True)
 class SettingsChange(Value):
     path: str
     diff: str
-    """Empty if the settings were already as asked."""
 
 
-def user_settings() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
+@dataclass(frozen=True)
+class Report(Value):
+    path: str
+    """The file that holds the first harness's hooks."""
+    diff: str
+    """All the changes. Empty if the settings were already as asked."""
+    harnesses: list[str]
+    changes: list[SettingsChange]
+    notes: list[str]
 
 
-def apply(path: Path, arguments: Sequence[str], *, undo: bool, dry_run: bool) -> SettingsChange:
-    """`arguments` are passed to each hook."""
-    path = path.expanduser().resolve()  # A dotfile manager's link stays a link.
-    folder = Folder(path.parent)
-    before = folder.read(path.name) if path.exists() else ""
-    settings = _parsed(before, path)
-    hooks = {
-        event: kept
-        for event, groups in settings.get("hooks", {}).items()
-        if (kept := _without_ours(groups)) or not groups
-    }
-    for event in () if undo else DEADLINES:
-        hooks.setdefault(event, []).append({"hooks": [_hook(event, arguments)]})
-    if hooks == settings.get("hooks", {}):
-        return SettingsChange(str(path), "")
-    changed = {**settings, "hooks": hooks}
-    if not hooks:
-        del changed["hooks"]
-    indent = re.search(r"^[ \t]+", before, re.MULTILINE)
-    after = json.dumps(changed, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+def home_of(harness: str) -> Path:
+    """The folder of a harness's user settings."""
+    variable, default, name = {
+        "claude-code": ("CLAUDE_CONFIG_DIR", "~/.claude", ""),
+        "codex": ("CODEX_HOME", "~/.codex", ""),
+        "gemini": ("GEMINI_CLI_HOME", "~", ".gemini"),
+        "opencode": ("XDG_CONFIG_HOME", "~/.config", "opencode"),
+    }[harness]
+    return Path(os.environ.get(variable) or default, name).expanduser()
+
+
+def installed() -> list[str]:
+    """An editor's extension has the settings folder, but puts no program on the PATH."""
+    return [name for name in HARNESSES if shutil.which(_PROGRAMS[name]) or home_of(name).is_dir()]
+
+
+def apply(
+    harnesses: Sequence[str],
+    options: list[str],
+    *,
+    settings: Path | None,
+    undo: bool,
+    dry_run: bool,
+) -> tuple[Report, list[str]]:
+    """Also returns the options in force: those given, or else those that are registered already.
+
+    Nothing is written unless every file can be read and changed.
+    """
+    sites = [_Site(name, settings) for name in harnesses]
+    inherited = options or ([] if settings or undo else _options_anywhere(harnesses))
+    notes: list[str] = []
+    used = [options or site.hook_options() or inherited for site in sites]
+    for site, own in zip(sites, used, strict=True):
+        site.set_hooks(None if undo else own)
+        if undo or find_spec("mcp"):
+            notes += site.set_server(None if undo else options or site.server_options() or own)
+    files = [file for site in sites for file in site.files() if file.after != file.before]
     if not dry_run:
-        folder.write(path.name, after)
-    lines = before.splitlines(), after.splitlines()
-    diff = difflib.unified_diff(*lines, str(path), str(path), lineterm="")
-    return SettingsChange(str(path), "\n".join(diff))
+        for file in files:
+            file.check_writable()
+        for file in files:
+            file.save()
+    if not undo:
+        notes += _advice(sites, kept=[] if options else used[0])
+    changes = [SettingsChange(str(file.path), file.diff()) for file in files]
+    diff = "\n".join(change.diff for change in changes)
+    return Report(str(sites[0].hooks.path), diff, list(harnesses), changes, notes), used[0]
 
 
-def _hook(event: str, arguments: Sequence[str]) -> dict[str, Any]:
-    command = shlex.join([sys.executable, "-m", "wellworn", "hook", *arguments])
-    hook = {"type": "command", "command": command, "timeout": DEADLINES[event] + 5}
-    return {**hook, "async": True} if event == "Stop" else hook
+def _options_anywhere(first: Sequence[str]) -> list[str]:
+    """So that a harness that is set up later shares the others' store."""
+    for name in dict.fromkeys([*first, *HARNESSES]):
+        with suppress(InvalidInput):  # Another harness's broken settings are not our concern.
+            site = _Site(name, None)
+            if options := site.hook_options() or site.server_options():
+                return options
+    return []
 
 
-def _parsed(text: str, path: Path) -> dict[str, Any]:
-    try:
-        settings: dict[str, Any] = json.loads(text.strip() or "{}")
-        for groups in settings.get("hooks", {}).values():
-            _without_ours(groups)
-    except (ValueError, AttributeError, TypeError) as error:
-        raise InvalidInput(
-            f"{path} is not valid settings ({error}). It was not changed: fix it first."
-        ) from error
-    return settings
+def _advice(sites: "list[_Site]", kept: list[str]) -> Iterator[str]:
+    if kept:
+        names = ", ".join(dict.fromkeys(re.findall(r"(?:^| )(--\w+)", " ".join(kept))))
+        yield f"Kept from the earlier set-up: {names}. Give options to replace them."
+    if not find_spec("mcp"):
+        yield (
+            "The hooks work without the MCP server, which was left out because it needs an extra. "
+            "To add it: pip install 'wellworn[mcp]', then run this again."
+        )
+    for site in sites:
+        if site.harness == "codex" and site.hooks.after != site.hooks.before:
+            yield "Codex runs new or changed hooks only once you trust them: open /hooks in Codex."
+        if site.harness == "claude-code" and site.hooks.data().get("disableAllHooks"):
+            yield f"No hook will run while {site.hooks.path} sets disableAllHooks."
 
 
-def _without_ours(groups: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    kept = []
+class _Site:
+    """One harness's files. With `settings`, only the hooks are registered, in that file."""
+
+    def __init__(self, harness: str, settings: Path | None) -> None:
+        self.harness = harness
+        home = home_of(harness)
+        hooks, servers, self._key = {
+            "claude-code": ("settings.json", "", "mcpServers"),
+            "codex": ("hooks.json", "config.toml", "mcp_servers"),
+            "gemini": ("settings.json", "settings.json", "mcpServers"),
+            "opencode": (f"plugins/{_NAME}.js", "opencode.json", "mcp"),
+        }[harness]
+        path = home / servers
+        if harness == "claude-code":
+            path = (home if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+        if harness == "opencode" and (home / "opencode.jsonc").exists():
+            path = self._opencode_settings(home)
+        self.hooks = _File(settings or home / hooks)
+        self.servers = None if settings else self.hooks if hooks == servers else _File(path)
+
+    def _opencode_settings(self, home: Path) -> Path:
+        """It merges both files, so ours stays in the one that has it."""
+        has_ours = _NAME in _File(home / "opencode.json").table(self._key)
+        return home / ("opencode.json" if has_ours else "opencode.jsonc")
+
+    def files(self) -> "list[_File]":
+        return [file for file in dict.fromkeys([self.hooks, self.servers]) if file]
+
+    def hook_options(self) -> list[str]:
+        if self.harness == "opencode":
+            found = _PLUGIN_COMMAND.search(self.hooks.before)
+            commands: list[Any] = [{"command": json.loads(found[1])}] if found else []
+        else:
+            commands = [
+                hook
+                for groups in self._events().values()
+                for group in groups
+                for hook in group.get("hooks", [])
+            ]
+        return next(filter(None, (_options(each, "hook") for each in commands)), [])
+
+    def server_options(self) -> list[str]:
+        servers = self.servers.table(self._key) if self.servers else {}
+        return _options(servers.get(_NAME), "mcp") or []
+
+    def set_hooks(self, options: list[str] | None) -> None:
+        """`None` takes them out."""
+        command = [*_launcher(), "hook", f"--harness={self.harness}", *(options or ())]
+        if self.harness == "opencode":
+            if self.hooks.before and not _PLUGIN_COMMAND.search(self.hooks.before):
+                raise InvalidInput(f"{self.hooks.path} is not Wellworn's plugin. Rename it first.")
+            self.hooks.after = "" if options is None else opencode_plugin(command)
+            return
+        hooks = () if options is None else HARNESSES[self.harness].hooks
+        wanted = {hook.event: self._group(hook, command) for hook in hooks}
+        old = self._events()
+        events = {}
+        for event in dict.fromkeys([*old, *wanted]):
+            groups = _with_ours(old.get(event, []), wanted.get(event))
+            if groups or not old[event]:
+                events[event] = groups
+
+        def change(table: dict[str, Any]) -> None:
+            for event in old.keys() - events.keys():
+                del table[event]
+            table.update(events)
+
+        self.hooks.edit("hooks", change)
+
+    def _events(self) -> dict[str, list[dict[str, Any]]]:
+        """Gemini keeps switches and lists of names among the events. Those are left out."""
+        events = {}
+        for event, groups in self.hooks.table("hooks").items():
+            if isinstance(groups, list) and all(
+                isinstance(group, dict) and isinstance(group.get("hooks", []), list)
+                for group in groups
+            ):
+                events[event] = groups
+            elif event[:1].isupper():
+                raise self.hooks.invalid(f"hooks.{event} is not a list of groups of hooks")
+        return events
+
+    def _group(self, hook: Hook, command: list[str]) -> dict[str, Any]:
+        entry: dict[str, Any] = {"type": "command"}
+        if self.harness == "claude-code":
+            entry |= {"command": command[0], "args": command[1:], "timeout": hook.timeout}
+            entry |= {"async": True} if hook.background else {}
+        elif self.harness == "gemini":
+            entry |= {"name": _NAME, "command": _for_shell(command), "timeout": hook.timeout * 1000}
+        else:
+            entry |= {"command": _for_shell(command), "timeout": hook.timeout}
+        return {**({"matcher": hook.matcher} if hook.matcher else {}), "hooks": [entry]}
+
+    def set_server(self, options: list[str] | None) -> list[str]:
+        """`None` takes it out. Returns what the user should be told."""
+        if self.servers is None:
+            return []
+        servers = self.servers.table(self._key)
+        ours = [name for name, entry in servers.items() if _options(entry, "mcp") is not None]
+        if _NAME not in ours and (theirs := _NAME if _NAME in servers else next(iter(ours), "")):
+            return [f"{self.servers.path} has an MCP server {theirs!r} of your own, left as it is."]
+        if options is None:
+            self.servers.edit(self._key, lambda table: table.pop(_NAME, None))
+            return []
+        command = [*_launcher(), "mcp", *options]
+        entry: dict[str, Any] = {"command": command[0], "args": command[1:]}
+        if self.harness == "claude-code":
+            entry = {"type": "stdio", **entry}
+        elif self.harness == "opencode":
+            entry = {"type": "local", "command": command}
+        elif self.harness == "codex":
+            named = servers.get(_NAME, {}).get("env_vars", [])
+            entry["env_vars"] = [*named, *(name for name in _VARIABLES if name not in named)]
+        entry = servers.get(_NAME, {}) | entry
+        self.servers.edit(self._key, lambda table: table.update({_NAME: entry}))
+        return []
+
+
+def _with_ours(groups: list[dict[str, Any]], ours: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """Ours keeps its place, since Codex remembers which hooks are trusted by their positions."""
+    result = []
     for group in groups:
         hooks = group.get("hooks", [])
-        others = [hook for hook in hooks if not _OURS.search(hook.get("command", ""))]
+        others = [hook for hook in hooks if _options(hook, "hook") is None]
         if others == hooks:
-            kept.append(group)
+            result.append(group)
         elif others:
-            kept.append({**group, "hooks": others})
-    return kept
+            result.append({**group, "hooks": others})
+        elif ours:
+            result.append(ours)
+            ours = None
+    return [*result, ours] if ours else result
+
+
+# The command line.
+
+
+def _launcher() -> list[str]:
+    """It runs in the project. -P keeps that folder out of `sys.path`, and -E any PYTHONPATH."""
+    source = Path(__file__).parents[2]
+    extra = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    if any(folder and Path(folder).resolve() == source.resolve() for folder in extra):
+        return [sys.executable, "-E", "-P", "-c", _BOOT, str(source.resolve())]
+    return [sys.executable, "-E", "-P", "-m", _NAME]
+
+
+def _for_shell(command: list[str]) -> str:
+    """Codex and Gemini take one string, which on Windows goes to PowerShell."""
+    if os.name == "nt":
+        return " ".join(["&", *("'" + word.replace("'", "''") + "'" for word in command)])
+    return shlex.join(command)
+
+
+def _options(entry: Any, verb: str) -> list[str] | None:
+    """The options with which a hook or a server runs `wellworn VERB`. `None` if it does not."""
+    if not isinstance(entry, dict):
+        return None
+    words = entry.get("command")
+    if isinstance(entry.get("args"), list):
+        words = [words, *entry["args"]]
+    elif isinstance(words, str):
+        try:
+            words = shlex.split(words)
+        except ValueError:
+            return None
+    if not isinstance(words, list) or verb not in words[1:]:
+        return None
+    words = list(map(str, words))
+    at = words.index(verb, 1)
+    if not (re.search(r"(?:^|[/\\])wellworn(?:\.exe)?$", words[at - 1]) or _BOOT in words[:at]):
+        return None
+    options, rest = [], iter(words[at + 1 :])
+    for word in rest:
+        if not word.startswith("--"):  # A redirection, or another command.
+            break
+        options.append(word if "=" in word else f"{word}={next(rest, '')}")
+    return [option for option in options if not option.startswith("--harness=")]
+
+
+class _File:
+    """A settings file and what it is to become. Nothing is written before `save`."""
+
+    def __init__(self, path: Path) -> None:
+        self._is_toml = path.suffix == ".toml"
+        self.path = path.expanduser().resolve()  # A dotfile manager's link stays a link.
+        try:
+            content = self.path.read_bytes() if self.path.exists() else b""
+            encoding = json.detect_encoding(content)
+            self.before = self.after = content.decode(encoding, "surrogateescape")
+        except (OSError, UnicodeError) as error:
+            raise self.invalid(str(error)) from error
+        self._encoding = "utf-8-sig" if encoding == "utf-8-sig" else "utf-8"
+
+    def invalid(self, reason: str) -> InvalidInput:
+        return InvalidInput(
+            f"{self.path} is not valid settings ({reason}). It was not changed: fix it first."
+        )
+
+    def data(self) -> dict[str, Any]:
+        try:
+            data = tomllib.loads(self.after) if self._is_toml else jsonc.loads(self.after)
+        except (ValueError, RecursionError) as error:
+            raise self.invalid(str(error)) from error
+        if not isinstance(data, dict):
+            raise self.invalid("it is not an object")
+        return data
+
+    def table(self, key: str) -> dict[str, Any]:
+        table = self.data().get(key)
+        if not isinstance(table, dict | None):
+            raise self.invalid(f"{key} is not an object")
+        return table or {}
+
+    def edit(self, key: str, change: Callable[[dict[str, Any]], object]) -> None:
+        """Changes the table at `key`, and drops it if that leaves it empty."""
+        old = self.table(key)
+        change(new := copy.deepcopy(old))
+        if new == old:
+            return
+        data = self.data() | {key: new}
+        if not new:
+            del data[key]
+        if self._is_toml:
+            self.after = _toml_with(self.after, key, new.get(_NAME))
+        else:
+            self.after = jsonc.rewritten(self.after, data)
+        if self.data() | {key: self.table(key)} != data | {key: new}:
+            raise self.invalid("it cannot be edited without changing something else")
+
+    def diff(self) -> str:
+        path = str(self.path)
+        lines = self.before.splitlines(), self.after.splitlines()
+        diff = "\n".join(difflib.unified_diff(*lines, path, path, lineterm=""))
+        return diff.encode(errors="replace").decode()
+
+    def check_writable(self) -> None:
+        nearest = next(folder for folder in self.path.parents if folder.exists())
+        if not all(os.access(p, os.W_OK) for p in (self.path, nearest) if p.exists()):
+            raise InvalidInput(
+                f"{self.path} is read-only, so nothing was changed. "
+                "Use --dry-run to see what to add to it."
+            )
+
+    def save(self) -> None:
+        """In one step, so that a crash leaves the old content or the new."""
+        if not self.after and self.path.suffix == ".js":
+            self.path.unlink()
+            return
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        handle, name = tempfile.mkstemp(dir=self.path.parent, prefix=f".{self.path.name}.")
+        try:
+            with os.fdopen(handle, "wb") as draft:
+                draft.write(self.after.encode(self._encoding, "surrogateescape"))
+                draft.flush()
+                os.fsync(handle)
+            if self.path.exists():
+                shutil.copymode(self.path, name)
+            Path(name).replace(self.path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+
+
+def _toml_with(text: str, key: str, entry: dict[str, Any] | None) -> str:
+    """Sets or removes our server's table."""
+    is_crlf = "\r\n" in text
+    plain = text.replace("\r\n", "\n")
+    document = tomlkit.parse(plain)
+    servers: Any = document.setdefault(key, tomlkit.table(is_super_table=True))
+    if entry is None:
+        del servers[_NAME]
+    elif _NAME in servers:
+        servers[_NAME].update({k: v for k, v in entry.items() if servers[_NAME].get(k) != v})
+    else:
+        servers[_NAME] = entry
+    # The file ends as it did, whether or not the last table is ours.
+    ending = plain[len(plain.rstrip("\n")) :] if plain.strip() else "\n"
+    body = tomlkit.dumps(document).rstrip("\n")
+    edited = body and body + ending
+    return edited.replace("\n", "\r\n") if is_crlf else edited
