@@ -348,9 +348,8 @@ def _duration(name: str, value: Any) -> timedelta:
     if duration is None or not least <= duration <= most:
         raise InvalidInput(
             f"The setting {name} cannot be {value!r:.40}. Give a length of time from "
-            f"{duration_text(least)} "
-            f"to {duration_text(most)}: seconds, a timedelta, or a string such as "
-            "'30s', '45m', '6h' or '90d'."
+            f"{duration_text(least)} to {duration_text(most)}: seconds, a timedelta, or a "
+            "string such as '30s', '45m', '6h' or '90d'."
         )
     return duration
 

@@ -1,9 +1,10 @@
-"""What to expect of each agent on a task, from how it did on others. These are pure functions.
+"""The statistics of agents' results: what to expect of each agent, and what counts as evidence.
 
-Past tasks are sorted into rings, from the least like this one to the most. Each ring corrects the
-estimate that the rings outside it gave, as a step of a Kalman filter would. How far agents differ
-from one ring to the next is inferred from all of them together, so that a ring in which they rank
-as before only sharpens the estimate, and one in which they clearly do not takes it over.
+`estimate` sorts past tasks into rings, from the least like the new task to the most. Each ring
+corrects the estimate that the rings outside it gave, as a step of a Kalman filter would. How far
+agents differ from one ring to the next is inferred from all of them together, so a ring in which
+they rank as before only sharpens the estimate, and one in which they clearly do not takes it over.
+All of these are pure functions.
 """
 
 from collections.abc import Sequence
@@ -13,12 +14,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-# How strongly a split of past tasks separates good results from bad ones.
-#
-# The measure is an e-value: the Bayes factor of a two-by-two table given its margins. Its mean is 1
-# when the split is irrelevant, whatever the success rate and however rare the condition, and unlike
-# a p-value it does not wear out by being looked at again as results arrive.
-
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
@@ -26,67 +21,8 @@ Mask = NDArray[np.bool_]
 _EFFECTS = np.array([0.8, 1.6, 2.4, 4.0, -0.8, -1.6, -2.4, -4.0])
 _EFFECT_WEIGHTS = np.array([0.1, 0.3, 0.45, 0.15] * 2) / 2
 
-_FEWEST_SINCE_A_TURN = 10
-_LOG_ODDS_OF_A_TURN = np.log(200)
-
-
-def above_average(values: Floats) -> Mask:
-    """Which results count as good. Graded outcomes are split at their mean."""
-    return np.asarray(values > values.mean())
-
-
-def log_e_value(split: Mask, good: Mask) -> float:
-    """The log of the evidence against "`split` has nothing to do with `good`"."""
-    total, inside, good_total = len(good), int(split.sum()), int(good.sum())
-    log_factorial = np.concatenate([[0.0], np.log(np.arange(1, total + 1)).cumsum()])
-
-    # The hypergeometric chance of each possible number of good results inside the split.
-    hits = np.arange(max(0, inside + good_total - total), min(inside, good_total) + 1)
-    cells = [hits, inside - hits, good_total - hits, total - inside - good_total + hits]
-    log_chance = -log_factorial[np.array(cells)].sum(axis=0)
-    log_chance -= log_sum(log_chance)
-
-    surplus = hits - (split & good).sum()
-    log_ratios = -log_sum(log_chance + surplus * _EFFECTS[:, None])
-    return float(log_sum(log_ratios + np.log(_EFFECT_WEIGHTS)))
-
-
-def results_since_turn(split: Mask, good: Mask) -> int | None:
-    """How many of the newest results contradict the gap that the older ones showed, if any do.
-
-    Results come newest first. A stretch contradicts the gap when one rate for both sides, or
-    a gap the other way round, explains it far better than the two earlier rates do.
-    """
-    sides = np.array([split, ~split])
-    recent, recent_good = sides.cumsum(axis=1), (sides & good).cumsum(axis=1)
-    older, older_good = recent[:, -1:] - recent, recent_good[:, -1:] - recent_good
-    before, after = (older_good + 1) / (older + 2), (recent_good + 1) / (recent + 2)
-    pooled = (recent_good.sum(axis=0) + 1) / (recent.sum(axis=0) + 2)
-    gap_before, gap_after = before[0] - before[1], after[0] - after[1]
-    rival = np.where(gap_before * gap_after < 0, after, pooled)
-
-    log_odds = (
-        recent_good * np.log(rival / before)
-        + (recent - recent_good) * np.log((1 - rival) / (1 - before))
-    ).sum(axis=0)
-    overall_gap = good[split].mean() - good[~split].mean()
-    narrowed = gap_after * np.sign(gap_before) < np.abs(gap_before) / 2
-    comparable = (recent.sum(axis=0) >= _FEWEST_SINCE_A_TURN) & (older.min(axis=0) >= 5)
-    # Either side of a turn may dominate the whole; only a gap that is fading has turned.
-    fading = narrowed & (np.abs(gap_before) > np.abs(overall_gap))
-    log_odds[~(comparable & fading & (recent.min(axis=0) > 0))] = -np.inf
-    turn = int(log_odds.argmax())
-    return turn + 1 if log_odds[turn] > _LOG_ODDS_OF_A_TURN else None
-
-
-def log_sum(logs: Floats) -> Floats:
-    """log(sum(exp(logs))) along the last axis, without overflow."""
-    peak = logs.max(axis=-1)
-    total: Floats = peak + np.log(np.exp(logs - peak[..., None]).sum(axis=-1))
-    return total
-
-
-# An agent's results as arrays, and how much each of them still counts.
+_FEWEST_SINCE_A_REVERSAL = 10
+_LOG_ODDS_OF_A_REVERSAL = np.log(200)
 
 RESULT = np.dtype(
     [("at", "i8"), ("seq", "i8"), ("value", "f8"), ("capability", "i8"), ("domain", "i8")]
@@ -101,61 +37,6 @@ _WORTH_ELSEWHERE = 50
 _CHANGE_RATE = 1e-3
 _CHANGES = np.array([-2.5, -1.0, 1.0, 2.5])[:, None]  # In log odds of success.
 _SEARCHED_FOR_A_CHANGE = 200
-
-
-@dataclass(frozen=True)
-class Past:
-    """The results that bear on one capability, newest first."""
-
-    at: NDArray[np.int64]
-    seq: NDArray[np.int64]
-    value: Floats
-    capability: NDArray[np.int64]
-    same: Mask
-    """Whether each was of the capability in question."""
-    weight: Floats
-    since_change: int | None
-    """How many results have come since the agent became better or worse, if it probably did."""
-
-    @classmethod
-    def of(cls, results: NDArray[np.void], capability: int, domain: int) -> Self:
-        if domain:  # As in recall, a domain leaves out what is labelled with another one.
-            results = results[(results["domain"] == domain) | (results["domain"] == 0)]
-        same = results["capability"] == capability
-        kept = same & (same.cumsum() <= _FEWEST_OF_A_CAPABILITY)
-        kept[:_NEWEST] = True
-        at, seq, value, labels = (
-            results[name][kept] for name in ("at", "seq", "value", "capability")
-        )
-        same = same[kept]
-
-        counts = np.bincount(labels)[labels]
-        usual = (np.bincount(labels, value)[labels] + 0.5) / (counts + 1)
-        weight = _unchanged_since(value, usual)
-        weight[same] = np.minimum(weight[same], _unchanged_since(value[same], usual[same]))
-        outdated = np.flatnonzero(weight < 0.5)
-        weight[~same] /= 1 + np.bincount(labels, weight)[labels[~same]] / _WORTH_ELSEWHERE
-        return cls(
-            at, seq, value, labels, same, weight, int(outdated[0]) if len(outdated) else None
-        )
-
-
-def _unchanged_since(values: Floats, usual: Floats) -> Floats:
-    """The chance that the agent is still what it was at each result.
-
-    This is Shiryaev's posterior for one change point: the newest k results came from a shifted
-    rate, for any k, against all having come from the usual one.
-    """
-    recent = slice(min(max(len(values) - 1, 0), _SEARCHED_FOR_A_CHANGE))
-    log_ratios = _CHANGES * values[recent] - np.log1p(usual[recent] * np.expm1(_CHANGES))
-    odds = _CHANGE_RATE * np.exp(log_ratios.cumsum(axis=1)).mean(axis=0)
-    # A result still counts if there was no change, or if the change came before it.
-    standing = np.ones(len(values))
-    standing[: len(odds)] += odds[::-1].cumsum()[::-1]
-    return np.asarray(standing / (1 + odds.sum()))
-
-
-# What to expect of each agent on a task, from how it did on others. These are pure functions.
 
 # How far agents may differ in a ring, in standard deviations of one outcome.
 _SPREADS = np.array([0.03, 0.15, 0.6])[:, None]
@@ -194,48 +75,85 @@ class Estimate:
     """Like `tasks`, by ring and agent, and not discounted."""
 
 
-def estimate(pasts: Sequence[Past], likeness: Floats, freshness: Floats) -> Estimate:
-    """`likeness` and `freshness` have an entry for each result of each past in turn."""
+@dataclass(frozen=True)
+class History:
+    """The results that bear on one capability, newest first."""
+
+    at: NDArray[np.int64]
+    seq: NDArray[np.int64]
+    value: Floats
+    capability: NDArray[np.int64]
+    same: Mask
+    """Whether each was of the capability in question."""
+    weight: Floats
+    since_change: int | None
+    """How many results have come since the agent became better or worse, if it probably did."""
+
+    @classmethod
+    def of(cls, results: NDArray[np.void], capability: int, domain: int) -> Self:
+        if domain:  # As in recall, a domain leaves out what is labelled with another one.
+            results = results[(results["domain"] == domain) | (results["domain"] == 0)]
+        same = results["capability"] == capability
+        kept = same & (same.cumsum() <= _FEWEST_OF_A_CAPABILITY)
+        kept[:_NEWEST] = True
+        at, seq, value, labels = (
+            results[name][kept] for name in ("at", "seq", "value", "capability")
+        )
+        same = same[kept]
+
+        counts = np.bincount(labels)[labels]
+        usual = (np.bincount(labels, value)[labels] + 0.5) / (counts + 1)
+        weight = _unchanged_since(value, usual)
+        weight[same] = np.minimum(weight[same], _unchanged_since(value[same], usual[same]))
+        outdated = np.flatnonzero(weight < 0.5)
+        weight[~same] /= 1 + np.bincount(labels, weight)[labels[~same]] / _WORTH_ELSEWHERE
+        return cls(
+            at, seq, value, labels, same, weight, int(outdated[0]) if len(outdated) else None
+        )
+
+
+def estimate(histories: Sequence[History], similarity: Floats, freshness: Floats) -> Estimate:
+    """`similarity` and `freshness` have an entry for each result of each history in turn."""
     value, weight, same, capability = (
-        np.concatenate([getattr(past, name) for past in pasts])
+        np.concatenate([getattr(history, name) for history in histories])
         for name in ("value", "weight", "same", "capability")
     )
     weight *= freshness
-    agent = np.arange(len(pasts)).repeat([len(past.value) for past in pasts])
-    cell = _rings(same, likeness) * len(pasts) + agent
+    agent = np.arange(len(histories)).repeat([len(history.value) for history in histories])
+    cell = _rings(same, similarity) * len(histories) + agent
 
     def by_cell(values: Floats | None) -> NDArray[Any]:
-        return np.bincount(cell, values, len(RINGS) * len(pasts)).reshape(len(RINGS), -1)
+        return np.bincount(cell, values, len(RINGS) * len(histories)).reshape(len(RINGS), -1)
 
     noise = _noise(value)
     counts = by_cell(weight)
-    sums = by_cell(weight * _levelled(value, weight, capability, same))
-    belief = Belief(np.full(len(pasts), 0.5), np.zeros(len(pasts)))
-    parts = {name: np.zeros(len(pasts)) for name in RINGS}
+    sums = by_cell(weight * _adjusted_for_difficulty(value, weight, capability, same))
+    belief = Belief(np.full(len(histories), 0.5), np.zeros(len(histories)))
+    parts = {name: np.zeros(len(histories)) for name in RINGS}
     parts["overall"] += belief.mean
     for name, count, total in zip(RINGS, counts, sums, strict=True):
         if name in ("overall", "capability") or count.any():
-            before, belief = belief, _refined(belief, count, total, noise, _CHANCES[name])
+            before, belief = belief, _kalman_step(belief, count, total, noise, _CHANCES[name])
             parts[name] += belief.mean - before.mean
     return Estimate(belief, parts, by_cell(None), by_cell(value))
 
 
-def _rings(same: Mask, likeness: Floats) -> NDArray[np.int64]:
+def _rings(same: Mask, similarity: Floats) -> NDArray[np.int64]:
     rings = np.where(same, _CAPABILITY, 0)
-    rings[~same] += _nearness(likeness[~same], (_RELATED_SHARE,))
-    rings[same] += _nearness(likeness[same], _SIMILAR_SHARES)
+    rings[~same] += _nearness(similarity[~same], (_RELATED_SHARE,))
+    rings[same] += _nearness(similarity[same], _SIMILAR_SHARES)
     return rings
 
 
-def _nearness(likeness: Floats, shares: Sequence[float]) -> NDArray[np.int64]:
+def _nearness(similarity: Floats, shares: Sequence[float]) -> NDArray[np.int64]:
     """In how many of these top shares each task is. Ranks suit any embedder; cosines would not."""
-    ordered = np.sort(likeness)
-    nearness = np.zeros(len(likeness), np.int64)
+    ordered = np.sort(similarity)
+    nearness = np.zeros(len(similarity), np.int64)
     for share in shares:
         if (count := int(share * len(ordered))) >= _FEWEST_IN_A_RING:
             bar = ordered[-count]
             # Tasks that are worded alike stay together, inside if others are left outside.
-            nearness += likeness >= bar if bar > ordered[0] else likeness > bar
+            nearness += similarity >= bar if bar > ordered[0] else similarity > bar
     return nearness
 
 
@@ -244,7 +162,9 @@ def _noise(value: Floats) -> float:
     return (squares + 0.25 * _TASKS_BEHIND_THE_NOISE) / (len(value) + _TASKS_BEHIND_THE_NOISE)
 
 
-def _levelled(value: Floats, weight: Floats, capability: NDArray[np.int64], same: Mask) -> Floats:
+def _adjusted_for_difficulty(
+    value: Floats, weight: Floats, capability: NDArray[np.int64], same: Mask
+) -> Floats:
     """Takes out how easy each other capability is, so that easy work flatters no one."""
     weight = weight * ~same
     mean = (weight @ value + 0.5) / (weight.sum() + 1)
@@ -255,7 +175,9 @@ def _levelled(value: Floats, weight: Floats, capability: NDArray[np.int64], same
     return levelled
 
 
-def _refined(belief: Belief, count: Floats, total: Floats, noise: float, chances: Floats) -> Belief:
+def _kalman_step(
+    belief: Belief, count: Floats, total: Floats, noise: float, chances: Floats
+) -> Belief:
     """One step, averaged over the spreads by how well each explains the ring."""
     prior = belief.variance + noise * _SPREADS**2
     scatter = noise + count * prior
@@ -274,3 +196,79 @@ def _refined(belief: Belief, count: Floats, total: Floats, noise: float, chances
     means = belief.mean + common + gain * (surprise - common)
     mean = odds @ means
     return Belief(mean.clip(0, 1), odds @ (prior * (1 - gain) + (means - mean) ** 2))
+
+
+def _unchanged_since(values: Floats, usual: Floats) -> Floats:
+    """The chance that the agent is still what it was at each result.
+
+    This is Shiryaev's posterior for one change point: the newest k results came from a shifted
+    rate, for any k, against all having come from the usual one.
+    """
+    recent = slice(min(max(len(values) - 1, 0), _SEARCHED_FOR_A_CHANGE))
+    log_ratios = _CHANGES * values[recent] - np.log1p(usual[recent] * np.expm1(_CHANGES))
+    odds = _CHANGE_RATE * np.exp(log_ratios.cumsum(axis=1)).mean(axis=0)
+    # A result still counts if there was no change, or if the change came before it.
+    standing = np.ones(len(values))
+    standing[: len(odds)] += odds[::-1].cumsum()[::-1]
+    return np.asarray(standing / (1 + odds.sum()))
+
+
+# How strongly a split of tasks separates good results from bad ones. The measure is an e-value: the
+# Bayes factor of a two-by-two table given its margins. Its mean is 1 when the split is irrelevant,
+# and unlike a p-value it does not wear out by being looked at again.
+
+
+def above_average(values: Floats) -> Mask:
+    """Which results count as good. Graded outcomes are split at their mean."""
+    return np.asarray(values > values.mean())
+
+
+def log_e_value(split: Mask, good: Mask) -> float:
+    """The log of the evidence against "`split` has nothing to do with `good`"."""
+    total, inside, good_total = len(good), int(split.sum()), int(good.sum())
+    log_factorial = np.concatenate([[0.0], np.log(np.arange(1, total + 1)).cumsum()])
+
+    # The hypergeometric chance of each possible number of good results inside the split.
+    hits = np.arange(max(0, inside + good_total - total), min(inside, good_total) + 1)
+    cells = [hits, inside - hits, good_total - hits, total - inside - good_total + hits]
+    log_chance = -log_factorial[np.array(cells)].sum(axis=0)
+    log_chance -= logsumexp(log_chance)
+
+    surplus = hits - (split & good).sum()
+    log_ratios = -logsumexp(log_chance + surplus * _EFFECTS[:, None])
+    return float(logsumexp(log_ratios + np.log(_EFFECT_WEIGHTS)))
+
+
+def results_since_reversal(split: Mask, good: Mask) -> int | None:
+    """How many of the newest results contradict the gap that the older ones showed, if any do.
+
+    Results come newest first. A stretch contradicts the gap when one rate for both sides, or
+    a gap the other way round, explains it far better than the two earlier rates do.
+    """
+    sides = np.array([split, ~split])
+    recent, recent_good = sides.cumsum(axis=1), (sides & good).cumsum(axis=1)
+    older, older_good = recent[:, -1:] - recent, recent_good[:, -1:] - recent_good
+    before, after = (older_good + 1) / (older + 2), (recent_good + 1) / (recent + 2)
+    pooled = (recent_good.sum(axis=0) + 1) / (recent.sum(axis=0) + 2)
+    gap_before, gap_after = before[0] - before[1], after[0] - after[1]
+    rival = np.where(gap_before * gap_after < 0, after, pooled)
+
+    log_odds = (
+        recent_good * np.log(rival / before)
+        + (recent - recent_good) * np.log((1 - rival) / (1 - before))
+    ).sum(axis=0)
+    overall_gap = good[split].mean() - good[~split].mean()
+    narrowed = gap_after * np.sign(gap_before) < np.abs(gap_before) / 2
+    comparable = (recent.sum(axis=0) >= _FEWEST_SINCE_A_REVERSAL) & (older.min(axis=0) >= 5)
+    # Either side of a turn may dominate the whole; only a gap that is fading has turned.
+    fading = narrowed & (np.abs(gap_before) > np.abs(overall_gap))
+    log_odds[~(comparable & fading & (recent.min(axis=0) > 0))] = -np.inf
+    turn = int(log_odds.argmax())
+    return turn + 1 if log_odds[turn] > _LOG_ODDS_OF_A_REVERSAL else None
+
+
+def logsumexp(logs: Floats) -> Floats:
+    """log(sum(exp(logs))) along the last axis, without overflow."""
+    peak = logs.max(axis=-1)
+    total: Floats = peak + np.log(np.exp(logs - peak[..., None]).sum(axis=-1))
+    return total

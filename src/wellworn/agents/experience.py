@@ -1,4 +1,7 @@
-"""Keeps what is known of agents in step with episodes as they are written, changed and erased."""
+"""Keeps what is known of agents in step with episodes as they are written, changed and erased.
+
+It also tells this process's subscribers about new experiences, reflections and goals.
+"""
 
 import logging
 from collections.abc import Callable, Collection, Iterator
@@ -25,9 +28,17 @@ _IMPORTANCE = {"success": 0.3, "failure": 0.8, "declined": 0.6, "expired": 0.5, 
 # A burst of episodes is reflected on once.
 _SETTLING_TIME = timedelta(seconds=2)
 
+AgentEvent: TypeAlias = Episode | Reflection | Goal
+Listener: TypeAlias = Callable[[AgentEvent], object]
+
+log = logging.getLogger("wellworn.agents")
+
 
 def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
-    """`previous` is the episode as it was, if this is a late or replaced outcome or an edit."""
+    """Counts an episode towards each agent that took part, and queues reflection if it is due.
+
+    `previous` is the episode as it was, if this is a late or replaced outcome or an edit.
+    """
     if not participants(episode) and not (previous and participants(previous)):
         return
     seq = records.seqs(w.tx, [episode.id])[episode.id]
@@ -36,7 +47,7 @@ def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
     agents.delete(w.tx, [seq])
     agents.insert(w.tx, new)
     if previous is None and seq == w.tx.last_seq:
-        profiles.signal(w, new)
+        profiles.apply_outcomes(w, new)
     else:
         _replay(w, [*old, *new])
         _reconsider(w, episode)
@@ -70,7 +81,7 @@ def forget_reflections_on(w: Writer, name: str, episode_ids: Collection[str]) ->
 
 
 def _replay(w: Writer, changed: list[Experience]) -> None:
-    """Only an outcome on a capability with demands has moved a disposition."""
+    """Derives dispositions again, if the episode's capability has demands and so could move one."""
     demands = w.settings.capability_demands
     if signals := [e for e in changed if e.value is not None and e.capability in demands]:
         profiles.replay(w, {e.agent for e in signals}, min(e.seq for e in signals))
@@ -154,12 +165,7 @@ def _queue_if_due(w: Writer, experiences: list[Experience]) -> None:
                 return
 
 
-# Tells a process's subscribers about new experiences, reflections and goals.
-
-Event: TypeAlias = Episode | Reflection | Goal
-Listener: TypeAlias = Callable[[Event], object]
-
-log = logging.getLogger("wellworn.agents")
+# Subscriptions
 
 
 class _Subscribers:
@@ -175,7 +181,7 @@ class _Subscribers:
             self._listeners[ticket] = scope, listener
         return lambda: self._remove(ticket)
 
-    def tell(self, scope: str, event: Event) -> None:
+    def tell(self, scope: str, event: AgentEvent) -> None:
         with self._lock:
             listeners = [listener for name, listener in self._listeners.values() if name == scope]
         for listener in listeners:
@@ -197,5 +203,5 @@ def subscribe(scope: Scope, request: Subscribe) -> Callable[[], None]:
     return scope.engine.part(_Subscribers).add(scope.name, listener)
 
 
-def announce(w: Writer, event: Event) -> None:
+def announce(w: Writer, event: AgentEvent) -> None:
     w.after_commit(lambda: w.engine.part(_Subscribers).tell(w.name, event))

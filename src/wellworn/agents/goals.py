@@ -18,8 +18,8 @@ from wellworn.store.agents import Trial
 from wellworn.store.transaction import Transaction
 from wellworn.text.cleaning import clean_data, clean_text
 
-MAX_NAME_CHARS = 100
-MAX_DESCRIPTION_CHARS = 500
+_MAX_NAME_CHARS = 100
+_MAX_DESCRIPTION_CHARS = 500
 
 _MOST_PER_REFLECTION = 2
 _RECENT = 20
@@ -30,13 +30,13 @@ _REFUSALS_TO_BLOCK = 3
 _IDLE = timedelta(days=30)
 
 
-def checked(goal: Goal | str) -> Goal:
+def checked_goal(goal: Goal | str) -> Goal:
     """What a caller or an extractor may set of a goal, within limits and masked."""
     given = Goal(goal) if isinstance(goal, str) else goal
     if not isinstance(given, Goal):
         raise InvalidInput(f"A goal must be a Goal or its name, not {type(goal).__name__}.")
-    name = clean_text(checked_text(given.name, "A goal's name", MAX_NAME_CHARS), "name").strip()
-    about = checked_text(given.description, "A goal's description", MAX_DESCRIPTION_CHARS)
+    name = clean_text(checked_text(given.name, "A goal's name", _MAX_NAME_CHARS), "name").strip()
+    about = checked_text(given.description, "A goal's description", _MAX_DESCRIPTION_CHARS)
     if not name:
         raise InvalidInput("A goal's name cannot be empty. Say what the agent works towards.")
     if given.priority not in ("primary", "secondary"):
@@ -70,10 +70,10 @@ def _checked_condition(given: object) -> Condition:
 def with_declared(
     existing: Sequence[Goal], wanted: Iterable[Goal], agent: str, now: datetime
 ) -> tuple[Goal, ...]:
-    """Declared goals are an agent's identity: more can be added, but none can change."""
+    """Adds newly declared goals. They are an agent's identity, so none that exists can change."""
     goals = {goal.name: goal for goal in existing}
     for goal in wanted:
-        if checked(goals.setdefault(goal.name, replace(goal, agent=agent, since=now))) != goal:
+        if checked_goal(goals.setdefault(goal.name, replace(goal, agent=agent, since=now))) != goal:
             raise InvalidInput(
                 f"{agent} has already declared the goal {goal.name!r}, which cannot change. "
                 "Mark it completed or abandoned, and declare another."
@@ -91,7 +91,7 @@ def from_weakness(reflection: Reflection) -> Iterator[Goal]:
         work = f"Succeed at {reflection.capability}" if reflection.capability else "Succeed"
         aim = f"{work} {finding.condition.describe(weak)}"
         yield Goal(
-            aim[:MAX_NAME_CHARS],
+            aim[:_MAX_NAME_CHARS],
             capabilities=(reflection.capability,) if reflection.capability else (),
             condition=finding.condition,
             holds=weak,
@@ -131,7 +131,7 @@ def _set_state(w: Writer, agent: str, name: str, state: GoalState, reason: str |
     """A state set by hand stands until it is set to active again."""
     if state not in get_args(GoalState):
         raise InvalidInput(f"state must be one of: {', '.join(get_args(GoalState))}.")
-    reason = reason and clean_text(checked_text(reason, "reason", MAX_DESCRIPTION_CHARS), "reason")
+    reason = reason and clean_text(checked_text(reason, "reason", _MAX_DESCRIPTION_CHARS), "reason")
     profile = profiles.profile_of(w.tx, agent)
     discovered = (Goal.from_json(body) for _, body, _ in agents.goals(w.tx, [agent]))
     goal = next((goal for goal in (*profile.goals, *discovered) if goal.name == name), None)
@@ -149,7 +149,7 @@ def goals_of(tx: Transaction, agent: str, now: datetime) -> list[Goal]:
     began = [(goal, True) for goal in profiles.profile_of(tx, agent).goals]
     declared = {goal.name for goal, _ in began}
     began += [pair for pair in discovered(tx, [agent]) if pair[0].name not in declared]
-    goals = [standing(tx, goal, now, is_founded) for goal, is_founded in began]
+    goals = [with_current_state(tx, goal, now, is_founded) for goal, is_founded in began]
     had_primary = any(goal.priority == "primary" for goal, _ in began)
     return _with_a_primary(goals) if had_primary else goals
 
@@ -161,7 +161,7 @@ def discovered(tx: Transaction, names: Sequence[str]) -> list[tuple[Goal, bool]]
     ]
 
 
-def standing(tx: Transaction, goal: Goal, now: datetime, is_founded: bool) -> Goal:
+def with_current_state(tx: Transaction, goal: Goal, now: datetime, is_founded: bool) -> Goal:
     """A stored goal with the state and priority that its recent results give it."""
     trials = _recent_trials(tx, goal)
     goal = replace(goal, recent=Tally(len(trials), round(sum(t.value for t in trials), 6)))

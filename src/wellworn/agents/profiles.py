@@ -1,10 +1,14 @@
-"""Declared profiles, and the stored state of each disposition."""
+"""Agents' declared profiles, and the dispositions that their outcomes shift.
+
+A disposition is a leaning among eight cognitive functions. Its weights and transitions are those of
+the Jungian Personality Adaptation Framework as CaseHub implements it.
+"""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -18,11 +22,6 @@ from wellworn.store.agents import Experience
 from wellworn.store.transaction import Row, Transaction
 from wellworn.text.terms import hash_term
 
-# An agent's leaning among eight cognitive functions, and how its outcomes shift it.
-#
-# The weights and transitions are those of the Jungian Personality Adaptation Framework as CaseHub
-# implements it. Everything here is a pure function.
-
 FUNCTIONS: tuple[Function, ...] = get_args(Function)
 
 _DOMINANT, _AUXILIARY, _OTHER = 0.35, 0.20, 0.075
@@ -32,6 +31,13 @@ _SWAP_MARGIN = 0.03
 _ROUNDING = 1e-9
 
 Demand = Mapping[Function, float]
+
+_DEMANDS = "demands"
+_SIGNALS_TO_CHECKPOINT = 25
+_TASKS_TO_JUDGE = 10
+_CLEAR_DIFFERENCE = 0.15
+
+# How one outcome shifts a leaning. These are pure functions.
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Leaning(Value):
         return {function: weight / total for function, weight in raw.items()}
 
 
-def after_task(
+def _after_task(
     leaning: Leaning, demand: Demand, succeeded: bool
 ) -> tuple[Leaning, TransitionKind | None]:
     """The state after one outcome, and the transition that it caused, if any."""
@@ -67,7 +73,7 @@ def after_task(
     if function is None:
         return leaning, None
     activations = leaning.activations | {function: leaning.activations.get(function, 0) + 1}
-    return _probe(Leaning(*leaning.pair, leaning.base, activations))
+    return _transition(Leaning(*leaning.pair, leaning.base, activations))
 
 
 def fit(leaning: Leaning, demand: Demand) -> float:
@@ -80,20 +86,20 @@ def fit(leaning: Leaning, demand: Demand) -> float:
     return (own - sum(demand.values()) / math.sqrt(len(FUNCTIONS))) / length
 
 
-def reading(leaning: Leaning, transitions: tuple[Transition, ...]) -> Disposition:
+def _as_disposition(leaning: Leaning, transitions: tuple[Transition, ...]) -> Disposition:
     effective = leaning.effective
-    is_over_reinforced = _reaches(effective[leaning.dominant], _OVER_REINFORCED)
+    status: Literal["aligned", "drifted", "over-reinforced"] = "aligned"
+    if _reaches(effective[leaning.dominant], _OVER_REINFORCED):
+        status = "over-reinforced"
+    elif leaning.activations:
+        status = "drifted"
     return Disposition(
         *leaning.pair,
         base=leaning.base,
         activations=leaning.activations,
         effective={function: round(weight, 4) for function, weight in effective.items()},
         drift=round(math.hypot(*(effective[f] - leaning.base[f] for f in FUNCTIONS)), 4),
-        status=(
-            "over-reinforced"
-            if is_over_reinforced
-            else ("drifted" if leaning.activations else "aligned")
-        ),
+        status=status,
         transitions=transitions,
     )
 
@@ -106,8 +112,8 @@ def _activated(leaning: Leaning, demand: Demand, succeeded: bool) -> Function | 
     return max(missing, key=demand.__getitem__, default=None)
 
 
-def _probe(leaning: Leaning) -> tuple[Leaning, TransitionKind | None]:
-    """The first rule that matches decides."""
+def _transition(leaning: Leaning) -> tuple[Leaning, TransitionKind | None]:
+    """Applies the first transition rule that matches, if any does."""
     weights, base = leaning.effective, leaning.base
     dominant, auxiliary = leaning.pair
     if _reaches(weights[dominant], _OVER_REINFORCED):
@@ -135,12 +141,7 @@ def _reaches(weight: float, bar: float) -> bool:
     return weight >= bar - _ROUNDING
 
 
-# Declared profiles, and the stored state of each disposition.
-
-_DEMANDS = "demands"
-_SIGNALS_TO_CHECKPOINT = 25
-_TASKS_TO_JUDGE = 10
-_CLEAR_DIFFERENCE = 0.15
+# What is stored
 
 
 class Declared(NamedTuple):
@@ -148,7 +149,7 @@ class Declared(NamedTuple):
     leaning: Leaning | None
 
 
-def declared(tx: Transaction, names: Collection[str]) -> dict[str, Declared]:
+def load_declared(tx: Transaction, names: Collection[str]) -> dict[str, Declared]:
     return {
         name: Declared(Profile.from_json(profile), Leaning.from_json(saved) if saved else None)
         for name, profile, saved in agents.profiles(tx, names)
@@ -156,7 +157,7 @@ def declared(tx: Transaction, names: Collection[str]) -> dict[str, Declared]:
 
 
 def profile_of(tx: Transaction, name: str) -> Profile:
-    found = declared(tx, [name]).get(name)
+    found = load_declared(tx, [name]).get(name)
     return found.profile if found else Profile()
 
 
@@ -171,7 +172,7 @@ def erase_again(w: Writer) -> None:
 
 
 def _erase_parts(w: Writer, is_doomed: Callable[[str, Goal | str], bool]) -> None:
-    for agent, (profile, _) in declared(w.tx, agents.declared_names(w.tx)).items():
+    for agent, (profile, _) in load_declared(w.tx, agents.declared_names(w.tx)).items():
         parts: list[Goal | str] = [profile.description, *profile.goals]
         if doomed := [part for part in parts if part and is_doomed(agent, part)]:
             w.begin_erasure()
@@ -191,12 +192,12 @@ def _identity(agent: str, part: Goal | str) -> bytes:
     return f"description\0{agent}\0{part}".encode()
 
 
-def signal(w: Writer, newest: Sequence[Experience]) -> None:
+def apply_outcomes(w: Writer, newest: Sequence[Experience]) -> None:
     """Moves dispositions by the outcomes of an episode that arrived after all others."""
     settled = {e.agent: e for e in newest if e.capability in w.settings.capability_demands}
     if not settled or _follow_new_demands(w):
         return
-    for name, (_, leaning) in declared(w.tx, list(settled)).items():
+    for name, (_, leaning) in load_declared(w.tx, list(settled)).items():
         task = settled[name]
         if leaning and task.value is not None:
             _advance(w, name, leaning, [(task.seq, task.at, task.capability, task.value)])
@@ -219,7 +220,7 @@ def _follow_new_demands(w: Writer) -> bool:
 
 
 def _replay(w: Writer, names: Collection[str], since: int) -> None:
-    for name, (profile, _) in declared(w.tx, names).items():
+    for name, (profile, _) in load_declared(w.tx, names).items():
         if profile.disposition:
             seq, saved = agents.rewind(w.tx, name, since)
             start = Leaning.from_json(saved) if saved else Leaning.declared(*profile.disposition)
@@ -231,7 +232,7 @@ def _advance(w: Writer, name: str, leaning: Leaning, tasks: Iterable[Row]) -> No
     cases, checkpoints = {}, {}
     for seq, at, capability, value in tasks:
         before = leaning
-        leaning, kind = after_task(leaning, demands.get(capability, {}), value >= 0.5)
+        leaning, kind = _after_task(leaning, demands.get(capability, {}), value >= 0.5)
         if kind:
             cases[seq] = Transition(kind, before.pair, leaning.pair, from_micros(at)).to_json()
         # A transition resets the count, so it is a checkpoint too.
@@ -243,7 +244,7 @@ def _advance(w: Writer, name: str, leaning: Leaning, tasks: Iterable[Row]) -> No
 
 
 def disposition_of(tx: Transaction, name: str) -> Disposition | None:
-    found = declared(tx, [name]).get(name)
+    found = load_declared(tx, [name]).get(name)
     if found is None or found.leaning is None:
         return None
     cases = {row[0]: row[1] for row in agents.transitions(tx, name)}
@@ -251,14 +252,14 @@ def disposition_of(tx: Transaction, name: str) -> Disposition | None:
     tasks = agents.in_order_of_arrival(tx, name)
     values = [value for *_, value in tasks]
     transitions = (
-        _judged(replace(Transition.from_json(cases[seq]), episode=ids[seq]), values, count)
+        _with_verdict(replace(Transition.from_json(cases[seq]), episode=ids[seq]), values, count)
         for count, (seq, *_) in enumerate(tasks, 1)
         if seq in cases
     )
-    return reading(found.leaning, tuple(transitions))
+    return _as_disposition(found.leaning, tuple(transitions))
 
 
-def _judged(case: Transition, values: list[float], count: int) -> Transition:
+def _with_verdict(case: Transition, values: list[float], count: int) -> Transition:
     """Compares the outcomes just after the first `count` with those just before."""
     after = values[count : count + _TASKS_TO_JUDGE]
     if len(after) < _TASKS_TO_JUDGE:

@@ -1,4 +1,8 @@
-"""Runs reflection. A scope's one `reflect` job is the lock, so no two processes overlap."""
+"""Runs reflection: reads an agent's new episodes, and stores the insights and goals they give.
+
+Insights come from the statistical test in conditions.py, and from a language model or a custom
+reflector if there is one. A scope's one `reflect` job is the lock, so no two processes overlap.
+"""
 
 import logging
 import time
@@ -29,8 +33,15 @@ log = logging.getLogger("wellworn.agents")
 
 _POLL_SECONDS = 0.05
 
+_FEWEST_FOR_A_MODEL = 3
+_FEWEST_CITATIONS = 2
+_MOST_ACTIVE = 10
+_LONGEST_INSIGHT = 1_000
+_LONGEST_FIELD = 300
+_STEPS_SHOWN = 6
 
-def work(lease: Lease) -> None:
+
+def run_job(lease: Lease) -> None:
     """The job: reflects for each agent and domain whose counters have reached a limit."""
     _reflect_all(lease, [], is_thorough=False)
 
@@ -114,7 +125,7 @@ class _Pass:
     def begin(cls, scope: Scope, backlog: Backlog, is_thorough: bool) -> "_Pass":
         with scope.read() as tx:
             settings = scope.settings_in(tx)
-            template = conditions.blank(tx, backlog.agent, backlog.domain, scope.now())
+            template = conditions.blank_reflection(tx, backlog.agent, backlog.domain, scope.now())
             own = agents.reflections(tx, [backlog.agent], active=False)
             known = {r.id: r for r in own if r.domain == template.domain}
             counted, episodes = [], []
@@ -128,12 +139,12 @@ class _Pass:
     def worded(self) -> list[Reflection]:
         known = list((self.known | {r.id: r for r in self.counted}).values())
         if not (reflector := self.scope.settings.reflector):
-            return from_model(self.scope, self.template, self.episodes, known)
+            return _from_model(self.scope, self.template, self.episodes, known)
         try:
             found = list(reflector(self.backlog.agent, self.episodes))
-            return as_reflections(self.template, found, self.episodes, known)
+            return _as_reflections(self.template, found, self.episodes, known)
         except Exception as error:  # The caller's own code must not stop the rest of a sleep.
-            raise ModelError(_blame("reflector", error)) from error
+            raise ModelError(_failure_reason("reflector", error)) from error
 
     def commit(self, reflections: Sequence[Reflection], resets: bool) -> list[Change]:
         """Stores nothing, and keeps the counters, if what was read has changed since."""
@@ -161,10 +172,10 @@ class _Pass:
         """A failure is added to `changes`, and costs only this reflection's goals."""
         extract = self.scope.settings.goal_extractor or goals.from_weakness
         try:
-            return [goals.checked(goal) for goal in extract(reflection)]
+            return [goals.checked_goal(goal) for goal in extract(reflection)]
         except Exception as error:  # As for a reflector.
             log.exception("The goal extractor failed")  # A background job has no report.
-            reason = _blame("goal extractor", error)
+            reason = _failure_reason("goal extractor", error)
             changes.append(Change("failed", reflection.id, reason, "reflection"))
             return []
 
@@ -192,8 +203,8 @@ class _Pass:
             experience.announce(w, goal)
 
 
-def _blame(name: str, error: Exception) -> str:
-    """Only our own messages are repeated: another's may quote an episode."""
+def _failure_reason(name: str, error: Exception) -> str:
+    """Why it failed. Only our own errors are quoted, since another's may quote an episode."""
     if isinstance(error, InvalidInput):
         return f"The {name} gave something unusable. {str(error).rstrip('.')}"
     return f"The {name} raised {type(error).__name__}"
@@ -229,13 +240,6 @@ def _newest_episodes(tx: Transaction, backlog: Backlog, limit: int) -> list[Epis
 
 # Insights in words, from a language model or a custom reflector. Each must cite its episodes.
 
-_FEWEST_FOR_A_MODEL = 3
-_FEWEST_CITATIONS = 2
-_MOST_ACTIVE = 10
-_LONGEST_INSIGHT = 1_000
-_LONGEST_FIELD = 300
-_STEPS_SHOWN = 6
-
 
 @dataclass
 class _Cited:
@@ -249,7 +253,7 @@ class _Reply:
     contradicted: Annotated[list[int], Meta(max_length=_MOST_ACTIVE)]
 
 
-def from_model(
+def _from_model(
     scope: Scope, template: Reflection, episodes: Sequence[Episode], known: Sequence[Reflection]
 ) -> list[Reflection]:
     """The reflections to add and to withdraw. The model cites by number, and never sees an id."""
@@ -261,7 +265,7 @@ def from_model(
         "reflect",
         _Reply,
         agent=template.agent,
-        episodes=[_digest(episode) for episode in episodes],
+        episodes=[_excerpt(episode) for episode in episodes],
         beliefs=[belief.text for belief in beliefs.values()],
     )
     ids = dict(enumerate((episode.id for episode in episodes), 1))
@@ -272,10 +276,10 @@ def from_model(
     supported = [insight for insight in cited if len(insight.sources) >= _FEWEST_CITATIONS]
     # Counts are not a model's to overrule.
     refuted = [b for n, b in beliefs.items() if n in reply.contradicted and b.finding is None]
-    return as_reflections(template, supported, episodes, known, refuted)
+    return _as_reflections(template, supported, episodes, known, refuted)
 
 
-def as_reflections(
+def _as_reflections(
     template: Reflection,
     insights: Iterable[Insight],
     episodes: Sequence[Episode],
@@ -284,7 +288,7 @@ def as_reflections(
 ) -> list[Reflection]:
     """The new insights, then the old ones that are refuted or that have to make room."""
     standing = [r for r in known if r.status != "withdrawn"]
-    fresh = list(_unheard(template, insights, episodes, standing))[:_MOST_ACTIVE]
+    fresh = list(_new_insights(template, insights, episodes, standing))[:_MOST_ACTIVE]
     movable = [
         r for r in standing if r.status == "active" and not (r.finding or r.pinned or r in refuted)
     ]
@@ -292,7 +296,7 @@ def as_reflections(
     return [*fresh, *(replace(old, status="withdrawn") for old in (*refuted, *crowded_out))]
 
 
-def _unheard(
+def _new_insights(
     template: Reflection,
     insights: Iterable[Insight],
     episodes: Sequence[Episode],
@@ -317,7 +321,7 @@ def _unheard(
             )
 
 
-def _digest(episode: Episode) -> dict[str, Any]:
+def _excerpt(episode: Episode) -> dict[str, Any]:
     """As much of an episode as a prompt has room for."""
     steps = (f"{s.action} -> {s.observation}" if s.observation else s.action for s in episode.steps)
     parts = {

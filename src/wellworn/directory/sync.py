@@ -281,7 +281,7 @@ class Line(msgspec.Struct, frozen=True):
 
 
 def encode(tx: Transaction) -> bytes:
-    found = declared.declared(tx, agents.declared_names(tx))
+    found = declared.load_declared(tx, agents.declared_names(tx))
     return sidecar.encode_lines(Line(name, found[name].profile) for name in sorted(found))
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import cast
 
-from wellworn.agents.reflection import work as reflect
+from wellworn.agents import reflection
 from wellworn.api.internal import JobRunner, NewWorker, RunDueJobs
 from wellworn.api.writes import Sleep
 from wellworn.base import forks
@@ -136,7 +136,7 @@ def run(lease: Lease) -> None:
     if lease.kind == "enrich":
         enrich(lease)
     elif lease.kind == "reflect":
-        reflect(lease)
+        reflection.run_job(lease)
     else:
         sleep(lease.scope, Sleep())
         with lease.scope.write() as w:

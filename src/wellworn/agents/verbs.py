@@ -1,4 +1,7 @@
-"""An agent's own calls: what it declares, and what its record says."""
+"""The verbs of an `Agent` handle: declare a profile, list experiences and summarise a record.
+
+Track records and relationships are not stored. They are counted from experiences on reading.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -27,17 +30,52 @@ from wellworn.store import agents, records
 from wellworn.store.transaction import Transaction
 from wellworn.text.cleaning import clean_text
 
-# An agent's track record and relationships, counted from its experiences on reading.
-
 _RECENT = 20
 
+_MAX_DESCRIPTION_CHARS = 2_000
+_MAX_DECLARED_GOALS = 100
 
-def names(scope: Scope, _: ListAgents) -> list[str]:
+
+def declare(scope: Scope, request: Declare) -> Profile:
+    with scope.write() as w:
+        return _declare(w, checked_name(request.agent, "agent"), request)
+
+
+def _declare(w: Writer, agent: str, request: Declare) -> Profile:
+    description, wanted, disposition = request.description, request.goals, request.disposition
+    before = profiles.profile_of(w.tx, agent)
+    if description is not None:
+        checked_text(description, "description", _MAX_DESCRIPTION_CHARS)
+    listed = [wanted] if isinstance(wanted, str | Goal) else wanted
+    profile = Profile(
+        before.description if description is None else clean_text(description, "description"),
+        goals.with_declared(before.goals, map(goals.checked_goal, listed), agent, w.now),
+        before.disposition if disposition is None else _checked_pair(disposition),
+    )
+    if len(profile.goals) > _MAX_DECLARED_GOALS:
+        raise InvalidInput(f"An agent can declare at most {_MAX_DECLARED_GOALS} goals.")
+    agents.put_profile(w.tx, agent, profile.to_json())
+    if profile.disposition != before.disposition:
+        profiles.replay(w, [agent])
+    return profile
+
+
+def _checked_pair(given: Sequence[Function]) -> tuple[Function, Function]:
+    pair = tuple(given) if isinstance(given, tuple | list) else ()
+    if len(pair) != 2 or pair[0] == pair[1] or any(f not in FUNCTIONS for f in pair):
+        raise InvalidInput(
+            "disposition must be a dominant and a different auxiliary function, such as "
+            f"('Ti', 'Ne'), out of: {', '.join(FUNCTIONS)}."
+        )
+    return pair[0], pair[1]
+
+
+def list_agents(scope: Scope, _: ListAgents) -> list[str]:
     with scope.read() as tx:
         return agents.names(tx)
 
 
-def experiences(scope: Scope, request: ListExperiences) -> list[Episode]:
+def list_experiences(scope: Scope, request: ListExperiences) -> list[Episode]:
     name, limit = (
         checked_name(request.agent, "agent"),
         min(checked_count(request.limit, "limit"), 2**62),
@@ -48,21 +86,21 @@ def experiences(scope: Scope, request: ListExperiences) -> list[Episode]:
     return [episode for seq in seqs if isinstance(episode := found[seq], Episode)]
 
 
-def summary(scope: Scope, request: Summarise) -> AgentSummary:
+def summarise(scope: Scope, request: Summarise) -> AgentSummary:
     name = checked_name(request.agent, "agent")
     with scope.read() as tx:
         return AgentSummary(
             name,
             profiles.profile_of(tx, name).description,
-            track_record(tx, name),
-            tuple(relationships(tx, name)),
+            _track_record(tx, name),
+            tuple(_relationships(tx, name)),
             tuple(agents.reflections(tx, [name], active=True)),
             tuple(goals.goals_of(tx, name, scope.now())),
             profiles.disposition_of(tx, name),
         )
 
 
-def track_record(tx: Transaction, name: str) -> TrackRecord:
+def _track_record(tx: Transaction, name: str) -> TrackRecord:
     roles: Counter[str] = Counter()
     results: Counter[str] = Counter()
     tallies: dict[str, list[Tally]] = {}
@@ -83,7 +121,7 @@ def track_record(tx: Transaction, name: str) -> TrackRecord:
     )
 
 
-def relationships(tx: Transaction, name: str) -> list[Relationship]:
+def _relationships(tx: Transaction, name: str) -> list[Relationship]:
     all_known, all_total = agents.joint_total(tx, name)
     found = []
     for partner, tasks, known, total, last in agents.partnerships(tx, name):
@@ -99,43 +137,3 @@ def relationships(tx: Transaction, name: str) -> list[Relationship]:
 def _sum(tallies: Iterable[Tally]) -> Tally:
     parts = list(tallies)
     return Tally(sum(t.tasks for t in parts), round(float(sum(t.successes for t in parts)), 6))
-
-
-# Takes what an agent declares about itself.
-
-MAX_DESCRIPTION_CHARS = 2_000
-MAX_DECLARED_GOALS = 100
-
-
-def declare(scope: Scope, request: Declare) -> Profile:
-    with scope.write() as w:
-        return _declare(w, checked_name(request.agent, "agent"), request)
-
-
-def _declare(w: Writer, agent: str, request: Declare) -> Profile:
-    description, wanted, disposition = request.description, request.goals, request.disposition
-    before = profiles.profile_of(w.tx, agent)
-    if description is not None:
-        checked_text(description, "description", MAX_DESCRIPTION_CHARS)
-    listed = [wanted] if isinstance(wanted, str | Goal) else wanted
-    profile = Profile(
-        before.description if description is None else clean_text(description, "description"),
-        goals.with_declared(before.goals, map(goals.checked, listed), agent, w.now),
-        before.disposition if disposition is None else _checked_pair(disposition),
-    )
-    if len(profile.goals) > MAX_DECLARED_GOALS:
-        raise InvalidInput(f"An agent can declare at most {MAX_DECLARED_GOALS} goals.")
-    agents.put_profile(w.tx, agent, profile.to_json())
-    if profile.disposition != before.disposition:
-        profiles.replay(w, [agent])
-    return profile
-
-
-def _checked_pair(given: Sequence[Function]) -> tuple[Function, Function]:
-    pair = tuple(given) if isinstance(given, tuple | list) else ()
-    if len(pair) != 2 or pair[0] == pair[1] or any(f not in FUNCTIONS for f in pair):
-        raise InvalidInput(
-            "disposition must be a dominant and a different auxiliary function, such as "
-            f"('Ti', 'Ne'), out of: {', '.join(FUNCTIONS)}."
-        )
-    return pair[0], pair[1]
