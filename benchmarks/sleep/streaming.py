@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from benchmarks.support.embeddings import cache_folder
 from wellworn.engine.lifecycle import DECAY_RATE
-from wellworn.sleep.appraisal import PAPER_WEIGHTS
+from wellworn.sleep.importance import PAPER_WEIGHTS
 
 # The settings that go with a budget in each arm that forgets by sleeping.
 POLICIES = {

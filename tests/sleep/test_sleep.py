@@ -11,7 +11,7 @@ from tests.support.reading import recalled, texts
 from tests.support.work import record_refunds
 from wellworn import Message, Settings
 from wellworn.engine import lifecycle
-from wellworn.sleep.appraisal import CALIBRATED_WEIGHTS
+from wellworn.sleep.importance import CALIBRATED_WEIGHTS
 
 WORDS = [
     "amber",

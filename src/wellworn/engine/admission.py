@@ -133,7 +133,7 @@ def _take_out(w: Writer, survivor_id: str, leaving: set[str]) -> None:
 
 def _disband(w: Writer, survivor_id: str) -> None:
     """The next sleep merges the remaining copies with one another."""
-    copies = [trace.record for trace in sleep.merged_with(w.tx, [survivor_id])]
+    copies = [retention.record for retention in sleep.merged_with(w.tx, [survivor_id])]
     survivor = records.get(w.tx, survivor_id)
     if isinstance(survivor, StoredMessage):
         _set_sources(w, survivor, {})

@@ -13,8 +13,7 @@ from wellworn.base.containers import batches
 from wellworn.engine.scope import Scope
 from wellworn.errors import EmbedderMismatch, StoreError, WellwornError
 from wellworn.records import Kind, Record
-from wellworn.store import passages, records
-from wellworn.store import sleep as rows
+from wellworn.store import passages, records, sleep
 from wellworn.store.tables import Table
 from wellworn.store.transaction import Transaction
 from wellworn.text.secrets import MASK, credentials, mask, mask_data
@@ -37,7 +36,7 @@ def record_batches(
     """
     for run in batches(keys, most):
         with scope.read() as tx:
-            sizes = rows.stored_chars(tx, run)
+            sizes = sleep.stored_chars(tx, run)
         start = total = 0
         for place, key in enumerate(run):
             size = sizes.get(key, 0)

@@ -1,116 +1,60 @@
-"""Judges new messages and episodes, one after another, without writing anything."""
+"""Judges new messages and episodes, one after another, without writing anything.
 
-from collections import Counter, deque
+For each it decides whether it must wait in quarantine, whether it duplicates an earlier message,
+how important it is, and which earlier records it interferes with.
+"""
+
+import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+import msgspec
 
-from wellworn.engine import lifecycle
 from wellworn.facts import graph
-from wellworn.records import Episode, Record, StoredMessage
-from wellworn.settings import Factor, Settings
-from wellworn.sleep import fidelity, merging
-from wellworn.sleep.fidelity import read_signs, saturated
+from wellworn.records import SERVED_STATUSES, Record, StoredMessage
+from wellworn.settings import Settings
+from wellworn.sleep import fidelity
+from wellworn.sleep.importance import (
+    WINDOW_SIZE,
+    Circumstances,
+    Comparison,
+    Encoding,
+    Window,
+    encode,
+    importance_factors,
+    stored_width,
+    weighted_sum,
+    weights_for,
+    with_outcomes,
+)
 from wellworn.store import records, sleep
-from wellworn.store.schema import EmbedderMark
-from wellworn.store.sleep import Indexed, Precedent, Trace
+from wellworn.store.sleep import Precedent, Retention
 from wellworn.store.transaction import Transaction
-
-# The records that a new one is compared with.
-#
-# They are the latest thousand, not the whole scope, so that sleep's time follows what is new.
-
-SIZE = 1_000
-
-_TERM_VECTOR_WIDTH = 1_024
-_TURN_TERMS = 30
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """A record's meaning and terms, read from the passages that are already stored."""
-
-    terms: frozenset[int]
-    vector: NDArray[np.float32]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """A new record beside the ones before it."""
-
-    ids: Sequence[str]
-    similarities: NDArray[np.float32]
-    novelty: float
-    """From 0 to 1: how many of its terms are new or rare."""
-
-    def at_least(self, similarity: float) -> dict[str, float]:
-        places = np.flatnonzero(self.similarities >= similarity)
-        return {self.ids[place]: float(self.similarities[place]) for place in places.tolist()}
-
-
-def stored_width(tx: Transaction) -> int:
-    """The width of the store's vectors, or 0 if it has none."""
-    return EmbedderMark.from_json(tx.embedder).width if tx.embedder else 0
-
-
-def encode(passages: Sequence[Indexed], width: int) -> Encoding:
-    """In a store without vectors, terms are compared in their place."""
-    hashes = np.frombuffer(b"".join(passage.terms for passage in passages), "<u4")
-    if width:
-        stored = b"".join(passage.vector or b"" for passage in passages)
-        vector = np.frombuffer(stored, np.int8).reshape(-1, width).sum(axis=0, dtype=np.float32)
-    else:
-        vector = np.zeros(_TERM_VECTOR_WIDTH, np.float32)
-        vector[hashes % _TERM_VECTOR_WIDTH] = np.where(hashes >> 31, 1, -1)
-    return Encoding(frozenset(hashes.tolist()), vector / max(float(vector @ vector) ** 0.5, 1e-9))
-
-
-class Window:
-    """A ring of the latest consolidated records."""
-
-    def __init__(self, width: int) -> None:
-        self.width = width
-        self._vectors = np.zeros((SIZE, width or _TERM_VECTOR_WIDTH), np.float32)
-        self._ids: list[str] = []
-        self._entries: deque[tuple[frozenset[int], float]] = deque()
-        self._term_counts: Counter[int] = Counter()
-        self._added = 0
-
-    @property
-    def importances(self) -> list[float]:
-        return [importance for _, importance in self._entries]
-
-    def compare(self, encoding: Encoding) -> Comparison:
-        """The result holds until the next `add`."""
-        rarity = sum(1 / (1 + self._term_counts.get(term, 0)) for term in encoding.terms)
-        density = rarity * _TURN_TERMS / max(len(encoding.terms), _TURN_TERMS)
-        similarities = self._vectors[: len(self._ids)] @ encoding.vector
-        return Comparison(self._ids, similarities, saturated(density, half=5))
-
-    def add(self, record_id: str, encoding: Encoding, importance: float) -> None:
-        if len(self._entries) == SIZE:
-            self._term_counts.subtract(self._entries.popleft()[0])
-        place = self._added % SIZE
-        self._ids[place : place + 1] = [record_id]
-        self._vectors[place] = encoding.vector
-        self._entries.append((encoding.terms, importance))
-        self._term_counts.update(encoding.terms)
-        self._added += 1
-
-
-# Judges new messages and episodes, one after another, without writing anything.
+from wellworn.text.dates import find_dates
+from wellworn.text.details import same_details
+from wellworn.text.terms import terms
 
 # How much of their similarity an older record loses to a newer one, and a newer to an older.
-RETROACTIVE, PROACTIVE = 0.6, 0.4
+_RETROACTIVE, _PROACTIVE = 0.6, 0.4
+
+# An event that arrives later than this after it happened is history being imported.
+_LIVE = timedelta(days=1)
+_CLOCK_SKEW = timedelta(minutes=5)
+
+# A survivor lists its copies, so a message that is repeated without end starts a new group.
+_MAX_GROUP = 500
+
+_FILLERS = frozenset({"the", "please", "really", "btw", "fyi", "um", "uh"})
+_SENTENCE_MARKS = re.compile(r"(?<=[\w\"')])[.,!。，！]{1,3}(?=\s|$)")
 
 
 @dataclass
 class Appraisal:
     record: Record
-    trace: Trace
+    retention: Retention
     factors: dict[str, float]
     anomaly: str | None = None
     disturbs: dict[str, float] = field(default_factory=dict)
@@ -122,7 +66,7 @@ class _Arrival:
     """A new record, with what the store knows of it."""
 
     record: Record
-    earlier_trace: Trace | None
+    earlier_retention: Retention | None
     encoding: Encoding
     precedent: Precedent
     salience: float
@@ -134,10 +78,10 @@ class Appraiser:
 
     def __init__(self, tx: Transaction, settings: Settings, now: datetime) -> None:
         self._settings, self._now = settings, now
-        self.groups = merging.Groups()
+        self.groups = DuplicateGroups()
         self.window = Window(stored_width(tx))
-        latest = sleep.latest_consolidated(tx, SIZE)
-        passages = sleep.indexed(tx, [seq for seq, _, _ in latest])
+        latest = sleep.latest_consolidated(tx, WINDOW_SIZE)
+        passages = sleep.current_passages(tx, [seq for seq, _, _ in latest])
         for seq, record_id, worth in latest:
             self.window.add(record_id, encode(passages[seq], self.window.width), worth)
 
@@ -153,12 +97,12 @@ class Appraiser:
 
     def _arrivals(self, tx: Transaction, batch: Mapping[int, Record]) -> list[_Arrival]:
         ids = [record.id for record in batch.values()]
-        earlier, salience = sleep.get(tx, ids), graph.salience(tx, ids)
-        passages = sleep.indexed(tx, batch.keys())
+        earlier, salience = sleep.retentions(tx, ids), graph.salience(tx, ids)
+        passages = sleep.current_passages(tx, batch.keys())
         arrivals = []
         for seq, record in batch.items():
             precedent = sleep.precedent(tx, record.session, seq) if record.session else Precedent()
-            said = merging.wording(record, precedent) if isinstance(record, StoredMessage) else None
+            said = _duplicate_key(record, precedent) if isinstance(record, StoredMessage) else None
             encoding = encode(passages[seq], self.window.width)
             known = (earlier.get(record.id), encoding, precedent, salience.get(record.id, 0.0))
             arrivals.append(_Arrival(record, *known, said))
@@ -173,29 +117,29 @@ class Appraiser:
         twin = self.groups.twin(arrival.wording)
         appraisal.anomaly = anomaly(record, arrival.precedent, twin, settings, self._now)
         if appraisal.anomaly:
-            appraisal.trace.verdict = "quarantined"
-        elif not self._merge(tx, arrival, appraisal.trace, comparison):
+            appraisal.retention.verdict = "quarantined"
+        elif not self._merge(tx, arrival, appraisal.retention, comparison):
             overlaps = comparison.at_least(settings.interference_similarity)
-            appraisal.trace.interference = PROACTIVE * sum(overlaps.values())
-            appraisal.disturbs = {id_: RETROACTIVE * overlap for id_, overlap in overlaps.items()}
-            self.window.add(record.id, arrival.encoding, appraisal.trace.importance)
+            appraisal.retention.interference = _PROACTIVE * sum(overlaps.values())
+            appraisal.disturbs = {id_: _RETROACTIVE * overlap for id_, overlap in overlaps.items()}
+            self.window.add(record.id, arrival.encoding, appraisal.retention.importance)
         return appraisal
 
-    def _trace(self, tx: Transaction, arrival: _Arrival, factors: dict[str, float]) -> Trace:
+    def _trace(self, tx: Transaction, arrival: _Arrival, factors: dict[str, float]) -> Retention:
         record = arrival.record
-        stated = _stated_importance(record, arrival.earlier_trace)
+        stated = _stated_importance(record, arrival.earlier_retention)
         weights = weights_for(record, self._settings)
-        base = weighted(factors, weights) if stated is None else stated
+        base = weighted_sum(factors, weights) if stated is None else stated
         versions = records.history(tx, record) if record.version > 1 else [record]
-        tokens = sum(map(fidelity.size, versions))
-        trace = Trace(
+        tokens = sum(map(fidelity.token_count, versions))
+        retention = Retention(
             record.id, record.version, "retained", base, int(stated is not None), 0.0, tokens
         )
-        trace.importance = with_outcomes(record, trace)
-        return trace
+        retention.importance = with_outcomes(record, retention)
+        return retention
 
     def _merge(
-        self, tx: Transaction, arrival: _Arrival, trace: Trace, comparison: Comparison
+        self, tx: Transaction, arrival: _Arrival, retention: Retention, comparison: Comparison
     ) -> bool:
         """Whether the record joined a group of duplicates."""
         message = arrival.record
@@ -205,10 +149,10 @@ class Appraiser:
         if match and not self.groups.can_join(message, match):
             match = None
         if match:  # A repeat is never surprising, but it matters as much as it did at first.
-            trace.base = max(trace.base, match.importance or 0.0)
-            trace.importance = with_outcomes(message, trace)
-        trace.wording = arrival.wording
-        self.groups.add(replace(message, importance=trace.importance), arrival.wording, match)
+            retention.base = max(retention.base, match.importance or 0.0)
+            retention.importance = with_outcomes(message, retention)
+        retention.wording = arrival.wording
+        self.groups.add(replace(message, importance=retention.importance), arrival.wording, match)
         return match is not None
 
     def _restated(
@@ -219,12 +163,12 @@ class Appraiser:
         if not close or not self._settings.is_lossy:
             return None
         nearest = records.get(tx, max(close, key=close.__getitem__))
-        if isinstance(nearest, StoredMessage) and merging.restates(message, nearest):
+        if isinstance(nearest, StoredMessage) and _restates(message, nearest):
             return nearest
         return None
 
 
-def _stated_importance(record: Record, earlier: Trace | None) -> float | None:
+def _stated_importance(record: Record, earlier: Retention | None) -> float | None:
     """The importance that the caller gave, as opposed to one that an earlier sleep wrote."""
     if record.kind != "episode":
         return None
@@ -233,11 +177,7 @@ def _stated_importance(record: Record, earlier: Trace | None) -> float | None:
     return earlier.base if earlier.stated else None
 
 
-# Temporal validation: a live event that looks wrong waits before it is consolidated.
-
-# An event that arrives later than this after it happened is history being imported.
-_LIVE = timedelta(days=1)
-_CLOCK_SKEW = timedelta(minutes=5)
+# Quarantine: a live event that looks wrong waits before it is consolidated.
 
 
 def anomaly(
@@ -263,81 +203,96 @@ def anomaly(
     return None
 
 
-# A record's importance: a weighted sum of factors, each from 0 to 1.
-
-PAPER_WEIGHTS: dict[Factor, float] = {
-    "recency": 0.25,
-    "frequency": 0.25,
-    "surprise": 0.20,
-    "salience": 0.15,
-    "outcome": 0.15,
-}
-CALIBRATED_WEIGHTS: dict[Factor, float] = {
-    "frequency": 0.027,
-    "surprise": 0.031,
-    "salience": 0.077,
-    "length": 0.116,
-    "position": 0.051,
-    "novelty": 0.108,
-    "answer": 0.033,
-    "firsthand": 0.029,
-    "details": 0.13,
-    "dated": 0.104,
-    "personal": 0.119,
-    "past": 0.092,
-    "telling": 0.083,
-}
-"""What `wellworn calibrate` finds for the default embedder."""
-
-_LESSON_WORTH = 0.8
+# Duplicates. A doubtful pair is kept apart.
 
 
-@dataclass(frozen=True)
-class Circumstances:
-    """What is known of a record besides its own fields."""
-
-    comparison: Comparison
-    precedent: Precedent
-    salience: float
+class Merge(NamedTuple):
+    survivor: StoredMessage
+    copies: list[StoredMessage]
 
 
-def importance_factors(
-    record: Record, known: Circumstances, settings: Settings, now: datetime
-) -> dict[str, float]:
-    """`outcome` is 0 here: outcomes can arrive or change later, so `with_outcomes` adds them."""
-    comparison = known.comparison
-    signs = read_signs(record.search_text)
-    return {
-        "recency": lifecycle.decayed(1.0, lifecycle.hours_between(record.at, now)),
-        "frequency": 1 / (1 + len(comparison.at_least(settings.cluster_similarity))),
-        "surprise": 1 - min(float(comparison.similarities.max(initial=0.0)), 1.0),
-        "salience": known.salience,
-        "outcome": 0.0,
-        "position": 4 / (4 + known.precedent.turns),
-        "novelty": comparison.novelty,
-        "answer": float(known.precedent.asks),
-        "firsthand": float(isinstance(record, StoredMessage) and record.role == "user"),
-        **signs._asdict(),
-    }
+class DuplicateGroups:
+    """Collects messages that say the same."""
+
+    def __init__(self) -> None:
+        self._by_wording: dict[bytes, StoredMessage] = {}
+        self._by_id: dict[str, list[StoredMessage]] = {}
+
+    def know(self, message: StoredMessage, said: bytes) -> None:
+        """Offers a stored message as a twin. Of several, the latest is the one with room."""
+        known = self._by_wording.get(said)
+        if known is None or known.at < message.at:
+            self._by_wording[said] = message
+
+    def twin(self, said: bytes | None) -> StoredMessage | None:
+        return self._by_wording.get(said) if said else None
+
+    def can_join(self, message: StoredMessage, match: StoredMessage) -> bool:
+        group = self._by_id.get(match.id, [match])
+        return (
+            message.id != match.id
+            and is_mergeable(message)
+            and is_mergeable(match)
+            and sum(1 + len(member.sources) for member in group) < _MAX_GROUP
+            and same_details(message.text, match.text)
+        )
+
+    def add(self, message: StoredMessage, said: bytes, match: StoredMessage | None) -> None:
+        self._by_wording[said] = message
+        if match:
+            group = self._by_id.setdefault(match.id, [match])
+            group.append(message)
+            self._by_id[message.id] = group
+
+    def take_merges(self) -> list[Merge]:
+        """The groups formed since the last call. The latest message of each survives."""
+        groups = {group[0].id: group for group in self._by_id.values()}.values()
+        ordered = (sorted(group, key=lambda message: message.at) for group in groups)
+        merges = [Merge(group[-1], group[:-1]) for group in ordered]
+        self._by_id.clear()
+        return merges
 
 
-def weights_for(record: Record, settings: Settings) -> Mapping[Factor, float]:
-    """The calibrated factors describe conversation, so episodes keep the published five."""
-    if isinstance(record, Episode):
-        return PAPER_WEIGHTS
-    usual = PAPER_WEIGHTS if settings.policy == "paper" else CALIBRATED_WEIGHTS
-    return settings.importance_weights or usual
+def is_mergeable(message: StoredMessage) -> bool:
+    return message.status in SERVED_STATUSES and not message.pinned and message.fidelity == 0
 
 
-def weighted(values: Mapping[str, float], weights: Mapping[Factor, float]) -> float:
-    total = sum(weights.values())
-    return sum(weight * values[name] for name, weight in weights.items()) / total if total else 0.0
+def _duplicate_key(message: StoredMessage, precedent: Precedent) -> bytes | None:
+    """Equal for messages that differ only in case, punctuation and filler words.
+
+    `None` for a turn such as "yes" that means something only after the one before it.
+    """
+    if message.session and (precedent.asks or len(terms(message.text[:200])) < 2):
+        return None
+    encoded = msgspec.json.encode(
+        (_plain_words(message.text), _labels_and_days(message)), order="sorted"
+    )
+    return hashlib.blake2b(encoded, digest_size=12).digest()
 
 
-def with_outcomes(record: Record, trace: Trace) -> float:
-    """Importance with an episode's own outcome, and those of the tasks it was served to."""
-    importance = trace.base
-    if isinstance(record, Episode) and not trace.stated:
-        outcome = max(record.outcome or 0.0, _LESSON_WORTH if record.lesson else 0.0)
-        importance += PAPER_WEIGHTS["outcome"] * outcome
-    return round(lifecycle.reinforced(importance, record.used, record.helped), 6)
+def _restates(later: StoredMessage, earlier: StoredMessage) -> bool:
+    """Whether `later` holds every word of `earlier`, in order, and few others."""
+    short, full = _plain_words(earlier.text), _plain_words(later.text)
+    return (
+        earlier.at <= later.at
+        and len(full) <= 1.5 * len(short)
+        and _is_subsequence(short, full)
+        and _labels_and_days(earlier) == _labels_and_days(later)
+    )
+
+
+def _plain_words(text: str) -> list[str]:
+    # Case is kept in anything but a plain word: it can matter in a path or an identifier.
+    folded = (w.casefold() if w.isalpha() else w for w in _SENTENCE_MARKS.sub("", text).split())
+    return [word for word in folded if word not in _FILLERS]
+
+
+def _labels_and_days(message: StoredMessage) -> tuple[object, ...]:
+    """What recall can filter or show, with the days that "yesterday" and its kin stand for."""
+    days = [(found.first, found.last) for found in find_dates(message.text, message.at)]
+    return message.speaker, message.role, message.domain, message.agent, message.metadata, days
+
+
+def _is_subsequence(short: Sequence[str], full: Sequence[str]) -> bool:
+    remaining = iter(full)
+    return all(word in remaining for word in short)

@@ -17,10 +17,9 @@ from wellworn.base.values import Value
 from wellworn.engine.scope import Scope
 from wellworn.records import Message, Record
 from wellworn.settings import Factor
-from wellworn.sleep import appraisal as sleep_appraisal
 from wellworn.sleep.appraisal import Appraiser
-from wellworn.store import records
-from wellworn.store import sleep as rows
+from wellworn.sleep.importance import encode, stored_width
+from wellworn.store import records, sleep
 from wellworn.store.transaction import Transaction
 from wellworn.write.remember import remember
 
@@ -48,20 +47,20 @@ def calibrate(scratch: Scope) -> Calibration:
     """`scratch` is an empty scope, opened with the embedder in question. The corpus goes in it."""
     remember(scratch, Remember(corpus()))
     with scratch.read() as tx:
-        turns = dict(sorted(records.by_seq(tx, rows.unsettled(tx, 0)).items()))
+        turns = dict(sorted(records.by_seq(tx, sleep.unsettled(tx, 0)).items()))
         thresholds = _thresholds(tx, turns)
         settings = scratch.settings_in(tx).updated({**thresholds, "quarantine_ttl": timedelta()})
         end = max(turn.at for turn in turns.values())
         appraisals = Appraiser(tx, settings, end).appraise(tx, turns)
     is_needed = np.array([appraisal.record.metadata["needed"] for appraisal in appraisals])
     auc = {
-        factor: area_under_curve([a.factors[factor] for a in appraisals], is_needed)
+        factor: _roc_auc([a.factors[factor] for a in appraisals], is_needed)
         for factor in get_args(Factor)
     }
     return Calibration(
         turns=len(turns),
         auc={factor: round(area, 3) for factor, area in auc.items()},
-        importance_weights=excess_weights(auc),
+        importance_weights=_excess_weights(auc),
         **thresholds,
     )
 
@@ -80,22 +79,22 @@ def corpus() -> Iterator[Message]:
             yield Message(text, speaker=speaker, role=role, at=day, session=day, metadata=metadata)
 
 
-def area_under_curve(scores: Sequence[float], is_positive: NDArray[np.bool_]) -> float:
+def _roc_auc(scores: Sequence[float], is_positive: NDArray[np.bool_]) -> float:
     """The chance that a positive outscores a negative, a tie counting half."""
     values = np.array(scores)
     signs = np.sign(values[is_positive, None] - values[~is_positive])
     return float(signs.mean() + 1) / 2
 
 
-def excess_weights(auc: dict[str, float]) -> dict[str, float]:
+def _excess_weights(auc: dict[str, float]) -> dict[str, float]:
     """A factor that does no better than chance gets no weight."""
     excess = {factor: area - 0.5 for factor, area in auc.items() if area > 0.5}
     return {factor: round(share / sum(excess.values()), 3) for factor, share in excess.items()}
 
 
 def _thresholds(tx: Transaction, turns: dict[int, Record]) -> dict[str, float]:
-    passages, width = rows.indexed(tx, turns.keys()), sleep_appraisal.stored_width(tx)
-    vectors = np.array([sleep_appraisal.encode(passages[seq], width).vector for seq in turns])
+    passages, width = sleep.current_passages(tx, turns.keys()), stored_width(tx)
+    vectors = np.array([encode(passages[seq], width).vector for seq in turns])
     sessions = np.array([turn.session for turn in turns.values()])
     first, second = np.triu_indices(len(turns), k=1)
     everywhere = (vectors @ vectors.T)[first, second].clip(0, 1)

@@ -21,13 +21,11 @@ from wellworn.engine.scope import Scope, consult
 from wellworn.engine.writer import Writer
 from wellworn.errors import ModelError
 from wellworn.records import SERVED_STATUSES, Record, StoredMessage
-from wellworn.sleep import appraisal as sleep_appraisal
-from wellworn.sleep import merging
-from wellworn.sleep.appraisal import Appraisal, Appraiser
+from wellworn.sleep.appraisal import Appraisal, Appraiser, DuplicateGroups, Merge, is_mergeable
 from wellworn.sleep.fidelity import extract
-from wellworn.sleep.merging import Merge
+from wellworn.sleep.importance import with_outcomes
 from wellworn.store import records, sleep
-from wellworn.store.sleep import Standing, Trace
+from wellworn.store.sleep import Retention, Standing
 from wellworn.text.cleaning import clean_text
 from wellworn.text.entities import find_names
 from wellworn.text.terms import fold, terms
@@ -37,15 +35,21 @@ _EXTREME_SHARE = 0.2
 # A smaller batch is ranked together with the records just before it.
 _FEWEST_RANKED = 50
 
+_GIST_SHARE = 0.25
+_TEXTS_IN_A_CALL = 8
+# A shorter text is its own gist, and a longer one is extracted from before the model sees it.
+_MIN_CHARS, _MAX_CHARS = 120, 3_000
+_NUMBER = re.compile(r"\d+")
+
 
 @dataclass
-class Batch:
+class ScoredBatch:
     appraisals: list[Appraisal] = field(default_factory=list)
     merges: list[Merge] = field(default_factory=list)
     gists: dict[str, str] = field(default_factory=dict)
     reinforced: dict[str, float] = field(default_factory=dict)
     """The new importance of records that were consolidated earlier and have had outcomes since."""
-    traces: dict[str, Trace] = field(default_factory=dict)
+    retentions_by_id: dict[str, Retention] = field(default_factory=dict)
     """As they were when the batch was read."""
 
     @property
@@ -54,11 +58,11 @@ class Batch:
 
     def changes(self) -> Iterator[Change]:
         for appraisal in self.appraisals:
-            record, trace = appraisal.record, appraisal.trace
+            record, retention = appraisal.record, appraisal.retention
             if appraisal.anomaly:
                 yield Change("quarantined", record.id, appraisal.anomaly, record.kind)
-            elif trace.verdict == "promoted":
-                reason = f"importance {trace.importance:.2f} is in the top fifth of what is new"
+            elif retention.verdict == "promoted":
+                reason = f"importance {retention.importance:.2f} is in the top fifth of what is new"
                 yield Change("promoted", record.id, reason, record.kind)
         for survivor, copies in self.merges:
             for copy in copies:
@@ -73,7 +77,7 @@ class Batch:
 
     def apply_to(self, standings: dict[str, Standing]) -> None:
         """Does to `standings` what a commit would do to the store."""
-        standings |= {a.record.id: _standing(a.record, a.trace) for a in self.appraisals}
+        standings |= {a.record.id: _standing(a.record, a.retention) for a in self.appraisals}
         disturbed = self.interference()
         copies = {copy.id for merge in self.merges for copy in merge.copies}
         for id_ in standings.keys() & {*disturbed, *copies, *self.reinforced}:
@@ -93,84 +97,91 @@ class Consolidation:
         self.failures: list[Change] = []
         self.gists = GistWriter(scope, uses_model=scope.llm is not None and not dry_run)
 
-    def batches(self, since: int) -> Iterator[Batch]:
+    def batches(self, since: int) -> Iterator[ScoredBatch]:
         """Works through what changed after the revision `since`."""
         with self._scope.read() as tx:
             pending = sleep.unsettled(tx, since)
         for seqs in record_batches(self._scope, pending):
-            batch = Batch()
+            batch = ScoredBatch()
             with reported(self.failures, "Consolidating a batch"):
                 batch = self._settle(seqs)
             yield batch
 
-    def _settle(self, seqs: Sequence[int]) -> Batch:
+    def _settle(self, seqs: Sequence[int]) -> ScoredBatch:
         batch = self._judge(seqs)
         if not self._dry_run and (batch.appraisals or batch.reinforced):
             with self._scope.write() as w:
                 _commit(w, batch)
         return batch
 
-    def _judge(self, seqs: Sequence[int]) -> Batch:
+    def _judge(self, seqs: Sequence[int]) -> ScoredBatch:
         with self._scope.read() as tx:
             found = {s: r for s, r in records.by_seq(tx, seqs).items() if r.status != "forgotten"}
-            known = sleep.get(tx, [record.id for record in found.values()])
+            known = sleep.retentions(tx, [record.id for record in found.values()])
             fresh = {s: r for s, r in sorted(found.items()) if _is_new(r, known.get(r.id))}
             earlier = (record for seq, record in found.items() if seq not in fresh)
-            batch = Batch(reinforced=_reinforced(earlier, known), traces=known)
+            batch = ScoredBatch(reinforced=_reinforced(earlier, known), retentions_by_id=known)
             if not fresh:
                 return batch
             appraiser = self._appraiser = self._appraiser or Appraiser(
                 tx, self._settings, self._now
             )
             if not self._dry_run:  # Twins are in the store by now, and need not fill memory.
-                appraiser.groups = merging.Groups()
+                appraiser.groups = DuplicateGroups()
             batch.appraisals = appraiser.appraise(tx, fresh)
         batch.merges = appraiser.groups.take_merges()
         self._rank(batch, appraiser.window.importances)
-        promoted = [a.record for a in batch.appraisals if a.trace.verdict == "promoted"]
+        promoted = [a.record for a in batch.appraisals if a.retention.verdict == "promoted"]
         batch.gists = self.gists.write(promoted)
         return batch
 
-    def _rank(self, batch: Batch, recent: Sequence[float]) -> None:
+    def _rank(self, batch: ScoredBatch, recent: Sequence[float]) -> None:
         """Promotes the top fifth and, under the paper's policy, marks the bottom fifth."""
         copies = {copy.id for merge in batch.merges for copy in merge.copies}
         ranked = [a for a in batch.appraisals if not a.anomaly and a.record.id not in copies]
         peers = sorted(recent[-max(len(ranked), _FEWEST_RANKED) :])
         extreme = int(_EXTREME_SHARE * len(peers))
         for appraisal in ranked if extreme else ():
-            record, trace = appraisal.record, appraisal.trace
-            if trace.importance > peers[-extreme - 1] and record.status in SERVED_STATUSES:
-                trace.verdict, trace.promoted = "promoted", to_micros(self._now)
-            elif trace.importance < peers[extreme] and self._settings.policy == "paper":
-                trace.verdict = "pruned"
+            record, retention = appraisal.record, appraisal.retention
+            if retention.importance > peers[-extreme - 1] and record.status in SERVED_STATUSES:
+                retention.verdict, retention.promoted = "promoted", to_micros(self._now)
+            elif retention.importance < peers[extreme] and self._settings.policy == "paper":
+                retention.verdict = "pruned"
 
 
-def _is_new(record: Record, trace: Trace | None) -> bool:
-    return trace is None or trace.version != record.version or trace.verdict == "quarantined"
+def _is_new(record: Record, retention: Retention | None) -> bool:
+    return (
+        retention is None
+        or retention.version != record.version
+        or retention.verdict == "quarantined"
+    )
 
 
-def _commit(w: Writer, batch: Batch) -> None:
+def _commit(w: Writer, batch: ScoredBatch) -> None:
     """Trims `batch` to what was really written."""
     ids = [appraisal.record.id for appraisal in batch.appraisals]
-    current, now_traced = records.by_id(w.tx, ids), sleep.get(w.tx, ids)
+    current, current_retentions = records.by_id(w.tx, ids), sleep.retentions(w.tx, ids)
     batch.appraisals = [
         appraisal
         for id_, appraisal in zip(ids, batch.appraisals, strict=True)
-        if current.get(id_) == appraisal.record and now_traced.get(id_) == batch.traces.get(id_)
+        if current.get(id_) == appraisal.record
+        and current_retentions.get(id_) == batch.retentions_by_id.get(id_)
     ]
     for appraisal in batch.appraisals:
         if not appraisal.anomaly:
-            _write_down(w, appraisal, batch.gists.get(appraisal.record.id))
-    sleep.put(w.tx, (appraisal.trace for appraisal in batch.appraisals))
+            _write_batch(w, appraisal, batch.gists.get(appraisal.record.id))
+    sleep.put_retentions(w.tx, (appraisal.retention for appraisal in batch.appraisals))
     sleep.add_interference(w.tx, batch.interference())
     batch.merges = [done for merge in batch.merges if (done := _merge(w, merge))]
     _reinforce(w, batch.reinforced)
 
 
-def _write_down(w: Writer, appraisal: Appraisal, gist: str | None) -> None:
-    trace = appraisal.trace
-    promoted = None if trace.promoted is None else from_micros(trace.promoted)
-    w.amend(replace(appraisal.record, importance=trace.importance, promoted=promoted, gist=gist))
+def _write_batch(w: Writer, appraisal: Appraisal, gist: str | None) -> None:
+    retention = appraisal.retention
+    promoted = None if retention.promoted is None else from_micros(retention.promoted)
+    w.amend(
+        replace(appraisal.record, importance=retention.importance, promoted=promoted, gist=gist)
+    )
 
 
 def _merge(w: Writer, planned: Merge) -> Merge | None:
@@ -180,7 +191,7 @@ def _merge(w: Writer, planned: Merge) -> Merge | None:
         for id_, record in records.by_id(w.tx, versions).items()
         if isinstance(record, StoredMessage)
         and record.version == versions[id_]
-        and merging.is_mergeable(record)
+        and is_mergeable(record)
     }
     survivor = members.pop(planned.survivor.id, None)
     if survivor is None or not members:
@@ -190,34 +201,26 @@ def _merge(w: Writer, planned: Merge) -> Merge | None:
     return merge
 
 
-def _reinforced(earlier: Iterable[Record], known: Mapping[str, Trace]) -> dict[str, float]:
-    scored = (
-        (record, sleep_appraisal.with_outcomes(record, known[record.id])) for record in earlier
-    )
+def _reinforced(earlier: Iterable[Record], known: Mapping[str, Retention]) -> dict[str, float]:
+    scored = ((record, with_outcomes(record, known[record.id])) for record in earlier)
     return {record.id: worth for record, worth in scored if worth != record.importance}
 
 
 def _reinforce(w: Writer, ids: Collection[str]) -> None:
-    current, known = records.by_id(w.tx, ids), sleep.get(w.tx, ids)
+    current, known = records.by_id(w.tx, ids), sleep.retentions(w.tx, ids)
     unrevised = (record for id_, record in current.items() if not _is_new(record, known.get(id_)))
     for id_, worth in _reinforced(unrevised, known).items():
         w.amend(replace(current[id_], importance=worth))
-        sleep.put(w.tx, [replace(known[id_], importance=worth)])
+        sleep.put_retentions(w.tx, [replace(known[id_], importance=worth)])
 
 
-def _standing(record: Record, trace: Trace) -> Standing:
-    columns = {**vars(record), **vars(trace)}
+def _standing(record: Record, retention: Retention) -> Standing:
+    columns = {**vars(record), **vars(retention)}
     columns.update(at=to_micros(record.at), recorded=to_micros(record.recorded))
     return Standing(*(columns[name] for name in Standing._fields))
 
 
 # Gists of promoted records: written by the language model if there is one, else extracted.
-
-_GIST_SHARE = 0.25
-_TEXTS_IN_A_CALL = 8
-# A shorter text is its own gist, and a longer one is extracted from before the model sees it.
-_MIN_CHARS, _MAX_CHARS = 120, 3_000
-_NUMBER = re.compile(r"\d+")
 
 
 @dataclass

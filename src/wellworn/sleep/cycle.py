@@ -23,13 +23,15 @@ from wellworn.facts.filing import catch_up_on_rules
 from wellworn.learn import lessons
 from wellworn.learn.skills.learning import learn
 from wellworn.sleep import forgetting
-from wellworn.sleep.consolidation import Batch, Consolidation
+from wellworn.sleep.consolidation import Consolidation, ScoredBatch
 from wellworn.store import passages, scopes
-from wellworn.store import sleep as rows
+from wellworn.store import sleep as sleep_rows
 from wellworn.store.schema import EmbedderMark
 from wellworn.store.transaction import Transaction
 
 _CURSOR = "sleep cursor"
+
+_VECTORS_PER_BATCH = 500
 
 
 def sleep(scope: Scope, request: Sleep) -> SleepReport:
@@ -63,7 +65,7 @@ def sleep(scope: Scope, request: Sleep) -> SleepReport:
         size = _forget(scope, unwritten, changes, dry_run)
     if not dry_run:
         with reported(changes, "Indexing with pgvector"):
-            changes += offload(scope)
+            changes += _update_vector_index(scope)
     report = SleepReport(
         at=scope.now(),
         seconds=round(time.monotonic() - started, 3),
@@ -82,12 +84,12 @@ def sleep(scope: Scope, request: Sleep) -> SleepReport:
 def recent_sleeps(scope: Scope, _: ListSleeps) -> list[SleepSummary]:
     """Oldest first."""
     with scope.read() as tx:
-        return [SleepSummary.from_json(body) for body in rows.reports(tx)]
+        return [SleepSummary.from_json(body) for body in sleep_rows.reports(tx)]
 
 
 def _consolidate(
     consolidation: Consolidation, since: int, changes: list[Change], dry_run: bool
-) -> tuple[int, list[Batch]]:
+) -> tuple[int, list[ScoredBatch]]:
     """Returns how many records were scored and, in a dry run, the batches it did not write."""
     count, unwritten = 0, []
     for batch in consolidation.batches(since):
@@ -99,7 +101,9 @@ def _consolidate(
     return count, unwritten
 
 
-def _forget(scope: Scope, unwritten: list[Batch], changes: list[Change], dry_run: bool) -> Size:
+def _forget(
+    scope: Scope, unwritten: list[ScoredBatch], changes: list[Change], dry_run: bool
+) -> Size:
     """Returns the size that is left."""
     settings = scope.settings
     if dry_run:
@@ -117,23 +121,19 @@ def _forget(scope: Scope, unwritten: list[Batch], changes: list[Change], dry_run
 def _finish(scope: Scope, cursor: int, report: SleepReport) -> None:
     with scope.write() as w:
         scopes.put(w.tx, _CURSOR, cursor)
-        rows.add_report(w.tx, report.summary().to_json())
+        sleep_rows.add_report(w.tx, report.summary().to_json())
         jobs.note_sleep(w)
 
 
-# Keeps pgvector's index of a scope that has outgrown the cache.
-
-_BATCH = 500
-
-
-def offload(scope: Scope) -> list[Change]:
+def _update_vector_index(scope: Scope) -> list[Change]:
+    """Keeps pgvector's index of a scope that has outgrown the cache."""
     try:
-        return _offload(scope)
+        return _fill_vector_index(scope)
     except StoreBusy as error:
         return [Change("skipped", None, f"pgvector's index is left to the next sleep: {error}")]
 
 
-def _offload(scope: Scope) -> list[Change]:
+def _fill_vector_index(scope: Scope) -> list[Change]:
     with scope.read() as tx:
         if tx.connection.dialect != "postgresql" or tx.embedder is None:
             return []
@@ -158,7 +158,7 @@ def _offload(scope: Scope) -> list[Change]:
     if since is None:
         with _unlocked(scope) as tx:
             passages.create(tx, width)
-    for batch in batches(seqs, _BATCH):
+    for batch in batches(seqs, _VECTORS_PER_BATCH):
         with scope.write() as w:
             passages.add(w.tx, batch)
     with scope.write() as w:

@@ -1,19 +1,20 @@
-"""The six levels through which a record passes, from whole to a tombstone. All are pure."""
+"""The six levels of detail through which a record is degraded, from whole to a tombstone."""
 
 from dataclasses import replace
 from enum import IntEnum
-from typing import NamedTuple
 
 import msgspec
 
 from wellworn.records import Episode, Record, Step, StoredMessage
-from wellworn.text.english import MONTHS, NUMBER_WORDS, SEASONS, WEEKDAYS, word_set
+from wellworn.sleep.importance import sentence_weight
 from wellworn.text.entities import find_names
 from wellworn.text.spans import sentences
 from wellworn.text.terms import count_tokens, terms, words
 
 _CUE_PREFIX = "(faded) "
 _MIN_CUES, _MAX_CUES = 2, 24
+
+_CUES_SHARE = 0.1
 
 
 class Level(IntEnum):
@@ -26,10 +27,9 @@ class Level(IntEnum):
 
 
 _SHARES = {Level.FULL: 1.0, Level.TRIMMED: 0.75, Level.SUMMARY: 0.5, Level.GIST: 0.25}
-_CUES_SHARE = 0.1
 
 
-def size(record: Record) -> int:
+def token_count(record: Record) -> int:
     """In tokens, an episode's steps included."""
     steps = record.steps if isinstance(record, Episode) else ()
     return count_tokens(record.search_text) + sum(map(_step_size, steps))
@@ -55,7 +55,7 @@ def extract(text: str, share: float) -> str:
         return text
     room = share * len(text)
     kept: list[int] = []
-    for place in sorted(range(len(parts)), key=lambda place: -substance(parts[place])):
+    for place in sorted(range(len(parts)), key=lambda place: -sentence_weight(parts[place])):
         if not kept or len(parts[place]) <= room:
             kept.append(place)
             room -= len(parts[place])
@@ -119,83 +119,3 @@ def _tombstone(record: Record) -> Record:
 def _step_size(step: Step) -> int:
     arguments = msgspec.json.encode(step.arguments).decode() if step.arguments else ""
     return count_tokens(f"{step.action} {arguments} {step.observation or ''}")
-
-
-# What a text's wording says about whether it will be needed again. Each sign is from 0 to 1.
-#
-# Length, details and questions are read in any language; the other signs know English only, and are
-# 0 elsewhere.
-
-# Signs saturate long before this, so a long document costs no more than a long message.
-_READ_CHARS = 1_200
-_TURN_WORDS = 50
-
-_OWN = word_set("i i'm i've i'd i'll my mine we we're we've we'll our")
-_OTHER = word_set("you you're you've you'll you'd your yours")
-_TIME = word_set("""
-    yesterday today tonight tomorrow ago last next since recently lately week weeks weekend month
-    months year years days night morning evening
-""").union(MONTHS, WEEKDAYS, SEASONS) - {"may"}
-_PAST = word_set("""
-    was were had went got took made came gave found met bought brought began won lost left ran
-    saw sold sent told wrote built broke caught paid quit spent taught drove flew ate chose
-""")
-_COURTESY = word_set("""
-    thanks thank cheers welcome sorry wow oh aww haha ha lol yeah yep yes ok okay sure hi hey hello
-    bye goodbye congratulations congrats glad great good nice lovely cool awesome amazing wonderful
-    fantastic brilliant perfect proud luck hope sounds definitely absolutely totally
-""")
-
-
-class Signs(NamedTuple):
-    length: float
-    details: float
-    """Names and numbers."""
-    dated: float
-    personal: float
-    """The speaker talks of themselves rather than of the listener."""
-    past: float
-    """It reports something that happened."""
-    telling: float
-    """It is made of statements, not of questions and courtesies."""
-
-
-def read_signs(text: str) -> Signs:
-    text = text[:_READ_CHARS]
-    stated = " ".join(sentence for sentence in sentences(text) if not asks(sentence))
-    said = words(stated)
-    own, other = sum(w in _OWN for w in said), sum(w in _OTHER for w in said)
-    numbers = sum(w in NUMBER_WORDS or any(c.isdigit() for c in w) for w in said)
-    # Any long text has some dates and names by chance, so past a turn's length density counts.
-    scale = _TURN_WORDS / max(len(said), _TURN_WORDS)
-    return Signs(
-        length=saturated(len(terms(stated)) * scale, half=10),
-        details=saturated((len(find_names(stated)) + numbers) * scale, half=1),
-        dated=saturated(sum(w in _TIME for w in said) * scale, half=0.5),
-        personal=own * scale / ((own + other) * scale + 1),
-        past=saturated(sum(map(_is_past, said)) * scale, half=1),
-        telling=_told_share(text),
-    )
-
-
-def substance(sentence: str) -> float:
-    """How much one sentence is worth beside the others of its text."""
-    return sum(read_signs(sentence)) / len(Signs._fields)
-
-
-def asks(text: str) -> bool:
-    return text.rstrip().endswith(("?", "？"))
-
-
-def saturated(count: float, half: float) -> float:
-    """Rises from 0 towards 1, and is 0.5 at `half`."""
-    return count / (count + half)
-
-
-def _is_past(word: str) -> bool:
-    return word in _PAST or (len(word) > 4 and word.endswith("ed") and not word.endswith("eed"))
-
-
-def _told_share(text: str) -> float:
-    told = (s for s in sentences(text) if not asks(s) and _COURTESY.isdisjoint(words(s)))
-    return sum(map(len, told)) / max(len(text), 1)

@@ -1,4 +1,4 @@
-"""What sleep reads of a scope, and the reports that it keeps."""
+"""What sleep reads of a scope, what it works out about each record, and its reports."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,12 +12,18 @@ from wellworn.records import Kind
 from wellworn.store import scopes
 from wellworn.store.transaction import Row, Transaction
 
-_TRACED = "records r JOIN traces t ON t.scope = r.scope AND t.record = r.id WHERE r.scope = :scope"
+_WITH_RETENTION = (
+    "records r JOIN traces t ON t.scope = r.scope AND t.record = r.id WHERE r.scope = :scope"
+)
 _TURNS_COUNTED = 32
 _REPORTS_KEPT = 200
 
+Verdict: TypeAlias = Literal["quarantined", "promoted", "retained", "pruned", "forgotten"]
 
-class Indexed(NamedTuple):
+_SIZE = "episodic size"
+
+
+class StoredPassage(NamedTuple):
     terms: bytes
     vector: bytes | None
 
@@ -88,7 +94,7 @@ def latest_consolidated(tx: Transaction, count: int) -> list[tuple[int, str, flo
     """The `seq`, id and importance of the last records to be consolidated, oldest first."""
     rows = tx.rows(
         f"""
-        SELECT r.seq, r.id, t.importance FROM {_TRACED}
+        SELECT r.seq, r.id, t.importance FROM {_WITH_RETENTION}
         AND r.status IN ('active', 'outdated') AND t.verdict <> 'quarantined'
         AND t.version = r.version ORDER BY r.seq DESC LIMIT :count
         """,
@@ -97,7 +103,7 @@ def latest_consolidated(tx: Transaction, count: int) -> list[tuple[int, str, flo
     return rows[::-1]
 
 
-def indexed(tx: Transaction, seqs: Collection[int]) -> dict[int, list[Indexed]]:
+def current_passages(tx: Transaction, seqs: Collection[int]) -> dict[int, list[StoredPassage]]:
     """The passages of each record's current version."""
     found = defaultdict(list)
     for seq, terms, vector in tx.rows(
@@ -107,7 +113,7 @@ def indexed(tx: Transaction, seqs: Collection[int]) -> dict[int, list[Indexed]]:
         """,
         seqs=seqs,
     ):
-        found[seq].append(Indexed(terms, vector))
+        found[seq].append(StoredPassage(terms, vector))
     return found
 
 
@@ -135,7 +141,7 @@ def standings(tx: Transaction) -> list[Standing]:
         f"""
         SELECT r.id, r.kind, r.version, r.status, r.pinned, r.session, r.at, r.recorded, r.fidelity,
             t.verdict, t.importance, t.interference, t.tokens, t.promoted
-        FROM {_TRACED} AND r.status <> 'forgotten'
+        FROM {_WITH_RETENTION} AND r.status <> 'forgotten'
         """
     )
     return [Standing(*row) for row in rows]
@@ -198,13 +204,10 @@ def reports(tx: Transaction) -> list[str]:
     return tx.column("SELECT body FROM sleep_reports WHERE scope = :scope ORDER BY revision")
 
 
-# Traces: what sleep has worked out about each message and episode.
-
-Verdict: TypeAlias = Literal["quarantined", "promoted", "retained", "pruned", "forgotten"]
-
-
 @dataclass
-class Trace:
+class Retention:
+    """What sleep has worked out about one message or episode: a row of the `traces` table."""
+
     record: str
     version: int
     verdict: Verdict
@@ -220,8 +223,7 @@ class Trace:
     merged_into: str | None = None
 
 
-_SIZE = "episodic size"
-_COLUMNS = [column.name for column in fields(Trace)]
+_COLUMNS = [column.name for column in fields(Retention)]
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM traces WHERE scope = :scope"
 _PUT = f"""
     INSERT INTO traces (scope, revision, {", ".join(_COLUMNS)})
@@ -231,17 +233,17 @@ _PUT = f"""
 """
 
 
-def get(tx: Transaction, ids: Collection[str]) -> dict[str, Trace]:
-    return {row[0]: Trace(*row) for row in tx.rows(f"{_SELECT} AND record IN :ids", ids=ids)}
+def retentions(tx: Transaction, ids: Collection[str]) -> dict[str, Retention]:
+    return {row[0]: Retention(*row) for row in tx.rows(f"{_SELECT} AND record IN :ids", ids=ids)}
 
 
-def put(tx: Transaction, traces: Iterable[Trace]) -> None:
-    rows = [{**vars(trace), "revision": tx.revision} for trace in traces]
+def put_retentions(tx: Transaction, values: Iterable[Retention]) -> None:
+    rows = [{**vars(retention), "revision": tx.revision} for retention in values]
     with resizing(tx, [row["record"] for row in rows]):
         tx.many(_PUT, rows)
 
 
-def size(tx: Transaction) -> tuple[int, int]:
+def consolidated_size(tx: Transaction) -> tuple[int, int]:
     """The number of consolidated messages and episodes that are not forgotten, and their tokens."""
     count, tokens = scopes.get(tx, _SIZE, (0, 0))
     return count, tokens
@@ -249,11 +251,11 @@ def size(tx: Transaction) -> tuple[int, int]:
 
 @contextmanager
 def resizing(tx: Transaction, ids: Collection[str]) -> Iterator[None]:
-    """Keeps `size` true while these records' traces are written or deleted."""
+    """Keeps `consolidated_size` true while these records' retentions change."""
     before = _size_of(tx, ids)
     yield
     if (after := _size_of(tx, ids)) != before:
-        sizes = zip(size(tx), before, after, strict=True)
+        sizes = zip(consolidated_size(tx), before, after, strict=True)
         scopes.put(tx, _SIZE, [total - old + new for total, old, new in sizes])
 
 
@@ -276,16 +278,16 @@ def add_interference(tx: Transaction, amounts: Mapping[str, float]) -> None:
 
 
 def with_wording(tx: Transaction, wordings: Collection[bytes]) -> dict[str, bytes]:
-    """The records that stand for these wordings, each with its own."""
+    """By id, the records that have one of these duplicate keys, each with its key."""
     query = "SELECT record, wording FROM traces WHERE scope = :scope AND wording IN :wordings"
     return dict(tx.rows(query, wordings=wordings))
 
 
-def merged_with(tx: Transaction, ids: Collection[str]) -> list[Trace]:
-    """The traces of the copies behind these records, and of those that are copies themselves."""
+def merged_with(tx: Transaction, ids: Collection[str]) -> list[Retention]:
+    """Those of the copies behind these records, and of the records that are copies."""
     behind = tx.rows(f"{_SELECT} AND merged_into IN :ids", ids=ids)
-    own = (trace for trace in get(tx, ids).values() if trace.merged_into)
-    return [*(Trace(*row) for row in behind), *own]
+    own = (retention for retention in retentions(tx, ids).values() if retention.merged_into)
+    return [*(Retention(*row) for row in behind), *own]
 
 
 def set_survivor(tx: Transaction, copies: Collection[str], survivor: str | None) -> None:
