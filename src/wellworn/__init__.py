@@ -82,7 +82,7 @@ if TYPE_CHECKING:
     )
     from wellworn.async_memory import AsyncAgent, AsyncMemory
     from wellworn.attempt import Attempt
-    from wellworn.directory.harness import MemoryDirectory
+    from wellworn.directory.reader import MemoryDirectory
     from wellworn.errors import (
         EmbedderMismatch,
         InvalidInput,

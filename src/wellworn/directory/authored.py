@@ -5,8 +5,9 @@ from functools import cached_property
 
 from wellworn.api.results import Notice
 from wellworn.base.values import new_id
-from wellworn.directory import layout, pages, workspace
-from wellworn.directory.sidecar import Authored
+from wellworn.directory import layout, pages
+from wellworn.directory.edits import AWAITS_APPROVAL, BOTH_KEPT, KEPT_IN_STORE, reword
+from wellworn.directory.sidecar import AuthoredFile
 from wellworn.directory.workspace import Workspace
 from wellworn.engine.admission import input_digest
 from wellworn.engine.writer import IDENTITY_BYTES, Writer
@@ -55,7 +56,7 @@ class AuthoredFiles:
                 return
             else:
                 self._journal.added.append(w.add(draft, identity).id)
-        space.authored[path] = Authored(path, digest, draft.id, pages.digest(draft.text))
+        space.authored[path] = AuthoredFile(path, digest, draft.id, pages.digest(draft.text))
 
     def take_removal(self, path: str) -> None:
         if (known := self._space.authored.pop(path, None)) is None:
@@ -65,7 +66,7 @@ class AuthoredFiles:
             if held is None or held.status not in ("active", "pending"):
                 return
             if pages.digest(held.text) != known.text:
-                self._journal.conflicts.append(Notice(path, workspace.KEPT_IN_STORE, held.id))
+                self._journal.conflicts.append(Notice(path, KEPT_IN_STORE, held.id))
             else:
                 self._journal.retired.append(w.amend(replace(held, status="retired")).id)
 
@@ -79,9 +80,7 @@ class AuthoredFiles:
             elif pages.digest(held[entry.id].text) != entry.text:
                 self._journal.notices.append(Notice(entry.path, _BEHIND, entry.id))
             elif isinstance(skill := held[entry.id], Skill) and skill.status == "pending":
-                self._journal.notices.append(
-                    Notice(entry.path, workspace.AWAITS_APPROVAL, entry.id)
-                )
+                self._journal.notices.append(Notice(entry.path, AWAITS_APPROVAL, entry.id))
 
     def _draft(self, path: str, text: str) -> Note | Skill:
         scope = self._space.scope
@@ -116,13 +115,13 @@ class AuthoredFiles:
                 self._journal.revised.append(w.amend(restored).id)
             return
         if isinstance(restored, Skill):
-            workspace.reword(w, restored, draft.text, draft.description)
+            reword(w, restored, draft.text, draft.description)
         else:
             w.revise(replace(restored, at=w.now, **content), identity)
         self._journal.revised.append(held.id)
         known = self._space.authored.get(path)
         if known is None or known.text != pages.digest(held.text):
-            self._journal.conflicts.append(Notice(path, workspace.BOTH_KEPT, held.id))
+            self._journal.conflicts.append(Notice(path, BOTH_KEPT, held.id))
 
 
 def note_text(note: Note) -> str:

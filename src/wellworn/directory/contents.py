@@ -1,4 +1,8 @@
-"""A topic's files, as `sync` writes them and as they are read straight from the store."""
+"""The files of a topic, and the indexes that lead to them from the root.
+
+`sync` writes these to disk, and core.py serves the same ones straight from the store. Each comes
+with the manifest entry by which an edit is later recognised.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -6,8 +10,8 @@ from typing import NamedTuple
 
 from wellworn.agents import goals
 from wellworn.directory import layout, pages
-from wellworn.directory.pages import FACTS, Link, Passage, Sheet, undated
-from wellworn.directory.sidecar import Page
+from wellworn.directory.pages import FACTS, IndexEntry, Paragraph, Sheet, undated
+from wellworn.directory.sidecar import GeneratedFile
 from wellworn.formats import markdown
 from wellworn.formats.markdown import Names, SkillFile, folded
 from wellworn.learn.skills.written import version_in_service
@@ -17,65 +21,17 @@ from wellworn.store import records
 from wellworn.store.transaction import Transaction
 from wellworn.text.terms import count_tokens
 
-# Turns pages into files, each with the manifest entry by which an edit is later recognised.
-
 _EDITABLE = "Edit, add or delete a line, and the next sync applies it."
 _SKILL = "An edit becomes the skill's next version."
 _READ_ONLY = "The next sync moves what you add here to a note."
 
-
-class Printed(NamedTuple):
-    text: str
-    page: Page
-
-
-def block_digest(block: markdown.Block) -> str:
-    """The same after an editor has rewrapped the block, or changed its bullet or date."""
-    return pages.digest(undated(markdown.unescape(block.text)), 4)
-
-
-def print_sheet(path: str, topic: str, content: Sheet) -> Printed:
-    text = markdown.with_frontmatter(content.body, name=content.title, description=content.summary)
-    return _printed(path, text, content.passages, topic, content.title, content.summary)
-
-
-def index(path: str, text: str, passages: Iterable[Passage] = ()) -> Printed:
-    return _printed(path, text, passages)
-
-
-def print_skill(path: str, topic: str, shown: Skill) -> Printed:
-    file = SkillFile(layout.file_name(layout.parent(path)), shown.description, shown.text)
-    text, checksum = pages.stamped(file.render(), _SKILL)
-    blocks = f"{pages.digest(shown.text, 4)}:{shown.id}"
-    return Printed(text, Page(path, checksum, topic, file.name, blocks=blocks))
-
-
-def _printed(
-    path: str,
-    text: str,
-    passages: Iterable[Passage],
-    topic: str = "",
-    title: str = "",
-    summary: str = "",
-) -> Printed:
-    blocks = " ".join(_parts(text, passages))
-    text, checksum = pages.stamped(text, _EDITABLE if topic.startswith(FACTS) else _READ_ONLY)
-    return Printed(text, Page(path, checksum, topic, title, summary, blocks))
-
-
-def _parts(text: str, passages: Iterable[Passage]) -> Iterator[str]:
-    """Each block's digest, with its record's id. Lines that read the same take theirs in turn."""
-    ids: dict[str, deque[str]] = defaultdict(deque)
-    for passage in passages:
-        if passage.id:
-            ids[block_digest(markdown.Block(passage.markdown))].append(passage.id)
-    for block in markdown.blocks(markdown.parse(text).body):
-        digest = block_digest(block)
-        waiting = ids.get(digest)
-        yield f"{digest}:{waiting.popleft()}" if waiting and block.is_item else digest
-
-
-# A topic's files, as `sync` writes them and as they are read straight from the store.
+_ROOT_LINK_TOKENS = 700
+_SUMMARIES = {
+    pages.FACTS: "What is true now, by whom or what it is about",
+    pages.HISTORY: "Conversations and tasks, by date",
+    pages.AGENTS: "Each agent's reflections and goals",
+}
+_SKILLS_NOTE = f"Procedures that have worked are in `{layout.skill_path('NAME')}`."
 
 
 def by_topic(tx: Transaction, found: Mapping[int, Record]) -> dict[str, list[Record]]:
@@ -86,6 +42,11 @@ def by_topic(tx: Transaction, found: Mapping[int, Record]) -> dict[str, list[Rec
     for record in sorted(found.values(), key=lambda record: (places[record.id], record.id)):
         topics[pages.topic_of(record)].append(record)
     return dict(sorted(topics.items()))
+
+
+class Printed(NamedTuple):
+    text: str
+    page: GeneratedFile
 
 
 class Printer:
@@ -103,11 +64,11 @@ class Printer:
         revised = (record for record in held if isinstance(record, Fact) and record.version > 1)
         earlier = [version for fact in revised for version in records.history(tx, fact)[:-1]]
         for sheet in pages.sheets(topic, held, aims, earlier):
-            yield print_sheet(self.names.claim(topic), topic, sheet)
+            yield _print_sheet(self.names.claim(topic), topic, sheet)
         for name, skill in self.skill_names(topic, held):
             for version in records.history(tx, skill):
                 if isinstance(version, Skill) and version.version == version_in_service(skill):
-                    yield print_skill(layout.skill_path(name), topic, version)
+                    yield _print_skill(layout.skill_path(name), topic, version)
 
     def skill_names(self, topic: str, held: Iterable[Record]) -> Iterator[tuple[str, Skill]]:
         """The folder of each skill that has a version in service."""
@@ -120,21 +81,54 @@ class Printer:
                 yield layout.file_name(self._skill_folders.claim(topic, "")), skill
 
 
-# The indexes that lead from the root to every file.
-
-_ROOT_LINK_TOKENS = 700
-_SUMMARIES = {
-    pages.FACTS: "What is true now, by whom or what it is about",
-    pages.HISTORY: "Conversations and tasks, by date",
-    pages.AGENTS: "Each agent's reflections and goals",
-}
-_SKILLS_NOTE = f"Procedures that have worked are in `{layout.skill_path('NAME')}`."
+def _print_sheet(path: str, topic: str, content: Sheet) -> Printed:
+    text = markdown.with_frontmatter(content.body, name=content.title, description=content.summary)
+    return _printed(path, text, content.paragraphs, topic, content.title, content.summary)
 
 
-def render(
-    links: Mapping[str, Link],
+def _print_index(path: str, text: str, paragraphs: Iterable[Paragraph] = ()) -> Printed:
+    return _printed(path, text, paragraphs)
+
+
+def _print_skill(path: str, topic: str, shown: Skill) -> Printed:
+    file = SkillFile(layout.file_name(layout.parent(path)), shown.description, shown.text)
+    text, checksum = pages.stamped(file.render(), _SKILL)
+    blocks = f"{pages.digest(shown.text, 4)}:{shown.id}"
+    return Printed(text, GeneratedFile(path, checksum, topic, file.name, blocks=blocks))
+
+
+def _printed(
+    path: str,
+    text: str,
+    paragraphs: Iterable[Paragraph],
+    topic: str = "",
+    title: str = "",
+    summary: str = "",
+) -> Printed:
+    blocks = " ".join(_parts(text, paragraphs))
+    text, checksum = pages.stamped(text, _EDITABLE if topic.startswith(FACTS) else _READ_ONLY)
+    return Printed(text, GeneratedFile(path, checksum, topic, title, summary, blocks))
+
+
+def _parts(text: str, paragraphs: Iterable[Paragraph]) -> Iterator[str]:
+    """Each block's digest, with its record's id. Lines that read the same take theirs in turn."""
+    ids: dict[str, deque[str]] = defaultdict(deque)
+    for paragraph in paragraphs:
+        if paragraph.id:
+            ids[block_digest(markdown.Block(paragraph.markdown))].append(paragraph.id)
+    for block in markdown.blocks(markdown.parse(text).body):
+        digest = block_digest(block)
+        waiting = ids.get(digest)
+        yield f"{digest}:{waiting.popleft()}" if waiting and block.is_item else digest
+
+
+# Indexes
+
+
+def render_indexes(
+    links: Mapping[str, IndexEntry],
     foreign: Collection[str],
-    facts: Sequence[Passage],
+    facts: Sequence[Paragraph],
     has_skills: bool,
     only: Collection[str] | None = None,
 ) -> Iterator[Printed]:
@@ -143,7 +137,7 @@ def render(
     `only` names the folders whose indexes are wanted, if not all are.
     """
     names, taken = Names([*links, *foreign]), set(map(folded, foreign))
-    children: dict[str, list[Link]] = defaultdict(list)
+    children: dict[str, list[IndexEntry]] = defaultdict(list)
     for path in sorted(links):
         if not layout.is_index(path):
             children[layout.parent(path)].append(links[path])
@@ -156,7 +150,7 @@ def render(
         if folder:
             name = layout.file_name(folder)
             target = f"{name}/{layout.file_name(path)}"
-            link = Link(f"{name}/", target, _SUMMARIES.get(folder, ""))
+            link = IndexEntry(f"{name}/", target, _SUMMARIES.get(folder, ""))
             children[layout.parent(folder)].insert(0, link)
         if (is_theirs and path == usual) or (only is not None and folder not in only):
             continue
@@ -164,20 +158,22 @@ def render(
             yield _root(path, children[""], facts, has_skills)
             continue
         heading = pages.plain_heading(folder)
-        for place, text in pages.render(folder, heading, children[folder], names).items():
+        for place, text in pages.render_index(folder, heading, children[folder], names).items():
             if place == usual:
                 place, text = path, _named(path, text)
-            yield index(place, text)
+            yield _print_index(place, text)
 
 
-def _root(path: str, links: list[Link], facts: Sequence[Passage], has_skills: bool) -> Printed:
+def _root(
+    path: str, links: list[IndexEntry], facts: Sequence[Paragraph], has_skills: bool
+) -> Printed:
     ordered = sorted(links, key=lambda link: link.label[:-1] not in _SUMMARIES)
-    passages = within([Passage(str(link)) for link in ordered], _ROOT_LINK_TOKENS)
+    paragraphs = within_tokens([Paragraph(str(link)) for link in ordered], _ROOT_LINK_TOKENS)
     if has_skills:
-        passages.append(Passage(_SKILLS_NOTE))
+        paragraphs.append(Paragraph(_SKILLS_NOTE))
     if facts:
-        passages += [Passage("## In brief"), *facts]
-    return index(path, _named(path, pages.Sheet("Memory", "", passages).body), passages)
+        paragraphs += [Paragraph("## In brief"), *facts]
+    return _print_index(path, _named(path, pages.Sheet("Memory", "", paragraphs).body), paragraphs)
 
 
 def _named(path: str, text: str) -> str:
@@ -187,10 +183,15 @@ def _named(path: str, text: str) -> str:
     return markdown.with_frontmatter(text, name="Index", description="What Wellworn keeps here")
 
 
-def within(passages: list[Passage], tokens: int) -> list[Passage]:
+def within_tokens(paragraphs: list[Paragraph], tokens: int) -> list[Paragraph]:
     kept = []
-    for passage in passages:
-        if (cost := count_tokens(passage.markdown) + 1) <= tokens:
-            kept.append(passage)
+    for paragraph in paragraphs:
+        if (cost := count_tokens(paragraph.markdown) + 1) <= tokens:
+            kept.append(paragraph)
             tokens -= cost
     return kept
+
+
+def block_digest(block: markdown.Block) -> str:
+    """The same after an editor has rewrapped the block, or changed its bullet or date."""
+    return pages.digest(undated(markdown.unescape(block.text)), 4)

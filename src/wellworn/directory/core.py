@@ -1,4 +1,7 @@
-"""The harness contract served from the store: what is always in context, and the rest on demand."""
+"""`core`: the text that belongs in every prompt, and any other file of the directory on demand.
+
+Both come straight from the store, for a harness that keeps no directory on disk.
+"""
 
 import re
 from collections import defaultdict
@@ -15,9 +18,9 @@ from wellworn.base.checks import checked_count, checked_text
 from wellworn.directory import contents, layout, pages
 from wellworn.directory.authored import note_text
 from wellworn.directory.contents import Printer, by_topic
-from wellworn.directory.harness import allowance, core_text
 from wellworn.directory.layout import check_visible
-from wellworn.directory.pages import Link, Passage
+from wellworn.directory.pages import IndexEntry, Paragraph
+from wellworn.directory.reader import core_text, longest_that_fits
 from wellworn.engine.scope import Scope
 from wellworn.errors import NotFound
 from wellworn.facts.profile import profile
@@ -46,53 +49,21 @@ _FOLDERS: dict[Kind, str] = {
     "reflection": pages.AGENTS,
 }
 
-
-@dataclass
-class _Lines:
-    """What the store adds to the core files, in the order in which it is shown."""
-
-    pinned: list[Passage] = field(default_factory=list)
-    rules: list[Passage] = field(default_factory=list)
-    facts: list[Passage] = field(default_factory=list)
-    lessons: list[Passage] = field(default_factory=list)
-
-    def add_profile(self, tx: Transaction, now: datetime) -> None:
-        found = profile(tx, now)
-        self.rules += map(pages.fact_passage, found.rules)
-        self.facts += [
-            pages.dated_passage(*dated) for dated in found.facts if not is_noise(dated[0])
-        ]
-
-    def headed(self) -> list[Passage]:
-        return [
-            *self.pinned,
-            *_headed("Rules, in the user's words:", self.rules),
-            *(_headed("Facts:", self.facts) if self.rules else self.facts),
-            *_headed("Lessons from earlier tasks:", self.lessons),
-        ]
-
-
-def root_lines(tx: Transaction, now: datetime) -> list[Passage]:
-    """What the MEMORY.md of a synced folder says in brief."""
-    lines = _Lines([pages.fact_passage(r) for r in stored.pinned(tx, _PINNED) if r.kind == "fact"])
-    lines.add_profile(tx, now)
-    room = _ROOT_TOKENS
-    for part in (lines.pinned, lines.rules, lines.facts):
-        part[:] = contents.within(part, room)
-        room -= sum(count_tokens(line.markdown) + 1 for line in part)
-    return lines.headed()
+_INDEX_PAGE = re.compile(r"MEMORY\.md|index(-\d+)*\.md")
+_NUMBERS = re.compile(r"(-\d+)+$")
+_PERIOD = re.compile(rf"{pages.HISTORY}/(\d{{4}})-(\d\d)/(?:\1-\2-(\d\d))?")
 
 
 def core(scope: Scope, request: ReadCore) -> str:
-    return core_and_ids(scope, request.budget)[0]
+    return _core_and_ids(scope, request.budget)[0]
 
 
 def core_with_ids(scope: Scope, request: ReadCoreWithIds) -> CoreMemory:
-    text, ids = core_and_ids(scope, request.budget)
+    text, ids = _core_and_ids(scope, request.budget)
     return CoreMemory(text, tuple(ids))
 
 
-def core_and_ids(scope: Scope, budget: int | None = None) -> tuple[str, list[str]]:
+def _core_and_ids(scope: Scope, budget: int | None = None) -> tuple[str, list[str]]:
     """The text, and the records that it shows in full."""
     notes: list[Note] = []
     pinned: list[Record] = []
@@ -103,29 +74,54 @@ def core_and_ids(scope: Scope, budget: int | None = None) -> tuple[str, list[str
             pinned += stored.pinned(tx, _PINNED)
             lines.add_profile(tx, scope.now())
             lessons = (fact for fact in advice.leading(tx) if not fact.pinned)
-            lines.lessons += [Passage(f"- {brief_text(fact)}", fact.id) for fact in lessons]
+            lines.lessons += [Paragraph(f"- {brief_text(fact)}", fact.id) for fact in lessons]
     with scope.read() as tx:
         pointers, count = list(_pointers(tx)), token_counter(scope.settings_in(tx))
     if budget is None:
-        lines.rules = contents.within(lines.rules, _RULE_TOKENS)
-        lines.facts = contents.within(lines.facts, _FACT_TOKENS)
-        lines.lessons = contents.within(lines.lessons, _LESSON_TOKENS)
+        lines.rules = contents.within_tokens(lines.rules, _RULE_TOKENS)
+        lines.facts = contents.within_tokens(lines.facts, _FACT_TOKENS)
+        lines.lessons = contents.within_tokens(lines.lessons, _LESSON_TOKENS)
     del lines.lessons[_MOST_LESSONS:]
     lines.pinned = _cut_to_fit(pinned, lines.headed(), [len(note.text) for note in notes])
     if budget is None:
-        return _render(notes, lines.headed(), pointers)
+        return _render_core(notes, lines.headed(), pointers)
     return _within_budget(checked_count(budget, "budget"), count, notes, lines, pointers)
 
 
-def _headed(heading: str, lines: list[Passage]) -> list[Passage]:
-    return [Passage(heading), *lines] if lines else []
+def _headed(heading: str, lines: list[Paragraph]) -> list[Paragraph]:
+    return [Paragraph(heading), *lines] if lines else []
+
+
+@dataclass
+class _Lines:
+    """What the store adds to the core files, in the order in which it is shown."""
+
+    pinned: list[Paragraph] = field(default_factory=list)
+    rules: list[Paragraph] = field(default_factory=list)
+    facts: list[Paragraph] = field(default_factory=list)
+    lessons: list[Paragraph] = field(default_factory=list)
+
+    def add_profile(self, tx: Transaction, now: datetime) -> None:
+        found = profile(tx, now)
+        self.rules += map(pages.fact_paragraph, found.rules)
+        self.facts += [
+            pages.dated_paragraph(*dated) for dated in found.facts if not is_noise(dated[0])
+        ]
+
+    def headed(self) -> list[Paragraph]:
+        return [
+            *self.pinned,
+            *_headed("Rules, in the user's words:", self.rules),
+            *(_headed("Facts:", self.facts) if self.rules else self.facts),
+            *_headed("Lessons from earlier tasks:", self.lessons),
+        ]
 
 
 def _within_budget(
     budget: int, count: Callable[[str], int], notes: list[Note], lines: _Lines, pointers: list[str]
 ) -> tuple[str, list[str]]:
     """Takes each part, best first, if the whole still fits with it."""
-    whole = _render(notes, lines.headed(), pointers)
+    whole = _render_core(notes, lines.headed(), pointers)
     if count(whole[0]) <= budget:
         return whole
     kept_notes: list[Note] = []
@@ -133,7 +129,7 @@ def _within_budget(
     kept = _Lines()
 
     def render() -> tuple[str, list[str]]:
-        return _render(kept_notes, kept.headed(), kept_pointers)
+        return _render_core(kept_notes, kept.headed(), kept_pointers)
 
     parts: list[tuple[list[Any], list[Any]]] = [
         (kept.pinned, lines.pinned),
@@ -151,13 +147,15 @@ def _within_budget(
     return render()
 
 
-def _render(notes: list[Note], lines: list[Passage], pointers: list[str]) -> tuple[str, list[str]]:
+def _render_core(
+    notes: list[Note], lines: list[Paragraph], pointers: list[str]
+) -> tuple[str, list[str]]:
     names = Names()
     files = {names.claim(note.path[:-3]): note.text for note in notes}
     if lines:
         path = names.claim("wellworn" if layout.INDEX in files else "MEMORY")
         files[path] = "\n".join(line.markdown for line in lines)
-    longest = allowance([len(text) for text in files.values()])
+    longest = longest_that_fits([len(text) for text in files.values()])
     ids = [note.id for note in notes if len(note.text) <= longest]
     ends = accumulate(len(line.markdown) + 1 for line in lines)
     ids += [
@@ -166,14 +164,18 @@ def _render(notes: list[Note], lines: list[Passage], pointers: list[str]) -> tup
     return core_text(files, pointers), ids
 
 
-def _cut_to_fit(pinned: list[Record], rest: list[Passage], note_sizes: list[int]) -> list[Passage]:
+def _cut_to_fit(
+    pinned: list[Record], rest: list[Paragraph], note_sizes: list[int]
+) -> list[Paragraph]:
     """The longest pinned records are cut to leave room for the rest. Those lines have no id."""
-    whole = list(map(pages.fact_passage, pinned))
+    whole = list(map(pages.fact_paragraph, pinned))
     sizes = [len(line.markdown) for line in whole]
     reserved = len(whole) + sum(len(line.markdown) + 1 for line in rest)
-    room = allowance([*note_sizes, sum(sizes) + reserved]) - reserved
-    longest = allowance(sizes, room)
-    return [p if len(p.markdown) <= longest else Passage(clip(p.markdown, longest)) for p in whole]
+    room = longest_that_fits([*note_sizes, sum(sizes) + reserved]) - reserved
+    longest = longest_that_fits(sizes, room)
+    return [
+        p if len(p.markdown) <= longest else Paragraph(clip(p.markdown, longest)) for p in whole
+    ]
 
 
 def read_stored(scope: Scope, request: ReadFile) -> str:
@@ -185,7 +187,7 @@ def read_stored(scope: Scope, request: ReadFile) -> str:
         notes = {note.path: note_text(note) for note in _notes(tx)}
         if place in notes:
             return notes[place]
-        if "/" in place and (text := render(tx, place, notes)):
+        if "/" in place and (text := _render_file(tx, place, notes)):
             return text
     if place == ("wellworn.md" if layout.INDEX in notes else layout.INDEX):
         return core(scope, ReadCore())
@@ -213,34 +215,43 @@ def _pointers(tx: Transaction) -> Iterator[str]:
         yield f"{layout.join(folder, layout.INDEX)} ({'over ' * (count > _COUNTED)}{size})"
 
 
-# Renders one file of a directory that was never written, from the records that it shows.
+def root_lines(tx: Transaction, now: datetime) -> list[Paragraph]:
+    """What the MEMORY.md of a synced folder says in brief."""
+    lines = _Lines(
+        [pages.fact_paragraph(r) for r in stored.pinned(tx, _PINNED) if r.kind == "fact"]
+    )
+    lines.add_profile(tx, now)
+    room = _ROOT_TOKENS
+    for part in (lines.pinned, lines.rules, lines.facts):
+        part[:] = contents.within_tokens(part, room)
+        room -= sum(count_tokens(line.markdown) + 1 for line in part)
+    return lines.headed()
 
-_INDEX_PAGE = re.compile(r"MEMORY\.md|index(-\d+)*\.md")
-_NUMBERS = re.compile(r"(-\d+)+$")
-_PERIOD = re.compile(rf"{pages.HISTORY}/(\d{{4}})-(\d\d)/(?:\1-\2-(\d\d))?")
+
+# One file of a directory that was never written
 
 
-def render(tx: Transaction, path: str, notes: Collection[str]) -> str | None:
+def _render_file(tx: Transaction, path: str, notes: Collection[str]) -> str | None:
     """A generated file below the root. `notes` has the paths that others' files take."""
     is_index = _INDEX_PAGE.fullmatch(layout.file_name(path)) is not None
     printer = Printer(notes)
-    links = {place: Link.to_file(place, "", "") for place in notes}
-    for topic, held in by_topic(tx, _records(tx, path, is_index)).items():
+    links = {place: IndexEntry.to_file(place, "", "") for place in notes}
+    for topic, held in by_topic(tx, _records_for_path(tx, path, is_index)).items():
         for text, page in printer.files(tx, topic, held):
             if page.path == path:
                 return pages.without_stamp(text)
             if layout.is_memory(page.path):
-                links[page.path] = Link.to_file(page.path, page.title, page.summary)
+                links[page.path] = IndexEntry.to_file(page.path, page.title, page.summary)
     if not is_index:
         return None
     if layout.parent(path) == pages.HISTORY:  # It lists months, so no day need be rendered.
         days = (f"{pages.day_topic(day)}.md" for day in stored.days_with_history(tx))
-        links |= {place: Link.to_file(place, "", "") for place in days}
-    indexes = contents.render(links, notes, [], False, only={layout.parent(path)})
+        links |= {place: IndexEntry.to_file(place, "", "") for place in days}
+    indexes = contents.render_indexes(links, notes, [], False, only={layout.parent(path)})
     return next((pages.without_stamp(text) for text, page in indexes if page.path == path), None)
 
 
-def _records(tx: Transaction, path: str, is_index: bool) -> dict[int, Record]:
+def _records_for_path(tx: Transaction, path: str, is_index: bool) -> dict[int, Record]:
     """Those of each topic that the path could belong to, or list."""
     top = path.partition("/")[0]
     if top == layout.SKILLS:

@@ -8,14 +8,17 @@ from difflib import SequenceMatcher
 
 from wellworn.api.results import Notice
 from wellworn.api.writes import AddFact
-from wellworn.directory import contents, layout, pages, workspace
+from wellworn.directory import contents, layout, pages
 from wellworn.directory.core import root_lines
-from wellworn.directory.sidecar import Page
+from wellworn.directory.sidecar import GeneratedFile
 from wellworn.directory.workspace import Workspace
-from wellworn.facts import supersession
+from wellworn.engine.writer import Writer
+from wellworn.facts import filing, supersession
 from wellworn.facts.filing import MAX_FACT_CHARS, add_fact
 from wellworn.formats import markdown
 from wellworn.formats.markdown import Block, Names, SkillFile
+from wellworn.learn import lessons
+from wellworn.learn.skills import written
 from wellworn.records import Fact, Record, Skill
 from wellworn.store import records
 from wellworn.text.cleaning import clean_text
@@ -24,8 +27,12 @@ from wellworn.text.terms import terms
 _LEAST_LIKENESS = 0.5
 _SHORTLISTED = 3
 
+BOTH_KEPT = "Both sides changed. The directory's text is current; the store's is in `history`."
+AWAITS_APPROVAL = "The skill awaits approval. Any version approved before is served meanwhile."
+KEPT_IN_STORE = "It was removed here but changed in the store, so it is kept."
 
-def take_edit(space: Workspace, page: Page, text: str) -> None:
+
+def take_edit(space: Workspace, page: GeneratedFile, text: str) -> None:
     text = clean_text(pages.without_stamp(text), page.path)
     if extra := (markdown.parse(text).fields or {}).keys() - {"name", "description"}:
         _refuse(
@@ -39,19 +46,19 @@ def take_edit(space: Workspace, page: Page, text: str) -> None:
         _take_blocks(space, page, list(markdown.blocks(markdown.parse(text).body)))
 
 
-def is_rewritten(page: Page, text: str) -> bool:
+def is_rewritten(page: GeneratedFile, text: str) -> bool:
     """Whether none of the page's lines is left, its heading aside."""
     lines = (block for block in markdown.blocks(text) if not block.is_heading)
     return {digest for digest, _ in page.parts()}.isdisjoint(map(contents.block_digest, lines))
 
 
-def take_removal(space: Workspace, page: Page) -> None:
+def take_removal(space: Workspace, page: GeneratedFile) -> None:
     for digest, id_ in page.parts():
         if id_ and page.topic:
             _retire(space, page.path, digest, id_)
 
 
-def _take_skill(space: Workspace, page: Page, text: str) -> None:
+def _take_skill(space: Workspace, page: GeneratedFile, text: str) -> None:
     file = SkillFile.parse(text, page.title)
     for digest, id_ in page.parts():
         with space.scope.write() as w:
@@ -60,13 +67,13 @@ def _take_skill(space: Workspace, page: Page, text: str) -> None:
             shown = SkillFile.parse(SkillFile(page.title, skill.description, "").render(), "")
             description = None if file.description == shown.description else file.description
             if description or file.body.strip() != skill.text.strip():
-                revised = workspace.reword(w, skill, file.body.strip(), description)
+                revised = reword(w, skill, file.body.strip(), description)
                 if revised.status == "pending":
-                    space.journal.notices.append(Notice(page.path, workspace.AWAITS_APPROVAL, id_))
+                    space.journal.notices.append(Notice(page.path, AWAITS_APPROVAL, id_))
                 _note_revision(space, page.path, digest, skill)
 
 
-def _take_blocks(space: Workspace, page: Page, blocks: list[Block]) -> None:
+def _take_blocks(space: Workspace, page: GeneratedFile, blocks: list[Block]) -> None:
     parts = page.parts()
     before, after = [digest for digest, _ in parts], list(map(contents.block_digest, blocks))
     known = set(before)
@@ -107,18 +114,22 @@ def _take_one(counts: Counter[str], digest: str) -> bool:
     return counts[digest] >= 0
 
 
-def _without_items(space: Workspace, page: Page, blocks: list[Block], reason: str) -> list[Block]:
+def _without_items(
+    space: Workspace, page: GeneratedFile, blocks: list[Block], reason: str
+) -> list[Block]:
     refused = [block for block in blocks if block.is_item or block.source.lstrip().startswith(">")]
     for block in refused:
         _refuse(space, page, reason, block.text)
     return [block for block in blocks if block not in refused]
 
 
-def _refuse(space: Workspace, page: Page, reason: str, edit: str) -> None:
+def _refuse(space: Workspace, page: GeneratedFile, reason: str, edit: str) -> None:
     space.journal.conflicts.append(Notice(page.path, f"{reason}, so this was not applied: {edit}"))
 
 
-def _pairs(gone: list[Record], new: list[Block], page: Page) -> Iterator[tuple[Record, Block]]:
+def _pairs(
+    gone: list[Record], new: list[Block], page: GeneratedFile
+) -> Iterator[tuple[Record, Block]]:
     """Which new line rewords which old one: a line for a line, or else the most alike."""
     items = [block for block in new if block.is_item and _is_fact_sized(block)]
     if page.topic and len(gone) == len(items) == 1 and not _changes_subject(gone[0], items[0]):
@@ -160,14 +171,14 @@ def _correct(space: Workspace, path: str, digest: str, id_: str, block: Block) -
     text = pages.undated(markdown.unescape(block.text))
     with space.scope.write() as w:
         if (fact := records.get(w.tx, id_)) and fact.text != text:
-            workspace.reword(w, fact, text)
+            reword(w, fact, text)
             _note_revision(space, path, digest, fact)
 
 
 def _note_revision(space: Workspace, path: str, digest: str, before: Record) -> None:
     space.journal.revised.append(before.id)
     if _has_changed(before, digest):
-        space.journal.conflicts.append(Notice(path, workspace.BOTH_KEPT, before.id))
+        space.journal.conflicts.append(Notice(path, BOTH_KEPT, before.id))
 
 
 def _retire(space: Workspace, path: str, digest: str, id_: str) -> None:
@@ -176,7 +187,7 @@ def _retire(space: Workspace, path: str, digest: str, id_: str) -> None:
         if record is None or record.status not in ("active", "pending"):
             return
         if _has_changed(record, digest):
-            space.journal.conflicts.append(Notice(path, workspace.KEPT_IN_STORE, id_))
+            space.journal.conflicts.append(Notice(path, KEPT_IN_STORE, id_))
         else:
             w.amend(replace(record, status="retired"))
             supersession.follow(w, [id_])
@@ -187,10 +198,10 @@ def _has_changed(record: Record, digest: str) -> bool:
     """Whether the store has reworded it since the page was written."""
     if isinstance(record, Skill):
         return digest != pages.digest(record.text, 4)
-    return digest != contents.block_digest(Block(pages.fact_passage(record).markdown))
+    return digest != contents.block_digest(Block(pages.fact_paragraph(record).markdown))
 
 
-def _add(space: Workspace, page: Page, blocks: list[Block]) -> None:
+def _add(space: Workspace, page: GeneratedFile, blocks: list[Block]) -> None:
     """A new line among facts is a fact. Anything else moves to a file that is the person's."""
     prose = []
     with space.scope.read() as tx:  # After a merge, the root has the other side's facts too.
@@ -212,3 +223,23 @@ def _add(space: Workspace, page: Page, blocks: list[Block]) -> None:
         space.put(path, markdown.with_frontmatter(body, name="Notes", description=origin))
         space.touched.add(path)
         space.journal.notices.append(Notice(page.path, f"What was added to it is now in {path}."))
+
+
+# New text for a record, from a file that was edited or from another store
+
+
+def reword(w: Writer, record: Record, text: str, description: str | None = None) -> Record:
+    if isinstance(record, Fact):
+        return (lessons.reword if record.lesson else filing.correct)(w, record, text)
+    if isinstance(record, Skill):
+        return w.revise(written.edited_in_file(w, record, text, description))
+    return w.revise(replace(record, text=text))
+
+
+def adopt(w: Writer, record: Record, other: Record) -> None:
+    """Makes another store's content the next version of `record`, which keeps its standing."""
+    if isinstance(record, Fact):
+        filing.correct(w, record, other.text)
+    else:
+        standing = {name: vars(record)[name] for name in ("used", "helped", "pinned", "status")}
+        w.revise(replace(other, key=record.key, **standing))

@@ -1,4 +1,7 @@
-"""Writes the topics that have changed: their records to the sidecar, their pages beside it."""
+"""Writes the topics that have changed: their records to the sidecar, their pages beside it.
+
+`Placement` works out which topics must be written again, and `Exporter` writes them.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -6,12 +9,12 @@ from typing import NamedTuple
 
 from wellworn.api.results import Notice
 from wellworn.base.containers import batches
-from wellworn.directory import contents, layout, merging, pages, sidecar
+from wellworn.directory import contents, layout, pages, replication, sidecar
 from wellworn.directory.authored import note_text
 from wellworn.directory.contents import Printed, Printer
 from wellworn.directory.core import root_lines
-from wellworn.directory.merging import BATCH
-from wellworn.directory.pages import Link
+from wellworn.directory.pages import IndexEntry
+from wellworn.directory.replication import BATCH
 from wellworn.directory.workspace import Cursor, Workspace
 from wellworn.errors import InvalidInput
 from wellworn.formats.markdown import folded
@@ -55,7 +58,7 @@ class Exporter:
     def _write_topic(self, topic: str, ids: set[str], unchanged: Collection[str]) -> None:
         space = self._space
         data = b"\n".join(map(space.read_sidecar, self._shards[topic]))
-        written = merging.lines_by_clock(data)
+        written = replication.lines_by_clock(data)
         entries: list[_Entry] = []
         for batch in batches(list(ids), BATCH):
             entries += self._entries(batch, unchanged, written)
@@ -74,7 +77,7 @@ class Exporter:
             self._restore_notes([record for record in held if isinstance(record, Note)])
 
     def _entries(
-        self, ids: Sequence[str], unchanged: Collection[str], written: merging.Lines
+        self, ids: Sequence[str], unchanged: Collection[str], written: replication.Lines
     ) -> list[_Entry]:
         """A line stays as it is until its record changes, whichever store wrote it."""
         scope, entries = self._space.scope, []
@@ -84,7 +87,7 @@ class Exporter:
                 mark = marks[record.id]
                 if line := written.get((record.id, frozenset(mark.clock.items()))):
                     entries.append(_Entry(mark.ordinal, record, line))
-            found = merging.dump(scope, tx, set(ids) - {entry.record.id for entry in entries})
+            found = replication.dump(scope, tx, set(ids) - {entry.record.id for entry in entries})
         # The clock is saved first, so that no two contents ever go out under one clock.
         if ticked := {b.record.id: b.mark for b in found if not b.is_marked}:
             with scope.write() as w:
@@ -102,7 +105,7 @@ class Exporter:
                 text = note_text(note)
                 if self._try(note.path, text):
                     digests = pages.digest(text), note.id, pages.digest(note.text)
-                    space.authored[note.path] = sidecar.Authored(note.path, *digests)
+                    space.authored[note.path] = sidecar.AuthoredFile(note.path, *digests)
                     self._printer.names.claim(note.path, "")
 
     def _changed_folders(self) -> set[str]:
@@ -117,14 +120,14 @@ class Exporter:
         space = self._space
         foreign = {path for path in space.files.keys() - self._ours if layout.is_memory(path)}
         foreign -= space.pages.keys()
-        links = {path: Link.to_file(path, "", "") for path in foreign}
+        links = {path: IndexEntry.to_file(path, "", "") for path in foreign}
         for path, page in space.pages.items():
             if layout.is_memory(path):
-                links[path] = Link.to_file(path, page.title, page.summary)
+                links[path] = IndexEntry.to_file(path, page.title, page.summary)
         with space.scope.read() as tx:
             facts = root_lines(tx, space.scope.now()) if "fact" in space.kinds else []
         has_skills = any(map(layout.is_skill, (*space.pages, *space.authored)))
-        for printed in contents.render(links, foreign, facts, has_skills, only):
+        for printed in contents.render_indexes(links, foreign, facts, has_skills, only):
             self._put(printed)
         for path in self._old_pages[""]:
             if only is not None and layout.parent(path) not in only:
@@ -143,9 +146,6 @@ class Exporter:
         except InvalidInput as error:
             self._space.journal.notices.append(Notice(path, f"It was not written. {error}"))
             return False
-
-
-# Works out which topics a sync must write again, and which records belong in each.
 
 
 class Due(NamedTuple):

@@ -1,4 +1,7 @@
-"""Where things go in a memory directory, and the limits that Letta Code sets on it."""
+"""The paths of a memory directory: where things go, and safe access to the files there.
+
+No path or symbolic link leads out of the root. The limits are those that Letta Code sets.
+"""
 
 import os
 import re
@@ -22,6 +25,13 @@ SIDECAR = ".wellworn"
 MAX_FILE_CHARACTERS = 20_000
 MAX_CORE_CHARACTERS = 65_536
 MAX_DEPTH = 2
+
+MAX_FILE_BYTES = 1_000_000
+_MAX_PATH_CHARACTERS = 1_000
+_MAX_FILES = 500_000
+
+_DRAFT = ".wellworn-draft"
+_CONTROL = re.compile("[\x00-\x1f\ud800-\udfff]")
 
 
 def is_markdown(path: str) -> bool:
@@ -70,16 +80,6 @@ def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
 
 
-# Access to the files under one root. No path or symbolic link leads out of it.
-
-MAX_FILE_BYTES = 1_000_000
-MAX_PATH_CHARACTERS = 1_000
-MAX_FILES = 500_000
-
-_DRAFT = ".wellworn-draft"
-_CONTROL = re.compile("[\x00-\x1f\ud800-\udfff]")
-
-
 @dataclass
 class Listing:
     """What a walk found, by path from the root."""
@@ -114,7 +114,7 @@ class Folder:
 
     def locate(self, path: str) -> Path:
         """Where a path is on disk, provided that it stays inside."""
-        check_path(path)
+        _check_path(path)
         place = self.root
         for part in filter(None, path.split("/")):
             place /= part
@@ -152,8 +152,8 @@ class Folder:
                     listing.files[path] = entry.stat(follow_symlinks=False)
             else:
                 listing.irregular.append(path)
-        if len(listing.files) > MAX_FILES:
-            raise InvalidInput(f"{self.root} holds over {MAX_FILES:,} files. Check the path.")
+        if len(listing.files) > _MAX_FILES:
+            raise InvalidInput(f"{self.root} holds over {_MAX_FILES:,} files. Check the path.")
 
     def read_bytes(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         place = self.locate(path)
@@ -167,7 +167,7 @@ class Folder:
 
     def read(self, path: str) -> str:
         """A file's text with LF line ends, in whatever encoding it was saved."""
-        return as_text(self.read_bytes(path), path)
+        return _as_text(self.read_bytes(path), path)
 
     def write(self, path: str, content: str | bytes) -> None:
         """Replace a file in one step: a reader or a crash sees the old content or the new."""
@@ -195,10 +195,10 @@ class Folder:
                 (self.root / folder).rmdir()
 
 
-def check_path(path: str) -> None:
+def _check_path(path: str) -> None:
     """Refuse a path that could lead outside, however the next program decodes it."""
-    if len(path) > MAX_PATH_CHARACTERS or _CONTROL.search(path):
-        raise InvalidInput(f"A path is at most {MAX_PATH_CHARACTERS:,} printable characters.")
+    if len(path) > _MAX_PATH_CHARACTERS or _CONTROL.search(path):
+        raise InvalidInput(f"A path is at most {_MAX_PATH_CHARACTERS:,} printable characters.")
     decoded = unquote(unquote(path)).replace("\\", "/")
     if decoded.startswith("/") or ".." in decoded.split("/") or re.match("[A-Za-z]:/", decoded):
         raise InvalidInput(f"{path!r} leaves the memory directory. Give a path inside it.")
@@ -207,11 +207,11 @@ def check_path(path: str) -> None:
 def check_visible(path: str) -> None:
     """Refuse the sidecar, `.git` and whatever else is hidden: none of it is memory."""
     if any(part.startswith(".") and part != "." for part in re.split(r"[/\\]", path)):
-        check_path(path)
+        _check_path(path)
         raise InvalidInput(f"{path!r} is hidden, and not part of memory. Give another path.")
 
 
-def as_text(data: bytes, path: str) -> str:
+def _as_text(data: bytes, path: str) -> str:
     return decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -25,8 +25,15 @@ FACTS, HISTORY, AGENTS, NOTES = "facts", "history", "agents", "notes"
 _MAX_SHOWN_CHARACTERS = 4_000
 _MAX_SHOWN_STEPS = 30
 
+_LESSONS = f"{FACTS}/lessons-learned"
 
-class Passage(NamedTuple):
+# What a page's entries may fill; the rest is for its frontmatter, heading and closing line.
+_PAGE_CHARACTERS = layout.MAX_FILE_CHARACTERS - 2_000
+
+_STAMP = re.compile(r"^<!-- Written by Wellworn \(([0-9a-f]{12})\)\..*--> *$\n?", re.MULTILINE)
+
+
+class Paragraph(NamedTuple):
     markdown: str
     id: str = ""
     """The record that an edit to it corrects, if it can be edited."""
@@ -38,26 +45,23 @@ class Sheet:
 
     title: str
     summary: str
-    passages: list[Passage]
+    paragraphs: list[Paragraph]
 
     @property
     def body(self) -> str:
         text = f"# {escape(self.title)}"
         in_list = False
-        for written, _ in self.passages:
+        for written, _ in self.paragraphs:
             is_item = written.startswith("- ")
             text += ("\n" if is_item and in_list else "\n\n") + written
             in_list = is_item
         return text
 
 
-LESSONS = f"{FACTS}/lessons-learned"
-
-
 def topic_of(record: Record) -> str:
     """The stem of the pages that show a record, and of the sidecar file that carries it."""
     if isinstance(record, Fact):
-        return LESSONS if record.lesson else entity_topic(record.entity)
+        return _LESSONS if record.lesson else entity_topic(record.entity)
     if isinstance(record, Skill):
         return f"{layout.SKILLS}/{slug(record.name)}"
     if isinstance(record, Reflection):
@@ -91,8 +95,8 @@ def sheets(
     `earlier` has their earlier versions.
     """
     folder = topic.partition("/")[0]
-    if topic == LESSONS:
-        held = [fact_passage(record) for record in records if record.status == "active"]
+    if topic == _LESSONS:
+        held = [fact_paragraph(record) for record in records if record.status == "active"]
         return _split("Lessons", counted(len(held), "lesson"), held)
     if folder == FACTS:
         records = [record for record in records if not is_noise(record)]
@@ -107,16 +111,16 @@ def sheets(
     return []
 
 
-def fact_passage(fact: Record) -> Passage:
-    return Passage(f"- {escape(fact.text)}", fact.id)
+def fact_paragraph(fact: Record) -> Paragraph:
+    return Paragraph(f"- {escape(fact.text)}", fact.id)
 
 
-def dated_passage(fact: Record, day: date) -> Passage:
-    return Passage(f"- {escape(fact.text)} (as of {day})", fact.id)
+def dated_paragraph(fact: Record, day: date) -> Paragraph:
+    return Paragraph(f"- {escape(fact.text)} (as of {day})", fact.id)
 
 
 def undated(line: str) -> str:
-    """A line without the date that `dated_passage` gave it, which is no part of the fact."""
+    """A line without the date that `dated_paragraph` gave it, which is no part of the fact."""
     return re.sub(r" \(as of \d{4}-\d\d-\d\d\)$", "", line)
 
 
@@ -130,40 +134,40 @@ def _grouped(records: Sequence[R], subject: Callable[[R], str | None]) -> Iterab
 
 
 def _entity(facts: Sequence[Fact], earlier: Sequence[Record]) -> list[Sheet]:
-    passages = _facts(facts, cast(Sequence[Fact], earlier))
-    return _split(min(fact.entity for fact in facts), counted(len(facts), "fact"), passages)
+    paragraphs = _facts(facts, cast(Sequence[Fact], earlier))
+    return _split(min(fact.entity for fact in facts), counted(len(facts), "fact"), paragraphs)
 
 
 def _agent(reflections: Sequence[Record], goals: Sequence[Goal]) -> list[Sheet]:
     name = reflections[0].agent or ""
-    passages = _reflections(reflections, [goal for goal in goals if goal.agent == name])
-    return _split(name, counted(len(reflections), "reflection"), passages)
+    paragraphs = _reflections(reflections, [goal for goal in goals if goal.agent == name])
+    return _split(name, counted(len(reflections), "reflection"), paragraphs)
 
 
-def _split(title: str, summary: str, passages: Iterable[Passage]) -> list[Sheet]:
-    parts: list[list[Passage]] = []
+def _split(title: str, summary: str, paragraphs: Iterable[Paragraph]) -> list[Sheet]:
+    parts: list[list[Paragraph]] = []
     size = 0
-    for passage in passages:
-        if len(passage.markdown) > PAGE_CHARACTERS:
-            passage = Passage(f"{passage.markdown[: PAGE_CHARACTERS - 1]}…")
-        if not parts or size + len(passage.markdown) > PAGE_CHARACTERS:
+    for paragraph in paragraphs:
+        if len(paragraph.markdown) > _PAGE_CHARACTERS:
+            paragraph = Paragraph(f"{paragraph.markdown[: _PAGE_CHARACTERS - 1]}…")
+        if not parts or size + len(paragraph.markdown) > _PAGE_CHARACTERS:
             parts.append([])
             size = 0
-        parts[-1].append(passage)
-        size += len(passage.markdown) + 2
+        parts[-1].append(paragraph)
+        size += len(paragraph.markdown) + 2
     return [
         Sheet(clip(title, 200), summary if number == 1 else f"Part {number}", part)
         for number, part in enumerate(parts, 1)
     ]
 
 
-def _facts(facts: Sequence[Fact], earlier: Sequence[Fact]) -> Iterator[Passage]:
+def _facts(facts: Sequence[Fact], earlier: Sequence[Fact]) -> Iterator[Paragraph]:
     current = [fact for fact in facts if fact.valid_until is None]
     ordered = sorted(current, key=lambda fact: (fact.domain or "", fact.attribute or "~", fact.at))
     for domain, group in groupby(ordered, lambda fact: fact.domain):
         if domain:
-            yield Passage(f"## In {escape(domain)}")
-        yield from map(fact_passage, group)
+            yield Paragraph(f"## In {escape(domain)}")
+        yield from map(fact_paragraph, group)
     versions = {(fact.id, fact.version): fact for fact in (*facts, *earlier)}
     shown = {fact.id for fact in facts}
     ended = [
@@ -173,40 +177,40 @@ def _facts(facts: Sequence[Fact], earlier: Sequence[Fact]) -> Iterator[Passage]:
         if versions.get((id_, number + 1), fact).change != "corrected"
     ]
     if ended:
-        yield Passage("## No longer true")
+        yield Paragraph("## No longer true")
     for fact in ended:
         until = f" to {fact.valid_until.date()}" if fact.valid_until else ""
-        yield Passage(f"- {escape(fact.text)} (from {fact.at.date()}{until})")
+        yield Paragraph(f"- {escape(fact.text)} (from {fact.at.date()}{until})")
 
 
-def _reflections(reflections: Sequence[Record], goals: Sequence[Goal]) -> Iterator[Passage]:
+def _reflections(reflections: Sequence[Record], goals: Sequence[Goal]) -> Iterator[Paragraph]:
     if reflections:
-        yield Passage("## Reflections")
-        yield from (Passage(f"- {escape(reflection.text)}") for reflection in reflections)
+        yield Paragraph("## Reflections")
+        yield from (Paragraph(f"- {escape(reflection.text)}") for reflection in reflections)
     if goals:
-        yield Passage("## Goals")
-        yield from (Passage(f"- {escape(goal.description or goal.name)}") for goal in goals)
+        yield Paragraph("## Goals")
+        yield from (Paragraph(f"- {escape(goal.description or goal.name)}") for goal in goals)
 
 
-def _history(records: Sequence[Record]) -> Iterator[Passage]:
+def _history(records: Sequence[Record]) -> Iterator[Paragraph]:
     by_session: dict[str | None, list[Record]] = {}
     for record in sorted(records, key=lambda record: record.at):
         by_session.setdefault(record.session, []).append(record)
     for session, events in by_session.items():
         if session or len(by_session) > 1:
-            yield Passage(f"## {escape(session or 'Outside any session')}")
+            yield Paragraph(f"## {escape(session or 'Outside any session')}")
         for event in events:
             yield _episode(event) if isinstance(event, Episode) else _message(event)
 
 
-def _message(record: Record) -> Passage:
+def _message(record: Record) -> Paragraph:
     message = cast(StoredMessage, record)
     who = f"- {message.at:%H:%M} **{escape(message.speaker or message.role)}**:"
     text = message.text[:_MAX_SHOWN_CHARACTERS] + "…" * (len(message.text) > _MAX_SHOWN_CHARACTERS)
-    return Passage(f"{who}\n\n{quote(text)}" if "\n" in text.strip() else f"{who} {escape(text)}")
+    return Paragraph(f"{who}\n\n{quote(text)}" if "\n" in text.strip() else f"{who} {escape(text)}")
 
 
-def _episode(episode: Episode) -> Passage:
+def _episode(episode: Episode) -> Paragraph:
     by = f" by {escape(episode.agent)}" if episode.agent else ""
     ending = f" ({episode.result})" if episode.result else ""
     task = escape(clip(episode.text, _MAX_SHOWN_CHARACTERS))
@@ -218,17 +222,14 @@ def _episode(episode: Episode) -> Passage:
         lines.append(f"  - and {counted(more, 'more step')}")
     if episode.lesson:
         lines.append(f"  - Lesson: {escape(clip(episode.lesson, 1_000))}")
-    return Passage("\n".join(lines))
+    return Paragraph("\n".join(lines))
 
 
 # A folder's MEMORY.md: a link to each thing in it, over several pages if there are many.
 
-# What a page's entries may fill; the rest is for its frontmatter, heading and closing line.
-PAGE_CHARACTERS = layout.MAX_FILE_CHARACTERS - 2_000
-
 
 @dataclass(frozen=True)
-class Link:
+class IndexEntry:
     """An index entry. `target` is relative to the index's folder."""
 
     label: str
@@ -236,12 +237,12 @@ class Link:
     summary: str = ""
 
     @classmethod
-    def to_file(cls, path: str, title: str, summary: str) -> "Link":
+    def to_file(cls, path: str, title: str, summary: str) -> "IndexEntry":
         name = layout.file_name(path)
         return cls(title or name.rpartition(".")[0], name, summary)
 
     @classmethod
-    def to_folder(cls, folder: str, summary: str = "") -> "Link":
+    def to_folder(cls, folder: str, summary: str = "") -> "IndexEntry":
         name = layout.file_name(folder)
         return cls(f"{name}/", f"{name}/{layout.INDEX}", summary)
 
@@ -251,7 +252,9 @@ class Link:
         return f"{entry}: {summary}" if summary else entry
 
 
-def render(folder: str, heading: str, links: Iterable[Link], names: Names) -> dict[str, str]:
+def render_index(
+    folder: str, heading: str, links: Iterable[IndexEntry], names: Names
+) -> dict[str, str]:
     """The index of `folder`, and the further pages that it needs, by path."""
     files = {}
     links = list(links)
@@ -265,17 +268,17 @@ def render(folder: str, heading: str, links: Iterable[Link], names: Names) -> di
             files[path] = markdown.with_frontmatter(
                 body, name=span, description="Part of the index"
             )
-            links.append(Link(span, layout.file_name(path)))
+            links.append(IndexEntry(span, layout.file_name(path)))
     entries = "\n".join(map(str, links))
     return {**files, layout.join(folder, layout.INDEX): f"{heading}\n\n{entries}".rstrip() + "\n"}
 
 
-def _pages(links: list[Link]) -> Iterator[list[Link]]:
-    page: list[Link] = []
+def _pages(links: list[IndexEntry]) -> Iterator[list[IndexEntry]]:
+    page: list[IndexEntry] = []
     size = 0
     for link in links:
         length = len(str(link)) + 1
-        if page and size + length > PAGE_CHARACTERS:
+        if page and size + length > _PAGE_CHARACTERS:
             yield page
             page, size = [], 0
         page.append(link)
@@ -296,8 +299,6 @@ def memory_folders(paths: Iterable[str]) -> list[str]:
 
 # The last line of a generated file. Its checksum tells an edited file from an old one.
 
-_STAMP = re.compile(r"^<!-- Written by Wellworn \(([0-9a-f]{12})\)\..*--> *$\n?", re.MULTILINE)
-
 
 @dataclass(frozen=True)
 class Stamp:
@@ -317,7 +318,7 @@ def stamped(text: str, advice: str) -> tuple[str, str]:
     return f"{text}\n<!-- Written by Wellworn ({checksum}). {advice} -->\n", checksum
 
 
-def find(text: str) -> Stamp | None:
+def find_stamp(text: str) -> Stamp | None:
     if not (checksums := _STAMP.findall(text)):
         return None
     return Stamp(checksums[-1], checksums[-1] == digest(without_stamp(text).rstrip()))

@@ -16,7 +16,7 @@ from wellworn.directory.layout import check_visible
 from wellworn.errors import InvalidInput
 from wellworn.records import KINDS, Kind
 
-FORMAT = 1
+_FORMAT = 1
 MANIFEST = f"{layout.SIDECAR}/manifest.jsonl"
 TOMBSTONES = f"{layout.SIDECAR}/tombstones.jsonl"
 RECORDS = f"{layout.SIDECAR}/records"
@@ -27,23 +27,23 @@ GIT_FILES = {
 }
 
 MAX_FILE_BYTES = 256_000_000
-MAX_SALTS = 64
+_MAX_SALTS = 64
 _SHARD_BYTES = 1_000_000
 
 Id = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,64}\Z")]
 Hex = Annotated[str, Meta(pattern=r"\A(?:[0-9a-f]{2}){1,32}\Z")]
 Text = Annotated[str, Meta(max_length=2_000)]
-Entry = TypeVar("Entry")
+_T = TypeVar("_T")
 
 _LEADING_ID = re.compile(rb'^\{"id": ?"([A-Za-z0-9_-]{1,64})"', re.MULTILINE)
 
 
-class Header(Struct, frozen=True, tag="directory"):
+class ManifestHeader(Struct, frozen=True, tag="directory"):
     format: int
     kinds: tuple[Kind, ...]
 
 
-class Page(Struct, frozen=True, tag="page", omit_defaults=True):
+class GeneratedFile(Struct, frozen=True, tag="page", omit_defaults=True):
     """A generated file, with enough of what it said to tell what a person changed."""
 
     path: Text
@@ -60,7 +60,7 @@ class Page(Struct, frozen=True, tag="page", omit_defaults=True):
         return [block.partition(":")[::2] for block in self.blocks.split()]
 
 
-class Authored(Struct, frozen=True, tag="file"):
+class AuthoredFile(Struct, frozen=True, tag="file"):
     """A file that someone else wrote, as it was when it was last read into record `id`."""
 
     path: Text
@@ -78,31 +78,33 @@ class Tombstone(Struct, frozen=True, omit_defaults=True):
 @dataclass
 class Manifest:
     kinds: tuple[Kind, ...] = KINDS
-    pages: list[Page] = field(default_factory=list)
-    authored: list[Authored] = field(default_factory=list)
+    pages: list[GeneratedFile] = field(default_factory=list)
+    authored: list[AuthoredFile] = field(default_factory=list)
 
     @classmethod
     def decode(cls, data: bytes) -> "Manifest":
         _check_format(data)
         entries = list(decode_lines(data, MANIFEST, _MANIFEST_LINE))
-        headers = [entry for entry in entries if isinstance(entry, Header)]
+        headers = [entry for entry in entries if isinstance(entry, ManifestHeader)]
         for entry in entries:
-            if not isinstance(entry, Header):
+            if not isinstance(entry, ManifestHeader):
                 check_visible(entry.path)
         return cls(
             # After a merge, the narrower choice stands: it may be keeping transcripts private.
             tuple(kind for kind in KINDS if all(kind in header.kinds for header in headers)),
-            [entry for entry in entries if isinstance(entry, Page)],
-            [entry for entry in entries if isinstance(entry, Authored)],
+            [entry for entry in entries if isinstance(entry, GeneratedFile)],
+            [entry for entry in entries if isinstance(entry, AuthoredFile)],
         )
 
     def encode(self) -> bytes:
-        entries: list[Page | Authored] = [*self.pages, *self.authored]
-        return encode_lines([Header(FORMAT, self.kinds), *sorted(entries, key=lambda e: e.path)])
+        entries: list[GeneratedFile | AuthoredFile] = [*self.pages, *self.authored]
+        return encode_lines(
+            [ManifestHeader(_FORMAT, self.kinds), *sorted(entries, key=lambda e: e.path)]
+        )
 
 
-_MANIFEST_LINE: msgspec.json.Decoder[Header | Page | Authored] = msgspec.json.Decoder(
-    Header | Page | Authored
+_MANIFEST_LINE: msgspec.json.Decoder[ManifestHeader | GeneratedFile | AuthoredFile] = (
+    msgspec.json.Decoder(ManifestHeader | GeneratedFile | AuthoredFile)
 )
 
 
@@ -113,14 +115,14 @@ def _check_format(manifest: bytes) -> None:
             f"{MANIFEST} does not open with its format. Restore it from version control, or "
             "delete it: the records beside it are still read."
         )
-    if (newest := max(map(int, found))) > FORMAT:
+    if (newest := max(map(int, found))) > _FORMAT:
         raise InvalidInput(
-            f"This directory has sidecar format {newest}, and this Wellworn reads up to {FORMAT}. "
+            f"This directory has sidecar format {newest}, and this Wellworn reads up to {_FORMAT}. "
             "Upgrade Wellworn."
         )
 
 
-def decode_lines(data: bytes, path: str, decoder: msgspec.json.Decoder[Entry]) -> Iterator[Entry]:
+def decode_lines(data: bytes, path: str, decoder: msgspec.json.Decoder[_T]) -> Iterator[_T]:
     for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
         try:
             if line.strip():
@@ -144,8 +146,8 @@ def decode_tombstones(data: bytes) -> tuple[set[bytes], set[bytes]]:
     """The salts and the marks."""
     entries = list(decode_lines(data, TOMBSTONES, msgspec.json.Decoder(Tombstone)))
     salts = {bytes.fromhex(entry.salt) for entry in entries if entry.salt}
-    if len(salts) > MAX_SALTS:
-        raise InvalidInput(f"{TOMBSTONES} has over {MAX_SALTS} salts. Restore an earlier copy.")
+    if len(salts) > _MAX_SALTS:
+        raise InvalidInput(f"{TOMBSTONES} has over {_MAX_SALTS} salts. Restore an earlier copy.")
     return salts, {bytes.fromhex(entry.mark) for entry in entries if entry.mark}
 
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 import msgspec
 from filelock import FileLock, Timeout
 
-from wellworn.agents import profiles as declared
+from wellworn.agents import profiles
 from wellworn.api.agents import Profile
 from wellworn.api.results import Notice, SyncReport
 from wellworn.api.writes import Sync
 from wellworn.base.checks import checked_name
 from wellworn.base.values import new_id
-from wellworn.directory import edits, layout, merging, pages, sidecar, workspace
+from wellworn.directory import edits, layout, pages, replication, sidecar, workspace
 from wellworn.directory.authored import AuthoredFiles
 from wellworn.directory.exporting import Exporter
 from wellworn.directory.layout import Folder, Listing
@@ -30,6 +30,16 @@ from wellworn.store import directory as stored
 from wellworn.store.transaction import Transaction
 
 _LOCK_SECONDS = 30
+
+_OUTDATED = (
+    "It is an edit of an outdated page, so it was left as it is and not read. Make the edit in "
+    "the current page, or delete this one's last line to keep it as a note."
+)
+
+_MOVED = "It is a generated page, so it goes back under its own name."
+_MERGE_CONFLICT = re.compile(r"^<{7} .*$", re.MULTILINE)
+
+_PROFILES_PATH = f"{layout.SIDECAR}/agents.jsonl"
 
 
 def sync(scope: Scope, request: Sync) -> SyncReport:
@@ -50,7 +60,7 @@ def sync(scope: Scope, request: Sync) -> SyncReport:
 
 
 def _sync(scope: Scope, folder: Folder, kinds: tuple[Kind, ...] | None) -> SyncReport:
-    identity, seen = bytes.fromhex(pages.digest(str(folder.root), 16)), workspace.now()
+    identity, seen = bytes.fromhex(pages.digest(str(folder.root), 16)), workspace.file_clock()
     listing = _listing(folder)
     files = listing.files
     with scope.read() as tx:
@@ -96,7 +106,9 @@ def _take_in(space: Workspace, last: Cursor) -> None:
     if last.count < 0:
         space.lacks_sidecar = not any(map(sidecar.is_shard, space.files))
         with scope.write() as w:
-            scopes.put(w.tx, merging.REPLICA, scopes.get(w.tx, merging.REPLICA) or new_id("rep"))
+            scopes.put(
+                w.tx, replication.REPLICA, scopes.get(w.tx, replication.REPLICA) or new_id("rep")
+            )
     if sidecar.MANIFEST in space.touched or last.count < 0:
         space.touched |= {path for path in space.files if layout.is_markdown(path)}
     if sidecar.MANIFEST not in space.files:
@@ -107,22 +119,22 @@ def _take_in(space: Workspace, last: Cursor) -> None:
     incoming = [
         bundle
         for path in sorted(filter(sidecar.is_shard, space.touched))
-        for bundle in merging.decode(scope, space.read_sidecar(path), path)
+        for bundle in replication.decode(scope, space.read_sidecar(path), path)
         if bundle.record.id not in removed
     ]
-    merging.take_erasures(scope, space.read_sidecar(sidecar.TOMBSTONES), space.journal)
-    if space.touched & {PATH, sidecar.TOMBSTONES}:
-        take(space, last.profiles)
-    merging.Importer(scope, space.journal).run(incoming)
-    take_files(space)
+    replication.take_erasures(scope, space.read_sidecar(sidecar.TOMBSTONES), space.journal)
+    if space.touched & {_PROFILES_PATH, sidecar.TOMBSTONES}:
+        _take_profiles(space, last.profiles)
+    replication.RecordImporter(scope, space.journal).run(incoming)
+    _take_files(space)
 
 
 def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> None:
     with space.scope.read() as tx:
         revision = tx.revision
-        declared, erased = encode(tx), sidecar.encode_tombstones(*stored.erasures(tx))
+        declared, erased = _encode_profiles(tx), sidecar.encode_tombstones(*stored.erasures(tx))
     shown = declared if "reflection" in space.kinds else b""
-    for path, data in ((sidecar.TOMBSTONES, erased), (PATH, shown)):
+    for path, data in ((sidecar.TOMBSTONES, erased), (_PROFILES_PATH, shown)):
         if data:
             space.put(path, data)
         else:
@@ -138,7 +150,7 @@ def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> No
     files = workspace.settled(space.files, space.journal.written, seen)
     with space.scope.write() as w:
         # If only this sync has written since, the next one need not look at the store at all.
-        is_quiet = not stored.has_changed(w.tx, revision) and encode(w.tx) == declared
+        is_quiet = not stored.has_changed(w.tx, revision) and _encode_profiles(w.tx) == declared
         Cursor(
             revision=w.tx.revision if is_quiet else revision,
             files=files,
@@ -161,17 +173,8 @@ def _inodes(scope: Scope) -> set[tuple[int, int]]:
 
 # Sorts the Markdown files that changed into our pages and others' files, and takes them in.
 
-_OUTDATED = (
-    "It is an edit of an outdated page, so it was left as it is and not read. Make the edit in "
-    "the current page, or delete this one's last line to keep it as a note."
-)
 
-
-_MOVED = "It is a generated page, so it goes back under its own name."
-_MERGE_CONFLICT = re.compile(r"^<{7} .*$", re.MULTILINE)
-
-
-def take_files(space: Workspace) -> None:
+def _take_files(space: Workspace) -> None:
     # A directory that has been emptied is filled again: nobody meant to retire all of it.
     is_emptied = not any(path in space.files for path in (*space.pages, *space.authored))
     authored, checksums = AuthoredFiles(space), dict[str, str]()
@@ -181,7 +184,7 @@ def take_files(space: Workspace) -> None:
         done.update(paths)
         texts = _texts(space, filter(_is_read, paths))
         for path, text in texts.items():
-            stamp = pages.find(text)
+            stamp = pages.find_stamp(text)
             checksums |= {stamp.checksum: path} if stamp else {}
             with _reported(space, path):
                 _take_file(space, authored, path, text, stamp)
@@ -195,7 +198,7 @@ def _texts(space: Workspace, paths: Iterable[str]) -> dict[str, str]:
     for path in paths:
         with _reported(space, path):
             texts[path] = space.folder.read(path)
-    for path in (path for path, text in texts.items() if pages.find(text)):
+    for path in (path for path, text in texts.items() if pages.find_stamp(text)):
         if _MERGE_CONFLICT.search(texts[path]):
             raise InvalidInput(
                 f"{path} has a merge conflict. Take either side and sync again: the records of "
@@ -270,26 +273,28 @@ def _disown(space: Workspace, path: str) -> None:
         space.stale_topics.add(page.topic)
 
 
-# Carries what agents declared about themselves, which belongs to no record.
-
-PATH = f"{layout.SIDECAR}/agents.jsonl"
+# What agents declared about themselves, which belongs to no record.
 
 
-class Line(msgspec.Struct, frozen=True):
+class _ProfileLine(msgspec.Struct, frozen=True):
     agent: str
     profile: Profile
 
 
-def encode(tx: Transaction) -> bytes:
-    found = declared.load_declared(tx, agents.declared_names(tx))
-    return sidecar.encode_lines(Line(name, found[name].profile) for name in sorted(found))
+def _encode_profiles(tx: Transaction) -> bytes:
+    found = profiles.load_declared(tx, agents.declared_names(tx))
+    return sidecar.encode_lines(_ProfileLine(name, found[name].profile) for name in sorted(found))
 
 
-def take(space: Workspace, last_synced: str) -> None:
+def _take_profiles(space: Workspace, last_synced: str) -> None:
     """The store's own profiles stand if they have changed since the last sync."""
-    lines = list(sidecar.decode_lines(space.read_sidecar(PATH), PATH, msgspec.json.Decoder(Line)))
+    lines = list(
+        sidecar.decode_lines(
+            space.read_sidecar(_PROFILES_PATH), _PROFILES_PATH, msgspec.json.Decoder(_ProfileLine)
+        )
+    )
     with space.scope.write() as w:
-        is_unchanged = pages.digest(encode(w.tx)) == last_synced
+        is_unchanged = pages.digest(_encode_profiles(w.tx)) == last_synced
         held = {row[0]: row[1] for row in agents.profiles(w.tx, agents.declared_names(w.tx))}
         for line in lines:
             name, body = checked_name(line.agent, "agent"), line.profile.to_json()
@@ -297,8 +302,8 @@ def take(space: Workspace, last_synced: str) -> None:
             is_due = name not in held or (is_unchanged and held[name] != body)
             if is_due and not tombstones.is_buried(w.tx, agents.identity(name, body)):
                 agents.put_profile(w.tx, name, body)
-                declared.replay(w, [name])
+                profiles.replay(w, [name])
         for name, body in held.items():
             if tombstones.is_buried(w.tx, agents.identity(name, body)) and is_unchanged:
                 agents.delete_agent(w.tx, name)
-        declared.erase_again(w)
+        profiles.erase_again(w)

@@ -16,7 +16,13 @@ from wellworn.formats import markdown
 from wellworn.formats.markdown import Document, Names, folded
 from wellworn.text.spans import clip
 
-# Checks a directory against the Agent Memory draft (v0.1), Agent Skills and Letta Code's rules.
+Layout: TypeAlias = Literal["claude-code", "letta"]
+
+_LETTA_CORE = "system/"
+_CLAUDE_TOPICS = "claude-code"
+_MAX_SKILL_ASSET_BYTES = 20_000_000
+
+# The rules are those of the Agent Memory draft (v0.1), Agent Skills and Letta Code.
 
 
 @dataclass(frozen=True)
@@ -140,29 +146,23 @@ def _add_indexes(folder: Folder) -> list[str]:
     needing = pages.memory_folders(listing.files)
     links = defaultdict(list)
     for child in needing[1:]:
-        links[layout.parent(child)].append(pages.Link.to_folder(child))
+        links[layout.parent(child)].append(pages.IndexEntry.to_folder(child))
     for path in filter(layout.is_memory, texts):
         document = markdown.parse(texts[path])
         links[layout.parent(path)].append(
-            pages.Link.to_file(path, document.title, document.value("description"))
+            pages.IndexEntry.to_file(path, document.title, document.value("description"))
         )
     names = Names([*listing.files, *listing.folders, *listing.irregular])
     files: dict[str, str] = {}
     for place in needing:
         if layout.join(place, layout.INDEX) not in names:
-            files |= pages.render(place, pages.plain_heading(place), links[place], names)
+            files |= pages.render_index(place, pages.plain_heading(place), links[place], names)
     for path, text in files.items():
         folder.write(path, text)
     return sorted(files)
 
 
-# Copies another tool's memory folder into an Agent Memory directory. The source is only read.
-
-Layout: TypeAlias = Literal["claude-code", "letta"]
-
-_LETTA_CORE = "system/"
-_CLAUDE_TOPICS = "claude-code"
-_MAX_SKILL_ASSET_BYTES = 20_000_000
+# Converting another tool's memory folder. The source is only read.
 
 
 @dataclass(frozen=True)

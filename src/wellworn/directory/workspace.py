@@ -1,27 +1,25 @@
-"""What the stages of one sync have in common."""
+"""What the stages of one sync share: the folder, the report in the making, and the cursor."""
 
 import os
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
 from wellworn.api.results import Notice, SyncReport
-from wellworn.directory import pages as directory_pages
 from wellworn.directory.layout import Folder
-from wellworn.directory.sidecar import MAX_FILE_BYTES, Authored, Page
+from wellworn.directory.pages import digest
+from wellworn.directory.sidecar import MAX_FILE_BYTES, AuthoredFile, GeneratedFile
 from wellworn.engine.scope import Scope
-from wellworn.engine.writer import Writer
-from wellworn.facts import filing as facts
-from wellworn.learn import lessons
-from wellworn.learn.skills import written
-from wellworn.records import Fact, Kind, Record, Skill
+from wellworn.records import Kind
 from wellworn.store import directory as stored
 from wellworn.store.transaction import Transaction
 
-# Collects what a sync does, for its report.
+# A file can change again within one tick of the disk's clock and look the same, so one that was
+# this fresh is read again next time.
+_TICK_NANOSECONDS = 20_000_000
 
 
 @dataclass
@@ -46,9 +44,6 @@ class Journal:
         return SyncReport(directory=directory, kinds=kinds, **entries)
 
 
-# What the stages of one sync have in common.
-
-
 @dataclass
 class Workspace:
     scope: Scope
@@ -58,8 +53,8 @@ class Workspace:
     """Each file as it was before it was read, or after it was written."""
     touched: set[str]
     """The files that may have changed since the last sync."""
-    pages: dict[str, Page]
-    authored: dict[str, Authored]
+    pages: dict[str, GeneratedFile]
+    authored: dict[str, AuthoredFile]
     journal: Journal = field(default_factory=Journal)
     is_as_left: bool = False
     """Whether the files and the kinds are those of the last sync."""
@@ -97,14 +92,9 @@ class Workspace:
         return then is None or (now.st_mtime_ns, now.st_size) != (then.st_mtime_ns, then.st_size)
 
 
-# What the store and a directory were like when they last agreed.
-
-# A file can change again within one tick of the disk's clock and look the same, so one that was
-# this fresh is read again next time.
-_TICK_NANOSECONDS = 20_000_000
-
-
 class Cursor(msgspec.Struct, frozen=True):
+    """What the store and a directory were like when they last agreed."""
+
     revision: int = 0
     files: frozenset[str] = frozenset()
     """A digest of each file's path, size and times."""
@@ -141,33 +131,9 @@ def settled(
     )
 
 
-def now() -> int:
+def file_clock() -> int:
     return time.time_ns()
 
 
 def _signature(path: str, stat: os.stat_result) -> str:
-    return directory_pages.digest(f"{path}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}", 8)
-
-
-# New text for a record, from a file that was edited or from another store.
-
-BOTH_KEPT = "Both sides changed. The directory's text is current; the store's is in `history`."
-AWAITS_APPROVAL = "The skill awaits approval. Any version approved before is served meanwhile."
-KEPT_IN_STORE = "It was removed here but changed in the store, so it is kept."
-
-
-def reword(w: Writer, record: Record, text: str, description: str | None = None) -> Record:
-    if isinstance(record, Fact):
-        return (lessons.reword if record.lesson else facts.correct)(w, record, text)
-    if isinstance(record, Skill):
-        return w.revise(written.edited_in_file(w, record, text, description))
-    return w.revise(replace(record, text=text))
-
-
-def adopt(w: Writer, record: Record, other: Record) -> None:
-    """Makes another store's content the next version of `record`, which keeps its standing."""
-    if isinstance(record, Fact):
-        facts.correct(w, record, other.text)
-    else:
-        standing = {name: vars(record)[name] for name in ("used", "helped", "pinned", "status")}
-        w.revise(replace(other, key=record.key, **standing))
+    return digest(f"{path}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}", 8)

@@ -16,7 +16,7 @@ from wellworn.api import reads, writes
 from wellworn.api.internal import ReadFile
 from wellworn.api.request import Argument, Request, arguments_of
 from wellworn.api.results import Erasure
-from wellworn.directory.harness import MemoryDirectory
+from wellworn.directory.reader import MemoryDirectory
 from wellworn.errors import InvalidInput, NotFound, WellwornError, needs_extra
 from wellworn.formats.markdown import counted
 from wellworn.harness.project import Project

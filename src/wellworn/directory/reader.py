@@ -85,7 +85,7 @@ class MemoryDirectory:
 
 def core_text(files: Mapping[str, str], pointers: list[str]) -> str:
     """Root files, the index first, between the markers by which a write recognises them."""
-    longest = allowance([len(text) for text in files.values()])
+    longest = longest_that_fits([len(text) for text in files.values()])
     parts = [
         f'<memory-file path="{html.escape(path)}">\n{_contained(files[path], longest)}\n'
         "</memory-file>"
@@ -99,7 +99,7 @@ def core_text(files: Mapping[str, str], pointers: list[str]) -> str:
     return markers.wrap("\n".join(parts)) if parts else ""
 
 
-def allowance(sizes: list[int], room: int = layout.MAX_CORE_CHARACTERS) -> int:
+def longest_that_fits(sizes: list[int], room: int = layout.MAX_CORE_CHARACTERS) -> int:
     """The longest a text may be for all to fit, so that only the largest are cut."""
     for done, size in enumerate(sorted(sizes)):
         if size > (share := room // (len(sizes) - done)):

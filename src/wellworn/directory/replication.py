@@ -1,4 +1,9 @@
-"""Brings what other stores put in the sidecar into this one: erasures first, then records."""
+"""Carries records between stores through the sidecar: erasures first, then records.
+
+A record travels as a bundle: every version, the rows that belong to it, and a vector clock. The
+clock counts the changes that each store has made. It is how a sync tells an old copy, which is
+ignored, from a newer one, which is taken, and from a concurrent one, which is merged.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +20,8 @@ from wellworn.api.results import Notice
 from wellworn.base import checks
 from wellworn.base.containers import batches
 from wellworn.base.times import to_datetime
-from wellworn.directory import layout, pages, sidecar, workspace
+from wellworn.directory import layout, pages, sidecar
+from wellworn.directory.edits import BOTH_KEPT, adopt
 from wellworn.directory.layout import check_visible
 from wellworn.directory.workspace import Journal
 from wellworn.engine.maintenance import Masker, traceable
@@ -32,11 +38,6 @@ from wellworn.store.transaction import Transaction
 from wellworn.write import erase
 from wellworn.write.erase import erase_records
 
-# A record as it travels: every version, the rows that belong to it, and a vector clock.
-#
-# The clock counts the changes that each store has made. It is how a sync tells an old copy, which
-# is ignored, from a newer one, which is taken, and from one that changed apart, which is merged.
-
 Count = Annotated[int, Meta(ge=0, lt=2**30)]
 Clock = dict[str, int]
 Lines = dict[tuple[str, frozenset[tuple[str, int]]], bytes]
@@ -45,19 +46,29 @@ REPLICA = "sync_replica"
 
 _MAX_BYTES = 4 * checks.MAX_EPISODE_CHARS
 
-
-class Line(Struct, frozen=True, omit_defaults=True):
-    """A bundle in a shard. Fields that have their default value are left out of each version."""
-
-    id: sidecar.Id
-    order: Count
-    clock: Annotated[dict[sidecar.Hex, Count], Meta(max_length=1_000)]
-    versions: Annotated[list[dict[str, Any]], Meta(min_length=1)]
-    inputs: dict[Count, sidecar.Hex] = {}
-    rows: Rows = {}
+BATCH = 500
 
 
-_LINE = msgspec.json.Decoder(Line)
+def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
+    """What was erased anywhere is erased here."""
+    salts, marks = sidecar.decode_tombstones(data)
+    with scope.read() as tx:
+        known_salts, known_marks = stored.erasures(tx)
+        if not marks or (salts <= known_salts and marks <= known_marks):
+            return
+        revision, ids = tx.revision, records.all_ids(tx)
+        parts = {part.identity: part for part in erase.all_parts(tx)}
+    salts, buried = salts | known_salts, marks | known_marks
+    # Every id is tried before the lock is taken, and under it only those written since.
+    doomed = stored.buried_among(ids, salts, buried)
+    doomed_parts = [parts[identity] for identity in stored.buried_among(parts, salts, buried)]
+    with scope.write() as w:
+        stored.add_erasures(w.tx, salts, marks - known_marks)
+        doomed |= stored.buried_among(stored.ids_changed(w.tx, revision), salts, buried)
+        if doomed:
+            erase_records(w, doomed)
+        erase.erase_again(w, doomed_parts)
+    journal.erased += w.removed.total()
 
 
 @dataclass(frozen=True)
@@ -77,13 +88,187 @@ class Bundle:
 
     def encode(self) -> bytes:
         mark, versions = self.mark, [_compact(version) for version in self.versions]
-        line = Line(self.record.id, mark.ordinal, mark.clock, versions, self.inputs, self.rows)
+        line = _BundleLine(
+            self.record.id, mark.ordinal, mark.clock, versions, self.inputs, self.rows
+        )
         return msgspec.json.encode(line)
+
+
+@dataclass(frozen=True)
+class _Arrival:
+    theirs: Bundle
+    ours: Bundle | None
+    action: Literal["add", "replace", "merge"]
+
+
+@dataclass
+class RecordImporter:
+    scope: Scope
+    journal: Journal
+
+    def run(self, incoming: Collection[Bundle]) -> None:
+        # A union merge leaves a line from each side, and the later must see the earlier.
+        seen: Counter[str] = Counter()
+        rounds: dict[int, list[Bundle]] = {}
+        for bundle in sorted(incoming, key=lambda bundle: bundle.mark.ordinal):
+            rounds.setdefault(seen[bundle.record.id], []).append(bundle)
+            seen[bundle.record.id] += 1
+        batched = (batch for each in rounds.values() for batch in batches(each, BATCH))
+        arrived = [id_ for batch in batched for id_ in self._take(batch)]
+        # Only once all are in: a statement from one store may replace one from another.
+        for ids in batches(arrived, BATCH):
+            with self.scope.write() as w:
+                supersession.follow(w, ids)
+
+    def _take(self, batch: Sequence[Bundle]) -> list[str]:
+        """Returns the ids of the records that arrived."""
+        with self.scope.read() as tx:
+            due = [arrival.theirs for arrival in self._arrivals(tx, batch)]
+        if not due:
+            return []
+        with self.scope.write(prepare=[v for bundle in due for v in bundle.versions]) as w:
+            arrivals = list(self._arrivals(w.tx, due))
+            for arrival in arrivals:
+                self._store(w, arrival)
+            stored.load_rows(w.tx, {a.theirs.record.id: a.theirs.rows for a in arrivals})
+            if unread := list(_unread(arrival.theirs for arrival in arrivals)):
+                lessons.learn(w, unread)
+            self._settle(w, arrivals)
+            erase.erase_again(w, _parts(arrival.theirs for arrival in arrivals))
+        self.journal.imported += len(arrivals)
+        return [arrival.theirs.record.id for arrival in arrivals]
+
+    def _arrivals(self, tx: Transaction, batch: Sequence[Bundle]) -> Iterator[_Arrival]:
+        found = dump(self.scope, tx, [bundle.record.id for bundle in batch])
+        held = {bundle.record.id: bundle for bundle in found}
+        for theirs in batch:
+            ours = held.get(theirs.record.id)
+            if ours and _dominates(ours.mark.clock, theirs.mark.clock):
+                continue
+            if _predates_erasure(tx, theirs):
+                continue
+            if ours is None:
+                yield _Arrival(theirs, None, "add")
+            elif ours.record.kind != theirs.record.kind:
+                cause = InvalidInput(f"the store has it as a {ours.record.kind}")
+                raise sidecar.damaged(f"Record {ours.record.id} in {sidecar.RECORDS}", cause)
+            else:
+                is_newer = _dominates(theirs.mark.clock, ours.mark.clock)
+                yield _Arrival(theirs, ours, "replace" if is_newer else "merge")
+
+    def _store(self, w: Writer, arrival: _Arrival) -> None:
+        if arrival.action == "merge":
+            return
+        theirs = arrival.theirs
+        versions = [*theirs.versions[:-1], self._with_free_key(w.tx, theirs.record)]
+        if arrival.action == "add":
+            # Keeping its place in the order of arrival keeps a conversation's turns in order.
+            w.tx.last_seq = max(w.tx.last_seq, theirs.mark.ordinal - 1)
+            w.add(versions[-1])
+        else:
+            stored.delete_rows(w.tx, theirs.record.id)
+        if arrival.action == "replace" or len(versions) > 1:
+            w.rewrite(versions)
+        stored.put_input_digests(w.tx, theirs.record.id, theirs.inputs)
+        if isinstance(episode := theirs.record, Episode):
+            before = arrival.ours.record if arrival.ours else None
+            experience.on_episode(w, episode, before if isinstance(before, Episode) else None)
+
+    def _with_free_key(self, tx: Transaction, record: Record) -> Record:
+        holder = records.keyed(tx, record.key) if record.key else None
+        if holder is None or holder[0] == record.id:
+            return record
+        message = f"{holder[0]} has the same key. Both are kept, this one without the key."
+        self.journal.conflicts.append(Notice(sidecar.RECORDS, message, record.id))
+        return replace(record, key=None)
+
+    def _settle(self, w: Writer, arrivals: Sequence[_Arrival]) -> None:
+        """Marks the records as synced, once their rows are in."""
+        by_id = {arrival.theirs.record.id: arrival for arrival in arrivals}
+        marks = {}
+        for landed in dump(self.scope, w.tx, by_id):
+            arrival = by_id[landed.record.id]
+            # Without a digest, the masked record goes out again in place of its line.
+            digest = "" if arrival.theirs.was_masked else landed.mark.digest
+            mark = replace(arrival.theirs.mark, digest=digest)
+            if arrival.ours and arrival.action == "merge":
+                self._merge(w, arrival.ours, arrival.theirs, landed)
+                # No digest, so that the merge goes out as a change of this store's.
+                clock = _merged_clock(mark.clock, arrival.ours.mark.clock)
+                mark = replace(mark, clock=clock, digest="")
+            marks[landed.record.id] = mark
+        stored.put_marks(w.tx, marks)
+
+    def _merge(self, w: Writer, ours: Bundle, theirs: Bundle, landed: Bundle) -> None:
+        """Both changed it: outcomes add up, and neither text is lost."""
+        mine, other = landed.record, theirs.record
+        counted = [row["value"] for row in landed.rows.get("credits", ()) if not row["withheld"]]
+        used, helped = max(
+            (len(counted), round(sum(counted), 9)),
+            (mine.used, mine.helped),
+            (other.used, other.helped),
+        )
+        merged = replace(
+            mine,
+            used=used,
+            helped=float(helped),
+            pinned=mine.pinned or other.pinned,
+            status="retired" if other.status == "retired" else mine.status,
+        )
+        w.amend(merged)
+        if isinstance(merged, Fact) and isinstance(other, Fact) and merged.lesson and other.lesson:
+            lessons.merge(w, merged, other)
+            return
+        if other.text in {version.text for version in ours.versions} or not other.text:
+            return
+        if mine.text not in {version.text for version in theirs.versions}:
+            self.journal.conflicts.append(Notice(sidecar.RECORDS, BOTH_KEPT, mine.id))
+        adopt(w, merged, other)
+
+
+def _unread(incoming: Iterable[Bundle]) -> Iterator[Episode]:
+    """The episodes that come from a store of format 1, which drew no lessons from them."""
+    for bundle in incoming:
+        is_read_or_stripped = {"first_runs", "shared_words"} & bundle.rows.keys()
+        if isinstance(bundle.record, Episode) and not is_read_or_stripped:
+            yield bundle.record
+
+
+def _parts(incoming: Iterable[Bundle]) -> Iterator[erase.Part]:
+    for episode in (version for bundle in incoming for version in bundle.versions):
+        for name in experience.participants(episode) if isinstance(episode, Episode) else ():
+            yield erase.Part(episode.id, name)
+
+
+def _predates_erasure(tx: Transaction, bundle: Bundle) -> bool:
+    """Whether it was erased, or derives from something that was."""
+    ids = {bundle.record.id}
+    if bundle.record.kind != "message":  # A message's sources are only its duplicates.
+        ids.update(source for version in bundle.versions for source in version.sources)
+    absent = ids - records.kinds(tx, ids).keys()
+    return any(tombstones.is_buried(tx, id_.encode()) for id_ in absent)
+
+
+class _BundleLine(Struct, frozen=True, omit_defaults=True):
+    """A bundle in a shard. Fields that have their default value are left out of each version."""
+
+    id: sidecar.Id
+    order: Count
+    clock: Annotated[dict[sidecar.Hex, Count], Meta(max_length=1_000)]
+    versions: Annotated[list[dict[str, Any]], Meta(min_length=1)]
+    inputs: dict[Count, sidecar.Hex] = {}
+    rows: Rows = {}
+
+
+_LINE = msgspec.json.Decoder(_BundleLine)
 
 
 class _Heading(Struct):
     id: str
     clock: Clock
+
+
+# Reading and writing bundles
 
 
 def lines_by_clock(data: bytes) -> Lines:
@@ -94,12 +279,12 @@ def lines_by_clock(data: bytes) -> Lines:
     return {(heading.id, frozenset(heading.clock.items())): line for heading, line in headed}
 
 
-def includes(clock: Clock, other: Clock) -> bool:
+def _dominates(clock: Clock, other: Clock) -> bool:
     """Whether `clock` has seen every change that `other` has."""
     return all(clock.get(store, 0) >= count for store, count in other.items())
 
 
-def joined(clock: Clock, other: Clock) -> Clock:
+def _merged_clock(clock: Clock, other: Clock) -> Clock:
     return {name: max(clock.get(name, 0), other.get(name, 0)) for name in sorted(clock | other)}
 
 
@@ -120,7 +305,7 @@ def dump(scope: Scope, tx: Transaction, ids: Collection[str]) -> list[Bundle]:
         mark = marks.get(record.id) or Mark({}, "", seq)
         if not (is_marked := mark.digest == digest):
             ticked = {store_name: mark.clock.get(store_name, 0) + 1}
-            mark = Mark(joined(mark.clock, ticked), digest, mark.ordinal)
+            mark = Mark(_merged_clock(mark.clock, ticked), digest, mark.ordinal)
         bundles.append(Bundle(*content, mark, is_marked))
     return bundles
 
@@ -206,185 +391,3 @@ def _rows(scope: Scope, id_: str, name: str, rows: list[dict[str, Any]]) -> list
             within = [entry for entry in shown if entry.scope in _reachable(scope)]
             row["served"] = outcomes.encode(within, scope.name)
     return rows
-
-
-# Brings what other stores put in the sidecar into this one: erasures first, then records.
-
-BATCH = 500
-
-
-def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
-    """What was erased anywhere is erased here."""
-    salts, marks = sidecar.decode_tombstones(data)
-    with scope.read() as tx:
-        known_salts, known_marks = stored.erasures(tx)
-        if not marks or (salts <= known_salts and marks <= known_marks):
-            return
-        revision, ids = tx.revision, records.all_ids(tx)
-        parts = {part.identity: part for part in erase.all_parts(tx)}
-    salts, buried = salts | known_salts, marks | known_marks
-    # Every id is tried before the lock is taken, and under it only those written since.
-    doomed = stored.buried_among(ids, salts, buried)
-    doomed_parts = [parts[identity] for identity in stored.buried_among(parts, salts, buried)]
-    with scope.write() as w:
-        stored.add_erasures(w.tx, salts, marks - known_marks)
-        doomed |= stored.buried_among(stored.ids_changed(w.tx, revision), salts, buried)
-        if doomed:
-            erase_records(w, doomed)
-        erase.erase_again(w, doomed_parts)
-    journal.erased += w.removed.total()
-
-
-@dataclass(frozen=True)
-class Arrival:
-    theirs: Bundle
-    ours: Bundle | None
-    action: Literal["add", "replace", "merge"]
-
-
-@dataclass
-class Importer:
-    scope: Scope
-    journal: Journal
-
-    def run(self, incoming: Collection[Bundle]) -> None:
-        # A union merge leaves a line from each side, and the later must see the earlier.
-        seen: Counter[str] = Counter()
-        rounds: dict[int, list[Bundle]] = {}
-        for bundle in sorted(incoming, key=lambda bundle: bundle.mark.ordinal):
-            rounds.setdefault(seen[bundle.record.id], []).append(bundle)
-            seen[bundle.record.id] += 1
-        batched = (batch for each in rounds.values() for batch in batches(each, BATCH))
-        arrived = [id_ for batch in batched for id_ in self._take(batch)]
-        # Only once all are in: a statement from one store may replace one from another.
-        for ids in batches(arrived, BATCH):
-            with self.scope.write() as w:
-                supersession.follow(w, ids)
-
-    def _take(self, batch: Sequence[Bundle]) -> list[str]:
-        """Returns the ids of the records that arrived."""
-        with self.scope.read() as tx:
-            due = [arrival.theirs for arrival in self._arrivals(tx, batch)]
-        if not due:
-            return []
-        with self.scope.write(prepare=[v for bundle in due for v in bundle.versions]) as w:
-            arrivals = list(self._arrivals(w.tx, due))
-            for arrival in arrivals:
-                self._store(w, arrival)
-            stored.load_rows(w.tx, {a.theirs.record.id: a.theirs.rows for a in arrivals})
-            if unread := list(_unread(arrival.theirs for arrival in arrivals)):
-                lessons.learn(w, unread)
-            self._settle(w, arrivals)
-            erase.erase_again(w, _parts(arrival.theirs for arrival in arrivals))
-        self.journal.imported += len(arrivals)
-        return [arrival.theirs.record.id for arrival in arrivals]
-
-    def _arrivals(self, tx: Transaction, batch: Sequence[Bundle]) -> Iterator[Arrival]:
-        found = dump(self.scope, tx, [bundle.record.id for bundle in batch])
-        held = {bundle.record.id: bundle for bundle in found}
-        for theirs in batch:
-            ours = held.get(theirs.record.id)
-            if ours and includes(ours.mark.clock, theirs.mark.clock):
-                continue
-            if _predates_erasure(tx, theirs):
-                continue
-            if ours is None:
-                yield Arrival(theirs, None, "add")
-            elif ours.record.kind != theirs.record.kind:
-                cause = InvalidInput(f"the store has it as a {ours.record.kind}")
-                raise sidecar.damaged(f"Record {ours.record.id} in {sidecar.RECORDS}", cause)
-            else:
-                is_newer = includes(theirs.mark.clock, ours.mark.clock)
-                yield Arrival(theirs, ours, "replace" if is_newer else "merge")
-
-    def _store(self, w: Writer, arrival: Arrival) -> None:
-        if arrival.action == "merge":
-            return
-        theirs = arrival.theirs
-        versions = [*theirs.versions[:-1], self._with_free_key(w.tx, theirs.record)]
-        if arrival.action == "add":
-            # Keeping its place in the order of arrival keeps a conversation's turns in order.
-            w.tx.last_seq = max(w.tx.last_seq, theirs.mark.ordinal - 1)
-            w.add(versions[-1])
-        else:
-            stored.delete_rows(w.tx, theirs.record.id)
-        if arrival.action == "replace" or len(versions) > 1:
-            w.rewrite(versions)
-        stored.put_input_digests(w.tx, theirs.record.id, theirs.inputs)
-        if isinstance(episode := theirs.record, Episode):
-            before = arrival.ours.record if arrival.ours else None
-            experience.on_episode(w, episode, before if isinstance(before, Episode) else None)
-
-    def _with_free_key(self, tx: Transaction, record: Record) -> Record:
-        holder = records.keyed(tx, record.key) if record.key else None
-        if holder is None or holder[0] == record.id:
-            return record
-        message = f"{holder[0]} has the same key. Both are kept, this one without the key."
-        self.journal.conflicts.append(Notice(sidecar.RECORDS, message, record.id))
-        return replace(record, key=None)
-
-    def _settle(self, w: Writer, arrivals: Sequence[Arrival]) -> None:
-        """Marks the records as synced, once their rows are in."""
-        by_id = {arrival.theirs.record.id: arrival for arrival in arrivals}
-        marks = {}
-        for landed in dump(self.scope, w.tx, by_id):
-            arrival = by_id[landed.record.id]
-            # Without a digest, the masked record goes out again in place of its line.
-            digest = "" if arrival.theirs.was_masked else landed.mark.digest
-            mark = replace(arrival.theirs.mark, digest=digest)
-            if arrival.ours and arrival.action == "merge":
-                self._merge(w, arrival.ours, arrival.theirs, landed)
-                # No digest, so that the merge goes out as a change of this store's.
-                clock = joined(mark.clock, arrival.ours.mark.clock)
-                mark = replace(mark, clock=clock, digest="")
-            marks[landed.record.id] = mark
-        stored.put_marks(w.tx, marks)
-
-    def _merge(self, w: Writer, ours: Bundle, theirs: Bundle, landed: Bundle) -> None:
-        """Both changed it: outcomes add up, and neither text is lost."""
-        mine, other = landed.record, theirs.record
-        counted = [row["value"] for row in landed.rows.get("credits", ()) if not row["withheld"]]
-        used, helped = max(
-            (len(counted), round(sum(counted), 9)),
-            (mine.used, mine.helped),
-            (other.used, other.helped),
-        )
-        merged = replace(
-            mine,
-            used=used,
-            helped=float(helped),
-            pinned=mine.pinned or other.pinned,
-            status="retired" if other.status == "retired" else mine.status,
-        )
-        w.amend(merged)
-        if isinstance(merged, Fact) and isinstance(other, Fact) and merged.lesson and other.lesson:
-            lessons.merge(w, merged, other)
-            return
-        if other.text in {version.text for version in ours.versions} or not other.text:
-            return
-        if mine.text not in {version.text for version in theirs.versions}:
-            self.journal.conflicts.append(Notice(sidecar.RECORDS, workspace.BOTH_KEPT, mine.id))
-        workspace.adopt(w, merged, other)
-
-
-def _unread(incoming: Iterable[Bundle]) -> Iterator[Episode]:
-    """The episodes that come from a store of format 1, which drew no lessons from them."""
-    for bundle in incoming:
-        is_read_or_stripped = {"first_runs", "shared_words"} & bundle.rows.keys()
-        if isinstance(bundle.record, Episode) and not is_read_or_stripped:
-            yield bundle.record
-
-
-def _parts(incoming: Iterable[Bundle]) -> Iterator[erase.Part]:
-    for episode in (version for bundle in incoming for version in bundle.versions):
-        for name in experience.participants(episode) if isinstance(episode, Episode) else ():
-            yield erase.Part(episode.id, name)
-
-
-def _predates_erasure(tx: Transaction, bundle: Bundle) -> bool:
-    """Whether it was erased, or derives from something that was."""
-    ids = {bundle.record.id}
-    if bundle.record.kind != "message":  # A message's sources are only its duplicates.
-        ids.update(source for version in bundle.versions for source in version.sources)
-    absent = ids - records.kinds(tx, ids).keys()
-    return any(tombstones.is_buried(tx, id_.encode()) for id_ in absent)
