@@ -1,1 +1,1 @@
-"""What acts on a whole store or a model: backup, restore, doctor, reindex and calibrate."""
+"""What acts on a whole store or a model: backup, restore, remask, reindex and calibrate."""

@@ -25,8 +25,8 @@ from wellworn.store.handle import Store
 from wellworn.store.schema import EmbedderMark
 from wellworn.store.transaction import Connection, Transaction
 
-BACKUP_VERSION = 1
-MAX_LINE_BYTES = 64 * 1024 * 1024
+_BACKUP_VERSION = 1
+_MAX_LINE_BYTES = 64 * 1024 * 1024
 
 _REBUILT_TABLES = ("blocks", "removals", "checkpoints", "past_claims")
 _ROWS_PER_LOAD = 500
@@ -38,7 +38,7 @@ class BackupReport(Value):
     records: int = 0
 
 
-class Header(msgspec.Struct, tag="wellworn-backup"):
+class BackupHeader(msgspec.Struct, tag="wellworn-backup"):
     version: int
     format: int
     embedder: EmbedderMark | None
@@ -66,7 +66,7 @@ class End(msgspec.Struct, tag="end"):
     pass
 
 
-Line = Header | ScopeLine | TableLine | RowLine | End
+Line = BackupHeader | ScopeLine | TableLine | RowLine | End
 
 
 def backup(file: Location, *, db: Location | None = None, scope: str | None = None) -> BackupReport:
@@ -163,7 +163,7 @@ def _replacing(path: Path) -> Iterator[gzip.GzipFile]:
 
 
 def _dump(connection: Connection, only: str | None) -> Iterator[Line]:
-    yield Header(BACKUP_VERSION, schema.FORMAT_VERSION, schema.embedder(connection))
+    yield BackupHeader(_BACKUP_VERSION, schema.FORMAT_VERSION, schema.embedder(connection))
     heads = [head for head in scopes.heads(connection) if only in (None, head[0])]
     if only is not None and not heads:
         raise NotFound(f"The store has no scope {only!r}. `wellworn scopes` lists them.")
@@ -189,9 +189,9 @@ def _read(path: Path) -> Iterator[Line]:
     number, line = 0, None
     try:
         with gzip.open(path) as stream:
-            while raw := stream.readline(MAX_LINE_BYTES):
+            while raw := stream.readline(_MAX_LINE_BYTES):
                 number, line = number + 1, decoder.decode(raw)
-                if isinstance(line, Header) != (number == 1):
+                if isinstance(line, BackupHeader) != (number == 1):
                     raise InvalidInput(f"{problem}: its header is missing. Nothing was restored.")
                 yield line
     except (OSError, EOFError, zlib.error, msgspec.DecodeError, RecursionError) as error:
@@ -216,7 +216,7 @@ class _Loader:
         if not isinstance(line, RowLine) or len(self._rows) >= _ROWS_PER_LOAD:
             self._flush()
         match line:
-            case Header():
+            case BackupHeader():
                 self._accept(line)
             case ScopeLine():
                 self._finish_scope()
@@ -230,8 +230,8 @@ class _Loader:
         if self._tx:
             self.report = _counted(self.report, line, self._table)
 
-    def _accept(self, header: Header) -> None:
-        if header.version > BACKUP_VERSION or header.format > schema.FORMAT_VERSION:
+    def _accept(self, header: BackupHeader) -> None:
+        if header.version > _BACKUP_VERSION or header.format > schema.FORMAT_VERSION:
             raise InvalidInput("A later Wellworn wrote this backup. Upgrade to restore it.")
         if header.embedder is None:
             return

@@ -1,4 +1,4 @@
-"""Changing a store's embedder: `reindex` and `calibrate`."""
+"""Changing a store's embedder: `reindex` embeds it again, and `calibrate` fits sleep to it."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -21,8 +21,6 @@ from wellworn.settings import read_environment
 from wellworn.sleep import calibration
 from wellworn.store import handle, passages, schema, scopes
 from wellworn.store.schema import EmbedderMark
-
-# `reindex`: changes a store's embedder.
 
 
 def reindex(
@@ -92,9 +90,6 @@ def _fill(engine: Engine, progress: Callable[[int, int], None]) -> int:
             done += count
             progress(done, total)
     return done
-
-
-# `calibrate`: the settings for sleep that suit an embedder.
 
 
 def calibrate(*, embedder: EmbedderChoice = AUTO) -> calibration.Calibration:

@@ -1,1 +1,1 @@
-"""Looking after one scope: reading its records unranked, and its stored settings."""
+"""Looking after a store: unranked reads, stored settings, API keys and the job worker."""

@@ -1,4 +1,4 @@
-"""Reading records without ranking them: `get`, `history`, `records`, `entities` and `stats`."""
+"""The verbs that look at a scope without ranking, and `configure`, which stores its settings."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -19,8 +19,7 @@ from wellworn.facts import graph
 from wellworn.recall.cues import WEIGHTS
 from wellworn.records import Record, checked_kind
 from wellworn.settings import storable
-from wellworn.store import facts, jobs, passages, records, schema
-from wellworn.store import scopes as stored_scopes
+from wellworn.store import facts, jobs, passages, records, schema, scopes
 from wellworn.store.records import Position
 from wellworn.store.transaction import Transaction
 
@@ -52,7 +51,7 @@ def history(scope: Scope, request: reads.GetHistory) -> list[Record]:
         return records.history(tx, record)
 
 
-def page(scope: Scope, request: reads.ListRecords) -> Page:
+def list_records(scope: Scope, request: reads.ListRecords) -> Page:
     """Looks at a bounded number of records, so under a filter a page may be short or empty."""
     wanted = parse_where(request.where)
     kind = None if request.kind is None else checked_kind(request.kind)
@@ -78,7 +77,7 @@ def entity(scope: Scope, request: reads.GetEntity) -> Neighbourhood:
         return graph.neighbourhood(tx, request.name)
 
 
-def scopes(scope: Scope, _: reads.ListScopes) -> list[str]:
+def list_scopes(scope: Scope, _: reads.ListScopes) -> list[str]:
     return scope.engine.store.scope_names()
 
 
@@ -108,7 +107,7 @@ def stats(scope: Scope, request: reads.GetStats) -> Stats:
             tokens=sum(tokens for *_, tokens in census),
             embedder=mark.name if mark else None,
             format=schema.FORMAT_VERSION,
-            llm=stored_scopes.totals(tx),
+            llm=scopes.totals(tx),
             jobs=jobs.summary(tx),
             settings=msgspec.json.decode(tx.settings),
         )
@@ -151,9 +150,6 @@ def _position(cursor: object) -> Position:
         raise InvalidInput("This is not a page's cursor. Send it unchanged.") from None
 
 
-# `configure`: the settings that are stored with a scope.
-
-
 def configure(scope: Scope, request: Configure) -> dict[str, Any]:
     """Returns all of the scope's stored settings. A value of `None` removes one."""
     if not isinstance(request.settings, Mapping):
@@ -167,7 +163,7 @@ def configure(scope: Scope, request: Configure) -> dict[str, Any]:
         merged = {**msgspec.json.decode(w.tx.settings), **checked}
         stored = {name: value for name, value in sorted(merged.items()) if value is not None}
         scope.engine.settings.updated(stored)  # Refuses settings that conflict with one another.
-        stored_scopes.set_settings(w.tx, msgspec.json.encode(stored).decode())
+        scopes.set_settings(w.tx, msgspec.json.encode(stored).decode())
     return stored
 
 

@@ -25,10 +25,10 @@ from wellworn.store.transaction import Connection
 _TOKEN = re.compile(r"ww_([0-9a-f]{12})_[\w-]{43}", re.ASCII)
 
 
-LOCAL = ApiKey("local", "this machine", "admin", None)
+_LOCAL = ApiKey("local", "this machine", "admin", None)
 
 
-def create(scope: Scope, request: internal.CreateKey) -> tuple[ApiKey, str]:
+def create_key(scope: Scope, request: internal.CreateKey) -> tuple[ApiKey, str]:
     """The key, and its token, which cannot be had again."""
     own, prefixes = _names_and_prefixes(request.scopes, "scopes")
     if request.scopes is not None and not (own or prefixes):
@@ -47,32 +47,32 @@ def create(scope: Scope, request: internal.CreateKey) -> tuple[ApiKey, str]:
     token = f"ww_{key.id}_{secrets.token_urlsafe(32)}"
     with scope.engine.store.database.write() as connection:
         keys.put_key(connection, key.id, _digest(token), key.to_json())
-        _note(connection, LOCAL.id, "key created", key.id)
+        _audit(connection, _LOCAL.id, "key created", key.id)
     return key, token
 
 
-def revoke(scope: Scope, request: internal.RevokeKey) -> ApiKey:
+def revoke_key(scope: Scope, request: internal.RevokeKey) -> ApiKey:
     with scope.engine.store.database.write() as connection:
         if (row := keys.key(connection, checked_name(request.id, "id"))) is None:
             raise NotFound(f"There is no key {request.id!r}. `wellworn keys list` shows them.")
         key = replace(ApiKey.from_json(row[1]), revoked=datetime.now(UTC))
         keys.put_key(connection, key.id, row[0], key.to_json())
-        _note(connection, LOCAL.id, "key revoked", key.id)
+        _audit(connection, _LOCAL.id, "key revoked", key.id)
     return key
 
 
-def listed(scope: Scope, _: internal.ListKeys) -> list[ApiKey]:
+def list_keys(scope: Scope, _: internal.ListKeys) -> list[ApiKey]:
     with scope.engine.store.database.read() as connection:
         return sorted(
             map(ApiKey.from_json, keys.keys(connection)), key=lambda key: str(key.created)
         )
 
 
-def identify(scope: Scope, request: internal.IdentifyKey) -> ApiKey | None:
+def identify_key(scope: Scope, request: internal.IdentifyKey) -> ApiKey | None:
     """Whose token this is. On loopback none is needed, until the store has had its first key."""
     with scope.engine.store.database.read() as connection:
         if request.is_loopback and not keys.has_keys(connection):
-            return LOCAL
+            return _LOCAL
         form = _TOKEN.fullmatch(request.token)
         row = form and keys.key(connection, form[1])
     if not row or not hmac.compare_digest(bytes(row[0]), _digest(request.token)):
@@ -83,7 +83,7 @@ def identify(scope: Scope, request: internal.IdentifyKey) -> ApiKey | None:
 
 def note_erasure(scope: Scope, request: internal.NoteErasure) -> None:
     with scope.engine.store.database.write() as connection:
-        _note(connection, request.actor, request.action, _subject(scope.name), request.counts)
+        _audit(connection, request.actor, request.action, _subject(scope.name), request.counts)
 
 
 def audit_trail(scope: Scope, request: internal.ReadAudit) -> list[AuditEvent]:
@@ -108,7 +108,7 @@ def _subject(scope: str) -> str:
     return scopes.digest(scope).hex()
 
 
-def _note(
+def _audit(
     connection: Connection,
     actor: str,
     action: str,

@@ -1,4 +1,8 @@
-"""The loop that finds due jobs and runs them. Any number of these can share a store."""
+"""Runs background jobs: enrichment, reflection and sleep.
+
+A `Worker` finds due jobs and runs them, and any number can share a store. `Background` keeps one in
+a thread of the application, alive only while its scopes have jobs.
+"""
 
 import logging
 import threading
@@ -21,9 +25,12 @@ from wellworn.facts.enrichment import enrich
 from wellworn.sleep.cycle import sleep
 from wellworn.store import jobs as rows
 
-POLL_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 
 log = logging.getLogger("wellworn.worker")
+
+_GRACE_SECONDS = 2.0
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 30.0
 
 
 class Worker:
@@ -49,7 +56,7 @@ class Worker:
                 self.run_due()
             except StoreError as error:
                 self._warn("The queue cannot be read", error)
-            self.pause(POLL_SECONDS)
+            self.pause(_POLL_SECONDS)
 
     def run_due(self) -> None:
         """Works until no job is due."""
@@ -100,7 +107,7 @@ class Worker:
         self._lease = lease
         try:
             with lease:
-                run(lease)
+                _run_job(lease)
         except Exception as error:  # noqa: BLE001 - one job's fault must not end the worker
             self.tally["failed"] += len(lease.names)
             self._warn(f"Attempt {lease.attempt} to {lease.kind} failed", error)
@@ -124,10 +131,7 @@ def run_due_jobs(scope: Scope, _: RunDueJobs) -> None:
     Worker(scope.engine, {scope.name}).run_due()
 
 
-# What each kind of job does.
-
-
-def run(lease: Lease) -> None:
+def _run_job(lease: Lease) -> None:
     """Does the leased work and marks it done.
 
     Enrichment commits with that mark. Sleep and reflection commit in steps and start from what the
@@ -141,12 +145,6 @@ def run(lease: Lease) -> None:
         sleep(lease.scope, Sleep())
         with lease.scope.write() as w:
             lease.finish(w)
-
-
-# A worker in a thread of the application, alive only while its scopes have jobs.
-
-_GRACE_SECONDS = 2.0
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 30.0
 
 
 class Background:

@@ -21,7 +21,7 @@ from wellworn.text.cleaning import clean_text
 _MAX_INDEXED_CHARS = 20_000
 
 
-def put(scope: Scope, request: PutDocument) -> None:
+def put_document(scope: Scope, request: PutDocument) -> None:
     key = _key(request.shelf, request.address)
     if request.value is None:
         _delete(scope, key)
@@ -50,7 +50,7 @@ def put(scope: Scope, request: PutDocument) -> None:
             w.add(record)
 
 
-def listed(scope: Scope, request: ListDocuments) -> list[JsonDocument]:
+def list_documents(scope: Scope, request: ListDocuments) -> list[JsonDocument]:
     with scope.read() as tx:
         if request.address is None:
             keys = records.keys_starting(tx, f"{checked_name(request.shelf, 'shelf')}:")
