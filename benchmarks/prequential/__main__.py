@@ -11,7 +11,7 @@ from benchmarks.prequential.actor import Actor
 from benchmarks.prequential.adapters import alfworld, babi, locomo, programs, stream
 from benchmarks.prequential.runner import Arm, run
 from wellworn import Memory
-from wellworn.models.resolve import resolve_llm
+from wellworn.models.providers import resolve_llm
 
 KINDS = {"all": None, "facts": ["fact"], "skills": ["skill"], "episodes": ["episode"]}
 

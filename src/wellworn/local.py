@@ -108,7 +108,7 @@ def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | Non
     if folder := model_folder(spec):
         return MiniLM(folder)
     if spec.startswith("openai:"):
-        from wellworn.models.resolve import resolve_embedder
+        from wellworn.models.providers import resolve_embedder
 
         remote = resolve_embedder(spec)
         opened.callback(remote.close)
@@ -145,7 +145,7 @@ def _suited_to(store: Store, space: VectorSpace, is_auto: bool) -> VectorSpace:
 def _language_model(llm: LanguageModel | str | None, opened: ExitStack) -> LanguageModel | None:
     if llm is None or llm == "none":
         return None
-    from wellworn.models.resolve import resolve_llm
+    from wellworn.models.providers import resolve_llm
 
     model = resolve_llm(llm)
     if isinstance(llm, str) and hasattr(model, "close"):

@@ -1,4 +1,10 @@
-"""Writing a prompt from a template, and reading a typed value out of the reply."""
+"""Writing a prompt from a template, and reading a typed value out of the reply.
+
+Prompts are Jinja templates in `prompts/`, each with a `system` and a `user` block. Every `{{ value
+}}` is written as one line with its credentials masked, so stored text cannot start a section of its
+own. Lists and mappings are written as JSON. `{{ value | safe }}` keeps the lines of text that is
+already safe, such as a recalled context.
+"""
 
 import json
 import re
@@ -13,11 +19,18 @@ from markupsafe import Markup
 from wellworn.models.protocols import UnusableReply
 from wellworn.text import markers, secrets
 
-# Prompts are Jinja templates in `prompts/`, each with a `system` and a `user` block.
-#
-# Every `{{ value }}` is written as one line with its credentials masked, so stored text cannot
-# start a section of its own. Lists and mappings are written as JSON. `{{ value | safe }}` keeps the
-# lines of text that is already safe, such as a recalled context.
+T = TypeVar("T")
+
+_MAX_REPLY_CHARACTERS = 1_000_000
+# Each start can cost a pass over the reply, so their number is bounded.
+_MAX_STARTS = 64
+
+_OBJECT_START = re.compile(r'\{\s*["}]')
+_THINKING_START = re.compile(r"\s*<(think|thinking|reasoning)>")
+_LONE_THINKING_END = re.compile(r"^</think>", re.MULTILINE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Models often leave a real line break inside a string, which strict JSON forbids.
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def render(name: str, variables: Mapping[str, Any]) -> tuple[str, str]:
@@ -48,29 +61,13 @@ def _as_data(value: object) -> object:
     return text if isinstance(value, Markup) else markers.neutralise(text)
 
 
-# Reading a typed value out of what a model wrote, and the schema that asks for it.
-
-T = TypeVar("T")
-
-MAX_REPLY_CHARACTERS = 1_000_000
-# Each start can cost a pass over the reply, so their number is bounded.
-_MAX_STARTS = 64
-
-_OBJECT_START = re.compile(r'\{\s*["}]')
-_THINKING_START = re.compile(r"\s*<(think|thinking|reasoning)>")
-_LONE_THINKING_END = re.compile(r"^</think>", re.MULTILINE)
-_SURROGATE = re.compile("[\ud800-\udfff]")
-# Models often leave a real line break inside a string, which strict JSON forbids.
-_DECODER = json.JSONDecoder(strict=False)
-
-
 def parse_reply(text: str, shape: type[T]) -> T:
     """The last JSON object in `text` that fits `shape`, whatever prose or fences surround it.
 
     The last, because a model that repeats the example or corrects itself ends with its answer.
     """
-    if len(text) > MAX_REPLY_CHARACTERS:
-        raise UnusableReply(f"The model's reply is over {MAX_REPLY_CHARACTERS:,} characters.")
+    if len(text) > _MAX_REPLY_CHARACTERS:
+        raise UnusableReply(f"The model's reply is over {_MAX_REPLY_CHARACTERS:,} characters.")
     problem = "holds no JSON object"
     for candidate in reversed(list(_json_objects(without_thinking(text)))):
         try:

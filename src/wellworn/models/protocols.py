@@ -11,8 +11,6 @@ from wellworn.errors import ModelError
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-# What Wellworn asks of an embedding model.
-
 
 @runtime_checkable
 class Embedder(Protocol):
@@ -24,9 +22,6 @@ class Embedder(Protocol):
 
     def embed(self, texts: Sequence[str]) -> ArrayLike:
         """One row for each text, of any fixed width and any norm. Called from several threads."""
-
-
-# The seam between Wellworn and any language model.
 
 
 @dataclass(frozen=True, slots=True)
