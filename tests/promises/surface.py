@@ -18,8 +18,8 @@ from wellworn.integrations.langgraph import WellwornStore
 from wellworn.integrations.mcp import Files, build_server
 from wellworn.integrations.memory_tool import MemoryTool
 from wellworn.integrations.tools import function_tools
+from wellworn.server import Options
 from wellworn.server.app import create_app
-from wellworn.server.options import Options
 
 # Members that Wellworn's own packages share, and that are not promised.
 INTERNAL = {

@@ -12,8 +12,8 @@ import uvicorn
 
 from wellworn.api.internal import CreateKey
 from wellworn.memory import Memory, send
+from wellworn.server import Options
 from wellworn.server.app import create_app
-from wellworn.server.options import Options
 
 
 @contextmanager

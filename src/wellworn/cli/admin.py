@@ -1,4 +1,4 @@
-"""The verbs that act on a whole store, and those that serve it."""
+"""The commands that act on a whole store, serve it over HTTP, and manage its API keys."""
 
 import logging
 import os
@@ -18,10 +18,8 @@ from wellworn.base.checks import refuse_server
 from wellworn.cli import display
 from wellworn.cli.options import Db, Invocation, Json, note, progress_bar, verb, verb_with
 from wellworn.errors import InvalidInput, needs_extra
-from wellworn.server.options import Options
+from wellworn.server import Options
 from wellworn.settings import read_environment
-
-# The verbs that act on a whole store.
 
 app = typer.Typer()
 
@@ -96,7 +94,7 @@ def doctor(
         raise typer.Exit(1)
 
 
-# The verbs that run and guard the HTTP service.
+# The HTTP service and its keys
 
 keys_app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 app.add_typer(keys_app, name="keys")

@@ -24,7 +24,7 @@ _REBUILD = "Run `wellworn doctor --rebuild`; if that fails, restore a backup."
 
 
 @dataclass(frozen=True)
-class Finding(Value):
+class Diagnosis(Value):
     subject: str
     ok: bool
     detail: str
@@ -37,24 +37,24 @@ def examine(
     embedder: EmbedderChoice,
     llm: str | None,
     rebuild: bool,
-) -> list[Finding]:
-    findings = [_finding("settings", _settings)]
+) -> list[Diagnosis]:
+    findings = [_diagnosis("settings", _settings)]
     if not findings[0].ok:
         return findings
     if is_server(url := read_environment().db if db is None else db):
         if rebuild:
             refuse_server(url, "doctor --rebuild")
-        return [*findings, *_examine_server(url, scope), _finding("resident", _resident)]
+        return [*findings, *_examine_server(url, scope), _diagnosis("resident", _resident)]
     if db is not None and is_missing(db):
-        return [*findings, Finding("store", False, f"There is no store at {db}. Check the path.")]
+        return [*findings, Diagnosis("store", False, f"There is no store at {db}. Check the path.")]
     try:
         runtime = Runtime(db, llm, embedder, None, None)
     except WellwornError as error:
-        return [*findings, Finding("store", False, str(error))]
+        return [*findings, Diagnosis("store", False, str(error))]
     with closing(runtime):
         engine = runtime.engine
         if rebuild:
-            findings.append(_finding("rebuild", lambda: _rebuild(engine)))
+            findings.append(_diagnosis("rebuild", lambda: _rebuild(engine)))
         checks = {
             "store": _store,
             "indexes": _indexes,
@@ -64,11 +64,11 @@ def examine(
             "embedder": _embedder,
             "model": _model,
         }
-        findings += [_finding(name, check, engine) for name, check in checks.items()]
-    return [*findings, _finding("resident", _resident)]
+        findings += [_diagnosis(name, check, engine) for name, check in checks.items()]
+    return [*findings, _diagnosis("resident", _resident)]
 
 
-def _examine_server(url: str, scope: str | None) -> Iterator[Finding]:
+def _examine_server(url: str, scope: str | None) -> Iterator[Diagnosis]:
     """What a client can know: that the server and its store answer, and what the key opens."""
     from wellworn.remote import RemoteBackend
 
@@ -76,24 +76,24 @@ def _examine_server(url: str, scope: str | None) -> Iterator[Finding]:
     try:
         with closing(RemoteBackend(url, None, "default", ())) as server:
             admission = server.admission()
-            yield Finding(subject, True, f"{url} runs release {admission.version}")
+            yield Diagnosis(subject, True, f"{url} runs release {admission.version}")
             key, subject = admission.key, "store"
             about = f"{key.id} ({key.name}): {key.role} on {key.reach}"
             if scope is not None and not key.opens(scope):
-                yield Finding("key", False, f"{about}. It does not open {scope!r}.")
+                yield Diagnosis("key", False, f"{about}. It does not open {scope!r}.")
             else:
-                yield Finding("key", True, about if key.created else "the server asks for none")
+                yield Diagnosis("key", True, about if key.created else "the server asks for none")
             server.run(Ping())
-            yield Finding(subject, True, "it answers. For its indexes, run doctor where it is")
+            yield Diagnosis(subject, True, "it answers. For its indexes, run doctor where it is")
     except WellwornError as error:
-        yield Finding(subject, False, str(error))
+        yield Diagnosis(subject, False, str(error))
 
 
-def _finding(subject: str, check: Callable[..., str], *arguments: Engine) -> Finding:
+def _diagnosis(subject: str, check: Callable[..., str], *arguments: Engine) -> Diagnosis:
     try:
-        return Finding(subject, True, check(*arguments))
+        return Diagnosis(subject, True, check(*arguments))
     except WellwornError as error:
-        return Finding(subject, False, str(error))
+        return Diagnosis(subject, False, str(error))
 
 
 def _scopes(engine: Engine) -> Iterator[Scope]:

@@ -1,4 +1,4 @@
-"""The verbs that store, recall and show what was learned."""
+"""The commands that store, recall and show what was learned."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -31,9 +31,9 @@ if TYPE_CHECKING:
 if TYPE_CHECKING:
     from wellworn.api.agents import AgentSummary, Route
 
-# The everyday verbs: remember, recall, advise, record and feedback.
-
 app = typer.Typer()
+
+_SHOWN_OF_A_REASON = 5
 
 
 @app.command()
@@ -125,11 +125,6 @@ def feedback(cli: Invocation, **arguments: Any) -> None:
     cli.show(result, f"outcome {done}; records credited: {len(result.credited)}")
 
 
-# `ingest`.
-
-_SHOWN_OF_A_REASON = 5
-
-
 @app.command()
 @verb
 @takes(writes.Ingest, without=["progress"])
@@ -162,7 +157,7 @@ def _skipped(receipt: "Receipt", shown: int | None) -> list[str]:
     ]
 
 
-# The verbs for facts and entities.
+# Facts and entities
 
 
 @app.command()
@@ -208,7 +203,7 @@ def _neighbourhood(found: "Neighbourhood", limit: int) -> str:
     return "\n\n".join(parts)
 
 
-# The verbs for agents.
+# Agents
 
 
 @app.command()
@@ -270,7 +265,7 @@ def _sections(summary: "AgentSummary") -> Iterator[str]:
         yield f"Disposition\n{leaning.dominant}, then {leaning.auxiliary}; {leaning.status}"
 
 
-# The verbs for skills. `update` approves, edits, pins, retires and rolls back.
+# Skills. `update` approves, edits, pins, retires and rolls back.
 
 
 @app.command()

@@ -1,7 +1,8 @@
-"""Decorators that turn `function(cli: Invocation, ...)` into a command.
+"""What every command shares: the common options, opening the store, and printing.
 
-A command gets the common options, and those of its request type. Every one accepts --db, --scope
-and --json, so that a script can pass them to any.
+The decorators here turn `function(cli: Invocation, ...)` into a command, which gets the common
+options and those of its request type. Every command accepts --db, --scope and --json, so that a
+script can pass them to any.
 """
 
 from __future__ import annotations
@@ -32,8 +33,6 @@ from wellworn.resident import Call
 if TYPE_CHECKING:
     from wellworn.api.request import R, Request
     from wellworn.memory import Memory
-
-# What every verb shares: the options after it, opening the store, and printing.
 
 # Stored text is data: it must not move the cursor or retitle the terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -178,7 +177,7 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total or None)
 
 
-# Decorators that turn `function(cli: Invocation, ...)` into a command.
+# The decorators
 
 Function: TypeAlias = Callable[..., None]
 

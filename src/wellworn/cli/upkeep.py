@@ -1,4 +1,4 @@
-"""The verbs for looking after a scope."""
+"""The commands for looking after a scope: its records, sleep, the directory and jobs."""
 
 import logging
 import signal
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A record's id.")]
+
+_SHOWN_OF_AN_ACTION = 10
 
 
 @app.command()
@@ -151,9 +153,7 @@ def erase_scope(
     cli.show(result, display.erasure(result))
 
 
-# `sleep` and `calibrate`.
-
-_SHOWN_OF_AN_ACTION = 10
+# Sleep
 
 
 @app.command()
@@ -220,7 +220,7 @@ def _calibration(found: "Calibration") -> str:
     return "\n\n".join([heading, display.table(thresholds), display.table(factors)])
 
 
-# The verbs for the memory directory.
+# The memory directory
 
 
 @app.command()
@@ -298,7 +298,7 @@ def _summary(report: "SyncReport") -> str:
     return "\n".join(f"{name}: {n}" for name, n in counts.items() if n) or "Nothing has changed."
 
 
-# The verbs for language models and background work.
+# Language models and background work
 
 
 @app.command()

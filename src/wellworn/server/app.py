@@ -32,14 +32,24 @@ with needs_extra("server"):
     from wellworn.api.wire import MAX_BODY_BYTES
     from wellworn.integrations.mcp import build_server
     from wellworn.memory import Memory, send
-    from wellworn.server import calls, routes, schemas
+    from wellworn.server import Options, calls, inspector, routes, schemas
     from wellworn.server.access import Caller
     from wellworn.server.guard import Guard
-    from wellworn.server.inspector import pages
-    from wellworn.server.options import Options
     from wellworn.server.problems import problem
 
 _SHUTDOWN_SECONDS = 10
+
+log = logging.getLogger("wellworn.server")
+
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
 
 
 def create_app(memory: Memory, options: Options) -> FastAPI:
@@ -68,7 +78,7 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.router.routes += calls.routes()  # First, since routes are tried in order.
-    for router in (routes.router, pages.router, pages.forms):
+    for router in (routes.router, inspector.router, inspector.forms):
         app.include_router(router)
     app.router.routes += mcp_routes
     registry = CollectorRegistry()
@@ -135,22 +145,9 @@ def _working(memory: Memory) -> Iterator[None]:
         worker.abandon()
 
 
-# A metric, a span and a log line for each request. They name its route, never its content.
-
-log = logging.getLogger("wellworn.server")
-
-_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-store",
-}
-
-
 class Telemetry:
+    """A metric, a span and a log line for each request, naming its route but never its content."""
+
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
         self._app, self._tracer = app, trace.get_tracer("wellworn")
         ProcessCollector(registry=registry)

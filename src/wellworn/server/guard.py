@@ -17,10 +17,10 @@ from wellworn.api.internal import ApiKey, IdentifyKey
 from wellworn.api.wire import CALLS, MAX_BODY_BYTES, MAX_CALL_BYTES, UPLOAD
 from wellworn.errors import WellwornError
 from wellworn.memory import Memory
-from wellworn.memory import send as run
+from wellworn.memory import send as send_request
+from wellworn.server import MAX_NESTING, Options
 from wellworn.server.access import Caller, Refused
 from wellworn.server.calls import VERBS
-from wellworn.server.options import MAX_NESTING, Options
 from wellworn.server.problems import problem
 
 KEY_COOKIE = "wellworn_key"
@@ -83,7 +83,7 @@ class Guard:
             # This saves a call one of its two trips to a thread. It checks the key in its own.
             self._spend(known.id)
             return Caller(known, self._memory, confirm=partial(self._confirm, asked, digest, known))
-        key = await run_in_threadpool(run, self._memory, asked)
+        key = await run_in_threadpool(send_request, self._memory, asked)
         self._spend(key.id if key else f"stranger {request.client and request.client.host}")
         if key is None:
             raise Refused(401, _NO_KEY)
@@ -92,7 +92,7 @@ class Guard:
         return Caller(key, self._memory)
 
     def _confirm(self, asked: IdentifyKey, digest: bytes, known: ApiKey) -> None:
-        if run(self._memory, asked) != known:
+        if send_request(self._memory, asked) != known:
             self._known.pop(digest, None)
             raise Refused(401, _NO_KEY)
 

@@ -22,9 +22,8 @@ from wellworn.api.results import Entity, Erasure, Receipt
 from wellworn.errors import InvalidInput
 from wellworn.memory import Memory, send
 from wellworn.records import Kind, Record
-from wellworn.server import schemas
+from wellworn.server import MAX_PAGE, schemas
 from wellworn.server.access import Caller, refuse_unknown
-from wellworn.server.options import MAX_PAGE
 from wellworn.server.schemas import Data
 from wellworn.text.spans import slug
 

@@ -1,4 +1,8 @@
-"""The OpenAPI document's schemas, made from the request and result types."""
+"""The JSON forms of requests and results, as FastAPI checks and documents them.
+
+They are made from the request and result types. A route names its result in its return type:
+`Annotated[Data, Receipt]`.
+"""
 
 import operator
 from collections.abc import Iterable, Mapping
@@ -17,10 +21,8 @@ from wellworn.api.request import Argument, Request, arguments_of, cached
 from wellworn.api.writes import AddSkill, Update
 from wellworn.base.values import Value
 from wellworn.records import KINDS, Outcome, Record, Result
-from wellworn.server.options import MAX_BATCH
+from wellworn.server import MAX_BATCH
 from wellworn.server.problems import Problem
-
-# The JSON forms of the request types, as FastAPI checks and documents them.
 
 Data: TypeAlias = dict[str, Any]
 
@@ -33,6 +35,8 @@ _AS_RELEASED: dict[tuple[type[Request[Any]], str], Any] = {
     (SetGoal, "state"): Annotated[str, Field(json_schema_extra={"enum": [*get_args(GoalState)]})],
 }
 
+_REFERENCE = "#/components/schemas/{name}"
+
 
 @cached
 def body_of(request: type[Request[Any]]) -> type[BaseModel]:
@@ -41,8 +45,8 @@ def body_of(request: type[Request[Any]]) -> type[BaseModel]:
         return body_of(Observe)
     fields: Data = {
         name: (
-            _AS_RELEASED.get((request, name)) or json_type(each.parameter.annotation),
-            Field(default_of(each), description=each.help),
+            _AS_RELEASED.get((request, name)) or _json_type(each.parameter.annotation),
+            Field(_default_of(each), description=each.help),
         )
         for name, each in arguments_of(request).items()
         if not (name == "agent" and issubclass(request, OfAgent))
@@ -52,7 +56,7 @@ def body_of(request: type[Request[Any]]) -> type[BaseModel]:
     return create_model(title, __config__=config, **fields)
 
 
-def default_of(argument: Argument) -> Any:
+def _default_of(argument: Argument) -> Any:
     """`...` if it is required."""
     default = argument.parameter.default
     if default is argument.parameter.empty:
@@ -60,30 +64,23 @@ def default_of(argument: Argument) -> Any:
     return list(default) if isinstance(default, tuple) else default
 
 
-def json_type(kind: Any) -> Any:
+def _json_type(kind: Any) -> Any:
     """What stands for a Python type in JSON."""
     origin, parts = get_origin(kind), get_args(kind)
     if kind == Outcome:
         return _OUTCOME
     if origin in (Union, UnionType):
-        return reduce(operator.or_, map(json_type, parts))
+        return reduce(operator.or_, map(_json_type, parts))
     if origin is Mapping:
-        return dict[str, json_type(parts[1])]  # type: ignore[misc]
+        return dict[str, _json_type(parts[1])]  # type: ignore[misc]
     if origin is Iterable:
-        member = json_type(parts[0])
+        member = _json_type(parts[0])
         listed = list[member]  # type: ignore[valid-type]
         is_names = member is str or get_origin(member) is Literal
         return listed if is_names else Annotated[listed, Field(max_length=MAX_BATCH)]
     if origin is None and issubclass(kind, date | Value):
         return str if issubclass(kind, date) else Data
     return kind
-
-
-# The response schemas of the OpenAPI document, derived from the results' own classes.
-#
-# A route names its result in its return type: `Annotated[Data, Receipt]`.
-
-_REFERENCE = "#/components/schemas/{name}"
 
 
 def add_responses(document: Data, routes: Iterable[BaseRoute]) -> None:
