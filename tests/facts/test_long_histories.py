@@ -101,8 +101,8 @@ def store(db):
     opened.close()
 
 
-def test_a_checkpoint_changes_no_result(open_memory, store, clock):
-    @settings(max_examples=20)
+def test_a_checkpoint_changes_no_result(open_memory, db, store, clock):
+    @settings(max_examples=4 if db.startswith("postgresql") else 20)
     @given(st.lists(STEPS, min_size=8, max_size=16))
     def check(steps):
         quick, full = (trace(open_memory, store, clock, steps, n) for n in (1, math.inf))

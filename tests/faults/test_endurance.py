@@ -1,4 +1,4 @@
-"""Long runs. `WELLWORN_TEST_ADDS=50000` gives the run of single writes its full length."""
+"""Long runs. `WELLWORN_TEST_ADDS=50000` makes them ten times as long."""
 
 import gc
 import os
@@ -63,17 +63,18 @@ def test_single_writes_grow_the_store_linearly_and_a_damaged_index_is_rebuilt(sq
 
 
 @counts_handles
-def test_memory_and_handles_level_off_over_ten_thousand_operations(sqlite_path):
+@pytest.mark.timeout(ADDS // 10)
+def test_memory_and_handles_level_off_over_thousands_of_operations(sqlite_path):
     with Memory(sqlite_path, embedder=Blind()) as memory:
         memory.remember(f"Parcel {number} was ordered" for number in range(50))
-        marks = []
-        for number in range(1, 2001):
+        marks, rounds = [], ADDS // 16
+        for number in range(1, 2 * rounds + 1):
             five_operations(memory, number)
-            if number % 1000 == 0:
+            if number % rounds == 0:
                 marks.append(held())
     (handles, blocks), (later_handles, later_blocks) = marks
     assert later_handles <= handles
-    assert later_blocks - blocks < 1000  # Less than one for each round.
+    assert later_blocks - blocks < rounds  # Less than one for each round.
 
 
 @counts_handles

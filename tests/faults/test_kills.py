@@ -28,7 +28,7 @@ def run_until(name, folder, call):
 def state(name, folder):
     path = folder / ("new.db" if name == "migrate" else "memory.db")
     embedder = Hashing() if name == "reindex" else None
-    findings = examine(path, embedder=embedder, llm=None, rebuild=False)
+    findings = examine(path, scope=None, embedder=embedder, llm=None, rebuild=False)
     assert [finding for finding in findings if not finding.ok] == []
     with Memory(path, embedder=embedder) as memory:
         held = sorted((r.kind, r.text, r.status, r.version) for r in memory.records())

@@ -101,9 +101,9 @@ def test_reads_go_on_while_every_connection_for_writes_waits(root, postgres_url,
 def test_a_first_write_does_not_wait_for_another_scopes(root, monkeypatch, shared):
     first, second = (root.scoped(name, shared=shared) for name in ("first", "second"))
     with unfinished(monkeypatch, lambda: first.remember("the store's very first")):
-        second.remember("hello")
+        second.remember("a parcel")
         root.scoped("team").remember("welcome")
-        assert recalled(second, "hello") == ["hello"]
+        assert recalled(second, "parcel") == ["a parcel"]
 
 
 def test_a_write_that_cannot_get_its_turn_says_so(postgres_url, monkeypatch):
