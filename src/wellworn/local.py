@@ -204,7 +204,7 @@ HANDLERS: dict[type[Request[Any]], str] = {
     agents.SetGoal: "agents.goals:set_state",
     agents.Observe: "write.record:log",
     agents.Act: "write.record:log",
-    internal.ReadCoreWithIds: "directory.core:core_with_ids",
+    internal.ReadBrief: "directory.brief:brief",
     internal.ReadFile: "directory.core:read_stored",
     internal.Capture: "write.ingest:capture",
     internal.Upload: "write.ingest:ingest",

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.embedders import Hashing
 from wellworn import NotFound
-from wellworn.api.internal import CoreMemory, ReadCoreWithIds, ReadFile
+from wellworn.api.internal import ReadBrief, ReadFile
 from wellworn.directory.pages import without_stamp
 from wellworn.memory import send
 
@@ -49,7 +49,9 @@ def test_long_pinned_records_leave_room_for_the_rest(open_memory):
     (fact,) = memory.add_fact("The user is allergic to sesame", entity="user").ids
     text = memory.core()
     assert all(word in text for word in ("doc0x", "doc7x", "Fridays", "sesame"))
-    assert send(memory, ReadCoreWithIds()) == CoreMemory(text, (short, fact))
+    brief = send(memory, ReadBrief(8_000))
+    assert {short, fact} == set(brief.ids)
+    assert len(brief.text) <= 8_000
 
 
 def test_the_users_facts_lead_however_the_name_is_written(memory):

@@ -20,17 +20,19 @@ from wellworn.base.values import Value
 
 
 @dataclass(frozen=True)
-class CoreMemory(Value):
+class Brief(Value):
     text: str
     ids: tuple[str, ...]
-    """The records that the text shows in full."""
+    """The records that the text shows."""
 
 
 @dataclass(frozen=True)
-class ReadCoreWithIds(Request[CoreMemory], verb="core-with-ids", needs="read", repeatable=True):
-    """`core`, for a harness that must not show a record twice."""
+class ReadBrief(Request[Brief], verb="brief", needs="read", repeatable=True):
+    """Core memory for the start of a conversation: rules first, and no file's name."""
 
-    budget: Annotated[int | None, "The most tokens."] = None
+    max_chars: Annotated[int, "The longest text that the host passes on."]
+    exclude: Annotated[Iterable[str], "Ids to leave out, such as those already shown."] = ()
+    session: Annotated[str | None, "If given, it says where the one before it left off."] = None
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,172 @@
-"""Stores what a transcript has gained since it was last read."""
+"""Stores what a transcript has gained, and tells what was injected how the work went."""
 
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 from wellworn.api.internal import Capture
-from wellworn.errors import InvalidInput, NotFound
-from wellworn.harness.session import Captured, Session, digest
+from wellworn.api.results import Context, Served
+from wellworn.errors import InvalidInput, NotFound, WellwornError
+from wellworn.formats.imports import claude_code
+from wellworn.formats.imports.items import Found, Row, Run, Timestamps
+from wellworn.harness.adapters import Event
+from wellworn.harness.pauses import Pauses
+from wellworn.harness.session import Injection, Session, cue_of_prompt, cue_of_step, digest
+from wellworn.learn import steps, wording
+from wellworn.learn.lessons import error_keys
+from wellworn.learn.steps import Action, read_actions
 from wellworn.memory import Memory, send
-from wellworn.records import Episode
+from wellworn.records import Episode, Fact, Lesson, Record, Step
+
+_LATEST_STEPS = 200
 
 
-def capture(memory: Memory, session: Session, transcript: Path) -> None:
+def capture(memory: Memory, event: Event, session: Session, pauses: Pauses) -> None:
+    start, lines = _unread(event, session)
+    episodes: list[Episode] = []
+    if not pauses.is_paused:
+        stored = send(memory, Capture([line.decode("utf-8-sig", "replace") for line in lines]))
+        ids = dict.fromkeys(id_ for id_ in stored.receipt.ids if id_.startswith("epi"))
+        episodes = [found for found in _records(memory, list(ids)) if isinstance(found, Episode)]
+        del lines[stored.last_task :]
+    with session.editing() as state:
+        state.offsets[digest(str(event.transcript))] = start + sum(map(len, lines))
+        _place(state.injections, episodes, event.agent)
+    _credit(memory, session, episodes, event.agent)
+
+
+def latest_steps(event: Event, session: Session) -> list[Step]:
+    """Those since the start of the last task that was captured. A transcript may not exist yet."""
+    with suppress(WellwornError, OSError, ValueError):
+        rows = (Row("", json.loads(line)) for line in _unread(event, session)[1])
+        items = claude_code.read(rows, Timestamps(lambda: ()))
+        runs = [i.content for i in items if isinstance(i, Found) and isinstance(i.content, Run)]
+        return [step for run in runs for step in run.steps][-_LATEST_STEPS:]
+    return []
+
+
+def _unread(event: Event, session: Session) -> tuple[int, list[bytes]]:
+    transcript = event.transcript or Path()
     # The suffix keeps out the store's own files: to close one would drop SQLite's locks.
     if not transcript.is_file() or transcript.resolve().suffix != ".jsonl":
-        raise InvalidInput(f"There is no transcript at {transcript}.")
-    start = session.captured.offset if session.captured.offset < transcript.stat().st_size else 0
+        raise InvalidInput(f"There is no transcript at {event.transcript}.")
+    offset = session.state.offsets.get(digest(str(transcript)), 0)
+    start = offset if offset <= transcript.stat().st_size else 0
     with transcript.open("rb") as file:
         file.seek(start)
-        lines = file.readlines()
-    stored = send(memory, Capture([line.decode("utf-8-sig", "replace") for line in lines]))
-    for id_ in stored.receipt.ids:
-        _return_outcome(memory, session, id_)
-    session.save(Captured(start + sum(map(len, lines[: stored.last_task]))))
+        return start, file.readlines()
 
 
-def _return_outcome(memory: Memory, session: Session, record_id: str) -> None:
-    """Tells the records that were injected for a prompt how its work ended."""
-    try:
-        episode = memory.get(record_id)
-        context = session.shown.contexts.get(digest(episode.text))
-        if context and isinstance(episode, Episode) and episode.outcome is not None:
-            memory.feedback(context, episode.outcome)
-    except NotFound:  # The context has expired, or the record has just been erased.
-        return
+def _records(memory: Memory, ids: Sequence[str]) -> Iterator[Record]:
+    for id_ in ids:
+        with suppress(NotFound):  # It has been erased.
+            yield memory.get(id_)
+
+
+# What becomes of the records that were injected.
+
+
+def _place(injections: Sequence[Injection], episodes: Sequence[Episode], agent: str) -> None:
+    """Finds the task in which each was given: the latest that has its prompt or its tool call."""
+    waiting = [each for each in injections if each.cue and not each.episode and each.agent == agent]
+    for episode in reversed(episodes if waiting else ()):
+        cues = {cue_of_prompt(episode.text), *map(cue_of_step, episode.steps)}
+        for injection in waiting:
+            if not injection.episode and injection.cue in cues:
+                injection.episode = episode.id
+
+
+def _credit(memory: Memory, session: Session, episodes: Sequence[Episode], agent: str) -> None:
+    """A task gives each record one outcome. A later capture of the same task replaces it."""
+    own = [each for each in session.state.injections if each.agent == agent]
+    listed = [id_ for each in own if not (each.cue or each.is_forgotten) for id_ in each.ids]
+    briefed = [found for found in _records(memory, listed if episodes else ()) if _lesson(found)]
+    changed: dict[str, float | None] = {}
+    for episode in episodes:
+        placed = [each for each in own if each.episode == episode.id]
+        for name, (served, outcome) in _trials(memory, episode, placed, briefed).items():
+            trial = f"ctx_{digest(episode.id + name)}"
+            if session.state.credited.get(trial) != outcome:
+                memory.feedback(Context(id=trial, scope=memory.scope, withheld=served), outcome)
+                changed[trial] = outcome
+    if changed:
+        with session.editing() as state:
+            state.credited |= changed
+
+
+def _trials(
+    memory: Memory, episode: Episode, placed: Sequence[Injection], briefed: Sequence[Record]
+) -> dict[str, tuple[tuple[Served, ...], float | None]]:
+    """Advice is judged by what the agent did next, and all else by how the task ended."""
+    actions = [action for action in read_actions(episode.steps) if action.has_run]
+    trials: dict[str, tuple[tuple[Served, ...], float | None]] = {}
+
+    def judge(record: Record, helped: bool | None) -> None:
+        served = Served(record.scope, record.id, record.version)
+        trials[record.id] = (served,), None if helped is None else float(helped)
+
+    for record in briefed:
+        judge(record, _helped_in_advance(record, episode, actions))
+    for injection in placed:
+        for record in _records(memory, injection.ids):
+            if injection.moment != "prompt":
+                judge(record, _helped_at_a_step(memory, record, episode, actions, injection.cue))
+            elif _lesson(record):
+                judge(record, _helped_in_advance(record, episode, actions))
+    rest = (each for injection in placed for each in injection.served if each.id not in trials)
+    if served := tuple(rest):
+        trials[""] = served, episode.outcome
+    return trials
+
+
+def _helped_in_advance(record: Record, episode: Episode, actions: Sequence[Action]) -> bool | None:
+    """A lesson that came before the task counts only if the task ran what it is about."""
+    lesson = _lesson(record) or Lesson("")
+    met = next((each for each in lesson.occurrences if each.episode == episode.id), None)
+    if met is None or met.prevented:
+        return met and True
+    failures = (n for n, action in enumerate(actions) if _signature(action) == lesson.signature)
+    return _was_followed_and_worked(lesson, episode, actions[next(failures, len(actions)) :])
+
+
+def _helped_at_a_step(
+    memory: Memory, record: Record, episode: Episode, actions: Sequence[Action], cue: str
+) -> bool | None:
+    places = [n for n, action in enumerate(actions) if cue_of_step(action.step) == cue]
+    if lesson := _lesson(record):
+        start = next((n for n in places if actions[n].failed), min(places, default=len(actions)))
+        return _was_followed_and_worked(lesson, episode, actions[start:])
+    # A rule helped if the work went on, and did not break it again.
+    later = [a for a in actions[min(places, default=len(actions)) + 1 :] if a.acting or a.edits]
+    planned = (Step(action.step.action, arguments=action.step.arguments) for action in later)
+    earlier = [action.step for action in later] if " before " in record.text else []
+    advice = (memory.advise(step, earlier=earlier, track=False) for step in planned)
+    return all(record.id != item.id for each in advice for item in each.items) if later else None
+
+
+def _was_followed_and_worked(
+    lesson: Lesson, episode: Episode, actions: Sequence[Action]
+) -> bool | None:
+    """`actions` start with the step that was advised on. With none after it, nothing is known."""
+    known = [each for each in lesson.occurrences if each.episode != episode.id]
+    fixes = [set(fix.marks) for fix in wording.best_fixes(known) if fix.marks]
+    later = [action for action in actions[1:] if action.effect != "read"]
+    if not fixes or not later:
+        return None
+    errors = {lesson.signature, _signature(actions[0]) or lesson.signature}
+    done = accumulate((steps.marks(action) for action in later), set.union)
+    followed = next((n for n, marks in enumerate(done) if any(marks >= fix for fix in fixes)), None)
+    if followed is None:
+        return False
+    tries = [action for action in later[followed:] if action.name == actions[0].name]
+    return _signature((tries or later[followed:])[0]) not in errors
+
+
+def _signature(action: Action) -> str | None:
+    return error_keys(action.error)[0] if action.error else None
+
+
+def _lesson(record: Record) -> Lesson | None:
+    return record.lesson if isinstance(record, Fact) else None

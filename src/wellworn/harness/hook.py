@@ -1,30 +1,37 @@
-"""What `wellworn hook` does for each of Claude Code's events."""
+"""`wellworn hook`: reads one event of a coding agent, and prints what its model should be told."""
 
 import argparse
 import json
-from collections.abc import Callable
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import wellworn
 from wellworn.errors import InvalidInput
-from wellworn.harness.adapters import HARNESSES
+from wellworn.harness.adapters import HARNESSES, read_event
+from wellworn.harness.conversation import Conversation
+from wellworn.harness.pauses import read_pauses
 from wellworn.harness.project import PERSONAL, Project
-from wellworn.harness.session import Session, digest
+from wellworn.harness.session import Session, sessions_folder
 from wellworn.resident import Call
-from wellworn.text import markers
 
 if TYPE_CHECKING:
     from wellworn.memory import Memory
 
-# How many seconds each event's hook may take.
-DEADLINES = {"SessionStart": 20, "UserPromptSubmit": 8, "Stop": 120, "SessionEnd": 20}
-_DEADLINES = {**DEADLINES, "PreToolUse": 8}  # `setup` does not register this one.
-
 _LOCK_TIMEOUT = timedelta(seconds=2)
-_MAX_OUTPUT_CHARS = 9_900  # Claude Code replaces anything over 10,000 with a file's path.
-_MAX_QUERY_CHARS = 4_000
-_BUDGET = 1_200
+_TOO_SHORT_SECONDS = 5
+_DETACHED, _DETACHED_SECONDS = "wellworn_detached", 120
+# It finds this copy of Wellworn, and nothing in the project's folder.
+_BOOT = (
+    "import sys; sys.path.insert(0, sys.argv.pop(1)); import wellworn.cli; "
+    "sys.path.append(sys.path.pop(0)); wellworn.cli.main()"
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,17 +41,41 @@ class _Parser(argparse.ArgumentParser):
 
 def answer(call: Call) -> str:
     """What the hook prints. It runs in the resident if there is one, and may be run again."""
-    options = _options(call.arguments[1:])
-    event = _event((call.input or b"").decode())
-    name = event["hook_event_name"]
-    call.allow(_DEADLINES[name])
-    if not (text := _handle(call, _project(call, options, event), event)):
+    options = vars(_parser().parse_args(call.arguments[1:]))
+    fields = _fields(call.input or b"")
+    event = read_event(HARNESSES[options.pop("harness")], fields, Path(call.cwd))
+    timeout = _DETACHED_SECONDS if fields.get(_DETACHED) else event.hook.timeout
+    call.allow(max(0.8 * timeout, timeout - 5))
+    start = Path(call.cwd, call.variables.get("CLAUDE_PROJECT_DIR") or str(fields.get("cwd") or ""))
+    project = _project(call, options, start)
+    pauses = read_pauses(start, project.scope)
+    if pauses.is_excluded:
         return ""
-    output = {"hookEventName": name, "additionalContext": _fitted(text)}
-    return json.dumps({"hookSpecificOutput": output}) + "\n"
+    if timeout < _TOO_SHORT_SECONDS:
+        _run_detached(call, fields)
+        return ""
+    session = Session(sessions_folder(call.cwd, call.variables), project, event.session)
+    with ExitStack() as opened:
+
+        def open_memory() -> "Memory":
+            return opened.enter_context(
+                call.open(
+                    project.db,
+                    scope=project.scope,
+                    shared=(*project.shared, project.personal),
+                    embedder=project.embedder,
+                    llm=project.llm,
+                    settings={"auto_sleep": True, "lock_timeout": _LOCK_TIMEOUT},
+                )
+            )
+
+        text = Conversation(event, project, session, pauses, open_memory, call.commit).answer()
+    output = {"hookEventName": event.hook.event, "additionalContext": text}
+    return json.dumps({"hookSpecificOutput": output}) + "\n" if text else ""
 
 
-def _options(arguments: list[str]) -> argparse.Namespace:
+@cache
+def _parser() -> _Parser:
     parser = _Parser(add_help=False)
     for name in ("--db", "--scope", "--llm"):
         parser.add_argument(name)
@@ -54,112 +85,40 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--shared", action="append", default=[])
     parser.add_argument("--kind", action="append", dest="kinds")
     parser.add_argument("--directory", type=Path)
-    return parser.parse_args(arguments)
+    return parser
 
 
-def _event(text: str) -> dict[str, Any]:
+def _fields(given: bytes) -> dict[str, Any]:
     try:
-        event = json.loads(text.removeprefix("\ufeff"))
+        fields = json.loads(given.decode("utf-8-sig", "replace"))
     except ValueError as error:
         raise InvalidInput(f"Standard input is not a hook's JSON: {error}.") from error
-    if not isinstance(event, dict) or str(event.get("hook_event_name")) not in _DEADLINES:
-        raise InvalidInput(f"hook_event_name must be one of {', '.join(_DEADLINES)}.")
-    return event
+    if not isinstance(fields, dict):
+        raise InvalidInput("Standard input is not a hook's JSON: it must be an object.")
+    return fields
 
 
-def _project(call: Call, options: argparse.Namespace, event: dict[str, Any]) -> Project:
-    start = Path(call.cwd, call.variables.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ".")
-    db = (call.variables.get("WELLWORN_DB") or None) if options.db is None else options.db
-    given = {name: value for name, value in vars(options).items() if name != "harness"}
-    return Project.at(start, **{**given, "db": db, "shared": tuple(options.shared)})
+def _project(call: Call, options: dict[str, Any], start: Path) -> Project:
+    db = (call.variables.get("WELLWORN_DB") or None) if options["db"] is None else options["db"]
+    return Project.at(start, **{**options, "db": db, "shared": tuple(options["shared"])})
 
 
-def _handle(call: Call, project: Project, event: dict[str, Any]) -> str:
-    handlers: dict[str, Callable[[Call, Project, Memory, Session, dict[str, Any]], str]] = {
-        "SessionStart": _on_start,
-        "UserPromptSubmit": _on_prompt,
-        "PreToolUse": _on_tool,
-    }
-    handler = handlers.get(event["hook_event_name"], _on_stop)
-    session = Session(project, str(event.get("session_id") or "unknown"))
-    with call.open(
-        project.db,
-        scope=project.scope,
-        shared=(*project.shared, project.personal),
-        embedder=project.embedder,
-        llm=project.llm,
-        settings={"auto_sleep": True, "lock_timeout": _LOCK_TIMEOUT},
-    ) as memory:
-        return handler(call, project, memory, session, event)
-
-
-def _on_start(
-    call: Call, project: Project, memory: "Memory", session: Session, event: dict[str, Any]
-) -> str:
-    from wellworn.api.internal import ReadCoreWithIds
-    from wellworn.memory import send
-
-    project.sync(memory)
-    core = send(memory, ReadCoreWithIds())
-    shown = session.shown
-    is_forgotten = event.get("source") in ("clear", "compact")
-    shown.ids = [*([] if is_forgotten else shown.ids), *core.ids]
-    shown.is_compacted |= is_forgotten
+def _run_detached(call: Call, fields: dict[str, Any]) -> None:
+    """Runs the hook in a process that outlives this one, and waits while there is time."""
     call.commit()
-    session.save(shown)
-    return core.text
-
-
-def _on_prompt(
-    call: Call, project: Project, memory: "Memory", session: Session, event: dict[str, Any]
-) -> str:
-    from wellworn.learn.outcomes import carries_on
-
-    prompt, shown = event.get("prompt"), session.shown
-    if not isinstance(prompt, str):
-        raise InvalidInput("The event has no prompt.")
-    if carries_on(prompt):
-        return ""  # It has no topic to look up.
-    # Until it is compacted, the model can still see this session's own turns.
-    own = [] if shown.is_compacted else [r.id for r in memory.records(session=session.id)]
-    seen = [*shown.ids, *own]
-    context = memory.recall(prompt[:_MAX_QUERY_CHARS], budget=_BUDGET, exclude=seen)
-    if context.items:
-        shown.ids += [item.id for item in context.items]
-        shown.contexts[digest(prompt)] = context.id
-        call.commit()  # Otherwise a caller that has given up would take them for shown.
-        session.save(shown)
-    return context.text
-
-
-def _on_tool(
-    call: Call, project: Project, memory: "Memory", session: Session, event: dict[str, Any]
-) -> str:
-    step = {"action": event.get("tool_name"), "arguments": event.get("tool_input")}
-    context, shown = memory.advise(step, session=session.id), session.shown
-    if not (new := [item.id for item in context.items if item.id not in shown.ids]):
-        return ""
-    shown.ids += new
-    call.commit()
-    session.save(shown)
-    return context.text
-
-
-def _on_stop(
-    call: Call, project: Project, memory: "Memory", session: Session, event: dict[str, Any]
-) -> str:
-    from wellworn.api.internal import RunDueJobs
-    from wellworn.harness.capture import capture
-    from wellworn.memory import send
-
-    capture(memory, session, call.cwd / Path(str(event.get("transcript_path"))).expanduser())
-    if event["hook_event_name"] == "Stop":
-        send(memory, RunDueJobs())
-    project.sync(memory)
-    return ""  # Any output would make the agent carry on.
-
-
-def _fitted(text: str) -> str:
-    if len(text) <= _MAX_OUTPUT_CHARS:
-        return text
-    return f"{text[:_MAX_OUTPUT_CHARS]}\n[Cut short.]\n{markers.CLOSING}"
+    source = str(Path(wellworn.__file__).parent.parent)
+    with tempfile.TemporaryFile() as warnings:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _BOOT, source, *call.arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=warnings,
+            cwd=call.cwd or None,
+            env={name: value for name, value in call.variables.items() if name != "PYTHONPATH"},
+            start_new_session=True,
+        )
+        left = call.started + 0.75 * call.seconds - time.monotonic()
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(json.dumps({**fields, _DETACHED: True}).encode(), max(left, 0.2))
+            warnings.seek(0)
+            print(warnings.read().decode(errors="replace"), end="", file=sys.stderr)

@@ -116,6 +116,12 @@ def of_kind(tx: Transaction, kind: Kind) -> list[Record]:
     return list(select(tx, "kind = :kind ORDER BY at, seq", kind=kind).values())
 
 
+def latest_turns(tx: Transaction, besides: str, size: int) -> list[Record]:
+    """The latest messages of any session but this one, newest first."""
+    condition = "kind = 'message' AND session <> :session ORDER BY at DESC, seq DESC LIMIT :size"
+    return list(select(tx, condition, session=besides, size=size).values())
+
+
 def page(
     tx: Transaction,
     after: Position,
