@@ -9,10 +9,9 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from itertools import accumulate
 from typing import Any
 
-from wellworn.api.internal import CoreMemory, ReadCoreWithIds, ReadFile
+from wellworn.api.internal import ReadFile
 from wellworn.api.reads import ReadCore
 from wellworn.base.checks import checked_count, checked_text
 from wellworn.directory import contents, layout, pages
@@ -55,16 +54,16 @@ _PERIOD = re.compile(rf"{pages.HISTORY}/(\d{{4}})-(\d\d)/(?:\1-\2-(\d\d))?")
 
 
 def core(scope: Scope, request: ReadCore) -> str:
-    return _core_and_ids(scope, request.budget)[0]
+    notes, lines = gather(scope, is_capped=request.budget is None)
+    with scope.read() as tx:
+        pointers, count = list(_pointers(tx)), token_counter(scope.settings_in(tx))
+    if request.budget is None:
+        return _render_core(notes, lines.headed(), pointers)
+    return _within_budget(checked_count(request.budget, "budget"), count, notes, lines, pointers)
 
 
-def core_with_ids(scope: Scope, request: ReadCoreWithIds) -> CoreMemory:
-    text, ids = _core_and_ids(scope, request.budget)
-    return CoreMemory(text, tuple(ids))
-
-
-def _core_and_ids(scope: Scope, budget: int | None = None) -> tuple[str, list[str]]:
-    """The text, and the records that it shows in full."""
+def gather(scope: Scope, *, is_capped: bool) -> tuple[list[Note], "_Lines"]:
+    """The core files and lines of every scope that this one reads."""
     notes: list[Note] = []
     pinned: list[Record] = []
     lines = _Lines()
@@ -75,17 +74,13 @@ def _core_and_ids(scope: Scope, budget: int | None = None) -> tuple[str, list[st
             lines.add_profile(tx, scope.now())
             lessons = (fact for fact in advice.leading(tx) if not fact.pinned)
             lines.lessons += [Paragraph(f"- {brief_text(fact)}", fact.id) for fact in lessons]
-    with scope.read() as tx:
-        pointers, count = list(_pointers(tx)), token_counter(scope.settings_in(tx))
-    if budget is None:
+    if is_capped:
         lines.rules = contents.within_tokens(lines.rules, _RULE_TOKENS)
         lines.facts = contents.within_tokens(lines.facts, _FACT_TOKENS)
         lines.lessons = contents.within_tokens(lines.lessons, _LESSON_TOKENS)
     del lines.lessons[_MOST_LESSONS:]
     lines.pinned = _cut_to_fit(pinned, lines.headed(), [len(note.text) for note in notes])
-    if budget is None:
-        return _render_core(notes, lines.headed(), pointers)
-    return _within_budget(checked_count(budget, "budget"), count, notes, lines, pointers)
+    return notes, lines
 
 
 def _headed(heading: str, lines: list[Paragraph]) -> list[Paragraph]:
@@ -119,16 +114,16 @@ class _Lines:
 
 def _within_budget(
     budget: int, count: Callable[[str], int], notes: list[Note], lines: _Lines, pointers: list[str]
-) -> tuple[str, list[str]]:
+) -> str:
     """Takes each part, best first, if the whole still fits with it."""
     whole = _render_core(notes, lines.headed(), pointers)
-    if count(whole[0]) <= budget:
+    if count(whole) <= budget:
         return whole
     kept_notes: list[Note] = []
     kept_pointers: list[str] = []
     kept = _Lines()
 
-    def render() -> tuple[str, list[str]]:
+    def render() -> str:
         return _render_core(kept_notes, kept.headed(), kept_pointers)
 
     parts: list[tuple[list[Any], list[Any]]] = [
@@ -142,26 +137,18 @@ def _within_budget(
     for taken, offered in parts:
         for part in offered:
             taken.append(part)
-            if count(render()[0]) > budget:
+            if count(render()) > budget:
                 taken.pop()
     return render()
 
 
-def _render_core(
-    notes: list[Note], lines: list[Paragraph], pointers: list[str]
-) -> tuple[str, list[str]]:
+def _render_core(notes: list[Note], lines: list[Paragraph], pointers: list[str]) -> str:
     names = Names()
     files = {names.claim(note.path[:-3]): note.text for note in notes}
     if lines:
         path = names.claim("wellworn" if layout.INDEX in files else "MEMORY")
         files[path] = "\n".join(line.markdown for line in lines)
-    longest = longest_that_fits([len(text) for text in files.values()])
-    ids = [note.id for note in notes if len(note.text) <= longest]
-    ends = accumulate(len(line.markdown) + 1 for line in lines)
-    ids += [
-        line.id for line, end in zip(lines, ends, strict=True) if line.id and end - 1 <= longest
-    ]
-    return core_text(files, pointers), ids
+    return core_text(files, pointers)
 
 
 def _cut_to_fit(
