@@ -122,9 +122,3 @@ class AuthoredFiles:
         known = self._space.authored.get(path)
         if known is None or known.text != pages.digest(held.text):
             self._journal.conflicts.append(Notice(path, BOTH_KEPT, held.id))
-
-
-def note_text(note: Note) -> str:
-    """A note as a file again, for a directory that has never had it."""
-    heading = f"---\n{note.frontmatter.strip()}\n---\n\n" if note.frontmatter else ""
-    return f"{heading}{note.text}\n"

@@ -15,7 +15,6 @@ from wellworn.api.internal import ReadFile
 from wellworn.api.reads import ReadCore
 from wellworn.base.checks import checked_count, checked_text
 from wellworn.directory import contents, layout, pages
-from wellworn.directory.authored import note_text
 from wellworn.directory.contents import Printer, by_topic
 from wellworn.directory.layout import check_visible
 from wellworn.directory.pages import IndexEntry, Paragraph
@@ -179,6 +178,12 @@ def read_stored(scope: Scope, request: ReadFile) -> str:
     if place == ("wellworn.md" if layout.INDEX in notes else layout.INDEX):
         return core(scope, ReadCore())
     raise NotFound(f"There is no {path!r} in memory. Read {layout.INDEX} to see what there is.")
+
+
+def note_text(note: Note) -> str:
+    """A note as a file again, for a directory that has never had it."""
+    heading = f"---\n{note.frontmatter.strip()}\n---\n\n" if note.frontmatter else ""
+    return f"{heading}{note.text}\n"
 
 
 def _notes(tx: Transaction) -> list[Note]:

@@ -10,9 +10,8 @@ from typing import NamedTuple
 from wellworn.api.results import Notice
 from wellworn.base.containers import batches
 from wellworn.directory import contents, layout, pages, replication, sidecar
-from wellworn.directory.authored import note_text
 from wellworn.directory.contents import Printed, Printer
-from wellworn.directory.core import root_lines
+from wellworn.directory.core import note_text, root_lines
 from wellworn.directory.pages import IndexEntry
 from wellworn.directory.replication import BATCH
 from wellworn.directory.workspace import Cursor, Workspace
