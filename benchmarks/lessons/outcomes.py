@@ -16,8 +16,8 @@ from collections import Counter
 from pathlib import Path
 
 from wellworn import Step
-from wellworn.learn import outcomes
 from wellworn.learn.steps import read_actions
+from wellworn.learn.verdicts import carries_on, is_refusal, outcome_of, verdict_on
 
 LABELS = Path(__file__).with_name("outcome_labels.csv")
 
@@ -36,14 +36,14 @@ def read_session(session):
         actions = read_actions(done)
         if turn.get("rejection") or text.startswith("[Request interrupted"):
             # The harness writes these, so they start no task.
-            verdicts.append("refusal" if any(map(outcomes.is_refusal, actions[-1:])) else "none")
+            verdicts.append("refusal" if any(map(is_refusal, actions[-1:])) else "none")
             continue
-        said = outcomes.verdict_on(actions, text) if verdicts else None
+        said = verdict_on(actions, text) if verdicts else None
         verdicts.append({True: "approval", False: "correction", None: "none"}[said])
-        if not outcomes.carries_on(text):
-            ends += [outcomes.outcome_of(done, text)] if done else []
+        if not carries_on(text):
+            ends += [outcome_of(done, text)] if done else []
             start = turn["before_step"]
-    return verdicts, ends + ([outcomes.outcome_of(steps[start:])] if steps[start:] else [])
+    return verdicts, ends + ([outcome_of(steps[start:])] if steps[start:] else [])
 
 
 def report(name, pairs, kinds):

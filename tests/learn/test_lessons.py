@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.promises.stores import connect
 from tests.support.work import NO_PYTEST, failed, lessons, passed, shell, stumble
 from wellworn import InvalidInput, Memory, Step
-from wellworn.learn.wording import is_noise
+from wellworn.learn.lesson_text import is_noise
 
 ABOUT_TO = shell("pytest tests/test_search.py -x")
 JUST_FAILED = failed("pytest -k search", "zsh: command not found: pytest")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wellworn.learn import outcomes
+from wellworn.learn import verdicts
 
 
 @pytest.mark.parametrize(
@@ -34,11 +34,11 @@ from wellworn.learn import outcomes
     ],
 )
 def test_a_verdict_is_a_statement_about_the_work(reply, verdict):
-    assert outcomes.verdict(reply, changed=True) is verdict
+    assert verdicts.reply_verdict(reply, changed=True) is verdict
 
 
 def test_a_fault_is_a_new_task_if_the_agent_changed_nothing():
-    assert outcomes.verdict("the export is broken", changed=False) is None
+    assert verdicts.reply_verdict("the export is broken", changed=False) is None
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_a_fault_is_a_new_task_if_the_agent_changed_nothing():
     ],
 )
 def test_a_complaint_need_not_say_no(reply):
-    assert outcomes.verdict(reply, changed=True) is False
+    assert verdicts.reply_verdict(reply, changed=True) is False
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_complaint_need_not_say_no(reply):
     ],
 )
 def test_approval_may_lead_into_the_next_request(reply):
-    assert outcomes.verdict(reply, changed=True) is True
+    assert verdicts.reply_verdict(reply, changed=True) is True
 
 
 @pytest.mark.parametrize(
@@ -124,16 +124,16 @@ def test_approval_may_lead_into_the_next_request(reply):
     ],
 )
 def test_the_words_of_a_verdict_alone_are_none(reply):
-    assert outcomes.verdict(reply, changed=True) is None
+    assert verdicts.reply_verdict(reply, changed=True) is None
 
 
 def test_a_pasted_error_is_a_correction_only_after_a_change():
     paste = "$ python app.py\n\nTraceback (most recent call last):\n  File 'app.py', line 3"
-    assert outcomes.verdict(paste, changed=True) is False
-    assert outcomes.verdict(paste, changed=False) is None
-    assert outcomes.verdict(f"Unrelated, from production:\n{paste}", changed=True) is None
+    assert verdicts.reply_verdict(paste, changed=True) is False
+    assert verdicts.reply_verdict(paste, changed=False) is None
+    assert verdicts.reply_verdict(f"Unrelated, from production:\n{paste}", changed=True) is None
 
 
 @given(st.text() | st.lists(st.sampled_from(["yes", "no", "it", "works", ",", "!"])).map(" ".join))
 def test_a_correction_never_carries_a_task_on(reply):
-    assert not (outcomes.verdict(reply, changed=True) is False and outcomes.carries_on(reply))
+    assert not (verdicts.reply_verdict(reply, changed=True) is False and verdicts.carries_on(reply))

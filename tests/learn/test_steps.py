@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.work import failed, passed, shell
 from wellworn import Step
-from wellworn.learn.errors import Error
+from wellworn.learn.outputs import Error
 from wellworn.learn.steps import Action
 
 TRACEBACK = "Traceback (most recent call last):\n  File \"a.py\", line 3\nKeyError: 'DB_URL'"

@@ -25,7 +25,7 @@ from wellworn.facts.profile import profile
 from wellworn.formats import markdown
 from wellworn.formats.markdown import Names
 from wellworn.learn import advice
-from wellworn.learn.wording import brief_text, is_noise
+from wellworn.learn.lesson_text import brief_text, is_noise
 from wellworn.recall.pack import token_counter
 from wellworn.records import Kind, Note, Record
 from wellworn.store import directory as stored
@@ -71,7 +71,7 @@ def gather(scope: Scope, *, is_capped: bool) -> tuple[list[Note], "_Lines"]:
             notes += [note for note in _notes(tx) if layout.is_core(note.path)]
             pinned += stored.pinned(tx, _PINNED)
             lines.add_profile(tx, scope.now())
-            lessons = (fact for fact in advice.leading(tx) if not fact.pinned)
+            lessons = (fact for fact in advice.best_lessons(tx) if not fact.pinned)
             lines.lessons += [Paragraph(f"- {brief_text(fact)}", fact.id) for fact in lessons]
     if is_capped:
         lines.rules = contents.within_tokens(lines.rules, _RULE_TOKENS)

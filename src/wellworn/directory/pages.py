@@ -13,7 +13,7 @@ from wellworn.api.agents import Goal
 from wellworn.directory import layout
 from wellworn.formats import markdown
 from wellworn.formats.markdown import Names, counted, escape, quote
-from wellworn.learn.wording import is_noise
+from wellworn.learn.lesson_text import is_noise
 from wellworn.records import Episode, Fact, Note, Record, Reflection, Skill, StoredMessage
 from wellworn.text.entities import entity_key
 from wellworn.text.spans import clip, slug

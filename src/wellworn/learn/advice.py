@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from wellworn.engine.scope import Scope
-from wellworn.learn import steps, wording
-from wellworn.learn.errors import Error, keywords
+from wellworn.learn import lesson_text
 from wellworn.learn.lessons import error_keys, has_fix_in, hashed, outline_key, run_key
+from wellworn.learn.marks import marks_of, note_scripts, own_marks, trigger_keys
+from wellworn.learn.outputs import Error, keywords
 from wellworn.learn.shell import parse
 from wellworn.learn.steps import Action
 from wellworn.records import Fact, Fix, Lesson, Occurrence
@@ -35,16 +36,16 @@ class Advice:
 def advice_for(
     scope: Scope, action: Action, earlier: Sequence[Action], domain: str | None, session: str | None
 ) -> list[Advice]:
-    """What this session has itself run into comes first, and then the surest."""
+    """The advice for a step. Errors that this session has met come first, then the surest."""
     if action.has_run and action.error is None:
         return []
     found: list[Advice] = []
     for readable in scope.readable:
         with readable.read() as tx:
             if action.error:
-                found += _after(tx, action, action.error, earlier, domain)
+                found += _fixes_after(tx, action, action.error, earlier, domain)
             else:
-                found += _before(tx, action, earlier, domain)
+                found += _warnings_before(tx, action, earlier, domain)
     if not found:
         return []
     with scope.read() as tx:
@@ -55,10 +56,10 @@ def advice_for(
 
 
 def _passes_here(tx: Transaction, advice: Advice, action: Action, home: str) -> bool:
-    """What fails for those who share a scope may work in this one."""
+    """Whether a step that fails for others in a shared scope has been passing in this one."""
     if advice.fact.scope == home or advice.fact.lesson is None:
         return False
-    keys = {hashed(key.text) for key, _ in steps.trigger_keys(action, {})}
+    keys = {hashed(key.text) for key, _ in trigger_keys(action, {})}
     triggers = (t.key for t in advice.fact.lesson.triggers if t.key in keys)
     return any(_has_been_passing(tx, key, advice.fact.domain) for key in triggers)
 
@@ -75,28 +76,28 @@ def _lessons(tx: Transaction, keys: list[str], domain: str | None) -> Iterator[t
             yield fact, fact.lesson
 
 
-def _before(
+def _warnings_before(
     tx: Transaction, action: Action, earlier: Sequence[Action], domain: str | None
 ) -> Iterator[Advice]:
     scripts: dict[str, str] = {}
     for each in (*earlier, action) if _may_run_a_file(action) else ():
-        steps.note_scripts(each, scripts)
-    keys = [key for key, _ in steps.trigger_keys(action, scripts)]
+        note_scripts(each, scripts)
+    keys = [key for key, _ in trigger_keys(action, scripts)]
     levels = {hashed(key.text): key.level for key in keys}
     only_installs = {command.name.split(" ")[-1] for command in action.acting} == {"install"}
     installs = [hashed(key.text) for key in keys if only_installs and key.level == 2]
     for fact, lesson in _lessons(tx, list(levels), domain):
         triggers = [trigger for trigger in lesson.triggers if trigger.key in levels]
-        if fact.status != "active" or not triggers or not all(map(wording.warns, triggers)):
+        if fact.status != "active" or not triggers or not all(map(lesson_text.warns, triggers)):
             continue
         trigger = max(triggers, key=lambda each: (each.failed, levels[each.key]))
         if installs and all(_has_been_passing(tx, key, fact.domain) for key in installs):
             continue  # Installing fails, but not for these packages.
-        done = steps.marks(action).union(*(steps.marks(a) for a in earlier if not a.failed))
-        tried = {hashed(key.text) for a in earlier for key, _ in steps.trigger_keys(a, scripts)}
+        done = marks_of(action).union(*(marks_of(a) for a in earlier if not a.failed))
+        tried = {hashed(key.text) for a in earlier for key, _ in trigger_keys(a, scripts)}
         if has_fix_in(lesson, done) or trigger.key in tried or _has_met(lesson, earlier):
             continue
-        opening = wording.warning_text(lesson, trigger)
+        opening = lesson_text.warning_text(lesson, trigger)
         texts = (fact.text,) if lesson.edited else _texts(opening, lesson.fixes[:2])
         yield Advice(fact, texts, trigger.failed / (trigger.runs + 1))
 
@@ -110,12 +111,12 @@ def _has_met(lesson: Lesson, earlier: Sequence[Action]) -> bool:
     return any(error_keys(error)[0] == lesson.signature for error in errors)
 
 
-def _after(
+def _fixes_after(
     tx: Transaction, action: Action, error: Error, earlier: Sequence[Action], domain: str | None
 ) -> list[Advice]:
     """The error's own fixes. Failing those, one from its family, where that is safe to assume."""
     family = list(_lessons(tx, list(error_keys(error)), domain))
-    own, found = steps.own_marks(action), []
+    own, found = own_marks(action), []
     for fact, lesson in family:
         if lesson.signature != error_keys(error)[0]:
             continue
@@ -123,7 +124,9 @@ def _after(
             return []
         # It is served even if it has lapsed: the error has just shown that it is back.
         fitting = [each for each in lesson.occurrences if _fits(each, action, error)]
-        fixes = [f for f in wording.best_fixes(fitting) if not (f.marks and own >= set(f.marks))]
+        fixes = [
+            f for f in lesson_text.best_fixes(fitting) if not (f.marks and own >= set(f.marks))
+        ]
         if lesson.edited:
             found.append(Advice(fact, (fact.text,), 1.0))
         elif fixes:
@@ -133,7 +136,7 @@ def _after(
     served = [(fact, lesson) for fact, lesson in family if fact.status == "active"]
     return (
         _reworded(served, action, error)
-        or _whatever_the_name(served, action)
+        or _name_independent(served, action)
         or _by_analogy(served, action, error)
         or _renamed(tx, action, error, domain)
     )
@@ -152,9 +155,9 @@ def _renamed(tx: Transaction, action: Action, error: Error, domain: str | None) 
         is_needed = keywords(" ".join(others)) & keywords(" ".join(met.fix.marks))
         return len(others) == 1 and not is_needed and _fits(met, action, error)
 
-    key, own = outline_key(step, error.message), steps.own_marks(action)
+    key, own = outline_key(step, error.message), own_marks(action)
     for fact, lesson in _lessons(tx, [key], domain):
-        fixes = wording.best_fixes(list(filter(carries_over, lesson.occurrences)))
+        fixes = lesson_text.best_fixes(list(filter(carries_over, lesson.occurrences)))
         untried = [fix for fix in fixes if not own.issuperset(fix.marks)]
         if untried and fact.status == "active" and not lesson.edited:
             return [Advice(fact, _texts(f'New, but like "{lesson.error}".', untried), _ANALOGY)]
@@ -166,14 +169,14 @@ def _reworded(family: Sequence[tuple[Fact, Lesson]], action: Action, error: Erro
     for fact, lesson in family if error.is_telling and error.is_about_setup else ():
         general = [e for e in lesson.occurrences if not e.particulars and _fits(e, action, error)]
         is_close = SequenceMatcher(None, lesson.error, error.message).ratio() >= _CLOSE
-        if is_close and not lesson.edited and (fixes := wording.best_fixes(general)):
+        if is_close and not lesson.edited and (fixes := lesson_text.best_fixes(general)):
             return [Advice(fact, _texts("Seen before.", fixes), _trust(fixes[0]))]
     return []
 
 
-def _whatever_the_name(family: Sequence[tuple[Fact, Lesson]], action: Action) -> list[Advice]:
+def _name_independent(family: Sequence[tuple[Fact, Lesson]], action: Action) -> list[Advice]:
     """One fix that got this step past the error for two other names, and needs neither name."""
-    step, own = (action.culprit or action).name, steps.own_marks(action)
+    step, own = (action.culprit or action).name, own_marks(action)
     general = [
         (fact, each)
         for fact, lesson in family
@@ -181,8 +184,8 @@ def _whatever_the_name(family: Sequence[tuple[Fact, Lesson]], action: Action) ->
         if each.step == step and each.fix and not (each.particulars or lesson.edited)
     ]
     general.sort(key=lambda pair: pair[1].at)
-    for fix in wording.best_fixes([each for _, each in general]):
-        cured = {f.id: (f, e) for f, e in general if e.fix and wording.is_same(fix, e.fix)}
+    for fix in lesson_text.best_fixes([each for _, each in general]):
+        cured = {f.id: (f, e) for f, e in general if e.fix and lesson_text.is_same(fix, e.fix)}
         if len(cured) >= 2 and not own.issuperset(fix.marks):
             fact, example = cured.popitem()[1]
             return [Advice(fact, _texts(f'New, but like "{example.error}".', [fix]), _ANALOGY)]
@@ -210,7 +213,7 @@ def _by_analogy(
         return []
     fact, example = min(usual.values(), key=lambda pair: len(str(pair[1].fix)))
     opening = f'New, but like "{example.error}".'
-    return [Advice(fact, _texts(opening, wording.best_fixes([example])), _ANALOGY)]
+    return [Advice(fact, _texts(opening, lesson_text.best_fixes([example])), _ANALOGY)]
 
 
 def _trust(fix: Fix) -> float:
@@ -233,17 +236,17 @@ def _fits(occurrence: Occurrence, action: Action, error: Error) -> bool:
 
 def _texts(opening: str, fixes: Sequence[Fix]) -> tuple[str, ...]:
     counts = range(len(fixes), 0, -1) if fixes else (0,)
-    return tuple(f"{opening} {wording.fixes_text(fixes[:count])}" for count in counts)
+    return tuple(f"{opening} {lesson_text.fixes_text(fixes[:count])}" for count in counts)
 
 
-def leading(tx: Transaction) -> list[Fact]:
+def best_lessons(tx: Transaction) -> list[Fact]:
     """The lessons that are worth knowing before any task, best first, each fix once."""
     proven = [fact for fact in learning.in_service(tx, _CONSIDERED) if fact.domain is None]
     kept: list[Fact] = []
     shown: set[str] = set()
-    for fact in sorted(proven, key=_worth, reverse=True):
+    for fact in sorted(proven, key=_usefulness, reverse=True):
         lesson = fact.lesson
-        if lesson is None or not (_worth(fact)[0] or lesson.edited):
+        if lesson is None or not (_usefulness(fact)[0] or lesson.edited):
             continue
         new = [fix for fix in lesson.fixes if fix.marks and not shown.issuperset(fix.marks)]
         new = new[:1] + [fix for fix in new[1:2] if fix.worked > 1]
@@ -253,15 +256,15 @@ def leading(tx: Transaction) -> list[Fact]:
     return kept
 
 
-def _worth(fact: Fact) -> tuple[float, float]:
-    """How often its fixes worked, for the room that they take, and then how lately."""
+def _usefulness(fact: Fact) -> tuple[float, float]:
+    """Sort key: a lesson's successful fixes for each token of its text, and then its recency."""
     lesson = fact.lesson or Lesson("")
     worked = sum(fix.worked for fix in lesson.fixes if fix.marks)
-    is_expected = any(map(wording.warns, lesson.triggers))
+    is_expected = any(map(lesson_text.warns, lesson.triggers))
     is_setup = any(fix.before for fix in lesson.fixes) or Error(lesson.error).is_about_setup
     if not worked or not (worked > 1 or is_expected or is_setup):
         return 0, 0  # A lone mishap in the code is worth nothing.
     helpfulness = (fact.helped + 1) / (fact.used + 2)
     worth = (worked + len(lesson.occurrences) / 2 + is_expected) * (0.5 + helpfulness)
-    tokens = _LINE_TOKENS + count_tokens(wording.fix_text(lesson.fixes[0]))
+    tokens = _LINE_TOKENS + count_tokens(lesson_text.fix_text(lesson.fixes[0]))
     return worth / tokens, lesson.occurrences[-1].at.timestamp()

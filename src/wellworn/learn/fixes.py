@@ -9,20 +9,23 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
-from wellworn.learn import steps
-from wellworn.learn.errors import Error, generalised, keywords
+from wellworn.learn.marks import Rewording, choice, own_marks, rewording
+from wellworn.learn.outputs import Error, generalised, keywords
 from wellworn.learn.shell_fixes import ShellSearch
-from wellworn.learn.steps import Action, own_marks
+from wellworn.learn.steps import Action
 from wellworn.records import Fix
 from wellworn.text.spans import clip
 
 _MAX_ERRORS = 30
 _LOOK_AHEAD, _LOOK_AHEAD_CALLS = 25, 6
 
+_MAX_REMEDIES = 3
+_CALL_CHARS = 150
+
 
 @dataclass
 class Encounter:
-    """An episode's first meeting with one error."""
+    """The first occurrence of one error in an episode, and what fixed it."""
 
     error: Error
     action: Action
@@ -55,17 +58,14 @@ def encounters(actions: Sequence[Action]) -> list[Encounter]:
         if action.culprit:
             met.fix = ShellSearch(action, action.culprit, error, met.tried_in_vain).run(later)
         elif action.line is None:
-            met.fix = call_fix(action, error, later[:_LOOK_AHEAD_CALLS])
+            met.fix = _call_fix(action, error, later[:_LOOK_AHEAD_CALLS])
     return list(found.values())
 
 
-# Finds what fixed a failed tool call: other arguments, a call before it, or another tool.
-
-_MAX_REMEDIES = 3
-_CALL_CHARS = 150
+# What fixed a failed tool call: other arguments, a call before it, or another tool.
 
 
-def call_fix(failure: Action, error: Error, later: Sequence[Action]) -> Fix | None:
+def _call_fix(failure: Action, error: Error, later: Sequence[Action]) -> Fix | None:
     calls = [action for action in later if not action.was_refused]
     for place, retry in enumerate(calls):
         if retry.step.action == failure.step.action and retry.line is None:
@@ -104,18 +104,18 @@ def _retried_call(
     )
 
 
-def _rewordings(failure: Action, error: Error, retry: Action) -> dict[str, steps.Rewording]:
+def _rewordings(failure: Action, error: Error, retry: Action) -> dict[str, Rewording]:
     found = {}
     for name, new in retry.fields.items():
         old = failure.fields.get(name)
         is_text = isinstance(old, str) and isinstance(new, str) and old.count(" ") >= 2
-        if is_text and (each := steps.rewording(f"{retry.name} {name}", str(old), new, error)):
+        if is_text and (each := rewording(f"{retry.name} {name}", str(old), new, error)):
             found[name] = each
     return found
 
 
 def _can_cure(call: Action, failure: Action, error: Error) -> bool:
-    """Unless the error names the call, a lookup changes nothing, and an outage ends by itself."""
+    """Whether a call can be the fix. A look-up is one only if the error names it."""
     if call.name in error.line:
         return True
     if call.effect == "read" or error.is_outage:
@@ -142,7 +142,7 @@ def _argument_changes(failure: Action, error: Error, retry: Action) -> Iterator[
 def _new_form(old: Any, new: Any, is_blamed: bool, error: Error) -> str | None:
     """What marks the new value as a fix: a choice, a format, or a limit that the error gave."""
     before, after = str(old)[:80], str(new)[:80]
-    if steps.choice(new) and (is_blamed or before in error.line or before.lower() == after.lower()):
+    if choice(new) and (is_blamed or before in error.line or before.lower() == after.lower()):
         return after
     if "/" in after or len(after) == 80:
         return None
@@ -163,13 +163,13 @@ def _values(action: Action) -> set[str]:
 
 
 def _shares_an_id(first: Action, second: Action) -> bool:
-    return any(not steps.choice(value) for value in _values(first) & _values(second))
+    return any(not choice(value) for value in _values(first) & _values(second))
 
 
 def _call_text(
     action: Action,
     failed: Action | None = None,
-    reworded: Mapping[str, steps.Rewording] | None = None,
+    reworded: Mapping[str, Rewording] | None = None,
 ) -> str:
     """Only what changed keeps its value: the others belong to one task, and perhaps one person."""
     parts = []

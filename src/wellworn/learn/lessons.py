@@ -16,59 +16,45 @@ from wellworn.engine.maintenance import record_batches
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import WellwornError
-from wellworn.learn import steps as learn_steps
-from wellworn.learn import wording
-from wellworn.learn.errors import Error, generalised, keywords
+from wellworn.learn import lesson_text
 from wellworn.learn.fixes import Encounter, encounters
+from wellworn.learn.marks import REWORDED, TriggerKey, marks_of, note_scripts, trigger_keys
+from wellworn.learn.outputs import Error, generalised, keywords
 from wellworn.learn.shell import Command, parse
-from wellworn.learn.steps import REWORDED, Action, Key, read_actions
+from wellworn.learn.steps import Action, read_actions
 from wellworn.records import Episode, Fact, Lesson, Occurrence, Record, Trigger
 from wellworn.store import learning, records, tombstones
 from wellworn.store.transaction import Transaction
 
-# What one episode shows about errors and first runs, and the keys under which that is filed.
-
-MAX_STEPS = 1_000
+_MAX_STEPS = 1_000
 """Of a longer episode, the latest steps are read."""
 
 _TOPIC_WORDS = 12
 _TOPICS = {"test": "run the tests", "lint": "lint and check", "build": "build"}
 
-
-def hashed(*parts: str | None) -> str:
-    return hashlib.blake2b("\n".join(p or "" for p in parts).encode(), digest_size=8).hexdigest()
-
-
-def error_keys(error: Error) -> tuple[str, str]:
-    """Of the error itself, and of its family."""
-    return hashed("error", error.signature), hashed("family", error.family)
+_RUNS = 10
+_OCCURRENCES = 12
+_MAX_TRIGGERS = 12
+_PASSES_TO_LAPSE = 3
+_FAILURES_WITHOUT_FIX = 3
+"""A step that has failed this often is worth a warning, even with no fix to offer."""
 
 
-def run_key(trigger_key: str, domain: str | None) -> str:
-    """Each domain counts its own runs."""
-    return trigger_key if domain is None else hashed(trigger_key, domain)
-
-
-def outline_key(step: str, message: str) -> str:
-    """Equal for one step's errors of one length, among which some may differ by only a name."""
-    return hashed("outline", step, str(len(message.split())))
-
-
-class Reading:
-    """What one episode shows, worked out without the store."""
+class EpisodeEvidence:
+    """What one episode shows about errors and first runs, worked out without the store."""
 
     def __init__(self, episode: Episode) -> None:
         self.episode = episode
         teaches = episode.status not in ("retired", "pending", "forgotten")
-        steps = episode.steps[-MAX_STEPS:] if teaches else ()
+        steps = episode.steps[-_MAX_STEPS:] if teaches else ()
         self.actions = [a for a in read_actions(steps) if not a.was_refused]
         self.encounters = encounters(self.actions)
-        self.first_runs: dict[str, tuple[Key, int, Error | None]] = {}
+        self.first_runs: dict[str, tuple[TriggerKey, int, Error | None]] = {}
         """By hashed key: the key, the place of its first run, and the error that it gave."""
         scripts: dict[str, str] = {}
         for place, action in enumerate(self.actions):
-            learn_steps.note_scripts(action, scripts)
-            for key, command in learn_steps.trigger_keys(action, scripts) if action.has_run else ():
+            note_scripts(action, scripts)
+            for key, command in trigger_keys(action, scripts) if action.has_run else ():
                 if _was_reached(action, command):
                     error = action.error if command in (None, action.culprit) else None
                     self.first_runs.setdefault(hashed(key.text), (key, place, error))
@@ -82,7 +68,7 @@ class Reading:
 
     @cached_property
     def _marks(self) -> list[set[str]]:
-        return [learn_steps.marks(action) for action in self.actions]
+        return [marks_of(action) for action in self.actions]
 
     def occurrence(self, met: Encounter) -> Occurrence:
         return Occurrence(
@@ -104,42 +90,10 @@ class Reading:
         return " ".join([_TOPICS.get(check or "", ""), *topic]).strip()
 
 
-def _was_reached(action: Action, command: Command | None) -> bool:
-    if command is None or action.culprit is None:
-        return True
-    return action.commands.index(command) <= action.commands.index(action.culprit)
-
-
-# Keeps a scope's lessons in step with its episodes.
-
-_RUNS = 10
-_OCCURRENCES = 12
-_MAX_TRIGGERS = 12
-_PASSES_TO_LAPSE = 3
-_FAILURES_WITHOUT_FIX = 3
-"""A step that has failed this often is worth a warning, even with no fix to offer."""
-
-
-def has_fix_in(lesson: Lesson, done: set[str]) -> bool:
-    """Whether steps with these marks have already done what one of its fixes does."""
-    return any(fix.marks and done.issuperset(fix.marks) for fix in lesson.fixes)
-
-
-def drafts(scope: Scope, episodes: Iterable[Record]) -> list[Fact]:
-    """The lessons that these episodes will probably add or reword, to embed before the write."""
-    found: list[Fact] = []
-    for reading in (Reading(e) for e in episodes if isinstance(e, Episode) and e.steps):
-        if reading.encounters:
-            with scope.read() as tx:
-                changes = _Learner(tx, reading).changed()
-                found += [new for old, new in changes if not old or old.text != new.text]
-    return found
-
-
-def learn(w: Writer, episodes: Sequence[Episode]) -> list[Reading]:
+def learn(w: Writer, episodes: Sequence[Episode]) -> list[EpisodeEvidence]:
     """Takes in episodes that are new or changed, in place of what they taught before."""
     learning.begin_reading(w.tx, min(records.seqs(w.tx, [e.id for e in episodes]).values()))
-    readings = [Reading(episode) for episode in episodes]
+    readings = [EpisodeEvidence(episode) for episode in episodes]
     for reading in readings:
         learning.drop_first_runs(w.tx, [reading.episode.id])
         learner = _Learner(w.tx, reading)
@@ -153,7 +107,7 @@ def learn(w: Writer, episodes: Sequence[Episode]) -> list[Reading]:
 class _Learner:
     """Works out what one episode does to a scope's lessons. It writes nothing."""
 
-    def __init__(self, tx: Transaction, reading: Reading) -> None:
+    def __init__(self, tx: Transaction, reading: EpisodeEvidence) -> None:
         self._tx, self._reading, self._episode = tx, reading, reading.episode
         keys = [*reading.first_runs, *(error_keys(met.error)[0] for met in reading.encounters)]
         found = learning.with_keys(tx, keys) if keys else []
@@ -198,7 +152,9 @@ class _Learner:
                 yield fact.id, replace(here, fix=fix, tried_in_vain=(), prevented=True)
 
     def _blank(self, lesson_id: str, met: Encounter) -> Fact:
-        return replace(blank(lesson_id, self._episode, met), keywords=self._reading.keywords(met))
+        return replace(
+            blank_lesson(lesson_id, self._episode, met), keywords=self._reading.keywords(met)
+        )
 
     def _met(self, fact: Fact, met: Encounter) -> Fact:
         signature = error_keys(met.error)[0]
@@ -215,7 +171,7 @@ class _Learner:
             if counted.failed > 1 or hashed_key in known or _is_sure_at_once(met, key, counted):
                 known.pop(hashed_key, None)
                 known[hashed_key] = counted
-        triggers = [t for t in known.values() if t.key not in here or wording.warns(t)]
+        triggers = [t for t in known.values() if t.key not in here or lesson_text.warns(t)]
         return with_evidence(fact, self._episode.id, self._reading.occurrence(met), triggers)
 
     def _not_met(self, fact: Fact) -> Fact:
@@ -240,7 +196,7 @@ class _Learner:
         return run_key(key, self._episode.domain)
 
 
-def _can_cause(key: Key, error: Error) -> bool:
+def _can_cause(key: TriggerKey, error: Error) -> bool:
     if error.missing_program:
         return generalised(key.mention or "") == error.missing_program
     if key.mention is None:
@@ -248,7 +204,7 @@ def _can_cause(key: Key, error: Error) -> bool:
     return key.text.startswith("script") and f"'{key.mention}'" in error.line
 
 
-def _is_sure_at_once(met: Encounter, key: Key, trigger: Trigger) -> bool:
+def _is_sure_at_once(met: Encounter, key: TriggerKey, trigger: Trigger) -> bool:
     """Whether one episode is enough to expect the error again: the step has never once passed."""
     if trigger.runs > 1 or met.fix is None or not met.fix.marks:
         return False
@@ -265,7 +221,7 @@ def _is_sure_at_once(met: Encounter, key: Key, trigger: Trigger) -> bool:
 
 
 def _blamed_level(command: Command, error: Error) -> int:
-    """How like it another step must be, to fail too: in its operands, its options, or its name."""
+    """How closely another step must match to fail too: by operands, options or only name."""
     is_named = any(word in error.line for word in command.operands)
     shared = keywords(" ".join(command.operands)) & keywords(error.line)
     if is_named or shared or command.is_request:
@@ -273,7 +229,7 @@ def _blamed_level(command: Command, error: Error) -> int:
     return int(any(len(option) > 2 and option in error.line for option in command.options))
 
 
-def blank(lesson_id: str, like: Record, met: Encounter) -> Fact:
+def blank_lesson(lesson_id: str, like: Record, met: Encounter) -> Fact:
     place = {name: getattr(like, name) for name in ("scope", "at", "recorded", "domain")}
     lesson = Lesson("", *error_keys(met.error))
     return Fact(id=lesson_id, text="", entity=met.name, type="lesson", lesson=lesson, **place)
@@ -309,7 +265,7 @@ def _summed_up(fact: Fact, occurrences: Sequence[Occurrence], triggers: Sequence
         _parts(fact),
         error=met[-1].error,
         triggers=tuple(triggers[-_MAX_TRIGGERS:]),
-        fixes=wording.best_fixes(kept),
+        fixes=lesson_text.best_fixes(kept),
         occurrences=kept,
     )
     status = fact.status
@@ -318,7 +274,7 @@ def _summed_up(fact: Fact, occurrences: Sequence[Occurrence], triggers: Sequence
     return replace(
         fact,
         lesson=lesson,
-        text=fact.text if lesson.edited else wording.stored_text(lesson),
+        text=fact.text if lesson.edited else lesson_text.stored_text(lesson),
         status=status,
         support=len(kept),
         sources=tuple(each.episode for each in kept),
@@ -329,9 +285,11 @@ def _has_lapsed(lesson: Lesson) -> bool:
     """What used to fail now passes without the fix, or nothing is left to advise."""
     if any(trigger.passed_since >= _PASSES_TO_LAPSE for trigger in lesson.triggers):
         return not any(
-            wording.warns(t) and t.failed > 1 and t.runs > t.failed for t in lesson.triggers
+            lesson_text.warns(t) and t.failed > 1 and t.runs > t.failed for t in lesson.triggers
         )
-    is_habit = any(wording.warns(t) and t.failed >= _FAILURES_WITHOUT_FIX for t in lesson.triggers)
+    is_habit = any(
+        lesson_text.warns(t) and t.failed >= _FAILURES_WITHOUT_FIX for t in lesson.triggers
+    )
     return not (lesson.fixes or lesson.edited or is_habit)
 
 
@@ -346,10 +304,10 @@ def save(w: Writer, old: Fact | None, new: Fact) -> None:
     else:
         latest = _parts(new).occurrences[-1].at
         w.revise(replace(new, at=max(old.at, latest), change="updated"))
-    _file(w, new)
+    _index_lesson(w, new)
 
 
-def _file(w: Writer, fact: Fact) -> None:
+def _index_lesson(w: Writer, fact: Fact) -> None:
     lesson = _parts(fact)
     keys = [lesson.signature, lesson.family, *(trigger.key for trigger in lesson.triggers)]
     keys += dict.fromkeys(outline_key(each.step, each.error) for each in lesson.occurrences)
@@ -375,8 +333,8 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
         if fact.id in gone or not met:
             w.remove([fact.id])
         else:
-            entity = wording.usual_step(_parts(rebuilt))
-            _file(w, w.rewrite([replace(rebuilt, entity=entity, keywords="")]))
+            entity = lesson_text.usual_step(_parts(rebuilt))
+            _index_lesson(w, w.rewrite([replace(rebuilt, entity=entity, keywords="")]))
 
 
 def _reworded_like(occurrence: Occurrence, met: Sequence[Occurrence]) -> Occurrence:
@@ -395,7 +353,7 @@ def _still_fails(tx: Transaction, fact: Fact, trigger: Trigger, left: Sequence[O
 
 def reword(w: Writer, fact: Fact, text: str) -> Fact:
     """A person's text stands from now on. Going back to the learned text hands it back."""
-    lesson = replace(_parts(fact), edited=text != wording.stored_text(_parts(fact)))
+    lesson = replace(_parts(fact), edited=text != lesson_text.stored_text(_parts(fact)))
     at = max(fact.at, w.now)
     return w.revise(replace(fact, text=text, lesson=lesson, at=at, change="corrected"))
 
@@ -428,3 +386,47 @@ def begin_catching_up(scope: Scope) -> None:
     """Gives an upgraded store some advice at once. Sleep does the rest, or all if this fails."""
     with suppress(WellwornError):
         catch_up(scope, most=50)
+
+
+def drafts(scope: Scope, episodes: Iterable[Record]) -> list[Fact]:
+    """The lessons that these episodes will probably add or reword, to embed before the write."""
+    found: list[Fact] = []
+    for reading in (EpisodeEvidence(e) for e in episodes if isinstance(e, Episode) and e.steps):
+        if reading.encounters:
+            with scope.read() as tx:
+                changes = _Learner(tx, reading).changed()
+                found += [new for old, new in changes if not old or old.text != new.text]
+    return found
+
+
+def has_fix_in(lesson: Lesson, done: set[str]) -> bool:
+    """Whether steps with these marks have already done what one of its fixes does."""
+    return any(fix.marks and done.issuperset(fix.marks) for fix in lesson.fixes)
+
+
+# What one episode shows, and the keys under which that is indexed
+
+
+def hashed(*parts: str | None) -> str:
+    return hashlib.blake2b("\n".join(p or "" for p in parts).encode(), digest_size=8).hexdigest()
+
+
+def error_keys(error: Error) -> tuple[str, str]:
+    """Of the error itself, and of its family."""
+    return hashed("error", error.signature), hashed("family", error.family)
+
+
+def run_key(trigger_key: str, domain: str | None) -> str:
+    """Each domain counts its own runs."""
+    return trigger_key if domain is None else hashed(trigger_key, domain)
+
+
+def outline_key(step: str, message: str) -> str:
+    """Equal for one step's errors of one length, among which some may differ by only a name."""
+    return hashed("outline", step, str(len(message.split())))
+
+
+def _was_reached(action: Action, command: Command | None) -> bool:
+    if command is None or action.culprit is None:
+        return True
+    return action.commands.index(command) <= action.commands.index(action.culprit)

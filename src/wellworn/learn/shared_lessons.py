@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from wellworn.engine.writer import Writer
-from wellworn.learn import lessons, wording
+from wellworn.learn import lesson_text, lessons
 from wellworn.learn.fixes import Encounter
-from wellworn.learn.lessons import Reading
+from wellworn.learn.lessons import EpisodeEvidence
 from wellworn.records import Episode, Fact, Fix, Occurrence, Trigger
 from wellworn.store import learning, records
 
@@ -23,7 +23,7 @@ IsCommon = Callable[[str], bool]
 
 
 def fixed_errors(episode: Episode) -> list[Encounter]:
-    return [met for met in Reading(episode).encounters if met.fix]
+    return [met for met in EpisodeEvidence(episode).encounters if met.fix]
 
 
 def offer(
@@ -73,7 +73,7 @@ def _warning_triggers(w: Writer, met: Encounter, source: Episode) -> list[Trigge
     triggers = own.lesson.triggers if isinstance(own, Fact) and own.lesson else ()
     # One scope's counts are its own business. What is said instead is that three scopes met it.
     return [
-        Trigger(t.key, t.step, LEAST_SCOPES, LEAST_SCOPES) for t in triggers if wording.warns(t)
+        Trigger(t.key, t.step, LEAST_SCOPES, LEAST_SCOPES) for t in triggers if lesson_text.warns(t)
     ]
 
 
@@ -87,7 +87,7 @@ def _publish(
 ) -> None:
     lesson_id = lessons.free_id(target.tx, met.error, offered.domain)
     old = next(iter(learning.learned(records.by_id(target.tx, [lesson_id]).values())), None)
-    new = old or lessons.blank(lesson_id, offered, met)
+    new = old or lessons.blank_lesson(lesson_id, offered, met)
     known = {t.key: t for t in (*triggers, *(old.lesson.triggers if old and old.lesson else ()))}
     for each in records.by_id(target.tx, offers).values():
         occurrence = replace(like, episode=each.id, at=each.at)

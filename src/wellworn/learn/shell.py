@@ -12,7 +12,7 @@ from tree_sitter import Language, Node, Parser
 
 Effect: TypeAlias = Literal["read", "setup", "edit", "run"]
 
-MAX_LINE_CHARS = 8_000
+_MAX_LINE_CHARS = 8_000
 _MAX_COMMANDS = 40
 
 
@@ -174,7 +174,7 @@ class Command:
 @lru_cache(maxsize=1 << 11)
 def parse(line: str) -> tuple[Command, ...]:
     """The commands in the order that they were written, inside loops and `bash -c` too."""
-    source = line[:MAX_LINE_CHARS].encode(errors="replace")
+    source = line[:_MAX_LINE_CHARS].encode(errors="replace")
     commands: list[Command] = []
     operator = ""
     for node in _parts(Parser(_bash()).parse(source).root_node):

@@ -9,8 +9,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
-from wellworn.learn import steps
-from wellworn.learn.errors import Error, keywords
+from wellworn.learn.marks import (
+    form_marks,
+    operand_marks,
+    option_names,
+    rewording,
+    spelling_mark,
+    variable_marks,
+)
+from wellworn.learn.outputs import Error, keywords
 from wellworn.learn.shell import Command
 from wellworn.learn.steps import Action
 from wellworn.records import Fix
@@ -162,12 +169,12 @@ class ShellSearch:
             return set()
         gone = [word for word in failed.arguments if word not in retry.arguments]
         come = [word for word in retry.arguments if word not in failed.arguments]
-        if len(gone) == 1 and not come and gone[0] in steps.option_names(failed):
+        if len(gone) == 1 and not come and gone[0] in option_names(failed):
             return set() if self.error.is_about_code else {f"{name} without {gone[0]}"}
         if len(come) == 1 and not failed.operands and self.error.is_about_setup:
-            return steps.operand_marks(retry)
+            return operand_marks(retry)
         if len(gone) == len(come) == 1 and _is_quotable(come[0]):
-            reworded = steps.rewording(name, gone[0], come[0], self.error)
+            reworded = rewording(name, gone[0], come[0], self.error)
             return {reworded.mark} if reworded else set()
         return set()
 
@@ -177,7 +184,7 @@ class ShellSearch:
 
     def _is_tied(self, command: Command) -> bool:
         """Whether the error names what the command acts on."""
-        own = keywords(" ".join([*command.operands, *steps.variable_marks(command)]))
+        own = keywords(" ".join([*command.operands, *variable_marks(command)]))
         return bool(own & keywords(self.error.message)) or any(
             len(operand) > 3 and operand in self.error.line for operand in command.operands
         )
@@ -196,7 +203,7 @@ class ShellSearch:
         if bool(retry.script) != bool(failed.script):
             return set()
         blamed = self._blamed_changes(retry) if retry.name == failed.name else set()
-        added = steps.form_marks(retry) - steps.form_marks(failed)
+        added = form_marks(retry) - form_marks(failed)
         kept = " ".join(retry.operands)
         lost = {word for word in failed.operands if not word.isdigit() and word not in kept}
         if retry.name == failed.name and any(word in self.error.line for word in lost):
@@ -210,7 +217,7 @@ class ShellSearch:
         is_same_work = (failed.script, failed.name) == (retry.script, retry.name) and not lost
         if not (is_same_work or self.error.is_about_setup):
             return blamed
-        spellings = {steps.spelling_mark(retry)} - {steps.spelling_mark(failed)}
+        spellings = {spelling_mark(retry)} - {spelling_mark(failed)}
         is_respelled = is_same_work or failed.program in self.error.line
         return (blamed | added) or (spellings if is_respelled else set())
 
@@ -226,7 +233,7 @@ class ShellSearch:
     def _blamed_changes(self, retry: Command) -> set[str]:
         """Words that the error blames, and that the retry dropped, quoted or put right."""
         failed, name = self.command, retry.name
-        dropped = steps.option_names(failed) - steps.option_names(retry)
+        dropped = option_names(failed) - option_names(retry)
         found = {f"{name} without {each}" for each in dropped if self._is_blamed(each)}
         for word in failed.operands:
             if word not in self.error.line or word not in failed.written:
@@ -288,7 +295,7 @@ def _joined(first: Fix, last: Fix, between: Sequence[Command]) -> Fix:
 
 
 def _evasions(command: Command) -> set[str]:
-    """The words with which it only pretends to work, or turns a safeguard off. They fix nothing."""
+    """The words that only fake success or turn a safeguard off. They never count as a fix."""
     found = set(filter(_EVADES.match, (*command.variables, *command.arguments)))
     if command.name == "git push":
         found.update(filter(_OVERWRITES.match, command.options))
@@ -308,8 +315,8 @@ def _corrects(new: str, old: str) -> bool:
 
 def _remedy_marks(command: Command) -> set[str]:
     if command.variables and command.effect == "setup":
-        return steps.variable_marks(command)
-    return {command.name, *steps.operand_marks(command)}
+        return variable_marks(command)
+    return {command.name, *operand_marks(command)}
 
 
 def _overlap(first: Iterable[str], second: Iterable[str]) -> float:

@@ -10,7 +10,7 @@ from datetime import date, datetime
 
 from wellworn.engine import lifecycle
 from wellworn.facts.rules.book import is_rule
-from wellworn.learn import wording
+from wellworn.learn import lesson_text
 from wellworn.recall.request import Hit
 from wellworn.records import Episode, Fact, Note, Record, Skill, StoredMessage
 from wellworn.text.dates import DateMention, find_dates
@@ -139,7 +139,7 @@ def _voice(message: StoredMessage) -> str:
 
 def _fact(fact: Fact) -> str:
     if fact.lesson:
-        return neutralise(f"- {wording.served_text(fact)}")
+        return neutralise(f"- {lesson_text.served_text(fact)}")
     remarks = [f"as of {fact.at.date()}"]
     if fact.status == "outdated":
         remarks.append("outdated")
@@ -158,9 +158,9 @@ def _episode(episode: Episode, copies: list[datetime]) -> str:
         remarks.append(f"by {episode.agent}")
     if copies:
         remarks.append(_repeats("done", [episode.at, *copies]))
-    advice = None if wording.is_old_remark(episode.lesson or "") else episode.lesson
+    advice = None if lesson_text.is_old_remark(episode.lesson or "") else episode.lesson
     details = {"Cause": episode.diagnosis, "Lesson": advice}
-    parts = [*wording.retell(episode.steps)]
+    parts = [*lesson_text.retell(episode.steps)]
     parts += [f"{name}: {clip(text, _MAX_DETAIL_CHARS)}" for name, text in details.items() if text]
     return "\n".join([_item(episode.text, remarks), *(f"  {neutralise(part)}" for part in parts)])
 

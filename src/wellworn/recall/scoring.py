@@ -10,7 +10,7 @@ import numpy as np
 from wellworn.engine import lifecycle
 from wellworn.index.columns import Array, Rows, first_equal, largest
 from wellworn.index.passages import Trait
-from wellworn.learn.wording import is_noise
+from wellworn.learn.lesson_text import is_noise
 from wellworn.recall import cues
 from wellworn.recall.cues import ROLE, WEIGHTS, Pool
 from wellworn.recall.request import Hit, Search

@@ -30,9 +30,9 @@ from wellworn.formats.imports.items import (
     Timestamps,
 )
 from wellworn.formats.imports.sources import Source, find_sources
-from wellworn.learn import outcomes
-from wellworn.learn.outcomes import carries_on
+from wellworn.learn import verdicts
 from wellworn.learn.steps import read_actions
+from wellworn.learn.verdicts import carries_on
 from wellworn.records import Episode, Message
 from wellworn.store import records
 from wellworn.text.cleaning import label_fields
@@ -345,7 +345,7 @@ def judged(items: Iterable[Item]) -> Iterator[Item]:
             yield item
             continue
         task.append((item, item.content, item.ending))
-        if not outcomes.carries_on(item.ending.reply):
+        if not verdicts.carries_on(item.ending.reply):
             yield from _episode(task)
             task = []
 
@@ -355,12 +355,12 @@ def _episode(turns: list[tuple[Found, Run, Ending]]) -> Iterator[Found]:
     approved = False
     for _, run, ending in turns:  # An approval stands until something more is edited.
         actions = read_actions(run.steps)
-        approved &= not any(action.edits or outcomes.is_refusal(action) for action in actions)
+        approved &= not any(action.edits or verdicts.is_refusal(action) for action in actions)
         approved |= bool(
-            run.steps and outcomes.verdict_on(actions, ending.reply, asked=ending.asked)
+            run.steps and verdicts.verdict_on(actions, ending.reply, asked=ending.asked)
         )
     (first, run, _), (_, _, last) = turns[0], turns[-1]
-    outcome = outcomes.outcome_of(steps, last.reply, asked=last.asked)
+    outcome = verdicts.outcome_of(steps, last.reply, asked=last.asked)
     if outcome is None and approved:
         outcome = True
     if steps or outcome is not None:

@@ -9,7 +9,7 @@ from wellworn.learn.skills.traces import Call, Trace, find
 
 # Reduces similar traces to the moves that led somewhere: no failed calls and no dead ends.
 
-MAX_MOVES = 60
+_MAX_MOVES = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ def useful_moves(traces: Sequence[Trace]) -> list[list[Move]]:
         _without_dead_ends(_without_undoing(_without_stutters(own)), trace, usual)
         for own, trace in zip(moves, traces, strict=True)
     )
-    return [own[-MAX_MOVES:] for own in pruned]
+    return [own[-_MAX_MOVES:] for own in pruned]
 
 
 def _operation_words(traces: Sequence[Trace]) -> dict[str, set[str]]:

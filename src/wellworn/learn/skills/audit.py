@@ -21,7 +21,7 @@ from wellworn.learn.skills.traces import (
 )
 from wellworn.records import Check, Skill, SkillStep
 
-MAX_LINES = 100
+_MAX_LINES = 100
 _MANDATORY = ("no_particulars", "fits_episodes", "has_key")
 _LEAST_SUCCESS_RATE = 1 / 3
 
@@ -161,8 +161,8 @@ def _skips_nothing(case: Case) -> str | None:
 
 def _one_structure(case: Case) -> str | None:
     steps = case.skill.procedure
-    if case.skill.text.count("\n") >= MAX_LINES:
-        return f"it is over {MAX_LINES} lines long"
+    if case.skill.text.count("\n") >= _MAX_LINES:
+        return f"it is over {_MAX_LINES} lines long"
     return (
         "most of its steps are optional"
         if 2 * sum(s.optional for s in steps) > len(steps)

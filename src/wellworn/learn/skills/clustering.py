@@ -64,7 +64,7 @@ def by_likeness(
     labels = average_linkage(1 - _likeness(traces, vectors, least).clip(0, 1), 1 - _ALIKE)
     label_of = dict(zip(traces, labels, strict=True))
     groups = (g for g in grouped(traces, label_of.__getitem__).values() if len(g) >= least)
-    wording, rows = task_likeness(traces, vectors), np.array(labels)
+    wording, rows = _task_likeness(traces, vectors), np.array(labels)
     np.fill_diagonal(wording, 0)
     return [group for group in groups if _is_recognisable(wording, rows == label_of[group[0]])]
 
@@ -105,7 +105,7 @@ def average_linkage(distances: Scores, limit: float) -> list[int]:
 
 
 def _likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int) -> Scores:
-    wording = task_likeness(traces, vectors)
+    wording = _task_likeness(traces, vectors)
     steps = _shared_steps([trace.operations for trace in traces])
     likeness = _STEPS_WEIGHT * steps + (1 - _STEPS_WEIGHT) * wording
     is_thin = np.array([len(trace.operations) < 2 for trace in traces])
@@ -121,7 +121,7 @@ def _likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int
     return likeness
 
 
-def task_likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores]) -> Scores:
+def _task_likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores]) -> Scores:
     """The cosine of two tasks' terms or of their meanings, whichever is higher."""
     common, sizes = _overlaps([cue_terms(trace.frame) for trace in traces])
     cosines: Scores = common / np.sqrt(np.outer(sizes, sizes)).clip(min=1e-6)
@@ -170,7 +170,7 @@ def objection(scope: Scope, draft: Skill, successes: Sequence[Trace]) -> str | N
         return None
     if reason := _not_a_procedure(draft, successes):
         return reason
-    likeness = task_likeness(successes, scope.vectors([trace.seq for trace in successes]))
+    likeness = _task_likeness(successes, scope.vectors([trace.seq for trace in successes]))
     np.fill_diagonal(likeness, -1)
     if likeness.max(axis=1).mean() < _RELATED_TASKS:
         return "its tasks have nothing in common"

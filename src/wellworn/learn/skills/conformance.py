@@ -46,7 +46,7 @@ def _fixed(command: str) -> tuple[str, frozenset[str]]:
     return "" if "000" in head else head, frozenset(nouns)
 
 
-def operation(step: SkillStep) -> tuple[str, frozenset[str]]:
+def _operation(step: SkillStep) -> tuple[str, frozenset[str]]:
     """What a step does, whatever its slots are called."""
     head, words = _fixed(call_text(step))
     return head, words if step.arguments is None else frozenset(
@@ -54,11 +54,11 @@ def operation(step: SkillStep) -> tuple[str, frozenset[str]]:
     )
 
 
-def positions(trace: Trace, steps: Sequence[SkillStep]) -> list[int | None]:
+def _positions(trace: Trace, steps: Sequence[SkillStep]) -> list[int | None]:
     """Where the trace took each step. No call counts for two, and the most specific goes first."""
     free = [i for i, call in enumerate(trace.calls) if call.counts]
     found: list[int | None] = [None] * len(steps)
-    for index in sorted(range(len(steps)), key=lambda index: -len(operation(steps[index])[1])):
+    for index in sorted(range(len(steps)), key=lambda index: -len(_operation(steps[index])[1])):
         place = next((i for i in free if performs(trace.calls[i], steps[index])), None)
         if place is not None:
             free.remove(place)
@@ -68,7 +68,7 @@ def positions(trace: Trace, steps: Sequence[SkillStep]) -> list[int | None]:
 
 def skipped(trace: Trace, procedure: Sequence[SkillStep]) -> list[SkillStep]:
     required = [step for step in procedure if is_required(step)]
-    places = positions(trace, required)
+    places = _positions(trace, required)
     return [step for step, place in zip(required, places, strict=True) if place is None]
 
 
@@ -78,7 +78,7 @@ def follows(trace: Trace, procedure: Sequence[SkillStep]) -> bool:
 
 def extras(trace: Trace, procedure: Sequence[SkillStep]) -> list[Call]:
     """The calls that worked and that the procedure does not account for."""
-    taken = set(positions(trace, procedure))
+    taken = set(_positions(trace, procedure))
     open_ended = [step for step in procedure if step.repeat or not is_required(step)]
     return [
         call
@@ -92,7 +92,7 @@ def repeats(trace: Trace, procedure: Sequence[SkillStep]) -> bool:
     """Whether the trace is the procedure over again: its steps, its constants and nothing else."""
     if not follows(trace, procedure) or extras(trace, procedure):
         return False
-    for step, place in zip(procedure, positions(trace, procedure), strict=True):
+    for step, place in zip(procedure, _positions(trace, procedure), strict=True):
         fields = {} if place is None else trace.calls[place].fields
         for name, text in (step.arguments or {}).items():
             if not SLOT.search(text) and fields.get(name, text) != text:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from math import comb
 from statistics import fmean
 
+from wellworn.learn.lesson_text import is_old_remark
 from wellworn.learn.skills import conformance
 from wellworn.learn.skills import slots as skills_slots
 from wellworn.learn.skills.alignment import Column, align, useful_moves
@@ -30,7 +31,6 @@ from wellworn.learn.skills.traces import (
     replace_spans,
     tokens,
 )
-from wellworn.learn.wording import is_old_remark
 from wellworn.records import Skill, SkillStep, Slot
 from wellworn.text.spans import slug
 
@@ -43,7 +43,7 @@ _REQUIRED = 0.75
 _ALWAYS = 0.9
 """A tool call that writes needs this share of the successes, or else a condition."""
 _REPEATED = 0.3
-SIGNIFICANT = 0.05
+_SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True)
@@ -95,12 +95,12 @@ def _condition(column: Column, before: list[Column], traces: Sequence[Trace]) ->
     def telling(texts: dict[int, str], ignored: set[str]) -> str | None:
         taken = [text for i, text in texts.items() if i in column.cells]
         skipped = [text for i, text in texts.items() if i not in column.cells]
-        return telling_word(taken, skipped, ignored)
+        return _telling_word(taken, skipped, ignored)
 
     return telling(results, values) or telling({i: t.task for i, t in enumerate(traces)}, set())
 
 
-def telling_word(present: list[str], absent: list[str], ignored: set[str]) -> str | None:
+def _telling_word(present: list[str], absent: list[str], ignored: set[str]) -> str | None:
     """A word that nearly all of one set of texts have, and nearly none of the other.
 
     The more words there are to choose from, the stronger the evidence has to be.
@@ -116,7 +116,7 @@ def telling_word(present: list[str], absent: list[str], ignored: set[str]) -> st
         for word, count in counts.most_common()
         if count >= 0.85 * len(present) and others[word] <= 0.15 * len(absent)
         if word not in ignored and not is_code(word) and not is_filler(word)
-        if chance(count, len(present), others[word], len(absent)) * len(counts) <= SIGNIFICANT
+        if chance(count, len(present), others[word], len(absent)) * len(counts) <= _SIGNIFICANT
     ]
     # Long results differ in many words by chance, and then none of them means anything.
     return telling[0] if 0 < len(telling) <= 3 else None
@@ -200,7 +200,7 @@ def _task_patterns(traces: Sequence[Trace], variables: list[Variable]) -> list[s
 # Writes a whole skill from episodes without a model: its steps, its trigger and its warnings.
 
 MAX_PATTERNS = 24
-MAX_PITFALLS = 5
+_MAX_PITFALLS = 5
 
 _MAX_CUES = 60
 _DESCRIPTION_CHARS = 100
@@ -295,7 +295,7 @@ def _pitfalls(
         *_omissions(procedure, successes, failures),
         *_missteps(successes, failures),
     ]
-    return tuple(found[:MAX_PITFALLS])
+    return tuple(found[:_MAX_PITFALLS])
 
 
 def _preconditions(
@@ -304,7 +304,7 @@ def _preconditions(
     """What a step showed in the successes and did not show in the failures."""
     for step in procedure[:-1]:
         won, lost = (_results(step, traces) for traces in (successes, failures))
-        if word := telling_word(won, lost, set()):
+        if word := _telling_word(won, lost, set()):
             yield f'`{excerpt(step.action, _STEP_CHARS)}` shows "{word}"'
             return
 
@@ -320,7 +320,7 @@ def _lessons(traces: Sequence[Trace]) -> list[str]:
     if not texts:
         return []
     particulars = set[str]().union(*(trace.identifiers for trace in traces))
-    counts = Counter(masked(excerpt(t, _LESSON_CHARS), particulars) for t in texts)
+    counts = Counter(_masked(excerpt(t, _LESSON_CHARS), particulars) for t in texts)
     return [text for text, _ in counts.most_common(_MAX_LESSONS)]
 
 
@@ -336,7 +336,7 @@ def _omissions(
                 counts[step] += 1
     for step, count in counts.most_common(2):
         won = sum(step in skipped(trace, procedure) for trace in successes)
-        if chance(count, len(failures), won, len(successes)) <= SIGNIFICANT:
+        if chance(count, len(failures), won, len(successes)) <= _SIGNIFICANT:
             action = excerpt(step.action, _STEP_CHARS)
             yield f"Do not skip `{action}`: {count} of {count + won} attempts without it failed."
 
@@ -347,14 +347,14 @@ def _missteps(successes: Sequence[Trace], failures: Sequence[Trace]) -> Iterator
         Counter(
             name
             for trace in traces
-            for name in dict.fromkeys(name_of(trace, c) for c in trace.calls if c.writes)
+            for name in dict.fromkeys(_name_of(trace, c) for c in trace.calls if c.writes)
         )
         for traces in (successes, failures)
     )
     for name, count in lost.most_common():
         # Every operation that the failures used is a suspect, so each must clear a higher bar.
         is_evident = (
-            chance(count, len(failures), won[name], len(successes)) * len(lost) <= SIGNIFICANT
+            chance(count, len(failures), won[name], len(successes)) * len(lost) <= _SIGNIFICANT
         )
         if is_evident and won[name] <= _RARE * len(successes):
             yield f"Avoid `{name}`: {count} of {count + won[name]} attempts that used it failed."
@@ -374,7 +374,7 @@ def diagnose(trace: Trace) -> str | None:
         return None
     for index, call in reversed(list(enumerate(trace.calls))):
         if call.failed and _retry(trace, index) is None:
-            error = error_of(call)
+            error = _error_of(call)
             return f"`{written(call)}` failed" + (f": {error}" if error else ".")
     step, count = Counter(map(written, trace.calls)).most_common(1)[0]
     if count >= _LOOP:
@@ -389,14 +389,14 @@ def _retry(trace: Trace, index: int) -> int | None:
     return next((i for i, c in later if not c.failed and trace.operation(c) == wanted), None)
 
 
-def error_of(call: Call) -> str:
+def _error_of(call: Call) -> str:
     """A traceback ends with its error, and other messages open with it."""
     lines = HIDDEN.sub("", call.observation).strip().splitlines() or [""]
     is_traceback = lines[0].startswith("Traceback")
     return excerpt(lines[-1] if is_traceback else " ".join(lines), _ERROR_CHARS)
 
 
-def name_of(trace: Trace, call: Call) -> str:
+def _name_of(trace: Trace, call: Call) -> str:
     return trace.operation(call).removeprefix(f"{call.tool} ")
 
 
@@ -407,7 +407,7 @@ def written(call: Call) -> str:
     return excerpt(f"{call.tool}({arguments})", _CALL_CHARS)
 
 
-def masked(text: str, particulars: Collection[str]) -> str:
+def _masked(text: str, particulars: Collection[str]) -> str:
     words = tokens(text)
     inner = [
         part._replace(start=word.start + part.start, stop=word.start + part.stop)

@@ -26,9 +26,9 @@ from wellworn.store.transaction import Transaction
 from wellworn.text.cleaning import clean_text
 from wellworn.text.spans import slug
 
-BATCH, BATCH_CHARS = 2000, 6_000_000
+_BATCH, _BATCH_CHARS = 2000, 6_000_000
 """Episodes are studied this many at a time, and fewer if they are long."""
-LOOSE = 500
+_LOOSE = 500
 """How many earlier successes that taught nothing yet are clustered again with the new ones."""
 
 
@@ -42,8 +42,8 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     calls = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
     judge, reviewer = Judge(scope, settings, Allowance(calls)), Allowance(calls)
     if not dry_run:
-        follow_service(scope)
-    for ids in record_batches(scope, waiting, BATCH, BATCH_CHARS):
+        _follow_service(scope)
+    for ids in record_batches(scope, waiting, _BATCH, _BATCH_CHARS):
         if not dry_run:
             with reported(changes, "Reviewing episodes", "episode"):
                 _study(judge, reviewer, ids)
@@ -53,7 +53,7 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
         if dry_run:
             break
     if not dry_run:
-        follow_service(scope)
+        _follow_service(scope)
     errors = dict.fromkeys([*reviewer.errors, *judge.allowance.errors])
     return changes + [Change("failed", None, f"Skills: {error}", "skill") for error in errors]
 
@@ -66,7 +66,7 @@ def _study(judge: Judge, reviewer: Allowance, ids: Sequence[str]) -> None:
         rows.sort(key=_arrival)
         traces = list(filter(mining.is_whole, mining.read(tx, rows)))
         revision = tx.revision
-    annotate(scope, traces, reviewer)
+    _annotate(scope, traces, reviewer)
     if not judge.settings.learn_skills:
         with scope.write() as w:
             learning.dequeue(w.tx, ids, revision)
@@ -75,7 +75,7 @@ def _study(judge: Judge, reviewer: Allowance, ids: Sequence[str]) -> None:
 def _requeue_untested(scope: Scope) -> None:
     """Once for each scope: skills stored in format 1 never met the held-out test."""
     with scope.read() as tx:
-        if scopes.get(tx, TESTED, False) or not (skills := all_skills(tx)):
+        if scopes.get(tx, _TESTED, False) or not (skills := all_skills(tx)):
             return
     with scope.write() as w:
         for skill in skills:
@@ -83,7 +83,7 @@ def _requeue_untested(scope: Scope) -> None:
                 learning.requeue(
                     w.tx, [row.record for row in learning.newest(w.tx, skill.id, True, 1)]
                 )
-        scopes.put(w.tx, TESTED, True)
+        scopes.put(w.tx, _TESTED, True)
 
 
 def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool) -> None:
@@ -112,11 +112,11 @@ def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool
 
 def _loose(tx: Transaction) -> list[Evidence]:
     """The latest episodes that taught nothing yet, up to half of what a batch may hold."""
-    latest = [row for row in mining.latest(tx, None, LOOSE) if not row.queued]
+    latest = [row for row in mining.latest(tx, None, _LOOSE) if not row.queued]
     latest.sort(key=_arrival, reverse=True)
     sizes = stored_chars(tx, [row.record for row in latest])
     totals = accumulate(sizes[row.record] for row in latest)
-    return [row for row, total in zip(latest, totals, strict=True) if 2 * total <= BATCH_CHARS]
+    return [row for row, total in zip(latest, totals, strict=True) if 2 * total <= _BATCH_CHARS]
 
 
 def _learn_from(
@@ -127,9 +127,9 @@ def _learn_from(
         undone = _complete(tx, cluster, rows)
     decision = judge.decide(cluster, undone)
     if dry_run:
-        changes += describe(cluster, decision)
+        changes += _describe(cluster, decision)
         return False
-    saved = save(judge.scope, cluster, decision, rows)
+    saved = _save(judge.scope, cluster, decision, rows)
     changes += saved or []
     return saved is not None and decision.action != "deferred"
 
@@ -162,7 +162,7 @@ class _Review:
     lesson: str
 
 
-def annotate(scope: Scope, traces: Sequence[Trace], allowance: Allowance) -> None:
+def _annotate(scope: Scope, traces: Sequence[Trace], allowance: Allowance) -> None:
     """The model reads the latest failures, as many as its allowance. The rest are read by rule."""
     reviewed = [(trace.episode, _reviewed(scope, trace, allowance)) for trace in reversed(traces)]
     changed = {old.id: (old, new) for old, new in reviewed if new != old}
@@ -206,16 +206,16 @@ def _grounded(text: str, known: set[str]) -> str | None:
 
 # Stores what was decided for a cluster, unless its episodes or its skill changed meanwhile.
 
-MAX_SOURCES = 200
+_MAX_SOURCES = 200
 """A skill lists this many of its latest sources. The store remembers all, for erasure."""
 
-TESTED = "skills.tested"
+_TESTED = "skills.tested"
 """In the scope's state: whether all of its learned skills have met the held-out test."""
 
 _IN_SERVICE = "skills.in_service"
 
 
-def describe(cluster: Cluster, decision: Decision) -> list[Change]:
+def _describe(cluster: Cluster, decision: Decision) -> list[Change]:
     """What to report. Evidence that only adds support is not news."""
     skill, traces = decision.skill or cluster.skill, (*cluster.successes, *cluster.failures)
     if decision.action == "supported":
@@ -227,13 +227,13 @@ def describe(cluster: Cluster, decision: Decision) -> list[Change]:
     return [Change(action, skill.id if skill else None, reason, "skill", _ids(traces))]
 
 
-def save(
+def _save(
     scope: Scope, cluster: Cluster, decision: Decision, rows: Mapping[str, Evidence]
 ) -> list[Change] | None:
     """`rows` are as they were read. Returns `None` if the decision has to be made again."""
     skill = decision.skill or cluster.skill
     if skill is None:
-        return describe(cluster, decision)
+        return _describe(cluster, decision)
     if cluster.skill is None:
         with scope.read() as tx:
             skill = replace(skill, name=_free_name(skill, all_skills(tx)))
@@ -249,7 +249,7 @@ def save(
             w.remove([current.id])
             return [Change("withdrawn", current.id, decision.reason, "skill")]
         if not all_skills(w.tx):
-            scopes.put(w.tx, TESTED, True)
+            scopes.put(w.tx, _TESTED, True)
         learning.assign(w.tx, _ids(cluster.joining), skill.id)
         learning.assign(w.tx, absorbed, skill.id, absorbed=True)
         if decision.skill:
@@ -264,7 +264,7 @@ def save(
     if saved.status == "withdrawn" and current and current.status != "withdrawn":
         reason = decision.reason or "too few successes support it now"
         return [Change("withdrawn", saved.id, reason, "skill")]
-    return describe(cluster, decision)
+    return _describe(cluster, decision)
 
 
 def _ids(traces: Sequence[Trace]) -> tuple[str, ...]:
@@ -331,7 +331,7 @@ def _support(w: Writer, skill: Skill, absorbed: Sequence[str]) -> Skill:
 
 
 def _latest(ids: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(reversed(ids)))[:MAX_SOURCES][::-1]
+    return tuple(dict.fromkeys(reversed(ids)))[:_MAX_SOURCES][::-1]
 
 
 def _shelve(scope: Scope, skill_id: str, ids: Sequence[str]) -> None:
@@ -351,7 +351,7 @@ def _shelve(scope: Scope, skill_id: str, ids: Sequence[str]) -> None:
             time.sleep(time.monotonic() - started)
 
 
-def follow_service(scope: Scope) -> None:
+def _follow_service(scope: Scope) -> None:
     """Episodes are archived only while their skill is served: not before approval, nor after."""
     with scope.read() as tx:
         served, known = _served(all_skills(tx)), set(scopes.get(tx, _IN_SERVICE, []))

@@ -129,7 +129,7 @@ class Trigger:
         if self._is_contrary(task):
             return None
         fits = (
-            (len(SLOT.sub("", pattern)), fit(self.skill, pattern, task.text))
+            (len(SLOT.sub("", pattern)), _fit(self.skill, pattern, task.text))
             for pattern, own in self.wordings.items()
             if task.terms.issuperset(own) or not pattern.isascii()
         )
@@ -285,7 +285,7 @@ _LONGEST_VALUE = 120
 _PROPER_NAME = re.compile(r"(?<=[a-z,:] )[A-Z][a-z]+(?: [A-Z][a-z]+){0,3}\b")
 
 
-def fit(skill: Skill, pattern: str, task: str) -> dict[str, str] | None:
+def _fit(skill: Skill, pattern: str, task: str) -> dict[str, str] | None:
     """The slots' values if the task is worded just as `pattern` is."""
     parts = SLOT.split(pattern)
     values = between(pattern, task)

@@ -128,9 +128,9 @@ class Judge:
             uses_model = False
         if uses_model:
             self.allowance.proposals -= 1
-            cases = examples(case.successes, case.failures)
+            cases = _examples(case.successes, case.failures)
             try:
-                draft = propose(self.scope, case.skill, current, cases)
+                draft = _propose(self.scope, case.skill, current, cases)
                 draft = self._audited(replace(case, skill=draft), with_model=True)
                 if audit.admits(draft.audit):
                     return draft, audit.summary(draft.audit)
@@ -152,8 +152,8 @@ class Judge:
     def _audited(self, case: audit.Case, *, with_model: bool) -> Skill:
         skill = replace(case.skill, audit=audit.computed(case))
         if with_model and not audit.fatal(skill.audit):
-            cases = examples(case.successes, case.failures)
-            return replace(skill, audit=review(self.scope, skill, cases))
+            cases = _examples(case.successes, case.failures)
+            return replace(skill, audit=_review(self.scope, skill, cases))
         return skill
 
 
@@ -216,7 +216,7 @@ def _is_undone(draft: Skill, current: Skill, undone: Sequence[Skill]) -> bool:
 
 # The language model's part: it writes a skill, and in a fresh context it audits one.
 
-EXAMPLES = 5
+_EXAMPLES = 5
 
 _TEMPERATURE = 0.3
 _SHOWN_STEPS = 12
@@ -245,10 +245,10 @@ class _Audit:
     verdicts: list[_Verdict]
 
 
-def examples(successes: Sequence[Trace], failures: Sequence[Trace]) -> list[Trace]:
+def _examples(successes: Sequence[Trace], failures: Sequence[Trace]) -> list[Trace]:
     """Up to five weighty episodes that are unlike each other. Failures have two of the places."""
     lost = _diverse(failures, 2)
-    return [*_diverse(successes, EXAMPLES - len(lost)), *lost]
+    return [*_diverse(successes, _EXAMPLES - len(lost)), *lost]
 
 
 def _diverse(traces: Sequence[Trace], count: int) -> list[Trace]:
@@ -286,7 +286,7 @@ def shown(trace: Trace) -> dict[str, Any]:
     }
 
 
-def propose(scope: Scope, aligned: Skill, current: Skill | None, cases: Sequence[Trace]) -> Skill:
+def _propose(scope: Scope, aligned: Skill, current: Skill | None, cases: Sequence[Trace]) -> Skill:
     """The aligned draft as the model rewrites it. Its trigger stays, since it was measured."""
     reply = consult(
         scope,
@@ -325,7 +325,7 @@ def _lines(texts: Sequence[str], most: int) -> tuple[str, ...]:
     return tuple(filter(None, (conformance.without_marker(line) for line in lines)))
 
 
-def review(scope: Scope, skill: Skill, cases: Sequence[Trace]) -> tuple[Check, ...]:
+def _review(scope: Scope, skill: Skill, cases: Sequence[Trace]) -> tuple[Check, ...]:
     """The skill's computed checks with the model's verdicts. A missing verdict is a fail.
 
     For an aligned skill the computed checks are exact, and stand. Prose can only be measured

@@ -16,10 +16,10 @@ from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.facts.rules.book import is_rule
 from wellworn.index.columns import Scores
+from wellworn.learn.lesson_text import is_old_remark
 from wellworn.learn.skills import matching
 from wellworn.learn.skills.conformance import with_text
 from wellworn.learn.skills.matching import Match, Task, Trigger
-from wellworn.learn.wording import is_old_remark
 from wellworn.records import Episode, Lift, Record, Skill
 from wellworn.settings import Settings
 from wellworn.store import learning, records
@@ -54,11 +54,11 @@ class _Cache:
         return self._catalogues.put(tx.scope, _caught_up(known, tx))
 
 
-def served_by(scope: Scope, tx: Transaction) -> Catalogue:
+def _served_by(scope: Scope, tx: Transaction) -> Catalogue:
     return scope.engine.part(_Cache).get(tx)
 
 
-def vectors(scope: Scope, current: Catalogue) -> dict[int, Scores]:
+def _vectors(scope: Scope, current: Catalogue) -> dict[int, Scores]:
     if missing := current.triggers.keys() - current.vectors.keys():
         current.vectors.update(scope.vectors(missing))
         for seq in missing:
@@ -176,7 +176,7 @@ def withheld(settings: Settings, record: Record) -> bool:
 
 def _candidates(scope: Scope, domain: str | None) -> list[_Candidate]:
     with scope.read() as tx:
-        listing = served_by(scope, tx)
+        listing = _served_by(scope, tx)
         weight = scope.settings_in(tx).skill_utility_weight
     return [
         _Candidate(scope, listing, seq, trigger, weight)
@@ -232,7 +232,7 @@ def _by_wording(
 def _meanings(candidates: list[_Candidate], vector: Scores) -> dict[tuple[str, int], float]:
     meanings = {}
     for name, one in {c.scope.name: c for c in candidates}.items():
-        for seq, own in vectors(one.scope, one.listing).items():
+        for seq, own in _vectors(one.scope, one.listing).items():
             meanings[name, seq] = float(own @ vector)
     return meanings
 
@@ -269,11 +269,11 @@ def measure(scope: Scope, request: MeasureLift) -> Lift:
             if record := records.get(tx, record_id):
                 if record.kind not in ("skill", "fact"):
                     raise InvalidInput(f"{record_id} is never withheld. Ask of a skill or a fact.")
-                return estimate(record_id, *learning.arms(tx, record_id, is_ongoing))
+                return _estimate(record_id, *learning.arms(tx, record_id, is_ongoing))
     raise NotFound(f"This scope has no skill or fact {record_id!r}.")
 
 
-def estimate(record_id: str, served: Arm, withheld: Arm) -> Lift:
+def _estimate(record_id: str, served: Arm, withheld: Arm) -> Lift:
     """Robbins's normal-mixture confidence sequence, on Agresti and Caffo's variance.
 
     Every sleep looks at the lift again. An ordinary interval would sooner or later exclude 0 by
@@ -313,7 +313,7 @@ def _harmful(scope: Scope, tx: Transaction) -> list[Lift]:
     spared = stored_scopes.get(tx, _RETIRED, [])
     is_ongoing = scope.settings_in(tx).holdout_rate > 0
     lifts = (
-        estimate(skill.id, *learning.arms(tx, skill.id, is_ongoing))
+        _estimate(skill.id, *learning.arms(tx, skill.id, is_ongoing))
         for skill in all_skills(tx)
         if skill.status == "active" and skill.used and not skill.pinned and skill.id not in spared
     )

@@ -65,12 +65,12 @@ def of_argument(texts: Texts, traces: Sequence[Trace]) -> Template:
     template = _around(texts, split, _fixed_words(split, traces), traces) or [Hole(texts)]
     holes = [part for part in template if isinstance(part, Hole)]
     is_bare = not any(isinstance(part, str) and part.strip('[]" ') for part in template)
-    if all(is_stated(hole, traces) for hole in holes) or (is_bare and len(holes) == 1):
+    if all(_is_stated(hole, traces) for hole in holes) or (is_bare and len(holes) == 1):
         return template
     return [Hole(texts)]
 
 
-def is_stated(hole: Hole, traces: Sequence[Trace]) -> bool:
+def _is_stated(hole: Hole, traces: Sequence[Trace]) -> bool:
     """Whether the task usually gives this value."""
     stated = sum(traces[i].stated(value) is not None for i, value in hole.values.items())
     return stated >= _MOST * len(hole.values)
@@ -159,9 +159,9 @@ def _gap(cells: Texts, traces: Sequence[Trace]) -> Template:
     numbered = all(noun_of(cell) != cell for cell in cells.values())
     if numbered and len(nouns) == 1 and len(cells) > 1 and len(set(cells.values())) > 1:
         (noun,) = nouns
-        if len(cells) == len(traces) or not is_stated(Hole(cells), traces):
+        if len(cells) == len(traces) or not _is_stated(Hole(cells), traces):
             return [f"{noun} ", Hole({i: cell.split()[-1] for i, cell in cells.items()})]
-    if is_stated(Hole(cells), traces):
+    if _is_stated(Hole(cells), traces):
         return [Hole(cells)]
     return _side_by_side(cells, traces) or _embedded(cells, traces) or [Hole(cells)]
 
@@ -254,7 +254,7 @@ def variables(
     for group in _same_values(places, traces):
         values = {i: v for place in reversed(group) for i, v in place.hole.values.items()}
         name = _unique(_name(group, values, traces), [variable.slot.name for variable in found])
-        if is_stated(group[0].hole, traces):
+        if _is_stated(group[0].hole, traces):
             spans = stated_spans(values, traces)
             slot = Slot(name, "task", shape=_shape([span.text for span in spans.values()]))
         elif step := _supplier(values, columns[: group[0].step]):
@@ -286,7 +286,7 @@ def _agree(first: Hole, second: Hole, traces: Sequence[Trace]) -> bool:
     pairs = [
         (v.lower(), second.values[i].lower()) for i, v in first.values.items() if i in second.values
     ]
-    if is_stated(first, traces):
+    if _is_stated(first, traces):
         pairs = [(noun_of(one), noun_of(other)) for one, other in pairs]
     return bool(pairs) and sum(one == other for one, other in pairs) >= _AGREEMENT * len(pairs)
 

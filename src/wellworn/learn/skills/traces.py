@@ -18,7 +18,7 @@ ANY_VALUE = "<value>"
 """The slot for a value that has no name of its own."""
 HIDDEN = re.compile(r"~([eitvw])\d{14}")
 """In a shared trace, what stands for a value or for a word that is somebody's own."""
-VERSION = re.compile(r"\bv(?=\d+\.\d)")
+_VERSION = re.compile(r"\bv(?=\d+\.\d)")
 """The `v` of `v1.5.0`, which is no part of the value."""
 
 _HIDDEN_SHAPES: dict[str, Shape] = {"e": "email", "i": "id", "t": "text"}
@@ -106,7 +106,7 @@ def find(value: str, text: str) -> Token | None:
     start = haystack.find(needle) if needle else -1
     while start >= 0:
         stop = start + len(needle)
-        is_version = start > 0 and VERSION.match(haystack, start - 1) is not None
+        is_version = start > 0 and _VERSION.match(haystack, start - 1) is not None
         if (is_version or not _joined(haystack, start)) and not _joined(haystack, stop):
             return Token(text[start:stop], start, stop)
         start = haystack.find(needle, start + 1)
@@ -139,8 +139,8 @@ def excerpt(text: str, length: int) -> str:
 # Learning reads this much of an episode, so that a huge one costs no more than a long one.
 MAX_TASK_CHARS = 600
 MAX_FIELD_CHARS = 400
-MAX_OBSERVATION_CHARS = 4000
-MAX_CALLS = 200
+_MAX_OBSERVATION_CHARS = 4000
+_MAX_CALLS = 200
 
 COMMAND = ""
 """The field that holds a text command."""
@@ -247,8 +247,8 @@ class Trace:
     @cached_property
     def calls(self) -> list[Call]:
         steps = self.episode.steps
-        if len(steps) > MAX_CALLS:
-            steps = steps[: MAX_CALLS // 2] + steps[-MAX_CALLS // 2 :]
+        if len(steps) > _MAX_CALLS:
+            steps = steps[: _MAX_CALLS // 2] + steps[-_MAX_CALLS // 2 :]
         calls = [call for step in steps if (call := _read_step(step, self.numbers)).head]
         return [
             replace(call, clue=self._clue(call, calls[index + 1 :])) if call.failed else call
@@ -270,7 +270,7 @@ class Trace:
     def values(self) -> list[Token]:
         """The task's words that its steps use as arguments. Its opening verb is never one."""
         words = {word for call in self.calls for word in call.words}
-        used = {atom for word in words for atom in atoms(f"{word} {VERSION.sub('', word)}")}
+        used = {atom for word in words for atom in atoms(f"{word} {_VERSION.sub('', word)}")}
         content = [token for token in self.task_tokens if not is_filler(token.text)]
         if content and content[0].text.isalpha() and not self._is_argument(content[0].key):
             del content[0]
@@ -285,7 +285,7 @@ class Trace:
     @cached_property
     def particulars(self) -> list[Token]:
         """The task's codes, quotations and proper names, whether or not its steps use them."""
-        return [token for token in self.task_tokens if is_particular(token, self.task)]
+        return [token for token in self.task_tokens if _is_particular(token, self.task)]
 
     @cached_property
     def operations(self) -> frozenset[str]:
@@ -321,7 +321,7 @@ class Trace:
         return any(word in call.words for call in self.calls if call.command is None)
 
 
-def is_particular(token: Token, text: str) -> bool:
+def _is_particular(token: Token, text: str) -> bool:
     if token.quoted or is_code(token.text):
         return True
     opens_sentence = text[: token.start].rstrip()[-1:] in ("", ".", "!", "?")
@@ -365,7 +365,7 @@ def _read_step(step: Step, numbers: frozenset[str]) -> Call:
         head, words = "", tuple(v.lower() for v in fields.values() if 0 < len(v) <= _LONGEST_VALUE)
     else:
         head, words = split_command(fields[command], numbers)
-    observation = action.output[:MAX_OBSERVATION_CHARS]
+    observation = action.output[:_MAX_OBSERVATION_CHARS]
     name = f"{tool or ''} {head}".strip()
     return Call(tool, fields, command, name, words, observation, action.failed, action)
 

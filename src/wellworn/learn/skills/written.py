@@ -21,9 +21,9 @@ from wellworn.store import records
 from wellworn.text.cleaning import clean_data, clean_text, label_fields
 from wellworn.text.spans import slug
 
-MAX_SKILL_CHARS = 100_000
-MAX_DESCRIPTION_CHARS = 1024
-MAX_ITEMS = 200
+_MAX_SKILL_CHARS = 100_000
+_MAX_DESCRIPTION_CHARS = 1024
+_MAX_ITEMS = 200
 
 
 def add_skill(scope: Scope, request: AddSkill) -> Receipt:
@@ -33,7 +33,7 @@ def add_skill(scope: Scope, request: AddSkill) -> Receipt:
         id=new_id("skl"),
         text="",
         name=_checked_slug(request.name),
-        description=_line(request.description, "description", MAX_DESCRIPTION_CHARS),
+        description=_line(request.description, "description", _MAX_DESCRIPTION_CHARS),
         preconditions=_lines(request.preconditions, "preconditions"),
         pitfalls=_lines(request.pitfalls, "pitfalls"),
         capability=optional_name(request.capability, "capability"),
@@ -114,7 +114,7 @@ def _with_procedure(skill: Skill, procedure: str | Iterable[Any]) -> Skill:
         steps = tuple(map(_step, _items(procedure, "procedure")))
         written = conformance.with_text(replace(skill, procedure=steps))
     else:
-        body = clean_text(checked_text(procedure, "procedure", MAX_SKILL_CHARS), "procedure")
+        body = clean_text(checked_text(procedure, "procedure", _MAX_SKILL_CHARS), "procedure")
         text = f"{conformance.with_text(skill).text}\n\n{body.strip()}"
         parts = conformance.with_parts(skill, body)
         written = replace(
@@ -126,7 +126,7 @@ def _with_procedure(skill: Skill, procedure: str | Iterable[Any]) -> Skill:
         )
     if not written.procedure:
         raise InvalidInput("procedure is empty. Give the steps as a list or as Markdown.")
-    checked_text(written.text, "The skill", MAX_SKILL_CHARS)
+    checked_text(written.text, "The skill", _MAX_SKILL_CHARS)
     return written
 
 
@@ -169,7 +169,7 @@ def _checked_slug(name: str) -> str:
     raise InvalidInput("name needs a letter or a digit, as in 'refund-order'.")
 
 
-def _line(value: object, name: str, limit: int = MAX_SKILL_CHARS) -> str:
+def _line(value: object, name: str, limit: int = _MAX_SKILL_CHARS) -> str:
     if line := " ".join(clean_text(checked_text(value, name, limit), name).split()):
         return line
     raise InvalidInput(f"{name} is empty. Give it some text.")
@@ -183,9 +183,9 @@ def _lines(values: Iterable[str], name: str) -> tuple[str, ...]:
 def _items(values: object, name: str) -> list[Any]:
     if not isinstance(values, Iterable) or isinstance(values, Mapping | bytes):
         raise InvalidInput(f"{name} must be a list, not {type(values).__name__}.")
-    items = [item for item, _ in zip(values, range(MAX_ITEMS + 1), strict=False)]
-    if len(items) > MAX_ITEMS:
-        raise InvalidInput(f"{name} has over {MAX_ITEMS} items. Split the skill.")
+    items = [item for item, _ in zip(values, range(_MAX_ITEMS + 1), strict=False)]
+    if len(items) > _MAX_ITEMS:
+        raise InvalidInput(f"{name} has over {_MAX_ITEMS} items. Split the skill.")
     return items
 
 

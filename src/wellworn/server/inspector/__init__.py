@@ -15,7 +15,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from wellworn.api.internal import ListSleeps
 from wellworn.api.writes import Erase
 from wellworn.errors import NotFound
-from wellworn.learn import wording
+from wellworn.learn import lesson_text
 from wellworn.learn.skills import audit
 from wellworn.memory import Memory, send
 from wellworn.records import KINDS, Fact, Kind, Record, Skill
@@ -87,8 +87,8 @@ def record(request: Request, memory: Reader, id: str) -> Response:
         "record",
         memory,
         record=current,
-        text=wording.served_text(current) if isinstance(current, Fact) else current.text,
-        fixes=[(wording.fix_text(fix), fix) for fix in lesson.fixes] if lesson else [],
+        text=lesson_text.served_text(current) if isinstance(current, Fact) else current.text,
+        fixes=[(lesson_text.fix_text(fix), fix) for fix in lesson.fixes] if lesson else [],
         triggers=lesson.triggers if lesson else (),
         audit=audit.tally(current.audit) if isinstance(current, Skill) else None,
         versions=versions,

@@ -1,4 +1,8 @@
-"""Sums a lesson's occurrences up into its fixes, and puts it into words."""
+"""What a model is told of lessons and episodes.
+
+A lesson's occurrences are summed up into its best fixes, and those are put into words. An episode's
+steps are retold in a few lines.
+"""
 
 import re
 from collections import Counter
@@ -11,7 +15,7 @@ from wellworn.learn.steps import Action, read_actions
 from wellworn.records import Fact, Fix, Lesson, Occurrence, Record, Step, Trigger
 from wellworn.text.spans import clip
 
-MAX_FIXES = 3
+_MAX_FIXES = 3
 _BRIEF_ERROR_CHARS = 80
 _MODULE_PATH = re.compile(r"^(?:\w+\.)+(?=[A-Z])")
 _LABEL = re.compile(r"^(?:\w*(?:Error|Exception)|error|ERROR|fatal|E): +(?=\S+ \S+ )")
@@ -23,7 +27,7 @@ def best_fixes(occurrences: Sequence[Occurrence]) -> tuple[Fix, ...]:
     """The fewest fixes that account for the most occurrences, less any that stopped working."""
     left = [each.fix for each in reversed(occurrences) if each.fix]
     chosen: list[Fix] = []
-    while left and len(chosen) < MAX_FIXES:
+    while left and len(chosen) < _MAX_FIXES:
         # Among equals the latest wins, in the wording that has least of any one task in it.
         best = max(left, key=lambda fix: sum(_likeness(fix, other) for other in left))
         best = _most_typical([fix for fix in left if fix.marks == best.marks])
@@ -51,7 +55,7 @@ def is_same(fix: Fix, other: Fix) -> bool:
 
 
 def _trial(fix: Fix, occurrence: Occurrence) -> bool | None:
-    """Whether the fix worked there, or `None` if it was not tried."""
+    """Whether the fix worked in this occurrence, or `None` if it was not tried."""
     if occurrence.fix and is_same(fix, occurrence.fix):
         return True
     own = set(fix.marks)
@@ -142,8 +146,6 @@ def _quoted(step: str) -> str:
     return f"`` {step} ``" if "`" in step else f"`{step}`"
 
 
-# An episode's steps in a few lines: what worked, and apart from that, what failed.
-
 _READ_STEPS = 60
 _SHOWN_STEPS = 12
 _SHOWN_FAILURES = 3
@@ -151,7 +153,10 @@ _STEP_CHARS = 80
 
 
 def retell(steps: Sequence[Step]) -> Iterator[str]:
-    """Of a long episode it reads the start and the end."""
+    """An episode's steps in a few lines: what worked and, separately, what failed.
+
+    Of a long episode it reads only the start and the end.
+    """
     if len(steps) > _READ_STEPS:
         steps = (*steps[: _READ_STEPS // 3], *steps[-2 * _READ_STEPS // 3 :])
     actions = read_actions(steps)

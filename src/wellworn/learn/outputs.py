@@ -1,4 +1,7 @@
-"""Finds the error in a step's output, and reduces it to what stays the same when it recurs."""
+"""Reads a step's output: whether it failed, and with what error.
+
+An `Error` is reduced to what stays the same when it recurs, so that it can be looked up.
+"""
 
 import json
 import re
@@ -154,6 +157,27 @@ _INSTRUCTION = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=[\w'\")>\]])(?:[.!;]\s|\s[-–—]{1,2}\s(?=[A-Z]))")
 
+_STATUS_FIELDS = ("exit_code", "exitCode", "returncode", "return_code")
+_TEXT_FIELDS = ("output", "stdout", "stderr")
+_HEADER_LINES, _FOOTER_LINES = 4, 4
+_STATUS_LINE = re.compile(
+    r"\[?(?:(?:the )?(?:command|process) (?:\w+ ){1,2})?(?:exit|exited with|return)"
+    r" ?(?:code|status):? (-?\d{1,3})\.?\]?|<returncode>(-?\d{1,3})</returncode>",
+    re.IGNORECASE,
+)
+# What a harness prints around a command's own output.
+_FRAME = re.compile(
+    r"^(?:(?:Command|Directory|Wall time|Chunk ID|Original token count): .*|[\w ]+: \(none\)$"
+    r"|(?:Output|Stdout|Stderr): ?|</?output>)",
+    re.MULTILINE,
+)
+_MESSAGE_FIELDS = (
+    *("message", "msg", "detail", "error_description", "errorMessages", "errors", "error"),
+    *("content", "text", "code"),
+)
+_FAILED_STATUS = re.compile(r"[45]\d\d|error|fail(?:ed|ure)?", re.IGNORECASE)
+_HTTP_FAILURES = tuple(f"{code.value} {code.phrase}".lower() for code in HTTPStatus if code >= 400)
+
 
 @dataclass(frozen=True)
 class Error:
@@ -184,7 +208,7 @@ class Error:
 
     @cached_property
     def family(self) -> str:
-        """Equal for errors that open alike but for names, as two missing modules do."""
+        """Equal for errors that differ only in a name, such as two missing modules."""
         return " ".join(word.rstrip("s") for word in self._nameless.split()[:_FAMILY_WORDS])
 
     @cached_property
@@ -236,7 +260,7 @@ class Error:
 
     @cached_property
     def is_telling(self) -> bool:
-        """Whether its fixed words alone say what went wrong."""
+        """Whether its fixed words, without any names, are enough to identify the fault."""
         return len(re.findall(r"(?<![<\w])\w+", self._nameless)) >= _TELLING_WORDS
 
     @cached_property
@@ -248,7 +272,7 @@ class Error:
 def find_error(output: str) -> Error | None:
     """The line that best says what went wrong. Tests that merely did not pass have none."""
     text = _window(output)
-    if stated := stated_error(json_object(text)):
+    if stated := _stated_error(_json_object(text)):
         return Error(stated[:_LINE_CHARS])
     if section := _CAUSE_SECTION.search(text):
         return Error(_MARGIN.sub("", section[1].splitlines()[-1].strip()[:_LINE_CHARS]))
@@ -318,28 +342,7 @@ def _plain(message: str) -> str:
     return " ".join(re.sub(r"<(?:id|n)>", "<n>", re.sub("['\"`‘’“”]", "", bare)).lower().split())
 
 
-# Reads from a step's output whether it failed, for when no outcome was given with it.
-
-_STATUS_FIELDS = ("exit_code", "exitCode", "returncode", "return_code")
-_TEXT_FIELDS = ("output", "stdout", "stderr")
-_HEADER_LINES, _FOOTER_LINES = 4, 4
-_STATUS_LINE = re.compile(
-    r"\[?(?:(?:the )?(?:command|process) (?:\w+ ){1,2})?(?:exit|exited with|return)"
-    r" ?(?:code|status):? (-?\d{1,3})\.?\]?|<returncode>(-?\d{1,3})</returncode>",
-    re.IGNORECASE,
-)
-# What a harness prints around a command's own output.
-_FRAME = re.compile(
-    r"^(?:(?:Command|Directory|Wall time|Chunk ID|Original token count): .*|[\w ]+: \(none\)$"
-    r"|(?:Output|Stdout|Stderr): ?|</?output>)",
-    re.MULTILINE,
-)
-_MESSAGE_FIELDS = (
-    *("message", "msg", "detail", "error_description", "errorMessages", "errors", "error"),
-    *("content", "text", "code"),
-)
-_FAILED_STATUS = re.compile(r"[45]\d\d|error|fail(?:ed|ure)?", re.IGNORECASE)
-_HTTP_FAILURES = tuple(f"{code.value} {code.phrase}".lower() for code in HTTPStatus if code >= 400)
+# Exit statuses and API responses, as harnesses wrap them
 
 
 class Output(NamedTuple):
@@ -350,7 +353,7 @@ class Output(NamedTuple):
 
 def unwrap(observation: str) -> Output:
     """Harnesses give the exit status in a JSON object, or on a line above or below the output."""
-    body = json_object(observation)
+    body = _json_object(observation)
     fields = {**body["metadata"], **body} if isinstance(body.get("metadata"), dict) else body
     for name in _STATUS_FIELDS:
         if isinstance(fields.get(name), int):
@@ -369,7 +372,7 @@ def is_error_response(output: str) -> bool:
     """Whether an API answered with an HTTP error, or with a JSON object that reports one."""
     if output[:60].lower().startswith(_HTTP_FAILURES):
         return True
-    body = json_object(output)
+    body = _json_object(output)
     if body.get("ok") is False or body.get("success") is False or body.keys() == {"detail"}:
         return True
     if body.get("isError") is True or body.get("is_error") is True:
@@ -379,27 +382,27 @@ def is_error_response(output: str) -> bool:
         return True
     # A job or a payment that was looked up may have the status "failed", but has an id too.
     codes = (body.get(name) for name in ("status", "statusCode", "status_code", "code"))
-    is_reported = "id" not in body and stated_error(body) is not None
+    is_reported = "id" not in body and _stated_error(body) is not None
     failures = (code for code in codes if _FAILED_STATUS.fullmatch(str(code)))
     return any(is_reported or isinstance(code, int) for code in failures)
 
 
-def stated_error(value: Any, depth: int = 4) -> str | None:
+def _stated_error(value: Any, depth: int = 4) -> str | None:
     """The message in an API's error body, after the name of the field that it is about."""
     if isinstance(value, str):
         return " ".join(value.split()) or None
     if isinstance(value, list) and value and depth:
-        return stated_error(value[0], depth - 1)
+        return _stated_error(value[0], depth - 1)
     if not isinstance(value, dict) or not depth:
         return None
     errors = value.get("errors")
-    if isinstance(errors, dict) and errors and not stated_error(errors, depth - 1):
+    if isinstance(errors, dict) and errors and not _stated_error(errors, depth - 1):
         name, problem = next(iter(errors.items()))  # Each field has its own complaint.
-        return stated_error({"field": name, "message": problem}, depth - 1)
+        return _stated_error({"field": name, "message": problem}, depth - 1)
     first = errors[0] if isinstance(errors, list) and errors else None
     if isinstance(first, dict) and "field" in first:  # Says more than "Validation failed".
-        return stated_error(first, depth - 1)
-    messages = (stated_error(value.get(name), depth - 1) for name in _MESSAGE_FIELDS)
+        return _stated_error(first, depth - 1)
+    messages = (_stated_error(value.get(name), depth - 1) for name in _MESSAGE_FIELDS)
     message = next(filter(None, messages), None)
     place = value.get("field") or value.get("param") or value.get("loc")
     field = place[-1] if isinstance(place, list) else place
@@ -407,7 +410,7 @@ def stated_error(value: Any, depth: int = 4) -> str | None:
     return f"{field}: {message}" if is_unnamed else message
 
 
-def json_object(text: str) -> dict[str, Any]:
+def _json_object(text: str) -> dict[str, Any]:
     """The object that the text opens with, or an empty one."""
     if not text.lstrip().startswith("{"):
         return {}

@@ -1,4 +1,7 @@
-"""How a task ended, by what its steps show and what the user said next. Often nothing shows."""
+"""Judges how a task ended, by what its steps show and what the user said next.
+
+Often neither shows anything, and the task has no outcome.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -29,7 +32,7 @@ def outcome_of(steps: Sequence[Step], reply: str = "", *, asked: bool = False) -
 
 def verdict_on(actions: Sequence[Action], reply: str, *, asked: bool = False) -> bool | None:
     changed = any(event in (_EDIT, _DELIVERY) for event, _ in _events(actions))
-    return verdict(reply, changed=changed, asked=asked)
+    return reply_verdict(reply, changed=changed, asked=asked)
 
 
 def is_refusal(action: Action) -> bool:
@@ -96,11 +99,10 @@ def _ends_in_recovery(actions: Sequence[Action]) -> bool:
     return any(a.failed and [command.text for command in a.acting] == last for a in work[:-1])
 
 
-# What the user's next words say about the agent's work. English only.
-#
-# A verdict comes at the start of a reply. It is a statement about the work ("that", "it", "the
-# tests"), the agent ("you") or what the user had said, or it is a pasted error. A question, a
-# request or a supposition is none. Patterns match clauses, in lower case and without contractions.
+# The user's reply, in English only. A verdict comes at its start. It is a statement about the work
+# ("that", "it", "the tests"), the agent ("you") or what the user had said, or it is a pasted error.
+# A question, a request or a supposition is none. Patterns match clauses, in lower case and without
+# contractions.
 
 _OPENING_CHARS = 400
 _OPENING_SENTENCES = 3
@@ -286,7 +288,7 @@ _GO_AHEAD = re.compile(
 )
 
 
-def verdict(reply: str, *, changed: bool, asked: bool = False) -> bool | None:
+def reply_verdict(reply: str, *, changed: bool, asked: bool = False) -> bool | None:
     """`True` for approval, `False` for a correction, and `None` for anything else.
 
     If the agent has `changed` something, word of a fault is about that, and not a new task.
