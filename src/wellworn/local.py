@@ -195,7 +195,7 @@ HANDLERS: dict[type[Request[Any]], str] = {
     reads.GetEntity: "upkeep.browse:entity",
     reads.GetStats: "upkeep.browse:stats",
     reads.ListScopes: "upkeep.browse:list_scopes",
-    reads.MeasureLift: "learn.skills.serving:measure",
+    reads.MeasureLift: "learn.skills.lift:measure",
     agents.RouteTask: "agents.routing:route",
     agents.ListAgents: "agents.verbs:list_agents",
     agents.Summarise: "agents.verbs:summarise",

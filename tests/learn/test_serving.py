@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.support.engine import scope_of
 from tests.support.work import learned_skill, passed, record_refunds, refund_steps, stumble
 from wellworn import Step
-from wellworn.learn.skills.conformance import with_text
-from wellworn.learn.skills.drafting import chance
+from wellworn.learn.skills.drafting import fisher_p_value
+from wellworn.learn.skills.procedures import with_text
 
 CANCELLATIONS = [
     "Hi, I need to cancel my flight to Boston because the meeting there was moved",
@@ -194,6 +194,8 @@ def test_a_stored_pitfall_that_only_says_a_step_can_fail_is_not_shown(memory):
 def test_more_hits_in_the_first_group_are_never_likelier(size, other_size, data):
     hits, others = data.draw(st.integers(0, size - 1)), data.draw(st.integers(1, other_size))
     assert (
-        0 < chance(hits + 1, size, others - 1, other_size) < chance(hits, size, others, other_size)
+        0
+        < fisher_p_value(hits + 1, size, others - 1, other_size)
+        < fisher_p_value(hits, size, others, other_size)
     )
-    assert chance(0, size, others, other_size) == 1
+    assert fisher_p_value(0, size, others, other_size) == 1

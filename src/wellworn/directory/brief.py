@@ -8,7 +8,7 @@ from wellworn.directory.core import gather
 from wellworn.directory.pages import Paragraph
 from wellworn.engine.scope import Scope
 from wellworn.formats.markdown import unescape
-from wellworn.learn.outcomes import carries_on
+from wellworn.learn.verdicts import carries_on
 from wellworn.records import Fact, StoredMessage
 from wellworn.store import records
 from wellworn.store.transaction import Transaction

@@ -14,8 +14,9 @@ from wellworn.formats.imports.items import Found, Row, Run, Timestamps
 from wellworn.harness.adapters import Event
 from wellworn.harness.pauses import Pauses
 from wellworn.harness.session import Injection, Session, cue_of_prompt, cue_of_step, digest
-from wellworn.learn import steps, wording
+from wellworn.learn import lesson_text
 from wellworn.learn.lessons import error_keys
+from wellworn.learn.marks import marks_of
 from wellworn.learn.steps import Action, read_actions
 from wellworn.memory import Memory, send
 from wellworn.records import Episode, Fact, Lesson, Record, Step
@@ -151,12 +152,12 @@ def _was_followed_and_worked(
 ) -> bool | None:
     """`actions` start with the step that was advised on. With none after it, nothing is known."""
     known = [each for each in lesson.occurrences if each.episode != episode.id]
-    fixes = [set(fix.marks) for fix in wording.best_fixes(known) if fix.marks]
+    fixes = [set(fix.marks) for fix in lesson_text.best_fixes(known) if fix.marks]
     later = [action for action in actions[1:] if action.effect != "read"]
     if not fixes or not later:
         return None
     errors = {lesson.signature, _signature(actions[0]) or lesson.signature}
-    done = accumulate((steps.marks(action) for action in later), set.union)
+    done = accumulate((marks_of(action) for action in later), set.union)
     followed = next((n for n, marks in enumerate(done) if any(marks >= fix for fix in fixes)), None)
     if followed is None:
         return False

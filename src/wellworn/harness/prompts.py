@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wellworn.api.results import Context, Item
-from wellworn.learn.outcomes import carries_on
+from wellworn.learn.verdicts import carries_on
 from wellworn.records import Episode, Fact, StoredMessage
 from wellworn.text.filler import is_filler
 from wellworn.text.markers import strip_contexts

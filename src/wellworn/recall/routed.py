@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from wellworn.api.results import Item
 from wellworn.engine.scope import Scope
 from wellworn.learn.skills import serving
-from wellworn.learn.skills.conformance import as_action, f1, is_required
-from wellworn.learn.skills.matching import Task, Trigger
+from wellworn.learn.skills.procedures import as_action, f1, is_required
+from wellworn.learn.skills.triggers import SkillTrigger, TaskWording
 from wellworn.learn.steps import Action, read_actions
 from wellworn.recall.ranking import rank
 from wellworn.recall.relevance import Meaning
@@ -49,8 +49,8 @@ def _is_best_here(scope: Scope, skill: Skill, request: Search, meaning: Meaning 
     """Tasks can look alike and need other steps, so the nearest episodes have a say."""
     if skill.origin == "written" or skill.pinned or not request.query:
         return True
-    trigger, bound = Trigger(skill), Task.of(" ".join(skill.bindings.values()))
-    unexplained = Task.of(request.query).terms - trigger.known - bound.terms
+    trigger, bound = SkillTrigger(skill), TaskWording.of(" ".join(skill.bindings.values()))
+    unexplained = TaskWording.of(request.query).terms - trigger.known - bound.terms
     if trigger.is_routine and not unexplained:
         return True
     search = replace(request, kinds=frozenset(["episode"]), limit=VOTERS, budget=None)
@@ -60,7 +60,7 @@ def _is_best_here(scope: Scope, skill: Skill, request: Search, meaning: Meaning 
         if isinstance(hit.record, Episode) and request.capability in (None, hit.record.capability)
     ]
     if trigger.is_routine:  # Its own episodes are archived. Others count if they know more words.
-        episodes = [hit for hit in episodes if unexplained & Task.of(hit.record.text).terms]
+        episodes = [hit for hit in episodes if unexplained & TaskWording.of(hit.record.text).terms]
     return beats_episodes(skill, episodes)
 
 

@@ -12,7 +12,7 @@ from wellworn.facts import doubt, graph, supersession
 from wellworn.facts import filing as facts
 from wellworn.facts.claim import Claim
 from wellworn.learn import lessons
-from wellworn.learn.skills import intake as skills
+from wellworn.learn.skills import on_write as skills
 from wellworn.records import Episode, Fact, Record, StoredMessage
 from wellworn.store import records, rules
 from wellworn.write import outcomes

@@ -21,7 +21,7 @@ from wellworn.facts.claim import USER
 from wellworn.facts.graph import Aliases
 from wellworn.facts.timeline import from_row
 from wellworn.learn import lessons
-from wellworn.learn.skills import intake as skills
+from wellworn.learn.skills import on_write as skills
 from wellworn.records import Episode, Note
 from wellworn.store import agents, mentions, outcomes, records, scopes, tables, tombstones
 from wellworn.store import facts as assertions

@@ -10,7 +10,7 @@ from wellworn.base.checks import MAX_STEPS, checked_list, checked_name
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.learn.skills import intake as skills
+from wellworn.learn.skills import on_write as skills
 from wellworn.records import Episode, Fact, Record, Result, Skill, read_outcome
 from wellworn.store import facts, outcomes, records
 from wellworn.store.outcomes import Credit, Serving

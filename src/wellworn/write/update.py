@@ -11,7 +11,7 @@ from wellworn.facts import filing as facts
 from wellworn.facts import supersession
 from wellworn.facts.claim import Claim
 from wellworn.learn import lessons
-from wellworn.learn.skills import intake as skills
+from wellworn.learn.skills import on_write as skills
 from wellworn.learn.skills.written import edited
 from wellworn.records import Fact, Record, Skill
 from wellworn.store import records

@@ -5,17 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from wellworn.learn.skills.conformance import call_text, is_required, performs, slot_names
 from wellworn.learn.skills.particulars import Particulars, identifiers
+from wellworn.learn.skills.procedures import call_text, is_required, performs, slot_names
 from wellworn.learn.skills.slots import is_peculiar
 from wellworn.learn.skills.traces import (
     SLOT,
-    Call,
     Trace,
+    TracedCall,
     atoms,
     cue_terms,
-    find,
-    is_filler,
+    find_value,
+    is_filler_word,
     is_serial,
     tokens,
 )
@@ -27,7 +27,7 @@ _LEAST_SUCCESS_RATE = 1 / 3
 
 
 @dataclass(frozen=True)
-class Case:
+class AuditCase:
     """A draft, and the evidence that it is judged on."""
 
     skill: Skill
@@ -68,7 +68,7 @@ class _NotRun(Exception):
 # Each check returns what is wrong, or nothing.
 
 
-def _no_particulars(case: Case) -> str | None:
+def _no_particulars(case: AuditCase) -> str | None:
     """The note names no value, since it is stored and shown."""
     skill = case.skill
     text = "\n".join([skill.description, skill.text, *skill.patterns])
@@ -90,14 +90,14 @@ def _no_particulars(case: Case) -> str | None:
 
 def _has(trace: Trace, word: str) -> bool:
     given = [trace.task, *(text for call in trace.calls for text in call.fields.values())]
-    return any(find(word, text) for text in given)
+    return any(find_value(word, text) for text in given)
 
 
-def _general(case: Case) -> str | None:
+def _general(case: AuditCase) -> str | None:
     return "it retells one episode" if len(case.followers(case.successes)) < 2 else None
 
 
-def _inspects_first(case: Case) -> str | None:
+def _inspects_first(case: AuditCase) -> str | None:
     skill = case.skill
     if not any(slot_names(call_text(step)) for step in skill.procedure):
         raise _NotRun("its steps have no slots")
@@ -111,7 +111,7 @@ def _inspects_first(case: Case) -> str | None:
     return None
 
 
-def _slots_for_variation(case: Case) -> str | None:
+def _slots_for_variation(case: AuditCase) -> str | None:
     if len(case.successes) < 2 or not any(trace.values for trace in case.successes):
         raise _NotRun("needs two successes, and values in their tasks")
     fixed = set(atoms(SLOT.sub(" ", " ".join(map(call_text, case.skill.procedure)))))
@@ -125,7 +125,7 @@ def _slots_for_variation(case: Case) -> str | None:
     return None
 
 
-def _no_idle_opening(case: Case) -> str | None:
+def _no_idle_opening(case: AuditCase) -> str | None:
     opening = case.skill.procedure[:2]
     if len(opening) < 2 and not case.successes:
         raise _NotRun("it has one step")
@@ -137,9 +137,9 @@ def _no_idle_opening(case: Case) -> str | None:
     )
 
 
-def _skips_nothing(case: Case) -> str | None:
+def _skips_nothing(case: AuditCase) -> str | None:
     """Judged by the episodes' own calls, and not by their alignment, which a draft comes from."""
-    calls: dict[str, list[Call]] = defaultdict(list)
+    calls: dict[str, list[TracedCall]] = defaultdict(list)
     takers: Counter[str] = Counter()
     for trace in case.successes:
         acting = [c for c in trace.calls if c.counts and c.action.effect != "read"]
@@ -159,7 +159,7 @@ def _skips_nothing(case: Case) -> str | None:
     return None
 
 
-def _one_structure(case: Case) -> str | None:
+def _one_structure(case: AuditCase) -> str | None:
     steps = case.skill.procedure
     if case.skill.text.count("\n") >= _MAX_LINES:
         return f"it is over {_MAX_LINES} lines long"
@@ -170,7 +170,7 @@ def _one_structure(case: Case) -> str | None:
     )
 
 
-def _fits_episodes(case: Case) -> str | None:
+def _fits_episodes(case: AuditCase) -> str | None:
     if not any(map(is_required, case.skill.procedure)):
         return "the successes have no step in common"
     won, lost = case.followers(case.successes), case.followers(case.failures)
@@ -183,7 +183,7 @@ def _fits_episodes(case: Case) -> str | None:
     return None
 
 
-def _covers_pitfalls(case: Case) -> str | None:
+def _covers_pitfalls(case: AuditCase) -> str | None:
     written = set(cue_terms(case.skill.text))
     lessons = [cue_terms(t.episode.lesson or "") for t in (*case.failures, *case.successes)]
     covered = [2 * len(written.intersection(own)) >= len(own) for own in lessons if own]
@@ -192,7 +192,7 @@ def _covers_pitfalls(case: Case) -> str | None:
     return "it ignores most of the lessons" if 2 * sum(covered) < len(covered) else None
 
 
-def _within_evidence(case: Case) -> str | None:
+def _within_evidence(case: AuditCase) -> str | None:
     if case.skill.origin == "aligned":
         raise _NotRun("its description is an episode's own task")
     claimed = cue_terms(case.skill.description)
@@ -200,7 +200,7 @@ def _within_evidence(case: Case) -> str | None:
     return "it claims tasks that no episode shows" if 3 * len(seen) < len(claimed) else None
 
 
-def _has_key(case: Case) -> str | None:
+def _has_key(case: AuditCase) -> str | None:
     skill = case.skill
     if not skill.procedure:
         return "it has no steps"
@@ -214,7 +214,7 @@ def _has_key(case: Case) -> str | None:
     return None
 
 
-def _is_unreadable(case: Case) -> bool:
+def _is_unreadable(case: AuditCase) -> bool:
     """Any sign of meaning will do, since a skill may be in any language or all jargon."""
     skill = case.skill
     steps = " ".join(map(call_text, skill.procedure))
@@ -222,49 +222,57 @@ def _is_unreadable(case: Case) -> bool:
     words = [word.lower() for word in re.findall("[A-Za-z]{2,}", text)]
     has_code = re.search(r"\w[-_./=(]\w|[`<$]| --?\w", steps)
     is_on_topic = set(cue_terms(steps)) & set(cue_terms(f"{skill.name} {skill.description}"))
-    if not text.isascii() or has_code or is_on_topic or any(map(is_filler, words)):
+    if not text.isascii() or has_code or is_on_topic or any(map(is_filler_word, words)):
         return False
     return not any(map(case.is_word, words)) if case.is_word else len(steps.split()) < 2
 
 
 @dataclass(frozen=True)
-class Rule:
+class _CheckRule:
     name: str
     question: str
     """As the model is asked it."""
-    compute: Callable[[Case], str | None] | None = None
+    compute: Callable[[AuditCase], str | None] | None = None
     needs_episodes: bool = True
 
 
 RULES = (
-    Rule(
+    _CheckRule(
         "no_particulars",
         "Is it free of names and ids from single episodes?",
         _no_particulars,
         False,
     ),
-    Rule("general", "Is it a method, rather than the story of one episode?", _general),
-    Rule("inspects_first", "Is each value known before a step needs it?", _inspects_first, False),
-    Rule(
+    _CheckRule("general", "Is it a method, rather than the story of one episode?", _general),
+    _CheckRule(
+        "inspects_first", "Is each value known before a step needs it?", _inspects_first, False
+    ),
+    _CheckRule(
         "slots_for_variation", "Is all that varies between episodes a slot?", _slots_for_variation
     ),
-    Rule("no_idle_opening", "Is its first step a useful one?", _no_idle_opening, False),
-    Rule("skips_nothing", "Does it keep every call that the successes relied on?", _skips_nothing),
-    Rule("observable_end", "Does it claim to be done only on something that can be seen?"),
-    Rule("one_structure", "Would the same steps serve every such task?", _one_structure, False),
-    Rule("fits_episodes", "Do most of the successes follow it?", _fits_episodes),
-    Rule("covers_pitfalls", "Does it address half of the recorded lessons?", _covers_pitfalls),
-    Rule("within_evidence", "Does it claim only the kinds of task shown?", _within_evidence),
-    Rule("neutral_style", "Could any agent follow it, whichever model runs it?"),
-    Rule("has_key", "Do its name and trigger say what the steps achieve?", _has_key, False),
+    _CheckRule("no_idle_opening", "Is its first step a useful one?", _no_idle_opening, False),
+    _CheckRule(
+        "skips_nothing", "Does it keep every call that the successes relied on?", _skips_nothing
+    ),
+    _CheckRule("observable_end", "Does it claim to be done only on something that can be seen?"),
+    _CheckRule(
+        "one_structure", "Would the same steps serve every such task?", _one_structure, False
+    ),
+    _CheckRule("fits_episodes", "Do most of the successes follow it?", _fits_episodes),
+    _CheckRule(
+        "covers_pitfalls", "Does it address half of the recorded lessons?", _covers_pitfalls
+    ),
+    _CheckRule("within_evidence", "Does it claim only the kinds of task shown?", _within_evidence),
+    _CheckRule("neutral_style", "Could any agent follow it, whichever model runs it?"),
+    _CheckRule("has_key", "Do its name and trigger say what the steps achieve?", _has_key, False),
 )
 
 
-def computed(case: Case) -> tuple[Check, ...]:
+def computed_checks(case: AuditCase) -> tuple[Check, ...]:
     return tuple(_run(rule, case) for rule in RULES)
 
 
-def _run(rule: Rule, case: Case) -> Check:
+def _run(rule: _CheckRule, case: AuditCase) -> Check:
     if rule.compute is None:
         return Check(rule.name, None, "needs a language model")
     if rule.needs_episodes and not (case.successes or case.failures):
@@ -276,7 +284,7 @@ def _run(rule: Rule, case: Case) -> Check:
     return Check(rule.name, fault is None, fault or "")
 
 
-def fatal(checks: Sequence[Check]) -> bool:
+def has_fatal_failure(checks: Sequence[Check]) -> bool:
     """Whether a check failed that no number of passes makes up for."""
     return any(check.passed is False and check.name in _MANDATORY for check in checks)
 
@@ -286,7 +294,7 @@ def admits(checks: Sequence[Check]) -> bool:
     for_model = {rule.name for rule in RULES if rule.compute is None}
     had_model = any(check.passed is not None for check in checks if check.name in for_model)
     failed = sum(check.passed is False for check in checks)
-    return not fatal(checks) and failed <= (3 if had_model else 1)
+    return not has_fatal_failure(checks) and failed <= (3 if had_model else 1)
 
 
 def tally(checks: Sequence[Check]) -> str:

@@ -1,4 +1,8 @@
-"""Groups successful episodes that are the same kind of work."""
+"""Groups successful episodes that are the same kind of work, and tests whether a skill suits them.
+
+The test is leave-one-out: each success is held out in turn, and the skill and the nearest episode
+both try to predict what it did.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
@@ -9,7 +13,8 @@ import numpy as np
 
 from wellworn.engine.scope import Scope
 from wellworn.index.columns import Mask, Scores
-from wellworn.learn.skills.conformance import (
+from wellworn.learn.skills.drafting import induce
+from wellworn.learn.skills.procedures import (
     call_text,
     f1,
     is_required,
@@ -17,9 +22,8 @@ from wellworn.learn.skills.conformance import (
     performs,
     slot_names,
 )
-from wellworn.learn.skills.drafting import induce
-from wellworn.learn.skills.matching import Trigger
-from wellworn.learn.skills.traces import Trace, cue_terms, find
+from wellworn.learn.skills.traces import Trace, cue_terms, find_value
+from wellworn.learn.skills.triggers import SkillTrigger
 from wellworn.records import Skill, SkillStep
 
 Key = TypeVar("Key", bound=Hashable)
@@ -30,6 +34,12 @@ _RECOGNISED = 2 / 3
 _STEPS_WEIGHT = 0.7
 _SAME_KEY = 0.8
 """Tasks that the caller gave one capability are at least this alike in wording."""
+
+_RELATED_TASKS = 0.4
+"""How alike a task and its nearest neighbour must be, on average, to be one kind of task."""
+_TIE = 0.01
+_ROUTINE_TIE = 0.05
+"""Wider, since the nearest episode of a routine has the right steps with the wrong values."""
 
 
 def grouped(traces: Iterable[Trace], key: Callable[[Trace], Key]) -> dict[Key, list[Trace]]:
@@ -55,16 +65,16 @@ def by_template(traces: Sequence[Trace], least: int) -> tuple[list[list[Trace]],
     return list(groups.values()), strays
 
 
-def by_likeness(
+def by_similarity(
     traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int
 ) -> list[list[Trace]]:
     """Average-linkage clusters of tasks in free wording, by what was done and what was asked."""
     if len(traces) < least:
         return []
-    labels = average_linkage(1 - _likeness(traces, vectors, least).clip(0, 1), 1 - _ALIKE)
+    labels = average_linkage(1 - _similarity(traces, vectors, least).clip(0, 1), 1 - _ALIKE)
     label_of = dict(zip(traces, labels, strict=True))
     groups = (g for g in grouped(traces, label_of.__getitem__).values() if len(g) >= least)
-    wording, rows = _task_likeness(traces, vectors), np.array(labels)
+    wording, rows = _task_similarity(traces, vectors), np.array(labels)
     np.fill_diagonal(wording, 0)
     return [group for group in groups if _is_recognisable(wording, rows == label_of[group[0]])]
 
@@ -104,8 +114,8 @@ def average_linkage(distances: Scores, limit: float) -> list[int]:
     return [int(label) for label in labels]
 
 
-def _likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int) -> Scores:
-    wording = _task_likeness(traces, vectors)
+def _similarity(traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int) -> Scores:
+    wording = _task_similarity(traces, vectors)
     steps = _shared_steps([trace.operations for trace in traces])
     likeness = _STEPS_WEIGHT * steps + (1 - _STEPS_WEIGHT) * wording
     is_thin = np.array([len(trace.operations) < 2 for trace in traces])
@@ -121,7 +131,7 @@ def _likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int
     return likeness
 
 
-def _task_likeness(traces: Sequence[Trace], vectors: Mapping[int, Scores]) -> Scores:
+def _task_similarity(traces: Sequence[Trace], vectors: Mapping[int, Scores]) -> Scores:
     """The cosine of two tasks' terms or of their meanings, whichever is higher."""
     common, sizes = _overlaps([cue_terms(trace.frame) for trace in traces])
     cosines: Scores = common / np.sqrt(np.outer(sizes, sizes)).clip(min=1e-6)
@@ -153,15 +163,7 @@ def _overlaps(sets: Sequence[Collection[str]]) -> tuple[Scores, Scores]:
     return common, common.diagonal().copy()
 
 
-# Whether a skill would serve better than the nearest episode, tried on its own successes.
-#
-# Each success is left out in turn, and both try to predict what it did.
-
-_RELATED_TASKS = 0.4
-"""How alike a task and its nearest neighbour must be, on average, to be one kind of task."""
-_TIE = 0.01
-_ROUTINE_TIE = 0.05
-"""Wider, since the nearest episode of a routine has the right steps with the wrong values."""
+# Whether a skill would serve better than the nearest episode
 
 
 def objection(scope: Scope, draft: Skill, successes: Sequence[Trace]) -> str | None:
@@ -170,7 +172,7 @@ def objection(scope: Scope, draft: Skill, successes: Sequence[Trace]) -> str | N
         return None
     if reason := _not_a_procedure(draft, successes):
         return reason
-    likeness = _task_likeness(successes, scope.vectors([trace.seq for trace in successes]))
+    likeness = _task_similarity(successes, scope.vectors([trace.seq for trace in successes]))
     np.fill_diagonal(likeness, -1)
     if likeness.max(axis=1).mean() < _RELATED_TASKS:
         return "its tasks have nothing in common"
@@ -192,7 +194,7 @@ def objection(scope: Scope, draft: Skill, successes: Sequence[Trace]) -> str | N
 
 def _lead_needed(draft: Skill, successes: int) -> float:
     """A skill wins a tie if it fills slots, or stands for repeats of one task."""
-    if Trigger(draft).is_routine:
+    if SkillTrigger(draft).is_routine:
         return -_ROUTINE_TIE
     fills_slots = any(slot.source == "task" for slot in draft.slots)
     return -_TIE if fills_slots or 2 * len(draft.patterns) <= successes else _TIE
@@ -229,6 +231,6 @@ def _predictions(procedure: Sequence[SkillStep], successes: Sequence[Trace]) -> 
         if None in conditions[operation]:
             return 2 * others >= len(successes) - 1
         seen = [trace.task, *(call.observation for call in trace.calls)]
-        return any(find(word or "", text) for word in conditions[operation] for text in seen)
+        return any(find_value(word or "", text) for word in conditions[operation] for text in seen)
 
     return [{own for own in conditions if is_predicted(own, trace)} for trace in successes]

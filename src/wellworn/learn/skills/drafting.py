@@ -8,33 +8,39 @@ from math import comb
 from statistics import fmean
 
 from wellworn.learn.lesson_text import is_old_remark
-from wellworn.learn.skills import conformance
-from wellworn.learn.skills import slots as skills_slots
+from wellworn.learn.skills import procedures
 from wellworn.learn.skills.alignment import Column, align, useful_moves
-from wellworn.learn.skills.conformance import extras, follows, performs, skipped
-from wellworn.learn.skills.matching import SHORT_WORDING
 from wellworn.learn.skills.particulars import Particulars
-from wellworn.learn.skills.slots import Hole, Place, Template, Variable
+from wellworn.learn.skills.procedures import extras, follows, performs, skipped
+from wellworn.learn.skills.slots import (
+    Hole,
+    HolePosition,
+    Template,
+    Variable,
+    argument_template,
+    command_template,
+    find_variables,
+    stated_spans,
+)
 from wellworn.learn.skills.traces import (
     ANY_VALUE,
     COMMAND,
     HIDDEN,
     SLOT,
-    Call,
     Trace,
+    TracedCall,
     atoms,
     cue_terms,
     excerpt,
     is_code,
-    is_filler,
+    is_filler_word,
     is_serial,
     replace_spans,
     tokens,
 )
+from wellworn.learn.skills.triggers import SHORT_WORDING
 from wellworn.records import Skill, SkillStep, Slot
 from wellworn.text.spans import slug
-
-# The model-free proposer: a procedure from the steps that successful traces have in common.
 
 MAX_STEPS = 24
 
@@ -44,160 +50,6 @@ _ALWAYS = 0.9
 """A tool call that writes needs this share of the successes, or else a condition."""
 _REPEATED = 0.3
 _SIGNIFICANT = 0.05
-
-
-@dataclass(frozen=True)
-class Procedure:
-    steps: tuple[SkillStep, ...]
-    slots: tuple[Slot, ...]
-    patterns: list[str]
-    """Each trace's task, with slots in place of its values."""
-
-
-def induce(traces: Sequence[Trace]) -> Procedure:
-    columns, conditions = _worth_keeping(align(useful_moves(traces)), traces)
-    fields = [_generalised(column, traces) for column in columns]
-    places = [place for step, own in enumerate(fields) for place in _places(step, own, columns)]
-    variables = skills_slots.variables(places, columns, traces)
-    names = {hole: variable.slot.name for variable in variables for hole in variable.holes}
-    steps = tuple(
-        _step(column, {name: _filled(t, names) for name, t in own.items()}, conditions, len(traces))
-        for column, own in zip(columns, fields, strict=True)
-    )
-    return Procedure(steps, tuple(v.slot for v in variables), _task_patterns(traces, variables))
-
-
-def _worth_keeping(
-    columns: list[Column], traces: Sequence[Trace]
-) -> tuple[list[Column], dict[Column, str]]:
-    """The steps that most traces took, and the rarer ones that an observation called for."""
-    kept: list[Column] = []
-    conditions = {}
-    for column in columns:
-        share = len(column.cells) / len(traces)
-        if kept and share < _REQUIRED and kept[-1].operation == column.operation:
-            continue
-        if share < 1 and (condition := _condition(column, kept[-1:], traces)):
-            conditions[column] = condition
-        call = next(iter(column.cells.values())).call
-        is_write = call.writes and (call.tool is not None or call.is_on_machine)
-        if share >= (_ALWAYS if is_write else _KEPT) or column in conditions:
-            kept.append(column)
-    most_usual = set(sorted(kept, key=lambda column: -len(column.cells))[:MAX_STEPS])
-    return [column for column in kept if column in most_usual], conditions
-
-
-def _condition(column: Column, before: list[Column], traces: Sequence[Trace]) -> str | None:
-    """A word in the last result, or else in the task, that foretells whether this step is taken."""
-    results = {i: move.call.observation for last in before for i, move in last.cells.items()}
-    values = {atom for move in column.cells.values() for v in move.values for atom in atoms(v)}
-
-    def telling(texts: dict[int, str], ignored: set[str]) -> str | None:
-        taken = [text for i, text in texts.items() if i in column.cells]
-        skipped = [text for i, text in texts.items() if i not in column.cells]
-        return _telling_word(taken, skipped, ignored)
-
-    return telling(results, values) or telling({i: t.task for i, t in enumerate(traces)}, set())
-
-
-def _telling_word(present: list[str], absent: list[str], ignored: set[str]) -> str | None:
-    """A word that nearly all of one set of texts have, and nearly none of the other.
-
-    The more words there are to choose from, the stronger the evidence has to be.
-    """
-    if min(len(present), len(absent)) < 2:
-        return None
-    counts, others = (
-        Counter(atom for text in texts for atom in dict.fromkeys(atoms(text)))
-        for texts in (present, absent)
-    )
-    telling = [
-        word
-        for word, count in counts.most_common()
-        if count >= 0.85 * len(present) and others[word] <= 0.15 * len(absent)
-        if word not in ignored and not is_code(word) and not is_filler(word)
-        if chance(count, len(present), others[word], len(absent)) * len(counts) <= _SIGNIFICANT
-    ]
-    # Long results differ in many words by chance, and then none of them means anything.
-    return telling[0] if 0 < len(telling) <= 3 else None
-
-
-def chance(hits: int, size: int, other_hits: int, other_size: int) -> float:
-    """The chance that so many of all the hits fall in the first group: Fisher's exact test."""
-    total = hits + other_hits
-    ways = sum(comb(size, k) * comb(other_size, total - k) for k in range(hits, total + 1))
-    return ways / comb(size + other_size, total)
-
-
-def _generalised(column: Column, traces: Sequence[Trace]) -> dict[str, Template]:
-    calls = {i: move.call for i, move in column.cells.items()}
-    commands = {call.command for call in calls.values()}
-    counts = Counter(name for call in calls.values() for name in call.fields)
-    fields = {}
-    for name in (name for name, count in counts.items() if count > len(calls) / 2):
-        texts = {i: call.fields[name] for i, call in calls.items() if name in call.fields}
-        if name in commands:
-            fields[name] = skills_slots.of_command(texts, traces, column.operation[1:])
-        else:
-            fields[name] = skills_slots.of_argument(texts, traces)
-    return fields
-
-
-def _places(step: int, fields: dict[str, Template], columns: list[Column]) -> list[Place]:
-    commands = {move.call.command for move in columns[step].cells.values()}
-    places = []
-    for name, template in fields.items():
-        is_whole = name not in commands and sum(isinstance(p, Hole) for p in template) == 1
-        for index, part in enumerate(template):
-            if isinstance(part, Hole):
-                before = "".join(p for p in template[:index] if isinstance(p, str))
-                places.append(Place(part, step, name if is_whole else None, before))
-    return places
-
-
-def _filled(template: Template, names: dict[Hole, str]) -> str:
-    return "".join(part if isinstance(part, str) else f"<{names[part]}>" for part in template)
-
-
-def _step(
-    column: Column, fields: dict[str, str], conditions: dict[Column, str], count: int
-) -> SkillStep:
-    moves = column.cells.values()
-    tool = next(iter(moves)).call.tool
-    is_command = COMMAND in fields
-    return SkillStep(
-        action=fields[COMMAND] if is_command else tool or column.operation[0],
-        arguments=None if is_command else fields,
-        condition=conditions.get(column),
-        optional=column not in conditions and len(moves) < _REQUIRED * count,
-        repeat=sum(move.retried for move in moves) >= max(1, _REPEATED * len(moves)),
-    )
-
-
-def _task_patterns(traces: Sequence[Trace], variables: list[Variable]) -> list[str]:
-    spans = {
-        variable.slot.name: skills_slots.stated_spans(variable.values, traces)
-        for variable in variables
-        if variable.slot.source == "task"
-    }
-    universal = set.intersection(*({t.key for t in trace.task_tokens} for trace in traces))
-    patterns = []
-    for i, trace in enumerate(traces):
-        named = {own[i]: f"<{name}>" for name, own in spans.items() if i in own}
-        others = {
-            token: ANY_VALUE
-            for token in trace.particulars
-            if is_serial(token.text) or token.key not in universal
-            if not any(span.start < token.stop and token.start < span.stop for span in named)
-        }
-        pattern = replace_spans(trace.task, named | others)
-        while (pair := f"{ANY_VALUE} {ANY_VALUE}") in pattern:
-            pattern = pattern.replace(pair, ANY_VALUE)
-        patterns.append(pattern.rstrip(".!? "))
-    return patterns
-
-
-# Writes a whole skill from episodes without a model: its steps, its trigger and its warnings.
 
 MAX_PATTERNS = 24
 _MAX_PITFALLS = 5
@@ -210,6 +62,10 @@ _LESSON_CHARS = 240
 _STEP_CHARS = 80
 _RARE = 0.15
 _MAX_LESSONS = 3
+
+_ERROR_CHARS = 140
+_CALL_CHARS = 100
+_LOOP = 3
 
 
 def draft(base: Skill, successes: Sequence[Trace], failures: Sequence[Trace] = ()) -> Skill:
@@ -233,9 +89,17 @@ def draft(base: Skill, successes: Sequence[Trace], failures: Sequence[Trace] = (
         cues=cues,
         origin="aligned",
     )
-    skill = conformance.with_text(Particulars([*successes, *failures]).removed_from(skill))
+    skill = procedures.with_text(Particulars([*successes, *failures]).removed_from(skill))
     is_shared = any(trace.is_shared for trace in (*successes, *failures))
     return Skill.from_json(HIDDEN.sub(ANY_VALUE, skill.to_json())) if is_shared else skill
+
+
+@dataclass(frozen=True)
+class Procedure:
+    steps: tuple[SkillStep, ...]
+    slots: tuple[Slot, ...]
+    patterns: list[str]
+    """Each trace's task, with slots in place of its values."""
 
 
 def _patterns(procedure: Procedure, successes: Sequence[Trace]) -> Counter[str]:
@@ -336,7 +200,7 @@ def _omissions(
                 counts[step] += 1
     for step, count in counts.most_common(2):
         won = sum(step in skipped(trace, procedure) for trace in successes)
-        if chance(count, len(failures), won, len(successes)) <= _SIGNIFICANT:
+        if fisher_p_value(count, len(failures), won, len(successes)) <= _SIGNIFICANT:
             action = excerpt(step.action, _STEP_CHARS)
             yield f"Do not skip `{action}`: {count} of {count + won} attempts without it failed."
 
@@ -354,18 +218,162 @@ def _missteps(successes: Sequence[Trace], failures: Sequence[Trace]) -> Iterator
     for name, count in lost.most_common():
         # Every operation that the failures used is a suspect, so each must clear a higher bar.
         is_evident = (
-            chance(count, len(failures), won[name], len(successes)) * len(lost) <= _SIGNIFICANT
+            fisher_p_value(count, len(failures), won[name], len(successes)) * len(lost)
+            <= _SIGNIFICANT
         )
         if is_evident and won[name] <= _RARE * len(successes):
             yield f"Avoid `{name}`: {count} of {count + won[name]} attempts that used it failed."
             return
 
 
-# What one episode's own steps show: why it failed.
+# The procedure: the steps that successful traces have in common
 
-_ERROR_CHARS = 140
-_CALL_CHARS = 100
-_LOOP = 3
+
+def induce(traces: Sequence[Trace]) -> Procedure:
+    columns, conditions = _worth_keeping(align(useful_moves(traces)), traces)
+    fields = [_generalised(column, traces) for column in columns]
+    places = [place for step, own in enumerate(fields) for place in _places(step, own, columns)]
+    variables = find_variables(places, columns, traces)
+    names = {hole: variable.slot.name for variable in variables for hole in variable.holes}
+    steps = tuple(
+        _step(column, {name: _filled(t, names) for name, t in own.items()}, conditions, len(traces))
+        for column, own in zip(columns, fields, strict=True)
+    )
+    return Procedure(steps, tuple(v.slot for v in variables), _task_patterns(traces, variables))
+
+
+def _worth_keeping(
+    columns: list[Column], traces: Sequence[Trace]
+) -> tuple[list[Column], dict[Column, str]]:
+    """The steps that most traces took, and the rarer ones that an observation called for."""
+    kept: list[Column] = []
+    conditions = {}
+    for column in columns:
+        share = len(column.cells) / len(traces)
+        if kept and share < _REQUIRED and kept[-1].operation == column.operation:
+            continue
+        if share < 1 and (condition := _condition(column, kept[-1:], traces)):
+            conditions[column] = condition
+        call = next(iter(column.cells.values())).call
+        is_write = call.writes and (call.tool is not None or call.is_on_machine)
+        if share >= (_ALWAYS if is_write else _KEPT) or column in conditions:
+            kept.append(column)
+    most_usual = set(sorted(kept, key=lambda column: -len(column.cells))[:MAX_STEPS])
+    return [column for column in kept if column in most_usual], conditions
+
+
+def _condition(column: Column, before: list[Column], traces: Sequence[Trace]) -> str | None:
+    """A word in the last result, or else in the task, that predicts whether this step is taken."""
+    results = {i: move.call.observation for last in before for i, move in last.cells.items()}
+    values = {atom for move in column.cells.values() for v in move.values for atom in atoms(v)}
+
+    def telling(texts: dict[int, str], ignored: set[str]) -> str | None:
+        taken = [text for i, text in texts.items() if i in column.cells]
+        skipped = [text for i, text in texts.items() if i not in column.cells]
+        return _telling_word(taken, skipped, ignored)
+
+    return telling(results, values) or telling({i: t.task for i, t in enumerate(traces)}, set())
+
+
+def _telling_word(present: list[str], absent: list[str], ignored: set[str]) -> str | None:
+    """A word that nearly all of one set of texts have, and nearly none of the other.
+
+    The more words there are to choose from, the stronger the evidence has to be.
+    """
+    if min(len(present), len(absent)) < 2:
+        return None
+    counts, others = (
+        Counter(atom for text in texts for atom in dict.fromkeys(atoms(text)))
+        for texts in (present, absent)
+    )
+    telling = [
+        word
+        for word, count in counts.most_common()
+        if count >= 0.85 * len(present) and others[word] <= 0.15 * len(absent)
+        if word not in ignored and not is_code(word) and not is_filler_word(word)
+        if fisher_p_value(count, len(present), others[word], len(absent)) * len(counts)
+        <= _SIGNIFICANT
+    ]
+    # Long results differ in many words by chance, and then none of them means anything.
+    return telling[0] if 0 < len(telling) <= 3 else None
+
+
+def fisher_p_value(hits: int, size: int, other_hits: int, other_size: int) -> float:
+    """Fisher's exact test: the chance that so many of all the hits fall in the first group."""
+    total = hits + other_hits
+    ways = sum(comb(size, k) * comb(other_size, total - k) for k in range(hits, total + 1))
+    return ways / comb(size + other_size, total)
+
+
+def _generalised(column: Column, traces: Sequence[Trace]) -> dict[str, Template]:
+    calls = {i: move.call for i, move in column.cells.items()}
+    commands = {call.command for call in calls.values()}
+    counts = Counter(name for call in calls.values() for name in call.fields)
+    fields = {}
+    for name in (name for name, count in counts.items() if count > len(calls) / 2):
+        texts = {i: call.fields[name] for i, call in calls.items() if name in call.fields}
+        if name in commands:
+            fields[name] = command_template(texts, traces, column.operation[1:])
+        else:
+            fields[name] = argument_template(texts, traces)
+    return fields
+
+
+def _places(step: int, fields: dict[str, Template], columns: list[Column]) -> list[HolePosition]:
+    commands = {move.call.command for move in columns[step].cells.values()}
+    places = []
+    for name, template in fields.items():
+        is_whole = name not in commands and sum(isinstance(p, Hole) for p in template) == 1
+        for index, part in enumerate(template):
+            if isinstance(part, Hole):
+                before = "".join(p for p in template[:index] if isinstance(p, str))
+                places.append(HolePosition(part, step, name if is_whole else None, before))
+    return places
+
+
+def _filled(template: Template, names: dict[Hole, str]) -> str:
+    return "".join(part if isinstance(part, str) else f"<{names[part]}>" for part in template)
+
+
+def _step(
+    column: Column, fields: dict[str, str], conditions: dict[Column, str], count: int
+) -> SkillStep:
+    moves = column.cells.values()
+    tool = next(iter(moves)).call.tool
+    is_command = COMMAND in fields
+    return SkillStep(
+        action=fields[COMMAND] if is_command else tool or column.operation[0],
+        arguments=None if is_command else fields,
+        condition=conditions.get(column),
+        optional=column not in conditions and len(moves) < _REQUIRED * count,
+        repeat=sum(move.retried for move in moves) >= max(1, _REPEATED * len(moves)),
+    )
+
+
+def _task_patterns(traces: Sequence[Trace], variables: list[Variable]) -> list[str]:
+    spans = {
+        variable.slot.name: stated_spans(variable.values, traces)
+        for variable in variables
+        if variable.slot.source == "task"
+    }
+    universal = set.intersection(*({t.key for t in trace.task_tokens} for trace in traces))
+    patterns = []
+    for i, trace in enumerate(traces):
+        named = {own[i]: f"<{name}>" for name, own in spans.items() if i in own}
+        others = {
+            token: ANY_VALUE
+            for token in trace.particulars
+            if is_serial(token.text) or token.key not in universal
+            if not any(span.start < token.stop and token.start < span.stop for span in named)
+        }
+        pattern = replace_spans(trace.task, named | others)
+        while (pair := f"{ANY_VALUE} {ANY_VALUE}") in pattern:
+            pattern = pattern.replace(pair, ANY_VALUE)
+        patterns.append(pattern.rstrip(".!? "))
+    return patterns
+
+
+# Why one episode failed, by its own steps
 
 
 def diagnose(trace: Trace) -> str | None:
@@ -375,11 +383,11 @@ def diagnose(trace: Trace) -> str | None:
     for index, call in reversed(list(enumerate(trace.calls))):
         if call.failed and _retry(trace, index) is None:
             error = _error_of(call)
-            return f"`{written(call)}` failed" + (f": {error}" if error else ".")
-    step, count = Counter(map(written, trace.calls)).most_common(1)[0]
+            return f"`{call_as_written(call)}` failed" + (f": {error}" if error else ".")
+    step, count = Counter(map(call_as_written, trace.calls)).most_common(1)[0]
     if count >= _LOOP:
         return f"It repeated `{step}` {count} times without finishing."
-    return f"No step gave an error. It ended with `{written(trace.calls[-1])}`."
+    return f"No step gave an error. It ended with `{call_as_written(trace.calls[-1])}`."
 
 
 def _retry(trace: Trace, index: int) -> int | None:
@@ -389,18 +397,18 @@ def _retry(trace: Trace, index: int) -> int | None:
     return next((i for i, c in later if not c.failed and trace.operation(c) == wanted), None)
 
 
-def _error_of(call: Call) -> str:
+def _error_of(call: TracedCall) -> str:
     """A traceback ends with its error, and other messages open with it."""
     lines = HIDDEN.sub("", call.observation).strip().splitlines() or [""]
     is_traceback = lines[0].startswith("Traceback")
     return excerpt(lines[-1] if is_traceback else " ".join(lines), _ERROR_CHARS)
 
 
-def _name_of(trace: Trace, call: Call) -> str:
+def _name_of(trace: Trace, call: TracedCall) -> str:
     return trace.operation(call).removeprefix(f"{call.tool} ")
 
 
-def written(call: Call) -> str:
+def call_as_written(call: TracedCall) -> str:
     if call.tool is None:
         return excerpt(call.fields[COMMAND], _CALL_CHARS)
     arguments = ", ".join(f"{name}={value}" for name, value in call.fields.items())

@@ -10,13 +10,13 @@ from wellworn.engine.maintenance import record_batches, reported
 from wellworn.engine.scope import Scope, consult
 from wellworn.engine.writer import Writer
 from wellworn.errors import ModelError
-from wellworn.learn.skills import audit, drafting, intake, mining, serving
-from wellworn.learn.skills import revision as skills_revision
-from wellworn.learn.skills.matching import Trigger
+from wellworn.learn.skills import audit, drafting, mining, on_write
+from wellworn.learn.skills.lift import retire_harmful
 from wellworn.learn.skills.mining import Cluster, Miner
-from wellworn.learn.skills.revision import Allowance, Decision, Judge
+from wellworn.learn.skills.revision import Decision, Judge, ModelBudget, for_prompt
 from wellworn.learn.skills.serving import all_skills
 from wellworn.learn.skills.traces import Trace, cue_terms, excerpt
+from wellworn.learn.skills.triggers import SkillTrigger
 from wellworn.learn.skills.written import version_in_service
 from wellworn.records import Episode, Skill
 from wellworn.store import learning, records, scopes
@@ -31,16 +31,26 @@ _BATCH, _BATCH_CHARS = 2000, 6_000_000
 _LOOSE = 500
 """How many earlier successes that taught nothing yet are clustered again with the new ones."""
 
+_NOTE_CHARS = 300
+
+_MAX_SOURCES = 200
+"""A skill lists this many of its latest sources. The store remembers all, for erasure."""
+
+_TESTED = "skills.tested"
+"""In the scope's state: whether all of its learned skills have met the held-out test."""
+
+_IN_SERVICE = "skills.in_service"
+
 
 def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     """A dry run asks no model, and covers the first batch."""
-    changes = serving.retire_harmful(scope, dry_run=dry_run)
+    changes = retire_harmful(scope, dry_run=dry_run)
     if not dry_run:
         _requeue_untested(scope)
     with scope.read() as tx:
         settings, waiting = scope.settings_in(tx), [row.record for row in learning.queued(tx)]
     calls = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
-    judge, reviewer = Judge(scope, settings, Allowance(calls)), Allowance(calls)
+    judge, reviewer = Judge(scope, settings, ModelBudget(calls)), ModelBudget(calls)
     if not dry_run:
         _follow_service(scope)
     for ids in record_batches(scope, waiting, _BATCH, _BATCH_CHARS):
@@ -54,17 +64,17 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
             break
     if not dry_run:
         _follow_service(scope)
-    errors = dict.fromkeys([*reviewer.errors, *judge.allowance.errors])
+    errors = dict.fromkeys([*reviewer.errors, *judge.budget.errors])
     return changes + [Change("failed", None, f"Skills: {error}", "skill") for error in errors]
 
 
-def _study(judge: Judge, reviewer: Allowance, ids: Sequence[str]) -> None:
+def _study(judge: Judge, reviewer: ModelBudget, ids: Sequence[str]) -> None:
     """What each episode yields by itself: a diagnosis and, with a model, a lesson."""
     scope = judge.scope
     with scope.read() as tx:
         rows = [row for row in learning.evidence(tx, ids) if row.queued and not row.origin]
         rows.sort(key=_arrival)
-        traces = list(filter(mining.is_whole, mining.read(tx, rows)))
+        traces = list(filter(mining.is_whole, mining.read_traces(tx, rows)))
         revision = tx.revision
     _annotate(scope, traces, reviewer)
     if not judge.settings.learn_skills:
@@ -93,7 +103,7 @@ def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool
         fresh = sorted((row for row in learning.evidence(tx, ids) if row.queued), key=_arrival)
         loose = _loose(tx)
         rows = {row.record: row for row in (*fresh, *loose)}
-        traces = mining.read(tx, [*fresh, *loose])
+        traces = mining.read_traces(tx, [*fresh, *loose])
     miner = Miner(scope, skills, judge.settings.skill_min_successes, changes)
     owners = {row.record: row.skill for row in fresh}
     clusters = miner.clusters(traces[: len(fresh)], traces[len(fresh) :], owners)
@@ -111,8 +121,8 @@ def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool
 
 
 def _loose(tx: Transaction) -> list[Evidence]:
-    """The latest episodes that taught nothing yet, up to half of what a batch may hold."""
-    latest = [row for row in mining.latest(tx, None, _LOOSE) if not row.queued]
+    """The latest episodes that belong to no skill yet, up to half of what a batch may hold."""
+    latest = [row for row in mining.latest_traces(tx, None, _LOOSE) if not row.queued]
     latest.sort(key=_arrival, reverse=True)
     sizes = stored_chars(tx, [row.record for row in latest])
     totals = accumulate(sizes[row.record] for row in latest)
@@ -127,9 +137,9 @@ def _learn_from(
         undone = _complete(tx, cluster, rows)
     decision = judge.decide(cluster, undone)
     if dry_run:
-        changes += _describe(cluster, decision)
+        changes += _describe_decision(cluster, decision)
         return False
-    saved = _save(judge.scope, cluster, decision, rows)
+    saved = _save_decision(judge.scope, cluster, decision, rows)
     changes += saved or []
     return saved is not None and decision.action != "deferred"
 
@@ -142,18 +152,18 @@ def _complete(tx: Transaction, cluster: Cluster, rows: dict[str, Evidence]) -> l
     """Adds its skill's earlier episodes to the cluster. Returns the rolled-back versions."""
     if (skill := cluster.skill) is None:
         return []
-    earlier = [row for row in mining.latest(tx, skill.id, mining.SAMPLE) if row.record not in rows]
+    earlier = [
+        row for row in mining.latest_traces(tx, skill.id, mining.SAMPLE) if row.record not in rows
+    ]
     rows.update((row.record, row) for row in earlier)
-    cluster.earlier = mining.read(tx, earlier)
+    cluster.earlier = mining.read_traces(tx, earlier)
     if skill.first_version == skill.version:
         return []
     versions = (old for old in records.history(tx, skill) if isinstance(old, Skill))
     return [old for old in versions if skill.first_version < old.version < skill.version]
 
 
-# Gives new episodes a diagnosis and, with a language model, a lesson.
-
-_NOTE_CHARS = 300
+# New episodes get a diagnosis and, with a language model, a lesson.
 
 
 @dataclass(frozen=True)
@@ -162,9 +172,9 @@ class _Review:
     lesson: str
 
 
-def _annotate(scope: Scope, traces: Sequence[Trace], allowance: Allowance) -> None:
-    """The model reads the latest failures, as many as its allowance. The rest are read by rule."""
-    reviewed = [(trace.episode, _reviewed(scope, trace, allowance)) for trace in reversed(traces)]
+def _annotate(scope: Scope, traces: Sequence[Trace], budget: ModelBudget) -> None:
+    """The model reads the latest failures, as many as its budget. The rest are read by rule."""
+    reviewed = [(trace.episode, _reviewed(scope, trace, budget)) for trace in reversed(traces)]
     changed = {old.id: (old, new) for old, new in reviewed if new != old}
     for ids in record_batches(scope, list(changed)):
         batch = [changed[id_] for id_ in ids]
@@ -176,21 +186,21 @@ def _annotate(scope: Scope, traces: Sequence[Trace], allowance: Allowance) -> No
                     (w.amend if new.lesson == old.lesson else w.revise)(new)
 
 
-def _reviewed(scope: Scope, trace: Trace, allowance: Allowance) -> Episode:
+def _reviewed(scope: Scope, trace: Trace, budget: ModelBudget) -> Episode:
     episode = trace.episode
     if episode.result != "failure":
         return replace(episode, diagnosis=None)
     if episode.diagnosis:
         return episode
     episode = replace(episode, diagnosis=drafting.diagnose(trace))
-    if not allowance.proposals or not trace.calls:
+    if not budget.proposals or not trace.calls:
         return episode
-    allowance.proposals -= 1
-    shown = skills_revision.shown(trace)
+    budget.proposals -= 1
+    shown = for_prompt(trace)
     try:
         review = consult(scope, "episode_review", _Review, episode=shown)
     except ModelError as error:
-        allowance.note(error)
+        budget.note(error)
         return episode
     known = set(cue_terms(" ".join([shown["task"], *shown["steps"]])))
     cause, lesson = (_grounded(text, known) for text in (review.diagnosis, review.lesson))
@@ -204,18 +214,10 @@ def _grounded(text: str, known: set[str]) -> str | None:
     return note if own and 3 * len(known.intersection(own)) >= len(own) else None
 
 
-# Stores what was decided for a cluster, unless its episodes or its skill changed meanwhile.
-
-_MAX_SOURCES = 200
-"""A skill lists this many of its latest sources. The store remembers all, for erasure."""
-
-_TESTED = "skills.tested"
-"""In the scope's state: whether all of its learned skills have met the held-out test."""
-
-_IN_SERVICE = "skills.in_service"
+# What was decided for a cluster is stored, unless its episodes or its skill changed meanwhile.
 
 
-def _describe(cluster: Cluster, decision: Decision) -> list[Change]:
+def _describe_decision(cluster: Cluster, decision: Decision) -> list[Change]:
     """What to report. Evidence that only adds support is not news."""
     skill, traces = decision.skill or cluster.skill, (*cluster.successes, *cluster.failures)
     if decision.action == "supported":
@@ -227,25 +229,25 @@ def _describe(cluster: Cluster, decision: Decision) -> list[Change]:
     return [Change(action, skill.id if skill else None, reason, "skill", _ids(traces))]
 
 
-def _save(
+def _save_decision(
     scope: Scope, cluster: Cluster, decision: Decision, rows: Mapping[str, Evidence]
 ) -> list[Change] | None:
     """`rows` are as they were read. Returns `None` if the decision has to be made again."""
     skill = decision.skill or cluster.skill
     if skill is None:
-        return _describe(cluster, decision)
+        return _describe_decision(cluster, decision)
     if cluster.skill is None:
         with scope.read() as tx:
             skill = replace(skill, name=_free_name(skill, all_skills(tx)))
     won = [trace for trace in cluster.joining if trace.succeeded]
-    absorbed = _ids(audit.Case(skill, won).followers(won))
+    absorbed = _ids(audit.AuditCase(skill, won).followers(won))
     with scope.write(prepare=[skill] if decision.skill else []) as w:
         stored = records.get(w.tx, skill.id)
         current = stored if isinstance(stored, Skill) else None
         if _is_stale(w, cluster, current, rows):
             return None
         if current and not current.text and not decision.skill:
-            intake.release(w, current.id)
+            on_write.release(w, current.id)
             w.remove([current.id])
             return [Change("withdrawn", current.id, decision.reason, "skill")]
         if not all_skills(w.tx):
@@ -264,7 +266,7 @@ def _save(
     if saved.status == "withdrawn" and current and current.status != "withdrawn":
         reason = decision.reason or "too few successes support it now"
         return [Change("withdrawn", saved.id, reason, "skill")]
-    return _describe(cluster, decision)
+    return _describe_decision(cluster, decision)
 
 
 def _ids(traces: Sequence[Trace]) -> tuple[str, ...]:
@@ -345,8 +347,8 @@ def _shelve(scope: Scope, skill_id: str, ids: Sequence[str]) -> None:
                 r for r in learning.evidence(w.tx, batch) if r.skill == skill_id and not r.origin
             ]
             covered = {row.record for row in own if row.absorbed and is_served}
-            intake.shelve(w, covered, archived=True)
-            intake.shelve(w, {row.record for row in own} - covered, archived=False)
+            on_write.shelve(w, covered, archived=True)
+            on_write.shelve(w, {row.record for row in own} - covered, archived=False)
         if len(batch) < len(ids):  # Another process polls for the lock, and needs a gap to get it.
             time.sleep(time.monotonic() - started)
 
@@ -369,5 +371,5 @@ def _served(skills: Sequence[Skill]) -> set[str]:
 
 def _stands_for_episodes(skill: Skill) -> bool:
     """Only a routine does. Other skills are weighed against their episodes at each recall."""
-    is_routine = skill.origin == "written" or Trigger(skill).is_routine
+    is_routine = skill.origin == "written" or SkillTrigger(skill).is_routine
     return is_routine and version_in_service(skill) is not None

@@ -1,4 +1,4 @@
-"""Decides which skill, old or new, each episode is evidence for."""
+"""Reads episodes as traces, and decides which skill, old or new, each is evidence for."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,20 +11,21 @@ from wellworn.base.values import new_id
 from wellworn.engine.maintenance import reported
 from wellworn.engine.scope import Scope
 from wellworn.index.columns import Scores
-from wellworn.learn.skills import clustering, conformance, drafting, sharing
-from wellworn.learn.skills.matching import Task, Trigger
+from wellworn.learn.skills import clustering, drafting, procedures, sharing
 from wellworn.learn.skills.traces import Trace
+from wellworn.learn.skills.triggers import SkillTrigger, TaskWording
 from wellworn.records import Episode, Skill
 from wellworn.store import learning, records
 from wellworn.store.learning import Evidence
 from wellworn.store.transaction import Transaction
 
-# Reads episodes for learning, and sorts them by the skill that they bear on.
-
 SAMPLE = 40
 """A skill is written from its latest successes, this many, and half as many failures."""
 
 _PER_SCOPE = 8
+
+_VARIANT = 0.6
+"""How well tasks in free wording must fit a skill that they would be served, to belong to it."""
 
 
 @dataclass(eq=False)
@@ -74,7 +75,7 @@ def is_whole(trace: Trace) -> bool:
     return trace.episode.status in ("active", "archived") and not trace.episode.fidelity
 
 
-def latest(tx: Transaction, skill: str | None, size: int) -> list[Evidence]:
+def latest_traces(tx: Transaction, skill: str | None, size: int) -> list[Evidence]:
     """The latest successes and failures behind a skill, or behind none."""
     found = []
     for succeeded, wanted in ((True, size), (False, size // 2)):
@@ -88,7 +89,7 @@ def latest(tx: Transaction, skill: str | None, size: int) -> list[Evidence]:
     return found
 
 
-def read(tx: Transaction, rows: Sequence[Evidence]) -> list[Trace]:
+def read_traces(tx: Transaction, rows: Sequence[Evidence]) -> list[Trace]:
     """In the order of `rows`. Shared traces show the words that enough scopes use."""
     found = records.by_id(tx, [row.record for row in rows]) if rows else {}
     episodes = {id_: record for id_, record in found.items() if isinstance(record, Episode)}
@@ -97,18 +98,12 @@ def read(tx: Transaction, rows: Sequence[Evidence]) -> list[Trace]:
     return [Trace(episodes[row.record], row.origin or row.record, row.seq) for row in rows]
 
 
-# Decides which skill, old or new, each episode is evidence for.
-
-_VARIANT = 0.6
-"""How well tasks in free wording must fit a skill that they would be served, to belong to it."""
-
-
 @dataclass(frozen=True)
 class _Claimant:
     """A cluster, with the skill or the draft by which it recognises its tasks."""
 
     cluster: Cluster
-    trigger: Trigger
+    trigger: SkillTrigger
 
     @property
     def skill(self) -> Skill:
@@ -120,10 +115,10 @@ class _Claimant:
 
     @cached_property
     def outline(self) -> tuple[str, ...]:
-        return conformance.outline(self.skill.procedure)
+        return procedures.outline(self.skill.procedure)
 
 
-def blank(scope: Scope, like: Trace) -> Skill:
+def blank_skill(scope: Scope, like: Trace) -> Skill:
     """The identity of a new skill."""
     now, episode = scope.now(), like.episode
     identity = Skill(id=new_id("skl"), text="", name="", scope=scope.name, at=now, recorded=now)
@@ -139,7 +134,7 @@ class Miner:
         self._scope, self._least, self._changes = scope, least, changes
         self.failed: set[str] = set()
         """The episodes of groups that could not be drafted. `changes` gets the report."""
-        self._claimants = [_Claimant(Cluster(skill), Trigger(skill)) for skill in skills]
+        self._claimants = [_Claimant(Cluster(skill), SkillTrigger(skill)) for skill in skills]
 
     def clusters(
         self, fresh: Sequence[Trace], loose: Sequence[Trace], owners: Mapping[str, str | None]
@@ -174,7 +169,7 @@ class Miner:
         if not own:
             return claimant
         draft = replace(drafting.draft(skill, own), status=skill.status)
-        return _Claimant(claimant.cluster, Trigger(draft))
+        return _Claimant(claimant.cluster, SkillTrigger(draft))
 
     def _open_to(self, trace: Trace) -> Iterator[_Claimant]:
         """A retired skill claims no task, so that a better way to do it can still be learned."""
@@ -183,7 +178,7 @@ class Miner:
     def _by_wording(self, trace: Trace) -> Cluster | None:
         if not trace.could_be_routine:
             return None
-        task, key = Task.of(trace.task), trace.episode.capability
+        task, key = TaskWording.of(trace.task), trace.episode.capability
         best, score = None, 0.0
         for claimant in self._open_to(trace):
             if (match := claimant.trigger.exact(task)) and match.score > score:
@@ -196,7 +191,7 @@ class Miner:
         """A failure's steps may say little, so it goes to the skill that its task would get."""
         if cluster := self._by_wording(failure):
             return cluster
-        task, claimants = Task.of(failure.task), list(self._open_to(failure))
+        task, claimants = TaskWording.of(failure.task), list(self._open_to(failure))
         matches = {c.cluster: m.score for c in claimants if (m := c.trigger.relaxed(task))}
         if not matches and failure.episode.capability and len(claimants) == 1:
             return claimants[0].cluster
@@ -212,7 +207,7 @@ class Miner:
                 cluster.joining.append(trace)
             elif trace.operations or (self._scope.llm and not trace.calls):
                 left.append(trace)
-        for group in clustering.by_likeness(left, self._vectors(left), self._least):
+        for group in clustering.by_similarity(left, self._vectors(left), self._least):
             self._place(group)
 
     def _vectors(self, traces: list[Trace]) -> dict[int, Scores]:
@@ -224,7 +219,7 @@ class Miner:
         """The skill whose steps, and no others, the trace took for a task in other words."""
         for claimant in sorted(self._open_to(trace), key=lambda c: -len(c.outline)):
             is_learned = claimant.skill.origin != "written" and len(claimant.outline) > 1
-            if is_learned and conformance.repeats(trace, claimant.skill.procedure):
+            if is_learned and procedures.repeats(trace, claimant.skill.procedure):
                 return claimant.cluster
         return None
 
@@ -232,11 +227,11 @@ class Miner:
         """Adds a group to the skill that has its procedure, or else makes it a cluster."""
         cluster, ids, draft = Cluster(None, group), [trace.id for trace in group], None
         with reported(self._changes, "Drafting a skill", "skill", ids):
-            draft = drafting.draft(blank(self._scope, group[0]), cluster.successes)
+            draft = drafting.draft(blank_skill(self._scope, group[0]), cluster.successes)
         if draft is None:
             self.failed.update(ids)
             return
-        new = _Claimant(cluster, Trigger(draft))
+        new = _Claimant(cluster, SkillTrigger(draft))
         for known in self._claimants:
             if known.covers(group[0]) and _is_same_work(known, new):
                 known.cluster.joining += group
@@ -254,7 +249,7 @@ def _is_same_work(known: _Claimant, new: _Claimant) -> bool:
         return True
     served = sum(
         bool(known.trigger.exact(task) or known.trigger.relaxed(task))
-        for task in (Task.of(trace.task) for trace in sample)
+        for task in (TaskWording.of(trace.task) for trace in sample)
     )
     if 2 * served <= len(sample):
         return False
@@ -262,7 +257,7 @@ def _is_same_work(known: _Claimant, new: _Claimant) -> bool:
         return known.outline == new.outline or skill.origin == "model"
     if skill.origin != "aligned":
         return not skill.patterns or _is_free(new.skill, sample)
-    return _is_free(new.skill, sample) and conformance.fit(sample, skill.procedure) >= _VARIANT
+    return _is_free(new.skill, sample) and procedures.fit(sample, skill.procedure) >= _VARIANT
 
 
 def _is_free(draft: Skill, sample: list[Trace]) -> bool:

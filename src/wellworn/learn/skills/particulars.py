@@ -12,8 +12,8 @@ from wellworn.learn.skills.traces import (
     Trace,
     atoms,
     cue_terms,
-    find,
-    is_filler,
+    find_value,
+    is_filler_word,
     replace_spans,
     tokens,
 )
@@ -92,9 +92,9 @@ class Particulars:
     def in_text(self, text: str) -> list[str]:
         """The values that were passed to a tool, and the proper names that a tool showed."""
         text = SLOT.sub("*", text)
-        names = (v for v in self._shown if v.istitle() and v in text and not is_filler(v))
-        passed = (v for v in self._passed if not is_filler(v))
-        return [v for v in (*passed, *filter(self._is_rarely_seen, names)) if find(v, text)]
+        names = (v for v in self._shown if v.istitle() and v in text and not is_filler_word(v))
+        passed = (v for v in self._passed if not is_filler_word(v))
+        return [v for v in (*passed, *filter(self._is_rarely_seen, names)) if find_value(v, text)]
 
     def in_step(self, step: SkillStep) -> list[str]:
         values = [*(step.arguments or {}).values()]
@@ -168,13 +168,15 @@ def _ids(trace: Trace) -> set[str]:
 
 
 def _was_told(trace: Trace, value: str) -> bool:
-    return any(find(value, text) for text in (trace.task, *(c.observation for c in trace.calls)))
+    return any(
+        find_value(value, text) for text in (trace.task, *(c.observation for c in trace.calls))
+    )
 
 
 def _masked(text: str, values: Collection[str]) -> str:
     for value in sorted(values, key=lambda value: (-len(value), value)):
         # Slots are blanked, so that no value is found in a slot's name.
-        while span := find(value, SLOT.sub(lambda slot: "\0" * len(slot[0]), text)):
+        while span := find_value(value, SLOT.sub(lambda slot: "\0" * len(slot[0]), text)):
             text = replace_spans(text, {span: ANY_VALUE})
     return text
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from wellworn.engine.scope import Scope, consult
 from wellworn.errors import ModelError
 from wellworn.learn.shared_lessons import LEAST_SCOPES
-from wellworn.learn.skills import audit, clustering, conformance, drafting
+from wellworn.learn.skills import audit, clustering, drafting, procedures
 from wellworn.learn.skills.drafting import MAX_STEPS
-from wellworn.learn.skills.mining import Cluster, blank
+from wellworn.learn.skills.mining import Cluster, blank_skill
 from wellworn.learn.skills.traces import ANY_VALUE, HIDDEN, Trace, cue_terms, excerpt
 from wellworn.models.protocols import UnusableReply
 from wellworn.records import Check, Skill, SkillStep, Slot
@@ -20,6 +20,14 @@ from wellworn.text.spans import slug
 
 _BEFORE, _AFTER = 0.15, 0.85
 """A step that goes from the one share of successes to the other marks a change of method."""
+
+_EXAMPLES = 5
+
+_TEMPERATURE = 0.3
+_SHOWN_STEPS = 12
+_OBSERVATION_CHARS = 120
+_LINE_CHARS = 400
+_MAX_NOTES = 8
 
 
 @dataclass(frozen=True)
@@ -33,8 +41,8 @@ class Decision:
 
 
 @dataclass
-class Allowance:
-    """The language model's allowance for one sleep, and what went wrong with it."""
+class ModelBudget:
+    """How many calls to the language model one sleep has left, and what went wrong with them."""
 
     proposals: int
     errors: list[str] = field(default_factory=list)
@@ -49,7 +57,7 @@ class Allowance:
 class Judge:
     scope: Scope
     settings: Settings
-    allowance: Allowance
+    budget: ModelBudget
 
     def least_support(self, successes: Sequence[Trace]) -> int:
         is_shared = any(trace.is_shared for trace in successes)
@@ -59,7 +67,7 @@ class Judge:
         """`undone` holds the versions that someone rolled back."""
         current, successes = cluster.skill, cluster.successes
         if current is None:
-            return self._create(cluster, blank(self.scope, successes[0]), "learned")
+            return self._create(cluster, blank_skill(self.scope, successes[0]), "learned")
         if current.status == "withdrawn" or not current.text:
             if not successes:
                 return Decision("rejected", reason="none of its successes is left")
@@ -79,7 +87,7 @@ class Judge:
         if objection := clustering.objection(self.scope, case.skill, case.successes):
             return Decision("rejected", reason=objection)
         wanted_model = self.scope.llm is not None and self.settings.skill_model_proposals > 0
-        had_model = self.allowance.proposals > 0
+        had_model = self.budget.proposals > 0
         skill, reason = self._best(case, None, aligned_will_do=True)
         if skill is None:
             is_unheard = wanted_model and not had_model and action == "learned"
@@ -99,12 +107,12 @@ class Judge:
         if objection := clustering.objection(self.scope, case.skill, case.successes):
             return Decision("withdrawn", reason=objection)
         held = replace(case, skill=current)
-        news = _news(held, case.skill, cluster.joining)
+        news = _new_evidence(held, case.skill, cluster.joining)
         if not news:
             return Decision("supported")
-        still_fits = not audit.fatal(audit.computed(held))
+        still_fits = not audit.has_fatal_failure(audit.computed_checks(held))
         will_do = current.origin == "aligned" or not still_fits
-        if not will_do and not self.allowance.proposals:
+        if not will_do and not self.budget.proposals:
             return Decision("supported")
         skill, reason = self._best(case, current, aligned_will_do=will_do)
         if skill is None:
@@ -115,19 +123,19 @@ class Judge:
             return Decision("supported")
         return Decision("revised", skill, f"{news}; {reason}")
 
-    def _case(self, base: Skill, won: Sequence[Trace], lost: Sequence[Trace]) -> audit.Case:
+    def _case(self, base: Skill, won: Sequence[Trace], lost: Sequence[Trace]) -> audit.AuditCase:
         aligned = drafting.draft(base, won, lost)
-        return audit.Case(aligned, won, lost, aligned.procedure, self.least_support(won))
+        return audit.AuditCase(aligned, won, lost, aligned.procedure, self.least_support(won))
 
     def _best(
-        self, case: audit.Case, current: Skill | None, *, aligned_will_do: bool
+        self, case: audit.AuditCase, current: Skill | None, *, aligned_will_do: bool
     ) -> tuple[Skill | None, str]:
         """The model's skill if it passes the audit, else the aligned one if that does."""
-        uses_model, remarks = self.allowance.proposals > 0, []
+        uses_model, remarks = self.budget.proposals > 0, []
         if len({trace.witness for trace in case.successes}) < case.least_support:
             uses_model = False
         if uses_model:
-            self.allowance.proposals -= 1
+            self.budget.proposals -= 1
             cases = _examples(case.successes, case.failures)
             try:
                 draft = _propose(self.scope, case.skill, current, cases)
@@ -136,7 +144,7 @@ class Judge:
                     return draft, audit.summary(draft.audit)
                 remarks.append(f"the model's draft {audit.summary(draft.audit)}")
             except ModelError as error:
-                self.allowance.note(error)
+                self.budget.note(error)
                 remarks.append("the model gave no usable draft or audit")
                 uses_model = False
         if not aligned_will_do:
@@ -144,14 +152,14 @@ class Judge:
         try:
             draft = self._audited(case, with_model=uses_model)
         except ModelError as error:
-            self.allowance.note(error)
+            self.budget.note(error)
             draft = self._audited(case, with_model=False)
         reason = audit.summary(draft.audit) + "".join(f" ({remark})" for remark in remarks)
         return draft if audit.admits(draft.audit) else None, reason
 
-    def _audited(self, case: audit.Case, *, with_model: bool) -> Skill:
-        skill = replace(case.skill, audit=audit.computed(case))
-        if with_model and not audit.fatal(skill.audit):
+    def _audited(self, case: audit.AuditCase, *, with_model: bool) -> Skill:
+        skill = replace(case.skill, audit=audit.computed_checks(case))
+        if with_model and not audit.has_fatal_failure(skill.audit):
             cases = _examples(case.successes, case.failures)
             return replace(skill, audit=_review(self.scope, skill, cases))
         return skill
@@ -171,15 +179,13 @@ def _since_change(successes: Sequence[Trace], least: int) -> Sequence[Trace]:
     return recent if len({trace.witness for trace in recent}) >= least else successes
 
 
-def _news(held: audit.Case, aligned: Skill, joining: Sequence[Trace]) -> str | None:
+def _new_evidence(held: audit.AuditCase, aligned: Skill, joining: Sequence[Trace]) -> str | None:
     """What the evidence shows that the current version lacks. More of the same shows nothing."""
     current = held.skill
     if current.origin == "aligned":
         steps, old = aligned.procedure, current.procedure
         if _shape(aligned) != _shape(current):
-            is_better = conformance.fit(held.successes, steps) >= conformance.fit(
-                held.successes, old
-            )
+            is_better = procedures.fit(held.successes, steps) >= procedures.fit(held.successes, old)
             return "its steps changed" if is_better else None
         warnings = {*current.pitfalls, *current.preconditions}
         if not warnings.issuperset([*aligned.pitfalls, *aligned.preconditions]):
@@ -196,7 +202,7 @@ def _news(held: audit.Case, aligned: Skill, joining: Sequence[Trace]) -> str | N
     return None
 
 
-def _departs(trace: Trace, held: audit.Case) -> bool:
+def _departs(trace: Trace, held: audit.AuditCase) -> bool:
     """Whether it took a step that none of the episodes behind the current version took."""
     known = [old.operations for old in held.successes if old.id in held.skill.sources]
     return not trace.operations <= frozenset[str]().union(*known)
@@ -204,7 +210,7 @@ def _departs(trace: Trace, held: audit.Case) -> bool:
 
 def _shape(skill: Skill) -> tuple[object, ...]:
     conditions = {step.condition for step in skill.procedure}
-    return conformance.outline(skill.procedure), conditions
+    return procedures.outline(skill.procedure), conditions
 
 
 def _is_undone(draft: Skill, current: Skill, undone: Sequence[Skill]) -> bool:
@@ -215,14 +221,6 @@ def _is_undone(draft: Skill, current: Skill, undone: Sequence[Skill]) -> bool:
 
 
 # The language model's part: it writes a skill, and in a fresh context it audits one.
-
-_EXAMPLES = 5
-
-_TEMPERATURE = 0.3
-_SHOWN_STEPS = 12
-_OBSERVATION_CHARS = 120
-_LINE_CHARS = 400
-_MAX_NOTES = 8
 
 
 @dataclass(frozen=True)
@@ -246,21 +244,24 @@ class _Audit:
 
 
 def _examples(successes: Sequence[Trace], failures: Sequence[Trace]) -> list[Trace]:
-    """Up to five weighty episodes that are unlike each other. Failures have two of the places."""
+    """Up to five varied episodes to show the model, of which up to two are failures."""
     lost = _diverse(failures, 2)
     return [*_diverse(successes, _EXAMPLES - len(lost)), *lost]
 
 
 def _diverse(traces: Sequence[Trace], count: int) -> list[Trace]:
-    """Each pick has the most weight for what it adds. Of equals, the newest wins."""
+    """Greedily picks varied episodes: weight times the share of terms not yet covered.
+
+    Of equals, the newest wins.
+    """
     features = {t: {*cue_terms(t.task), *t.operations} for t in reversed(traces)}
     chosen: list[Trace] = []
     seen: set[str] = set()
     while features and len(chosen) < count:
-        worth = {
+        scores = {
             t: _weight(t) * (1 + len(own - seen)) / (1 + len(own)) for t, own in features.items()
         }
-        chosen.append(max(worth, key=worth.__getitem__))
+        chosen.append(max(scores, key=scores.__getitem__))
         seen |= features.pop(chosen[-1])
     return chosen
 
@@ -270,11 +271,11 @@ def _weight(trace: Trace) -> float:
     return 0.7 + 0.6 * (episode.outcome or 0) + 0.3 * bool(episode.lesson)
 
 
-def shown(trace: Trace) -> dict[str, Any]:
+def for_prompt(trace: Trace) -> dict[str, Any]:
     """An episode as a prompt gives it."""
     calls, half = trace.calls, _SHOWN_STEPS // 2
     steps = [
-        f"{drafting.written(call)} -> {excerpt(call.observation, _OBSERVATION_CHARS)}"
+        f"{drafting.call_as_written(call)} -> {excerpt(call.observation, _OBSERVATION_CHARS)}"
         for call in (calls if len(calls) <= _SHOWN_STEPS else [*calls[:half], *calls[-half:]])
     ]
     return {
@@ -293,16 +294,16 @@ def _propose(scope: Scope, aligned: Skill, current: Skill | None, cases: Sequenc
         "skill",
         _Proposal,
         temperature=_TEMPERATURE,
-        episodes=[shown(trace) for trace in cases],
+        episodes=[for_prompt(trace) for trace in cases],
         aligned=aligned.text.splitlines() if aligned.procedure else [],
         current=current.text.splitlines() if current else [],
     )
     description, steps = _lines([reply.when], 1), _lines(reply.steps, MAX_STEPS)
     if not description or not steps:
         raise UnusableReply("The model's skill has no steps, or does not say when to use it.")
-    known = {conformance.call_text(step): step for step in aligned.procedure}
+    known = {procedures.call_text(step): step for step in aligned.procedure}
     known |= {
-        conformance.step_line(s, n, aligned.slots): s for n, s in enumerate(aligned.procedure, 1)
+        procedures.step_line(s, n, aligned.slots): s for n, s in enumerate(aligned.procedure, 1)
     }
     skill = replace(
         aligned,
@@ -314,15 +315,15 @@ def _propose(scope: Scope, aligned: Skill, current: Skill | None, cases: Sequenc
         slots=(),
         origin="model",
     )
-    skill = conformance.with_text(skill)
+    skill = procedures.with_text(skill)
     stated = {slot.name: slot for slot in aligned.slots if slot.source == "task"}
-    others = (name for name in conformance.slot_names(skill.text) if name not in stated)
+    others = (name for name in procedures.slot_names(skill.text) if name not in stated)
     return replace(skill, slots=(*stated.values(), *(Slot(name, "choice") for name in others)))
 
 
 def _lines(texts: Sequence[str], most: int) -> tuple[str, ...]:
     lines = (clean_text(excerpt(text, _LINE_CHARS), "The model's skill") for text in texts[:most])
-    return tuple(filter(None, (conformance.without_marker(line) for line in lines)))
+    return tuple(filter(None, (procedures.without_marker(line) for line in lines)))
 
 
 def _review(scope: Scope, skill: Skill, cases: Sequence[Trace]) -> tuple[Check, ...]:
@@ -337,7 +338,7 @@ def _review(scope: Scope, skill: Skill, cases: Sequence[Trace]) -> tuple[Check, 
         _Audit,
         rules=audit.RULES,
         skill=[skill.name, *skill.text.splitlines()],
-        episodes=[shown(trace) for trace in cases],
+        episodes=[for_prompt(trace) for trace in cases],
     )
     passed = {v.check for v in reply.verdicts} - {v.check for v in reply.verdicts if not v.passed}
     for_model = {rule.name for rule in audit.RULES if rule.compute is None}

@@ -17,11 +17,11 @@ from wellworn.learn.shared_lessons import LEAST_SCOPES
 from wellworn.learn.skills.traces import (
     COMMAND,
     HIDDEN,
-    Call,
     Token,
     Trace,
-    find,
-    is_filler,
+    TracedCall,
+    find_value,
+    is_filler_word,
     is_serial,
     replace_spans,
     shape_of,
@@ -100,8 +100,11 @@ class _Stripper:
             for name, text in call.fields.items()
             if name != call.command
         )
-        stated = filter(None, (find(text, trace.task) for text in arguments))
-        self._stated = [*(span for span in stated if not is_filler(span.text)), *trace.particulars]
+        stated = filter(None, (find_value(text, trace.task) for text in arguments))
+        self._stated = [
+            *(span for span in stated if not is_filler_word(span.text)),
+            *trace.particulars,
+        ]
         self._values: set[str] = set()
 
     def episode(self, offer_id: str, target: Writer) -> Episode:
@@ -124,7 +127,7 @@ class _Stripper:
             domain=source.domain and self._conceal(source.domain),
         )
 
-    def _step(self, call: Call) -> Step:
+    def _step(self, call: TracedCall) -> Step:
         outcome = 0.0 if call.failed else None
         if call.tool is None:
             return Step(self._text(call.fields[COMMAND]), outcome=outcome)
@@ -140,8 +143,8 @@ class _Stripper:
         return self._placeholder(bare[0] if len(bare) == 1 else text)
 
     def _text(self, text: str) -> str:
-        spans = filter(None, (find(value.text, text) for value in self._stated))
-        words = {word: self._word(word) for word in tokens(text) if not is_filler(word.text)}
+        spans = filter(None, (find_value(value.text, text) for value in self._stated))
+        words = {word: self._word(word) for word in tokens(text) if not is_filler_word(word.text)}
         values = {span: self._placeholder(span.text) for span in spans}
         for word in words:
             if inner := [s for s in values if s.start < word.stop and word.start < s.stop]:
@@ -158,9 +161,9 @@ class _Stripper:
         self._values.add(value)
         return _hashed(_KINDS[shape_of(value)], self._salt, value.lower())
 
-    def _shown(self, call: Call) -> str:
+    def _shown(self, call: TracedCall) -> str:
         """Of an observation, only which of the trace's values it held."""
-        shown = [value for value in sorted(self._values) if find(value, call.observation)]
+        shown = [value for value in sorted(self._values) if find_value(value, call.observation)]
         return " ".join(map(self._placeholder, shown))
 
 
@@ -208,4 +211,4 @@ def _written_words(episode: Episode) -> set[str]:
             names.update([step.action, *step.arguments])
             texts.extend(step.arguments.values())
     words = (word.text for text in texts for word in tokens(HIDDEN.sub(" ", text)))
-    return {n for n in names if not HIDDEN.match(n)} | {w for w in words if not is_filler(w)}
+    return {n for n in names if not HIDDEN.match(n)} | {w for w in words if not is_filler_word(w)}

@@ -1,4 +1,8 @@
-"""Joins the holes that hold one value into slots, names them, and finds where each comes from."""
+"""Finds what varies between aligned steps, and makes it a skill's slots.
+
+What the traces share in one field of a step stays, and the rest become *holes*. The holes that hold
+one value are joined into a slot, which is then named and traced to its source.
+"""
 
 import re
 from collections import Counter
@@ -12,9 +16,9 @@ from wellworn.learn.skills.traces import (
     Token,
     Trace,
     atoms,
-    find,
+    find_value,
     is_code,
-    is_filler,
+    is_filler_word,
     is_serial,
     noun_of,
     shape_of,
@@ -23,8 +27,6 @@ from wellworn.learn.skills.traces import (
 )
 from wellworn.records import Shape, Slot
 
-# Generalises one field of an aligned step: what traces share stays, and the rest become holes.
-
 _Form = TypeVar("_Form")
 Texts: TypeAlias = Mapping[int, str]
 """By the position of the trace."""
@@ -32,6 +34,15 @@ Texts: TypeAlias = Mapping[int, str]
 _USUAL = 0.8
 _MOST = 0.6
 _GAP = ""
+
+_AGREEMENT = 0.7
+_PREPOSITIONS = {
+    "from": "source",
+    **dict.fromkeys(("to", "in", "into", "on", "onto", "at"), "target"),
+    **dict.fromkeys(("with", "using"), "tool"),
+}
+_FLAG = re.compile(r"--([\w-]{2,})[ =]$")
+_SHAPES = {"email": r"\S+@\S+", "url": r"https?://\S+", "path": r"\S*/\S+", "number": r"[\d.]+"}
 
 
 @dataclass(eq=False)
@@ -44,7 +55,7 @@ class Hole:
 Template: TypeAlias = list[str | Hole]
 
 
-def of_command(texts: Texts, traces: Sequence[Trace], name: Sequence[str]) -> Template:
+def command_template(texts: Texts, traces: Sequence[Trace], name: Sequence[str]) -> Template:
     """`name` holds the words of the command's operation, which are never holes."""
     split = {i: units(text, traces[i].numbers) for i, text in texts.items()}
     heads = {own[0].key for own in split.values() if own}
@@ -56,7 +67,7 @@ def of_command(texts: Texts, traces: Sequence[Trace], name: Sequence[str]) -> Te
     )
 
 
-def of_argument(texts: Texts, traces: Sequence[Trace]) -> Template:
+def argument_template(texts: Texts, traces: Sequence[Trace]) -> Template:
     """An argument is one value, unless it is a fixed phrase around values of the task."""
     split = {i: tokens(text) for i, text in texts.items()}
     whole = max(map(len, texts.values())) > MAX_FIELD_CHARS or _all_stated(texts, traces)
@@ -80,21 +91,21 @@ def is_peculiar(word: str, trace: Trace) -> bool:
     """Whether it is an id that the episode was told, and so no constant however often it recurs."""
     if not is_serial(word):
         return False
-    return any(find(word, text) for text in (trace.task, *_news(word, trace)))
+    return any(find_value(word, text) for text in (trace.task, *_earlier_observations(word, trace)))
 
 
-def _news(word: str, trace: Trace) -> list[str]:
+def _earlier_observations(word: str, trace: Trace) -> list[str]:
     """The observations that came before the trace first used `word`."""
     news = []
     for call in trace.calls:
-        if any(find(word, text) for text in call.fields.values()):
+        if any(find_value(word, text) for text in call.fields.values()):
             break
         news.append(call.observation)
     return news
 
 
 def _all_stated(texts: Texts, traces: Sequence[Trace]) -> bool:
-    return all(find(text, traces[i].task) for i, text in texts.items())
+    return all(find_value(text, traces[i].task) for i, text in texts.items())
 
 
 def _fixed_words(split: Mapping[int, list[Token]], traces: Sequence[Trace]) -> set[str]:
@@ -113,7 +124,7 @@ def _is_constant(word: str, users: list[Trace], traces: Sequence[Trace]) -> bool
     """A usual word is still a value if it comes from tasks, and other tasks say something else."""
     if any(is_peculiar(word, trace) for trace in users):
         return False
-    given = [any(find(value.text, word) for value in trace.values) for trace in users]
+    given = [any(find_value(value.text, word) for value in trace.values) for trace in users]
     return not all(given) or len(users) == len(traces)
 
 
@@ -206,7 +217,9 @@ def _cut_at_values(cell: str, trace: Trace, everywhere: set[str]) -> list[str]:
         for token in trace.values
         if is_serial(token.text) or not everywhere.issuperset(atoms(token.text))
     )
-    spans = sorted(filter(None, (find(value, cell) for value in varying)), key=lambda s: s.start)
+    spans = sorted(
+        filter(None, (find_value(value, cell) for value in varying)), key=lambda s: s.start
+    )
     pieces, position = [], 0
     for span in spans:
         if span.start >= position:
@@ -215,20 +228,11 @@ def _cut_at_values(cell: str, trace: Trace, everywhere: set[str]) -> list[str]:
     return [*pieces, cell[position:]]
 
 
-# Joins the holes that hold one value into slots, names them, and finds where each comes from.
-
-_AGREEMENT = 0.7
-_PREPOSITIONS = {
-    "from": "source",
-    **dict.fromkeys(("to", "in", "into", "on", "onto", "at"), "target"),
-    **dict.fromkeys(("with", "using"), "tool"),
-}
-_FLAG = re.compile(r"--([\w-]{2,})[ =]$")
-_SHAPES = {"email": r"\S+@\S+", "url": r"https?://\S+", "path": r"\S*/\S+", "number": r"[\d.]+"}
+# From holes to slots
 
 
 @dataclass(frozen=True)
-class Place:
+class HolePosition:
     """Where a hole is."""
 
     hole: Hole
@@ -247,8 +251,8 @@ class Variable:
     values: dict[int, str]
 
 
-def variables(
-    places: Sequence[Place], columns: Sequence[Column], traces: Sequence[Trace]
+def find_variables(
+    places: Sequence[HolePosition], columns: Sequence[Column], traces: Sequence[Trace]
 ) -> list[Variable]:
     found: list[Variable] = []
     for group in _same_values(places, traces):
@@ -270,9 +274,11 @@ def stated_spans(values: dict[int, str], traces: Sequence[Trace]) -> dict[int, T
     return {i: span for i, value in values.items() if (span := traces[i].stated(value))}
 
 
-def _same_values(places: Sequence[Place], traces: Sequence[Trace]) -> list[list[Place]]:
+def _same_values(
+    places: Sequence[HolePosition], traces: Sequence[Trace]
+) -> list[list[HolePosition]]:
     """Groups in order of first use, each led by its fullest hole."""
-    groups: list[list[Place]] = []
+    groups: list[list[HolePosition]] = []
     for place in sorted(places, key=lambda place: -len(place.hole.values)):
         group = next((g for g in groups if _agree(g[0].hole, place.hole, traces)), None)
         if group is None:
@@ -295,7 +301,7 @@ def _supplier(values: dict[int, str], earlier: Sequence[Column]) -> int | None:
     """The number of the first step whose result usually shows the value."""
     for number, column in enumerate(earlier, 1):
         shown = sum(
-            find(value, column.cells[i].call.observation) is not None
+            find_value(value, column.cells[i].call.observation) is not None
             and value.lower() not in column.cells[i].values
             for i, value in values.items()
             if i in column.cells
@@ -307,10 +313,12 @@ def _supplier(values: dict[int, str], earlier: Sequence[Column]) -> int | None:
 
 def _shape(values: list[str]) -> Shape:
     shapes = set(map(shape_of, values))
-    return shapes.pop() if len(shapes) == 1 else "text" if "text" in shapes else "word"
+    if len(shapes) == 1:
+        return shapes.pop()
+    return "text" if "text" in shapes else "word"
 
 
-def _name(group: list[Place], values: dict[int, str], traces: Sequence[Trace]) -> str:
+def _name(group: list[HolePosition], values: dict[int, str], traces: Sequence[Trace]) -> str:
     """The argument's name, else the word before it in the tasks or the steps, else its looks."""
     in_steps = [_last_word(place.before) for place in sorted(group, key=lambda p: -p.step)]
     in_tasks = [
@@ -322,7 +330,11 @@ def _name(group: list[Place], values: dict[int, str], traces: Sequence[Trace]) -
     candidates = [
         *(place.argument for place in group),
         *(flag[1] for place in group if (flag := _FLAG.search(place.before))),
-        *(word for word in (label, *in_steps) if is_id and len(word) > 2 and not is_filler(word)),
+        *(
+            word
+            for word in (label, *in_steps)
+            if is_id and len(word) > 2 and not is_filler_word(word)
+        ),
         *(
             n
             for n, shape in _SHAPES.items()

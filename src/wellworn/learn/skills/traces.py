@@ -1,4 +1,4 @@
-"""An episode read for learning: text commands and tool calls in one form."""
+"""A `Trace` is an episode read for skills: text commands and tool calls in one form."""
 
 import json
 import re
@@ -10,8 +10,6 @@ from wellworn.learn.steps import COMMAND_ARGUMENTS, Action
 from wellworn.records import Episode, Shape, Step
 from wellworn.text.spans import clip
 from wellworn.text.terms import terms
-
-# The words of tasks and commands, and which of them look like values.
 
 SLOT = re.compile(r"<([^\W\d]\w{0,39})>")
 ANY_VALUE = "<value>"
@@ -35,6 +33,22 @@ _SERIAL = re.compile(r"\d{3}|\w@\w")
 _PLEASANTRIES = frozenset(
     terms("please pls kindly hi hello hey thanks help need want like assist hope now")
 )
+
+# Learning reads this much of an episode, so that a huge one costs no more than a long one.
+MAX_TASK_CHARS = 600
+MAX_FIELD_CHARS = 400
+_MAX_OBSERVATION_CHARS = 4000
+_MAX_CALLS = 200
+
+COMMAND = ""
+"""The field that holds a text command."""
+_LONGEST_VALUE = 60
+_ROUTINE_STEPS, _ROUTINE_COMMANDS = 100, 24
+_SHELL_SYNTAX = re.compile(r"&&|\||\s--?[a-z]|^(?:cat|cd|git|grep|ls|pwd)\b")
+"""What tells a shell line from a step in words, such as "find the order"."""
+_LEADING_CD = re.compile(r"^\s*cd\s+\S+\s*(?:&&|;)\s*")
+
+# The words of tasks and commands, and which of them look like values
 
 
 class Token(NamedTuple):
@@ -84,11 +98,13 @@ def shape_of(value: str) -> Shape:
         return _HIDDEN_SHAPES.get(hidden[1], "word")
     if len(tokens(value)) != 1 or " " in value:
         return "text"
-    return "email" if "@" in value[1:] else "id" if is_code(value) else "word"
+    if "@" in value[1:]:
+        return "email"
+    return "id" if is_code(value) else "word"
 
 
 @lru_cache(maxsize=1 << 14)
-def is_filler(word: str) -> bool:
+def is_filler_word(word: str) -> bool:
     return not any(term not in _PLEASANTRIES for term in terms(word))
 
 
@@ -98,7 +114,7 @@ def cue_terms(text: str) -> list[str]:
     return list(dict.fromkeys(term for term in found if not is_code(term)))
 
 
-def find(value: str, text: str) -> Token | None:
+def find_value(value: str, text: str) -> Token | None:
     """The first place where `text` has `value`, in any case, other than inside a longer word."""
     needle, haystack = value.lower(), text.lower()
     if not needle or len(haystack) != len(text):
@@ -134,21 +150,6 @@ def excerpt(text: str, length: int) -> str:
     return clip(" ".join(text[: 4 * length].split()), length)
 
 
-# An episode read for learning: text commands and tool calls in one form.
-
-# Learning reads this much of an episode, so that a huge one costs no more than a long one.
-MAX_TASK_CHARS = 600
-MAX_FIELD_CHARS = 400
-_MAX_OBSERVATION_CHARS = 4000
-_MAX_CALLS = 200
-
-COMMAND = ""
-"""The field that holds a text command."""
-_LONGEST_VALUE = 60
-_ROUTINE_STEPS, _ROUTINE_COMMANDS = 100, 24
-_SHELL_SYNTAX = re.compile(r"&&|\||\s--?[a-z]|^(?:cat|cd|git|grep|ls|pwd)\b")
-"""What tells a shell line from a step in words, such as "find the order"."""
-_LEADING_CD = re.compile(r"^\s*cd\s+\S+\s*(?:&&|;)\s*")
 _ASSENT = frozenset(
     cue_terms(
         "yes yeah yep no ok okay sure good great fine go ahead continue proceed carry keep going "
@@ -156,9 +157,11 @@ _ASSENT = frozenset(
     )
 )
 
+# Traces
+
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class TracedCall:
     """One step."""
 
     tool: str | None
@@ -245,7 +248,7 @@ class Trace:
         return sum(call.is_on_machine and call.counts for call in self.calls) <= _ROUTINE_COMMANDS
 
     @cached_property
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[TracedCall]:
         steps = self.episode.steps
         if len(steps) > _MAX_CALLS:
             steps = steps[: _MAX_CALLS // 2] + steps[-_MAX_CALLS // 2 :]
@@ -255,12 +258,14 @@ class Trace:
             for index, call in enumerate(calls)
         ]
 
-    def _clue(self, failed: Call, later: list[Call]) -> str | None:
+    def _clue(self, failed: TracedCall, later: list[TracedCall]) -> str | None:
         if not any(call.fields == failed.fields and not call.failed for call in later):
             return None
         used = (word for call in later[:3] if call.head != failed.head for word in call.words)
-        new = (w for w in used if is_code(w) and w not in failed.words and not find(w, self.task))
-        return next((word for word in new if find(word, failed.observation)), None)
+        new = (
+            w for w in used if is_code(w) and w not in failed.words and not find_value(w, self.task)
+        )
+        return next((word for word in new if find_value(word, failed.observation)), None)
 
     @cached_property
     def numbers(self) -> frozenset[str]:
@@ -271,7 +276,7 @@ class Trace:
         """The task's words that its steps use as arguments. Its opening verb is never one."""
         words = {word for call in self.calls for word in call.words}
         used = {atom for word in words for atom in atoms(f"{word} {_VERSION.sub('', word)}")}
-        content = [token for token in self.task_tokens if not is_filler(token.text)]
+        content = [token for token in self.task_tokens if not is_filler_word(token.text)]
         if content and content[0].text.isalpha() and not self._is_argument(content[0].key):
             del content[0]
         return [token for token in content if used.issuperset(atoms(token.text))]
@@ -308,14 +313,14 @@ class Trace:
         ids = {word.key for text in given for word in tokens(text) if is_serial(word.text)}
         return ids | {word.key for word in self.particulars if word in self.values}
 
-    def operation(self, call: Call) -> str:
+    def operation(self, call: TracedCall) -> str:
         """The call's head and, as in `git commit`, a word after it that the task did not give."""
         own = [word for word in call.words[:1] if word in call.plain_words]
         return " ".join([call.head, *(w for w in own if all(w != v.key for v in self.values))])
 
     def stated(self, value: str) -> Token | None:
         """Where the task gives `value`. It gives `server 2` if it speaks of a server."""
-        return find(value, self.task) or find(noun_of(value), self.task)
+        return find_value(value, self.task) or find_value(noun_of(value), self.task)
 
     def _is_argument(self, word: str) -> bool:
         return any(word in call.words for call in self.calls if call.command is None)
@@ -325,7 +330,7 @@ def _is_particular(token: Token, text: str) -> bool:
     if token.quoted or is_code(token.text):
         return True
     opens_sentence = text[: token.start].rstrip()[-1:] in ("", ".", "!", "?")
-    return token.text[0].isupper() and not opens_sentence and not is_filler(token.text)
+    return token.text[0].isupper() and not opens_sentence and not is_filler_word(token.text)
 
 
 def units(command: str, numbers: frozenset[str]) -> list[Token]:
@@ -347,10 +352,10 @@ def noun_of(value: str) -> str:
 
 
 def _is_plain(word: str) -> bool:
-    return word[:1].isalpha() and " " not in word and not is_code(word) and not is_filler(word)
+    return word[:1].isalpha() and " " not in word and not is_code(word) and not is_filler_word(word)
 
 
-def _read_step(step: Step, numbers: frozenset[str]) -> Call:
+def _read_step(step: Step, numbers: frozenset[str]) -> TracedCall:
     action = Action(step)
     command: str | None
     if step.arguments is None:
@@ -367,7 +372,7 @@ def _read_step(step: Step, numbers: frozenset[str]) -> Call:
         head, words = split_command(fields[command], numbers)
     observation = action.output[:_MAX_OBSERVATION_CHARS]
     name = f"{tool or ''} {head}".strip()
-    return Call(tool, fields, command, name, words, observation, action.failed, action)
+    return TracedCall(tool, fields, command, name, words, observation, action.failed, action)
 
 
 def _is_shell(action: Action) -> bool:
@@ -390,7 +395,7 @@ def _working_part(action: Action) -> str:
 def split_command(command: str, numbers: frozenset[str]) -> tuple[str, tuple[str, ...]]:
     """The first word, and the rest without fillers."""
     head, *rest = [unit.key for unit in units(command, numbers)] or [""]
-    return head, tuple(word for word in rest if not is_filler(word))
+    return head, tuple(word for word in rest if not is_filler_word(word))
 
 
 def _as_text(value: object) -> str:

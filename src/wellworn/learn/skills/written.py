@@ -13,7 +13,7 @@ from wellworn.engine.admission import Draft, admit, input_digest
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.learn.skills import audit, conformance
+from wellworn.learn.skills import audit, procedures
 from wellworn.learn.skills.traces import Trace
 from wellworn.models import minilm
 from wellworn.records import Episode, Skill, SkillStep, Slot, Status
@@ -70,7 +70,7 @@ def edited_in_file(w: Writer, skill: Skill, text: str, description: str | None) 
 
 def edited(skill: Skill, text: str, description: str | None = None) -> Skill:
     """The skill with new text. It is the editor's from now on: learning no longer rewrites it."""
-    changed = conformance.with_parts(skill, text)
+    changed = procedures.with_parts(skill, text)
     description = description or changed.description
     is_retargeted = description != skill.description
     changed = replace(
@@ -112,11 +112,11 @@ def version_in_service(skill: Skill) -> int | None:
 def _with_procedure(skill: Skill, procedure: str | Iterable[Any]) -> Skill:
     if not isinstance(procedure, str):
         steps = tuple(map(_step, _items(procedure, "procedure")))
-        written = conformance.with_text(replace(skill, procedure=steps))
+        written = procedures.with_text(replace(skill, procedure=steps))
     else:
         body = clean_text(checked_text(procedure, "procedure", _MAX_SKILL_CHARS), "procedure")
-        text = f"{conformance.with_text(skill).text}\n\n{body.strip()}"
-        parts = conformance.with_parts(skill, body)
+        text = f"{procedures.with_text(skill).text}\n\n{body.strip()}"
+        parts = procedures.with_parts(skill, body)
         written = replace(
             skill,
             text=text,
@@ -143,16 +143,16 @@ def _audited(
     skill: Skill, traces: list[Trace], is_word: Callable[[str], bool] | None = None
 ) -> Skill:
     known = {slot.name: slot for slot in skill.slots if slot.source != "step"}
-    stated = conformance.slot_names(skill.description)
+    stated = procedures.slot_names(skill.description)
     slots = tuple(
         known.get(name) or Slot(name, "task" if name in stated else "choice")
-        for name in conformance.slot_names(skill.text)
+        for name in procedures.slot_names(skill.text)
     )
     successes = [trace for trace in traces if trace.succeeded]
     failures = [trace for trace in traces if trace.episode.result == "failure"]
     skill = replace(skill, slots=slots, support=skill.support or len(successes))
-    case = audit.Case(skill, successes, failures, is_word=is_word)
-    return replace(skill, audit=audit.computed(case))
+    case = audit.AuditCase(skill, successes, failures, is_word=is_word)
+    return replace(skill, audit=audit.computed_checks(case))
 
 
 def _episodes(scope: Scope, ids: tuple[str, ...]) -> list[Trace]:

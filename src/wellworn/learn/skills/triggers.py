@@ -1,4 +1,8 @@
-"""Whether a skill is for a task: by the very wording, by the same terms, or by meaning."""
+"""Whether a skill is for a task, and with which values in its slots.
+
+A task matches by its exact wording, by the same terms, or by meaning. A slot whose value is
+doubtful is left open.
+"""
 
 import math
 import re
@@ -8,14 +12,14 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from wellworn.learn.skills.conformance import as_action, call_text, filled, is_required
+from wellworn.learn.skills.procedures import as_action, call_text, filled, is_required
 from wellworn.learn.skills.traces import (
     MAX_TASK_CHARS,
     SLOT,
     Token,
     atoms,
     cue_terms,
-    is_filler,
+    is_filler_word,
     is_serial,
     shape_of,
     tokens,
@@ -63,30 +67,33 @@ _STANCES = {
     ),
 }
 
-Likeness = Callable[[str, str], float]
+Similarity = Callable[[str, str], float]
 """The cosine of two phrases."""
 
+_LONGEST_VALUE = 120
+_PROPER_NAME = re.compile(r"(?<=[a-z,:] )[A-Z][a-z]+(?: [A-Z][a-z]+){0,3}\b")
 
-class Match(NamedTuple):
+
+class TaskMatch(NamedTuple):
     score: float
     values: dict[str, str]
     exact: bool = False
 
 
 @dataclass(frozen=True)
-class Task:
+class TaskWording:
     text: str
     terms: frozenset[str]
     polarity: frozenset[str]
 
     @classmethod
-    def of(cls, text: str) -> "Task":
+    def of(cls, text: str) -> "TaskWording":
         text = " ".join(text[:MAX_TASK_CHARS].split())
         return cls(text, frozenset(cue_terms(text)), _polarity_of(text))
 
 
 @dataclass(frozen=True)
-class Trigger:
+class SkillTrigger:
     """A skill, with what matching needs worked out once."""
 
     skill: Skill
@@ -124,32 +131,32 @@ class Trigger:
         in_steps = {term for part in parts for term in cue_terms(part)}
         return frozenset(t for t in in_steps if self.skill.cues.get(t, 0) >= _ESSENTIAL)
 
-    def exact(self, task: Task) -> Match | None:
+    def exact(self, task: TaskWording) -> TaskMatch | None:
         """Of several patterns that fit, the one with the most fixed text scores best."""
         if self._is_contrary(task):
             return None
         fits = (
-            (len(SLOT.sub("", pattern)), _fit(self.skill, pattern, task.text))
+            (len(SLOT.sub("", pattern)), _exact_values(self.skill, pattern, task.text))
             for pattern, own in self.wordings.items()
             if task.terms.issuperset(own) or not pattern.isascii()
         )
         matches = [
-            Match(0.9 + 0.1 * min(1, fixed / len(task.text)), values, exact=True)
+            TaskMatch(0.9 + 0.1 * min(1, fixed / len(task.text)), values, exact=True)
             for fixed, values in fits
             if values is not None
         ]
         return max(matches, key=lambda match: match.score, default=None)
 
     def relaxed(
-        self, task: Task, meaning: float | None = None, likeness: Likeness | None = None
-    ) -> Match | None:
+        self, task: TaskWording, meaning: float | None = None, likeness: Similarity | None = None
+    ) -> TaskMatch | None:
         """`meaning` is the cosine of the task and the skill, when there is an embedder."""
         is_close = meaning is not None and meaning >= _CLOSE_MEANING
         if not self.wordings or not (is_close or task.terms & self.known):
             return None
         if self._is_contrary(task):
             return None
-        values = guess(self.skill, task.text)
+        values = guess_values(self.skill, task.text)
         asked = task.terms.difference(*map(cue_terms, values.values()))
         wording = max(self.wordings, key=lambda text: _cosine(asked, self.wordings[text]))
         overlap = max(_cosine(asked, self.wordings[wording]), self._typicality(asked))
@@ -166,14 +173,14 @@ class Trigger:
         ):
             return None
         score = overlap if meaning is None else (overlap + max(meaning, 0)) / 2
-        return Match(0.9 * score, values)
+        return TaskMatch(0.9 * score, values)
 
-    def by_synonym(self, task: Task) -> Match | None:
+    def by_synonym(self, task: TaskWording) -> TaskMatch | None:
         """A routine's task with another word for the same act, and every slot filled."""
         skill = self.skill
         if not self.is_routine or self._is_contrary(task):
             return None
-        values = guess(skill, task.text)
+        values = guess_values(skill, task.text)
         asked = task.terms.difference(*map(cue_terms, values.values()))
         if len(values) < sum(slot.source == "task" for slot in skill.slots):
             return None
@@ -182,9 +189,9 @@ class Trigger:
         groups = (frozenset(cue_terms(group)) for group in _SYNONYMS)
         group = next((g for g in groups if new and new <= g and g & self.known), frozenset())
         is_complete = group and self._essential <= asked | group
-        return Match(_RELATED, values) if is_complete else None
+        return TaskMatch(_RELATED, values) if is_complete else None
 
-    def by_result(self, task: Task, likeness: Likeness | None) -> Match | None:
+    def by_result(self, task: TaskWording, likeness: Similarity | None) -> TaskMatch | None:
         """A task named for what the last steps do: `publish 1.6.0` for `cut release 1.5.0`.
 
         Meaning alone cannot tell that from `download 1.6.0`, so a step has to use the word.
@@ -194,7 +201,7 @@ class Trigger:
             return None
         if task.terms.isdisjoint(frozenset[str]().union(*self._write_terms)):
             return None
-        values = guess(skill, task.text)
+        values = guess_values(skill, task.text)
         asked = task.terms.difference(*map(cue_terms, values.values())) - self.known
         if not asked or len(values) < sum(slot.source == "task" for slot in skill.slots):
             return None
@@ -202,11 +209,11 @@ class Trigger:
         if not any(naming[-max(1, len(naming) // 2) :]):
             return None
         if likeness is None:
-            return Match(_RELATED, values) if naming[-1] else None
+            return TaskMatch(_RELATED, values) if naming[-1] else None
         own_words = SLOT.sub(" ", skill.patterns[0]).split()[:SHORT_WORDING]
         said = _words(task.text, asked)
         is_related = any(likeness(said, word) >= _RELATED for word in own_words)
-        return Match(_RELATED, values) if is_related else None
+        return TaskMatch(_RELATED, values) if is_related else None
 
     @cached_property
     def _write_terms(self) -> list[frozenset[str]]:
@@ -220,14 +227,14 @@ class Trigger:
     def _polarity(self) -> frozenset[str]:
         return frozenset().union(*map(_polarity_of, self.wordings))
 
-    def _is_contrary(self, task: Task) -> bool:
+    def _is_contrary(self, task: TaskWording) -> bool:
         """Whether the task forbids, limits, reverses or only asks about what this skill does."""
         new = task.polarity - self._polarity
         return bool(new & _STANCES.keys()) or any(
             _OPPOSITES.get(word) in self._polarity - task.polarity for word in new
         )
 
-    def _is_qualified(self, task: Task, wording: str) -> bool:
+    def _is_qualified(self, task: TaskWording, wording: str) -> bool:
         """Whether it fits but for a word more in a one-word slot: `a paid plan` is not `a plan`."""
         values = between(wording, task.text) if self.skill.patterns else None
         return any(
@@ -258,7 +265,11 @@ def _cosine(asked: frozenset[str], own: list[str]) -> float:
 
 
 def _is_paraphrase(
-    task: Task, strange: frozenset[str], wording: str, missing: frozenset[str], likeness: Likeness
+    task: TaskWording,
+    strange: frozenset[str],
+    wording: str,
+    missing: frozenset[str],
+    likeness: Similarity,
 ) -> bool:
     """Whether the task's own words stand for the missing ones.
 
@@ -279,13 +290,10 @@ def _polarity_of(text: str) -> frozenset[str]:
     return frozenset(stances).union(_OPPOSITES.keys() & re.findall(r"[a-z]+", lowered))
 
 
-# Fills a skill's slots from the words of a task. A doubtful slot is left open.
-
-_LONGEST_VALUE = 120
-_PROPER_NAME = re.compile(r"(?<=[a-z,:] )[A-Z][a-z]+(?: [A-Z][a-z]+){0,3}\b")
+# Filling slots from the words of a task
 
 
-def _fit(skill: Skill, pattern: str, task: str) -> dict[str, str] | None:
+def _exact_values(skill: Skill, pattern: str, task: str) -> dict[str, str] | None:
     """The slots' values if the task is worded just as `pattern` is."""
     parts = SLOT.split(pattern)
     values = between(pattern, task)
@@ -328,7 +336,7 @@ def _has_shape(value: str, shape: Shape) -> bool:
     return shape in ("text", shape_of(value))
 
 
-def guess(skill: Skill, task: str) -> dict[str, str]:
+def guess_values(skill: Skill, task: str) -> dict[str, str]:
     """Values for a task in other words: by the word before each, or else by its looks."""
     words = tokens(task)
     shapes = {slot.name: slot.shape for slot in skill.slots if slot.source == "task"}
@@ -368,7 +376,7 @@ def _could_be(word: Token, following: list[Token], shape: Shape, skill: Skill) -
 
 def _is_expected(word: Token, skill: Skill) -> bool:
     own = cue_terms(word.text)
-    return is_filler(word.text) or (bool(own) and all(term in skill.cues for term in own))
+    return is_filler_word(word.text) or (bool(own) and all(term in skill.cues for term in own))
 
 
 def _is_identifier(word: Token, task: str) -> bool:
@@ -376,7 +384,7 @@ def _is_identifier(word: Token, task: str) -> bool:
     return (is_serial(word.text) or is_version) and not task[: word.start].endswith(("$", "€", "£"))
 
 
-def bound(skill: Skill, values: dict[str, str]) -> Skill:
+def with_slot_values(skill: Skill, values: dict[str, str]) -> Skill:
     """A copy that shows `values` in place of their slots."""
     if not values:
         return skill

@@ -1,15 +1,30 @@
-"""A procedure as text, and how a trace compares with one."""
+"""A skill's procedure: how a trace compares with it, and its form as Markdown."""
 
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import lru_cache
 
-from wellworn.learn.skills.traces import COMMAND, SLOT, Call, Trace, is_code, noun_of, split_command
+from wellworn.learn.skills.traces import (
+    COMMAND,
+    SLOT,
+    Trace,
+    TracedCall,
+    is_code,
+    noun_of,
+    split_command,
+)
 from wellworn.learn.steps import Action
 from wellworn.records import Skill, SkillStep, Slot, Step
 
-# Compares a trace with a procedure: which steps it took, and what else it did.
+_ITEM = re.compile(r" {0,3}(?:(?P<number>\d{1,3})[.)]|[-*+]) +(?P<text>\S.*)")
+_LABELS = {
+    "description": ("use when", "when to use"),
+    "preconditions": ("needs", "preconditions", "prerequisites"),
+    "procedure": ("steps", "procedure", "instructions"),
+    "pitfalls": ("pitfalls", "anti-patterns"),
+}
+_SECTIONS = {label: section for section, labels in _LABELS.items() for label in labels}
 
 
 def is_required(step: SkillStep) -> bool:
@@ -26,7 +41,7 @@ def as_action(step: SkillStep) -> Action:
     return Action(Step(plain(step.action), None, arguments))
 
 
-def performs(call: Call, step: SkillStep) -> bool:
+def performs(call: TracedCall, step: SkillStep) -> bool:
     """Whether the call is this step, with any values in its slots."""
     if step.arguments is not None and call.tool != step.action:
         return False
@@ -76,7 +91,7 @@ def follows(trace: Trace, procedure: Sequence[SkillStep]) -> bool:
     return not skipped(trace, procedure)
 
 
-def extras(trace: Trace, procedure: Sequence[SkillStep]) -> list[Call]:
+def extras(trace: Trace, procedure: Sequence[SkillStep]) -> list[TracedCall]:
     """The calls that worked and that the procedure does not account for."""
     taken = set(_positions(trace, procedure))
     open_ended = [step for step in procedure if step.repeat or not is_required(step)]
@@ -121,15 +136,6 @@ def outline(procedure: Sequence[SkillStep]) -> tuple[str, ...]:
 
 
 # A skill's text: written from its parts, and read back after a person has edited it.
-
-_ITEM = re.compile(r" {0,3}(?:(?P<number>\d{1,3})[.)]|[-*+]) +(?P<text>\S.*)")
-_LABELS = {
-    "description": ("use when", "when to use"),
-    "preconditions": ("needs", "preconditions", "prerequisites"),
-    "procedure": ("steps", "procedure", "instructions"),
-    "pitfalls": ("pitfalls", "anti-patterns"),
-}
-_SECTIONS = {label: section for section, labels in _LABELS.items() for label in labels}
 
 
 def with_text(skill: Skill) -> Skill:

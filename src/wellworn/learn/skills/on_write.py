@@ -9,11 +9,9 @@ from wellworn.learn import shared_lessons
 from wellworn.learn.skills import sharing
 from wellworn.learn.skills.serving import all_skills
 from wellworn.learn.skills.traces import atoms
-from wellworn.learn.skills.written import add_skill, edited
+from wellworn.learn.skills.written import edited
 from wellworn.records import Episode, Record, Skill
 from wellworn.store import learning, records
-
-__all__ = ["add_skill", "correct", "on_episodes", "release", "shelve", "unlearn", "withdraw"]
 
 _REMINED = 100
 
