@@ -47,13 +47,20 @@ class Captured(Value):
     receipt: Receipt
     last_task: int
     """The index of the row at which the last task starts. Its work may not have ended."""
+    state: str = ""
+    """To send with the rows from `last_task` on, the next time. It holds ids and counts."""
+    warning: str | None = None
+    """Set if rows were not understood."""
 
 
 @dataclass(frozen=True)
 class Capture(Request[Captured], verb="capture", needs="write", repeatable=True, slow=True):
-    """Store the messages and episodes in a part of a Claude Code transcript."""
+    """Store the messages and episodes in a part of a coding agent's transcript."""
 
-    rows: Annotated[Iterable[str], "The transcript's lines."]
+    rows: Annotated[Iterable[str], "The transcript's lines. They show which agent wrote it."]
+    state: Annotated[str, "From the last `Captured`, unless the rows start the transcript."] = ""
+    is_cut: Annotated[bool, "More rows wait, so `last_task` must not be 0."] = False
+    paused: Annotated[Iterable[tuple[float, float]], "Periods to leave out, in Unix time."] = ()
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ _CALL_KEYS = ("functionCall", "function_call", "toolUse")
 _RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
 _TOOL_WORD = re.compile(r"tool|function|invocation|(?<![a-z])call", re.IGNORECASE)
 _NOT_A_CALL = re.compile(r"^data-|approval|list_tools|reference")
-_DENIED = "Denied by the user."
+DENIED = "Denied by the user."
 
 
 def as_message(turn: object) -> Message | None:
@@ -97,6 +97,18 @@ class Trace:
         """What seemed to be tool work, and gave no step."""
         # Some providers reuse ids or give none, so results answer the oldest call first.
         self._unanswered: defaultdict[str, deque[int]] = defaultdict(deque)
+        self._latest: dict[str, int] = {}
+
+    def step_of(self, call_id: str) -> Step | None:
+        return self.steps[self._latest[call_id]] if call_id in self._latest else None
+
+    def settle(self, call_id: str, observation: str, outcome: bool | None) -> None:
+        """Gives a call its result, in place of any earlier one."""
+        waiting = self._unanswered[call_id]
+        position = waiting.popleft() if waiting else self._latest.get(call_id)
+        if position is not None:
+            step = self.steps[position]
+            self.steps[position] = replace(step, observation=observation, outcome=outcome)
 
     def read(self, fields: Fields) -> None:
         if isinstance(fields.get("action"), str):
@@ -124,6 +136,7 @@ class Trace:
     def _call(self, call: Fields, default_name: str) -> None:
         given = _first(call, "arguments", "input", "args", "action", "parameters")
         self._unanswered[_call_id(call)].append(len(self.steps))
+        self._latest[_call_id(call)] = len(self.steps)
         self.steps.append(Step(str(call.get("name") or default_name), arguments=_arguments(given)))
         if call.get("output") is not None:  # a hosted tool carries its own result
             self._answer(call)
@@ -223,7 +236,7 @@ def _sdk_parts(part: Fields) -> Iterator[Fields]:
         or wrapper == "execution-denied"
     ):
         reason = (output if wrapper else approval).get("reason") or ""
-        output, failed = f"{_DENIED} {reason}".strip(), True
+        output, failed = f"{DENIED} {reason}".strip(), True
     elif state == "output-error" or (kind == "tool-error" and is_result):
         output, failed = _first(part, "errorText", "error"), True
     elif wrapper in ("text", "json", "content", "error-text", "error-json") and "value" in output:

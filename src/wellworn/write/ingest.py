@@ -1,12 +1,14 @@
 """`ingest`: reads everything once to see that it can be imported, then again to store it."""
 
-import json
+import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from wellworn.api.internal import Capture, Captured, IngestParcel, Upload
 from wellworn.api.request import Labels
@@ -16,7 +18,7 @@ from wellworn.base.checks import checked_list, checked_name, optional_name
 from wellworn.engine.admission import Draft, input_digest, settled
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
-from wellworn.formats.imports import claude_code, detect
+from wellworn.formats.imports import detect
 from wellworn.formats.imports import items as imports_items
 from wellworn.formats.imports.detect import checked_format, read_source
 from wellworn.formats.imports.items import (
@@ -24,12 +26,15 @@ from wellworn.formats.imports.items import (
     Ending,
     Found,
     Item,
+    NotUnderstood,
     Row,
     Run,
     Skipped,
     Timestamps,
 )
+from wellworn.formats.imports.rows import rows_of_lines
 from wellworn.formats.imports.sources import Source, find_sources
+from wellworn.formats.imports.transcript import State
 from wellworn.learn import verdicts
 from wellworn.learn.steps import read_actions
 from wellworn.learn.verdicts import carries_on
@@ -39,6 +44,12 @@ from wellworn.text.cleaning import label_fields
 from wellworn.write import record
 from wellworn.write.aftermath import Written, follow
 from wellworn.write.remember import BATCH, Input, MessageRun
+
+_log = logging.getLogger("wellworn")
+_UNKNOWN_TRANSCRIPT = (
+    "its rows are those of no coding agent that this release knows, so nothing was stored; "
+    "a newer Wellworn may read it"
+)
 
 
 @dataclass
@@ -95,26 +106,24 @@ def capture(scope: Scope, request: Capture) -> Captured:
     if isinstance(request.rows, str) or not isinstance(request.rows, Iterable):
         raise InvalidInput("rows must be a list of a transcript's lines.")
     lines = checked_list(request.rows, "rows", "Capture it in parts.")
-    items = list(judged(claude_code.read(_rows(lines), Timestamps(lambda: ()))))
-    importer = Importer(scope)
-    importer.take(items)
-    starts = (int(item.origin) for item in items if _starts_a_task(item))
-    return Captured(importer.finish(), max(starts, default=0))
-
-
-def _rows(lines: Iterable[str]) -> Iterator[Row | Skipped]:
-    """Each row's origin is its index. A line that is still being written is skipped."""
-    for index, line in enumerate(lines):
-        try:
-            fields = json.loads(line)
-        except (ValueError, TypeError, RecursionError):
-            fields = None
-        yield Row(str(index), fields) if isinstance(fields, dict) else Skipped(str(index), "")
-
-
-def _starts_a_task(item: Item) -> bool:
-    content = item.content if isinstance(item, Found) else None
-    return isinstance(content, Message) and content.role == "user" and not carries_on(content.text)
+    rows = list(rows_of_lines(lines))
+    try:
+        state = msgspec.json.decode(request.state or "{}", type=State)
+    except (msgspec.MsgspecError, TypeError):
+        raise InvalidInput("state must be what an earlier capture returned.") from None
+    importer, opening = Importer(scope), msgspec.structs.replace(state)
+    if (reader := detect.transcript_reader(rows, state)) is None:
+        if any(isinstance(row, Row) for row in rows):
+            importer.take([NotUnderstood("transcript", _UNKNOWN_TRANSCRIPT)])
+        return Captured(importer.finish(), len(rows) * request.is_cut, "", importer.warning)
+    reader.paused = list(request.paused)
+    importer.take(judged(reader.items(rows)))
+    tasks = (place for place, prompt in reversed(reader.starts) if not carries_on(prompt))
+    last = next(tasks, None)
+    row, state = (int(last.origin.partition("#")[0]), last.before) if last else (0, opening)
+    if request.is_cut and row == 0:  # One task fills the part. Its later steps are given up.
+        row, state = len(rows), reader.state
+    return Captured(importer.finish(), row, msgspec.json.encode(state).decode(), importer.warning)
 
 
 def _look_over(
@@ -208,9 +217,12 @@ class Importer:
         self._entries: dict[int, Entry] = {}
         self._receipts: list[Receipt] = []
         self._drafted = self._waiting_chars = 0
+        self._earlier_files_wait = False
+        self.warning: str | None = None
 
     def take(self, items: Iterable[Item]) -> None:
         """The items of one file."""
+        self._earlier_files_wait = True
         for lane in self._lanes.values():
             lane.run.start_afresh()
             lane.seen.clear()
@@ -238,6 +250,9 @@ class Importer:
         return Receipt.of(entries, stored.derived, stored.pending)
 
     def _draft(self, item: Item, number: int) -> None:
+        if isinstance(item, NotUnderstood):
+            self.warning = f"{item.origin}: {item.reason}."
+            _log.warning("%s", self.warning)
         if isinstance(item, Skipped):
             raise InvalidInput(item.reason)
         if item.expires and item.expires < self._scope.now().date():
@@ -245,6 +260,9 @@ class Importer:
         lane, content = self._lane_of(item), item.content
         labels = self._labels_of(item)
         self._drafted += 1
+        if entry := next(filter(None, (self._twin(lane, twin) for twin in item.twins)), None):
+            self._entries[number] = entry
+            return
         if isinstance(content, Message):
             self._waiting_chars += len(content.text)
             lane.messages[number] = part = lane.run.draft(replace(content, **labels))
@@ -256,6 +274,27 @@ class Importer:
         self._waiting_chars += sum(len(step.observation or "") for step in draft.record.steps)
         lane.episodes[number] = replace(draft, occurrence=lane.seen[draft.digest])
         lane.seen[draft.digest] += 1
+
+    def _twin(self, lane: _Lane, twin: Message | Run) -> Entry | None:
+        """What to say of an item, if the store has this other form of it or has erased that."""
+        if self._earlier_files_wait:
+            self._earlier_files_wait = False
+            self._flush()
+        labels = self._labels_of(Found("", twin))
+        if isinstance(twin, Message):
+            draft = lane.run.draft(replace(twin, **labels))
+            with lane.scope.read() as tx:
+                return settled(tx, draft) if isinstance(draft, Draft) else None
+        work = RecordEpisode(**{**vars(twin), **labels})
+        task = record.draft_episode(lane.scope, work, lane.run.zone)
+        with lane.scope.read() as tx:
+            held = records.by_key(tx, task.record.key or "")
+            if not isinstance(held, Episode):
+                return settled(tx, task)
+        # The outcome may differ: it depends on what the user said next.
+        ours, theirs = ([(s.action, s.arguments) for s in e.steps] for e in (task.record, held))
+        is_same = held.text == task.record.text and ours == theirs[: len(ours)]
+        return Entry("unchanged", held.id) if is_same else None
 
     def _lane_of(self, item: Found) -> _Lane:
         name = self._scope.name
@@ -364,4 +403,6 @@ def _episode(turns: list[tuple[Found, Run, Ending]]) -> Iterator[Found]:
     if outcome is None and approved:
         outcome = True
     if steps or outcome is not None:
-        yield replace(first, content=replace(run, steps=steps, outcome=outcome), ending=None)
+        twins = tuple(replace(t, steps=steps) for t in first.twins if isinstance(t, Run))
+        content = replace(run, steps=steps, outcome=outcome)
+        yield replace(first, content=content, ending=None, twins=twins)

@@ -1,109 +1,174 @@
 """Claude Code's transcripts. Tool results and the harness's own notices come in user rows."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from wellworn.formats.chat import text_of
-from wellworn.formats.imports.items import (
-    Item,
-    Row,
-    Skipped,
-    Timestamps,
-    each_row,
-    keyword,
-    label,
-    mapping,
+from wellworn.formats.imports.items import Item, Row, Skipped, keyword, label, mapping
+from wellworn.formats.imports.transcript import (
+    BOOKKEEPING,
+    NOTICE,
+    Place,
+    Transcript,
+    fingerprint,
+    listed,
+    typed_answers,
+    without_tag,
 )
-from wellworn.formats.imports.transcript import Place, Transcript, fingerprint
-
-AGENT = "claude-code"
 
 _NOTICE = re.compile(
     r"\s*(?:<(?:local-command|command|bash|ide)[-_]|<(?:system-reminder|task-notification)>"
-    r"|\[Request interrupted|Caveat: The messages below)"
+    r"|<user-prompt-submit-hook>|\[Request interrupted|Caveat: The messages below"
+    r"|This session is being continued from a previous conversation)"
 )
-_COMMAND_PART = re.compile(r"<command-(name|args)>([^<]*)")
-_REMINDER = re.compile(r"<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>", re.S)
-_BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation")
+_FROM_AN_AGENT = re.compile(
+    r"\s*<(?:teammate-message|agent-message|cross-session-message|channel)\b"
+)
+_COMMAND_PART = re.compile(r"<command-(name|args)>(.*?)(?:</command-\1>|\Z)", re.DOTALL)
+_REFUSAL = re.compile(
+    r"(?:The user doesn't want to|Permission for this tool use was denied)"
+    r"(?:.{0,400}?[Tt]he user said:\s*(?P<words>.*))?",
+    re.DOTALL,
+)
+# After the user's words the harness may add a note of its own. An editor or an app that asks
+# for permission supplies its own sentence about "the user" when they typed nothing.
+_NOTE = re.compile(r"\n\nNote: The user's next message may contain.*", re.DOTALL)
+_ABOUT_THE_USER = re.compile(
+    r"(?i)(?:the )?user (?:has )?(?:refused|denied|rejected|declined|cancel|chose|did)"
+    r"|(?:[\w']+ ){0,4}(?:denied|rejected|cancell?ed|aborted)(?: by (?:the )?user)?\.?\Z"
+)
+_OPENINGS = ("summary", "file-history-snapshot", "queue-operation")
+_BOOKKEEPING = {
+    *_OPENINGS,
+    *("attachment", "system", "progress", "last-prompt", "custom-title", "ai-title"),
+    *("api-request", "api-request-blob", "api-request-shape", "call-started"),
+}
+_UNSPOKEN = ("text", "thinking", "redacted_thinking", "image", "document")
 
 
-def recognises(fields: Mapping[str, Any]) -> bool:
-    if "type" not in fields:
-        return False
-    is_turn = "role" in mapping(fields.get("message"))
-    return is_turn or "sessionId" in fields or keyword(fields["type"]) in _BOOKKEEPING
+class ClaudeCode(Transcript):
+    agent = "claude-code"
 
+    @staticmethod
+    def recognises(fields: Mapping[str, Any]) -> bool:
+        if "type" not in fields:
+            return False
+        is_turn = "role" in mapping(fields.get("message"))
+        return is_turn or "sessionId" in fields or keyword(fields["type"]) in _OPENINGS
 
-def read(rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
-    reader = Reader(times)
-    yield from each_row(rows, reader.read)
-    yield from reader.transcript.finish()
-
-
-class Reader:
-    def __init__(self, times: Timestamps) -> None:
-        self.transcript = Transcript(AGENT)
-        self._times = times
-        self._session: str | None = None
-        self._is_subagent: bool | None = None
-
-    def read(self, row: Row) -> Iterator[Item]:
-        if reason := self._reason_to_skip(row.fields):
-            yield Skipped(row.origin, reason)
-            return
-        message, place = row.fields["message"], self._place(row)
-        content = message.get("content")
-        blocks = content if isinstance(content, list) else [content]
-        is_work = any(mapping(b).get("type") in ("tool_use", "tool_result") for b in blocks)
-        is_user = keyword(row.fields["type"]) == "user"
-        text = _typed_text(blocks) if is_user else text_of(blocks)
-        if is_work:
-            yield from self.transcript.work(message, place)
-        if not text.strip():
-            if not is_work:
-                yield Skipped(row.origin, "it holds only thinking, media or a harness notice")
-        elif is_user:
-            yield from self._prompt(text, place)
+    def read_row(self, row: Row) -> Iterator[Item]:
+        fields, kind = row.fields, keyword(row.fields.get("type"))
+        attachment = mapping(fields.get("attachment"))
+        if kind == "attachment" and attachment.get("type") == "queued_command":
+            yield self._queued(row, attachment)
+        elif kind not in ("user", "assistant"):
+            yield self.unknown(row, kind, _BOOKKEEPING)
+        elif "content" not in mapping(fields.get("message")):
+            yield self.not_understood(row, kind)
+        elif any(map(fields.get, ("isMeta", "isCompactSummary", "isApiErrorMessage"))):
+            yield Skipped(row.origin, "it is a notice from the harness")
         else:
-            yield self.transcript.answer(text, place)
+            yield from self._turn_row(row, fields["message"], is_user=kind == "user")
 
-    def _prompt(self, text: str, place: Place) -> Iterator[Item]:
-        uuid = label(place.row.fields.get("uuid")) or f"{place.at}:{fingerprint(text)}"
-        # A resumed session repeats earlier rows under a new session id, with the same UUIDs.
-        prompt_id = uuid if re.fullmatch(r"[\da-f-]{36}", uuid) else f"{place.session}:{uuid}"
-        # A subagent's prompt was written by the main agent, and is no statement of the user's.
-        role = "assistant" if self._is_subagent else "user"
-        return self.transcript.prompt(text, place, prompt_id, role)
+    def _turn_row(self, row: Row, message: Mapping[str, Any], is_user: bool) -> Iterator[Item]:
+        blocks = listed(message["content"])
+        place = self._place(row, text_of(blocks))
+        is_sidechain = bool(row.fields.get("isSidechain"))
+        if self.state.is_subagent is None:
+            self.state.is_subagent = is_sidechain
+        is_work = any(mapping(b).get("type") in ("tool_use", "tool_result") for b in blocks)
+        if is_work:
+            yield from self.work(message, place)
+            yield from self._words_in_results(row.fields, blocks, place)
+        text = _typed_text(blocks) if is_user else text_of(blocks)
+        if is_sidechain and not self.state.is_subagent:
+            # Early releases kept a subagent's rows among its parent's. Its steps join the task.
+            if not is_work:
+                yield Skipped(row.origin, "it belongs to a subagent")
+        elif not text.strip():
+            if not is_work:
+                yield self._wordless(row, blocks, place, is_user)
+        elif is_user:
+            by_user = _is_from_a_person(row.fields) and not _FROM_AN_AGENT.match(text)
+            yield from self.prompt(text, place, self._id(row, text, place), by_user=by_user)
+        else:
+            yield from self.answer(text, place)
 
-    def _reason_to_skip(self, fields: Mapping[str, Any]) -> str | None:
-        is_turn = keyword(fields.get("type")) in ("user", "assistant")
-        if not is_turn or not isinstance(fields.get("message"), Mapping):
-            return "it is the harness's own bookkeeping"
-        if any(map(fields.get, ("isMeta", "isCompactSummary", "isApiErrorMessage"))):
-            return "it is a notice from the harness"
-        is_sidechain = bool(fields.get("isSidechain"))
-        if self._is_subagent is None:
-            self._is_subagent = is_sidechain
-        return "it belongs to a subagent" if is_sidechain and not self._is_subagent else None
+    def _wordless(self, row: Row, blocks: list[Any], place: Place, is_user: bool) -> Skipped:
+        text = text_of(blocks).lstrip() if is_user else ""
+        if text.startswith("<command-") and (name := dict(_COMMAND_PART.findall(text)).get("name")):
+            return self.command(name, place, self._id(row, name, place))
+        if text.startswith("<local-command-"):
+            self.end_command()
+        kinds = {str(mapping(block).get("type", "text")) for block in blocks}
+        if is_user and (new := kinds.difference(_UNSPOKEN)):
+            return self.not_understood(row, min(new))
+        return Skipped(row.origin, NOTICE)
 
-    def _place(self, row: Row) -> Place:
-        at = self._times.read(row.fields.get("timestamp"), row.origin)
-        self._session = (
-            label(row.fields.get("sessionId"))
-            or self._session
-            or f"{AGENT}-{fingerprint(text_of(row.fields['message'].get('content')))}"
+    def _queued(self, row: Row, attachment: Mapping[str, Any]) -> Item:
+        """The same queue delivers background tasks' results, and other agents' messages."""
+        text = _typed_text(listed(attachment.get("prompt")))
+        is_typed = attachment.get("commandMode", "prompt") == "prompt" and (
+            _is_from_a_person(attachment) and _is_from_a_person(row.fields)
         )
-        return Place(row, self._session, at, row.fields)
+        is_for_subagent = row.fields.get("isSidechain") and not attachment.get("origin")
+        if not is_typed or is_for_subagent or not text.strip() or _FROM_AN_AGENT.match(text):
+            return Skipped(row.origin, BOOKKEEPING)
+        place = self._place(row, text)
+        return self.aside(text, place, self._id(row, text, place))
+
+    def _words_in_results(
+        self, fields: Mapping[str, Any], blocks: list[Any], place: Place
+    ) -> Iterator[Item]:
+        """What the user typed in refusing a call, or in answer to the agent's questions."""
+        details = mapping(fields.get("toolUseResult"))
+        # A tool that ran could print anything, even the harness's sentence for a refusal.
+        has_run = mapping(fields.get("permissionDecision")).get("decision") == "accept"
+        for block in map(mapping, blocks):
+            id_ = block.get("tool_use_id")
+            if block.get("type") != "tool_result":
+                continue
+            step = self.trace.step_of(str(id_))
+            if step and step.action == "AskUserQuestion" and "answers" in details:
+                answers = mapping(details["answers"]).values()
+                words = typed_answers(details.get("questions"), answers)
+                yield from self.words_about(id_, words, place)
+            elif block.get("is_error") and not has_run:
+                text = without_tag(text_of(block.get("content")), "system-reminder").strip()
+                text = _NOTE.sub("", text)
+                if refusal := _REFUSAL.match(text):
+                    yield from self.words_about(id_, refusal["words"] or "", place)
+                elif fields.get("holdsPersonsWords"):
+                    yield from self.refusal(id_, "" if _ABOUT_THE_USER.match(text) else text, place)
+
+    def _id(self, row: Row, text: str, place: Place) -> str:
+        uuid = label(row.fields.get("uuid")) or f"{place.at}:{fingerprint(text)}"
+        # A resumed session repeats earlier rows under a new session id, with the same UUIDs.
+        return uuid if re.fullmatch(r"[\da-f-]{36}", uuid) else f"{self.state.session}:{uuid}"
+
+    def _place(self, row: Row, text: str) -> Place:
+        place = self.place(row, row.fields.get("timestamp"))
+        named = label(row.fields.get("sessionId")) or self.state.session
+        self.state.session = named or f"{self.agent}-{fingerprint(text)}"
+        return place
+
+
+def _is_from_a_person(fields: Mapping[str, Any]) -> bool:
+    return mapping(fields.get("origin")).get("kind", "human") == "human" and not fields.get(
+        "isMeta"
+    )
 
 
 def _typed_text(blocks: list[Any]) -> str:
     """What the user typed. A slash command counts only if it was given something to do."""
     typed = []
     for block in blocks:
-        text = _REMINDER.sub("", text_of(block))
+        text = without_tag(text_of(block), "system-reminder")
         if not _NOTICE.match(text):
             typed.append(text)
-        elif (command := dict(_COMMAND_PART.findall(text))).get("args", "").strip():
-            typed.append(f"{command.get('name', '')} {command['args']}")
+        elif text.lstrip().startswith("<command-"):
+            command = dict(_COMMAND_PART.findall(text))
+            if command.get("args", "").strip():
+                typed.append(f"{command.get('name', '')} {command['args']}")
     return text_of(typed)

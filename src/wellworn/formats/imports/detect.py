@@ -15,14 +15,17 @@ from wellworn.errors import InvalidInput
 from wellworn.formats.imports import (
     chatgpt,
     claude_ai,
-    claude_code,
-    codex,
     documents,
     mem0,
     messages,
     runs,
 )
+from wellworn.formats.imports.claude_code import ClaudeCode
+from wellworn.formats.imports.codex import Codex
+from wellworn.formats.imports.gemini import Gemini
 from wellworn.formats.imports.items import AmbiguousDates, Fields, Item, Row, Skipped, Timestamps
+from wellworn.formats.imports.opencode import Opencode
+from wellworn.formats.imports.other_agents import Copilot, Cursor, OpenClaw
 from wellworn.formats.imports.rows import (
     Header,
     find_header,
@@ -31,6 +34,7 @@ from wellworn.formats.imports.rows import (
     table_rows,
 )
 from wellworn.formats.imports.sources import MAX_FILES, Allowance, Source, explained, find_sources
+from wellworn.formats.imports.transcript import State, Transcript
 
 Rows: TypeAlias = Callable[[], Iterator[Row | Skipped]]
 
@@ -42,11 +46,14 @@ class Reader(Protocol):
 
 
 # The more particular formats come first.
+TRANSCRIPTS: dict[str, type[Transcript]] = {
+    reader.agent: reader
+    for reader in (Codex, Gemini, Opencode, Copilot, OpenClaw, Cursor, ClaudeCode)
+}
 _READERS: dict[str, Reader] = {
     "chatgpt": chatgpt,
     "claude-ai": claude_ai,
-    "codex": codex,
-    "claude-code": claude_code,
+    **TRANSCRIPTS,
     "mem0": mem0,
     "runs": runs,
     "messages": messages,
@@ -108,12 +115,25 @@ def _is_plainly_a_header(header: Header) -> bool:
 
 
 def _reader_of(rows: Rows) -> Reader | None:
-    sample = (row.fields for row in islice(rows(), _ROWS_TO_JUDGE) if isinstance(row, Row))
-    votes = Counter(filter(None, map(_format_of, sample)))
-    return _READERS[votes.most_common(1)[0][0]] if votes else None
+    return _READERS.get(_format_of(rows()) or "")
 
 
-def _format_of(fields: Mapping[str, Any]) -> str | None:
+def transcript_reader(rows: Iterable[Row | Skipped], state: State) -> Transcript | None:
+    """For a part of a coding agent's transcript. `state` is empty if the part is its start."""
+    state.format = state.format or _format_of(rows) or ""
+    reader = TRANSCRIPTS.get(state.format)
+    return reader(Timestamps(), state) if reader else None
+
+
+def _format_of(rows: Iterable[Row | Skipped]) -> str | None:
+    sample = (row.fields for row in islice(rows, _ROWS_TO_JUDGE) if isinstance(row, Row))
+    votes = Counter(filter(None, map(_format_of_row, sample)))
+    if "gemini" in votes:  # Its prompts, and notices, look like any chat's messages.
+        votes["gemini"] += votes.pop("messages", 0)
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def _format_of_row(fields: Mapping[str, Any]) -> str | None:
     return next((name for name, reader in _READERS.items() if reader.recognises(fields)), None)
 
 

@@ -30,6 +30,10 @@ class Skipped:
     reason: str
 
 
+class NotUnderstood(Skipped):
+    """Part of a transcript was lost, probably because its format has changed."""
+
+
 @dataclass(frozen=True)
 class Run:
     """A task that an agent worked on, in the terms of `record`."""
@@ -73,6 +77,8 @@ class Found:
     """The key of the document, whose later parts are keyed `key:2`, `key:3` and so on."""
     ending: Ending | None = None
     """Given with a transcript's run, whose outcome is yet to be judged."""
+    twins: tuple[Message | Run, ...] = ()
+    """Other forms of the same content. It is not stored if one of them is, or was erased."""
 
 
 Item: TypeAlias = Found | Skipped

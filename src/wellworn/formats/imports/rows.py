@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, TextIO
@@ -47,6 +47,16 @@ def json_rows(source: Source) -> Iterator[Row | Skipped]:
                 yield Skipped(origin, str(value))
             else:
                 yield from _rows(origin, value)
+
+
+def rows_of_lines(lines: Iterable[str]) -> Iterator[Row | Skipped]:
+    """Each row's origin is its index. A line that is still being written is skipped."""
+    for index, line in enumerate(lines):
+        try:
+            fields = _DECODER.decode(line)
+        except (ValueError, TypeError, RecursionError):
+            fields = None
+        yield Row(str(index), fields) if isinstance(fields, dict) else Skipped(str(index), "")
 
 
 def _is_json_lines(head: str) -> bool:

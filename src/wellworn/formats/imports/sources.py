@@ -18,6 +18,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, TextIO
 
 from wellworn.errors import InvalidInput
+from wellworn.formats.imports import opencode
 from wellworn.formats.imports.items import Skipped
 
 MAX_FILES = 100_000
@@ -146,9 +147,29 @@ def _file(
         yield Skipped(name, "it is not a regular file; save its content to one")
     else:
         try:
-            yield from _archive_or_file(path, name, is_named)
+            if opencode.is_database(path) or opencode.is_session_file(path):
+                yield from _opencode_conversations(path, name)
+            else:
+                yield from _archive_or_file(path, name, is_named)
         except InvalidInput as error:
             yield Skipped(name, str(error))
+
+
+def _opencode_conversations(path: Path, name: str) -> Iterator[Source]:
+    """Its storage is read as one file of JSON lines for each conversation."""
+
+    def opened(session: str | None) -> IO[bytes]:
+        if session is None:
+            lines = opencode.lines_of_files(path)
+        else:
+            lines = (line for _, line in opencode.lines(path, session))
+        return io.BytesIO("\n".join(lines).encode(errors="replace"))
+
+    if not opencode.is_database(path):
+        yield Source(name, str(path), partial(opened, None))
+        return
+    for id_ in opencode.sessions(path):
+        yield Source(f"{name}/{id_}", f"{path}/{id_}", partial(opened, id_))
 
 
 def _archive_or_file(path: Path, name: str, is_named: bool) -> Iterator[Source | Skipped]:

@@ -1,28 +1,72 @@
-"""What coding agents' transcripts share: a prompt and the work that follows it is one run."""
+"""What coding agents' transcripts share: a prompt and the work that follows it is one run.
+
+Each format's reader is a `Transcript` that says what its rows mean. Keys are made of a
+transcript's own ids and words, so that reading it again adds nothing. They must never change:
+stores hold records, and tombstones, under the keys that earlier releases made.
+"""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from datetime import datetime
+from itertools import chain
+from typing import Any, ClassVar
 
-from wellworn.formats.chat import Trace
-from wellworn.formats.imports.items import Ending, Found, Item, Row, Run, Skipped
+import msgspec
+
+from wellworn.formats.chat import DENIED, Trace
+from wellworn.formats.imports.items import (
+    Ending,
+    Found,
+    Item,
+    NotUnderstood,
+    Row,
+    Run,
+    Skipped,
+    Timestamps,
+    each_row,
+)
 from wellworn.records import Message, Step
 from wellworn.text.markers import strip_contexts
 from wellworn.text.secrets import mask
 
+BOOKKEEPING = "it is the harness's own bookkeeping"
+NOTICE = "it holds only thinking, media or a harness notice"
+REPEAT = "it repeats an earlier row"
+_PAUSED = "capture was paused"
+
 # A transcript holds whole files and build logs. Memory keeps how each began and ended.
 _KEPT_CHARS = 2000
+_KIND_OF_SPEECH = re.compile(r"(?i)(?<![a-z])(?:user|human|assistant|message|tool.?(?:call|res))")
+_PROSE = re.compile(r"\w+ \w+ \w")
+
+
+class State(msgspec.Struct, omit_defaults=True):
+    """What a reader needs to go on from the middle of a transcript. It holds no one's words."""
+
+    format: str = ""
+    session: str | None = None
+    is_subagent: bool | None = None
+    turn: str | None = None
+    """The key that the keys of replies start with."""
+    prompts: int = 0
+    """How many there have been, in a format whose prompts have no ids."""
+    parents: tuple[str, ...] = ()
+    """The conversations that this one was forked from."""
 
 
 @dataclass(frozen=True)
 class Place:
     """Where and when a row was written."""
 
-    row: Row
-    session: str | None
+    origin: str
     at: str | None
     fields: Mapping[str, Any]
+    """Where `scope_by` looks for its field."""
+    before: State
+    """The reader's state when it came to this row."""
 
 
 @dataclass
@@ -30,37 +74,174 @@ class _Turn:
     prompt: str
     key: str
     place: Place
+    session: str | None
     trace: Trace = field(default_factory=Trace)
+    replies: set[str] = field(default_factory=set)
     asked: bool = False
 
 
 class Transcript:
-    """Takes a transcript's events in order. Keys come from content, so rereading is harmless."""
+    """Builds messages and runs from the events that a subclass finds in each row."""
 
-    def __init__(self, agent: str) -> None:
-        self._agent = agent
+    agent: ClassVar[str]
+
+    def __init__(self, times: Timestamps, state: State | None = None) -> None:
+        self.state = state or State(self.agent)
+        self.starts: list[tuple[Place, str]] = []
+        """Each prompt so far. A later reading can start at any of them."""
+        self.paused: Sequence[tuple[float, float]] = ()
+        """Periods, in Unix time, of which nothing is kept."""
+        self._times, self._before = times, self.state
         self._turn: _Turn | None = None
+        self._command: tuple[str, Place, str] | None = None
+        self._unknown: Counter[str] = Counter()
+        self._unknown_speech: Counter[str] = Counter()
 
-    def prompt(self, text: str, place: Place, prompt_id: str, role: str = "user") -> Iterator[Item]:
-        yield from self.finish(reply=text)
-        self._turn = _Turn(text, f"{self._agent}:{prompt_id}", place)
-        yield self._message(text, role, self._turn.key, place)
+    @staticmethod
+    def recognises(fields: Mapping[str, Any]) -> bool:
+        raise NotImplementedError
 
-    def answer(self, text: str, place: Place) -> Item:
+    @staticmethod
+    def directory(fields: Mapping[str, Any]) -> object:
+        """The agent's working directory, if this row gives it."""
+        return fields.get("cwd")
+
+    def read_row(self, row: Row) -> Iterator[Item]:
+        raise NotImplementedError
+
+    def with_twins(self, found: Found) -> Found:
+        """Adds the other forms in which a store may already hold it."""
+        return found
+
+    @classmethod
+    def read(cls, rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
+        return cls(times).items(rows)
+
+    def items(self, rows: Iterable[Row | Skipped]) -> Iterator[Item]:
+        last, has_found = None, False
+        for last in chain(each_row(rows, self._read), self.end_turn()):
+            has_found |= isinstance(last, Found)
+            yield self.with_twins(last) if isinstance(last, Found) else last
+        # Harnesses often add kinds of bookkeeping, which are no cause for alarm by themselves.
+        if last and (lost := self._unknown_speech or (not has_found and self._unknown)):
+            kinds = ", ".join(
+                f"{count} of type {kind!r:.40}" for kind, count in lost.most_common(3)
+            )
+            yield NotUnderstood(
+                last.origin.rpartition(":")[0] or "transcript",
+                f"this {self.agent} transcript has rows that were not understood ({kinds}), so "
+                "part of the conversation may be missing; a newer Wellworn may read it",
+            )
+
+    def _read(self, row: Row) -> Iterator[Item]:
+        self._before = msgspec.structs.replace(self.state)
+        return self.read_row(row)
+
+    def place(self, row: Row, time: object, about: Mapping[str, Any] | None = None) -> Place:
+        at = self._times.read(time, row.origin)
+        return Place(row.origin, at, row.fields if about is None else about, self._before)
+
+    def unknown(self, row: Row, kind: object, known: Collection[str] = ()) -> Skipped:
+        """Passes over a row that the reader has no use for, and notes it if its kind is new."""
+        kind = str(kind)
+        if kind not in known:
+            if _KIND_OF_SPEECH.search(kind) or _has_speaker(row.fields):
+                return self.not_understood(row, kind)
+            if _has_prose(row.fields):
+                self._unknown[kind] += 1
+        return Skipped(row.origin, BOOKKEEPING)
+
+    def not_understood(self, row: Row, kind: object) -> Skipped:
+        self._unknown_speech[str(kind)] += 1
+        return Skipped(row.origin, "it is in a form that this release does not understand")
+
+    # What was said
+
+    def prompt(
+        self, text: str, place: Place, id_: str, *, by_user: bool = True, speaker: str | None = None
+    ) -> Iterator[Item]:
+        """Starts a turn. A prompt that another agent wrote is stored as an assistant's."""
+        by_user = by_user and not self.state.is_subagent
+        self._command = None
+        is_paused = self._is_paused(place)
+        yield from self.end_turn(reply=text if by_user and not is_paused else "")
+        self.state.turn = key = f"{self.agent}:{id_}"
+        self._turn = None if is_paused else _Turn(text, key, place, self.state.session)
+        self.starts.append((place, text if by_user else ""))
+        yield self._message(text, "user" if by_user else "assistant", key, place, speaker)
+
+    def command(self, name: str, place: Place, id_: str) -> Skipped:
+        """A bare slash command, which starts a turn only if the agent goes to work on it."""
+        self._command = (name, place, id_)
+        return Skipped(place.origin, NOTICE)
+
+    def end_command(self) -> None:
+        """The harness has dealt with the command by itself."""
+        self._command = None
+
+    def aside(self, text: str, place: Place, id_: str) -> Item:
+        """What the user typed while the agent worked, or in refusing a call. The turn goes on."""
+        return self._message(text, "user", f"{self.agent}:{id_}", place)
+
+    def answer(self, text: str, place: Place) -> Iterator[Item]:
+        yield from self._start_command()
+        turn = self.state.turn or f"{self.agent}:{self.state.session}"
+        key = f"{turn}:{fingerprint(text)}"
         if self._turn:
             self._turn.asked = "?" in text.strip().rpartition("\n")[2]
-        turn = self._turn.key if self._turn else f"{self._agent}:{place.session}"
-        return self._message(text, "assistant", f"{turn}:{fingerprint(text)}", place)
+            if key in self._turn.replies:
+                yield Skipped(place.origin, REPEAT)
+                return
+            self._turn.replies.add(key)
+        yield self._message(text, "assistant", key, place)
+
+    # What was done
+
+    @property
+    def trace(self) -> Trace:
+        return self._turn.trace if self._turn else Trace()
 
     def work(self, event: Mapping[str, Any], place: Place) -> Iterator[Item]:
         """A tool call or its result, in any shape that `Trace` reads."""
+        yield from self._start_command()
         if self._turn is None:
-            yield Skipped(place.row.origin, "it is tool work that follows no prompt")
+            yield Skipped(place.origin, "it is tool work that follows no prompt")
+        elif self._is_paused(place):
+            yield Skipped(place.origin, _PAUSED)
         else:
             self._turn.asked = False
             self._turn.trace.read(event)
 
-    def finish(self, reply: str = "") -> Iterator[Item]:
+    def call(self, id_: object, name: object, arguments: object, place: Place) -> Iterator[Item]:
+        return self.work({"type": "tool_call", "id": id_, "name": name, "input": arguments}, place)
+
+    def result(
+        self, id_: object, output: str, *, failed: bool | None = None, exit_code: object = None
+    ) -> None:
+        """How a call ended. Every harness's exit code is written in one way, above the output."""
+        output = strip_contexts(output)
+        if isinstance(exit_code, int):
+            failed = exit_code != 0
+            output = f"Exit code {exit_code}\n{output}".rstrip() if failed else output
+        self.trace.settle(str(id_ or ""), output, None if failed is None else not failed)
+
+    def refusal(self, id_: object, words: str, place: Place) -> Iterator[Item]:
+        """The user did not let a call run, and may have said why."""
+        self.result(id_, f"{DENIED} {words}".strip(), failed=True)
+        yield from self.words_about(id_, words, place)
+
+    def words_about(self, call_id: object, words: str, place: Place) -> Iterator[Item]:
+        if words.strip():
+            turn = (self.state.turn or f"{self.state.session}").removeprefix(f"{self.agent}:")
+            yield self.aside(words, place, f"{turn}:said:{fingerprint(f'{call_id} {words}')}")
+
+    def _start_command(self) -> Iterator[Item]:
+        if self._command:
+            turn = self.state.turn
+            yield from self.prompt(*self._command)
+            self.state.turn = turn  # Replies have always been keyed by the last worded prompt.
+
+    def end_turn(self, reply: str = "") -> Iterator[Item]:
         """Ends the turn under way. `reply` is what the user said next."""
         turn, self._turn = self._turn, None
         if turn is None:
@@ -68,24 +249,70 @@ class Transcript:
         run = Run(
             _clipped(turn.prompt),
             steps=[_shortened(step) for step in turn.trace.steps],
-            agent=self._agent,
+            agent=self.agent,
             at=turn.place.at,
-            session=turn.place.session,
+            session=turn.session,
             key=f"{turn.key}:work",
-            metadata={"source": self._agent},
+            metadata={"source": self.agent},
         )
-        yield Found(turn.place.row.origin, run, turn.place.fields, ending=Ending(reply, turn.asked))
+        yield Found(turn.place.origin, run, turn.place.fields, ending=Ending(reply, turn.asked))
 
-    def _message(self, text: str, role: str, key: str, place: Place) -> Found:
-        metadata = {"source": self._agent}
+    def _message(
+        self, text: str, role: str, key: str, place: Place, speaker: str | None = None
+    ) -> Item:
+        if self._is_paused(place):
+            return Skipped(place.origin, _PAUSED)
         message = Message(
-            text.strip(), role=role, at=place.at, session=place.session, key=key, metadata=metadata
+            text.strip(),
+            role=role,
+            speaker=speaker,
+            at=place.at,
+            session=self.state.session,
+            key=key,
+            metadata={"source": self.agent},
         )
-        return Found(place.row.origin, message, place.fields)
+        return Found(place.origin, message, place.fields)
+
+    def _is_paused(self, place: Place) -> bool:
+        at = self.paused and place.at and datetime.fromisoformat(place.at).timestamp()
+        return isinstance(at, float) and any(start <= at <= end for start, end in self.paused)
 
 
 def fingerprint(text: str) -> str:
     return hashlib.blake2b(text.strip().encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def without_tag(text: str, name: str) -> str:
+    """Removes each `<name>…</name>`, in which a harness adds its own text to someone else's."""
+    return re.sub(rf"<{name}>(?:(?!<{name}>).)*?</{name}>", "", text, flags=re.DOTALL)
+
+
+def typed_answers(questions: object, answers: Iterable[object]) -> str:
+    """The answers to an agent's questions that the user wrote, and did not just pick."""
+    options = (
+        o for q in listed(questions) if isinstance(q, dict) for o in listed(q.get("options"))
+    )
+    offered = {str(option.get("label")) for option in options if isinstance(option, dict)}
+    given = (answer for answer in answers if isinstance(answer, str) and answer not in offered)
+    return "\n".join(answer for answer in given if not offered.issuperset(answer.split(", ")))
+
+
+def _has_speaker(value: object, depth: int = 2) -> bool:
+    if not isinstance(value, Mapping):
+        return False
+    is_spoken = value.get("role") in ("user", "assistant", "model")
+    return is_spoken or (depth > 0 and any(_has_speaker(v, depth - 1) for v in value.values()))
+
+
+def _has_prose(value: object, depth: int = 5) -> bool:
+    if isinstance(value, str):
+        return bool(_PROSE.search(value[:200]))
+    inner = list(value.values()) if isinstance(value, Mapping) else value
+    return depth > 0 and isinstance(inner, list) and any(_has_prose(v, depth - 1) for v in inner)
 
 
 def _shortened(step: Step) -> Step:
