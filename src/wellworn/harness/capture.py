@@ -1,63 +1,54 @@
 """Stores what a transcript has gained, and tells what was injected how the work went."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
-from wellworn.api.internal import Capture
 from wellworn.api.results import Context, Served
-from wellworn.errors import InvalidInput, NotFound, WellwornError
-from wellworn.formats.imports import claude_code
-from wellworn.formats.imports.items import Found, Row, Run, Timestamps
+from wellworn.errors import NotFound, WellwornError
 from wellworn.harness.adapters import Event
 from wellworn.harness.pauses import Pauses
 from wellworn.harness.session import Injection, Session, cue_of_prompt, cue_of_step, digest
+from wellworn.harness.transcripts import capture_new, steps_since
 from wellworn.learn import lesson_text
 from wellworn.learn.lessons import error_keys
 from wellworn.learn.marks import marks_of
 from wellworn.learn.steps import Action, read_actions
-from wellworn.memory import Memory, send
+from wellworn.memory import Memory
 from wellworn.records import Episode, Fact, Lesson, Record, Step
 
 _LATEST_STEPS = 200
 
 
 def capture(memory: Memory, event: Event, session: Session, pauses: Pauses) -> None:
-    start, lines = _unread(event, session)
-    episodes: list[Episode] = []
-    if not pauses.is_paused:
-        stored = send(memory, Capture([line.decode("utf-8-sig", "replace") for line in lines]))
-        ids = dict.fromkeys(id_ for id_ in stored.receipt.ids if id_.startswith("epi"))
-        episodes = [found for found in _records(memory, list(ids)) if isinstance(found, Episode)]
-        del lines[stored.last_task :]
+    """The next capture leaves out what was said during a pause, by its time."""
+    if pauses.is_paused:
+        return
+    name, transcript, conversation = _transcript_of(event)
+    bookmark = session.state.bookmarks.get(name, "")
+    stored = capture_new(memory, transcript, bookmark, conversation, pauses.periods)
+    ids = dict.fromkeys(id_ for id_ in stored.receipt.ids if id_.startswith("epi"))
+    episodes = [found for found in _records(memory, list(ids)) if isinstance(found, Episode)]
     with session.editing() as state:
-        state.offsets[digest(str(event.transcript))] = start + sum(map(len, lines))
+        state.bookmarks[name] = stored.bookmark
         _place(state.injections, episodes, event.agent)
     _credit(memory, session, episodes, event.agent)
 
 
 def latest_steps(event: Event, session: Session) -> list[Step]:
     """Those since the start of the last task that was captured. A transcript may not exist yet."""
+    name, transcript, conversation = _transcript_of(event)
     with suppress(WellwornError, OSError, ValueError):
-        rows = (Row("", json.loads(line)) for line in _unread(event, session)[1])
-        items = claude_code.read(rows, Timestamps(lambda: ()))
-        runs = [i.content for i in items if isinstance(i, Found) and isinstance(i.content, Run)]
-        return [step for run in runs for step in run.steps][-_LATEST_STEPS:]
+        bookmark = session.state.bookmarks.get(name, "")
+        return steps_since(transcript, bookmark, conversation)[-_LATEST_STEPS:]
     return []
 
 
-def _unread(event: Event, session: Session) -> tuple[int, list[bytes]]:
-    transcript = event.transcript or Path()
-    # The suffix keeps out the store's own files: to close one would drop SQLite's locks.
-    if not transcript.is_file() or transcript.resolve().suffix != ".jsonl":
-        raise InvalidInput(f"There is no transcript at {event.transcript}.")
-    offset = session.state.offsets.get(digest(str(transcript)), 0)
-    start = offset if offset <= transcript.stat().st_size else 0
-    with transcript.open("rb") as file:
-        file.seek(start)
-        return start, file.readlines()
+def _transcript_of(event: Event) -> tuple[str, Path, str]:
+    """Its bookmark's name, its path, and the conversation to read if it holds many."""
+    transcript, conversation = event.transcript or Path(), event.agent or event.session
+    return digest(f"{transcript} {conversation}"), transcript, conversation
 
 
 def _records(memory: Memory, ids: Sequence[str]) -> Iterator[Record]:

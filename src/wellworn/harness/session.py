@@ -61,7 +61,7 @@ class State(msgspec.Struct, omit_defaults=True):
     """The one that is running, in a harness that does not say."""
     errors: set[str] = set()
     """Digests of the errors met, for which no fix was known."""
-    offsets: dict[str, int] = {}
+    bookmarks: dict[str, str] = {}
     """By a digest of each transcript's path, where its last task starts. It may not have ended."""
     credited: dict[str, float | None] = {}
     """The outcome that each trial was last given."""

@@ -18,8 +18,8 @@ from wellworn.formats.imports.detect import TRANSCRIPTS, transcript_reader
 from wellworn.formats.imports.items import Found, Row, Run
 from wellworn.formats.imports.rows import rows_of_lines
 from wellworn.formats.imports.transcript import State
-from wellworn.records import Step
 from wellworn.memory import Memory, send
+from wellworn.records import Step
 
 # A part must fit one call to a server, where its quotes and backslashes are escaped again.
 _PART_CHARS, _PART_ROWS = 8_000_000, 20_000
@@ -46,7 +46,11 @@ class _Bookmark(msgspec.Struct, omit_defaults=True):
 
 
 def capture_new(
-    memory: Memory, transcript: Path, bookmark: str = "", session: str | None = None, paused: Sequence[tuple[float, float]] = (),
+    memory: Memory,
+    transcript: Path,
+    bookmark: str = "",
+    session: str | None = None,
+    paused: Sequence[tuple[float, float]] = (),
 ) -> Progress:
     """Stores what a transcript has gained since `bookmark`, or all of it.
 
@@ -75,7 +79,9 @@ def steps_since(transcript: Path, bookmark: str = "", session: str | None = None
     mark = _valid_bookmark(transcript, bookmark)
     rows = list(rows_of_lines(line for _, line in _lines(transcript, session, mark.position)))
     reader = transcript_reader(rows, msgspec.json.decode(mark.state or "{}", type=State))
-    found = (item.content for item in reader.items(rows) if isinstance(item, Found)) if reader else ()
+    found = (
+        (item.content for item in reader.items(rows) if isinstance(item, Found)) if reader else ()
+    )
     return [step for run in found if isinstance(run, Run) for step in run.steps]
 
 

@@ -189,7 +189,7 @@ def anomaly(
         return None
     if record.at - record.recorded > _CLOCK_SKEW:
         return "causally inverted: it is dated after it arrived"
-    if precedent.at is not None and record.at < precedent.at:
+    if precedent.at is not None and record.at < precedent.at and _keeps_order(record, precedent):
         role = record.role if isinstance(record, StoredMessage) else None
         if role in ("assistant", "tool") and precedent.role != role:
             return "causally inverted: it is dated before the turn that it answers"
@@ -201,6 +201,17 @@ def anomaly(
     ):
         return "duplicate: the same message arrived moments earlier"
     return None
+
+
+def _keeps_order(record: Record, precedent: Precedent) -> bool:
+    """Whether it is expected to be later than the record that arrived before it.
+
+    A transcript is stored in parts, and a subagent's before its parent's. An episode is dated
+    when its task began, and so before the messages that were exchanged during it.
+    """
+    source = (record.metadata or {}).get("source")
+    is_from_transcript = source and (record.key or "").startswith(f"{source}:")
+    return not is_from_transcript and not (isinstance(record, Episode) and precedent.role)
 
 
 # Duplicates. A doubtful pair is kept apart.

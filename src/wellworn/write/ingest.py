@@ -30,7 +30,6 @@ from wellworn.formats.imports.items import (
     Row,
     Run,
     Skipped,
-    Timestamps,
 )
 from wellworn.formats.imports.rows import rows_of_lines
 from wellworn.formats.imports.sources import Source, find_sources
@@ -275,17 +274,20 @@ class Importer:
         lane.episodes[number] = replace(draft, occurrence=lane.seen[draft.digest])
         lane.seen[draft.digest] += 1
 
-    def _twin(self, lane: _Lane, twin: Message | Run) -> Entry | None:
+    def _twin(self, lane: _Lane, twin: Found) -> Entry | None:
         """What to say of an item, if the store has this other form of it or has erased that."""
         if self._earlier_files_wait:
             self._earlier_files_wait = False
             self._flush()
-        labels = self._labels_of(Found("", twin))
-        if isinstance(twin, Message):
-            draft = lane.run.draft(replace(twin, **labels))
+        labels, content = self._labels_of(twin), twin.content
+        if isinstance(content, Message):
+            try:
+                draft = lane.run.draft(replace(content, **labels))
+            except InvalidInput:  # Then it was never stored in that form.
+                return None
             with lane.scope.read() as tx:
                 return settled(tx, draft) if isinstance(draft, Draft) else None
-        work = RecordEpisode(**{**vars(twin), **labels})
+        work = RecordEpisode(**{**vars(content), **labels})
         task = record.draft_episode(lane.scope, work, lane.run.zone)
         with lane.scope.read() as tx:
             held = records.by_key(tx, task.record.key or "")
@@ -403,6 +405,11 @@ def _episode(turns: list[tuple[Found, Run, Ending]]) -> Iterator[Found]:
     if outcome is None and approved:
         outcome = True
     if steps or outcome is not None:
-        twins = tuple(replace(t, steps=steps) for t in first.twins if isinstance(t, Run))
         content = replace(run, steps=steps, outcome=outcome)
+        twins = tuple(
+            replace(
+                twin, content=replace(content, key=twin.content.key, session=twin.content.session)
+            )
+            for twin in first.twins
+        )
         yield replace(first, content=content, ending=None, twins=twins)

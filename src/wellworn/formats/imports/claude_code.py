@@ -31,13 +31,8 @@ _REFUSAL = re.compile(
     r"(?:.{0,400}?[Tt]he user said:\s*(?P<words>.*))?",
     re.DOTALL,
 )
-# After the user's words the harness may add a note of its own. An editor or an app that asks
-# for permission supplies its own sentence about "the user" when they typed nothing.
+# After the user's words the harness may add a note of its own.
 _NOTE = re.compile(r"\n\nNote: The user's next message may contain.*", re.DOTALL)
-_ABOUT_THE_USER = re.compile(
-    r"(?i)(?:the )?user (?:has )?(?:refused|denied|rejected|declined|cancel|chose|did)"
-    r"|(?:[\w']+ ){0,4}(?:denied|rejected|cancell?ed|aborted)(?: by (?:the )?user)?\.?\Z"
-)
 _OPENINGS = ("summary", "file-history-snapshot", "queue-operation")
 _BOOKKEEPING = {
     *_OPENINGS,
@@ -140,7 +135,7 @@ class ClaudeCode(Transcript):
                 if refusal := _REFUSAL.match(text):
                     yield from self.words_about(id_, refusal["words"] or "", place)
                 elif fields.get("holdsPersonsWords"):
-                    yield from self.refusal(id_, "" if _ABOUT_THE_USER.match(text) else text, place)
+                    yield from self.refusal(id_, text, place)
 
     def _id(self, row: Row, text: str, place: Place) -> str:
         uuid = label(row.fields.get("uuid")) or f"{place.at}:{fingerprint(text)}"

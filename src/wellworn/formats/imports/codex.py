@@ -1,10 +1,8 @@
 """Codex's session files. Most write each message twice: as an event, and as a response item."""
 
-import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -26,8 +24,10 @@ from wellworn.formats.imports.transcript import (
     Place,
     State,
     Transcript,
+    decoded,
     fingerprint,
     listed,
+    typed_answers,
 )
 from wellworn.records import Message
 
@@ -47,6 +47,7 @@ _NOTICE = re.compile(
 )
 _EDITOR_CONTEXT = re.compile(r"\A\s*# \w.*?^## My request(?: for Codex)?:\s*", re.DOTALL | re.M)
 _EXIT_STATUS = re.compile(r'(?:^Exit code:|^Process exited with code|"exit_code":) ?(-?\d+)', re.M)
+_ANSWER_LABELS = re.compile(r"^(?:user_note: |(?:None of the above|Other)$)", re.M)
 _STILL_RUNNING = re.compile(r"^Process running with session ID (\d+)", re.M)
 _SCRIPTED_COMMAND = re.compile(
     r'exec_command\(\s*\{[^{}]{0,300}?\bcmd"?\s*:\s*("(?:[^"\\]|\\.)*+")'
@@ -64,6 +65,8 @@ class Codex(Transcript):
         """The user's words, until the agent has acted on them."""
         self._doubted: tuple[str, Place] | None = None
         """The last message, if it looked like a notice. An event may yet show that it was typed."""
+        self._early: str | None = None
+        """The user's words, if their event has come before their response item."""
         self._scripts: dict[str, tuple[Mapping[str, Any], int]] = {}
         """Calls of the JavaScript `exec` tool, with the number of steps before each."""
         self._running: dict[str, str] = {}
@@ -104,9 +107,9 @@ class Codex(Transcript):
     def _open(self, about: Mapping[str, Any]) -> None:
         """A fork may begin with a copy of its parent's file, which has its own opening row."""
         state, id_ = self.state, label(about.get("id"))
-        if state.session and id_ and not state.prompts:
-            state.parents += (id_,) if id_ != state.session else ()
-        elif id_ not in state.parents:
+        if id_ and state.session not in (None, id_) and not state.prompts:
+            state.parents += (id_,)
+        elif id_ not in (state.session, *state.parents) or state.session is None:
             self._about, state.session, state.parents = about, id_, ()
             source = mapping(about.get("source"))
             state.is_subagent = "subagent" in source or "internal" in source
@@ -117,6 +120,8 @@ class Codex(Transcript):
 
     def _event(self, row: Row, kind: str, payload: Mapping[str, Any]) -> Iterator[Item]:
         item = mapping(payload.get("item")) if kind == "item_completed" else {}
+        if kind == "task_started":
+            self._last_prompt = None
         if kind in _EVENT_ROLES and "message" in payload:
             said = {"content": payload["message"]}
             yield from self._said(row, "event_msg", _EVENT_ROLES[kind], said)
@@ -161,8 +166,10 @@ class Codex(Transcript):
         state, place = self.state, self._place(row)
         state.session = state.session or f"codex-{fingerprint(text)}"
         state.prompts += 1
-        self._doubted = None
-        if typed:
+        early, self._early, self._doubted = self._early, None, None
+        if text == early == self._last_prompt:
+            yield Skipped(row.origin, REPEAT)
+        elif typed:
             yield from self._prompt(typed, place)
         else:
             self._doubted = (text, place)
@@ -185,9 +192,9 @@ class Codex(Transcript):
         text = _item_text(item)
         yield from self._after_all(text)
         if self._last_prompt is None and text:
-            self._last_said = ("event_msg", "user", text)
-            self.state.prompts += 1
-            yield from self._prompt(text, self._place(row))
+            self._early = text
+            id_ = item.get("id") or f"{row.fields.get('timestamp')}:{fingerprint(text)}"
+            yield from self._prompt(text, self._place(row), id_)
         else:
             yield Skipped(row.origin, REPEAT)
 
@@ -224,6 +231,11 @@ class Codex(Transcript):
             elif status and (started := self._awaited_by(id_)):
                 self.result(started, output, failed=status[1] != "0")
                 self.result(id_, "")
+            elif (step := self.trace.step_of(id_)) and step.action == "request_user_input":
+                given = mapping(mapping(decoded(output)).get("answers")).values()
+                answers = [a for each in given for a in listed(mapping(each).get("answers"))]
+                words = typed_answers(mapping(step.arguments).get("questions"), answers)
+                yield from self.words_about(id_, _ANSWER_LABELS.sub("", words), place)
 
     def _awaited_by(self, id_: str) -> str | None:
         """The slow command that this call waited for, and whose exit code it has."""
@@ -274,11 +286,11 @@ class Codex(Transcript):
         if len(self.trace.steps) > before:
             return
         commands = _SCRIPTED_COMMAND.findall(str(call.get("input")))
-        results = [_json(text_of(block)) for block in listed(end.get("output"))]
+        results = [decoded(text_of(block)) for block in listed(end.get("output"))]
         results = [result for result in map(mapping, results) if "exit_code" in result]
         if commands and len(commands) == len(results):
             for command, result in zip(commands, results, strict=True):
-                line = _json(command) or command[1:-1]
+                line = decoded(command) or command[1:-1]
                 yield from self.call(call.get("call_id"), "exec_command", {"cmd": line}, place)
                 output = text_of(result.get("output"))
                 self.result(call.get("call_id"), output, exit_code=result["exit_code"])
@@ -297,7 +309,7 @@ class Codex(Transcript):
         if isinstance(content, Message) and self.state.is_subagent and place.isdigit():
             content = replace(content, role="user")
         twins = (
-            replace(content, session=parent, key=f"{self.agent}:{parent}:{place}")
+            Found(found.origin, replace(content, session=parent, key=f"codex:{parent}:{place}"))
             for parent in self.state.parents
         )
         return replace(found, twins=tuple(twins))
@@ -328,9 +340,3 @@ def _line(command: object) -> str:
     if len(words) == 1 or (len(words) > 2 and words[-2].lower() in ("-lc", "-c", "-command")):
         return words[-1]
     return shlex.join(words)
-
-
-def _json(text: str) -> object:
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    return None

@@ -14,8 +14,10 @@ from wellworn.formats.imports.transcript import (
     Place,
     State,
     Transcript,
+    decoded,
     fingerprint,
     listed,
+    typed_answers,
     without_tag,
 )
 
@@ -27,6 +29,9 @@ _NOTICE = re.compile(
 _AFTER_COMPACTION = re.compile(r"Got it\. Thanks for the (?:additional )?context!")
 _FILES = "--- Content from referenced files ---"
 _STEERING = re.compile(r"\s*User (?:steering update|hints):\s*<user_input>(.*?)</user_input>", re.S)
+_PLAN_REJECTED = re.compile(
+    r"Plan rejected\. User feedback: (.*?)(?:\n\nThe plan is stored|\Z)", re.S
+)
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _WRAPPER = re.compile(r"\A\s*<untrusted_context>\s*|\s*</untrusted_context>\s*\Z")
 _SHELL_HEADER = re.compile(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?Output: (?:\(empty\))?", re.S)
@@ -37,6 +42,7 @@ _SHELL_FOOTER = re.compile(
 
 class Gemini(Transcript):
     agent = "gemini"
+    was_read_as_chat = True
 
     def __init__(self, times: Timestamps, state: State | None = None) -> None:
         super().__init__(times, state)
@@ -122,6 +128,12 @@ class Gemini(Transcript):
             self.result(id_, output, exit_code=exit_code)
         elif status in ("success", "error"):
             self.result(id_, output, failed=status == "error")
+        if call.get("name") == "ask_user":
+            answers = mapping(mapping(decoded(output)).get("answers")).values()
+            words = typed_answers(mapping(call.get("args")).get("questions"), answers)
+            yield from self.words_about(id_, words, place)
+        elif call.get("name") == "exit_plan_mode" and (feedback := _PLAN_REJECTED.match(output)):
+            yield from self.refusal(id_, feedback[1], place)
 
 
 def _output(call: Mapping[str, Any]) -> str:
@@ -135,6 +147,8 @@ def _output(call: Mapping[str, Any]) -> str:
 
 def _shell_output(text: str) -> tuple[str, int | None]:
     """What a command printed, and its exit code. Below the output, no code means 0."""
+    if "\n" not in text:  # Its line breaks have been escaped twice.
+        text = text.replace("\\n", "\n")
     lines, footer = _SHELL_HEADER.sub("", text).split("\n"), {}
     while lines and (found := _SHELL_FOOTER.fullmatch(lines[-1])) and found[1] not in footer:
         footer[found[1]] = found[2].strip()

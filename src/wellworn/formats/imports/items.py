@@ -77,7 +77,7 @@ class Found:
     """The key of the document, whose later parts are keyed `key:2`, `key:3` and so on."""
     ending: Ending | None = None
     """Given with a transcript's run, whose outcome is yet to be judged."""
-    twins: tuple[Message | Run, ...] = ()
+    twins: tuple["Found", ...] = ()
     """Other forms of the same content. It is not stored if one of them is, or was erased."""
 
 

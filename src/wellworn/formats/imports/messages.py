@@ -1,7 +1,7 @@
 """Chat messages and notes: one to a row, a question and its answer to a row, or a conversation."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -38,8 +38,13 @@ def recognises(fields: Mapping[str, Any]) -> bool:
 
 
 def read(rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
+    return each_row(rows, row_reader(times))
+
+
+def row_reader(times: Timestamps) -> Callable[[Row], Iterator[Item]]:
+    """For the rows of one file, in order."""
     chat = _Chat()
-    yield from each_row(rows, lambda row: _read_row(row, times, chat))
+    return lambda row: _read_row(row, times, chat)
 
 
 def time_of(fields: Fields, *more_names: str) -> object:

@@ -30,6 +30,7 @@ _UNSPOKEN = {
 
 class Opencode(Transcript):
     agent = "opencode"
+    was_read_as_chat = True
     _about: Mapping[str, Any] | None = None
 
     @staticmethod

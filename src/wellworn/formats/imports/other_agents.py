@@ -1,9 +1,7 @@
 """The transcripts of Copilot CLI, Cursor and OpenClaw."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from wellworn.formats.chat import text_of
@@ -13,6 +11,7 @@ from wellworn.formats.imports.transcript import (
     NOTICE,
     Place,
     Transcript,
+    decoded,
     fingerprint,
     listed,
     without_tag,
@@ -21,7 +20,7 @@ from wellworn.formats.imports.transcript import (
 _COPILOT_EVENT = re.compile(r"(?:session|user|assistant|tool|system|hook|subagent)\.\w+")
 _COPILOT_SPEECH = ("user.message", "assistant.message")
 _COPILOT_EXIT = re.compile(r"\n?<[\w: ]{0,60}with exit code (-?\d{1,10})>\s*\Z")
-_COPILOT_FEEDBACK = re.compile(r"The user rejected.*? feedback: (.*)", re.DOTALL)
+_COPILOT_REFUSAL = re.compile(r"The user rejected this tool call(?:.*? feedback: (.*))?", re.DOTALL)
 
 
 class Copilot(Transcript):
@@ -56,7 +55,9 @@ class Copilot(Transcript):
 
     def _said(self, row: Row, kind: str, data: Mapping[str, Any]) -> Iterator[Item]:
         text = without_tag(text_of(data.get("content")), "system_notification").strip()
-        is_added = data.get("source") not in (None, "user") or data.get("isAutopilotContinuation")
+        is_added = data.get("source") not in (None, "", "user") or data.get(
+            "isAutopilotContinuation"
+        )
         if "content" not in data:
             yield self.not_understood(row, kind)
         elif row.fields.get("agentId") or data.get("parentToolCallId"):
@@ -73,9 +74,8 @@ class Copilot(Transcript):
     def _ended(self, data: Mapping[str, Any], place: Place) -> Iterator[Item]:
         id_, error = data.get("toolCallId"), mapping(data.get("error"))
         output = text_of(error.get("message") or mapping(data.get("result")).get("content"))
-        if error.get("code") == "rejected":
-            feedback = _COPILOT_FEEDBACK.match(output)
-            yield from self.refusal(id_, feedback[1] if feedback else "", place)
+        if error and (refusal := _COPILOT_REFUSAL.match(output)):
+            yield from self.refusal(id_, refusal[1] or "", place)
         elif status := _COPILOT_EXIT.search(output):
             self.result(id_, output[: status.start()], exit_code=int(status[1]))
         else:
@@ -93,6 +93,7 @@ class Cursor(Transcript):
     """Its rows have no ids or times, and often no tool results."""
 
     agent = "cursor"
+    was_read_as_chat = True
 
     @staticmethod
     def recognises(fields: Mapping[str, Any]) -> bool:
@@ -184,8 +185,7 @@ class OpenClaw(Transcript):
         about: dict[str, Any] = {}
         headings = list(_OPENCLAW_HEADING.finditer(text))
         for heading in headings:
-            with suppress(ValueError, RecursionError):
-                about = {**mapping(json.loads(heading[1])), **about}
+            about = {**mapping(decoded(heading[1])), **about}
         if headings and not text.startswith("[Queued"):
             text = text[headings[0].start() :]
         text = _OPENCLAW_EVENTS.sub("", _OPENCLAW_HEADING.sub("", text).strip()).strip()

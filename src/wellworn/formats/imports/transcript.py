@@ -6,9 +6,11 @@ stores hold records, and tombstones, under the keys that earlier releases made.
 """
 
 import hashlib
+import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain
@@ -17,6 +19,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from wellworn.formats.chat import DENIED, Trace
+from wellworn.formats.imports import messages
 from wellworn.formats.imports.items import (
     Ending,
     Found,
@@ -40,6 +43,11 @@ _PAUSED = "capture was paused"
 # A transcript holds whole files and build logs. Memory keeps how each began and ended.
 _KEPT_CHARS = 2000
 _KIND_OF_SPEECH = re.compile(r"(?i)(?<![a-z])(?:user|human|assistant|message|tool.?(?:call|res))")
+# An editor that asks for permission supplies its own sentence when the user typed nothing.
+_ABOUT_THE_USER = re.compile(
+    r"(?i)(?:the )?user (?:has )?(?:refused|denied|rejected|declined|cancel|chose|did)"
+    r"|(?:[\w']+ ){0,4}(?:denied|rejected|cancell?ed|aborted)(?: by (?:the )?user)?\.?\Z"
+)
 _PROSE = re.compile(r"\w+ \w+ \w")
 
 
@@ -84,6 +92,8 @@ class Transcript:
     """Builds messages and runs from the events that a subclass finds in each row."""
 
     agent: ClassVar[str]
+    was_read_as_chat: ClassVar[bool] = False
+    """Releases that did not know the format stored its rows as plain messages, without keys."""
 
     def __init__(self, times: Timestamps, state: State | None = None) -> None:
         self.state = state or State(self.agent)
@@ -92,6 +102,8 @@ class Transcript:
         self.paused: Sequence[tuple[float, float]] = ()
         """Periods, in Unix time, of which nothing is kept."""
         self._times, self._before = times, self.state
+        self._read_as_chat = messages.row_reader(times)
+        self._as_chat: dict[str, Found] = {}
         self._turn: _Turn | None = None
         self._command: tuple[str, Place, str] | None = None
         self._unknown: Counter[str] = Counter()
@@ -111,7 +123,8 @@ class Transcript:
 
     def with_twins(self, found: Found) -> Found:
         """Adds the other forms in which a store may already hold it."""
-        return found
+        twin = self._as_chat.get(found.origin) if isinstance(found.content, Message) else None
+        return replace(found, twins=(twin,)) if twin else found
 
     @classmethod
     def read(cls, rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
@@ -135,6 +148,9 @@ class Transcript:
 
     def _read(self, row: Row) -> Iterator[Item]:
         self._before = msgspec.structs.replace(self.state)
+        if self.was_read_as_chat:
+            plain = each_row([row], self._read_as_chat)
+            self._as_chat = {item.origin: item for item in plain if isinstance(item, Found)}
         return self.read_row(row)
 
     def place(self, row: Row, time: object, about: Mapping[str, Any] | None = None) -> Place:
@@ -227,6 +243,7 @@ class Transcript:
 
     def refusal(self, id_: object, words: str, place: Place) -> Iterator[Item]:
         """The user did not let a call run, and may have said why."""
+        words = "" if _ABOUT_THE_USER.match(words) else words
         self.result(id_, f"{DENIED} {words}".strip(), failed=True)
         yield from self.words_about(id_, words, place)
 
@@ -284,6 +301,12 @@ def fingerprint(text: str) -> str:
 
 def listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def decoded(text: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return None
 
 
 def without_tag(text: str, name: str) -> str:
