@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 
 from wellworn.facts import graph
-from wellworn.records import SERVED_STATUSES, Record, StoredMessage
+from wellworn.records import SERVED_STATUSES, Episode, Record, StoredMessage
 from wellworn.settings import Settings
 from wellworn.sleep import fidelity
 from wellworn.sleep.importance import (
