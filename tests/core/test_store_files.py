@@ -127,6 +127,8 @@ assert not {"numpy", "onnxruntime", "tokenizers"} & sys.modules.keys()
 from wellworn import Memory, AsyncMemory
 assert os.environ == before and threading.active_count() == 1
 assert not {"onnxruntime", "jinja2", "huggingface_hub"} & sys.modules.keys()
+Memory(":memory:", embedder=None).recall("What is the gate code?")
+assert not {"jinja2", "wellworn.sleep.cycle", "wellworn.facts.enrichment"} & sys.modules.keys()
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()

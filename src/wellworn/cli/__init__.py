@@ -6,6 +6,7 @@ Every hook starts here, so the engine is imported only if the resident cannot do
 from __future__ import annotations
 
 import _thread
+import gc
 import io
 import os
 import sys
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 _HANDED_OVER = ("hook", "recall", "advise", "remember", "record", "feedback", "add-fact")
 _HOOK_SECONDS = 8  # Until the hook has read its event, and set that event's own deadline.
 _MAX_INPUT_BYTES = 2**23  # More than the longest text that a verb accepts.
+# Imports make many objects and no garbage, so a process that runs one call need seldom collect.
+_YOUNG_OBJECTS = 500_000
 
 
 def main() -> None:
@@ -72,9 +75,11 @@ def _run_anywhere(call: Call, resident: Resident | None) -> int:
         print(f"wellworn: {error}", file=sys.stderr)
         return 1
     if reply is None:
+        gc.set_threshold(_YOUNG_OBJECTS)
         try:
             return run(call)
         finally:
+            gc.freeze()  # Or Python would search every module for cycles on its way out.
             if resident:
                 resident.start()  # Only now, or it would compete with us for the processor.
     status, output, messages = reply

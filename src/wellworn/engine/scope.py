@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from wellworn.engine.engine import Engine
 from wellworn.engine.writer import Commit, PassageMaker, Writer
 from wellworn.errors import ModelError, StoreError
-from wellworn.models.prompting import parse_reply, reply_schema
 from wellworn.models.protocols import Completion, LanguageModel, Prompt, UnusableReply
 from wellworn.records import Record
 from wellworn.settings import Settings
@@ -148,7 +147,7 @@ def required_model(scope: "Scope") -> LanguageModel:
 def _prompt(
     scope: "Scope", template: str, shape: type, temperature: float, variables: dict[str, Any]
 ) -> Prompt:
-    from wellworn.models.prompting import render  # Jinja is slow to import
+    from wellworn.models.prompting import render, reply_schema  # Jinja is slow to import.
 
     system, user = render(template, variables)
     schema = reply_schema(shape, title=template)
@@ -178,6 +177,8 @@ def _complete(model: LanguageModel, prompt: Prompt) -> Completion:
 
 
 def _read(completion: Completion, prompt: Prompt, shape: type[T]) -> T:
+    from wellworn.models.prompting import parse_reply
+
     if completion.truncated:
         raise UnusableReply(
             f"The model's reply was cut off at {prompt.max_tokens} tokens. "

@@ -12,7 +12,6 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import cast
 
-from wellworn.agents import reflection
 from wellworn.api.internal import JobRunner, NewWorker, RunDueJobs
 from wellworn.api.writes import Sleep
 from wellworn.base import forks
@@ -21,8 +20,6 @@ from wellworn.engine.engine import Engine
 from wellworn.engine.jobs import JobKind, Lease, queue_time, runnable
 from wellworn.engine.scope import Scope
 from wellworn.errors import StoreError, WellwornError
-from wellworn.facts.enrichment import enrich
-from wellworn.sleep.cycle import sleep
 from wellworn.store import jobs as rows
 
 _POLL_SECONDS = 1.0
@@ -137,6 +134,11 @@ def _run_job(lease: Lease) -> None:
     Enrichment commits with that mark. Sleep and reflection commit in steps and start from what the
     store holds, so a run that takes over from a dead one does only what is left.
     """
+    # These load nearly every feature, which a process that runs no job should not wait for.
+    from wellworn.agents import reflection
+    from wellworn.facts.enrichment import enrich
+    from wellworn.sleep.cycle import sleep
+
     if lease.kind == "enrich":
         enrich(lease)
     elif lease.kind == "reflect":
@@ -188,8 +190,6 @@ class Background:
             worker.abandon()
 
     def _run(self) -> None:
-        # It imports every feature, and no write should wait for that.
-
         with self._lock:
             worker = self._worker = self._worker or Worker(self._engine, self._scopes)
         pause: float | None = 0.0
