@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -13,6 +14,7 @@ from typing import Any, Self, TypeAlias
 from wellworn.api import agents, internal, reads, writes
 from wellworn.api.request import R, Request, cached
 from wellworn.base.checks import refuse_server
+from wellworn.base.containers import LruCache
 from wellworn.engine import jobs
 from wellworn.engine.engine import Engine, VectorSpace
 from wellworn.engine.scope import Scope
@@ -226,6 +228,16 @@ HANDLERS: dict[type[Request[Any]], str] = {
 }
 
 
+_RESUME_SECONDS = 1.0
+
+
+class _Resumed(LruCache[str, float]):
+    """When each scope was last checked for unfinished work."""
+
+    def __init__(self) -> None:
+        super().__init__(1024)
+
+
 class LocalBackend:
     def __init__(self, runtime: Runtime, name: str, shared: tuple[str, ...]) -> None:
         self._runtime = runtime
@@ -235,7 +247,10 @@ class LocalBackend:
     def run(self, request: Request[R]) -> R:
         # A subscription is made on an event loop, so it must not wait for the store.
         if not self._has_resumed and not isinstance(request, internal.Subscribe):
-            self.resume()
+            # A server makes a handle for each request, and need not look again for every one.
+            last = self.scope.engine.part(_Resumed).get(self.scope.name)
+            if last is None or time.monotonic() - last > _RESUME_SECONDS:
+                self.resume()
         result: R = handler_of(type(request))(self.scope, request)
         return result
 
@@ -260,6 +275,7 @@ class LocalBackend:
 
             begin_catching_up(self.scope)
         self._has_resumed = True
+        self.scope.engine.part(_Resumed).put(self.scope.name, time.monotonic())
 
 
 @cached
