@@ -24,6 +24,7 @@ from wellworn.facts.projection import draft
 from wellworn.facts.rules import book as rules
 from wellworn.facts.timeline import digest, from_row, text_key
 from wellworn.records import Fact, Record, StoredMessage
+from wellworn.settings import Settings
 from wellworn.store import facts as stored
 from wellworn.store import records, tombstones
 from wellworn.store import rules as stored_rules
@@ -40,12 +41,11 @@ MAX_FACT_CHARS = 10_000
 _LIVE = ""
 
 
-def extract(scope: Scope, said: Iterable[Record]) -> list[Claim]:
+def extract(settings: Settings, said: Iterable[Record]) -> list[Claim]:
     """What the users' messages plainly state, and the rules in them and in episodes' tasks.
 
     Assistants, tools and prompts give no facts.
     """
-    settings = scope.settings
     if not settings.extract_facts:
         return []
     patterns = patterns_with(settings.fact_patterns)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from wellworn.agents import experience
 from wellworn.api.results import Entry
 from wellworn.engine import admission, jobs
-from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.facts import doubt, graph, supersession
 from wellworn.facts import filing as facts
@@ -39,7 +38,7 @@ class Written:
 
 
 def follow(
-    scope: Scope, w: Writer, written: Sequence[Written], claims: Sequence[Claim] = ()
+    w: Writer, written: Sequence[Written], claims: Sequence[Claim] = ()
 ) -> tuple[list[Entry], int]:
     """Returns what became of the facts, and how many records await enrichment.
 
@@ -61,7 +60,7 @@ def follow(
     doubt.note(w, unread, stale)
     derived = facts.assert_claims(w, [claim for claim in claims if claim.source not in stale])
     if again := [latest[id_] for id_ in stale]:
-        derived += facts.assert_claims(w, facts.extract(scope, again))
+        derived += facts.assert_claims(w, facts.extract(w.settings, again))
     reworded = [e.record.id for e in stated if e.previous and _is_restated(e.record, e.previous)]
     confirmed = [entry.id for entry in derived if entry.id and entry.status != "unchanged"]
     revised = {each.record.id for each in stated if each.previous}

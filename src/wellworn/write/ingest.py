@@ -370,7 +370,7 @@ def archive(scope: Scope, document: str, present: Collection[str]) -> None:
                 # It matches no input now, so the part comes back if the file grows again.
                 digest = input_digest(part.key, None)
                 archived = w.revise(replace(part, status="archived"), digest)
-                follow(scope, w, [Written(archived, part, says_the_same=True)])
+                follow(w, [Written(archived, part, says_the_same=True)])
 
 
 # Makes episodes of a transcript's turns: one for each task, with its outcome if that shows.

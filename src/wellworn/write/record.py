@@ -35,10 +35,10 @@ def log(scope: Scope, request: Logged) -> Receipt:
 
 def _record(scope: Scope, draft: Draft[Episode], contexts: Contexts) -> Receipt:
     servings, missing = outcomes.find_servings(scope, contexts)
-    claims = facts.extract(scope, [draft.record])
+    claims = facts.extract(scope.settings, [draft.record])
     prepared = [draft.record, *lessons.drafts(scope, [draft.record]), *facts.drafts(scope, claims)]
     with scope.write(prepared, reach=(name for s in servings for name in s.scopes)) as w:
-        (result,), pending = _store(scope, w, [draft], claims)
+        (result,), pending = _store(w, [draft], claims)
         if result.entry.id:
             outcomes.attach(w, result.entry.id, servings)
     if missing:
@@ -51,9 +51,9 @@ def store_episodes(scope: Scope, drafts: Sequence[Draft[Episode]]) -> Receipt:
     """Stores a batch in one transaction. Give drafts an `occurrence` if they may be a rerun."""
     with scope.read() as tx:
         fresh = [draft.record for draft in drafts if not settled(tx, draft)]
-    claims = facts.extract(scope, fresh)
+    claims = facts.extract(scope.settings, fresh)
     with scope.write([*fresh, *lessons.drafts(scope, fresh), *facts.drafts(scope, claims)]) as w:
-        results, pending = _store(scope, w, drafts, claims)
+        results, pending = _store(w, drafts, claims)
     return Receipt.of((result.entry for result in results), pending=pending)
 
 
@@ -75,12 +75,12 @@ def _digest(episode: Episode, is_dated: bool) -> bytes:
 
 
 def _store(
-    scope: Scope, w: Writer, drafts: Sequence[Draft[Episode]], claims: Sequence[Claim]
+    w: Writer, drafts: Sequence[Draft[Episode]], claims: Sequence[Claim]
 ) -> tuple[list[Admitted[Episode]], int]:
     """Returns what became of each draft, and how many await enrichment."""
     results = [admit(w, draft) for draft in drafts]
     written = [Written(r.record, r.previous) for r in results if r.record]
-    _, pending = follow(scope, w, written, claims)
+    _, pending = follow(w, written, claims)
     if written:
         jobs.note_write(w, episodes=len({each.record.id for each in written}))
     return results, pending

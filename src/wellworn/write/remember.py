@@ -131,18 +131,18 @@ class MessageRun:
     def _store_batch(self, inputs: Sequence[Input], resent: bool) -> Receipt:
         with self._scope.read() as tx:
             todo = self._unsettled(tx, inputs, resent)
-            revision = tx.revision
+            revision, settings = tx.revision, self._scope.settings_in(tx)
         fresh = [draft.record for draft in todo if isinstance(draft, Draft)]
         if not fresh and self._replaces is None:
             return Receipt.of(entry for entry in todo if isinstance(entry, Entry))
-        claims = facts.extract(self._scope, fresh)
+        claims = facts.extract(settings, fresh)
         with self._scope.write(prepare=[*fresh, *facts.drafts(self._scope, claims)]) as w:
             old = None if self._replaces is None else supersession.replaceable(w.tx, self._replaces)
             if resent and w.tx.revision > revision + 1:  # Another writer came between.
                 todo = self._unsettled(w.tx, inputs, resent)
             results = [admit(w, d) if isinstance(d, Draft) else Admitted(d) for d in todo]
             written = [Written(r.record, r.previous) for r in results if r.record]
-            derived, pending = follow(self._scope, w, written, claims)
+            derived, pending = follow(w, written, claims)
             if old:
                 supersession.declare(w, old, results[0].entry.id)
             jobs.note_write(w, episodes=0)

@@ -47,7 +47,7 @@ def update(scope: Scope, change: Update) -> Record:
             w.amend(flagged)
         if (before.status, change.status) == ("outdated", "active"):
             supersession.undo(w, flagged)
-        follow(scope, w, [Written(flagged, before, _says_the_same(wanted, before))])
+        follow(w, [Written(flagged, before, _says_the_same(wanted, before))])
         return _own_record(w.tx, record_id)
 
 
@@ -81,7 +81,7 @@ def _to_embed(scope: Scope, record: Record, wanted: Record, change: Update) -> l
     """The new text and the facts in it, so that no embedder runs under the write lock."""
     is_reworded = not _says_the_same(wanted, record)
     if wanted.kind in ("message", "episode") and (is_reworded or change.status == "active"):
-        stated = facts.drafts(scope, facts.extract(scope, [wanted]))
+        stated = facts.drafts(scope, facts.extract(scope.settings, [wanted]))
         return [wanted, *stated] if is_reworded else [*stated]
     if not is_reworded:
         return []
