@@ -4,12 +4,16 @@ A lesson's occurrences are summed up into its best fixes, and those are put into
 steps are retold in a few lines.
 """
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+import msgspec
+
+from wellworn.base.containers import LruCache
 from wellworn.learn.fixes import encounters
 from wellworn.learn.steps import Action, read_actions
 from wellworn.records import Fact, Fix, Lesson, Occurrence, Record, Step, Trigger
@@ -151,15 +155,23 @@ _SHOWN_STEPS = 12
 _SHOWN_FAILURES = 3
 _STEP_CHARS = 80
 
+_retold: LruCache[bytes, tuple[str, ...]] = LruCache(1024)
 
-def retell(steps: Sequence[Step]) -> Iterator[str]:
+
+def retell(steps: Sequence[Step]) -> tuple[str, ...]:
     """An episode's steps in a few lines: what worked and, separately, what failed.
 
     Of a long episode it reads only the start and the end.
     """
     if len(steps) > _READ_STEPS:
         steps = (*steps[: _READ_STEPS // 3], *steps[-2 * _READ_STEPS // 3 :])
-    actions = read_actions(steps)
+    # Reading commands and outputs takes milliseconds, and the same episodes are shown often.
+    # The key is their content, so an edit or an erasure never meets an old retelling.
+    digest = hashlib.sha256(msgspec.json.encode(steps)).digest()
+    return _retold.get(digest) or _retold.put(digest, tuple(_lines(read_actions(steps))))
+
+
+def _lines(actions: Sequence[Action]) -> Iterator[str]:
     worked = [action for action in actions if not action.failed and not action.was_refused]
     if len(worked) > _SHOWN_STEPS:  # Looking around is the first thing to leave out.
         worked = [action for action in worked if action.effect != "read"] or worked
