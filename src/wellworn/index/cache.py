@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellworn.index.columns import ROW, Array, Batch, Columns, Mask, Threads
+from wellworn.index.columns import ROW, Array, Batch, Columns, Mask, Threads, is_among
 from wellworn.index.scope_index import (
     GONE,
     STATUS_CODES,
@@ -106,7 +106,7 @@ def catch_up(index: ScopeIndex, tx: Transaction) -> ScopeIndex:
     indexed_again = [seq for seq, _, revision in changed if revision > index.revision]
     stale = indexed_again + stored_passages.removed_since(tx, index.revision)
     newest = index.columns.seq.max()
-    gone = np.isin(index.columns.seq, [seq for seq in stale if seq <= newest])
+    gone = is_among(index.columns.seq, [seq for seq in stale if seq <= newest])
     wasted = np.count_nonzero(gone | (index.status == GONE))
     if len(changed) > BLOCK_RECORDS or wasted > _MAX_GONE_SHARE * len(index):
         return load(tx)
@@ -135,7 +135,7 @@ def catch_up(index: ScopeIndex, tx: Transaction) -> ScopeIndex:
 def _set_statuses(status: Array, seqs: Array, by_seq: Mapping[int, str]) -> None:
     if by_seq:
         rows = np.flatnonzero(seqs >= min(by_seq))
-        rows = rows[np.isin(seqs[rows], list(by_seq)) & (status[rows] != GONE)]
+        rows = rows[is_among(seqs[rows], by_seq) & (status[rows] != GONE)]
         status[rows] = [STATUS_CODES[by_seq[seq]] for seq in seqs[rows].tolist()]
 
 

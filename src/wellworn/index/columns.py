@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
-from datetime import date
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 from wellworn.errors import StoreError
 from wellworn.index.passages import CUES, Trait
 from wellworn.store.transaction import Row
-from wellworn.text.dates import DateMention
 
 # Array types and helpers that the index and recall share.
 
@@ -20,7 +18,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = NDArray[np.intp]
 Scores: TypeAlias = NDArray[np.float32]
 
-_FEW = 16
+_FEW, _SHORT = 16, 2048
 
 
 def appended(array: Array, extra: Array) -> Array:
@@ -69,9 +67,13 @@ def distinct(values: Array) -> Array:
 
 
 def is_among(values: Array, wanted: Collection[int]) -> Mask:
-    """`np.isin`, ten times as fast when few are wanted."""
-    if len(wanted) > _FEW:
+    """`np.isin`, without the preparations that take it far longer than the work on small inputs."""
+    if len(wanted) > _FEW and len(values) > _SHORT:
         return np.isin(values, list(wanted))
+    if len(wanted) > 2 and len(values) <= _SHORT:
+        ordered = np.array(sorted(wanted))
+        found: Mask = ordered.take(ordered.searchsorted(values), mode="clip") == values
+        return found
     among = np.zeros(len(values), bool)
     for value in wanted:
         among |= values == value
@@ -114,15 +116,6 @@ class Columns:
     @classmethod
     def empty(cls) -> Self:
         return cls(**{column.name: np.empty(0, ROW[column.name]) for column in fields(cls)})
-
-    def known_dates(self, row: int) -> list[DateMention] | None:
-        """The dates in a passage, or `None` if only its text can tell."""
-        if not (first := self.first_day.item(row)):
-            return []
-        if not (stop := self.date_stop.item(row)):
-            return None
-        days = date.fromordinal(first), date.fromordinal(self.last_day.item(row))
-        return [DateMention(self.date_start.item(row), stop, *days, relative=True)]
 
     def extended(self, table: Array) -> "Columns":
         return Columns(**{name: appended(array, table[name]) for name, array in vars(self).items()})

@@ -68,7 +68,9 @@ class Directions:
         return Directions(self.matrix.take(rows, axis=0), self.scale[rows])
 
     def units(self, rows: Rows) -> Scores:
-        units: Scores = self.matrix[rows] * self.scale[rows, None]
+        # A product of int8 and float32 would convert in small pieces, which is slower.
+        units: Scores = self.matrix.take(rows, axis=0).astype(np.float32)
+        units *= self.scale[rows, None]
         return units
 
 

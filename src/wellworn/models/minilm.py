@@ -51,8 +51,7 @@ class MiniLM:
 
         encoder = self._load()
         # One text a run: a quantised model's output depends on what else shares its batch.
-        threads = min(len(texts), os.cpu_count() or 1, MAX_THREADS)
-        if threads > 1:
+        if len(texts) > 1 and (threads := min(len(texts), os.cpu_count() or 1, MAX_THREADS)) > 1:
             from concurrent.futures import ThreadPoolExecutor
 
             with ThreadPoolExecutor(threads, thread_name_prefix="wellworn-embed") as pool:

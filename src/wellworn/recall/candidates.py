@@ -213,7 +213,7 @@ class Finder:
             if self.request.allows(record):
                 hit = Hit(record, why, spans[:_MAX_SPANS], seq)
                 if spans[0] == (0, len(record.text)):
-                    hit.dates = self.match.index.columns.known_dates(row)
+                    hit.is_undated = not self.match.index.columns.first_day.item(row)
                 if copies and (others := sorted(copies - {seq})[-_MAX_COPIES:]):
                     hit.copies = passages.times(self.tx, others)
                 hits.append(hit)

@@ -106,7 +106,7 @@ class Vectors:
     """The candidates' vectors without what they all share, so that cosines show what else does."""
 
     def __init__(self, units: Array) -> None:
-        mean = units.sum(axis=0) / np.float32(len(units) + _PRIOR_ROWS)
+        mean = np.full(len(units), 1 / (len(units) + _PRIOR_ROWS), np.float32) @ units
         self.commonness = units @ mean
         units -= mean
         self.centred = _normalised(units)
@@ -264,7 +264,7 @@ def compare(pool: Pool, scores: Array) -> Cues:
         return
 
     vectors, before = pool.vectors.centred, pool.position[pool.before]
-    yield "variety.echo", np.einsum("ij,ij->i", vectors, vectors[before]) * (before != NONE)
+    yield "variety.echo", np.vecdot(vectors, vectors.take(before, axis=0)) * (before != NONE)
     if query.asks_many:
         repeats = _repeats(pool, top)
         if not query.counts_times:
@@ -293,7 +293,7 @@ def _repeats(pool: Pool, top: Rows) -> Array:
 
 
 def _normalised(vectors: Array) -> Array:
-    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=0.01)[:, None]
+    vectors *= 1 / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 0.01)[:, None]
     return vectors
 
 

@@ -85,7 +85,7 @@ def line(record: Record, hit: Hit) -> str:
     copies = list(hit.copies.values())
     match record:
         case StoredMessage():
-            return _message(record, copies, hit.dates if record is hit.record else None)
+            return _message(record, copies, hit.is_undated and record is hit.record)
         case Fact():
             return _fact(record)
         case Episode():
@@ -112,12 +112,10 @@ def _excerpt(record: Record, spans: list[tuple[int, int]]) -> str:
     return ("".join(parts) + (" …" if text[reached:].strip() else "")).strip()
 
 
-def _message(
-    message: StoredMessage, copies: list[datetime], dates: list[DateMention] | None
-) -> str:
+def _message(message: StoredMessage, copies: list[datetime], is_undated: bool) -> str:
     said = without_envelope(message.text)
     # The index is trusted only to say that there is no date: format 1 guessed some years wrongly.
-    remarks = [] if dates == [] else _resolved_dates(said, find_dates(said, message.at))
+    remarks = [] if is_undated else _resolved_dates(said, find_dates(said, message.at))
     if times := sorted([*copies, *message.repeated]):
         remarks.append(_repeats("said", [message.at, *times]))
     if message.status == "outdated":

@@ -12,7 +12,6 @@ from wellworn.index.passages import hash_label
 from wellworn.index.scope_index import ScopeIndex
 from wellworn.records import KINDS, SERVED_STATUSES, Kind, Record, checked_kind
 from wellworn.settings import Settings
-from wellworn.text.dates import DateMention
 
 # The arguments of a recall, checked, and the rows of an index that they allow.
 
@@ -94,8 +93,8 @@ class Hit:
     seq: int = 0
     copies: dict[str, datetime] = field(default_factory=dict)
     """The other records that say the same, by id, and when each said it."""
-    dates: list[DateMention] | None = None
-    """The dates in its text, if the index knows them, which spares parsing it again."""
+    is_undated: bool = False
+    """The index knows that its text mentions no date, which spares parsing it again."""
     needs: list["Hit"] = field(default_factory=list, repr=False)
     """It is shown only with these, such as a later correction. They need not be in the ranking."""
     relevance: float = 1.0

@@ -70,11 +70,13 @@ def _parts(measured: Mapping[str, Array], weights: Mapping[str, float]) -> Array
 
 
 def is_servable(record: Record, request: Search) -> bool:
-    if isinstance(record, Fact) and record.support < request.settings.min_fact_support:
+    settings = request.settings
+    if isinstance(record, Fact) and (
+        record.support < settings.min_fact_support or is_noise(record)
+    ):
         return False
-    if is_noise(record):
-        return False
-    return is_hot(record, request) or not lifecycle.has_faded(record, request.now, request.settings)
+    can_fade = settings.is_lossy and not is_hot(record, request)
+    return not (can_fade and lifecycle.has_faded(record, request.now, settings))
 
 
 def is_hot(record: Record, request: Search) -> bool:

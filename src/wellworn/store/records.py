@@ -71,20 +71,19 @@ def _own_fields(record: Record) -> dict[str, Any]:
 
 
 def _decode(row: Row, scope: str) -> Record:
-    values = dict(zip(_PLAIN, row[1:], strict=False), **_UNSET[row[2]])
+    values = _UNSET[row[2]].copy()
+    values.update(zip(_PLAIN, row[1:], strict=False))
     pinned, at, offset, recorded, metadata, sources, data = row[-len(_ENCODED) :]
-    values.update(
-        scope=scope, pinned=bool(pinned), at=from_micros(at, offset), recorded=from_micros(recorded)
-    )
-    if metadata:
-        values["metadata"] = msgspec.json.decode(metadata)
+    values["scope"], values["pinned"] = scope, bool(pinned)
+    values["at"], values["recorded"] = from_micros(at, offset), from_micros(recorded)
+    values["metadata"] = msgspec.json.decode(metadata) if metadata else {}
     if sources:
         values["sources"] = tuple(msgspec.json.decode(sources))
     if data:
         values.update(msgspec.json.decode(data))
     elif values["kind"] == "message":  # Nothing is left to convert, and recall reads dozens.
         message = object.__new__(StoredMessage)
-        message.__dict__.update({"metadata": {}}, **values)
+        object.__setattr__(message, "__dict__", values)
         return message
     return msgspec.convert(values, Record.classes[values["kind"]])
 

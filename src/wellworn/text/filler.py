@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from functools import cache
 
 from wellworn.text.terms import fold
 
@@ -68,8 +69,14 @@ _SET_PHRASE = _any(
     (?:how_)?(?:can|may)_i_(?:help|assist)(?:_you)?(?:_with)?(?:_today)?
     """
 )
-# Not compiled in advance, to spare the time of commands that never search.
-_FILLER = rf"(?<![\w'])(?:{_SET_PHRASE}|{_YES_OR_NO}|{_INTERJECTION}|{_PRAISE}|{_GO_ON})(?![\w'])"
+_FILLER = rf"(?:{_SET_PHRASE}|{_YES_OR_NO}|{_INTERJECTION}|{_PRAISE}|{_GO_ON})(?![\w'])"
+_WORD = re.compile(r"\w+(?:'\w+)*")
+
+
+@cache
+def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Not compiled in advance, to spare the time of commands that never search."""
+    return re.compile(_FILLER), re.compile(_GLUE)
 
 
 def is_filler(text: str, names: Container[str] = ()) -> bool:
@@ -79,11 +86,18 @@ def is_filler(text: str, names: Container[str] = ()) -> bool:
     """
     if len(text) > _MAX_CHARS:
         return False
-    words = re.findall(r"\w+(?:'\w+)*", fold(text))
-    rest, found = re.subn(_FILLER, " ", " ".join(words))
-    return not words or (
-        found > 0 and all(w in names or re.fullmatch(_GLUE, w) for w in rest.split())
-    )
+    said = " ".join(_WORD.findall(fold(text)))
+    filler, glue = _patterns()
+    place, has_filler = 0, False
+    while place < len(said):  # Most texts show content within a word or two.
+        if found := filler.match(said, place):
+            place, has_filler = found.end() + 1, True
+            continue
+        word = said[place:].partition(" ")[0]
+        if word not in names and not glue.fullmatch(word):
+            return False
+        place += len(word) + 1
+    return has_filler or not said
 
 
 def is_answer(text: str) -> bool:
