@@ -14,6 +14,25 @@ def median_ms(times):
     return 1000 * statistics.median(times)
 
 
+def wall_and_cpu(call, *arguments, **options):
+    """In seconds. CPU time leaves out the wait for the disk, and for a core on a busy machine."""
+    started = time.process_time()
+    return seconds(call, *arguments, **options), time.process_time() - started
+
+
+def medians_ms(pairs):
+    return [median_ms(times) for times in zip(*pairs, strict=True)]
+
+
+def by_turns(calls, inputs, turn=20):
+    """For each call, its median wall and CPU time over the inputs, in ms."""
+    times = [[] for _ in calls]
+    for start in range(0, len(inputs), turn):
+        for call, own in zip(calls, times, strict=True):
+            own += [wall_and_cpu(call, each) for each in inputs[start : start + turn]]
+    return [medians_ms(own) for own in times]
+
+
 def cold_seconds(command, runs=5, **options):
     """The median time of a command, each run in a new process."""
     quiet = {"check": True, "capture_output": True, "text": True, **options}
