@@ -11,7 +11,7 @@ from tests.promises.stores import FORMAT_1, connect, install
 from tests.support.embedders import Hashing
 from tests.support.reading import recalled
 from wellworn import Message, backup, restore
-from wellworn.facts.change.rivalry import corrects, judge, may_change
+from wellworn.facts.change.rivalry import corrects, judge, loose_signs
 from wellworn.facts.change.statements import statements
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -230,6 +230,25 @@ def test_loose_talk_brings_the_later_turn_first_and_marks_nothing(memory):
     assert not outdated(memory)
 
 
+TALK = [
+    ("I use Chrome with about 200 tabs open", "What browser do I use?", "Firefox convert here"),
+    ("my pension is 1,400 a month", "How much is my pension?", "it's gone up to 1,480 since April"),
+    ("I have a whisky before bed", "What do I drink before bed?", "it's cocoa at bedtime, sadly"),
+    ("our cat is called Biscuit", "What is our cat called?", None),
+    ("my blood type is O negative", "What is my blood type?", None),
+]
+
+
+@pytest.mark.sqlite_only
+def test_a_turn_that_is_nearer_to_a_hit_than_to_other_talk_leads_it(memory):
+    idle = ["took the cat to the vet", "sold the old piano", "is it normal for a boiler to tick?"]
+    updates = [later for *_, later in TALK if later]
+    memory.remember(dated(*(first for first, *_ in TALK), *updates, *idle))
+    for first, question, later in TALK:
+        found = recalled(memory, question, kinds=["message"])
+        assert found[0] == (later or first) and first in found and idle[1] not in found, question
+
+
 @pytest.mark.sqlite_only
 def test_a_life_event_comes_with_the_fact_that_it_may_end(memory):
     memory.remember(dated("I work at Corvid Insurance", "finally handed in my notice"))
@@ -249,7 +268,7 @@ replaced up 5 5:30 $ % 9² May Friday : , = " ` ( owns has be it new instead of 
 @settings(max_examples=300)
 @given(*[st.lists(st.sampled_from(WORDS.split()), max_size=8).map(" ".join)] * 2)
 def test_any_text_can_be_read_and_replaces_no_copy_of_itself(one, other):
-    may_change(one, other), corrects(one, other)
+    loose_signs(one, other), corrects(one, other)
     for old in statements(one):
         assert judge(old, old, True) is None
         assert all(judge(old, new, True) in (None, "read", "doubt") for new in statements(other))

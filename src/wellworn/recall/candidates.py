@@ -148,6 +148,7 @@ class Finder:
     match: Match
     allowed: Mask
     query: Query
+    meaning: relevance.Meaning | None
     request: Search
     weights: Mapping[str, float]
 

@@ -48,7 +48,8 @@ _ASKS_HISTORY = re.compile(
     r"|\bhow (?:has|have|did)\b.{1,80}\b(?:gone|go|been|changed?|evolved?|developed|progressed)\b"
 )
 _ASKS_LIST = re.compile(
-    r"\b(?:what|which) (?:\w+ ){0,3}\w+[^\Ws]s (?:\w+ ){0,2}(?:has|have|did|do|does|are|were)\b"
+    r"\b(?:what|which) (?:\w+ ){0,3}(?!does )\w+[^\Ws]s (?:\w+ ){0,2}"
+    r"(?:has|have|did|do|does|are|were)\b"
     r"|\b(?:what|where|who) (?:are|were|has|have)\b|\bhow many\b"
     r"|\b(?:list|all the|all my|everything)\b"
 )
@@ -103,6 +104,7 @@ class Query:
     asks_whether: bool
     """It asks whether something was ever so, which a denial answers too."""
     looks_back: bool
+    is_about_now: bool
     wants: Literal["latest", "earliest"] | None
     """Which statement answers it, if a thing was stated more than once."""
     about_user: bool
@@ -126,10 +128,11 @@ class Query:
         is_single = not _COMPARES.search(folded) and (
             asks_when or asks_amount or not (asks_help or asks_many)
         )
+        is_about_now = not looks_back and all(date.last >= now.date() for date in dates)
         wants: Literal["latest", "earliest"] | None = None
         if _ABOUT_THE_START.search(folded) and not (asks_history or about_assistant):
             wants = "earliest"
-        elif is_single and not looks_back and all(date.last >= now.date() for date in dates):
+        elif is_single and is_about_now:
             wants = "latest"
         return cls(
             terms=tuple(dict.fromkeys(map(hash_term, own_terms or stop_words(text)))),
@@ -145,6 +148,7 @@ class Query:
             counts_times=bool(_COUNTS_TIMES.search(folded)),
             asks_whether=bool(_ASKS_WHETHER.search(folded)),
             looks_back=looks_back,
+            is_about_now=is_about_now and wants != "earliest",
             wants=wants,
             about_user=bool(_ABOUT_USER.search(folded)) and not about_assistant,
             about_assistant=about_assistant,

@@ -61,6 +61,7 @@ def shortlists(
             found,
             _allowed(read, found, request),
             query,
+            meaning,
             request,
             weights_in(request.settings),
         )

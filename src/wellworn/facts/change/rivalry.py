@@ -86,61 +86,37 @@ def corrects(correction: str, previous: str) -> bool:
     return len(own) <= _FEW_TERMS or not earlier.isdisjoint(own)
 
 
-def may_change(earlier: str, later: str, asked: Terms = frozenset()) -> bool:
-    """Whether a turn reports a change, and not plainly of something beside the earlier one.
-
-    A long turn has news of some kind more often than not, so that must be about what is `asked`.
-    """
-    later = without_envelope(later)[:_MAX_HINTING]
-    sentences = asserted_sentences(later) if words.HINT.search(later) else ()
-    clauses = [c for sentence in sentences for c in sentence.split(", ") if words.HINT.search(c)]
-    if len(later) > _SHORT_TURN:
-        clauses = [c for c in clauses if 2 * len(asked.intersection(terms(c))) >= len(asked)]
-    if not clauses or not _names(earlier).isdisjoint(_names(later)):
-        return bool(clauses)
-    for clause in clauses:
-        pairs = [(old, new) for old in statements(earlier) for new in statements(clause)]
-        if not pairs or not all(_are_apart(old, new) for old, new in pairs):
-            return True
-    return False
-
-
-def only_adds(text: str) -> bool:
-    """Whether its only signs of change are faint."""
-    return not words.HINT.search(words.FAINT_HINT.sub("", text))
-
-
-def is_on_same_footing(earlier: str, later: str) -> bool:
-    """Whether both are short, and the later asserts something of no other subject or person."""
-    earlier, later = without_envelope(earlier), without_envelope(later)
-    if max(len(earlier), len(later)) > _SHORT_TURN or not any(asserted_sentences(later)):
-        return False
-    known = frozenset(terms(earlier))
-    if (owned := words.OWNED.match(later)) and known.isdisjoint(terms(owned[1])):
-        return False
-    opening = _names(later.partition(" ")[0])  # "Tom says ...".
-    others = [each for each in statements(later) if each.is_definite or not each.person]
-    others = [each for each in others if not each.subject <= words.PASSING]
-    if opening or not all(_core(each.subject) & known for each in others):
-        return False
-    return not any(_differ(a.subject, b.subject) for a in statements(earlier) for b in others)
+def loose_signs(earlier: str, later: str) -> dict[str, bool]:
+    """What the wording of two turns shows, where it is too loose for a verdict."""
+    earlier, later = (without_envelope(text)[:_MAX_HINTING] for text in (earlier, later))
+    asserted = " ".join(asserted_sentences(later))
+    is_news, owned = bool(words.HINT.search(asserted)), words.OWNED.match(later)
+    subjects = [
+        (old.subject, new.subject) for old in statements(earlier) for new in statements(later)
+    ]
+    is_hinted = not is_news and bool(words.FAINT_HINT.search(asserted))
+    denies, known = bool(words.DENIAL.search(asserted)), set(terms(earlier))
+    return {
+        "asserts_nothing": not asserted,
+        "tells_of_change": is_news,
+        "follows_news": not is_news and bool(words.HINT.search(earlier)),
+        "hints_at_change": is_hinted,
+        "denies": denies,
+        "only_mentions": not (is_news or is_hinted or denies or known.isdisjoint(terms(later))),
+        "explains": bool(words.SECOND_CLAUSE.search(later)),
+        "opens_new_subject": owned is not None and known.isdisjoint(terms(owned[1])),
+        "sibling": any(old & new and _differ(old, new) for old, new in subjects),
+        "long": len(later) > _SHORT_TURN,
+    }
 
 
-def _names(text: str) -> set[str]:
+def names(text: str) -> set[str]:
     capitalised = re.findall(r"\b[A-Z][A-Za-z]{2,}", without_envelope(text))
     return {word.lower() for word in capitalised} - COMMON_WORDS - EVERYDAY_WORDS
 
 
-def _are_apart(old: Statement, new: Statement) -> bool:
-    """Like the cache TTL and the token TTL: each subject has a word that the other lacks."""
-    if new.dropped:
-        return new.dropped.isdisjoint(old.subject | old.value)
-    if new.person == "i" or (new.person and not new.is_definite) or new.subject <= words.PASSING:
-        return bool(old.subject & new.subject) and _differ(old.subject, new.subject)
-    return _differ(old.subject, new.subject)
-
-
 def _differ(one: Terms, other: Terms) -> bool:
+    """Like the cache TTL and the token TTL: each subject has a word that the other lacks."""
     return bool(_core(one) - other and _core(other) - one)
 
 

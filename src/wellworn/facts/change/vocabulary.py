@@ -196,15 +196,21 @@ CORRECTION = _pattern(
     + r")|\*\w[^*]*$|[^*\s]+\*$"
 )
 OWNED = _pattern(r"(?:my|our) (\w+)")
-#: Of the signs below, these are as often about something added: "bought a new leash".
-FAINT_HINT = _pattern(_phrases("new bought got_(?:an?|the|my) since actually lately currently"))
+#: These set one time against another, but are as often about something added: "a new leash".
+FAINT_HINT = _pattern(
+    _phrases(r"""new old bought got since lately finally at_last only goodbye official changes?
+    (?:first|last)_(?:day|week|time) first_night (?:much|way|far)_(?:\w+er|more|less) than miss""")
+)
+DENIAL = _pattern(r"n't\b|\b(?:no|not|never)\b")
+#: News tends to come with its cause or its sequel.
+SECOND_CLAUSE = _pattern(r"[,.!] \w| (?:so|and) ")
 #: Signs that a turn reports a change, of whatever it may be.
 HINT = _pattern(
-    _phrases(rf"""{_NOW} no_longer no_more officially new ex former lately since
+    _phrases(rf"""{_NOW} no_longer no_more officially ex former
     (?:switch|swapp?|chang|mov|relocat|replac|upgrad|downgrad|trad|transferr?|migrat|renam)(?:ed|ing)
     (?:start|stopp|dropp|ditch|scrapp|cancell?|join|retir|resign|quitt|finish|clos|end)(?:ed|ing)
     (?:rais|increas|reduc|lower|extend|shorten|push|postpon|delay|reschedul|bump|revis|updat)ed
-    renewed adjusted promoted fired laid_off quit left leaving sold bought got_(?:an?|rid|the|my)
+    renewed adjusted promoted fired laid_off quit left leaving sold got_rid
     (?:gave|given|giving|broke|broken|split|took|taken|went|gone|going)_(?:up|down|off|over|away)
     cut_(?:out|back|down|to) (?:is|are|\w+'s)_(?:off|over|gone|out|up_to|down_to) back_(?:to|on)
     died passed_away put_down divorced? separated lost_(?:my|our) stolen handed_in turns_out
