@@ -232,3 +232,15 @@ def test_a_query_takes_every_form_that_remember_takes(store, embedder):
 def test_a_query_that_is_no_message_is_refused(store, query, cause):
     with pytest.raises(InvalidInput, match=cause):
         store.recall(query)
+
+
+def test_a_question_about_the_talk_itself_gets_the_last_conversation(embedder):
+    last = ["the boiler is leaking again", "the plumber comes on Friday"]
+    with Memory(":memory:", embedder=embedder) as memory:
+        memory.remember("planning a trip to Rome", at="2026-01-02", session="first")
+        memory.remember(last, at="2026-03-02", session="second")
+        memory.remember("I have ten minutes", at="2026-03-09", session="third")
+        for query in ("What did we talk about?", "where did we leave off", "catch me up"):
+            found = recalled(memory, query, session="third", now="2026-03-10")
+            assert set(found) - {"I have ten minutes"} == set(last)
+        assert recalled(memory, "What did I say about Rome?") == ["planning a trip to Rome"]

@@ -11,8 +11,10 @@ from tests.promises.stores import FORMAT_1, connect, install
 from tests.support.embedders import Hashing
 from tests.support.reading import recalled
 from wellworn import Message, backup, restore
+from wellworn.facts.change.gists import gist
 from wellworn.facts.change.rivalry import corrects, judge, loose_signs
 from wellworn.facts.change.statements import statements
+from wellworn.store import replacements
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 OLD, NEW = "The cache TTL is 60 s", "Cache TTL raised to 5 minutes"
@@ -57,6 +59,12 @@ BOTH_HOLD = [
     ("Deployed build 411 to staging", "Deployed build 412 to staging"),
     ("The shop opens at 9am", "The shop closes at 5pm"),
     ("The answer is 4", "The answer is 7"),
+    ("The shop opens at 9am", "The shop now closes at 5pm"),
+    ("The build takes 12 minutes", "Build limit raised to 20 minutes"),
+    ("The app is written in Go", "App now lives on Vercel"),
+    ("Room 4 is free", "Room 5 is free now"),
+    ("Opened the file", "Closed the file"),
+    ("The read timeout is 5 s", "Bumped the write timeout to 20 s"),
 ]
 
 
@@ -112,6 +120,28 @@ def test_a_long_run_of_repeats_is_replaced_whole(memory):
         for turn in order:
             scope.remember(turn)
         assert outdated(scope) == [OLD] * 40
+
+
+def test_a_long_chain_is_not_read_whole_nor_shown_whole(open_memory, monkeypatch):
+    memory, read = open_memory(embedder=None), []
+    values = [f"The cache TTL is {100 + number} s" for number in range(200)]
+    ids = memory.remember(dated(*values)).ids
+    memory.update(ids[-1], status="retired")
+    onward = replacements.onward
+    monkeypatch.setattr(replacements, "onward", lambda *a: read.extend(k := onward(*a)) or k)
+    assert recalled(memory, "Is it 103?") == [values[-2], values[3]]
+    assert 0 < len(read) < 20
+    assert recalled(memory, "Is it 103?", as_of=day(150))[0] == values[150]
+    found = recalled(memory, ASKED)
+    assert found[0] == values[-2] and len(found) == 4
+
+
+@pytest.mark.sqlite_only
+def test_a_long_chain_that_was_set_by_hand_is_followed_to_its_end(open_memory):
+    memory, last = open_memory(embedder=None), None
+    for text in "noodles pizza tacos curry sushi bagels soup salad".split():  # noqa: SIM905
+        (last,) = memory.remember(text, replaces=last).ids
+    assert recalled(memory, "noodles") == ["salad", "noodles"]
 
 
 def test_facts_and_messages_replace_each_other(memory, clock):
@@ -269,6 +299,8 @@ replaced up 5 5:30 $ % 9² May Friday : , = " ` ( owns has be it new instead of 
 @given(*[st.lists(st.sampled_from(WORDS.split()), max_size=8).map(" ".join)] * 2)
 def test_any_text_can_be_read_and_replaces_no_copy_of_itself(one, other):
     loose_signs(one, other), corrects(one, other)
+    if (whole := gist(one)) and gist(other):
+        assert not whole.is_replaced_by(whole, True)
     for old in statements(one):
         assert judge(old, old, True) is None
         assert all(judge(old, new, True) in (None, "read", "doubt") for new in statements(other))

@@ -11,6 +11,7 @@ from wellworn.base.times import to_micros
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
+from wellworn.facts.change.gists import gist
 from wellworn.facts.change.rivalry import Verdict, corrects, is_correction, judge, topics
 from wellworn.facts.change.statements import statements
 from wellworn.records import SERVED_STATUSES, Fact, Record, StoredMessage
@@ -219,7 +220,7 @@ class Linker:
                     if link.origin in ("read", "doubt"):
                         self._link(said, link.origin, link.successor, link.since)
                 return
-            verdict = self._judge(said, later)
+            verdict = _judge(self._tx, said, later)
             if verdict and self._link(said, verdict, later.id, later.at) and verdict == "read":
                 return
 
@@ -231,33 +232,10 @@ class Linker:
             links = replacements.of(self._tx, [earlier.id for earlier in page]) if page else []
             settled = {k.record for k in links if k.origin == "read" and k.since <= said.at}
             for start in page:
-                verdict = None if start.id in settled else self._judge(start, said)
+                verdict = None if start.id in settled else _judge(self._tx, start, said)
                 goes_on = bool(verdict and self._link(start, verdict, said.id, said.at))
                 goes_on &= verdict == "read"
             goes_on &= len(page) == _NEIGHBOURS
-
-    def _judge(self, old: Said, new: Said) -> Verdict:
-        if new.role == "assistant" != old.role:  # It may only be repeating what it was once told.
-            return None
-        is_same_speaker = (old.speaker, old.role or "user") == (new.speaker, new.role or "user")
-        verdicts = {
-            judge(before, after, is_same_speaker)
-            for before in statements(old.text)
-            for after in statements(new.text)
-        }
-        if not any(verdicts) or (old.role is new.role is None and self._are_apart(old, new)):
-            return None
-        return "read" if "read" in verdicts else "doubt"
-
-    def _are_apart(self, old: Said, new: Said) -> bool:
-        """Whether the caller has said that two facts are about different things."""
-        one, other = records.by_seq(self._tx, [old.seq, new.seq]).values()
-        assert isinstance(one, Fact) and isinstance(other, Fact)
-        if one.attribute and other.attribute:  # Their timelines judge these.
-            return True
-        named = set(terms(f"{one.entity} {other.entity}"))
-        is_named_in_both = named <= set(terms(one.text)) & set(terms(other.text))
-        return entity_key(one.entity) != entity_key(other.entity) and not is_named_in_both
 
     def _link(self, old: Said, origin: Origin, successor: str, since: int) -> bool:
         """False if the record has an earlier successor, or the user has ruled this one out."""
@@ -306,6 +284,53 @@ class Linker:
             replacements.add(self._tx, [Link(previous.id, "corrected", turn.id, place.at)])
 
 
+def shortcuts(tx: Transaction, ids: Collection[str], until: int) -> list[Link]:
+    """For each of these that is outdated, a link to one of the last statements that replace it.
+
+    That spares a reader the thousands of changes that may lie between the two.
+    """
+    last: dict[int, list[Said]] = {}
+    end, found = Said(until, tx.last_seq + 1, "", "", None, None), []
+    for seq, record in replacements.with_seqs(tx, ids).items():
+        role, speaker = getattr(record, "role", None), getattr(record, "speaker", None)
+        old = Said(to_micros(record.at), seq, record.id, record.text, role, speaker)
+        subjects = _subjects(record) if record.status == "outdated" else set()
+        for subject in subjects - last.keys():
+            last[subject] = replacements.beside(tx, subject, end, _NEIGHBOURS, later=False)
+        later = sorted((s for subject in subjects for s in last[subject] if s > old), reverse=True)
+        if new := next((said for said in later if _judge(tx, old, said) == "read"), None):
+            found.append(Link(old.id, "read", new.id, new.at))
+    return found
+
+
+def _judge(tx: Transaction, old: Said, new: Said) -> Verdict:
+    if new.role == "assistant" != old.role:  # It may only be repeating what it was once told.
+        return None
+    is_same_speaker = (old.speaker, old.role or "user") == (new.speaker, new.role or "user")
+    verdicts = {
+        judge(before, after, is_same_speaker)
+        for before in statements(old.text)
+        for after in statements(new.text)
+    }
+    earlier, later = gist(old.text), gist(new.text)
+    if earlier and later and earlier.is_replaced_by(later, is_same_speaker):
+        verdicts.add("read")
+    if not any(verdicts) or (old.role is new.role is None and _are_apart(tx, old, new)):
+        return None
+    return "read" if "read" in verdicts else "doubt"
+
+
+def _are_apart(tx: Transaction, old: Said, new: Said) -> bool:
+    """Whether the caller has said that two facts are about different things."""
+    one, other = records.by_seq(tx, [old.seq, new.seq]).values()
+    assert isinstance(one, Fact) and isinstance(other, Fact)
+    if one.attribute and other.attribute:  # Their timelines judge these.
+        return True
+    named = set(terms(f"{one.entity} {other.entity}"))
+    is_named_in_both = named <= set(terms(one.text)) & set(terms(other.text))
+    return entity_key(one.entity) != entity_key(other.entity) and not is_named_in_both
+
+
 def _is_own_word(message: StoredMessage) -> bool:
     """Tools, prompts and documents replace nothing."""
     is_finding = message.role == "assistant" and len(message.text) <= _MAX_ASSISTANT_CHARACTERS
@@ -319,5 +344,7 @@ def _voice(record: Record) -> tuple[str | None, ...]:
 def _subjects(record: Record) -> set[int]:
     """Each domain and agent has subjects of its own."""
     named = {topic for statement in statements(record.text) for topic in topics(statement)}
+    if whole := gist(record.text):
+        named.update(whole.topics())
     keys = (repr((record.domain, record.agent, topic)).encode() for topic in named)
     return {int.from_bytes(blake2b(key, digest_size=7).digest()) + 1 for key in keys}

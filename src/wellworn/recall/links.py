@@ -17,9 +17,12 @@ from wellworn.store.replacements import Link
 _OUTDATED = 1.0
 _TRUE_FACT = ("fact", "active")
 _TIE_BREAK = 0.01
-_FOLLOWING = 0.5
+_OLD_VALUES = 3
+_FOLLOWING = 1.5
 _LEADING = 10
 _SEEDS = 3
+_STEPS = 4  # Of a chain of changes, before a shortcut is sought.
+_END_OF_TIME = 2**62
 _CHECKED, _CLOSE = 2, 2.0  # So many messages, this near the best, are checked for loose changes.
 _GRAPH_PULL = 0.5  # The part of the way to its seed's score that a linked record is raised.
 
@@ -42,7 +45,8 @@ class Findings:
         self._lower_outdated(lowered)
         self._add_doubts(doubts)
         self._add_loose_change()
-        return [hit for hit in self._hits.values() if not self._is_stale_echo(hit.record)]
+        spare = self._spare_history(lowered)
+        return [h for h in self._hits.values() if not (h in spare or self._is_stale_echo(h.record))]
 
     def _admit(self, hits: list[Hit]) -> None:
         for hit in hits:
@@ -70,9 +74,9 @@ class Findings:
     def _successors(self) -> tuple[dict[Hit, str], list[Link]]:
         """For each outdated hit, what holds in its place now; and the links that are in doubt."""
         tx, as_of = self._finder.tx, self._request.as_of
-        until = to_micros(as_of) if as_of else math.inf
+        until = to_micros(as_of) if as_of else _END_OF_TIME
         stated = {i: h for i, h in self._hits.items() if h.record.kind in ("message", "fact")}
-        links = [k for k in replacements.onward(tx, stated) if k.since <= until] if stated else []
+        links = self._links_from(stated, until) if stated else []
         chain = _Chain(link for link in links if link.origin in ("read", "given"))
         marked = {id_: hit for id_, hit in stated.items() if hit.record.status != "active"}
         superseded = {}
@@ -85,6 +89,19 @@ class Findings:
         doubts = [k for k in links if k.record not in chain and k.origin in ("doubt", "corrected")]
         latest = _Chain([*chain.links, *(k for k in doubts if k.origin == "doubt")])
         return superseded, [k._replace(successor=latest.end(k.successor)) for k in doubts]
+
+    def _links_from(self, ids: Collection[str], until: int) -> list[Link]:
+        """Those up to that time. The middle of a long chain is left out."""
+        tx = self._finder.tx
+        links = [k for k in replacements.onward(tx, ids, _STEPS) if k.since <= until]
+        ends = {k.successor for k in links}.difference(k.record for k in links)
+        if len(links) < _STEPS or not (going_on := {k.record for k in replacements.of(tx, ends)}):
+            return links
+        from wellworn.facts.supersession import shortcuts  # Slow to load.
+
+        links += (short := shortcuts(tx, going_on, until))
+        going_on = going_on - {k.record for k in short} | {k.successor for k in short}
+        return links + [k for k in replacements.onward(tx, going_on) if k.since <= until]
 
     def _holders(self, ids: Collection[str]) -> dict[str, Hit]:
         """As `_reach`, but a message that has duplicates is found in the one that stands for it."""
@@ -137,6 +154,16 @@ class Findings:
                 ahead[new] = old
             else:
                 old.add("outdated", min(new.score - old.score, 0.0) - _OUTDATED)
+
+    def _spare_history(self, superseded: dict[Hit, Hit]) -> set[Hit]:
+        """A question about now needs few of the values that a thing has had."""
+        query, request = self._finder.query, self._request
+        if query.wants != "latest" or request.limit or not request.settings.relevance_floor:
+            return set()
+        earlier: dict[Hit, list[Hit]] = {}
+        for old in best_first([hit for hit in superseded if hit.record.kind == "message"]):
+            earlier.setdefault(superseded[old], []).append(old)
+        return {old for run in earlier.values() for old in run[_OLD_VALUES:]}
 
     def _is_stale_echo(self, record: Record) -> bool:
         """An outdated fact adds nothing to the message that it was drawn from."""

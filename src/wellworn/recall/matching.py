@@ -5,7 +5,7 @@ Statistics are pooled over the scopes that are read together, so that their scor
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, Self
 
@@ -48,8 +48,7 @@ _ASKS_HISTORY = re.compile(
     r"|\bhow (?:has|have|did)\b.{1,80}\b(?:gone|go|been|changed?|evolved?|developed|progressed)\b"
 )
 _ASKS_LIST = re.compile(
-    r"\b(?:what|which) (?:\w+ ){0,3}(?!does )\w+[^\Ws]s (?:\w+ ){0,2}"
-    r"(?:has|have|did|do|does|are|were)\b"
+    r"\b(?:what|which) (?:\w+ ){0,3}\w+[^\Ws]s (?:\w+ ){0,2}(?:has|have|did|do|does|are|were)\b"
     r"|\b(?:what|where|who) (?:are|were|has|have)\b|\bhow many\b"
     r"|\b(?:list|all the|all my|everything)\b"
 )
@@ -71,6 +70,17 @@ _ABOUT_THE_START = re.compile(
 )
 # These ask what took place without saying what it was about.
 _EMPTY_TERMS = frozenset(terms("happen go say tell talk discuss chat anything everything up"))
+_ASKS_RECAP = re.compile(
+    r"\b(?:what|anything)\b.{0,20}\b(?:i|we)\b.{0,12}\b(?:talk|discuss|chat|say|said|tell|told|work)"
+    r"|\bwhere\b.{0,12}\b(?:le(?:ft|ave) off|were we)\b|\bcatch me up\b|\brecap\b"
+    r"|\bour (?:last|previous) (?:chat|conversation|session)\b"
+)
+_RECAP_TERMS = _EMPTY_TERMS.union(
+    terms(
+        "last time previous previously recent recently lately earlier remind remember left leave"
+        " off catch recap work conversation session summarize summarise quick give please"
+    )
+)
 # In a request for a summary or a history, these describe the answer and not its subject.
 _FRAMING_TERMS = _EMPTY_TERMS.union(
     terms(
@@ -99,6 +109,8 @@ class Query:
     asks_summary: bool
     asks_many: bool
     """Its answer is a list, a count or a history, which takes many records."""
+    asks_recap: bool
+    """It asks what was talked about, and names neither a subject nor a time."""
     counts_times: bool
     """It asks how often, so each repeat is part of the answer."""
     asks_whether: bool
@@ -121,8 +133,11 @@ class Query:
         own_terms = terms(text)
         if asks_history:
             own_terms = [term for term in own_terms if term not in _FRAMING_TERMS] or own_terms
-        asks_many = asks_history or bool(_ASKS_LIST.search(folded))
-        looks_back = asks_history or about_assistant or bool(_ABOUT_THE_PAST.search(folded))
+        is_recap = not dates and _RECAP_TERMS.issuperset(terms(text))
+        is_recap = is_recap and bool(_ASKS_RECAP.search(folded)) and "should" not in folded
+        asks_many = is_recap or asks_history or bool(_ASKS_LIST.search(folded))
+        looks_back = is_recap or asks_history or about_assistant
+        looks_back = looks_back or bool(_ABOUT_THE_PAST.search(folded))
         asks_help = not looks_back and bool(_ASKS_HELP.search(folded))
         asks_when, asks_amount = bool(_ASKS_WHEN.search(folded)), bool(_ASKS_AMOUNT.search(folded))
         is_single = not _COMPARES.search(folded) and (
@@ -145,6 +160,7 @@ class Query:
             asks_help=asks_help,
             asks_summary=asks_summary,
             asks_many=asks_many,
+            asks_recap=is_recap,
             counts_times=bool(_COUNTS_TIMES.search(folded)),
             asks_whether=bool(_ASKS_WHETHER.search(folded)),
             looks_back=looks_back,
@@ -311,6 +327,15 @@ def speaks_of(query: Query, columns: Columns, rows: Rows | slice) -> Scores:
     precision = np.sqrt(np.minimum(asked / (last - first + 1), 1), dtype=np.float32)
     scores: Scores = _closeness(query, first, last) * precision
     return scores
+
+
+def on_last_day(query: Query, columns: Columns, earlier: Mask) -> Query:
+    """The query as if it had named the last day on which one of these rows was said."""
+    times = columns.at[earlier & (columns.at <= query.now.timestamp())]
+    if not len(times):
+        return query
+    day = datetime.fromtimestamp(int(times.max()), query.now.tzinfo).toordinal()
+    return replace(query, days=((day, day),), topic_size=0)
 
 
 def named_alone(query: Query, columns: Columns, rows: Rows | slice) -> Scores:

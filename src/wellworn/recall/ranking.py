@@ -4,6 +4,7 @@ import numpy as np
 
 from wellworn.engine.scope import Scope
 from wellworn.index.columns import Mask, Rows, Scores
+from wellworn.index.passages import hash_label
 from wellworn.index.scope_index import ScopeIndex
 from wellworn.recall import candidates, matching, relevance
 from wellworn.recall.candidates import Finder
@@ -55,6 +56,13 @@ def shortlists(
     sources = [
         _source(read, scope.engine.indexes.get(read), request, query, meaning) for read in reads
     ]
+    if query.asks_recap:
+        index = sources[0].index
+        talk = request.allowed_rows(index) & index.has_kind(["message"])
+        if request.session:  # The conversation under way is in the prompt already.
+            others = talk & (index.columns.session != hash_label(request.session))
+            talk = others if others.any() else talk
+        query = matching.on_last_day(query, index.columns, talk)
     finders = [
         Finder(
             read,

@@ -85,21 +85,23 @@ def marks(tx: Transaction, ids: Collection[str]) -> dict[str, tuple[str, int]]:
     }
 
 
-def onward(tx: Transaction, ids: Collection[str]) -> list[Link]:
-    """The links in force from these records, from their successors, and so on."""
+def onward(tx: Transaction, ids: Collection[str], steps: int | None = None) -> list[Link]:
+    """The links in force from these records, from their successors, and so on, for `steps`."""
+    # Without a bound all steps count as the first, so that each link is reached only once.
     rows = tx.rows(
         f"""
-        WITH RECURSIVE reached (record, origin, successor, since) AS (
-            SELECT record, origin, successor, since FROM replacements l
+        WITH RECURSIVE reached (record, origin, successor, since, step) AS (
+            SELECT record, origin, successor, since, 1 FROM replacements l
             WHERE scope = :scope AND record IN :ids AND origin <> 'undone' AND {_IN_FORCE}
             UNION
-            SELECT l.record, l.origin, l.successor, l.since FROM reached
-            JOIN replacements l ON l.scope = :scope AND l.record = reached.successor
-            WHERE l.origin <> 'undone' AND {_IN_FORCE}
+            SELECT l.record, l.origin, l.successor, l.since, step + {int(steps is not None)}
+            FROM reached JOIN replacements l ON l.scope = :scope AND l.record = reached.successor
+            WHERE step < :steps AND l.origin <> 'undone' AND {_IN_FORCE}
         )
-        SELECT * FROM reached
+        SELECT DISTINCT record, origin, successor, since FROM reached
         """,
         ids=ids,
+        steps=steps or 2,
     )
     return [Link(*row) for row in rows]
 

@@ -20,7 +20,6 @@ _FEW_TERMS = 6
 _DAYS = {"date", "weekday"}
 _PLACES = ("in", "at", "under", "behind", "on")
 _BOUNDS = ("later", "newer", "least", "onward")
-_SOCIAL = ("work", "meet", "live", "stay", "go")
 
 
 def topics(statement: Statement) -> Iterator[str]:
@@ -211,7 +210,7 @@ def _things(old: Statement, new: Statement) -> Verdict:
     )
     if _has_one_value(old) and _has_one_value(new) and is_alike and before == after:
         return "read"
-    is_named = old.kind == new.kind == "name" and old.verb not in _SOCIAL
+    is_named = old.kind == new.kind == "name" and old.verb not in words.SOCIAL
     return "doubt" if new.change or is_named or (old.is_definite and old.preposition) else None
 
 
@@ -225,7 +224,7 @@ def _has_one_value(statement: Statement) -> bool:
     if statement.verb == "use":  # For one purpose: a service can use any number of things.
         return bool(statement.person) and (statement.kind == "name" or len(statement.value) == 1)
     if statement.verb:
-        is_with_people = statement.preposition in ("with", "on") and statement.verb in _SOCIAL
+        is_with_people = statement.preposition in ("with", "on") and statement.verb in words.SOCIAL
         return statement.verb in words.SETTLES and statement.kind == "name" and not is_with_people
     if statement.preposition:
         is_placed = statement.preposition in _PLACES

@@ -108,19 +108,25 @@ def statements(text: str) -> tuple[Statement, ...]:
     return tuple(found for sentence in asserted_sentences(text) for found in _read(sentence))
 
 
+def plain_wording(sentence: str) -> str:
+    """With contractions written out, and idioms in their simplest form."""
+    for pattern, plain in _CONTRACTIONS:
+        sentence = pattern.sub(plain, sentence)
+    return sentence
+
+
 def _read(sentence: str) -> Iterator[Statement]:
     if words.UNSETTLED.search(sentence):
         return
-    for pattern, plain in _CONTRACTIONS:
-        sentence = pattern.sub(plain, sentence)
+    sentence = plain_wording(sentence)
     sentence, reversals = words.REVERSAL.subn("", sentence)
     is_news = bool(reversals or words.NEWS.search(sentence))
     setting: Terms = frozenset()
     sentence = _TOPIC_THEN_IT.sub(r"the \1 ", sentence)
     if label := _LABEL.fullmatch(sentence):
-        name, sentence = _words(label[1]), label[2]
-        if name and not (name[0].text in words.HEADINGS or _is_past(name[0])):
-            rest = _words(sentence)
+        name, sentence = read_words(label[1]), label[2]
+        if name and not (name[0].text in words.HEADINGS or is_past(name[0])):
+            rest = read_words(sentence)
             if len(rest) <= 4 and not _split(rest) and not _is_speech(label[1], rest):
                 sentence = f"the {label[1]} is {sentence}"
             else:
@@ -128,7 +134,7 @@ def _read(sentence: str) -> Iterator[Statement]:
     for clause in _BREAK.split(sentence):
         if given_up := _given_up(clause):
             yield replace(given_up, subject=given_up.subject | setting)
-        said = _words(words.ASIDES.sub(" ", clause))
+        said = read_words(words.ASIDES.sub(" ", clause))
         while said and said[0].text in words.OPENERS:
             del said[0]
         if said and said[0].text in words.PREPOSITIONS and not _split(said):
@@ -144,12 +150,12 @@ def _read(sentence: str) -> Iterator[Statement]:
 
 def _is_speech(label: str, rest: list[Word]) -> bool:
     """ "Jon: Thanks, Gina!" is a line of a transcript, and gives no value to a thing called Jon."""
-    names = _words(label)
+    names = read_words(label)
     is_name = label.istitle() and all(w.is_name or w.text in NAMES_AND_WORDS for w in names)
     return (is_name or label.lower() in _ROLES) and not any(word.is_amount for word in rest)
 
 
-def _words(text: str) -> list[Word]:
+def read_words(text: str) -> list[Word]:
     return [_word(token, place == 0) for place, token in enumerate(_TOKEN.findall(text))]
 
 
@@ -183,7 +189,7 @@ def _stems(said: Sequence[Word]) -> Terms:
     return frozenset(word.stem for word in said if word.stem)
 
 
-def _is_past(word: Word) -> bool:
+def is_past(word: Word) -> bool:
     is_regular = word.text.endswith("ed") and not word.text.endswith("eed") and len(word.text) > 3
     return is_regular or word.text in words.IRREGULAR_PAST
 
@@ -193,7 +199,10 @@ def _given_up(clause: str) -> Statement | None:
     found = words.GIVING_UP.search(clause)
     if not found or words.NOT_DONE.search(clause, 0, found.start()):
         return None
-    before, after = _words(clause[: found.start()]), _words(f"x {clause[found.end() :]}")[1:]
+    before, after = (
+        read_words(clause[: found.start()]),
+        read_words(f"x {clause[found.end() :]}")[1:],
+    )
     if found["passive"]:
         before, after = [], [*before, Word("to", "", False, False), *after]
     elif found[0].lower().startswith("replac") and all(word.is_name for word in before):
@@ -202,8 +211,9 @@ def _given_up(clause: str) -> Statement | None:
     dropped = _stems(after[:stop])
     if not 0 < len(dropped) <= 3:
         return None
-    # "For" names the purpose, but in "swap X for Y" the first one names the new value.
-    rest = after[stop + ("swap" in found[0].lower()) :]
+    # "For" names the purpose, but in "swap X for Y" and "ditched X for Y" it names the new value.
+    is_exchange = found[0].lower().endswith("ed") and all(w.is_name for w in after[stop + 1 :])
+    rest = after[stop + (is_exchange or "swap" in found[0].lower()) :]
     purpose = next((rest[n:] for n, w in enumerate(rest) if w.text in ("for", "as", "in")), [])
     about = _stems([w for w in (*before, *purpose) if w.text not in words.OPENERS]) - words.LIGHT
     person = "i" if any(word.text in ("i", "my") for word in before) else ""
@@ -218,11 +228,11 @@ def _announced(said: list[Word]) -> Statement | None:
         return None
     verbs = [n for n in range(to) if said[n].stem in words.CHANGES]
     # In the present tense it is an order, or stands right before "to": "shift" is also a noun.
-    past = [n for n in verbs if _is_past(said[n])]
+    past = [n for n in verbs if is_past(said[n])]
     verbs = past or [n for n in verbs if n == 0 or not said[n - 1].stem or n == to - 1]
     if not verbs and not (to > 1 and texts[to - 1] in ("up", "down")):
         return None
-    place = verbs[-1] if verbs else 0 if _is_past(said[0]) else to - 2
+    place = verbs[-1] if verbs else 0 if is_past(said[0]) else to - 2
     verb = said[place].stem if verbs else "adjust"
     origin = next((n for n in range(place, to) if texts[n] in ("from", "out")), to)
     before = [w for w in said[:place] if w.text not in words.AUXILIARIES]
@@ -247,7 +257,7 @@ def _split(said: list[Word]) -> int | None:
     texts = [word.text for word in said]
     if texts[:1] in (["i"], ["we"]):
         return 1
-    if len(said) > 1 and _is_past(said[0]) and words.COPULAS.isdisjoint(texts):
+    if len(said) > 1 and is_past(said[0]) and words.COPULAS.isdisjoint(texts):
         return None  # A line of a log: "deployed build 411".
     places = range(1, min(len(said) - 1, _MAX_SUBJECT + 1))
     if place := next((n for n in places if texts[n] in words.AUXILIARIES), None):
@@ -287,7 +297,7 @@ def _plain(said: list[Word]) -> Statement | None:
             and (is_linked or rest[0].stem in words.VERBS)
         ):
             verb = rest.pop(0).stem
-    elif _is_past(rest[0]):
+    elif is_past(rest[0]):
         return None
     elif helpers & {"has", "have"}:
         verb = "have"
@@ -334,7 +344,7 @@ def _with_value(subject: list[Word], rest: list[Word]) -> Statement | None:
     start = next((n for n, word in enumerate(rest) if word.stem), 0)
     stop = next((n for n in range(start + 1, len(rest)) if _opens_condition(rest, n)), len(rest))
     phrase, conditions = rest[:stop], rest[stop:]
-    kind, value, unit = _value(phrase, preposition)
+    kind, value, unit = read_value(phrase, preposition)
     if not value:
         return None
     return Statement(
@@ -364,7 +374,7 @@ def _opens_condition(rest: list[Word], place: int) -> bool:
     return not (is_time and _measure(rest[:place]) in ("clock", "date", "weekday"))
 
 
-def _value(phrase: list[Word], preposition: str) -> tuple[str, Terms, Terms]:
+def read_value(phrase: list[Word], preposition: str) -> tuple[str, Terms, Terms]:
     """Its kind, its terms and its unit."""
     kind = _measure(phrase)
     names = [word for word in phrase if word.is_name and not (kind and word.text in words.UNITS)]

@@ -77,9 +77,10 @@ REVERSAL = _pattern(
 BESIDES = _pattern(_phrases("also too as_well additionally another second_one"))
 NOT_DONE = _pattern(_phrases("not never no need_to want_to should must try plan_to before"))
 GIVING_UP = _pattern(
-    _phrases("""scrap(?:ped|ping)? ditch(?:ed|ing)? abandon(?:ed|ing)? (?:got|getting|get)_rid_of
+    _phrases(r"""scrap(?:ped|ping)? ditch(?:ed|ing)? abandon(?:ed|ing)? (?:got|getting|get)_rid_of
     (?:^|(?<=we_)|(?<=is_))(?:drop(?:ped|ping)?|forget(?:_about)?|retir(?:ed|ing)|remov(?:ed|ing))
     (?:stop(?:ped)?|quit|no_longer|not)_us(?:e|ing) ^no_more ^not instead_of rather_than
+    renamed(?=_\S+_to)
     (?:switch|mov|migrat|chang)(?:e|ed|ing)?_(?:(?:away_|over_)?from|off(?:_of)?|out_of)
     (?:replac(?:e|ed|es|ing)|swap(?:ped|ping)?(?:_out)?)(?!_(?:by|with|for))""")
     + r"|(?P<passive>\b(?:is|are|was|were|has been|have been|got) (?:now )?"
@@ -95,9 +96,9 @@ MOVES = _stems("""
 """)
 #: The others change only an amount or a time: a fix that is pushed to staging replaces nothing.
 CHANGES = MOVES | _stems("""
-    raise increase bump lower reduce decrease cut drop shorten extend lengthen trim scale turn push
+    pull flip raise increase bump lower reduce decrease cut drop shorten extend lengthen trim scale
     bring postpone delay reschedule adjust revise correct grow shrink rise fall double halve slip
-    shift expand boost slash jump climb
+    turn push shift expand boost slash jump climb
 """)
 AS_GOOD_AS_IS = _stems("set equal locate situate schedule due stand sit held plan book")
 #: These have one holder: "Priya owns billing".
@@ -122,6 +123,9 @@ ADDS = _stems("""
 COUNTS = _stems("include contain offer handle")
 VERBS = SETTLES | ADDS
 VERBS |= _stems("use cost take hold weigh last expire open close charge pay earn happen allow")
+
+#: One does these with any number of people, and in any number of places.
+SOCIAL = _stems("work meet live stay go")
 
 # Nouns and values
 
@@ -183,6 +187,31 @@ UNITS = {
     for unit in units.split()
     for spelling in unit.split("/")
 }
+
+# Gists
+
+FROM_WHEN = _pattern(r"\b(?:starting|as of|effective) (?:next \w+|today|tomorrow|immediately)\b")
+STATES_ON = word_set("on enabled open opened reopened active activated unlocked resumed")
+STATES_OFF = word_set("off disabled closed inactive deactivated locked paused")
+#: These tell of a change, and stand for the plain verb.
+REDONE = {"rewritten": "write", "rewrote": "write", "rebuilt": "build", "rehosted": "host"}
+LIMITS = _stems("limit cap max maximum")
+REQUIRES = _stems("need require")
+PROVIDERS = _stems("provider supplier vendor location address")
+#: These all say no more than where a thing is, or where it goes.
+PLACES = _stems("live host store keep run go send base serve route track post point publish")
+GIST_VERBS = VERBS - _stems("report build deploy back default format use") | REQUIRES
+#: Any note can have these, or lack them, and be about the same thing.
+PADDING = LIGHT | PLACES
+PADDING |= _stems("""
+    threshold capacity enough long only up down out back forward over got get going
+    through via feature flag everyone user can must will
+""")
+#: After a word that singles it out, a head noun such as these can be left unsaid.
+HEADS = _stems("""
+    plan tier database db cluster server service node instance machine box environment env app job
+    meeting team project site
+""")
 
 # Loose talk
 
