@@ -139,6 +139,8 @@ def _has_same_subject(old: Statement, new: Statement) -> bool:
         return False
     if (old.person == "i") != (new.person == "i") and not new.change:
         return False
+    if "take" in (old.verb, new.verb) and words.LIMITS & (old.subject ^ new.subject):
+        return False  # How long it takes is not how long it may take.
     return old.subject <= new.subject or new.subject <= old.subject
 
 
