@@ -26,7 +26,7 @@ import typer
 from wellworn.api.request import Argument, Request, arguments_of, summary_of
 from wellworn.base.checks import is_server
 from wellworn.errors import InvalidInput
-from wellworn.harness.project import PERSONAL, project_scope
+from wellworn.harness.project import PERSONAL, Project
 from wellworn.records import Outcome
 from wellworn.resident import Call
 
@@ -76,14 +76,22 @@ class Invocation:
         if self.project and self.named_scope is not None:
             raise InvalidInput("Give --scope or --project, not both.")
         if self.project:
-            return project_scope(Path(self.call.cwd))
+            return self._project.scope
         if self.named_scope is not None:
             return self.named_scope
         return self.call.variables.get("WELLWORN_SCOPE") or "default"
 
     @property
     def shared(self) -> list[str]:
-        return [*(self.named_shared or ()), *([PERSONAL] if self.project else ())]
+        own = (*self._project.shared, PERSONAL) if self.project else ()
+        return [*(self.named_shared or ()), *own]
+
+    @functools.cached_property
+    def _project(self) -> Project:
+        project = Project.at(Path(self.call.cwd), None, None)
+        if project.notice:
+            note(f"wellworn: {project.notice}")
+        return project
 
     @functools.cached_property
     def location(self) -> str | None:

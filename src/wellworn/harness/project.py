@@ -1,14 +1,13 @@
 """The scopes of a coding agent: its project's, which also reads the user's personal one."""
 
-import hashlib
 import logging
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wellworn.base.checks import MAX_LABEL_CHARS, is_server
+from wellworn.base.checks import is_server
 from wellworn.errors import WellwornError
+from wellworn.harness.identity import identify, work_tree
 
 if TYPE_CHECKING:
     from wellworn.memory import Memory
@@ -31,6 +30,8 @@ class Project:
     llm: str | None = None
     directory: Path | None = None
     kinds: "list[Kind] | None" = None
+    notice: str = ""
+    """What the user should be told about this folder, at the start of a conversation."""
 
     @classmethod
     def at(
@@ -38,7 +39,11 @@ class Project:
     ) -> "Project":
         """The project that holds the folder `start`. A relative `directory` is from its top."""
         place = directory and work_tree(start) / directory.expanduser()
-        return cls(scope or project_scope(start), directory=place, **options)
+        if scope:
+            return cls(scope, directory=place, **options)
+        found = identify(start)
+        options["shared"] = (*options.get("shared", ()), *found.earlier)
+        return cls(found.scope, directory=place, notice=found.notice, **options)
 
     def open(self, **settings: Any) -> "Memory":
         """`settings` apply to a local store. A server has its own."""
@@ -63,26 +68,3 @@ class Project:
                 _log.warning("%s: %s", conflict.path, conflict.message)
         except WellwornError as error:
             _log.warning("The directory was not synced. %s", error)
-
-
-def project_scope(start: Path) -> str:
-    """One name for a repository's folders and worktrees. Outside git, the folder's own."""
-    name = f"project:{_main_worktree(work_tree(start)).as_posix()}"
-    if len(name) > MAX_LABEL_CHARS or not name.isprintable():
-        return f"project:{hashlib.sha256(name.encode(errors='surrogateescape')).hexdigest()[:32]}"
-    return name
-
-
-def work_tree(start: Path) -> Path:
-    """The top of the git work tree that holds `start`, or else `start`."""
-    start = start.resolve()
-    return next((place for place in (start, *start.parents) if (place / ".git").exists()), start)
-
-
-def _main_worktree(tree: Path) -> Path:
-    """Read from git's own files, which is quicker than running git and works without it."""
-    with suppress(OSError, ValueError):
-        own = tree / (tree / ".git").read_text("utf-8").removeprefix("gitdir:").strip()
-        common = (own / (own / "commondir").read_text("utf-8").strip()).resolve()
-        return common.parent if common.name == ".git" else common
-    return tree
