@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from wellworn import __version__
-from wellworn.cli import admin, everyday, harness, upkeep
+from wellworn.cli import admin, everyday, harness, setup, upkeep
 
 app = typer.Typer(
     help="Memory for AI agents that learns from what worked.",
@@ -17,7 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in (everyday, upkeep, harness, admin):
+for module in (everyday, upkeep, setup, harness, admin):
     app.add_typer(module.app)
 
 

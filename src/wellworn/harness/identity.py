@@ -14,6 +14,7 @@ import re
 import secrets
 import shlex
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count, islice
@@ -42,6 +43,8 @@ class Identity(msgspec.Struct):
     """The scope named after the place where it was first seen."""
     scope: str
     """Where its memory goes: `own`, unless it has joined another project."""
+    since: float = 0
+    """When it was first seen at this path."""
     token: str = ""
     """A random secret, also kept in the repository's `.git`."""
     inode: int = 0
@@ -73,29 +76,38 @@ class Identity(msgspec.Struct):
         )
 
 
-def identify(start: Path) -> Identity:
-    """Usually this reads a few small files and writes none. It never runs git."""
+def identify(start: Path, at: float | None = None) -> Identity:
+    """The project that holds the folder `start`, or that held it at the time `at`.
+
+    Usually this reads a few small files and writes none. It never runs git.
+    """
     top = _main_worktree(work_tree(start))
     try:
         known = _load()
     except InvalidInput as error:
         _log.warning("%s", error)
         return Identity(top.as_uri(), _name(top), _name(top))
-    if not top.is_dir():  # As for an old transcript.
-        return _last_at(known, top) or Identity(top.as_uri(), _name(top), _name(top))
+    name = _name(top)
+    first = next((entry for entry in known if entry.own == name), None)
+    if not top.is_dir():
+        return _last_at(known, top) or first or Identity(top.as_uri(), name, name)
     found = _recognised(known, top)
-    if found and found == _refreshed(found, top):
-        return found
-    try:
-        with _editing() as known:
-            return _entered(known, top)
-    except OSError:  # Where nothing can be written, a folder goes by its path.
-        return _entered(known, top)
+    if not found or found != _refreshed(found, top):
+        try:
+            with _editing() as known:
+                found = _entered(known, top)
+        except OSError:  # Where nothing can be written, a folder goes by its path.
+            found = _entered(known, top)
+    return first if first and at and at < found.since and found.own != name else found
 
 
 def scope_named(name: str) -> str:
     """The scope of a folder, present or gone. A project's scope stands for itself."""
     return name if name.startswith(_PREFIX) else identify(Path(name).expanduser()).scope
+
+
+def is_known(scope: str) -> bool:
+    return any(entry.scope == scope for entry in _load())
 
 
 def join(start: Path, scope: str | None) -> Identity:
@@ -174,6 +186,7 @@ def _refreshed(entry: Identity, top: Path) -> Identity:
     return msgspec.structs.replace(
         entry,
         path=top.as_uri(),
+        since=entry.since if entry.since and entry.path == top.as_uri() else time.time(),
         token=token,
         inode=top.stat().st_ino,
         witness=witness,

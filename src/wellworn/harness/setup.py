@@ -82,7 +82,7 @@ def apply(
     Nothing is written unless every file can be read and changed.
     """
     sites = [_Site(name, settings) for name in harnesses]
-    inherited = options or ([] if settings or undo else _options_anywhere(harnesses))
+    inherited = options or ([] if settings or undo else registered_options(harnesses))
     notes: list[str] = []
     used = [options or site.hook_options() or inherited for site in sites]
     for site, own in zip(sites, used, strict=True):
@@ -102,8 +102,8 @@ def apply(
     return Report(str(sites[0].hooks.path), diff, list(harnesses), changes, notes), used[0]
 
 
-def _options_anywhere(first: Sequence[str]) -> list[str]:
-    """So that a harness that is set up later shares the others' store."""
+def registered_options(first: Sequence[str] = ()) -> list[str]:
+    """Those of any harness, so that one that is set up later shares the others' store."""
     for name in dict.fromkeys([*first, *HARNESSES]):
         with suppress(InvalidInput):  # Another harness's broken settings are not our concern.
             site = _Site(name, None)
