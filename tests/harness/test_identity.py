@@ -1,5 +1,6 @@
 """Which folders share a project's memory, with real git."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -137,16 +138,20 @@ def test_a_stranger_who_comes_first_does_not_get_the_later_clone(git, shop, tmp_
     assert scope(tmp_path / "mine") != stranger
 
 
-def test_the_user_confirms_a_copy_with_the_command_that_they_are_given(shop, tmp_path):
+def test_the_user_confirms_a_copy_with_the_command_that_they_are_given(shop, tmp_path, monkeypatch):
     copy = unpacked(shop, tmp_path / "copy")
     for folder, text in ((shop, "Deploys go out on Tuesdays"), (copy, "Deploys need a ticket")):
         with Memory(scope=scope(folder), embedder=None) as memory:
             memory.remember(text)
-    variables = {"HOME": str(tmp_path), "PATH": "", "WELLWORN_EMBEDDER": "none"}
-    here = {"cwd": copy, "env": variables}
+    for name in [name for name in os.environ if not name.startswith(("WELLWORN_", "PYTHONPATH"))]:
+        monkeypatch.delenv(name)
+    here = {"cwd": copy, "env": {"HOME": str(tmp_path), "PATH": "", "WELLWORN_EMBEDDER": "none"}}
     apart = run("recall", "deploys", "--project", **here)
     assert "Tuesdays" not in apart.stdout
     assert f"wellworn setup --same-as {scope(shop)}" in apart.stderr
+    event = {"hook_event_name": "SessionStart", "source": "startup", "cwd": str(copy)}
+    greeting = json.loads(run("hook", stdin=json.dumps(event), **here).stdout)
+    assert greeting["systemMessage"] == project(copy).notice
     assert "no memory" in run("setup", "--same-as", "../shpo", **here).stderr
     assert run_json("setup", "--same-as", scope(shop), **here)["scope"] == scope(shop)
     assert len(run_json("recall", "deploys", "--project", **here)["items"]) == 2

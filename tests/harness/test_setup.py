@@ -1,20 +1,28 @@
 """`wellworn setup`, always with a home folder and a PATH of the test's own."""
 
 import json
+import os
 import shlex
 import stat
 import subprocess
 import sys
 import tomllib
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wellworn
-from wellworn import Memory
+from wellworn import Memory, cli
 from wellworn.formats import jsonc
+from wellworn.harness import transcripts
+from wellworn.harness.pauses import Pause, end_pause
+from wellworn.resident import Call
 
 ALL = ("claude-code", "codex", "gemini", "opencode")
 
@@ -45,9 +53,16 @@ class User:
         )
 
     def setup(self, *arguments, status=0, **variables):
-        done = self.run(sys.executable, "-m", "wellworn", "setup", *arguments, **variables)
-        assert done.returncode == status, done.stderr
-        return done
+        """In this process, which is much quicker."""
+        call = Call(["setup", *map(str, arguments)], None, str(self.project), {})
+        with (
+            patch.dict(os.environ, self.variables | variables, clear=True),
+            chdir(self.project),
+            redirect_stdout(StringIO()) as stdout,
+            redirect_stderr(StringIO()) as stderr,
+        ):
+            assert cli.run(call) == status, stderr.getvalue()
+        return SimpleNamespace(stdout=stdout.getvalue(), stderr=stderr.getvalue())
 
     def write(self, name, content):
         (path := self.home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -212,6 +227,104 @@ def test_without_the_mcp_extra_it_registers_the_hooks_and_says_what_to_do(user):
     done = user.run(sys.executable, "-c", script, "setup", "codex")
     assert "pip install 'wellworn[mcp]'" in done.stderr
     assert list(user.files()) == [user.home / ".codex/hooks.json"]
+
+
+def transcript(user, folder, day, prompt, *commands):
+    """One of Claude Code's. A command is its line and, if it failed, its error."""
+    said = [("user", prompt)]
+    for number, (line, error) in enumerate(commands):
+        call = {"type": "tool_use", "id": f"t{number}", "name": "Bash", "input": {"command": line}}
+        result = {"type": "tool_result", "tool_use_id": f"t{number}", "is_error": bool(error)}
+        said += [("assistant", [call]), ("user", [result | {"content": error or "ok"}])]
+    common = {
+        "sessionId": f"s{day}",
+        "cwd": str(folder),
+        "timestamp": f"2026-06-{day:02}T10:00:00Z",
+    }
+    rows = [
+        common | {"type": role, "uuid": f"{day}-{n}", "message": {"role": role, "content": content}}
+        for n, (role, content) in enumerate(said)
+    ]
+    path = user.write(f".claude/projects/x/s{day}.jsonl", "\n".join(map(json.dumps, rows)) + "\n")
+    os.utime(path, (1_700_000_000 + day * 86_400,) * 2)
+    return path
+
+
+def said_in(user, folder):
+    with Memory(user.db, scope=f"project:{folder}", embedder=None) as memory:
+        return [message.text for message in memory.records("message")]
+
+
+def test_history_is_read_only_with_consent_and_each_into_its_project(user, tmp_path):
+    failure = ("pytest", "Exit code 1\nKeyError: 'SHOP_ENV'")
+    transcript(user, user.project / "src", 1, "Run the tests", failure, ("SHOP_ENV=t pytest", ""))
+    transcript(user, tmp_path / "gone", 2, "Never push to main without asking me.")
+    user.write(".claude/projects/x/broken.jsonl", "not JSON")
+    with patch.object(transcripts, "_lines", side_effect=AssertionError):
+        assert "on disk: 3" in user.setup("--db", user.db).stderr
+        user.setup("--learn", "--dry-run")
+    assert not Path(user.db).exists()
+
+    done = user.setup("--learn")
+    assert said_in(user, user.project) == ["Run the tests"]
+    rules, lessons = done.stdout.split(f"\n{tmp_path}/gone\n")[1].split(f"\n{user.project}\n")
+    assert "Rule    Never push to main" in rules
+    assert "SHOP_ENV=t pytest" in lessons
+    assert "broken.jsonl: It does not say which folder" in done.stderr
+
+    Path(user.db).unlink()
+    user.setup("--learn")
+    assert said_in(user, user.project) == ["Run the tests"]
+
+
+@pytest.mark.parametrize(("answer", "said"), [(b"y\n", ["Run the tests"]), (b"\n", [])])
+def test_on_a_terminal_it_asks(user, answer, said):
+    transcript(user, user.project, 1, "Run the tests")
+    ours, theirs = os.openpty()
+    os.write(ours, answer)
+    command = [sys.executable, "-m", "wellworn", "setup", "--db", user.db]
+    streams = {"stdin": theirs, "stderr": theirs, "stdout": subprocess.DEVNULL}
+    subprocess.run(command, env=user.variables, cwd=user.project, check=True, **streams)
+    assert b"Learn from them" in os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert said_in(user, user.project) == said
+
+
+def test_learning_goes_newest_first_and_resumes(user):
+    paths = [transcript(user, user.project, day, f"Tidy module {day}") for day in (1, 2, 3)]
+    capture_new, read = transcripts.capture_new, []
+
+    def interrupted_once(memory, path, *rest):
+        read.append(path)
+        if len(read) == 2:
+            raise KeyboardInterrupt
+        return capture_new(memory, path, *rest)
+
+    with patch.object(transcripts, "capture_new", interrupted_once):
+        assert "left: 2" in user.setup("--learn", "--db", user.db).stderr
+        assert said_in(user, user.project) == ["Tidy module 3"]
+        assert json.loads(user.setup("--learn", "--json").stdout)["learned"]["left"] == 0
+    assert read == [paths[2], paths[1], paths[1], paths[0]]
+    assert len(said_in(user, user.project)) == 3
+
+
+def test_history_does_not_go_to_a_stranger_who_has_taken_the_path(user, tmp_path):
+    user.setup("--same-as", ".", "--db", user.db)
+    transcript(user, user.project, 1, "Run the tests")
+    user.project.rename(tmp_path / "moved")
+    (user.project / ".git").mkdir(parents=True)
+    user.setup("--learn", "--db", user.db)
+    assert said_in(user, user.project) == ["Run the tests"]
+    assert said_in(user, f"{user.project}#2") == []
+
+
+def test_an_excluded_project_is_not_learned_from(user):
+    transcript(user, user.project, 1, "Run the tests")
+    with patch.dict(os.environ, user.variables, clear=True):
+        end_pause(None, None, Pause(2e9, folder=str(user.project), excludes=True))
+    user.setup("--learn", "--db", user.db)
+    assert said_in(user, user.project) == []
 
 
 _WORDS = st.sampled_from(["a", "b", "//", '",]', "/*é"])

@@ -13,6 +13,7 @@ from wellworn.api.internal import ReadCoreWithIds
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.harness import transcripts
 from wellworn.harness.identity import identify, state_folder
+from wellworn.harness.pauses import read_pauses
 from wellworn.harness.project import Project
 from wellworn.harness.setup import home_of
 from wellworn.memory import Memory, send
@@ -114,7 +115,27 @@ class History:
         return [file._replace(session=id_, folder=folder) for id_, folder in sessions.items()]
 
     def _read(self, conversation: Conversation) -> None:
-        memory, found = self._project_of(conversation)
+        folder = conversation.folder or transcripts.working_directory(conversation.path)
+        if folder is None or not folder.is_absolute():
+            raise InvalidInput("It does not say which folder it was held in.")
+        scope = self._project.scope
+        earlier: tuple[str, ...] = ()
+        if not scope:
+            identity = identify(folder, at=conversation.modified)
+            scope, earlier = identity.scope, identity.earlier
+        pauses = read_pauses(folder, scope)
+        if pauses.is_excluded:
+            return
+        if scope not in self._projects:
+            shared = (*self._project.shared, *earlier, self._project.personal)
+            self._projects[scope] = self._memory.scoped(scope, shared=shared), Findings(scope)
+        memory, found = self._projects[scope]
+        self._capture(conversation, memory, pauses.periods)
+        found.conversations += 1
+
+    def _capture(
+        self, conversation: Conversation, memory: Memory, paused: list[tuple[float, float]]
+    ) -> None:
         name = f"{conversation.path.as_uri()}#{conversation.session or ''}"
         # A database's file says little of its content, much of which lies in its log.
         version = "" if conversation.session else f"{conversation.size}:{conversation.modified}"
@@ -123,25 +144,12 @@ class History:
             mark = _Mark(name, "", "", "")
         if not version or mark.version != version:
             done = transcripts.capture_new(
-                memory, conversation.path, mark.bookmark, conversation.session
+                memory, conversation.path, mark.bookmark, conversation.session, paused
             )
             self.problems += [f"{conversation.path}: {done.warning}"] if done.warning else []
             record = mark.record or next(iter(done.receipt.ids), "")
             if (read := _Mark(name, version, done.bookmark, record)) != mark:
                 self._save(read)
-        found.conversations += 1
-
-    def _project_of(self, conversation: Conversation) -> tuple[Memory, Findings]:
-        folder = conversation.folder or transcripts.working_directory(conversation.path)
-        if folder is None or not folder.is_absolute():
-            raise InvalidInput("It does not say which folder it was held in.")
-        scope, shared = self._project.scope, (*self._project.shared, self._project.personal)
-        if not scope:
-            identity = identify(folder, at=conversation.modified)
-            scope, shared = identity.scope, (*identity.earlier, *shared)
-        if scope not in self._projects:
-            self._projects[scope] = self._memory.scoped(scope, shared=shared), Findings(scope)
-        return self._projects[scope]
 
     def _saved_marks(self) -> Iterator[_Mark]:
         with suppress(OSError), self._log.open("rb") as lines:

@@ -71,7 +71,10 @@ def answer(call: Call) -> str:
 
         text = Conversation(event, project, session, pauses, open_memory, call.commit).answer()
     output = {"hookEventName": event.hook.event, "additionalContext": text}
-    return json.dumps({"hookSpecificOutput": output}) + "\n" if text else ""
+    reply: dict[str, Any] = {"hookSpecificOutput": output} if text else {}
+    if project.notice and fields.get("source") == "startup":
+        reply["systemMessage"] = project.notice  # Shown to the user, and not to the model.
+    return json.dumps(reply) + "\n" if reply else ""
 
 
 @cache
