@@ -138,6 +138,28 @@ def test_settings_as_people_save_them_come_back_byte_for_byte(user):
     assert user.files() == before
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        'mcp_servers = { x = { command = "x" } }\n',
+        'mcp_servers.x.command = "x"\nmodel = "a"\n',
+        "[mcp_servers]\n# none\n[tui]\na = 1\n\n\n",
+        '[mcp_servers.x]\ncommand = "x"\n[tui]\n[mcp_servers.wellworn2]\ncommand = "y"\n# end',
+        "a = 1\r\nb = 2\n",
+    ],
+)
+def test_toml_in_any_layout_comes_back_with_what_was_added_since(user, text):
+    path = user.write(".codex/config.toml", text)
+    user.setup("codex")
+    user.setup("codex", "--scope=team")
+    assert user.read(".codex/config.toml")["mcp_servers"]["wellworn"]["args"][-1] == "--scope=team"
+    later = "\n# Trusted on Monday\n[projects.shop]\ntrust_level = 'trusted'\n" if text else ""
+    path.write_bytes(path.read_bytes() + later.encode())
+    user.setup("codex", "--undo")
+    assert path.read_bytes().decode() == text + later
+
+
 def test_what_is_registered_runs_and_imports_nothing_from_the_project(user):
     with Memory(user.db, scope=f"project:{user.project}", embedder=None) as memory:
         memory.add_fact("Deploys go out on Tuesdays", entity="Deploys")

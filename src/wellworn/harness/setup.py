@@ -1,28 +1,22 @@
 """Registers the hooks and the MCP server in each coding agent's settings, or takes them out."""
 
-import copy
-import difflib
 import json
 import os
 import re
 import shlex
 import shutil
 import sys
-import tempfile
-import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
 from wellworn.base.values import Value
 from wellworn.errors import InvalidInput
-from wellworn.formats import jsonc
 from wellworn.harness.adapters import HARNESSES, Hook, opencode_plugin
+from wellworn.harness.settings_file import SettingsFile
 
 _NAME = "wellworn"
 _PROGRAMS = {"claude-code": "claude", "codex": "codex", "gemini": "gemini", "opencode": "opencode"}
@@ -145,15 +139,15 @@ class _Site:
             path = (home if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
         if harness == "opencode" and (home / "opencode.jsonc").exists():
             path = self._opencode_settings(home)
-        self.hooks = _File(settings or home / hooks)
-        self.servers = None if settings else self.hooks if hooks == servers else _File(path)
+        self.hooks = SettingsFile(settings or home / hooks)
+        self.servers = None if settings else self.hooks if hooks == servers else SettingsFile(path)
 
     def _opencode_settings(self, home: Path) -> Path:
         """It merges both files, so ours stays in the one that has it."""
-        has_ours = _NAME in _File(home / "opencode.json").table(self._key)
+        has_ours = _NAME in SettingsFile(home / "opencode.json").table(self._key)
         return home / ("opencode.json" if has_ours else "opencode.jsonc")
 
-    def files(self) -> "list[_File]":
+    def files(self) -> list[SettingsFile]:
         return [file for file in dict.fromkeys([self.hooks, self.servers]) if file]
 
     def hook_options(self) -> list[str]:
@@ -184,18 +178,12 @@ class _Site:
         hooks = () if options is None else HARNESSES[self.harness].hooks
         wanted = {hook.event: self._group(hook, command) for hook in hooks}
         old = self._events()
-        events = {}
-        for event in dict.fromkeys([*old, *wanted]):
-            groups = _with_ours(old.get(event, []), wanted.get(event))
-            if groups or not old[event]:
-                events[event] = groups
-
-        def change(table: dict[str, Any]) -> None:
-            for event in old.keys() - events.keys():
-                del table[event]
-            table.update(events)
-
-        self.hooks.edit("hooks", change)
+        events = {
+            event: _with_ours(old.get(event, []), wanted.get(event)) or None
+            for event in (*old, *wanted)
+            if old.get(event) or event in wanted
+        }
+        self.hooks.put("hooks", events)
 
     def _events(self) -> dict[str, list[dict[str, Any]]]:
         """Gemini keeps switches and lists of names among the events. Those are left out."""
@@ -230,7 +218,7 @@ class _Site:
         if _NAME not in ours and (theirs := _NAME if _NAME in servers else next(iter(ours), "")):
             return [f"{self.servers.path} has an MCP server {theirs!r} of your own, left as it is."]
         if options is None:
-            self.servers.edit(self._key, lambda table: table.pop(_NAME, None))
+            self.servers.put(self._key, {_NAME: None})
             return []
         command = [*_launcher(), "mcp", *options]
         entry: dict[str, Any] = {"command": command[0], "args": command[1:]}
@@ -241,8 +229,7 @@ class _Site:
         elif self.harness == "codex":
             named = servers.get(_NAME, {}).get("env_vars", [])
             entry["env_vars"] = [*named, *(name for name in _VARIABLES if name not in named)]
-        entry = servers.get(_NAME, {}) | entry
-        self.servers.edit(self._key, lambda table: table.update({_NAME: entry}))
+        self.servers.put(self._key, {_NAME: servers.get(_NAME, {}) | entry})
         return []
 
 
@@ -305,105 +292,3 @@ def _options(entry: Any, verb: str) -> list[str] | None:
             break
         options.append(word if "=" in word else f"{word}={next(rest, '')}")
     return [option for option in options if not option.startswith("--harness=")]
-
-
-class _File:
-    """A settings file and what it is to become. Nothing is written before `save`."""
-
-    def __init__(self, path: Path) -> None:
-        self._is_toml = path.suffix == ".toml"
-        self.path = path.expanduser().resolve()  # A dotfile manager's link stays a link.
-        try:
-            content = self.path.read_bytes() if self.path.exists() else b""
-            encoding = json.detect_encoding(content)
-            self.before = self.after = content.decode(encoding, "surrogateescape")
-        except (OSError, UnicodeError) as error:
-            raise self.invalid(str(error)) from error
-        self._encoding = "utf-8-sig" if encoding == "utf-8-sig" else "utf-8"
-
-    def invalid(self, reason: str) -> InvalidInput:
-        return InvalidInput(
-            f"{self.path} is not valid settings ({reason}). It was not changed: fix it first."
-        )
-
-    def data(self) -> dict[str, Any]:
-        try:
-            data = tomllib.loads(self.after) if self._is_toml else jsonc.loads(self.after)
-        except (ValueError, RecursionError) as error:
-            raise self.invalid(str(error)) from error
-        if not isinstance(data, dict):
-            raise self.invalid("it is not an object")
-        return data
-
-    def table(self, key: str) -> dict[str, Any]:
-        table = self.data().get(key)
-        if not isinstance(table, dict | None):
-            raise self.invalid(f"{key} is not an object")
-        return table or {}
-
-    def edit(self, key: str, change: Callable[[dict[str, Any]], object]) -> None:
-        """Changes the table at `key`, and drops it if that leaves it empty."""
-        old = self.table(key)
-        change(new := copy.deepcopy(old))
-        if new == old:
-            return
-        data = self.data() | {key: new}
-        if not new:
-            del data[key]
-        if self._is_toml:
-            self.after = _toml_with(self.after, key, new.get(_NAME))
-        else:
-            self.after = jsonc.rewritten(self.after, data)
-        if self.data() | {key: self.table(key)} != data | {key: new}:
-            raise self.invalid("it cannot be edited without changing something else")
-
-    def diff(self) -> str:
-        path = str(self.path)
-        lines = self.before.splitlines(), self.after.splitlines()
-        diff = "\n".join(difflib.unified_diff(*lines, path, path, lineterm=""))
-        return diff.encode(errors="replace").decode()
-
-    def check_writable(self) -> None:
-        nearest = next(folder for folder in self.path.parents if folder.exists())
-        if not all(os.access(p, os.W_OK) for p in (self.path, nearest) if p.exists()):
-            raise InvalidInput(
-                f"{self.path} is read-only, so nothing was changed. "
-                "Use --dry-run to see what to add to it."
-            )
-
-    def save(self) -> None:
-        """In one step, so that a crash leaves the old content or the new."""
-        if not self.after and self.path.suffix == ".js":
-            self.path.unlink()
-            return
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        handle, name = tempfile.mkstemp(dir=self.path.parent, prefix=f".{self.path.name}.")
-        try:
-            with os.fdopen(handle, "wb") as draft:
-                draft.write(self.after.encode(self._encoding, "surrogateescape"))
-                draft.flush()
-                os.fsync(handle)
-            if self.path.exists():
-                shutil.copymode(self.path, name)
-            Path(name).replace(self.path)
-        finally:
-            Path(name).unlink(missing_ok=True)
-
-
-def _toml_with(text: str, key: str, entry: dict[str, Any] | None) -> str:
-    """Sets or removes our server's table."""
-    is_crlf = "\r\n" in text
-    plain = text.replace("\r\n", "\n")
-    document = tomlkit.parse(plain)
-    servers: Any = document.setdefault(key, tomlkit.table(is_super_table=True))
-    if entry is None:
-        del servers[_NAME]
-    elif _NAME in servers:
-        servers[_NAME].update({k: v for k, v in entry.items() if servers[_NAME].get(k) != v})
-    else:
-        servers[_NAME] = entry
-    # The file ends as it did, whether or not the last table is ours.
-    ending = plain[len(plain.rstrip("\n")) :] if plain.strip() else "\n"
-    body = tomlkit.dumps(document).rstrip("\n")
-    edited = body and body + ending
-    return edited.replace("\n", "\r\n") if is_crlf else edited
