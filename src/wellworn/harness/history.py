@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from wellworn.api.internal import ReadCoreWithIds
+from wellworn.api.internal import ReadBrief
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.harness import transcripts
 from wellworn.harness.identity import identify, state_folder
@@ -96,7 +96,7 @@ class History:
         """The most recent project first. A rule that holds in all of them is listed once."""
         listed: set[str] = set()
         for memory, found in self._projects.values():
-            for id_ in send(memory, ReadCoreWithIds()).ids:
+            for id_ in send(memory, ReadBrief(max_chars=20_000)).ids:
                 fact = memory.get(id_)
                 if isinstance(fact, Fact) and fact.type in ("rule", "lesson") and id_ not in listed:
                     listed.add(id_)
