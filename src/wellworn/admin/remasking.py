@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from wellworn.engine.maintenance import Masker, traceable
+from wellworn.engine.masking import Masker, traceable
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import StoreBusy

@@ -24,7 +24,7 @@ from wellworn.directory import layout, pages, sidecar
 from wellworn.directory.edits import BOTH_KEPT, adopt
 from wellworn.directory.layout import check_visible
 from wellworn.directory.workspace import Journal
-from wellworn.engine.maintenance import Masker, traceable
+from wellworn.engine.masking import Masker, traceable
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput

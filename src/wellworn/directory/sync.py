@@ -20,7 +20,7 @@ from wellworn.directory.layout import Folder, Listing
 from wellworn.directory.pages import Stamp
 from wellworn.directory.sidecar import Manifest
 from wellworn.directory.workspace import Cursor, Journal, Workspace
-from wellworn.engine.maintenance import Masker
+from wellworn.engine.masking import Masker
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound, StoreBusy
 from wellworn.formats import markdown

@@ -56,8 +56,8 @@ def key_holder(tx: Transaction, key: str, kind: Kind) -> tuple[str | None, bytes
     return holder, digest
 
 
-def settled(tx: Transaction, draft: Draft[R]) -> Entry | None:
-    """What to say of a draft that needs no write; `None` if it needs one."""
+def entry_without_write(tx: Transaction, draft: Draft[R]) -> Entry | None:
+    """The result for a draft that needs no write, such as a repeat; `None` if it needs one."""
     record = draft.record
     if record.key is not None:
         holder, digest = key_holder(tx, record.key, record.kind)
@@ -73,7 +73,7 @@ def settled(tx: Transaction, draft: Draft[R]) -> Entry | None:
 
 def admit(w: Writer, draft: Draft[R]) -> Admitted[R]:
     """Stores a draft, as a new version if its key is in use."""
-    if entry := settled(w.tx, draft):
+    if entry := entry_without_write(w.tx, draft):
         return Admitted(entry)
     record = draft.record
     previous = records.by_key(w.tx, record.key) if record.key else None
@@ -118,7 +118,7 @@ def release(w: Writer, ids: Collection[str]) -> None:
     leaving = set(ids)
     for survivor_id in {t.merged_into for t in sleep.merged_with(w.tx, ids) if t.merged_into}:
         if survivor_id in leaving:
-            _disband(w, survivor_id)
+            _dissolve_group(w, survivor_id)
         else:
             _take_out(w, survivor_id, leaving)
 
@@ -128,19 +128,19 @@ def _take_out(w: Writer, survivor_id: str, leaving: set[str]) -> None:
     if isinstance(survivor, StoredMessage):
         dates = _dates_by_source(survivor)
         _set_sources(w, survivor, {id_: at for id_, at in dates.items() if id_ not in leaving})
-        _wake(w, leaving.intersection(dates))
+        _unarchive(w, leaving.intersection(dates))
 
 
-def _disband(w: Writer, survivor_id: str) -> None:
+def _dissolve_group(w: Writer, survivor_id: str) -> None:
     """The next sleep merges the remaining copies with one another."""
     copies = [retention.record for retention in sleep.merged_with(w.tx, [survivor_id])]
     survivor = records.get(w.tx, survivor_id)
     if isinstance(survivor, StoredMessage):
         _set_sources(w, survivor, {})
-    _wake(w, copies)
+    _unarchive(w, copies)
 
 
-def _wake(w: Writer, ids: Collection[str]) -> None:
+def _unarchive(w: Writer, ids: Collection[str]) -> None:
     woken = [r for r in records.by_id(w.tx, ids).values() if r.status == "archived"]
     marks = replacements.marks(w.tx, ids)
     for record in woken:

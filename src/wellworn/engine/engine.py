@@ -21,13 +21,15 @@ from wellworn.store.schema import EmbedderMark
 from wellworn.store.transaction import Transaction
 from wellworn.text.secrets import mask_error
 
-# The embedder as a store uses it: its output is checked, and it must be the store's own.
-
 _REINDEX = "`wellworn reindex` (in Python, `wellworn.reindex`), which can be stopped and resumed"
+
+Part = TypeVar("Part")
 
 
 @dataclass
 class VectorSpace:
+    """The embedder as a store uses it: its output is checked, and it must be the store's own."""
+
     embedder: Embedder | None
     reindexing: bool = False
     """Whether this is the run that fills a half-reindexed store."""
@@ -103,11 +105,6 @@ def _call(embedder: Embedder, texts: Sequence[str]) -> NDArray[np.float32]:
             "It must return one row of finite numbers for each text."
         )
     return rows
-
-
-# What the handles on one store share: connections, models, caches and the clock.
-
-Part = TypeVar("Part")
 
 
 class Engine:

@@ -1,4 +1,7 @@
-"""A durable queue of background work. A job commits with the write that calls for it."""
+"""A durable queue of background work. A job commits with the write that calls for it.
+
+A worker holds its jobs by a `Lease`, which lapses if the worker dies, and another then takes over.
+"""
 
 import threading
 import time
@@ -16,7 +19,7 @@ from wellworn.engine.writer import Writer
 from wellworn.errors import StoreError, WellwornError
 from wellworn.records import Episode, Record, StoredMessage
 from wellworn.settings import Settings
-from wellworn.store import jobs as rows
+from wellworn.store import jobs as job_rows
 from wellworn.store import scopes
 
 if TYPE_CHECKING:
@@ -25,6 +28,12 @@ if TYPE_CHECKING:
     from wellworn.engine.writer import Writer
 
 JobKind: TypeAlias = Literal["enrich", "reflect", "sleep"]
+
+_END_OF_TIME = 2**62
+_LONGEST_WAIT = timedelta(hours=6)
+_ABANDONED = "Its worker stopped without finishing it. Check that worker's log and memory."
+
+_SLEEP_SCHEDULE = "sleep schedule"
 
 
 def queue_time(delay: timedelta = timedelta()) -> int:
@@ -52,7 +61,7 @@ def resume(scope: "Scope") -> None:
     if not scope.engine.settings.background:
         return
     with scope.engine.store.read(scope.name) as tx:
-        if scope.settings_in(tx).background and rows.any_pending(tx, runnable(scope.engine)):
+        if scope.settings_in(tx).background and job_rows.any_pending(tx, runnable(scope.engine)):
             scope.engine.wake(scope.name)
 
 
@@ -65,11 +74,11 @@ def retry_failed(scope: "Scope", _: RetryJobs) -> int:
     """Makes every job whose last attempt failed due at once, and returns how many."""
     with scope.write() as w:
         _wake_after(w)
-        return rows.restart(w.tx, queue_time())
+        return job_rows.restart(w.tx, queue_time())
 
 
 def _add(w: "Writer", kind: JobKind, records: Sequence[str | None], delay: timedelta) -> None:
-    rows.add(w.tx, kind, records, queue_time(), queue_time(delay))
+    job_rows.add(w.tx, kind, records, queue_time(), queue_time(delay))
     _wake_after(w)
 
 
@@ -87,13 +96,6 @@ def _can_yield_facts(record: Record) -> bool:
         or bool(record.lesson)
         or any(step.observation for step in record.steps)
     )
-
-
-# A worker's hold on some jobs. It lapses if the worker dies, and another then takes over.
-
-_END_OF_TIME = 2**62
-_LONGEST_WAIT = timedelta(hours=6)
-_ABANDONED = "Its worker stopped without finishing it. Check that worker's log and memory."
 
 
 class Lease:
@@ -127,16 +129,16 @@ class Lease:
 
         Only the returned ones may have an effect: the rest were erased, changed or taken over.
         """
-        return rows.finish(w.tx, self.token, queue_time())
+        return job_rows.finish(w.tx, self.token, queue_time())
 
     def release(self) -> None:
         """Hands the jobs back at no cost in attempts, for a worker that is stopping."""
         with suppress(StoreError), self.scope.write() as w:  # Otherwise the lease runs out.
-            rows.release(w.tx, self.token, queue_time())
+            job_rows.release(w.tx, self.token, queue_time())
 
     def _fail(self, error: Exception) -> None:
         with suppress(StoreError), self.scope.write() as w:
-            rows.fail(w.tx, self.token, describe(error), self._retry_time())
+            job_rows.fail(w.tx, self.token, describe_error(error), self._retry_time())
 
     def _retry_time(self) -> int | None:
         if self.attempt >= self._settings.job_attempts:
@@ -148,25 +150,25 @@ class Lease:
         length = self._settings.job_lease
         while not self._ended.wait(max(length.total_seconds() / 3, 0.05)):
             with suppress(WellwornError), self.scope.write() as w:  # The next beat tries again.
-                rows.renew(w.tx, self.token, queue_time(length))
+                job_rows.renew(w.tx, self.token, queue_time(length))
 
 
 def claim(scope: Scope, kind: JobKind, queued_by: int = _END_OF_TIME) -> Lease | None:
     """Leases the longest overdue job of a kind, with others that can share its model call."""
     with scope.write() as w:
         settings, now = w.settings, queue_time()
-        rows.fail_abandoned(w.tx, now, settings.job_attempts, _ABANDONED)
-        due = rows.claimable(w.tx, kind, now, queued_by, settings.enrich_batch)
+        job_rows.fail_abandoned(w.tx, now, settings.job_attempts, _ABANDONED)
+        due = job_rows.claimable(w.tx, kind, now, queued_by, settings.enrich_batch)
         if not due:
             return None
         attempts = due[0].attempts
         names = [job.name for job in due if job.attempts == attempts]
         lease = Lease(scope, kind, names[: _batch_size(attempts, settings)], attempts + 1, settings)
-        rows.take(w.tx, kind, lease.names, lease.token, queue_time(settings.job_lease))
+        job_rows.take(w.tx, kind, lease.names, lease.token, queue_time(settings.job_lease))
     return lease
 
 
-def describe(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """An error as it may be stored and logged. Only our own are known not to quote a record."""
     return str(error) if isinstance(error, WellwornError) else f"Unexpected {type(error).__name__}."
 
@@ -177,9 +179,7 @@ def _batch_size(attempts: int, settings: Settings) -> int:
     return 1 if is_last_retry else max(1, settings.enrich_batch >> attempts)
 
 
-# When a scope is due to sleep: after enough episodes, or enough time.
-
-_STATE = "sleep schedule"
+# When a scope is due to sleep: after enough episodes, or enough time
 
 
 def note_write(w: Writer, episodes: int = 0) -> None:
@@ -187,10 +187,10 @@ def note_write(w: Writer, episodes: int = 0) -> None:
     settings = w.settings
     if not settings.auto_sleep:
         return
-    slept, waiting, is_queued = scopes.get(w.tx, _STATE, (to_micros(w.now), 0, False))
+    slept, waiting, is_queued = scopes.get(w.tx, _SLEEP_SCHEDULE, (to_micros(w.now), 0, False))
     slept = min(slept, to_micros(w.now))  # A clock that once ran ahead must not put sleep off.
     waiting += episodes
-    scopes.put(w.tx, _STATE, (slept, waiting, True))
+    scopes.put(w.tx, _SLEEP_SCHEDULE, (slept, waiting, True))
     remaining = settings.sleep_interval - (w.now - from_micros(slept))
     if remaining <= timedelta() or waiting >= settings.sleep_after_episodes:
         enqueue(w, "sleep")
@@ -199,4 +199,4 @@ def note_write(w: Writer, episodes: int = 0) -> None:
 
 
 def note_sleep(w: Writer) -> None:
-    scopes.put(w.tx, _STATE, (to_micros(w.now), 0, False))
+    scopes.put(w.tx, _SLEEP_SCHEDULE, (to_micros(w.now), 0, False))

@@ -23,6 +23,8 @@ from wellworn.text import secrets
 
 _SMALL_BATCH = 4  # passages
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -101,11 +103,6 @@ class Scope:
                 commit.finish()
                 break
         commit.announce()
-
-
-# The one way that features ask a scope's language model for something.
-
-T = TypeVar("T")
 
 
 def consult(

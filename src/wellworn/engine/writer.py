@@ -22,9 +22,15 @@ R = TypeVar("R", bound=Record)
 IDENTITY_BYTES = 8
 """An input's digest starts with this many bytes that stand for who said what, and where."""
 
+#: If a scope's last write is further ahead of the clock than this, its date is taken to be wrong.
+_MAX_SKEW = timedelta(hours=1)
+TICK = timedelta(microseconds=1)
+
+_LAST_WRITE = "last write"
+
 
 def identities(tx: Transaction, ids: Collection[str]) -> list[bytes]:
-    """All by which a rerun or an old folder could bring these records back."""
+    """The hashes by which a rerun or an old folder could bring these records back."""
     digests = records.digests(tx, ids)
     inputs = {*digests, *(digest[:IDENTITY_BYTES] for digest in digests)}
     return [*inputs, *(id_.encode() for id_ in ids)]
@@ -213,23 +219,17 @@ class Writer:
             passages.insert(self.tx, seq, span, made)
 
 
-# The time of a write. A scope's dates never run backwards when a clock does by a little.
-
-#: If a scope's last write is further ahead of the clock than this, its date is taken to be wrong.
-MAX_SKEW = timedelta(hours=1)
-TICK = timedelta(microseconds=1)
-
-_STATE = "last write"
-
-
 class WriteClock:
-    """Made under the scope's lock, so it sees the last write of every process."""
+    """The time of a write. A scope's dates never run backwards when a clock does by a little.
+
+    It is made under the scope's lock, so it sees the last write of every process.
+    """
 
     def __init__(self, tx: Transaction, reading: datetime) -> None:
         self._tx = tx
-        last = from_micros(scopes.get(tx, _STATE, to_micros(reading - MAX_SKEW)))
-        if last > reading + MAX_SKEW:
-            last = reading - MAX_SKEW
+        last = from_micros(scopes.get(tx, _LAST_WRITE, to_micros(reading - _MAX_SKEW)))
+        if last > reading + _MAX_SKEW:
+            last = reading - _MAX_SKEW
         self.now = reading if last <= reading else last + TICK
         self._earliest = min(last + TICK, self.now)
         #: The ids of the records that came without a date, and got theirs from this write.
@@ -247,4 +247,4 @@ class WriteClock:
 
     def save(self) -> None:
         if self._tx.name:  # An erased scope keeps no rows but its tombstones.
-            scopes.put(self._tx, _STATE, to_micros(self.now))
+            scopes.put(self._tx, _LAST_WRITE, to_micros(self.now))

@@ -15,7 +15,7 @@ from wellworn.api.request import Labels
 from wellworn.api.results import Entry, Receipt
 from wellworn.api.writes import Ingest, RecordEpisode, Remember
 from wellworn.base.checks import checked_list, checked_name, optional_name
-from wellworn.engine.admission import Draft, input_digest, settled
+from wellworn.engine.admission import Draft, entry_without_write, input_digest
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.formats.imports import detect
@@ -344,7 +344,7 @@ class Importer:
             for number, draft in list(waiting.items()):
                 try:
                     if isinstance(draft, Draft) and draft.record.key:
-                        settled(tx, draft)
+                        entry_without_write(tx, draft)
                 except InvalidInput as error:
                     self._entries[number] = Entry("skipped", reason=str(error))
                     del waiting[number]

@@ -14,7 +14,14 @@ from wellworn.base.checks import checked_list, checked_name, optional_name
 from wellworn.base.containers import batches
 from wellworn.base.values import new_id
 from wellworn.engine import jobs
-from wellworn.engine.admission import REMOVED, Admitted, Draft, admit, input_digest, settled
+from wellworn.engine.admission import (
+    REMOVED,
+    Admitted,
+    Draft,
+    admit,
+    entry_without_write,
+    input_digest,
+)
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import IDENTITY_BYTES
 from wellworn.errors import InvalidInput
@@ -124,7 +131,9 @@ class MessageRun:
         inputs = self._without_resent(tx, inputs) if resent else inputs
         keys = Counter(d.record.key for d in inputs if isinstance(d, Draft) and d.record.key)
         return [
-            settled(tx, d) or d if isinstance(d, Draft) and keys[d.record.key or ""] < 2 else d
+            entry_without_write(tx, d) or d
+            if isinstance(d, Draft) and keys[d.record.key or ""] < 2
+            else d
             for d in inputs
         ]
 
