@@ -136,7 +136,7 @@ def _is_auto(choice: EmbedderChoice) -> bool:
 
 def _suited_to(store: Store, space: VectorSpace, is_auto: bool) -> VectorSpace:
     with store.database.read() as connection:
-        stored = schema.get(connection, "embedder")
+        stored = schema.get_meta(connection, "embedder")
     if is_auto and stored and EmbedderMark.from_json(stored).name is None:
         _log.info("This store is keyword-only. `wellworn reindex` gives it an embedder.")
         return VectorSpace(None)

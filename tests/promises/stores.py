@@ -38,7 +38,7 @@ def install(sample, db):
     with tempfile.TemporaryDirectory() as folder, connect(db) as target:
         install(sample, path := Path(folder, "sample.db"))
         schema.migrate(target, 0, int(sample.name.removeprefix("format-")))
-        for statement in outcomes.SCHEMA:
+        for statement in outcomes.SERVED_SCHEMA:
             target.run(statement)
         target.run("DELETE FROM meta")
         with closing(sqlite3.connect(path)) as source:

@@ -235,7 +235,7 @@ class _Loader:
             raise InvalidInput("A later Wellworn wrote this backup. Upgrade to restore it.")
         if header.embedder is None:
             return
-        stands = schema.put_if_absent(self._connection, "embedder", header.embedder.to_json())
+        stands = schema.put_meta_if_absent(self._connection, "embedder", header.embedder.to_json())
         if (mark := EmbedderMark.from_json(stands)) != header.embedder:
             raise EmbedderMismatch(
                 f"The backup's embedder is {header.embedder.name} and the store's is {mark.name}. "

@@ -59,7 +59,7 @@ def reindex(
         engine.space = space
         done = _fill(engine, progress or (lambda done, total: None))
         with engine.store.database.write() as connection:
-            schema.put(connection, "embedder", mark.to_json())
+            schema.put_meta(connection, "embedder", mark.to_json())
         return done
 
 
@@ -70,7 +70,7 @@ def _begin(engine: Engine, mark: EmbedderMark) -> None:
         current = schema.embedder(connection)
         if current and replace(current, reindexing=False) == mark:
             return
-        schema.put(connection, "embedder", replace(mark, reindexing=bool(mark.name)).to_json())
+        schema.put_meta(connection, "embedder", replace(mark, reindexing=bool(mark.name)).to_json())
         for name in scopes.names(connection):
             tx = engine.store.begin_write(connection, name)
             passages.clear_vectors(tx)

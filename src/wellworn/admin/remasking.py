@@ -117,7 +117,7 @@ def _apply(w: Writer, changes: _Changes) -> None:
     for history in changes.histories.values():
         w.rewrite(history)
     for table, old, new in changes.rows:
-        tables.replace(w.tx, table, old, new)
+        tables.replace_row(w.tx, table, old, new)
     supersession.follow(w, changes.histories)
     w.begin_erasure()  # The scrub is then owed even if we stop here.
 

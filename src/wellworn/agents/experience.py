@@ -42,10 +42,10 @@ def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
     if not participants(episode) and not (previous and participants(previous)):
         return
     seq = records.seqs(w.tx, [episode.id])[episode.id]
-    old = agents.of_episodes(w.tx, [seq])
+    old = agents.experiences_in(w.tx, [seq])
     new = list(_experiences(w, episode, seq))
-    agents.delete(w.tx, [seq])
-    agents.insert(w.tx, new)
+    agents.delete_experiences(w.tx, [seq])
+    agents.insert_experiences(w.tx, new)
     if previous is None and seq == w.tx.last_seq:
         profiles.apply_outcomes(w, new)
     else:
@@ -59,9 +59,9 @@ def on_episode(w: Writer, episode: Episode, previous: Episode | None) -> None:
 def withdraw(w: Writer, source_ids: Collection[str]) -> None:
     """Recounts without episodes that are being erased. The caller removes what still cites them."""
     seqs = list(records.seqs(w.tx, source_ids).values())
-    if not (lost := agents.of_episodes(w.tx, seqs)):
+    if not (lost := agents.experiences_in(w.tx, seqs)):
         return
-    agents.delete(w.tx, seqs)
+    agents.delete_experiences(w.tx, seqs)
     profiles.replay(w, {e.agent for e in lost}, min(e.seq for e in lost))
     for reflection in _citing(w, source_ids):
         if recounted := conditions.recounted(w.tx, reflection):

@@ -212,9 +212,9 @@ def replay(w: Writer, names: Collection[str], since: int = 0) -> None:
 def _follow_new_demands(w: Writer) -> bool:
     """If the demands have changed, derives every disposition from the start, and says so."""
     digest = hash_term(msgspec.json.encode(w.settings.capability_demands, order="sorted").decode())
-    if scopes.get(w.tx, _DEMANDS) == digest:
+    if scopes.get_state(w.tx, _DEMANDS) == digest:
         return False
-    scopes.put(w.tx, _DEMANDS, digest)
+    scopes.put_state(w.tx, _DEMANDS, digest)
     _replay(w, agents.declared_names(w.tx), since=0)
     return True
 

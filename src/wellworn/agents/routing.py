@@ -364,7 +364,7 @@ class _ScopeResults:
         if tx.revision == self._revision:
             return
         cached = self._cached.items()
-        news = scopes.since(tx, self._revision) if cached else None
+        news = scopes.changes_since(tx, self._revision) if cached else None
         self._revision = tx.revision
         if news is None or news.removed or len(news.changed) > _CHANGES_TO_RELOAD:
             self._forget()

@@ -177,7 +177,7 @@ class Placement:
 
     def _from_the_log(self, tx: Transaction, last: Cursor) -> Due | None:
         """`None` if a record has left its topic: the log does not say which that was."""
-        news = scopes.since(tx, last.revision)
+        news = scopes.changes_since(tx, last.revision)
         if news is None or news.removed:
             return None
         topics = {topic: self._ids(topic) for topic in self._always_due()}

@@ -291,7 +291,9 @@ def _merged_clock(clock: Clock, other: Clock) -> Clock:
 def dump(scope: Scope, tx: Transaction, ids: Collection[str]) -> list[Bundle]:
     """These records as they are in the store. A changed one's clock has moved on by one."""
     # With its path, so that a copy of a store's file counts its changes apart from the original.
-    store_name = pages.digest(f"{scopes.get(tx, REPLICA)}{scope.engine.store.database.files()}", 4)
+    store_name = pages.digest(
+        f"{scopes.get_state(tx, REPLICA)}{scope.engine.store.database.files()}", 4
+    )
     marks, inputs, rows = (
         stored.marks(tx, ids),
         stored.input_digests(tx, ids),
@@ -387,7 +389,7 @@ def _rows(scope: Scope, id_: str, name: str, rows: list[dict[str, Any]]) -> list
     for row in rows:
         table.from_json(stored.whole_row(table, row, id_))
         if name == "servings":
-            shown = outcomes.decode(row["served"], scope.name)
+            shown = outcomes.decode_served(row["served"], scope.name)
             within = [entry for entry in shown if entry.scope in _reachable(scope)]
-            row["served"] = outcomes.encode(within, scope.name)
+            row["served"] = outcomes.encode_served(within, scope.name)
     return rows

@@ -106,15 +106,17 @@ def _take_in(space: Workspace, last: Cursor) -> None:
     if last.count < 0:
         space.lacks_sidecar = not any(map(sidecar.is_shard, space.files))
         with scope.write() as w:
-            scopes.put(
-                w.tx, replication.REPLICA, scopes.get(w.tx, replication.REPLICA) or new_id("rep")
+            scopes.put_state(
+                w.tx,
+                replication.REPLICA,
+                scopes.get_state(w.tx, replication.REPLICA) or new_id("rep"),
             )
     if sidecar.MANIFEST in space.touched or last.count < 0:
         space.touched |= {path for path in space.files if layout.is_markdown(path)}
     if sidecar.MANIFEST not in space.files:
         space.touched |= space.files.keys()
     with scope.read() as tx:
-        since = scopes.since(tx, last.revision) if last.revision else None
+        since = scopes.changes_since(tx, last.revision) if last.revision else None
     removed = set(since.removed.values()) if since else set()
     incoming = [
         bundle
@@ -300,10 +302,10 @@ def _take_profiles(space: Workspace, last_synced: str) -> None:
             name, body = checked_name(line.agent, "agent"), line.profile.to_json()
             body = Masker().row({"profile": body}, tables.scoped()["agent_profiles"])["profile"]
             is_due = name not in held or (is_unchanged and held[name] != body)
-            if is_due and not tombstones.is_buried(w.tx, agents.identity(name, body)):
+            if is_due and not tombstones.is_buried(w.tx, agents.profile_identity(name, body)):
                 agents.put_profile(w.tx, name, body)
                 profiles.replay(w, [name])
         for name, body in held.items():
-            if tombstones.is_buried(w.tx, agents.identity(name, body)) and is_unchanged:
+            if tombstones.is_buried(w.tx, agents.profile_identity(name, body)) and is_unchanged:
                 agents.delete_agent(w.tx, name)
         profiles.erase_again(w)

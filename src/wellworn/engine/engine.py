@@ -78,7 +78,7 @@ class VectorSpace:
         """Records this embedder as the store's, with the first passage ever written."""
         if tx.embedder is None:
             mark = EmbedderMark(self.embedder.name if self.embedder else None, self._width)
-            tx.embedder = schema.put_if_absent(tx.connection, "embedder", mark.to_json())
+            tx.embedder = schema.put_meta_if_absent(tx.connection, "embedder", mark.to_json())
         self.check(tx.embedder)
 
     def _hold_width(self, width: int) -> None:

@@ -187,10 +187,12 @@ def note_write(w: Writer, episodes: int = 0) -> None:
     settings = w.settings
     if not settings.auto_sleep:
         return
-    slept, waiting, is_queued = scopes.get(w.tx, _SLEEP_SCHEDULE, (to_micros(w.now), 0, False))
+    slept, waiting, is_queued = scopes.get_state(
+        w.tx, _SLEEP_SCHEDULE, (to_micros(w.now), 0, False)
+    )
     slept = min(slept, to_micros(w.now))  # A clock that once ran ahead must not put sleep off.
     waiting += episodes
-    scopes.put(w.tx, _SLEEP_SCHEDULE, (slept, waiting, True))
+    scopes.put_state(w.tx, _SLEEP_SCHEDULE, (slept, waiting, True))
     remaining = settings.sleep_interval - (w.now - from_micros(slept))
     if remaining <= timedelta() or waiting >= settings.sleep_after_episodes:
         enqueue(w, "sleep")
@@ -199,4 +201,4 @@ def note_write(w: Writer, episodes: int = 0) -> None:
 
 
 def note_sleep(w: Writer) -> None:
-    scopes.put(w.tx, _SLEEP_SCHEDULE, (to_micros(w.now), 0, False))
+    scopes.put_state(w.tx, _SLEEP_SCHEDULE, (to_micros(w.now), 0, False))

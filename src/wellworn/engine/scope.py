@@ -130,7 +130,7 @@ def consult(
     finally:
         # A store that is read-only or busy must not cost the caller a reply that was paid for.
         with suppress(StoreError), scope.write() as w:
-            scopes.add(w.tx, spent)
+            scopes.add_model_usage(w.tx, spent)
 
 
 def required_model(scope: "Scope") -> LanguageModel:

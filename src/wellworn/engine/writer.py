@@ -197,7 +197,7 @@ class Writer:
         cache.discard(self.tx, list(records.seqs(self.tx, ids).values()))
         with sleep.resizing(self.tx, ids):
             records.delete(self.tx, ids)
-        scopes.trim(self.tx)
+        scopes.trim_changes(self.tx)
 
     def begin_erasure(self) -> None:
         """From here on, whatever this transaction removes, in any scope, leaves a tombstone."""
@@ -227,7 +227,7 @@ class WriteClock:
 
     def __init__(self, tx: Transaction, reading: datetime) -> None:
         self._tx = tx
-        last = from_micros(scopes.get(tx, _LAST_WRITE, to_micros(reading - _MAX_SKEW)))
+        last = from_micros(scopes.get_state(tx, _LAST_WRITE, to_micros(reading - _MAX_SKEW)))
         if last > reading + _MAX_SKEW:
             last = reading - _MAX_SKEW
         self.now = reading if last <= reading else last + TICK
@@ -247,4 +247,4 @@ class WriteClock:
 
     def save(self) -> None:
         if self._tx.name:  # An erased scope keeps no rows but its tombstones.
-            scopes.put(self._tx, _LAST_WRITE, to_micros(self.now))
+            scopes.put_state(self._tx, _LAST_WRITE, to_micros(self.now))

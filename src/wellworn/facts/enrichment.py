@@ -52,7 +52,7 @@ def enrich(lease: Lease) -> list[Entry]:
         # The call was slow: a source may since have been erased, shortened or corrected.
         now = {source.id: source.text for source in _readable(w.tx, lease.names)}
         intact = done & {source.id for source in sources if now.get(source.id) == source.text}
-        scopes.add(w.tx, {"dropped_claims": proposals.dropped})
+        scopes.add_model_usage(w.tx, {"dropped_claims": proposals.dropped})
         return filing.assert_claims(w, [c for c in proposals.claims if c.source in intact])
 
 

@@ -13,7 +13,7 @@ from wellworn.facts.extractor.patterns import usual_name
 from wellworn.records import Fact, Record
 from wellworn.store import facts as stored
 from wellworn.store import mentions, records
-from wellworn.store.mentions import Mention, Tally
+from wellworn.store.mentions import Mention, MentionCount
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key, find_names
 
@@ -181,7 +181,7 @@ def neighbourhood(tx: Transaction, name: str) -> Neighbourhood:
     return Neighbourhood(entity, tuple(facts), dict(linked))
 
 
-def _folded(tallies: Sequence[Tally], aliases: Aliases) -> dict[str, Entity]:
+def _folded(tallies: Sequence[MentionCount], aliases: Aliases) -> dict[str, Entity]:
     aliases.look_up(tally.entity for tally in tallies)
     groups = defaultdict(list)
     for tally in tallies:

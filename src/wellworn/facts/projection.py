@@ -51,7 +51,7 @@ class _Body(msgspec.Struct):
 
 def load(w: Writer, fact: Fact) -> Checkpoint | None:
     """Nothing if the fact has no checkpoint, or has changed behind its back."""
-    if not (text := facts.get(w.tx, fact.id)):
+    if not (text := facts.checkpoint(w.tx, fact.id)):
         return None
     body = msgspec.json.decode(text, type=_Body)
     if (body.clear_confidence, body.version) != (w.settings.clear_confidence, fact.version):
@@ -75,7 +75,7 @@ def save(
     w: Writer, fact_id: str, versions: Sequence[Version], first: int, known: Sequence[Assertion]
 ) -> None:
     """`versions` is the end of the timeline, from number `first` on."""
-    facts.put_past(w.tx, fact_id, _past_claims(versions, first))
+    facts.put_past_claims(w.tx, fact_id, _past_claims(versions, first))
     held = versions[-1]
     kept = [held.lead, *held.supporters, *held.rivals, *_landmarks(known)]
     body = _Body(
@@ -89,7 +89,7 @@ def save(
         rivals=[each.id for each in held.rivals],
         known=sorted({each.id for each in kept}),
     )
-    facts.put(w.tx, fact_id, msgspec.json.encode(body).decode())
+    facts.put_checkpoint(w.tx, fact_id, msgspec.json.encode(body).decode())
 
 
 def affected_sources(
@@ -114,7 +114,7 @@ def outdated_among(
     rows = {row.id: row for row in facts.from_sources(w.tx, sources) if row.record == fact_id}
     past = (
         (from_row(rows[each.assertion]).claim, from_micros(each.until))
-        for each in facts.past(w.tx, rows)
+        for each in facts.past_claims(w.tx, rows)
     )
     return timeline.overtaken(past, current)
 
@@ -183,7 +183,7 @@ def project(
     """Stores what the assertions add up to. With none left, the fact goes."""
     stale = cast(Fact | None, records.get(w.tx, fact_id))
     if stale:
-        facts.drop(w.tx, [fact_id])
+        facts.drop_checkpoints(w.tx, [fact_id])
     if not assertions:
         _mark_outdated(w, fact_id, {})
         w.remove([fact_id])

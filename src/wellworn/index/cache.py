@@ -22,6 +22,7 @@ from wellworn.index.scope_index import (
 )
 from wellworn.records import KINDS
 from wellworn.store import passages as stored_passages
+from wellworn.store import pgvector
 from wellworn.store.schema import EmbedderMark
 from wellworn.store.transaction import Transaction
 
@@ -80,7 +81,7 @@ def load(tx: Transaction) -> ScopeIndex:
         size += len(table)
 
     width = EmbedderMark.from_json(tx.embedder).width if tx.embedder else 0
-    if stored_passages.revision(tx) is not None:
+    if pgvector.revision(tx) is not None:
         width = 0
     directions = Directions.empty(width, capacity=size + size // 2)
     for number, part in zip(numbers, parts, strict=True):

@@ -70,7 +70,7 @@ def _has_been_passing(tx: Transaction, key: str, domain: str | None) -> bool:
 
 
 def _lessons(tx: Transaction, keys: list[str], domain: str | None) -> Iterator[tuple[Fact, Lesson]]:
-    for fact in learning.with_keys(tx, keys) if keys else ():
+    for fact in learning.lessons_with_keys(tx, keys) if keys else ():
         is_allowed = fact.status in ("active", "withdrawn")
         if fact.lesson and is_allowed and (domain is None or fact.domain in (None, domain)):
             yield fact, fact.lesson
@@ -241,7 +241,7 @@ def _texts(opening: str, fixes: Sequence[Fix]) -> tuple[str, ...]:
 
 def best_lessons(tx: Transaction) -> list[Fact]:
     """The lessons that are worth knowing before any task, best first, each fix once."""
-    proven = [fact for fact in learning.in_service(tx, _CONSIDERED) if fact.domain is None]
+    proven = [fact for fact in learning.lessons_in_service(tx, _CONSIDERED) if fact.domain is None]
     kept: list[Fact] = []
     shown: set[str] = set()
     for fact in sorted(proven, key=_usefulness, reverse=True):

@@ -110,7 +110,7 @@ class _Learner:
     def __init__(self, tx: Transaction, reading: EpisodeEvidence) -> None:
         self._tx, self._reading, self._episode = tx, reading, reading.episode
         keys = [*reading.first_runs, *(error_keys(met.error)[0] for met in reading.encounters)]
-        found = learning.with_keys(tx, keys) if keys else []
+        found = learning.lessons_with_keys(tx, keys) if keys else []
         taught = learning.learned(records.derived_from(tx, [self._episode.id]))
         self._known = {f.id: f for f in (*found, *taught) if f.domain == self._episode.domain}
         self._known |= {fact.id: fact for fact in taught}
@@ -237,7 +237,7 @@ def blank_lesson(lesson_id: str, like: Record, met: Encounter) -> Fact:
 
 def free_id(tx: Transaction, error: Error, domain: str | None) -> str:
     """The same in every store, so that a team's copies merge. An erased one is not used again."""
-    ids = (f"{learning.ID_PREFIX}{hashed(error.signature, domain, str(n))}" for n in count())
+    ids = (f"{learning.LESSON_ID_PREFIX}{hashed(error.signature, domain, str(n))}" for n in count())
     return next(id_ for id_ in ids if not tombstones.is_buried(tx, id_.encode()))
 
 
@@ -311,7 +311,7 @@ def _index_lesson(w: Writer, fact: Fact) -> None:
     lesson = _parts(fact)
     keys = [lesson.signature, lesson.family, *(trigger.key for trigger in lesson.triggers)]
     keys += dict.fromkeys(outline_key(each.step, each.error) for each in lesson.occurrences)
-    learning.put_keys(w.tx, fact.id, keys)
+    learning.put_lesson_keys(w.tx, fact.id, keys)
 
 
 def withdraw(w: Writer, ids: Collection[str]) -> None:
@@ -370,7 +370,7 @@ def merge(w: Writer, ours: Fact, theirs: Fact) -> None:
 def catch_up(scope: Scope, most: int = 2**31) -> None:
     """Reads the episodes that were stored in format 1, oldest first."""
     with scope.read() as tx:
-        unread = learning.unread(tx, most)
+        unread = learning.unread_episodes(tx, most)
     for seqs in record_batches(scope, unread, most=10):
         with scope.read() as tx:
             episodes = records.by_seq(tx, seqs).values()

@@ -14,7 +14,7 @@ import numpy as np
 from wellworn.engine.scope import Scope
 from wellworn.index.columns import Array, Columns, Mask, Rows, Scores, largest
 from wellworn.index.scope_index import Directions, Occurrences, ScopeIndex
-from wellworn.store import passages
+from wellworn.store import pgvector
 from wellworn.store.transaction import Transaction
 from wellworn.text.dates import find_dates
 from wellworn.text.spans import without_envelope
@@ -361,9 +361,9 @@ def likely_rows(
     They are pgvector's nearest, what it has yet to index, the best by terms, and their neighbours.
     """
     (found,) = match([Source(index, allowed, np.zeros(len(index), np.float32))], terms)
-    since = passages.revision(tx)
-    seqs = [] if since is None else passages.search(tx, vector.tolist(), _BY_MEANING)
-    seqs += passages.indexed_since(tx, since or 0)
+    since = pgvector.revision(tx)
+    seqs = [] if since is None else pgvector.search(tx, vector.tolist(), _BY_MEANING)
+    seqs += pgvector.indexed_since(tx, since or 0)
     picked = np.isin(index.columns.seq, seqs)
     picked[largest(found.terms[:-1], _BY_TERMS)] = True
     # The nearest are mostly messages, and know nothing of filters.
@@ -381,6 +381,6 @@ def sample_rows(index: ScopeIndex) -> Rows:
 def directions_of(tx: Transaction, index: ScopeIndex, rows: Rows, width: int) -> Directions:
     columns = index.columns
     seqs = columns.seq[rows].tolist()
-    vectors = passages.vectors_of(tx, seqs)
+    vectors = pgvector.vectors_of(tx, seqs)
     keys = zip(seqs, columns.version[rows].tolist(), columns.start[rows].tolist(), strict=True)
     return Directions.empty(width, len(rows)).extended([vectors.get(key) for key in keys])

@@ -24,7 +24,7 @@ from wellworn.learn import lessons
 from wellworn.learn.skills.learning import learn
 from wellworn.sleep import forgetting
 from wellworn.sleep.consolidation import Consolidation, ScoredBatch
-from wellworn.store import passages, scopes
+from wellworn.store import passages, pgvector, scopes
 from wellworn.store import sleep as sleep_rows
 from wellworn.store.schema import EmbedderMark
 from wellworn.store.transaction import Transaction
@@ -55,7 +55,7 @@ def sleep(scope: Scope, request: Sleep) -> SleepReport:
     with reported(changes, "Reflection", "reflection"):
         changes += reflect_due(scope, dry_run=dry_run)
     with scope.read() as tx:
-        since, revision = scopes.get(tx, _CURSOR, 0), tx.revision
+        since, revision = scopes.get_state(tx, _CURSOR, 0), tx.revision
     if since > revision:  # A restored scope can be behind its own cursor.
         since = 0
     consolidation = Consolidation(scope, dry_run=dry_run)
@@ -120,7 +120,7 @@ def _forget(
 
 def _finish(scope: Scope, cursor: int, report: SleepReport) -> None:
     with scope.write() as w:
-        scopes.put(w.tx, _CURSOR, cursor)
+        scopes.put_state(w.tx, _CURSOR, cursor)
         sleep_rows.add_report(w.tx, report.summary().to_json())
         jobs.note_sleep(w)
 
@@ -137,33 +137,33 @@ def _fill_vector_index(scope: Scope) -> list[Change]:
     with scope.read() as tx:
         if tx.connection.dialect != "postgresql" or tx.embedder is None:
             return []
-        since, reached, embedder = passages.revision(tx), tx.revision, tx.embedder
+        since, reached, embedder = pgvector.revision(tx), tx.revision, tx.embedder
         is_large = passages.count(tx) > scope.settings_in(tx).cached_passages
-        is_available = is_large and passages.is_available(tx)
-        has_table = passages.exists(tx)
-        seqs = passages.indexed_since(tx, since or 0) if is_available else []
+        is_available = is_large and pgvector.is_available(tx)
+        has_table = pgvector.exists(tx)
+        seqs = pgvector.indexed_since(tx, since or 0) if is_available else []
     width = EmbedderMark.from_json(embedder).width
     if not is_large or not width:
         if since is not None:
             with scope.write() as w:
-                passages.unmark(w.tx)
+                pgvector.unmark(w.tx)
                 scopes.expire_caches(w.tx)
         if has_table:
             with _unlocked(scope) as tx:
-                passages.drop(tx)
+                pgvector.drop(tx)
         return []
     if not is_available:
         reason = "the scope has outgrown the cache; run CREATE EXTENSION vector in its database"
         return [Change("skipped", None, reason)]
     if since is None:
         with _unlocked(scope) as tx:
-            passages.create(tx, width)
+            pgvector.create(tx, width)
     for batch in batches(seqs, _VECTORS_PER_BATCH):
         with scope.write() as w:
-            passages.add(w.tx, batch)
+            pgvector.add(w.tx, batch)
     with scope.write() as w:
         if w.tx.embedder == embedder:
-            passages.mark(w.tx, reached)
+            pgvector.mark(w.tx, reached)
     return []
 
 

@@ -288,7 +288,7 @@ def _purge(scope: Scope, live: int) -> None:
         with scope.write() as w:
             found = records.by_id(w.tx, batch).values()
             ids = [record.id for record in found if record.status == "forgotten"]
-            tombstones.add(w.tx, identities(w.tx, ids))
+            tombstones.add_forgotten(w.tx, identities(w.tx, ids))
             w.remove(ids)
 
 
@@ -331,7 +331,7 @@ def _update_retention(tx: Transaction, results: Sequence[Record]) -> None:
 def _mark_earlier_versions(tx: Transaction, originals: Sequence[Record]) -> None:
     """Their digests go with them, and a rerun must not bring one back as a new version."""
     if revised := [record.id for record in originals if record.version > 1]:
-        tombstones.add(tx, identities(tx, revised))
+        tombstones.add_forgotten(tx, identities(tx, revised))
 
 
 def _last_evidence(tx: Transaction) -> set[str]:

@@ -1,4 +1,4 @@
-"""Agents' experiences: one row for each agent's part in each episode."""
+"""Agents: each one's part in each episode, and its profile, disposition and goals."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from wellworn.store.transaction import Row, Transaction
 _SETTLED = "scope = :scope AND agent = :agent AND value IS NOT NULL"
 _NEWEST = "ORDER BY at DESC, seq DESC LIMIT :limit"
 _DETAILS = msgspec.json.Decoder(tuple[dict[str, Any], tuple[str, ...]])
+
+_OWN = "scope = :scope AND agent = :agent"
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def details(features: dict[str, Any], partners: Collection[str]) -> str | None:
     return msgspec.json.encode((features, partners)).decode() if features or partners else None
 
 
-def insert(tx: Transaction, experiences: Iterable[Experience]) -> None:
+def insert_experiences(tx: Transaction, experiences: Iterable[Experience]) -> None:
     columns = Experience.__dataclass_fields__
     tx.many(
         f"""
@@ -67,13 +69,13 @@ def insert(tx: Transaction, experiences: Iterable[Experience]) -> None:
     )
 
 
-def of_episodes(tx: Transaction, seqs: Collection[int]) -> list[Experience]:
+def experiences_in(tx: Transaction, seqs: Collection[int]) -> list[Experience]:
     columns = ", ".join(Experience.__dataclass_fields__)
     query = f"SELECT {columns} FROM experiences WHERE scope = :scope AND seq IN :seqs"
     return [Experience(*row) for row in tx.rows(query, seqs=seqs)]
 
 
-def delete(tx: Transaction, seqs: Collection[int]) -> None:
+def delete_experiences(tx: Transaction, seqs: Collection[int]) -> None:
     tx.run("DELETE FROM experiences WHERE scope = :scope AND seq IN :seqs", seqs=seqs)
 
 
@@ -300,9 +302,7 @@ def count_unchanged(tx: Transaction, ids: Collection[str], revision: int) -> int
     return len(tx.rows(query, seqs=seqs, revision=revision))
 
 
-# What agents declared, their dispositions and their discovered goals, each as JSON.
-
-_OWN = "scope = :scope AND agent = :agent"
+# What agents declared, their dispositions and their discovered goals, each as JSON
 
 
 def profiles(tx: Transaction, agents: Collection[str]) -> list[Row]:
@@ -409,11 +409,11 @@ def delete_goal(tx: Transaction, agent: str, name: str) -> None:
 
 def delete_agent(tx: Transaction, agent: str) -> None:
     if held := profiles(tx, [agent]):
-        tombstones.bury(tx, [identity(agent, held[0][1])])
+        tombstones.bury(tx, [profile_identity(agent, held[0][1])])
     for table in ("agent_goals", "agent_transitions", "agent_checkpoints", "agent_profiles"):
         tx.run(f"DELETE FROM {table} WHERE {_OWN}", agent=agent)
 
 
-def identity(agent: str, profile: str) -> bytes:
+def profile_identity(agent: str, profile: str) -> bytes:
     """What the tombstone of an erased profile stands for."""
     return f"profile\0{agent}\0{profile}".encode()

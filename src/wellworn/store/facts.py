@@ -1,4 +1,4 @@
-"""Assertions, the messages that they have made outdated, and the look-ups behind the profile."""
+"""Assertions, the look-ups behind the profile, and the checkpoints of long timelines."""
 
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
@@ -10,6 +10,11 @@ from wellworn.base.times import from_micros, to_micros
 from wellworn.records import Record
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
+
+_GENERAL = """
+    pinned = 0 AND domain IS NULL AND agent IS NULL AND id NOT LIKE 'lsn%'
+    AND data NOT LIKE '%"type":"rule"%' AND data NOT LIKE '%"type":"instruction"%'
+"""
 
 
 class AssertionRow(NamedTuple):
@@ -26,13 +31,7 @@ class AssertionRow(NamedTuple):
     body: str
 
 
-_GENERAL = """
-    pinned = 0 AND domain IS NULL AND agent IS NULL AND id NOT LIKE 'lsn%'
-    AND data NOT LIKE '%"type":"rule"%' AND data NOT LIKE '%"type":"instruction"%'
-"""
-
-
-class Candidate(NamedTuple):
+class SimilarFact(NamedTuple):
     """A current fact that a new statement may repeat."""
 
     id: str
@@ -129,7 +128,7 @@ def fact_on(tx: Transaction, entities: Collection[str], topic: str) -> str | Non
 
 def candidates(
     tx: Transaction, entities: Collection[str], domain: str | None, count: int
-) -> list[Candidate]:
+) -> list[SimilarFact]:
     """The facts that were last asserted about these entities."""
     ids = tx.column(
         """
@@ -148,7 +147,7 @@ def candidates(
         """,
         ids=set(ids),
     )
-    return [Candidate(row[0], row[1], row[4]) for row in rows if row[2:4] == (domain, None)]
+    return [SimilarFact(row[0], row[1], row[4]) for row in rows if row[2:4] == (domain, None)]
 
 
 def meanings(tx: Transaction, aliases: Collection[str]) -> list[tuple[str, str]]:
@@ -373,7 +372,7 @@ def newest_facts(tx: Transaction, limit: int) -> list[Record]:
     return list(records.select(tx, f"{condition} LIMIT :limit", limit=limit).values())
 
 
-# Where the derivation of each long fact stopped, and the sourced claims that lie behind it.
+# Checkpoints: where the derivation of each long fact stopped, and the claims behind it
 
 
 class PastClaim(NamedTuple):
@@ -383,7 +382,7 @@ class PastClaim(NamedTuple):
     until: int
 
 
-def get(tx: Transaction, fact: str) -> str | None:
+def checkpoint(tx: Transaction, fact: str) -> str | None:
     """Nothing if the fact was given another version or history since it was saved."""
     body: str | None = tx.value(
         """
@@ -395,7 +394,7 @@ def get(tx: Transaction, fact: str) -> str | None:
     return body
 
 
-def put(tx: Transaction, fact: str, body: str) -> None:
+def put_checkpoint(tx: Transaction, fact: str, body: str) -> None:
     tx.run(
         """
         INSERT INTO checkpoints (scope, fact, revision, body)
@@ -407,12 +406,12 @@ def put(tx: Transaction, fact: str, body: str) -> None:
     )
 
 
-def drop(tx: Transaction, facts: Collection[str]) -> None:
+def drop_checkpoints(tx: Transaction, facts: Collection[str]) -> None:
     for table in ("checkpoints", "past_claims"):
         tx.run(f"DELETE FROM {table} WHERE scope = :scope AND fact IN :facts", facts=facts)
 
 
-def put_past(tx: Transaction, fact: str, claims: Iterable[PastClaim]) -> None:
+def put_past_claims(tx: Transaction, fact: str, claims: Iterable[PastClaim]) -> None:
     tx.many(
         """
         INSERT INTO past_claims (scope, assertion, value, fact, version, until)
@@ -424,7 +423,7 @@ def put_past(tx: Transaction, fact: str, claims: Iterable[PastClaim]) -> None:
     )
 
 
-def past(tx: Transaction, assertions: Collection[str]) -> list[PastClaim]:
+def past_claims(tx: Transaction, assertions: Collection[str]) -> list[PastClaim]:
     """Oldest first."""
     rows = tx.rows(
         """

@@ -1,4 +1,4 @@
-"""An open store: picks the driver, and hands out transactions bound to a scope."""
+"""An open store: picks the driver, and hands out transactions with their scopes locked."""
 
 import os
 import secrets
@@ -22,7 +22,7 @@ class Store:
         self.database = _open_database(location, timeout)
         self._scrubbing = forks.Lock()
         with self.database.read() as connection:
-            self._owes_scrub = schema.get(connection, _SCRUB_PENDING) is not None
+            self._owes_scrub = schema.get_meta(connection, _SCRUB_PENDING) is not None
         self.retry_scrub()
 
     @contextmanager
@@ -47,18 +47,18 @@ class Store:
 
     def owe_scrub(self, connection: Connection) -> None:
         """Notes, in the erasing transaction, that old bytes must go even if we crash now."""
-        schema.put(connection, _SCRUB_PENDING, secrets.token_hex(8))
+        schema.put_meta(connection, _SCRUB_PENDING, secrets.token_hex(8))
         self._owes_scrub = True
 
     def scrub(self, *, wait: bool) -> bool:
         """Pays a scrub that is owed. False if it is still owed."""
         with self.database.read() as connection:
-            debt = schema.get(connection, _SCRUB_PENDING)
+            debt = schema.get_meta(connection, _SCRUB_PENDING)
         if debt is not None:
             if not self.database.scrub(wait=wait):
                 return False
             with self.database.write() as connection:
-                schema.delete_if_unchanged(connection, _SCRUB_PENDING, debt)
+                schema.delete_meta_if_unchanged(connection, _SCRUB_PENDING, debt)
         self._owes_scrub = False
         return True
 
@@ -73,7 +73,7 @@ class Store:
     def mend_served(self) -> bool:
         """Checks the log of served contexts. True if it was damaged, and has been replaced."""
         is_replaced = isinstance(self.database, SqliteDatabase) and self.database.served.mend()
-        outcomes.probe(self.database)
+        outcomes.probe_served_log(self.database)
         return is_replaced
 
     def close_files(self) -> None:
@@ -227,11 +227,11 @@ def _links(tx: Transaction) -> set[str]:
     """The scopes that this one's writes have come to. A replaced outcome or an erasure returns."""
     if tx.connection.dialect != "postgresql":
         return set()
-    if (saved := schema.get(tx.connection, f"links_{tx.scope}")) is not None:
+    if (saved := schema.get_meta(tx.connection, f"links_{tx.scope}")) is not None:
         return set(saved.split())
     # No backup or older store holds the list, so it is worked out once.
     names = {name for serving in outcomes.all_servings(tx) for name in serving.scopes}
-    names.update(scopes.get(tx, "skills.shared_with", []))
+    names.update(scopes.get_state(tx, "skills.shared_with", []))
     linked = {_key(name) for name in names - {tx.name}}
     if tx.last_seq:  # An empty scope may yet be restored into.
         _save_links(tx, linked)
@@ -239,4 +239,4 @@ def _links(tx: Transaction) -> set[str]:
 
 
 def _save_links(tx: Transaction, linked: Collection[str]) -> None:
-    schema.put(tx.connection, f"links_{tx.scope}", " ".join(sorted(linked)))
+    schema.put_meta(tx.connection, f"links_{tx.scope}", " ".join(sorted(linked)))

@@ -12,7 +12,7 @@ class Claimable(NamedTuple):
     attempts: int
 
 
-class Backlog(NamedTuple):
+class DueJobs(NamedTuple):
     """A scope's jobs of one kind, and when the first can be claimed."""
 
     scope: str
@@ -183,7 +183,7 @@ def summary(tx: Transaction) -> JobCounts:
     return JobCounts(pending=pending, failed=total - pending, failures=tuple(errors))
 
 
-def backlogs(connection: Connection, kinds: Collection[str]) -> list[Backlog]:
+def backlogs(connection: Connection, kinds: Collection[str]) -> list[DueJobs]:
     """Of all scopes, the longest overdue first.
 
     It steps through the index from scope to scope. GROUP BY would read every job, every round.
@@ -201,7 +201,7 @@ def backlogs(connection: Connection, kinds: Collection[str]) -> list[Backlog]:
         FROM busy
     """
     found = [
-        Backlog(scope, kind, due)
+        DueJobs(scope, kind, due)
         for kind in kinds
         for scope, due in connection.rows(query, {"kind": kind})
         if scope is not None and due is not None

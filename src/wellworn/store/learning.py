@@ -8,11 +8,15 @@ from wellworn.records import Episode, Fact, Record
 from wellworn.store import records, scopes
 from wellworn.store.transaction import Transaction
 
-# The queue of episodes to learn from, the skills that stand for them, and shared words.
-
 _SELECT = (
     "SELECT record, seq, queued, skill, absorbed, origin FROM skill_evidence WHERE scope = :scope"
 )
+
+LESSON_ID_PREFIX = "lsn_"
+_IS_LESSON = f"id > '{LESSON_ID_PREFIX}' AND id < '{LESSON_ID_PREFIX}~'"
+_UNREAD = "lessons.unread"
+
+# Skills: the queue of episodes to learn from, the skills that stand for them, and shared words
 
 
 class Evidence(NamedTuple):
@@ -102,7 +106,9 @@ def queued(tx: Transaction) -> list[Evidence]:
     return _evidence(tx, "queued > 0 ORDER BY at, seq")
 
 
-def newest(tx: Transaction, skill: str | None, succeeded: bool, limit: int) -> list[Evidence]:
+def newest_evidence(
+    tx: Transaction, skill: str | None, succeeded: bool, limit: int
+) -> list[Evidence]:
     """The latest episodes behind a skill, or behind none."""
     owner = "skill IS NULL" if skill is None else "skill = :skill"
     return _evidence(
@@ -114,7 +120,7 @@ def newest(tx: Transaction, skill: str | None, succeeded: bool, limit: int) -> l
     )
 
 
-def behind(tx: Transaction, skill: str) -> list[Evidence]:
+def episodes_behind(tx: Transaction, skill: str) -> list[Evidence]:
     return _evidence(tx, "skill = :skill", skill=skill)
 
 
@@ -223,14 +229,10 @@ def arms(tx: Transaction, record: str, ongoing: bool) -> tuple[Arm, Arm]:
     return found.get(0, Arm()), found.get(1, Arm())
 
 
-# The look-ups behind lessons: by hashed key, and how each kind of step has gone lately.
-
-ID_PREFIX = "lsn_"
-_IS_LESSON = f"id > '{ID_PREFIX}' AND id < '{ID_PREFIX}~'"
-_UNREAD = "lessons.unread"
+# Lessons: by hashed key, and how each kind of step has gone lately
 
 
-class Run(NamedTuple):
+class FirstRun(NamedTuple):
     at: int
     episode: str
     error: str | None
@@ -256,7 +258,7 @@ def drop_first_runs(tx: Transaction, ids: Collection[str]) -> None:
     tx.run("DELETE FROM first_runs WHERE scope = :scope AND record IN :ids", ids=ids)
 
 
-def latest_runs(tx: Transaction, step: str, limit: int) -> list[Run]:
+def latest_runs(tx: Transaction, step: str, limit: int) -> list[FirstRun]:
     """Oldest first."""
     rows = tx.rows(
         """
@@ -266,10 +268,10 @@ def latest_runs(tx: Transaction, step: str, limit: int) -> list[Run]:
         step=step,
         limit=limit,
     )
-    return [Run(*row) for row in reversed(rows)]
+    return [FirstRun(*row) for row in reversed(rows)]
 
 
-def put_keys(tx: Transaction, lesson_id: str, keys: Iterable[str]) -> None:
+def put_lesson_keys(tx: Transaction, lesson_id: str, keys: Iterable[str]) -> None:
     tx.run("DELETE FROM lesson_keys WHERE scope = :scope AND record = :id", id=lesson_id)
     tx.many(
         "INSERT INTO lesson_keys (scope, record, key) VALUES (:scope, :id, :key)",
@@ -277,14 +279,14 @@ def put_keys(tx: Transaction, lesson_id: str, keys: Iterable[str]) -> None:
     )
 
 
-def with_keys(tx: Transaction, keys: Collection[str]) -> list[Fact]:
+def lessons_with_keys(tx: Transaction, keys: Collection[str]) -> list[Fact]:
     ids = tx.column(
         "SELECT record FROM lesson_keys WHERE scope = :scope AND key IN :keys", keys=keys
     )
     return learned(records.by_id(tx, sorted(set(ids))).values()) if ids else []
 
 
-def in_service(tx: Transaction, limit: int) -> list[Fact]:
+def lessons_in_service(tx: Transaction, limit: int) -> list[Fact]:
     """Those that changed last."""
     order = "ORDER BY revision + 0 DESC LIMIT :limit"
     found = records.select(tx, f"{_IS_LESSON} AND status = 'active' {order}", limit=limit)
@@ -295,12 +297,12 @@ def learned(found: Iterable[Record]) -> list[Fact]:
     return [record for record in found if isinstance(record, Fact) and record.lesson]
 
 
-def unread(tx: Transaction, limit: int) -> list[int]:
+def unread_episodes(tx: Transaction, limit: int) -> list[int]:
     """By `seq`, the oldest episodes that were stored in format 1 and have not been read since.
 
     The stripped traces that other scopes offered have no words to read.
     """
-    after, before = scopes.get(tx, _UNREAD) or (0, tx.last_seq + 1)
+    after, before = scopes.get_state(tx, _UNREAD) or (0, tx.last_seq + 1)
     if after + 1 >= before:
         return []
     return tx.column(
@@ -318,18 +320,18 @@ def unread(tx: Transaction, limit: int) -> list[int]:
 
 
 def has_unread(tx: Transaction) -> bool:
-    return bool(unread(tx, 1))
+    return bool(unread_episodes(tx, 1))
 
 
 def begin_reading(tx: Transaction, first_read: int) -> None:
     """From this `seq` on, each episode is read as it is stored."""
-    if scopes.get(tx, _UNREAD) is None:
-        scopes.put(tx, _UNREAD, [0, first_read])
+    if scopes.get_state(tx, _UNREAD) is None:
+        scopes.put_state(tx, _UNREAD, [0, first_read])
         mark_read(tx, 0)
 
 
 def mark_read(tx: Transaction, through: int) -> None:
-    _, before = scopes.get(tx, _UNREAD)
-    scopes.put(tx, _UNREAD, [through, before])
+    _, before = scopes.get_state(tx, _UNREAD)
+    scopes.put_state(tx, _UNREAD, [through, before])
     if not has_unread(tx):
-        scopes.put(tx, _UNREAD, [0, 0])
+        scopes.put_state(tx, _UNREAD, [0, 0])

@@ -19,7 +19,7 @@ class Mention(NamedTuple):
     """0 in a fact, 1 in any other record."""
 
 
-class Tally(NamedTuple):
+class MentionCount(NamedTuple):
     entity: str
     name: str
     facts: int
@@ -56,7 +56,7 @@ def of_entity(tx: Transaction, entity: str, count: int) -> list[tuple[str, int]]
     )
 
 
-def tallies(tx: Transaction, entities: Collection[str] | None = None) -> list[Tally]:
+def tallies(tx: Transaction, entities: Collection[str] | None = None) -> list[MentionCount]:
     rows = tx.rows(
         f"""
         SELECT entity, MIN(name), COUNT(*), CAST(SUM(passing) AS BIGINT) FROM mentions
@@ -65,7 +65,10 @@ def tallies(tx: Transaction, entities: Collection[str] | None = None) -> list[Ta
         """,
         entities=entities,
     )
-    return [Tally(entity, name, count - passing, passing) for entity, name, count, passing in rows]
+    return [
+        MentionCount(entity, name, count - passing, passing)
+        for entity, name, count, passing in rows
+    ]
 
 
 def known_names(tx: Transaction) -> list[str]:

@@ -1,4 +1,8 @@
-"""Contexts that have an outcome, and the credit that each gives to what it showed."""
+"""What each context showed, and the credit that its outcome gives to those records.
+
+Until a context has an outcome it is only in the served log, which expires and is best-effort. That
+log holds ids, never the query.
+"""
 
 import logging
 import random
@@ -14,6 +18,24 @@ from wellworn.base.times import to_micros
 from wellworn.errors import StoreError
 from wellworn.store import scopes
 from wellworn.store.transaction import Connection, Database, Transaction
+
+# No migration reaches this table. Its rows expire, so a new layout takes a new name.
+SERVED_SCHEMA = (
+    """
+    CREATE TABLE IF NOT EXISTS served (
+        scope   BYTEA  NOT NULL,
+        context TEXT   NOT NULL,
+        at      BIGINT NOT NULL,
+        served  TEXT   NOT NULL,
+        PRIMARY KEY (scope, context)
+    )
+    """,
+    "CREATE INDEX IF NOT EXISTS served_by_time ON served (scope, at)",
+)
+_EXPIRY_CHANCE = 1 / 64
+
+_log = logging.getLogger("wellworn")
+_draw = random.Random()
 
 
 @dataclass(frozen=True)
@@ -47,7 +69,7 @@ def _servings(tx: Transaction, condition: str, **parameters: object) -> list[Ser
         """,
         **parameters,
     )
-    return [Serving(row[0], decode(row[1], tx.name), *row[2:]) for row in rows]
+    return [Serving(row[0], decode_served(row[1], tx.name), *row[2:]) for row in rows]
 
 
 def serving(tx: Transaction, context: str) -> Serving | None:
@@ -73,7 +95,7 @@ def put_serving(tx: Transaction, entry: Serving) -> None:
         context=entry.context,
         episode=entry.episode,
         outcome=entry.outcome,
-        served=encode(entry.served, tx.name),
+        served=encode_served(entry.served, tx.name),
     )
 
 
@@ -127,38 +149,20 @@ def latest_values(tx: Transaction, record: str, count: int) -> list[float]:
     return values[::-1]
 
 
-# The expiring, best-effort log of what each context showed. It holds ids, never the query.
-
-# No migration reaches this table. Its rows expire, so a new layout takes a new name.
-SCHEMA = (
-    """
-    CREATE TABLE IF NOT EXISTS served (
-        scope   BYTEA  NOT NULL,
-        context TEXT   NOT NULL,
-        at      BIGINT NOT NULL,
-        served  TEXT   NOT NULL,
-        PRIMARY KEY (scope, context)
-    )
-    """,
-    "CREATE INDEX IF NOT EXISTS served_by_time ON served (scope, at)",
-)
-_EXPIRY_CHANCE = 1 / 64
-
-_log = logging.getLogger("wellworn")
-_draw = random.Random()
+# The served log
 
 
-def encode(served: Sequence[Served], own_scope: str) -> str:
+def encode_served(served: Sequence[Served], own_scope: str) -> str:
     """The scope's own name is left out, so that the list survives a move to another scope."""
     rows = [("" if s.scope == own_scope else s.scope, s.id, s.version, s.withheld) for s in served]
     return msgspec.json.encode(rows).decode()
 
 
-def decode(stored: str, own_scope: str) -> tuple[Served, ...]:
+def decode_served(stored: str, own_scope: str) -> tuple[Served, ...]:
     return tuple(Served(scope or own_scope, *rest) for scope, *rest in msgspec.json.decode(stored))
 
 
-def probe(database: Database) -> None:
+def probe_served_log(database: Database) -> None:
     """Raises `StoreError` unless the log can be written to."""
     with database.scratch() as connection:
         connection.run("DELETE FROM served WHERE scope = :scope", {"scope": b""})
@@ -176,7 +180,7 @@ class ServedLog:
         return scopes.digest(self.name)
 
     def add(self, context: str, served: Sequence[Served], now: datetime, ttl: timedelta) -> None:
-        row = {"context": context, "at": to_micros(now), "served": encode(served, self.name)}
+        row = {"context": context, "at": to_micros(now), "served": encode_served(served, self.name)}
         with self._best_effort(), self.database.scratch() as connection:
             connection.run(
                 """
@@ -213,7 +217,7 @@ class ServedLog:
         lists = []
         for (stored,) in rows:
             with suppress(ValueError, TypeError):  # Damage inside a row, which SQLite cannot see.
-                lists.append(decode(stored, self.name))
+                lists.append(decode_served(stored, self.name))
         return lists
 
     def _delete_before(self, connection: Connection, micros: int) -> None:

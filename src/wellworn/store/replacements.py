@@ -203,14 +203,14 @@ def with_seqs(tx: Transaction, ids: Collection[str]) -> dict[int, Record]:
 
 def unread(tx: Transaction) -> range:
     """The `seq`s that were given out in format 1, and have not been read for statements since."""
-    return range(*scopes.get(tx, _UNREAD) or (1, tx.last_seq + 1))
+    return range(*scopes.get_state(tx, _UNREAD) or (1, tx.last_seq + 1))
 
 
 def begin_reading(tx: Transaction, first_read: int) -> None:
     """From this `seq` on, each record is read as it is stored."""
-    if scopes.get(tx, _UNREAD) is None:
+    if scopes.get_state(tx, _UNREAD) is None:
         leave_unread(tx, range(1, first_read))
 
 
 def leave_unread(tx: Transaction, seqs: range) -> None:
-    scopes.put(tx, _UNREAD, [seqs.start, seqs.stop])
+    scopes.put_state(tx, _UNREAD, [seqs.start, seqs.stop])

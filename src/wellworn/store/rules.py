@@ -36,7 +36,7 @@ def voices_in(tx: Transaction, session: str | None, turns: int) -> set[str]:
 
 def unread(tx: Transaction, limit: int) -> list[int]:
     """By `seq`, the oldest turns and tasks that were stored in format 1 and not read since."""
-    after, before = scopes.get(tx, _UNREAD) or (0, tx.last_seq + 1)
+    after, before = scopes.get_state(tx, _UNREAD) or (0, tx.last_seq + 1)
     if after + 1 >= before:
         return []
     query = """
@@ -48,13 +48,13 @@ def unread(tx: Transaction, limit: int) -> list[int]:
 
 def begin_reading(tx: Transaction, first_read: int) -> None:
     """From this `seq` on, each record is read as it is stored."""
-    if scopes.get(tx, _UNREAD) is None:
-        scopes.put(tx, _UNREAD, [0, first_read])
+    if scopes.get_state(tx, _UNREAD) is None:
+        scopes.put_state(tx, _UNREAD, [0, first_read])
         mark_read(tx, 0)
 
 
 def mark_read(tx: Transaction, through: int) -> None:
-    _, before = scopes.get(tx, _UNREAD)
-    scopes.put(tx, _UNREAD, [through, before])
+    _, before = scopes.get_state(tx, _UNREAD)
+    scopes.put_state(tx, _UNREAD, [through, before])
     if not unread(tx, 1):
-        scopes.put(tx, _UNREAD, [0, 0])
+        scopes.put_state(tx, _UNREAD, [0, 0])

@@ -1,4 +1,7 @@
-"""Numbered migrations, each a folder of SQL files. The last one applied is the format version."""
+"""What belongs to the whole store: its schema, and named values such as its embedder.
+
+Migrations are numbered folders of SQL files. The last one applied is the format version.
+"""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +19,7 @@ FORMAT_VERSION = len(_MIGRATIONS)
 
 
 def format_version(connection: Connection) -> int:
-    return int(get(connection, "format") or 0)
+    return int(get_meta(connection, "format") or 0)
 
 
 def refuse_if_newer(version: int, place: str) -> None:
@@ -36,7 +39,7 @@ def migrate(connection: Connection, version: int, target: int = FORMAT_VERSION) 
             connection.run(statement)
     if connection.dialect == "sqlite":
         _advise_planner(connection)
-    put(connection, "format", str(target))
+    put_meta(connection, "format", str(target))
 
 
 def add_empty_stand_ins(connection: Connection) -> None:
@@ -87,9 +90,6 @@ def blank_store() -> Iterator[Connection]:
         yield connection
 
 
-# What belongs to the whole store: its format, its embedder, and whether a scrub is owed.
-
-
 @dataclass(frozen=True)
 class EmbedderMark(Value):
     """Which embedder made the store's vectors. `name` is `None` in a keyword-only store."""
@@ -99,12 +99,12 @@ class EmbedderMark(Value):
     reindexing: bool = False
 
 
-def get(connection: Connection, name: str) -> str | None:
+def get_meta(connection: Connection, name: str) -> str | None:
     rows = connection.rows("SELECT value FROM meta WHERE name = :name", {"name": name})
     return rows[0][0] if rows else None
 
 
-def put(connection: Connection, name: str, value: str) -> None:
+def put_meta(connection: Connection, name: str, value: str) -> None:
     connection.run(
         """
         INSERT INTO meta (name, value) VALUES (:name, :value)
@@ -114,21 +114,21 @@ def put(connection: Connection, name: str, value: str) -> None:
     )
 
 
-def put_if_absent(connection: Connection, name: str, value: str) -> str:
+def put_meta_if_absent(connection: Connection, name: str, value: str) -> str:
     """Returns the value that stands, which is another writer's if it was first."""
     connection.run(
         "INSERT INTO meta (name, value) VALUES (:name, :value) ON CONFLICT DO NOTHING",
         {"name": name, "value": value},
     )
-    return get(connection, name) or value
+    return get_meta(connection, name) or value
 
 
-def delete_if_unchanged(connection: Connection, name: str, value: str) -> None:
+def delete_meta_if_unchanged(connection: Connection, name: str, value: str) -> None:
     connection.run(
         "DELETE FROM meta WHERE name = :name AND value = :value", {"name": name, "value": value}
     )
 
 
 def embedder(connection: Connection) -> EmbedderMark | None:
-    stored = get(connection, "embedder")
+    stored = get_meta(connection, "embedder")
     return EmbedderMark.from_json(stored) if stored else None

@@ -1,4 +1,4 @@
-"""The row that heads each scope: its number, revision and settings."""
+"""What a scope has besides records: its head row, its named state and its change log."""
 
 import hashlib
 from collections import Counter
@@ -18,6 +18,10 @@ _HEAD = """
 """
 _NEXT_NUMBER = "(SELECT COALESCE(MAX(id), 0) + 1 FROM scopes)"
 _MICROSECONDS = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)"
+
+_MODEL_USAGE = "model usage"
+
+_REMOVALS_KEPT = 5_000
 
 
 def digest(name: str) -> bytes:
@@ -76,7 +80,7 @@ def expire_caches(tx: Transaction) -> None:
     tx.horizon, tx.changed = tx.revision, True
 
 
-def strike(tx: Transaction) -> None:
+def clear_name(tx: Transaction) -> None:
     """Takes an emptied scope's name and settings off its row."""
     tx.name, tx.settings = "", "{}"
     expire_caches(tx)
@@ -93,15 +97,15 @@ def names(connection: Connection) -> list[str]:
     return sorted(name for (name,) in rows)
 
 
-# A scope's cursors and counters, as JSON under a name. Never users' text.
+# Cursors and counters, as JSON under a name. Never users' text.
 
 
-def get(tx: Transaction, name: str, default: Any = None) -> Any:
+def get_state(tx: Transaction, name: str, default: Any = None) -> Any:
     stored = tx.value("SELECT value FROM state WHERE scope = :scope AND name = :name", name=name)
     return default if stored is None else msgspec.json.decode(stored)
 
 
-def put(tx: Transaction, name: str, value: Any) -> None:
+def put_state(tx: Transaction, name: str, value: Any) -> None:
     tx.run(
         """
         INSERT INTO state (scope, name, value) VALUES (:scope, :name, :value)
@@ -113,24 +117,17 @@ def put(tx: Transaction, name: str, value: Any) -> None:
     )
 
 
-# What a scope has spent on its language model.
-
-_NAME = "model usage"
-
-
-def totals(tx: Transaction) -> ModelUsage:
-    return ModelUsage.from_dict(get(tx, _NAME, {}))
+def model_usage(tx: Transaction) -> ModelUsage:
+    return ModelUsage.from_dict(get_state(tx, _MODEL_USAGE, {}))
 
 
-def add(tx: Transaction, counts: Mapping[str, int]) -> None:
+def add_model_usage(tx: Transaction, counts: Mapping[str, int]) -> None:
     # A scope that was erased during the call must not come back for the sake of a counter.
     if tx.value("SELECT name FROM scopes WHERE id = :scope") is not None:
-        put(tx, _NAME, Counter(get(tx, _NAME, {})) + Counter(counts))
+        put_state(tx, _MODEL_USAGE, Counter(get_state(tx, _MODEL_USAGE, {})) + Counter(counts))
 
 
 # The change log, from which caches, sync and sleep catch up. It holds no text.
-
-_REMOVALS_KEPT = 5_000
 
 
 @dataclass(frozen=True)
@@ -141,7 +138,7 @@ class Changes:
     """The id of each record that was removed, by `seq`."""
 
 
-def since(tx: Transaction, revision: int) -> Changes | None:
+def changes_since(tx: Transaction, revision: int) -> Changes | None:
     """What happened after `revision`; `None` if the log is too short to say, so start afresh."""
     if 0 < revision < tx.horizon or revision > tx.revision:
         return None
@@ -155,7 +152,7 @@ def since(tx: Transaction, revision: int) -> Changes | None:
     return Changes(sorted(changed), dict(removed))
 
 
-def trim(tx: Transaction) -> None:
+def trim_changes(tx: Transaction) -> None:
     """Drops the oldest removals, so that the log stays bounded."""
     horizon = tx.value(
         """

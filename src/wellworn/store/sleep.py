@@ -245,7 +245,7 @@ def put_retentions(tx: Transaction, values: Iterable[Retention]) -> None:
 
 def consolidated_size(tx: Transaction) -> tuple[int, int]:
     """The number of consolidated messages and episodes that are not forgotten, and their tokens."""
-    count, tokens = scopes.get(tx, _SIZE, (0, 0))
+    count, tokens = scopes.get_state(tx, _SIZE, (0, 0))
     return count, tokens
 
 
@@ -256,7 +256,7 @@ def resizing(tx: Transaction, ids: Collection[str]) -> Iterator[None]:
     yield
     if (after := _size_of(tx, ids)) != before:
         sizes = zip(consolidated_size(tx), before, after, strict=True)
-        scopes.put(tx, _SIZE, [total - old + new for total, old, new in sizes])
+        scopes.put_state(tx, _SIZE, [total - old + new for total, old, new in sizes])
 
 
 def _size_of(tx: Transaction, ids: Collection[str]) -> Row:

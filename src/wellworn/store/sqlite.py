@@ -33,6 +33,15 @@ _PRAGMAS = (
     "journal_size_limit = 16777216",
 )
 
+T = TypeVar("T")
+
+_TIMEOUT = 0.25
+_SERVED_PRAGMAS = ("synchronous = OFF", "journal_mode = WAL", "secure_delete = ON")
+# Our statements are valid, so a plain error means a garbled schema or header.
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+_log = logging.getLogger("wellworn")
+
 
 class _Pool:
     """Lends each connection to one thread at a time."""
@@ -232,20 +241,11 @@ def _closed(place: str) -> StoreError:
     return StoreError(f"{place} is closed. Open a new Memory.")
 
 
-# The `-served` file. It is never synced, so a power cut can damage it, and it is then replaced.
-
-T = TypeVar("T")
-
-_TIMEOUT = 0.25
-_SERVED_PRAGMAS = ("synchronous = OFF", "journal_mode = WAL", "secure_delete = ON")
-# Our statements are valid, so a plain error means a garbled schema or header.
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-
-_log = logging.getLogger("wellworn")
-
-
 class ServedFile:
-    """A connection on which each statement commits. `store=None` keeps the log in memory."""
+    """The `-served` file, on which each statement commits. `store=None` keeps it in memory.
+
+    It is never synced, so a power cut can damage it, and it is then replaced.
+    """
 
     dialect: Literal["sqlite", "postgresql"] = "sqlite"
 
@@ -313,7 +313,7 @@ class ServedFile:
         self._inode = self._current_inode()
         if self._path:
             make_private_if_new(self._path)
-        self._connection = connection.prepared(_SERVED_PRAGMAS, outcomes.SCHEMA)
+        self._connection = connection.prepared(_SERVED_PRAGMAS, outcomes.SERVED_SCHEMA)
         return connection
 
     def _replace(self) -> None:

@@ -119,7 +119,7 @@ def load(tx: Transaction, table: Table, rows: Iterable[Mapping[str, Any]]) -> No
             group,
         )
         if table.name == "assertions":  # Their facts' checkpoints know nothing of them.
-            facts.drop(tx, {row["record"] for row in group})
+            facts.drop_checkpoints(tx, {row["record"] for row in group})
 
 
 def clear(tx: Transaction, keep: Collection[str] = ()) -> None:
@@ -129,10 +129,9 @@ def clear(tx: Transaction, keep: Collection[str] = ()) -> None:
             tx.run(f"DELETE FROM {name} WHERE scope = :scope")
 
 
-# Replaces one row of any table, for re-masking.
-
-
-def replace(tx: Transaction, table: Table, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+def replace_row(
+    tx: Transaction, table: Table, old: Mapping[str, Any], new: Mapping[str, Any]
+) -> None:
     """If the new row's key is another's, that one stands for both."""
     cells = table.from_json(old)
     key = {name: cells[name] for name in table.key}

@@ -1,4 +1,8 @@
-"""Salted hashes of what was erased, which stop it from being imported again."""
+"""Hashes of what was erased or forgotten, which stop it from being imported again.
+
+An erasure leaves a salted hash for good. What a retention policy forgot leaves a mark of a few
+bytes, and a scope keeps about its last million of those: an older input can be imported again.
+"""
 
 import hashlib
 import secrets
@@ -6,6 +10,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from wellworn.store.transaction import Transaction
+
+_BUCKETS = 1024
+_MARKS_IN_A_BUCKET = 1024
+_MARK_BYTES = 6
 
 
 def _salts(tx: Transaction) -> list[bytes]:
@@ -29,22 +37,13 @@ def bury(tx: Transaction, identities: Iterable[bytes]) -> None:
 
 def is_buried(tx: Transaction, identity: bytes) -> bool:
     """Whether it was erased, or forgotten under a retention policy."""
-    return holds(tx, identity) or any(
+    return _was_forgotten(tx, identity) or any(
         tx.rows(
             "SELECT 1 FROM tombstones WHERE scope = :scope AND mark = :mark",
             mark=mark(salt, identity),
         )
         for salt in _salts(tx)
     )
-
-
-# Recognises inputs that were forgotten long ago, in a few bytes each and in bounded space.
-#
-# A scope keeps about its last million marks. An input older than those can be imported again.
-
-_BUCKETS = 1024
-_MARKS_IN_A_BUCKET = 1024
-_MARK_BYTES = 6
 
 
 def _locate(identity: bytes) -> tuple[int, bytes]:
@@ -57,12 +56,12 @@ def _marks(tx: Transaction, bucket: int) -> bytes:
     return tx.value(query, bucket=bucket) or b""
 
 
-def holds(tx: Transaction, identity: bytes) -> bool:
+def _was_forgotten(tx: Transaction, identity: bytes) -> bool:
     bucket, mark = _locate(identity)
     return mark in _marks(tx, bucket)
 
 
-def add(tx: Transaction, identities: Iterable[bytes]) -> None:
+def add_forgotten(tx: Transaction, identities: Iterable[bytes]) -> None:
     """An identity is an encoded id or an input's digest, as for tombstones."""
     added: dict[int, bytes] = defaultdict(bytes)
     for bucket, mark in map(_locate, identities):

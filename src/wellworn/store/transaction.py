@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
 
-# What the store needs from a database driver.
-
 Row: TypeAlias = tuple[Any, ...]
 Parameters: TypeAlias = Mapping[str, Any]
 
@@ -51,12 +49,9 @@ class Database(Protocol):
     def close(self) -> None: ...
 
 
-# A transaction bound to one scope. Every scoped query runs through one.
-
-
 @dataclass(eq=False)
 class Transaction:
-    """Binds `:scope` in every statement."""
+    """Binds `:scope` in every statement. Every scoped query runs through one."""
 
     connection: Connection
     name: str

@@ -107,7 +107,7 @@ def stats(scope: Scope, request: reads.GetStats) -> Stats:
             tokens=sum(tokens for *_, tokens in census),
             embedder=mark.name if mark else None,
             format=schema.FORMAT_VERSION,
-            llm=scopes.totals(tx),
+            llm=scopes.model_usage(tx),
             jobs=jobs.summary(tx),
             settings=msgspec.json.decode(tx.settings),
         )

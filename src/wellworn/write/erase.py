@@ -102,7 +102,7 @@ def erase_scope(scope: Scope, _: EraseScope) -> Erasure:
         write_outcomes.retract(w, outcomes.all_servings(w.tx))
         skills.withdraw(w, [id_ for id_, kind in kinds.items() if kind == "episode"])
         tables.clear(w.tx, keep=_OUTLIVE_THEIR_SCOPE)
-        scopes.strike(w.tx)
+        scopes.clear_name(w.tx)
     scope.served.clear()
     return _scrubbed(scope, Counter(kinds.values()), files)
 
@@ -311,7 +311,7 @@ def _take_out(w: Writer, name: str, seqs: Collection[int]) -> None:
     ids = agents.episode_ids(w.tx, seqs)
     experience.forget_reflections_on(w, name, list(ids.values()))
     # Retention may have taken the steps, and left what they taught.
-    parts = agents.of_episodes(w.tx, seqs)
+    parts = agents.experiences_in(w.tx, seqs)
     shortened = {ids[part.seq] for part in parts if part.agent == name and part.role != "partner"}
     shortened.update(id_ for id_ in ids.values() if _took_steps(name, _history(w, id_)))
     if shortened:

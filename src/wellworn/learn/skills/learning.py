@@ -85,15 +85,15 @@ def _study(judge: Judge, reviewer: ModelBudget, ids: Sequence[str]) -> None:
 def _requeue_untested(scope: Scope) -> None:
     """Once for each scope: skills stored in format 1 never met the held-out test."""
     with scope.read() as tx:
-        if scopes.get(tx, _TESTED, False) or not (skills := all_skills(tx)):
+        if scopes.get_state(tx, _TESTED, False) or not (skills := all_skills(tx)):
             return
     with scope.write() as w:
         for skill in skills:
             if skill.origin != "written" and skill.status in ("active", "pending"):
                 learning.requeue(
-                    w.tx, [row.record for row in learning.newest(w.tx, skill.id, True, 1)]
+                    w.tx, [row.record for row in learning.newest_evidence(w.tx, skill.id, True, 1)]
                 )
-        scopes.put(w.tx, _TESTED, True)
+        scopes.put_state(w.tx, _TESTED, True)
 
 
 def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool) -> None:
@@ -251,7 +251,7 @@ def _save_decision(
             w.remove([current.id])
             return [Change("withdrawn", current.id, decision.reason, "skill")]
         if not all_skills(w.tx):
-            scopes.put(w.tx, _TESTED, True)
+            scopes.put_state(w.tx, _TESTED, True)
         learning.assign(w.tx, _ids(cluster.joining), skill.id)
         learning.assign(w.tx, absorbed, skill.id, absorbed=True)
         if decision.skill:
@@ -356,13 +356,13 @@ def _shelve(scope: Scope, skill_id: str, ids: Sequence[str]) -> None:
 def _follow_service(scope: Scope) -> None:
     """Episodes are archived only while their skill is served: not before approval, nor after."""
     with scope.read() as tx:
-        served, known = _served(all_skills(tx)), set(scopes.get(tx, _IN_SERVICE, []))
-        changed = {skill_id: learning.behind(tx, skill_id) for skill_id in served ^ known}
+        served, known = _served(all_skills(tx)), set(scopes.get_state(tx, _IN_SERVICE, []))
+        changed = {skill_id: learning.episodes_behind(tx, skill_id) for skill_id in served ^ known}
     for skill_id, rows in changed.items():
         _shelve(scope, skill_id, [row.record for row in rows if row.absorbed])
     if changed:
         with scope.write() as w:
-            scopes.put(w.tx, _IN_SERVICE, sorted(served))
+            scopes.put_state(w.tx, _IN_SERVICE, sorted(served))
 
 
 def _served(skills: Sequence[Skill]) -> set[str]:

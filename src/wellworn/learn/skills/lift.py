@@ -66,12 +66,14 @@ def retire_harmful(scope: Scope, *, dry_run: bool) -> list[Change]:
             harmful = _harmful(scope, w.tx)
             for record in records.by_id(w.tx, [lift.id for lift in harmful]).values():
                 w.amend(replace(record, status="retired"))
-            scopes.put(w.tx, _RETIRED, [*scopes.get(w.tx, _RETIRED, []), *(h.id for h in harmful)])
+            scopes.put_state(
+                w.tx, _RETIRED, [*scopes.get_state(w.tx, _RETIRED, []), *(h.id for h in harmful)]
+            )
     return [Change("retired", lift.id, _harm(lift), "skill") for lift in harmful]
 
 
 def _harmful(scope: Scope, tx: Transaction) -> list[Lift]:
-    spared = scopes.get(tx, _RETIRED, [])
+    spared = scopes.get_state(tx, _RETIRED, [])
     is_ongoing = scope.settings_in(tx).holdout_rate > 0
     lifts = (
         _estimate(skill.id, *learning.arms(tx, skill.id, is_ongoing))

@@ -81,7 +81,7 @@ def latest_traces(tx: Transaction, skill: str | None, size: int) -> list[Evidenc
     for succeeded, wanted in ((True, size), (False, size // 2)):
         seen: Counter[str] = Counter()
         kept = []
-        for row in learning.newest(tx, skill, succeeded, limit=10 * wanted):
+        for row in learning.newest_evidence(tx, skill, succeeded, limit=10 * wanted):
             seen[row.origin or row.record] += 1
             if seen[row.origin or row.record] <= _PER_SCOPE:
                 kept.append(row)

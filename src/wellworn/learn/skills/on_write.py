@@ -75,7 +75,9 @@ def _lose_sources(w: Writer, skill: Skill, erased: set[str]) -> None:
     if skill.origin == "written" and not _quotes(w, skill, erased, sources):
         w.rewrite([replace(skill, sources=sources, patterns=(), cues={}, approved_version=None)])
         return
-    remaining = learning.newest(w.tx, skill.id, succeeded=True, limit=_REMINED + len(erased))
+    remaining = learning.newest_evidence(
+        w.tx, skill.id, succeeded=True, limit=_REMINED + len(erased)
+    )
     if others := [row.record for row in remaining if row.record not in erased]:
         w.rewrite([_blank(skill, sources)])
         learning.requeue(w.tx, others[:_REMINED])
@@ -118,7 +120,7 @@ def _blank(skill: Skill, sources: tuple[str, ...]) -> Skill:
 
 def release(w: Writer, skill_id: str) -> None:
     """Frees a skill's episodes to teach another, and puts them back in service."""
-    rows = learning.behind(w.tx, skill_id)
+    rows = learning.episodes_behind(w.tx, skill_id)
     learning.assign(w.tx, [row.record for row in rows], None)
     shelve(w, [row.record for row in rows if row.absorbed and not row.origin], archived=False)
 

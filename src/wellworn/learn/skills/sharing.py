@@ -44,8 +44,10 @@ def offer(w: Writer, episode: Episode, target_name: str) -> None:
     exists = records.get(target.tx, offer_id) is not None
     if not exists and episode.outcome is None and not shared_lessons.fixed_errors(episode):
         return
-    scopes.put(w.tx, _TARGETS, sorted({target_name, *targets(w.tx)}))
-    scopes.put(target.tx, _SALT, salt := scopes.get(target.tx, _SALT) or secrets.token_hex(16))
+    scopes.put_state(w.tx, _TARGETS, sorted({target_name, *targets(w.tx)}))
+    scopes.put_state(
+        target.tx, _SALT, salt := scopes.get_state(target.tx, _SALT) or secrets.token_hex(16)
+    )
     origin, hashes = _hashed("o", salt, w.name), set()
 
     @cache
@@ -67,14 +69,14 @@ def offer(w: Writer, episode: Episode, target_name: str) -> None:
 
 def targets(tx: Transaction) -> list[str]:
     """The scopes that this one has shared with."""
-    return list(scopes.get(tx, _TARGETS, []))
+    return list(scopes.get_state(tx, _TARGETS, []))
 
 
 def offers_of(w: Writer, target: Writer, ids: Collection[str]) -> list[str]:
     """What `ids` gave to `target`. If they are the scope's last episodes, all that it gave."""
     if not learning.has_episode_besides(w.tx, set(ids)):
         return learning.offered_by(
-            target.tx, _hashed("o", scopes.get(target.tx, _SALT, ""), w.name)
+            target.tx, _hashed("o", scopes.get_state(target.tx, _SALT, ""), w.name)
         )
     return list(records.seqs(target.tx, [_offer_id(w.name, id_) for id_ in ids]))
 
@@ -169,7 +171,7 @@ class _Stripper:
 
 def readable(tx: Transaction, offers: Sequence[Episode]) -> list[Episode]:
     """The offers with just those words written out that three scopes use now."""
-    salt = scopes.get(tx, _SALT, "")
+    salt = scopes.get_state(tx, _SALT, "")
     written = {word for episode in offers for word in _written_words(episode)}
     hashed = {_hashed("w", salt, word): word for word in written}
     common = {h: word for h, word in hashed.items() if learning.is_used_by(tx, h, LEAST_SCOPES)}
