@@ -1,4 +1,8 @@
-"""The indexes of the scopes that were searched most recently, within a bound on memory."""
+"""Loads scopes' indexes, brings them up to date, and keeps the latest within a bound on memory.
+
+An index loads quickly from *blocks*: packed copies of the cues and postings of runs of records.
+Vectors are not packed, since they are most of a store's size and quick to read as they are.
+"""
 
 import io
 import threading
@@ -21,15 +25,21 @@ from wellworn.index.scope_index import (
     Segment,
 )
 from wellworn.records import KINDS
-from wellworn.store import passages as stored_passages
-from wellworn.store import pgvector
+from wellworn.store import passages, pgvector
 from wellworn.store.schema import EmbedderMark
 from wellworn.store.transaction import Transaction
 
-MAX_BYTES = 256 * 2**20
-MAX_SCOPES = 2048
+_MAX_BYTES = 256 * 2**20
+_MAX_SCOPES = 2048
 """Past either, the least recently used go. The scope in use stays, however large it is."""
 _OVERHEAD_BYTES = 16 * 2**10
+
+_MAX_GONE_SHARE = 0.25
+
+_BLOCK_RECORDS = 4096
+# A discarded block waits this many writes, so that a run of changes to it packs it only once.
+_COOLING_REVISIONS = 64
+_CHECKSUM_BYTES = 4
 
 
 @dataclass
@@ -53,7 +63,7 @@ class IndexCache:
         with entry.updating:
             index = entry.index
             if index is None or index.revision < tx.revision or index.embedder != tx.embedder:
-                index = entry.index = load(tx) if index is None else catch_up(index, tx)
+                index = entry.index = _load(tx) if index is None else _catch_up(index, tx)
                 self._account(tx.scope, entry, index.size_in_bytes + _OVERHEAD_BYTES)
         return index
 
@@ -62,18 +72,16 @@ class IndexCache:
             if self._entries.get(scope) is entry:
                 self._size += size - entry.size
                 entry.size = size
-            while len(self._entries) > (1 if self._size > MAX_BYTES else MAX_SCOPES):
+            while len(self._entries) > (1 if self._size > _MAX_BYTES else _MAX_SCOPES):
                 self._size -= self._entries.popitem(last=False)[1].size
 
 
-# Builds a scope's index from the store, and brings one up to date from the change log.
-
-_MAX_GONE_SHARE = 0.25
+# Loading an index, and catching up from the change log
 
 
-def load(tx: Transaction) -> ScopeIndex:
-    numbers = range(tx.last_seq // BLOCK_RECORDS + 1)
-    parts = [read(tx, number) for number in numbers]
+def _load(tx: Transaction) -> ScopeIndex:
+    numbers = range(tx.last_seq // _BLOCK_RECORDS + 1)
+    parts = [_read_block(tx, number) for number in numbers]
     columns = Columns.empty().extended(np.concatenate([part.table for part in parts]))
     segments, size = [], 0
     for table, segment in parts:
@@ -87,11 +95,11 @@ def load(tx: Transaction) -> ScopeIndex:
     for number, part in zip(numbers, parts, strict=True):
         blank = [None] * len(part.table)
         directions = directions.extended(
-            stored_passages.vectors_in(tx, seqs_of(number)) if width else blank
+            passages.vectors_in(tx, _seqs_of(number)) if width else blank
         )
 
     status = np.full(size, STATUS_CODES["active"], np.uint8)
-    _set_statuses(status, columns.seq, stored_passages.inactive(tx))
+    _set_statuses(status, columns.seq, passages.inactive(tx))
     threads = Threads.of(columns, _linkable(columns, status))
     postings = Postings(tuple(segments))
     return ScopeIndex(
@@ -99,20 +107,20 @@ def load(tx: Transaction) -> ScopeIndex:
     )
 
 
-def catch_up(index: ScopeIndex, tx: Transaction) -> ScopeIndex:
+def _catch_up(index: ScopeIndex, tx: Transaction) -> ScopeIndex:
     """The index at the transaction's revision. Only the latest index of a scope may be given."""
     if index.revision < tx.horizon or index.embedder != tx.embedder or not len(index):
-        return load(tx)
-    changed = stored_passages.changed_since(tx, index.revision)
+        return _load(tx)
+    changed = passages.changed_since(tx, index.revision)
     indexed_again = [seq for seq, _, revision in changed if revision > index.revision]
-    stale = indexed_again + stored_passages.removed_since(tx, index.revision)
+    stale = indexed_again + passages.removed_since(tx, index.revision)
     newest = index.columns.seq.max()
     gone = is_among(index.columns.seq, [seq for seq in stale if seq <= newest])
     wasted = np.count_nonzero(gone | (index.status == GONE))
-    if len(changed) > BLOCK_RECORDS or wasted > _MAX_GONE_SHARE * len(index):
-        return load(tx)
+    if len(changed) > _BLOCK_RECORDS or wasted > _MAX_GONE_SHARE * len(index):
+        return _load(tx)
 
-    passages = stored_passages.passages_of(tx, indexed_again) if indexed_again else []
+    passages = passages.passages_of(tx, indexed_again) if indexed_again else []
     batch = Batch.of(passages)
     columns = index.columns.extended(batch.table)
     status = np.concatenate([index.status, np.zeros(len(passages), np.uint8)])
@@ -142,70 +150,63 @@ def _set_statuses(status: Array, seqs: Array, by_seq: Mapping[int, str]) -> None
 
 def _linkable(columns: Columns, status: Array) -> Mask:
     """The current passages of messages: only they have neighbours."""
-    current: Mask = (columns.until == stored_passages.FOREVER) & (status != GONE)
+    current: Mask = (columns.until == passages.FOREVER) & (status != GONE)
     current &= columns.kind == KINDS.index("message")
     return current
 
 
-# Packed copies of the cues and postings of runs of records, from which an index loads quickly.
-#
-# Vectors are not packed: they are most of a store's size, and quick to read as they are.
-
-BLOCK_RECORDS = 4096
-# A discarded block waits this many writes, so that a run of changes to it packs it only once.
-_COOLING_REVISIONS = 64
-_CHECKSUM_BYTES = 4
+# Blocks
 
 
-class Block(NamedTuple):
+class _PackedBlock(NamedTuple):
     table: Array
     postings: Segment
 
 
-def seqs_of(number: int) -> range:
-    return range(number * BLOCK_RECORDS, (number + 1) * BLOCK_RECORDS)
+def _seqs_of(number: int) -> range:
+    return range(number * _BLOCK_RECORDS, (number + 1) * _BLOCK_RECORDS)
 
 
-def read(tx: Transaction, number: int) -> Block:
+def _read_block(tx: Transaction, number: int) -> _PackedBlock:
     """A block from its packed copy, or from its passages if the copy is missing or damaged."""
-    body = stored_passages.block(tx, number)
+    body = passages.block(tx, number)
     return (_unpack(body) if body else None) or _gather(tx, number)
 
 
-def pack_due(tx: Transaction) -> None:
+def pack_due_blocks(tx: Transaction) -> None:
     """Packs the blocks that have filled up, and one that was discarded a while ago."""
-    full = range(tx.last_seq // BLOCK_RECORDS)
+    full = range(tx.last_seq // _BLOCK_RECORDS)
     if not full:
         return
-    known = stored_passages.blocks(tx)
+    known = passages.blocks(tx)
     cooled_by = tx.revision - _COOLING_REVISIONS
     cooled = [number for number, discarded in known.items() if discarded and discarded <= cooled_by]
     for number in [number for number in full if number not in known] + cooled[:1]:
-        stored_passages.put_block(tx, number, _pack(_gather(tx, number)))
+        passages.put_block(tx, number, _pack(_gather(tx, number)))
 
 
-def discard(tx: Transaction, seqs: Iterable[int]) -> None:
+def discard_blocks(tx: Transaction, seqs: Iterable[int]) -> None:
     """Empties the blocks of records whose passages are being changed or removed."""
-    if tx.last_seq >= BLOCK_RECORDS:
-        stored_passages.discard_blocks(tx, {seq // BLOCK_RECORDS for seq in seqs})
+    if tx.last_seq >= _BLOCK_RECORDS:
+        passages.discard_blocks(tx, {seq // _BLOCK_RECORDS for seq in seqs})
 
 
-def discard_all(tx: Transaction) -> None:
+def discard_all_blocks(tx: Transaction) -> None:
     """Has every block packed afresh when this write ends."""
-    stored_passages.delete_blocks(tx)
+    passages.delete_blocks(tx)
 
 
-def count_damaged(tx: Transaction) -> int:
-    bodies = (stored_passages.block(tx, number) for number in stored_passages.blocks(tx))
+def count_damaged_blocks(tx: Transaction) -> int:
+    bodies = (passages.block(tx, number) for number in passages.blocks(tx))
     return sum(_unpack(body) is None for body in bodies if body)
 
 
-def _gather(tx: Transaction, number: int) -> Block:
-    batch = Batch.of(stored_passages.passages_in(tx, seqs_of(number)))
-    return Block(batch.table, Segment.of(batch.terms, batch.rows))
+def _gather(tx: Transaction, number: int) -> _PackedBlock:
+    batch = Batch.of(passages.passages_in(tx, _seqs_of(number)))
+    return _PackedBlock(batch.table, Segment.of(batch.terms, batch.rows))
 
 
-def _pack(block: Block) -> bytes:
+def _pack(block: _PackedBlock) -> bytes:
     terms, offsets, rows = block.postings
     stream = io.BytesIO()
     for array in (block.table, terms, offsets, rows.astype(np.min_scalar_type(len(block.table)))):
@@ -213,14 +214,16 @@ def _pack(block: Block) -> bytes:
     return _checksum(stream.getvalue()) + stream.getvalue()
 
 
-def _unpack(body: bytes) -> Block | None:
+def _unpack(body: bytes) -> _PackedBlock | None:
     checksum, content = body[:_CHECKSUM_BYTES], body[_CHECKSUM_BYTES:]
     if not isinstance(content, bytes) or not content or checksum != _checksum(content):
         return None
     stream = io.BytesIO(content)
     table, terms, offsets, rows = (np.load(stream) for _ in range(4))
     return (
-        Block(table, Segment(terms, offsets, rows.astype(np.int32))) if table.dtype == ROW else None
+        _PackedBlock(table, Segment(terms, offsets, rows.astype(np.int32)))
+        if table.dtype == ROW
+        else None
     )
 
 

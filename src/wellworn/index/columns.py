@@ -130,7 +130,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, passages: Sequence[Row]) -> Self:
-        """From the rows of `store.indexing.passages_in`."""
+        """From the rows of `store.passages.passages_in`."""
         cues, terms = [row[6] for row in passages], [row[7] for row in passages]
         sizes = np.array([len(hashes) for hashes in terms], np.intp)
         if any(len(cue) != _CUE_ROW.itemsize for cue in cues) or (sizes % _TERM.itemsize).any():

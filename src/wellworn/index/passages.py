@@ -10,7 +10,7 @@ from enum import IntFlag
 from wellworn.records import KINDS, Fact, Record, StoredMessage
 from wellworn.store.passages import Passage
 from wellworn.text.dates import find_dates
-from wellworn.text.spans import envelope_length, split
+from wellworn.text.spans import envelope_length, split_passages
 from wellworn.text.terms import bare_wording, hash_term, stop_words, terms
 
 # The stored layout of a passage's cues, as `struct` codes. A label that is absent is 0.
@@ -65,7 +65,7 @@ def cut(record: Record) -> list[tuple[Passage, str]]:
     """Each passage of the record's search text, with the text to embed for it."""
     text = record.search_text
     skipped = envelope_length(text) if isinstance(record, StoredMessage) else 0
-    spans = ((skipped + start, skipped + stop) for start, stop in split(text[skipped:]))
+    spans = ((skipped + start, skipped + stop) for start, stop in split_passages(text[skipped:]))
     return [_passage(record, text[start:stop], start) for start, stop in spans]
 
 
