@@ -65,8 +65,8 @@ def repeat(source, times, db):
         Memory(draft, settings={"background": False}) as memory,
         memory._backend.scope.write() as w,
     ):
-        cache.discard_all(w.tx)
-        cache.pack_due(w.tx)
+        cache.discard_all_blocks(w.tx)
+        cache.pack_due_blocks(w.tx)
     draft.rename(db)
 
 

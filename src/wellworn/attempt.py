@@ -14,7 +14,7 @@ from wellworn.api.writes import RecordEpisode, StepLike
 from wellworn.base.checks import MAX_STEPS
 from wellworn.errors import InvalidInput, WellwornError
 from wellworn.records import Outcome, Step, read_outcome
-from wellworn.write.steps import episode_of, fitted, read_steps
+from wellworn.write.episode_input import episode_of, fitted, read_steps
 
 _ERROR_CHARS = 1_000
 _EARLIER_STEPS = 201  # Advice looks no further back.

@@ -28,8 +28,6 @@ from wellworn.store.schema import EmbedderMark
 from wellworn.upkeep.browse import check_cues
 from wellworn.upkeep.worker import Background
 
-# From the arguments of `Memory` and the environment to a running engine.
-
 Location: TypeAlias = str | os.PathLike[str]
 EmbedderChoice: TypeAlias = Embedder | Location | None
 
@@ -39,7 +37,10 @@ _log = logging.getLogger("wellworn")
 
 
 class Runtime:
-    """Owns an engine and its background thread. It closes them when collected, or at exit."""
+    """Turns the arguments of `Memory` and the environment into a running engine.
+
+    It owns the engine and its background thread, and closes them when collected, or at exit.
+    """
 
     def __init__(
         self,
@@ -168,8 +169,6 @@ def _system_clock() -> datetime:
     return datetime.now(UTC)
 
 
-# The backend that runs requests in this process. `HANDLERS` says where each verb's story is.
-
 # Each takes the scope and the request. They are named here, and imported on first use, so that a
 # process loads only the features that it needs.
 HANDLERS: dict[type[Request[Any]], str] = {
@@ -178,7 +177,7 @@ HANDLERS: dict[type[Request[Any]], str] = {
     writes.AddFact: "facts.filing:add_fact",
     writes.RecordEpisode: "write.record:record",
     writes.AddSkill: "learn.skills.written:add_skill",
-    writes.GiveFeedback: "write.outcomes:feedback",
+    writes.GiveFeedback: "write.feedback:feedback",
     writes.Update: "write.update:update",
     writes.Erase: "write.erase:erase",
     writes.EraseScope: "write.erase:erase_scope",
@@ -204,8 +203,8 @@ HANDLERS: dict[type[Request[Any]], str] = {
     agents.ListExperiences: "agents.verbs:list_experiences",
     agents.Declare: "agents.verbs:declare",
     agents.SetGoal: "agents.goals:set_state",
-    agents.Observe: "write.record:log",
-    agents.Act: "write.record:log",
+    agents.Observe: "write.record:log_event",
+    agents.Act: "write.record:log_event",
     internal.ReadBrief: "directory.brief:brief",
     internal.ReadFile: "directory.core:read_stored",
     internal.Capture: "write.ingest:capture",

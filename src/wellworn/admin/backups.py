@@ -264,7 +264,7 @@ class _Loader:
 
     def _finish_scope(self) -> None:
         if self._tx and self._tx.name:
-            cache.pack_due(self._tx)
+            cache.pack_due_blocks(self._tx)
         if self._tx:
             scopes.finish_write(self._tx)
         self._tx = None

@@ -74,7 +74,7 @@ def _begin(engine: Engine, mark: EmbedderMark) -> None:
         for name in scopes.names(connection):
             tx = engine.store.begin_write(connection, name)
             passages.clear_vectors(tx)
-            cache.discard_all(tx)
+            cache.discard_all_blocks(tx)
             scopes.expire_caches(tx)
             scopes.finish_write(tx)
 

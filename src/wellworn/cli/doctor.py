@@ -119,7 +119,7 @@ def _indexes(engine: Engine) -> str:
             scope.settings_in(tx)
             unindexed += passages.count_unindexed(tx)
             unembedded += passages.count_without_vectors(tx) if engine.space.embedder else 0
-            damaged += cache.count_damaged(tx)
+            damaged += cache.count_damaged_blocks(tx)
     if unindexed or unembedded or damaged:
         raise StoreError(
             f"Records without passages: {unindexed:,}; without vectors: {unembedded:,}; "
@@ -186,7 +186,7 @@ def _rebuild(engine: Engine) -> str:
     count = 0
     for scope in _scopes(engine):
         with scope.write() as w:
-            cache.discard_all(w.tx)
+            cache.discard_all_blocks(w.tx)
             scopes.expire_caches(w.tx)
         count += sum(rebuild_passages(scope))
     return f"records indexed afresh: {count:,}"

@@ -67,7 +67,7 @@ def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
         doomed |= stored.buried_among(stored.ids_changed(w.tx, revision), salts, buried)
         if doomed:
             erase_records(w, doomed)
-        erase.erase_again(w, doomed_parts)
+        erase.erase_parts_again(w, doomed_parts)
     journal.erased += w.removed.total()
 
 
@@ -134,7 +134,7 @@ class RecordImporter:
             if unread := list(_unread(arrival.theirs for arrival in arrivals)):
                 lessons.learn(w, unread)
             self._settle(w, arrivals)
-            erase.erase_again(w, _parts(arrival.theirs for arrival in arrivals))
+            erase.erase_parts_again(w, _parts(arrival.theirs for arrival in arrivals))
         self.journal.imported += len(arrivals)
         return [arrival.theirs.record.id for arrival in arrivals]
 
@@ -234,10 +234,10 @@ def _unread(incoming: Iterable[Bundle]) -> Iterator[Episode]:
             yield bundle.record
 
 
-def _parts(incoming: Iterable[Bundle]) -> Iterator[erase.Part]:
+def _parts(incoming: Iterable[Bundle]) -> Iterator[erase.AgentPart]:
     for episode in (version for bundle in incoming for version in bundle.versions):
         for name in experience.participants(episode) if isinstance(episode, Episode) else ():
-            yield erase.Part(episode.id, name)
+            yield erase.AgentPart(episode.id, name)
 
 
 def _predates_erasure(tx: Transaction, bundle: Bundle) -> bool:

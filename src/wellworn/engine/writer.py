@@ -104,7 +104,7 @@ class Commit:
         for writer in self._writers.values():
             if writer.tx.changed:
                 writer.clock.save()
-                cache.pack_due(writer.tx)
+                cache.pack_due_blocks(writer.tx)
             scopes.finish_write(writer.tx)
 
     def announce(self) -> None:
@@ -157,7 +157,7 @@ class Writer:
             records.set_digest(self.tx, record.id, digest)
         self._commit.maker.reuse([current], passages.vectors(self.tx, seq, current.version))
         passages.end_at(self.tx, seq, to_micros(record.at))
-        cache.discard(self.tx, [seq])
+        cache.discard_blocks(self.tx, [seq])
         self._index(seq, record)
         return record
 
@@ -179,7 +179,7 @@ class Writer:
         records.drop_sources(self.tx, record.id)
         records.add_sources(self.tx, record.id, {s for v in versions for s in v.sources})
         passages.delete(self.tx, seq)
-        cache.discard(self.tx, [seq])
+        cache.discard_blocks(self.tx, [seq])
         until = None
         for version in reversed(versions):
             if until is None or version.at < until:
@@ -194,7 +194,7 @@ class Writer:
         if self._commit.erasing:
             self.bury(ids)
         self.removed.update(records.kinds(self.tx, ids).values())
-        cache.discard(self.tx, list(records.seqs(self.tx, ids).values()))
+        cache.discard_blocks(self.tx, list(records.seqs(self.tx, ids).values()))
         with sleep.resizing(self.tx, ids):
             records.delete(self.tx, ids)
         scopes.trim_changes(self.tx)

@@ -120,10 +120,10 @@ def _catch_up(index: ScopeIndex, tx: Transaction) -> ScopeIndex:
     if len(changed) > _BLOCK_RECORDS or wasted > _MAX_GONE_SHARE * len(index):
         return _load(tx)
 
-    passages = passages.passages_of(tx, indexed_again) if indexed_again else []
-    batch = Batch.of(passages)
+    added = passages.passages_of(tx, indexed_again) if indexed_again else []
+    batch = Batch.of(added)
     columns = index.columns.extended(batch.table)
-    status = np.concatenate([index.status, np.zeros(len(passages), np.uint8)])
+    status = np.concatenate([index.status, np.zeros(len(added), np.uint8)])
     status[: len(index)][gone] = GONE
     _set_statuses(status, columns.seq, {seq: name for seq, name, _ in changed})
 
@@ -134,7 +134,7 @@ def _catch_up(index: ScopeIndex, tx: Transaction) -> ScopeIndex:
         tx.embedder,
         columns,
         status,
-        index.directions.extended([passage[-1] for passage in passages]),
+        index.directions.extended([passage[-1] for passage in added]),
         index.postings.extended(batch.terms, batch.rows + len(index)),
         Threads.of(columns, linkable) if reordered else index.threads.extended(columns, linkable),
         index.metadata,

@@ -20,7 +20,7 @@ from wellworn.learn.steps import Action, read_actions
 from wellworn.recall.pack import token_counter
 from wellworn.records import Fact
 from wellworn.text.markers import neutralise, wrap
-from wellworn.write.steps import read_for_advice
+from wellworn.write.episode_input import read_for_advice
 
 
 def advise(scope: Scope, request: Advise) -> Context:

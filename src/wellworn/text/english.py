@@ -1,4 +1,4 @@
-"""Lists of English words, in lower case. `calendar` has those for dates and numbers."""
+"""Lists of English words, in lower case, and the spans of days that the calendar's words name."""
 
 from datetime import date, timedelta
 
@@ -132,7 +132,6 @@ NAMES_AND_WORDS = word_set("""
     amber bill bob chase dawn drew faith frank grace grant iris ivy jack joy lily mark max miles
     nick pat ray rich rob rose ruby sue summer
 """)
-
 
 # The calendar's words, and the spans of days that they name.
 

@@ -1,4 +1,8 @@
-"""Names in text, found by capitalisation: no model, only lists of ordinary words."""
+"""Finds names in text, with no model.
+
+`find_names` finds unknown names by their capitals and lists of ordinary words. `NameFinder` finds a
+known name in any script, case, normal form or escaping.
+"""
 
 import html
 import re
@@ -39,6 +43,30 @@ _INFLECTIONS = {
     "ed": ["", "e"],
     "ing": ["", "e"],
 }
+
+# Written without spaces: Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han, and Hangul, whose
+# particles are joined to its words.
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3005\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+    "\U00020000-\U0003ffff]"
+)
+_KATAKANA = re.compile("[\u30a1-\u30fa\u30fc]{2}")
+# A Thai or Lao vowel that belongs with the consonant after it, or with the one before it.
+_ONE_SYLLABLE = re.compile("[\u0e40-\u0e44\u0ec0-\u0ec4].|.[\u0e30\u0e32\u0eb0\u0eb2]")
+_HONORIFIC = re.compile("^(?:คุณ)|(?:[\u3041-\u3096]+|[様氏君殿]|先生|女士|小姐|老[师師]|[씨님])$")
+
+# Soft hyphens, joiners, direction marks and variation selectors, then the vowel points and
+# stretching that Hebrew and Arabic may be written with or without.
+_OPTIONAL = re.compile(
+    "[\u00ad\u034f\u061c\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
+    "\U000e0100-\U000e01ef\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u0652]"
+)
+# Capitals lose the difference between the Turkish i's, and lose Greek accents.
+_LOST_IN_CAPITALS = re.compile("(?<=i)\u0307|(?<=[α-ω])\u0301|(?<=[ιυ]\u0308)\u0301")
+_PLAIN_FORMS = str.maketrans("’ʼ‐‑ı", "''--i")
+
+_COLOUR_CODE = re.compile(r"(?:\x1b|\\u001b|\\x1b|\\033)\[[\d;]*[mK]")
+_BACKSLASHED = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
 
 
 def entity_key(name: str) -> str:
@@ -107,33 +135,6 @@ def _opens_sentence(text: str, position: int) -> bool:
     return not before or before[-1] in ".!?:\n-–—•#>["
 
 
-# Whether a text names someone, in any script, case, normal form or escaping.
-
-# Written without spaces: Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han, and Hangul, whose
-# particles are joined to its words.
-_UNSPACED = re.compile(
-    "[\u0e00-\u109f\u1780-\u17ff\u3005\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-    "\U00020000-\U0003ffff]"
-)
-_KATAKANA = re.compile("[\u30a1-\u30fa\u30fc]{2}")
-# A Thai or Lao vowel that belongs with the consonant after it, or with the one before it.
-_ONE_SYLLABLE = re.compile("[\u0e40-\u0e44\u0ec0-\u0ec4].|.[\u0e30\u0e32\u0eb0\u0eb2]")
-_HONORIFIC = re.compile("^(?:คุณ)|(?:[\u3041-\u3096]+|[様氏君殿]|先生|女士|小姐|老[师師]|[씨님])$")
-
-# Soft hyphens, joiners, direction marks and variation selectors, then the vowel points and
-# stretching that Hebrew and Arabic may be written with or without.
-_OPTIONAL = re.compile(
-    "[\u00ad\u034f\u061c\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
-    "\U000e0100-\U000e01ef\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u0652]"
-)
-# Capitals lose the difference between the Turkish i's, and lose Greek accents.
-_LOST_IN_CAPITALS = re.compile("(?<=i)\u0307|(?<=[α-ω])\u0301|(?<=[ιυ]\u0308)\u0301")
-_PLAIN_FORMS = str.maketrans("’ʼ‐‑ı", "''--i")
-
-_COLOUR_CODE = re.compile(r"(?:\x1b|\\u001b|\\x1b|\\033)\[[\d;]*[mK]")
-_BACKSLASHED = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
-
-
 def fold_name(text: str) -> str:
     """The text without case or typographic variants. Accents stay: Jose is not José."""
     if text.isascii():
@@ -143,7 +144,7 @@ def fold_name(text: str) -> str:
     return unicodedata.normalize("NFKC", folded)
 
 
-class Names:
+class NameFinder:
     """Finds any of one entity's names as a whole word.
 
     Where a script has no spaces, only knowing `others` tells 王伟 from the start of 王伟明.

@@ -1,10 +1,8 @@
-"""Parts of a text: its passages, its sentences, its beginning and a channel's prefix."""
+"""Cuts a text into parts: its passages, its sentences, its beginning and a channel's prefix."""
 
 import math
 import re
 import unicodedata
-
-# Splits a long text into passages that can each be embedded, found and shown alone.
 
 # About 130 English tokens, the length that small sentence encoders are trained on. Bytes rather
 # than characters, because scripts that take more bytes also take more tokens.
@@ -23,9 +21,33 @@ _BREAKS = tuple(
 )
 _VISIBLE = re.compile(r"\S")
 
+_NO_TITLE = r"(?<!\b[DM]r\.)(?<!\bM[st]\.)(?<!\bMrs\.)(?<!\bSt\.)(?<!\b[A-Z]\.)"
+# German writes a day with a full stop, as in "14. März".
+_GERMAN_MONTH = "Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember"
+_END = re.compile(
+    rf"""(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.){_NO_TITLE}\s+(?!(?<=\d\.\ )(?:{_GERMAN_MONTH})\b)
+    | (?<=[.!?]["')\]])\s+ | (?<=[。！？]) | \n""",
+    re.VERBOSE | re.MULTILINE,
+)
 
-def split(text: str) -> list[tuple[int, int]]:
-    """The start and stop of each passage. Together they hold all but the white space between."""
+# Leaves room for a number within the 64 characters of a skill's name, and within the 255 bytes
+# of a file's name when every character takes four.
+_MAX_SLUG_CHARACTERS = 56
+
+_RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+# Only brackets with a time of day in them: "[draft]" and "[1] see above" are the writer's own.
+_ENVELOPE = re.compile(
+    r"(?:\s{0,4}\[(?=[^\]\n]{0,120}(?<![\d:])(?:[01]?\d|2[0-3]):[0-5]\d(?!\d))[^\]\n]{4,160}\]"
+    r"(?!\()[:\s]{0,4}){1,3}(?=\S)"
+)
+
+
+def split_passages(text: str) -> list[tuple[int, int]]:
+    """The start and stop of each passage, which can be embedded, found and shown alone.
+
+    Together they hold all but the white space between them.
+    """
     size = len(text.encode(errors="replace"))
     if size <= PASSAGE_BYTES:
         return [(0, len(text))]
@@ -54,30 +76,9 @@ def _end_of_passage(text: str, start: int, longest: int) -> int:
     return ideal
 
 
-# The sentence splitter.
-
-_NO_TITLE = r"(?<!\b[DM]r\.)(?<!\bM[st]\.)(?<!\bMrs\.)(?<!\bSt\.)(?<!\b[A-Z]\.)"
-# German writes a day with a full stop, as in "14. März".
-_GERMAN_MONTH = "Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember"
-_END = re.compile(
-    rf"""(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.){_NO_TITLE}\s+(?!(?<=\d\.\ )(?:{_GERMAN_MONTH})\b)
-    | (?<=[.!?]["')\]])\s+ | (?<=[。！？]) | \n""",
-    re.VERBOSE | re.MULTILINE,
-)
-
-
 def sentences(text: str) -> list[str]:
     """A line's end is a sentence's too. "Dr.", an initial and a list item's number are not."""
     return [stripped for part in _END.split(text) if (stripped := part.strip())]
-
-
-# Shorter forms of a text: its beginning, and a name made of its words.
-
-# Leaves room for a number within the 64 characters of a skill's name, and within the 255 bytes
-# of a file's name when every character takes four.
-_MAX_SLUG_CHARACTERS = 56
-
-_RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
 def clip(text: str, length: int) -> str:
@@ -97,16 +98,8 @@ def slug(title: str, fallback: str = "untitled") -> str:
     return f"{stem}-1" if _RESERVED_ON_WINDOWS.fullmatch(stem) else stem
 
 
-# The stamp that a chat channel or a gateway puts before a message, such as `[Mon 12:34 EDT]`.
-
-# Only brackets with a time of day in them: "[draft]" and "[1] see above" are the writer's own.
-_ENVELOPE = re.compile(
-    r"(?:\s{0,4}\[(?=[^\]\n]{0,120}(?<![\d:])(?:[01]?\d|2[0-3]):[0-5]\d(?!\d))[^\]\n]{4,160}\]"
-    r"(?!\()[:\s]{0,4}){1,3}(?=\S)"
-)
-
-
 def envelope_length(text: str) -> int:
+    """The length of the stamp that a chat channel puts before a message: `[Mon 12:34 EDT]`."""
     found = _ENVELOPE.match(text)
     return found.end() if found else 0
 

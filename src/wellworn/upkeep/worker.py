@@ -20,7 +20,7 @@ from wellworn.engine.engine import Engine
 from wellworn.engine.jobs import JobKind, Lease, queue_time, runnable
 from wellworn.engine.scope import Scope
 from wellworn.errors import StoreError, WellwornError
-from wellworn.store import jobs as rows
+from wellworn.store import jobs as job_rows
 
 _POLL_SECONDS = 1.0
 
@@ -60,9 +60,9 @@ class Worker:
         while not self.stopping and self._round():
             pass
 
-    def backlogs(self) -> list[rows.Backlog]:
+    def backlogs(self) -> list[job_rows.DueJobs]:
         with self._engine.store.database.read() as connection:
-            found = rows.backlogs(connection, runnable(self._engine))
+            found = job_rows.backlogs(connection, runnable(self._engine))
         return [b for b in found if self._scopes is None or b.scope in self._scopes]
 
     def pause(self, seconds: float) -> None:
@@ -90,7 +90,7 @@ class Worker:
         claimed = [self._take_turn(backlog) for backlog in due if not self.stopping]
         return any(claimed)
 
-    def _take_turn(self, backlog: rows.Backlog) -> bool:
+    def _take_turn(self, backlog: job_rows.DueJobs) -> bool:
         try:
             lease = jobs.claim(Scope(self._engine, backlog.scope), cast(JobKind, backlog.kind))
         except WellwornError as error:
@@ -116,7 +116,7 @@ class Worker:
 
     def _warn(self, what: str, error: Exception) -> None:
         if not self.stopping:  # A store that closes under a job is no news.
-            log.warning("%s: %s", what, jobs.describe(error))
+            log.warning("%s: %s", what, jobs.describe_error(error))
             log.debug("Its traceback, which may quote stored text:", exc_info=error)
 
 

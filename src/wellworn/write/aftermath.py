@@ -14,7 +14,7 @@ from wellworn.learn import lessons
 from wellworn.learn.skills import on_write as skills
 from wellworn.records import Episode, Fact, Record, StoredMessage
 from wellworn.store import records, rules
-from wellworn.write import outcomes
+from wellworn.write import feedback
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _follow_episodes(w: Writer, written: Sequence[Written]) -> None:
             continue
         if each.is_new_version:
             if previous:
-                outcomes.settle_episode(w, episode)
+                feedback.settle_episode(w, episode)
             experience.on_episode(w, episode, previous)
         # Learning also files the facts that its steps show, so a restored episode goes back to it.
         if each.is_new_version or (each.needs_reading and facts.can_assert(episode)):

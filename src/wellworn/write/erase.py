@@ -28,10 +28,21 @@ from wellworn.store import facts as assertions
 from wellworn.store.directory import input_digests
 from wellworn.store.facts import AssertionRow
 from wellworn.store.transaction import Transaction
-from wellworn.text.entities import Names, entity_key, fold_name
-from wellworn.write import outcomes as write_outcomes
+from wellworn.text.entities import NameFinder, entity_key, fold_name
+from wellworn.write import feedback
 
 _OUTLIVE_THEIR_SCOPE = ("salts", "tombstones")
+
+#: Fields whose values we chose, so that an entity called Active or Success does not match them.
+_BOOKKEEPING = frozenset(
+    """
+    id kind status sources source at recorded since promoted repeated valid_until event result
+    type change skills origin shape test priority state reflection audit
+    """.split()  # noqa: SIM905
+)
+#: Fields that hold a caller's own JSON, where the keys are text too and none is bookkeeping.
+_FREE_FORM = ("metadata", "arguments", "features", "cues", "bindings")
+_USUAL_ROLES = ("user", "assistant", "system", "tool")
 
 
 def erase(scope: Scope, selector: Erase) -> Erasure:
@@ -61,13 +72,13 @@ def _erase(w: Writer, selector: Erase) -> tuple[str, ...]:
     files = _files(w.tx, ids)
     erase_records(w, ids)
     if selector.agent:
-        erase_agent(w, selector.agent)
+        _erase_agent(w, selector.agent)
     return files
 
 
 def _erase_entity(w: Writer, entity: str) -> tuple[str, ...]:
     """Returns the paths of the notes that went."""
-    footprint = Footprint(w.tx, entity)
+    footprint = _EntityFootprint(w.tx, entity)
     emptied = facts.withdraw_stated(w, footprint.statements())
     ids = {*emptied, *footprint.records()}
     files = _files(w.tx, ids)
@@ -81,7 +92,7 @@ def erase_records(w: Writer, ids: Collection[str]) -> None:
     """Each feature first rebuilds what has other sources; whatever still derives from them goes."""
     w.begin_erasure()
     while ids := list(records.kinds(w.tx, ids)):
-        write_outcomes.retract(w, outcomes.servings_of(w.tx, ids))
+        feedback.retract(w, outcomes.servings_of(w.tx, ids))
         admission.release(w, ids)
         facts.withdraw(w, ids)
         lessons.withdraw(w, ids)
@@ -99,7 +110,7 @@ def erase_scope(scope: Scope, _: EraseScope) -> Erasure:
         kinds = records.kinds(w.tx, records.all_ids(w.tx))
         files = _files(w.tx, kinds)
         w.bury(kinds)
-        write_outcomes.retract(w, outcomes.all_servings(w.tx))
+        feedback.retract(w, outcomes.all_servings(w.tx))
         skills.withdraw(w, [id_ for id_, kind in kinds.items() if kind == "episode"])
         tables.clear(w.tx, keep=_OUTLIVE_THEIR_SCOPE)
         scopes.clear_name(w.tx)
@@ -166,23 +177,11 @@ def _scrubbed(scope: Scope, counts: Counter[str], files: tuple[str, ...]) -> Era
     return Erasure(dict(counts), files, is_scrubbed)
 
 
-# Finds all that names an entity, in records and outside them, for `erase` to take.
-#
-# It reads the whole scope, since the index of mentions knows only capitalised names.
-
-#: Fields whose values we chose, so that an entity called Active or Success does not match them.
-_BOOKKEEPING = frozenset(
-    """
-    id kind status sources source at recorded since promoted repeated valid_until event result
-    type change skills origin shape test priority state reflection audit
-    """.split()  # noqa: SIM905
-)
-#: Fields that hold a caller's own JSON, where the keys are text too and none is bookkeeping.
-_FREE_FORM = ("metadata", "arguments", "features", "cues", "bindings")
-_USUAL_ROLES = ("user", "assistant", "system", "tool")
+# Erasing an entity. It reads the whole scope, since the index of mentions knows only capitalised
+# names.
 
 
-class Footprint:
+class _EntityFootprint:
     """What a scope holds of one entity. Its aliases are read first: erasing removes them."""
 
     def __init__(self, tx: Transaction, entity: str) -> None:
@@ -191,7 +190,7 @@ class Footprint:
         folded = fold_name(key)
         spellings = {key, *(entity_key(n) for n in known if fold_name(entity_key(n)) == folded)}
         self._keys = {name for spelling in spellings for name in aliases.family(spelling)}
-        self._names = Names(self._keys - {USER}, known)  # Nobody calls themselves "user".
+        self._names = NameFinder(self._keys - {USER}, known)  # Nobody calls themselves "user".
 
     def statements(self) -> list[AssertionRow]:
         """The callers' statements about others that name it."""
@@ -213,7 +212,7 @@ class Footprint:
     def erase_outside_records(self, w: Writer) -> None:
         """An agent of that name, descriptions and goals, and the errors of failed jobs."""
         for agent in filter(self._names.found_in, agents.names(w.tx)):
-            erase_agent(w, agent)
+            _erase_agent(w, agent)
         profiles.erase_parts(w, self._is_in_profile)
         for agent, body, _ in agents.goals(w.tx, agents.names(w.tx)):
             if self._is_in_profile(goal := Goal.from_json(body)):
@@ -261,10 +260,10 @@ def _is_ours(field: str, value: Any) -> bool:
     return field in _BOOKKEEPING or (field == "role" and value in _USUAL_ROLES)
 
 
-# Takes an erased agent's part out of others' episodes, and out of what those have taught.
+# Erasing an agent's part in others' episodes, and in what those have taught
 
 
-class Part(NamedTuple):
+class AgentPart(NamedTuple):
     """An agent's part in an episode."""
 
     episode: str
@@ -276,27 +275,27 @@ class Part(NamedTuple):
         return f"part\0{self.episode}\0{self.agent}"
 
 
-def erase_agent(w: Writer, name: str) -> None:
+def _erase_agent(w: Writer, name: str) -> None:
     """The agent's own records are gone by now. The next sleep learns from the steps that remain."""
     agents.delete_agent(w.tx, name)
     ids = {part.episode for part in _earlier_parts(w.tx) if part.agent == name}
     ids.update(agents.episode_ids(w.tx, agents.episode_seqs(w.tx, name)).values())
-    tombstones.bury(w.tx, (Part(id_, name).identity.encode() for id_ in ids))
+    tombstones.bury(w.tx, (AgentPart(id_, name).identity.encode() for id_ in ids))
     _take_out(w, name, list(records.seqs(w.tx, ids).values()))
 
 
-def all_parts(tx: Transaction) -> list[Part]:
-    return list({*(Part(*row) for row in agents.parts(tx)), *_earlier_parts(tx)})
+def all_parts(tx: Transaction) -> list[AgentPart]:
+    return list({*(AgentPart(*row) for row in agents.parts(tx)), *_earlier_parts(tx)})
 
 
-def _earlier_parts(tx: Transaction) -> Iterator[Part]:
+def _earlier_parts(tx: Transaction) -> Iterator[AgentPart]:
     """The parts in episodes' earlier versions, of which the experiences keep no row."""
     for id_, then in records.earlier_labels(tx):
         names = {*then.partners, *(step.agent for step in then.steps)}
-        yield from (Part(id_, name) for name in names if name)
+        yield from (AgentPart(id_, name) for name in names if name)
 
 
-def erase_again(w: Writer, parts: Iterable[Part]) -> None:
+def erase_parts_again(w: Writer, parts: Iterable[AgentPart]) -> None:
     """Takes out those of these parts that an erasure, here or in another store, has covered."""
     episodes: dict[str, list[str]] = {}
     for part in parts:

@@ -19,7 +19,6 @@ from wellworn.engine.admission import Draft, entry_without_write, input_digest
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.formats.imports import detect
-from wellworn.formats.imports import items as imports_items
 from wellworn.formats.imports.detect import checked_format, read_source
 from wellworn.formats.imports.items import (
     AmbiguousDates,
@@ -30,6 +29,8 @@ from wellworn.formats.imports.items import (
     Row,
     Run,
     Skipped,
+    owners,
+    value_of,
 )
 from wellworn.formats.imports.rows import rows_of_lines
 from wellworn.formats.imports.sources import Source, find_sources
@@ -147,10 +148,10 @@ def _count(item: Item, scope_by: str | None, survey: _Survey) -> None:
         return
     survey.found += 1
     if scope_by:
-        if (owner := imports_items.value_of(item.fields, scope_by)) is not None:
+        if (owner := value_of(item.fields, scope_by)) is not None:
             survey.scopes.add(owner)
         return
-    for name, owner in imports_items.owners(item.fields).items():
+    for name, owner in owners(item.fields).items():
         if len(survey.owners[name]) < 2:
             survey.owners[name].add(owner)
 
@@ -286,13 +287,13 @@ class Importer:
             except InvalidInput:  # Then it was never stored in that form.
                 return None
             with lane.scope.read() as tx:
-                return settled(tx, draft) if isinstance(draft, Draft) else None
+                return entry_without_write(tx, draft) if isinstance(draft, Draft) else None
         work = RecordEpisode(**{**vars(content), **labels})
         task = record.draft_episode(lane.scope, work, lane.run.zone)
         with lane.scope.read() as tx:
             held = records.by_key(tx, task.record.key or "")
             if not isinstance(held, Episode):
-                return settled(tx, task)
+                return entry_without_write(tx, task)
         # The outcome may differ: it depends on what the user said next.
         ours, theirs = ([(s.action, s.arguments) for s in e.steps] for e in (task.record, held))
         is_same = held.text == task.record.text and ours == theirs[: len(ours)]
@@ -301,7 +302,7 @@ class Importer:
     def _lane_of(self, item: Found) -> _Lane:
         name = self._scope.name
         if self._scope_by:
-            if (owner := imports_items.value_of(item.fields, self._scope_by)) is None:
+            if (owner := value_of(item.fields, self._scope_by)) is None:
                 raise InvalidInput(f"it has no {self._scope_by}")
             name = checked_name(owner, self._scope_by)
         if name not in self._lanes:

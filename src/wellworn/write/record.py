@@ -8,16 +8,16 @@ from wellworn.api.agents import Logged, Observe
 from wellworn.api.results import Receipt
 from wellworn.api.writes import Contexts, RecordEpisode
 from wellworn.engine import jobs
-from wellworn.engine.admission import Admitted, Draft, admit, input_digest, settled
+from wellworn.engine.admission import Admitted, Draft, admit, entry_without_write, input_digest
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.facts import filing as facts
 from wellworn.facts.claim import Claim
 from wellworn.learn import lessons
 from wellworn.records import Episode, Event
-from wellworn.write import outcomes
+from wellworn.write import feedback
 from wellworn.write.aftermath import Written, follow
-from wellworn.write.steps import episode_of
+from wellworn.write.episode_input import episode_of
 
 
 def record(scope: Scope, request: RecordEpisode) -> Receipt:
@@ -25,7 +25,7 @@ def record(scope: Scope, request: RecordEpisode) -> Receipt:
     return _record(scope, draft_episode(scope, request, scope.settings.zone), request.context)
 
 
-def log(scope: Scope, request: Logged) -> Receipt:
+def log_event(scope: Scope, request: Logged) -> Receipt:
     """Stores what an agent saw or did, as an episode that has no outcome."""
     arguments = dict(vars(request))
     work = RecordEpisode(arguments.pop("text"), **arguments)
@@ -34,13 +34,13 @@ def log(scope: Scope, request: Logged) -> Receipt:
 
 
 def _record(scope: Scope, draft: Draft[Episode], contexts: Contexts) -> Receipt:
-    servings, missing = outcomes.find_servings(scope, contexts)
+    servings, missing = feedback.find_servings(scope, contexts)
     claims = facts.extract(scope.settings, [draft.record])
     prepared = [draft.record, *lessons.drafts(scope, [draft.record]), *facts.drafts(scope, claims)]
     with scope.write(prepared, reach=(name for s in servings for name in s.scopes)) as w:
         (result,), pending = _store(w, [draft], claims)
         if result.entry.id:
-            outcomes.attach(w, result.entry.id, servings)
+            feedback.attach(w, result.entry.id, servings)
     if missing:
         reason = f"nothing was credited for unknown or expired contexts: {', '.join(missing)}"
         return Receipt.of([replace(result.entry, reason=reason)], pending=pending)
@@ -50,7 +50,7 @@ def _record(scope: Scope, draft: Draft[Episode], contexts: Contexts) -> Receipt:
 def store_episodes(scope: Scope, drafts: Sequence[Draft[Episode]]) -> Receipt:
     """Stores a batch in one transaction. Give drafts an `occurrence` if they may be a rerun."""
     with scope.read() as tx:
-        fresh = [draft.record for draft in drafts if not settled(tx, draft)]
+        fresh = [draft.record for draft in drafts if not entry_without_write(tx, draft)]
     claims = facts.extract(scope.settings, fresh)
     with scope.write([*fresh, *lessons.drafts(scope, fresh), *facts.drafts(scope, claims)]) as w:
         results, pending = _store(w, drafts, claims)

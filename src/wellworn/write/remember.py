@@ -40,6 +40,21 @@ Input: TypeAlias = Draft[StoredMessage] | Entry
 
 BATCH = 256
 
+#: A question and its reply. So few turns can recur by chance: "continue", "Done".
+_EXCHANGE = 2
+
+# An alignment's score: gains for a matched turn and for reaching the session's last one...
+_MATCH, _LAST = 3, 2
+# ...less the cost of turns edited in place, of turns dropped or one inserted, and of any other gap.
+_EDIT, _SKIP, _JUMP = 1, 2, 5
+#: More than one exchange can score, unless it is the session's last.
+_CONVINCING = _EXCHANGE * _MATCH + 1
+#: So many turns do not recur in order by chance, however few the words that they use.
+_LONG = 16
+#: Only the newest stored turns are aligned, which keeps the cost linear in a session's length.
+_MOST_ALIGNED = 1_000
+_NEVER = -(2**30)
+
 
 def remember(scope: Scope, request: Remember) -> Receipt:
     """Checks every input before it stores any."""
@@ -68,7 +83,7 @@ class MessageRun:
         self._scope, self._defaults, self._imported = scope, defaults, imported
         self.zone: tzinfo = scope.settings.zone
         self._seen: Counter[bytes] = Counter()
-        self._unanchored: set[str] = set()
+        self._known_by_order: set[str] = set()
 
     def start_afresh(self) -> None:
         """The next file may repeat this one, and then adds nothing."""
@@ -86,7 +101,7 @@ class MessageRun:
 
     def store(self, inputs: Sequence[Input], *, resent: bool = False) -> Receipt:
         """With `resent`, turns that a session already holds are recognised by their order."""
-        if resent and self._unanchored:
+        if resent and self._known_by_order:
             return self._store_batch(inputs, resent=True)  # Their order is judged as a whole.
         return Receipt.joined(
             self._store_batch(batch, resent=False) for batch in batches(inputs, BATCH)
@@ -110,7 +125,7 @@ class MessageRun:
         )
         digest = _digest(record, is_dated=labels.at is not None)
         if message.at is None and record.key is None and record.session and not self._imported:
-            self._unanchored.add(record.id)
+            self._known_by_order.add(record.id)
         if labels.at is None and not self._imported:
             return Draft(record, digest, is_dated=False)
         self._seen[digest] += 1
@@ -119,27 +134,28 @@ class MessageRun:
     def _without_resent(self, tx: Transaction, inputs: Sequence[Input]) -> list[Input]:
         sessions: dict[str, list[Draft[StoredMessage]]] = defaultdict(list)
         for draft in inputs:
-            if isinstance(draft, Draft) and draft.record.id in self._unanchored:
+            if isinstance(draft, Draft) and draft.record.id in self._known_by_order:
                 sessions[draft.record.session or ""].append(draft)
         known = {}
         for session, drafts in sessions.items():
             known.update(_known_turns(tx, session, drafts))
         return [known.get(d.record.id, d) if isinstance(d, Draft) else d for d in inputs]
 
-    def _unsettled(self, tx: Transaction, inputs: Sequence[Input], resent: bool) -> list[Input]:
+    def _without_known(self, tx: Transaction, inputs: Sequence[Input], resent: bool) -> list[Input]:
         """Puts an entry in place of each draft that needs no write, and so no embedding."""
         inputs = self._without_resent(tx, inputs) if resent else inputs
         keys = Counter(d.record.key for d in inputs if isinstance(d, Draft) and d.record.key)
-        return [
-            entry_without_write(tx, d) or d
-            if isinstance(d, Draft) and keys[d.record.key or ""] < 2
-            else d
-            for d in inputs
-        ]
+        checked: list[Input] = []
+        for item in inputs:
+            # Drafts that share a key may change each other's result, so they all go to the write.
+            if isinstance(item, Draft) and keys[item.record.key or ""] < 2:
+                item = entry_without_write(tx, item) or item
+            checked.append(item)
+        return checked
 
     def _store_batch(self, inputs: Sequence[Input], resent: bool) -> Receipt:
         with self._scope.read() as tx:
-            todo = self._unsettled(tx, inputs, resent)
+            todo = self._without_known(tx, inputs, resent)
             revision, settings = tx.revision, self._scope.settings_in(tx)
         fresh = [draft.record for draft in todo if isinstance(draft, Draft)]
         if not fresh and self._replaces is None:
@@ -148,7 +164,7 @@ class MessageRun:
         with self._scope.write(prepare=[*fresh, *facts.drafts(self._scope, claims)]) as w:
             old = None if self._replaces is None else supersession.replaceable(w.tx, self._replaces)
             if resent and w.tx.revision > revision + 1:  # Another writer came between.
-                todo = self._unsettled(w.tx, inputs, resent)
+                todo = self._without_known(w.tx, inputs, resent)
             results = [admit(w, d) if isinstance(d, Draft) else Admitted(d) for d in todo]
             written = [Written(r.record, r.previous) for r in results if r.record]
             derived, pending = follow(w, written, claims)
@@ -177,7 +193,7 @@ def _known_turns(
         elif identity in holders:  # Instructions lead every window, and may change between calls.
             known[draft.record.id] = Entry("unchanged", holders[identity])
     dialogue = [turn for turn in stored if turn[1] != "system" and turn[2] not in buried]
-    places = match_turns(
+    places = _match_turns(
         [identity for _, _, identity in dialogue],
         [identity for _, identity in sent],
         asked_once=sum(role == "user" for _, role, _ in dialogue) == 1,
@@ -218,25 +234,10 @@ def _skipped(reason: str) -> Entry:
     return Entry("skipped", reason=reason)
 
 
-# Finds which turns of a resent conversation are already stored.
-
-#: A question and its reply. So few turns can recur by chance: "continue", "Done".
-_EXCHANGE = 2
-
-# An alignment's score: gains for a matched turn and for reaching the session's last one...
-_MATCH, _LAST = 3, 2
-# ...less the cost of turns edited in place, of turns dropped or one inserted, and of any other gap.
-_EDIT, _SKIP, _JUMP = 1, 2, 5
-#: More than one exchange can score, unless it is the session's last.
-_CONVINCING = _EXCHANGE * _MATCH + 1
-#: So many turns do not recur in order by chance, however few the words that they use.
-_LONG = 16
-#: Only the newest stored turns are aligned, which keeps the cost linear in a session's length.
-_MOST_ALIGNED = 1_000
-_NEVER = -(2**30)
+# Which turns of a resent conversation are already stored
 
 
-def match_turns(
+def _match_turns(
     stored: Sequence[bytes], sent: Sequence[bytes], *, asked_once: bool, asks_once: bool
 ) -> dict[int, int]:
     """For each place in `sent` whose turn is already stored, its place in `stored`.

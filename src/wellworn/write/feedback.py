@@ -1,4 +1,8 @@
-"""Outcomes: `feedback`, and the credit that goes to the records that a context showed."""
+"""`feedback`, and the credit that an outcome gives to the records that a context showed.
+
+An outcome can come late, or replace an earlier one. A *trial* is an episode with its contexts, or a
+context alone, and it gives each record one credit.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +19,9 @@ from wellworn.records import Episode, Fact, Record, Result, Skill, read_outcome
 from wellworn.store import facts, outcomes, records
 from wellworn.store.outcomes import Credit, Serving
 
-# `feedback`: an outcome that comes late, or replaces an earlier one.
+_UTILITY_RATE = 0.2
+# An outcome further back than this weighs under 1e-12 in the moving average.
+_UTILITY_MEMORY = 128
 
 
 def feedback(scope: Scope, request: GiveFeedback) -> Feedback:
@@ -23,7 +29,7 @@ def feedback(scope: Scope, request: GiveFeedback) -> Feedback:
     value, result = read_outcome(request.outcome)
     named = target.id if isinstance(target, Context | Record | Item) else target
     target_id = checked_name(named, "The target (a Context, an episode or the id of one)")
-    found = find_serving(scope, target if isinstance(target, Context) else target_id)
+    found = _find_serving(scope, target if isinstance(target, Context) else target_id)
     with scope.write(reach=found.scopes if found else ()) as w:
         serving = outcomes.serving(w.tx, target_id) or found
         if serving and not serving.episode:
@@ -57,16 +63,7 @@ def _conclude(w: Writer, previous: Episode, value: float | None, result: Result 
     return Feedback(value, tuple(credited), episode.id, replaced=previous.outcome is not None)
 
 
-# Returns an outcome to the records that a context showed.
-#
-# A trial is an episode with its contexts, or a context alone. It gives each record one credit.
-
-UTILITY_RATE = 0.2
-# An outcome further back than this weighs under 1e-12 in the moving average.
-_UTILITY_MEMORY = 128
-
-
-def find_serving(scope: Scope, context: Context | str) -> Serving | None:
+def _find_serving(scope: Scope, context: Context | str) -> Serving | None:
     """What a context of this scope showed: by the store's word if it has one, else its own."""
     context_id = checked_name(context.id if isinstance(context, Context) else context, "context")
     with scope.read() as tx:
@@ -89,7 +86,7 @@ def find_servings(scope: Scope, contexts: Contexts) -> tuple[list[Serving], list
     if not isinstance(given, Iterable):
         raise InvalidInput("context must be a Context, its id, or a list of those.")
     listed = checked_list(given, "context", "Pass only those that the task used.", MAX_STEPS)
-    found = {getattr(each, "id", str(each)): find_serving(scope, each) for each in listed}
+    found = {getattr(each, "id", str(each)): _find_serving(scope, each) for each in listed}
     return [s for s in found.values() if s], [id_ for id_, s in found.items() if not s]
 
 
@@ -181,5 +178,5 @@ def _rescored(w: Writer, record: Record, old: Credit | None, new: Credit | None)
         return record
     utility = record.initial_utility
     for value in outcomes.latest_values(w.tx, record.id, _UTILITY_MEMORY):
-        utility += UTILITY_RATE * (value - utility)
+        utility += _UTILITY_RATE * (value - utility)
     return replace(record, utility=utility)
