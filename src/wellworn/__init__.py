@@ -28,7 +28,7 @@ _MODULES = {
     ],
     "async_memory": ["AsyncAgent", "AsyncMemory"],
     "attempt": ["Attempt"],
-    "directory.harness": ["MemoryDirectory"],
+    "directory.reader": ["MemoryDirectory"],
     "errors": [
         "EmbedderMismatch",
         "InvalidInput",
