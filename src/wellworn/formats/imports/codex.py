@@ -41,10 +41,11 @@ _UNNUMBERED = re.compile(
     r"|turn_aborted|user_shell_command|skill|/?image)\b|# AGENTS\.md instructions)"
 )
 _NOTICE = re.compile(
-    r"\s*(?:<(\w+[_-][\w-]+)(?: [^>]*)?>.*</\1>\s*\Z|Another language model started to solve"
+    r"\s*(?:<([a-z]+[_-][\w-]++)(?: [^>]*)?>.*</\1>\s*\Z|Another language model started to solve"
     r"|Warning: (?:apply_patch was requested|The maximum number of unified exec))",
     re.DOTALL,
 )
+_INIT_OPENING = "Generate a file named AGENTS.md that serves as"
 _EDITOR_CONTEXT = re.compile(r"\A\s*# \w.*?^## My request(?: for Codex)?:\s*", re.DOTALL | re.M)
 _EXIT_STATUS = re.compile(r'(?:^Exit code:|^Process exited with code|"exit_code":) ?(-?\d+)', re.M)
 _ANSWER_LABELS = re.compile(r"^(?:user_note: |(?:None of the above|Other)$)", re.M)
@@ -179,6 +180,7 @@ class Codex(Transcript):
     def _prompt(self, text: str, place: Place, id_: object = None) -> Iterator[Item]:
         self._last_prompt = text
         text = _EDITOR_CONTEXT.sub("", text, count=1)
+        text = "/init" if text.startswith(_INIT_OPENING) else text
         if text.strip():
             yield from self.prompt(text, place, f"{self.state.session}:{id_ or self.state.prompts}")
 

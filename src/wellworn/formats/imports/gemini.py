@@ -33,7 +33,6 @@ _PLAN_REJECTED = re.compile(
     r"Plan rejected\. User feedback: (.*?)(?:\n\nThe plan is stored|\Z)", re.S
 )
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
-_WRAPPER = re.compile(r"\A\s*<untrusted_context>\s*|\s*</untrusted_context>\s*\Z")
 _SHELL_HEADER = re.compile(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?Output: (?:\(empty\))?", re.S)
 _SHELL_FOOTER = re.compile(
     r"(Exit Code|Signal|Background PIDs|Process Group PGID|Error(?=: \(none)): (.*)"
@@ -142,7 +141,8 @@ def _output(call: Mapping[str, Any]) -> str:
     output = response.get("error") or response.get("output") or response
     output = output or text_of(call.get("result")) or text_of(call.get("resultDisplay"))
     text = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
-    return _WRAPPER.sub("", without_tag(text, "hook_context").strip()).strip()
+    text = without_tag(text, "hook_context").strip()
+    return text.removeprefix("<untrusted_context>").removesuffix("</untrusted_context>").strip()
 
 
 def _shell_output(text: str) -> tuple[str, int | None]:

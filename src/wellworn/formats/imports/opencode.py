@@ -22,6 +22,10 @@ from wellworn.formats.imports.transcript import (
 )
 
 _REFUSAL = re.compile(r"(?:Error: )?The user rejected permission(?:.*? feedback: (.*))?", re.DOTALL)
+_INIT_OPENINGS = (
+    "Create or update `AGENTS.md` for this",
+    "Please analyze this codebase and create",
+)
 _UNSPOKEN = {
     *("text", "tool", "reasoning", "file", "agent", "subtask", "compaction", "retry"),
     *("step-start", "step-finish", "snapshot", "patch"),
@@ -68,7 +72,7 @@ class Opencode(Transcript):
         self.state.session = self.state.session or label(info.get("sessionID"))
         place = self.place(row, created, self._about)
         said = [part for part in parts if not (part.get("synthetic") or part.get("ignored"))]
-        text = text_of([part for part in said if part.get("type") == "text"]).strip()
+        text = text_of([_words(part) for part in said if part.get("type") == "text"]).strip()
         calls = [part for part in parts if part.get("type") == "tool"]
         if text and role == "user":
             # A fork copies messages under new ids, and keeps their times.
@@ -98,6 +102,12 @@ class Opencode(Transcript):
             answers = [each for some in listed(details.get("answers")) for each in listed(some)]
             words = typed_answers(mapping(state.get("input")).get("questions"), answers)
             yield from self.words_about(id_, words, place)
+
+
+def _words(part: Mapping[str, Any]) -> str:
+    """A slash command is stored as what it expands to. Our plugin notes what was typed."""
+    text = text_of(mapping(part.get("metadata")).get("typed") or part.get("text"))
+    return "/init" if text.startswith(_INIT_OPENINGS) else text
 
 
 # Its storage: a SQLite database, or in early releases a file for each session, message and part.

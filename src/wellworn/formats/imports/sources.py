@@ -126,6 +126,8 @@ def _folder(root: Path, avoid: set[tuple[int, int]]) -> Iterator[Source | Skippe
         try:
             if path != root and _is_clutter(path.name):
                 yield Skipped(name, "it is hidden, or a tool's own folder")
+            elif path != root and _is_an_agents_scratch(path):
+                yield Skipped(name, "it is a coding agent's own copy of outputs or prompts")
             elif path.is_symlink():
                 yield Skipped(name, "it is a symbolic link; name its target to import it")
             elif path.is_dir():
@@ -200,6 +202,13 @@ def _archive_or_file(path: Path, name: str, is_named: bool) -> Iterator[Source |
 
 def _is_clutter(name: str) -> bool:
     return name.startswith(".") or name in _CLUTTER
+
+
+def _is_an_agents_scratch(path: Path) -> bool:
+    """Claude Code and Gemini CLI keep these beside their transcripts. They are no documents."""
+    if path.name == "tool-results":
+        return path.parent.with_name(f"{path.parent.name}.jsonl").exists()
+    return path.name in ("tool-outputs", "logs.json") and path.with_name("chats").is_dir()
 
 
 def _shown(name: str) -> str:
