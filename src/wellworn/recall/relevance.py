@@ -58,6 +58,8 @@ _RUNNER_UP, _CLEAR_LEAD, _MODEST_STORE = 10, 0.17, 500
 
 # These are added to a margin.
 _PERSONAL = 0.08  # A question about oneself or a speaker is more likely to be meant for memory.
+# A few notes rarely share a word with a question. One about the world tends to name its subject.
+_FEW_NOTES, _PLAIN_QUESTION = 200, 0.03
 _IN_CONVERSATION = 0.15  # A turn can answer in words that only the rest of its session explains.
 _COVERAGE, _LITERAL_COVERAGE = 0.35, 1.0
 _COMMON_TERM = 0.6
@@ -69,6 +71,7 @@ _ENGLISH = STOP_WORDS | COMMON_WORDS | EVERYDAY_WORDS
 # Not the "me" of "tell me a joke", nor the "I" of "how do I tie a knot?".
 _ABOUT_ONESELF = re.compile(r"(?i)\b(?:my|we|our|(?<!how do )(?<!how can )i|me(?=.{0,200}\?))\b")
 _SHORT_WORD = re.compile("[a-z\u0370-\u052f]{1,3}")  # In Latin, Greek or Cyrillic letters.
+_NAMES = re.compile(r" (?:[A-Z][a-z]|\d)")
 _IDENTIFIER = re.compile(r"[a-z][-_./]?\d|\d[a-z]|[a-z][_./][a-z]|\d{3}")
 
 _AT_CHANCE = 0.2  # The relevance of a margin of 0, which is the default `relevance_floor`.
@@ -154,6 +157,9 @@ def margins(
         excess = max(meaning.vagueness - _HARMLESS_VAGUENESS, 0.0)
         chance += min(_VAGUENESS_COST * excess, _MAX_VAGUENESS_COST)
     margin: Array = strength - chance
+    is_plain = text.endswith("?") and not (query.asks_help or _NAMES.search(text))
+    if size <= _FEW_NOTES and is_plain and not _is_foreign(said):
+        margin[margin.argmax()] += _PLAIN_QUESTION
     if (typical := _language_similarity(match, said)) > _LUMPED:
         margin = np.maximum(margin - typical, _by_terms(match, rows, query, said, size))
     return lead + margin
