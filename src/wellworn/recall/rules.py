@@ -60,7 +60,7 @@ class _Dropped(NamedTuple):
 class _Rules:
     """A scope's rules at one revision, with all that does not depend on the query."""
 
-    def __init__(self, tx: Transaction) -> None:
+    def __init__(self, tx: Transaction, earlier: "_Rules | None") -> None:
         found = book.by_seq(tx)
         self.state = tx.revision, tx.embedder
         self.rules = list(found.values())
@@ -68,6 +68,9 @@ class _Rules:
         self.dropped = [each for rule in self.rules for each in _dropped_by(tx, rule)]
         self._seqs = list(found)
         self._placed: tuple[Array, Array] | None = None
+        # Most writes change no rule, and a recall often follows a write.
+        if earlier and (earlier.rules, earlier.state[1]) == (self.rules, tx.embedder):
+            self._placed = earlier._placed
 
     def nearness(self, scope: Scope, query: Meaning) -> tuple[Array, Array]:
         """For each rule, its cosine with the query, and how near both are to each topic."""
@@ -155,7 +158,7 @@ def _rules_of(scope: Scope) -> _Rules:
     with scope.read() as tx:
         held = cache.get(tx.scope)
         if held is None or held.state != (tx.revision, tx.embedder):
-            held = cache.put(tx.scope, _Rules(tx))
+            held = cache.put(tx.scope, _Rules(tx, held))
     return held
 
 
