@@ -1,3 +1,4 @@
+import resource
 import statistics
 import subprocess
 import time
@@ -8,6 +9,17 @@ def seconds(call, *arguments, **options):
     started = time.perf_counter()
     call(*arguments, **options)
     return time.perf_counter() - started
+
+
+def cpu_seconds(call, *arguments, **options):
+    """Of this process and the children that it waits for."""
+
+    def used():
+        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    started = used()
+    call(*arguments, **options)
+    return used() - started
 
 
 def median_ms(times):
@@ -33,10 +45,10 @@ def by_turns(calls, inputs, turn=20):
     return [medians_ms(own) for own in times]
 
 
-def cold_seconds(command, runs=5, **options):
+def cold_seconds(command, runs=5, timer=seconds, **options):
     """The median time of a command, each run in a new process."""
     quiet = {"check": True, "capture_output": True, "text": True, **options}
-    return statistics.median(seconds(subprocess.run, command, **quiet) for _ in range(runs))
+    return statistics.median(timer(subprocess.run, command, **quiet) for _ in range(runs))
 
 
 def peak_megabytes():
