@@ -22,7 +22,10 @@ REMOVED = Entry(
 
 
 def input_digest(identity: object, rest: object) -> bytes:
-    """Hashes an input in two halves: who said or did what, then its other particulars."""
+    """Hashes an input in two halves: its identity (who said or did what), then the rest.
+
+    A tombstone can then match on the identity alone.
+    """
     encoded = (msgspec.json.encode(part, order="sorted") for part in (identity, rest))
     return b"".join(hashlib.blake2b(part, digest_size=IDENTITY_BYTES).digest() for part in encoded)
 
@@ -41,6 +44,8 @@ class Draft(Generic[R]):
 
 @dataclass(frozen=True)
 class Admitted(Generic[R]):
+    """What became of a draft."""
+
     entry: Entry
     record: R | None = None
     """What was stored, if anything was."""
@@ -124,6 +129,7 @@ def release(w: Writer, ids: Collection[str]) -> None:
 
 
 def _take_out(w: Writer, survivor_id: str, leaving: set[str]) -> None:
+    """Removes copies from a group whose survivor stays."""
     survivor = records.get(w.tx, survivor_id)
     if isinstance(survivor, StoredMessage):
         dates = _dates_by_source(survivor)
@@ -132,7 +138,7 @@ def _take_out(w: Writer, survivor_id: str, leaving: set[str]) -> None:
 
 
 def _dissolve_group(w: Writer, survivor_id: str) -> None:
-    """The next sleep merges the remaining copies with one another."""
+    """Frees the copies of a survivor that is going. The next sleep merges them again."""
     copies = [retention.record for retention in sleep.merged_with(w.tx, [survivor_id])]
     survivor = records.get(w.tx, survivor_id)
     if isinstance(survivor, StoredMessage):
@@ -141,12 +147,12 @@ def _dissolve_group(w: Writer, survivor_id: str) -> None:
 
 
 def _unarchive(w: Writer, ids: Collection[str]) -> None:
-    woken = [r for r in records.by_id(w.tx, ids).values() if r.status == "archived"]
+    archived = [r for r in records.by_id(w.tx, ids).values() if r.status == "archived"]
     marks = replacements.marks(w.tx, ids)
-    for record in woken:
+    for record in archived:
         w.amend(replace(record, status="outdated" if record.id in marks else "active"))
     sleep.set_survivor(w.tx, ids, None)
-    sleep.reopen(w.tx, [record.id for record in woken])
+    sleep.reopen(w.tx, [record.id for record in archived])
 
 
 def _dates_by_source(message: StoredMessage) -> dict[str, datetime]:

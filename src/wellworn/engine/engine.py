@@ -42,8 +42,8 @@ class VectorSpace:
             return None
         if not texts:
             return np.zeros((0, self._width), np.float32)
-        rows = _call(self.embedder, texts)
-        self._hold_width(rows.shape[1])
+        rows = _checked_embedding(self.embedder, texts)
+        self._check_width(rows.shape[1])
         unit: NDArray[np.float32] = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-30)
         return unit
 
@@ -71,7 +71,7 @@ class VectorSpace:
                 f"The store was indexed {made}, not with {self.embedder.name}. Open it as it "
                 f"was made, or re-embed it with {_REINDEX}."
             )
-        self._hold_width(mark.width)
+        self._check_width(mark.width)
         self._accepted = stored
 
     def claim(self, tx: Transaction) -> None:
@@ -81,7 +81,7 @@ class VectorSpace:
             tx.embedder = schema.put_meta_if_absent(tx.connection, "embedder", mark.to_json())
         self.check(tx.embedder)
 
-    def _hold_width(self, width: int) -> None:
+    def _check_width(self, width: int) -> None:
         if self._width not in (0, width):
             raise EmbedderMismatch(
                 f"The embedder's vectors and the store's differ in width ({self._width} and "
@@ -90,7 +90,7 @@ class VectorSpace:
         self._width = width
 
 
-def _call(embedder: Embedder, texts: Sequence[str]) -> NDArray[np.float32]:
+def _checked_embedding(embedder: Embedder, texts: Sequence[str]) -> NDArray[np.float32]:
     try:
         rows = np.asarray(embedder.embed(list(texts)), dtype=np.float32)
     except Exception as error:  # The embedder may be the user's own code.
@@ -108,6 +108,8 @@ def _call(embedder: Embedder, texts: Sequence[str]) -> NDArray[np.float32]:
 
 
 class Engine:
+    """One open store, with its models, settings, caches and clock."""
+
     def __init__(
         self,
         store: Store,
@@ -150,7 +152,7 @@ class Engine:
         return part
 
     def _drop_caches(self) -> None:
-        """Another thread may have been updating one, under a lock that is never released here."""
+        """In a forked child. Another thread may have left a cache half updated, and locked."""
         self.indexes = IndexCache()
         parts = self._parts.items()
         self._parts = {kind: part for kind, part in parts if hasattr(kind, "survives_fork")}

@@ -37,7 +37,7 @@ _SLEEP_SCHEDULE = "sleep schedule"
 
 
 def queue_time(delay: timedelta = timedelta()) -> int:
-    """Microseconds by the system's clock. Workers share it, as they would not a simulated one."""
+    """Microseconds by the system's clock, which workers share. A simulated clock they do not."""
     return time.time_ns() // 1000 + delay // timedelta(microseconds=1)
 
 
@@ -99,7 +99,11 @@ def _can_yield_facts(record: Record) -> bool:
 
 
 class Lease:
-    """Entering keeps it alive. Leaving by an error records the failure for a later attempt."""
+    """A worker's hold on some jobs.
+
+    Inside `with`, a heartbeat keeps it alive. Leaving by an error records the failure for a later
+    attempt.
+    """
 
     def __init__(
         self, scope: Scope, kind: JobKind, names: list[str], attempt: int, settings: Settings
@@ -174,8 +178,8 @@ def describe_error(error: Exception) -> str:
 
 
 def _batch_size(attempts: int, settings: Settings) -> int:
-    """Halves with each failure, so that one bad message ends up failing alone."""
-    is_last_retry = 0 < attempts >= settings.job_attempts - 1
+    """How many jobs to take. It halves with each failure, so a bad one ends up failing alone."""
+    is_last_retry = attempts > 0 and attempts >= settings.job_attempts - 1
     return 1 if is_last_retry else max(1, settings.enrich_batch >> attempts)
 
 

@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Scope:
+    """An engine, a scope's name, and the shared scopes that it may read."""
+
     engine: Engine
     name: str
     shared: tuple["Scope", ...] = ()
@@ -41,6 +43,7 @@ class Scope:
 
     @property
     def readable(self) -> tuple["Scope", ...]:
+        """This scope, then those that it shares."""
         return (self, *self.shared)
 
     @property
@@ -49,7 +52,7 @@ class Scope:
 
     @property
     def settings(self) -> Settings:
-        """The process's settings under the scope's stored ones. It reads the store."""
+        """The scope's stored settings over the process's own. It reads the store."""
         with self.engine.store.read(self.name) as tx:
             return self.settings_in(tx)
 
@@ -75,6 +78,7 @@ class Scope:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
+        """A snapshot of this scope, which never waits on a writer."""
         with self.engine.store.read(self.name) as tx:
             self.engine.space.check(tx.embedder)
             yield tx
@@ -123,7 +127,7 @@ def consult(
             "input_tokens": completion.input_tokens,
             "output_tokens": completion.output_tokens,
         }
-        return _read(completion, prompt, shape)
+        return _parse_completion(completion, prompt, shape)
     except ModelError as error:
         spent["unusable_replies" if isinstance(error, UnusableReply) else "failed_calls"] = 1
         raise
@@ -173,7 +177,7 @@ def _complete(model: LanguageModel, prompt: Prompt) -> Completion:
     return completion
 
 
-def _read(completion: Completion, prompt: Prompt, shape: type[T]) -> T:
+def _parse_completion(completion: Completion, prompt: Prompt, shape: type[T]) -> T:
     from wellworn.models.prompting import parse_reply
 
     if completion.truncated:

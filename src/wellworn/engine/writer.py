@@ -58,10 +58,12 @@ class PassageMaker:
         return [text for text in texts if text not in self._vectors]
 
     def prepare(self, batch: Iterable[Record]) -> None:
+        """Embeds, in one call, the texts that have no vector yet."""
         if missing := self.unembedded(batch):
             self._vectors.update(zip(missing, self._space.pack(missing), strict=True))
 
     def reuse(self, versions: Iterable[Record], stored: dict[tuple[int, int], bytes]) -> None:
+        """Takes stored vectors, by version and start, so as not to embed their text again."""
         for record in versions:
             for passage, text in self._cut(record):
                 if vector := stored.get((record.version, passage.start)):
@@ -99,6 +101,7 @@ class Commit:
         return self._writers[name]
 
     def finish(self) -> None:
+        """Each scope's bookkeeping, just before the transaction commits."""
         if self.erasing and any(writer.tx.changed for writer in self._writers.values()):
             self.engine.store.owe_scrub(self._held.own.connection)
         for writer in self._writers.values():
@@ -108,6 +111,7 @@ class Commit:
             scopes.finish_write(writer.tx)
 
     def announce(self) -> None:
+        """What waits until after the commit: an owed scrub, and the callbacks."""
         self.engine.store.retry_scrub()
         for callback in self.callbacks:
             callback()
@@ -137,10 +141,11 @@ class Writer:
         self._commit.callbacks.append(callback)
 
     def passages(self, record: Record) -> list[Passage]:
-        """As they would be stored, vectors included."""
+        """The record's passages as they would be stored, vectors included."""
         return self._commit.maker.passages(record)
 
     def add(self, record: R, digest: bytes | None = None) -> R:
+        """Stores a new record and indexes it. `digest` is that of the input that it came from."""
         seq = records.insert(self.tx, record, digest)
         records.add_sources(self.tx, record.id, record.sources)
         self._index(seq, record)

@@ -32,6 +32,7 @@ class Written:
 
     @property
     def needs_reading(self) -> bool:
+        """Whether its facts, mentions and lessons have to be extracted, or extracted again."""
         if self.previous is None or not self.says_the_same:
             return True
         return facts.can_assert(self.previous) != facts.can_assert(self.record)
@@ -40,11 +41,12 @@ class Written:
 def follow(
     w: Writer, written: Sequence[Written], claims: Sequence[Claim] = ()
 ) -> tuple[list[Entry], int]:
-    """Returns what became of the facts, and how many records await enrichment.
+    """Updates all that derives from these records: facts, the graph, lessons, agents and skills.
 
-    `claims` are those of the new messages, which were read before the write began.
+    `claims` are those of the new messages, which were extracted before the write began. Returns
+    what became of the facts, and how many records await enrichment.
     """
-    stated = [each for each in written if isinstance(each.record, StoredMessage | Fact)]
+    statements = [each for each in written if isinstance(each.record, StoredMessage | Fact)]
     written = [each for each in written if isinstance(each.record, StoredMessage | Episode)]
     latest = {each.record.id: each.record for each in written}
     changed = [each for each in written if each.previous]
@@ -53,23 +55,27 @@ def follow(
     if stale:
         facts.withdraw(w, stale)
         latest |= records.by_id(w.tx, stale)
-    unread = [latest[id_] for id_ in dict.fromkeys(e.record.id for e in written if e.needs_reading)]
-    graph.link(w, unread)
+    to_read = [
+        latest[id_] for id_ in dict.fromkeys(e.record.id for e in written if e.needs_reading)
+    ]
+    graph.link(w, to_read)
     if fresh := len(written) - len(changed):
         rules.begin_reading(w.tx, w.tx.last_seq - fresh + 1)
-    doubt.note(w, unread, stale)
+    doubt.note(w, to_read, stale)
     derived = facts.assert_claims(w, [claim for claim in claims if claim.source not in stale])
     if again := [latest[id_] for id_ in stale]:
         derived += facts.assert_claims(w, facts.extract(w.settings, again))
-    reworded = [e.record.id for e in stated if e.previous and _is_restated(e.record, e.previous)]
+    reworded = [
+        e.record.id for e in statements if e.previous and _is_restated(e.record, e.previous)
+    ]
     confirmed = [entry.id for entry in derived if entry.id and entry.status != "unchanged"]
-    revised = {each.record.id for each in stated if each.previous}
+    revised = {each.record.id for each in statements if each.previous}
     supersession.follow(w, revised, restated=reworded + confirmed)
-    supersession.note_new(w, [each.record for each in stated if each.record.id not in revised])
-    if episodes := [record for record in unread if isinstance(record, Episode)]:
+    supersession.note_new(w, [each.record for each in statements if each.record.id not in revised])
+    if episodes := [record for record in to_read if isinstance(record, Episode)]:
         lessons.learn(w, episodes)
     _follow_episodes(w, written)
-    return derived, jobs.enqueue_enrichment(w, filter(facts.can_assert, unread))
+    return derived, jobs.enqueue_enrichment(w, filter(facts.can_assert, to_read))
 
 
 def _is_restated(record: Record, previous: Record) -> bool:

@@ -46,11 +46,12 @@ _USUAL_ROLES = ("user", "assistant", "system", "tool")
 
 
 def erase(scope: Scope, selector: Erase) -> Erasure:
+    """Erases what the selector picks in one transaction, then scrubs the old bytes."""
     _check(selector)
     with scope.write() as w:
         w.begin_erasure()
         files = _erase_entity(w, selector.entity) if selector.entity else _erase(w, selector)
-    return _scrubbed(scope, w.removed, files)
+    return _scrub_and_report(scope, w.removed, files)
 
 
 def _check(selector: Erase) -> None:
@@ -65,11 +66,11 @@ def _check(selector: Erase) -> None:
 
 
 def _erase(w: Writer, selector: Erase) -> tuple[str, ...]:
-    """Returns the paths of the notes that went."""
+    """Erases by any selector but `entity`. Returns the paths of the notes that went."""
     # Calls with different labels can feed one fact, which then keeps the other calls' part.
     emptied = facts.withdraw_stated(w, _statements(w.tx, selector))
     ids = {*emptied, *_selected(w.tx, selector)}
-    files = _files(w.tx, ids)
+    files = _note_paths(w.tx, ids)
     erase_records(w, ids)
     if selector.agent:
         _erase_agent(w, selector.agent)
@@ -77,11 +78,11 @@ def _erase(w: Writer, selector: Erase) -> tuple[str, ...]:
 
 
 def _erase_entity(w: Writer, entity: str) -> tuple[str, ...]:
-    """Returns the paths of the notes that went."""
+    """Erases all that names an entity. Returns the paths of the notes that went."""
     footprint = _EntityFootprint(w.tx, entity)
     emptied = facts.withdraw_stated(w, footprint.statements())
     ids = {*emptied, *footprint.records()}
-    files = _files(w.tx, ids)
+    files = _note_paths(w.tx, ids)
     erase_records(w, ids)
     erase_records(w, footprint.facts())
     footprint.erase_outside_records(w)
@@ -89,7 +90,10 @@ def _erase_entity(w: Writer, entity: str) -> tuple[str, ...]:
 
 
 def erase_records(w: Writer, ids: Collection[str]) -> None:
-    """Each feature first rebuilds what has other sources; whatever still derives from them goes."""
+    """Erases records, and in turn whatever derives from them.
+
+    Each feature first rebuilds what has other sources, so that survives.
+    """
     w.begin_erasure()
     while ids := list(records.kinds(w.tx, ids)):
         feedback.retract(w, outcomes.servings_of(w.tx, ids))
@@ -105,21 +109,22 @@ def erase_records(w: Writer, ids: Collection[str]) -> None:
 
 
 def erase_scope(scope: Scope, _: EraseScope) -> Erasure:
+    """Empties the scope but for its tombstones, and takes back what it gave to shared ones."""
     with scope.write() as w:
         w.begin_erasure()
         kinds = records.kinds(w.tx, records.all_ids(w.tx))
-        files = _files(w.tx, kinds)
+        files = _note_paths(w.tx, kinds)
         w.bury(kinds)
         feedback.retract(w, outcomes.all_servings(w.tx))
         skills.withdraw(w, [id_ for id_, kind in kinds.items() if kind == "episode"])
         tables.clear(w.tx, keep=_OUTLIVE_THEIR_SCOPE)
         scopes.clear_name(w.tx)
     scope.served.clear()
-    return _scrubbed(scope, Counter(kinds.values()), files)
+    return _scrub_and_report(scope, Counter(kinds.values()), files)
 
 
 def _statements(tx: Transaction, selector: Erase) -> list[AssertionRow]:
-    """The calls of `add_fact` that it covers."""
+    """The `add_fact` statements that the selector covers."""
     if selector.key:
         return assertions.with_key(tx, selector.key)
     if selector.session:
@@ -153,7 +158,10 @@ def _ever_labelled(tx: Transaction, label: Literal["session", "agent"], value: s
 
 
 def _matched(wanted: Filter, then: dict[str, Any], now: dict[str, Any]) -> bool:
-    """A field that was added later still protects a record: `{"keep": None}` must spare it."""
+    """Whether a statement's metadata matched when it was made, and still does.
+
+    A field that was added later still protects a record: `{"keep": None}` must spare it.
+    """
     return wanted.matches(then) and wanted.matches(now | then)
 
 
@@ -163,13 +171,13 @@ def _turns_keyed(tx: Transaction, key: str) -> list[str]:
     return [id_ for id_, turn in found if turn[len(key) + 1 :].removesuffix("]").isdigit()]
 
 
-def _files(tx: Transaction, ids: Collection[str]) -> tuple[str, ...]:
+def _note_paths(tx: Transaction, ids: Collection[str]) -> tuple[str, ...]:
     doomed = set(ids)
     notes = records.of_kind(tx, "note")
     return tuple(note.path for note in notes if isinstance(note, Note) and note.id in doomed)
 
 
-def _scrubbed(scope: Scope, counts: Counter[str], files: tuple[str, ...]) -> Erasure:
+def _scrub_and_report(scope: Scope, counts: Counter[str], files: tuple[str, ...]) -> Erasure:
     try:
         is_scrubbed = scope.engine.store.scrub(wait=True)
     except StoreError:  # The erasure has committed, and the store remembers that a scrub is owed.
@@ -177,8 +185,7 @@ def _scrubbed(scope: Scope, counts: Counter[str], files: tuple[str, ...]) -> Era
     return Erasure(dict(counts), files, is_scrubbed)
 
 
-# Erasing an entity. It reads the whole scope, since the index of mentions knows only capitalised
-# names.
+# Erasing an entity. It reads the whole scope: the index of mentions has only capitalised names.
 
 
 class _EntityFootprint:
@@ -250,13 +257,13 @@ def _texts(data: Any, *, is_free_form: bool = False) -> Iterator[str]:
             if is_free_form:
                 yield name
                 yield from _texts(value, is_free_form=True)
-            elif value and not _is_ours(name, value):
+            elif value and not _is_bookkeeping(name, value):
                 yield from _texts(value, is_free_form=name in _FREE_FORM)
     elif is_free_form and type(data) is int:  # A customer's number, say.
         yield str(data)
 
 
-def _is_ours(field: str, value: Any) -> bool:
+def _is_bookkeeping(field: str, value: Any) -> bool:
     return field in _BOOKKEEPING or (field == "role" and value in _USUAL_ROLES)
 
 
@@ -276,7 +283,10 @@ class AgentPart(NamedTuple):
 
 
 def _erase_agent(w: Writer, name: str) -> None:
-    """The agent's own records are gone by now. The next sleep learns from the steps that remain."""
+    """Removes an agent's profile, and its part in others' episodes.
+
+    The agent's own records are gone by now. The next sleep learns from the steps that remain.
+    """
     agents.delete_agent(w.tx, name)
     ids = {part.episode for part in _earlier_parts(w.tx) if part.agent == name}
     ids.update(agents.episode_ids(w.tx, agents.episode_seqs(w.tx, name)).values())
@@ -307,6 +317,7 @@ def erase_parts_again(w: Writer, parts: Iterable[AgentPart]) -> None:
 
 
 def _take_out(w: Writer, name: str, seqs: Collection[int]) -> None:
+    """Rewrites these episodes without the agent, and learns from what is left of them."""
     ids = agents.episode_ids(w.tx, seqs)
     experience.forget_reflections_on(w, name, list(ids.values()))
     # Retention may have taken the steps, and left what they taught.
@@ -320,10 +331,11 @@ def _take_out(w: Writer, name: str, seqs: Collection[int]) -> None:
     rewritten = []
     for id_ in ids.values():
         before = _history(w, id_)
-        versions = _unreviewed(w, before) if id_ in shortened else before
+        versions = _without_reviews(w, before) if id_ in shortened else before
         episode = w.rewrite([_without(version, name) for version in versions])
         experience.on_episode(w, episode, before[-1])
-        rewritten += [episode] if id_ in shortened else []
+        if id_ in shortened:
+            rewritten.append(episode)
     if rewritten:
         lessons.learn(w, rewritten)
     graph.link(w, rewritten)
@@ -349,7 +361,7 @@ def _without(episode: Episode, name: str) -> Episode:
     )
 
 
-def _unreviewed(w: Writer, versions: Sequence[Episode]) -> list[Episode]:
+def _without_reviews(w: Writer, versions: Sequence[Episode]) -> list[Episode]:
     """Without what sleep read from the steps. A lesson that came with an input is the caller's."""
     inputs = input_digests(w.tx, [versions[0].id])[versions[0].id]
     given = {

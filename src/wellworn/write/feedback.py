@@ -25,6 +25,7 @@ _UTILITY_MEMORY = 128
 
 
 def feedback(scope: Scope, request: GiveFeedback) -> Feedback:
+    """Sets the outcome of a context or, if the context is part of an episode, of that."""
     target = request.target
     value, result = read_outcome(request.outcome)
     named = target.id if isinstance(target, Context | Record | Item) else target
@@ -33,10 +34,10 @@ def feedback(scope: Scope, request: GiveFeedback) -> Feedback:
     with scope.write(reach=found.scopes if found else ()) as w:
         serving = outcomes.serving(w.tx, target_id) or found
         if serving and not serving.episode:
-            credited = settle(w, serving.trial, [serving], value)
+            credited = _record_outcome(w, serving.trial, [serving], value)
             return Feedback(value, tuple(credited), replaced=serving.outcome is not None)
         episode = _episode(w, serving.trial if serving else target_id)
-        return _conclude(w, episode, value, result)
+        return _set_episode_outcome(w, episode, value, result)
 
 
 def _episode(w: Writer, episode_id: str) -> Episode:
@@ -53,7 +54,9 @@ def _episode(w: Writer, episode_id: str) -> Episode:
     return record
 
 
-def _conclude(w: Writer, previous: Episode, value: float | None, result: Result | None) -> Feedback:
+def _set_episode_outcome(
+    w: Writer, previous: Episode, value: float | None, result: Result | None
+) -> Feedback:
     episode = replace(previous, outcome=value, result=result)
     if episode != previous:
         w.amend(episode)
@@ -64,7 +67,7 @@ def _conclude(w: Writer, previous: Episode, value: float | None, result: Result 
 
 
 def _find_serving(scope: Scope, context: Context | str) -> Serving | None:
-    """What a context of this scope showed: by the store's word if it has one, else its own."""
+    """What a context of this scope showed: by the store's record, else by the `Context` itself."""
     context_id = checked_name(context.id if isinstance(context, Context) else context, "context")
     with scope.read() as tx:
         if known := outcomes.serving(tx, context_id):
@@ -99,7 +102,7 @@ def attach(w: Writer, episode_id: str, servings: Sequence[Serving]) -> None:
         outcomes.put_serving(w.tx, replace(serving, episode=episode_id))
         if before and before.episode != episode_id:
             rest = outcomes.servings_of(w.tx, [before.episode]) if before.episode else []
-            _settle(w, before.trial, rest, before.outcome, formerly=before.served)
+            _credit_records(w, before.trial, rest, before.outcome, formerly=before.served)
     episode = records.get(w.tx, episode_id)
     if isinstance(episode, Episode):
         settle_episode(w, episode)
@@ -107,28 +110,35 @@ def attach(w: Writer, episode_id: str, servings: Sequence[Serving]) -> None:
 
 def settle_episode(w: Writer, episode: Episode) -> list[str]:
     """Brings an episode's credits into line with its outcome. Returns the credited ids."""
-    return settle(w, episode.id, outcomes.servings_of(w.tx, [episode.id]), episode.outcome)
+    return _record_outcome(w, episode.id, outcomes.servings_of(w.tx, [episode.id]), episode.outcome)
 
 
-def settle(w: Writer, trial: str, servings: Sequence[Serving], outcome: float | None) -> list[str]:
+def _record_outcome(
+    w: Writer, trial: str, servings: Sequence[Serving], outcome: float | None
+) -> list[str]:
+    """Stores the outcome of these contexts, and credits what they showed."""
     for serving in servings:
         outcomes.put_serving(w.tx, replace(serving, outcome=outcome))
-    return _settle(w, trial, servings, outcome)
+    return _credit_records(w, trial, servings, outcome)
 
 
 def retract(w: Writer, servings: Iterable[Serving]) -> None:
     """Takes back the credit that these contexts gave, in every scope."""
     for serving in servings:
-        _settle(w, serving.trial, [], None, formerly=serving.served)
+        _credit_records(w, serving.trial, [], None, formerly=serving.served)
 
 
-def _settle(
+def _credit_records(
     w: Writer,
     trial: str,
     servings: Sequence[Serving],
     outcome: float | None,
     formerly: Collection[Served] = (),
 ) -> list[str]:
+    """Gives each served record the trial's outcome, in whichever scope it is.
+
+    Records that were `formerly` served lose their credit. Returns the ids of those that were shown.
+    """
     # A record that one context withheld and another showed was shown, so those come last.
     served = sorted((s for serving in servings for s in serving.served), key=lambda s: -s.withheld)
     credited = []
@@ -155,11 +165,11 @@ def _replace_credits(w: Writer, trial: str, due: dict[str, Credit]) -> list[str]
     skills = {id_ for id_ in shown if isinstance(present[id_], Skill)}
     for record in changed:
         record = _rescored(w, record, given.get(record.id), due.get(record.id))
-        w.amend(_linked(w, record, skills if record.id in shown else None))
+        w.amend(_with_skills(w, record, skills if record.id in shown else None))
     return shown
 
 
-def _linked(w: Writer, record: Record, skills: set[str] | None) -> Record:
+def _with_skills(w: Writer, record: Record, skills: set[str] | None) -> Record:
     """A fact lists the skills that it was served with. `None` has the list worked out afresh."""
     if not isinstance(record, Fact):
         return record
@@ -169,6 +179,7 @@ def _linked(w: Writer, record: Record, skills: set[str] | None) -> Record:
 
 
 def _rescored(w: Writer, record: Record, old: Credit | None, new: Credit | None) -> Record:
+    """The record with its counts, and a skill's utility, after one credit replaces another."""
     used, helped = record.used, record.helped
     for sign, credit in ((-1, old), (1, new)):
         if credit and not credit.withheld:

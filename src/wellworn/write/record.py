@@ -21,7 +21,10 @@ from wellworn.write.episode_input import episode_of
 
 
 def record(scope: Scope, request: RecordEpisode) -> Receipt:
-    """Recording is unconditional: a context that cannot be found is reported in the entry."""
+    """Stores an episode, learns its lessons, and credits the contexts that it used.
+
+    Recording is unconditional: a context that cannot be found is reported in the entry.
+    """
     return _record(scope, draft_episode(scope, request, scope.settings.zone), request.context)
 
 
@@ -60,6 +63,7 @@ def store_episodes(scope: Scope, drafts: Sequence[Draft[Episode]]) -> Receipt:
 def draft_episode(
     scope: Scope, work: RecordEpisode, zone: tzinfo, event: Event = "task"
 ) -> Draft[Episode]:
+    """The episode checked and masked, ready to store."""
     shared = [other.name for other in scope.shared]
     episode = replace(episode_of(work, scope.name, shared, scope.now(), zone), event=event)
     is_dated = work.at is not None
@@ -67,6 +71,7 @@ def draft_episode(
 
 
 def _digest(episode: Episode, is_dated: bool) -> bytes:
+    """The hash by which a rerun of this episode is recognised."""
     at = episode.at.timestamp() if is_dated and episode.key is None else None
     identity = (episode.event, episode.key, episode.session, episode.agent, episode.text)
     work = (episode.steps, episode.outcome, episode.result, episode.lesson, episode.importance)

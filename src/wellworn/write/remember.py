@@ -57,7 +57,7 @@ _NEVER = -(2**30)
 
 
 def remember(scope: Scope, request: Remember) -> Receipt:
-    """Checks every input before it stores any."""
+    """Stores messages and the facts in them. It checks every input before it stores any."""
     content = request.content
     is_single = isinstance(content, str | Message | Mapping) or hasattr(content, "model_dump")
     if not is_single and (isinstance(content, bytes) or not isinstance(content, Iterable)):

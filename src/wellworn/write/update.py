@@ -27,6 +27,7 @@ _KEPT_ON_ROLLBACK = (
 
 
 def update(scope: Scope, change: Update) -> Record:
+    """Applies the change. It is worked out twice: to embed its text, then under the lock."""
     _check(change)
     text = None if change.text is None else clean_text(change.text, "text")
     if text is not None and not text.strip():
@@ -67,6 +68,7 @@ def _check(change: Update) -> None:
 
 
 def _wanted(tx: Transaction, record: Record, change: Update) -> Record:
+    """The record's content once the change is applied. Status and pin are set separately."""
     wanted = record if change.version is None else _rolled_back(tx, record, change.version)
     if change.text is not None and change.text != record.text:
         wanted = replace(wanted, text=change.text, gist=None, promoted=None, fidelity=0)
@@ -116,6 +118,7 @@ def _rolled_back(tx: Transaction, record: Record, version: int) -> Record:
 
 
 def _correct(w: Writer, record: Record, wanted: Record, is_edit: bool) -> Record:
+    """Stores the new content in the way that the record's kind calls for."""
     if isinstance(record, Fact):
         reword = lessons.reword if record.lesson else facts.correct
         fact = record if wanted.text == record.text else reword(w, record, wanted.text)
