@@ -51,7 +51,9 @@ def advice_for(
     with scope.read() as tx:
         if action.error is None:
             found = [each for each in found if not _passes_here(tx, each, action, scope.name)]
-        own = set(records.ids_labelled(tx, "session", session) if session and found[1:] else ())
+        own: set[str] = set()
+        if session and len(found) > 1:
+            own.update(records.ids_labelled(tx, "session", session))
     return sorted(found, key=lambda each: (own.isdisjoint(each.fact.sources), -each.confidence))
 
 
@@ -70,7 +72,9 @@ def _has_been_passing(tx: Transaction, key: str, domain: str | None) -> bool:
 
 
 def _lessons(tx: Transaction, keys: list[str], domain: str | None) -> Iterator[tuple[Fact, Lesson]]:
-    for fact in learning.lessons_with_keys(tx, keys) if keys else ():
+    if not keys:
+        return
+    for fact in learning.lessons_with_keys(tx, keys):
         is_allowed = fact.status in ("active", "withdrawn")
         if fact.lesson and is_allowed and (domain is None or fact.domain in (None, domain)):
             yield fact, fact.lesson
@@ -79,9 +83,11 @@ def _lessons(tx: Transaction, keys: list[str], domain: str | None) -> Iterator[t
 def _warnings_before(
     tx: Transaction, action: Action, earlier: Sequence[Action], domain: str | None
 ) -> Iterator[Advice]:
+    """A warning for each lesson that expects this step to fail, unless the agent knows already."""
     scripts: dict[str, str] = {}
-    for each in (*earlier, action) if _may_run_a_file(action) else ():
-        note_scripts(each, scripts)
+    if _may_run_a_file(action):
+        for each in (*earlier, action):
+            note_scripts(each, scripts)
     keys = [key for key, _ in trigger_keys(action, scripts)]
     levels = {hashed(key.text): key.level for key in keys}
     only_installs = {command.name.split(" ")[-1] for command in action.acting} == {"install"}
@@ -123,26 +129,28 @@ def _fixes_after(
         if _has_met(lesson, earlier):
             return []
         # It is served even if it has lapsed: the error has just shown that it is back.
-        fitting = [each for each in lesson.occurrences if _fits(each, action, error)]
+        fitting = [each for each in lesson.occurrences if _fix_applies(each, action, error)]
         fixes = [
             f for f in lesson_text.best_fixes(fitting) if not (f.marks and own >= set(f.marks))
         ]
         if lesson.edited:
             found.append(Advice(fact, (fact.text,), 1.0))
         elif fixes:
-            found.append(Advice(fact, _texts("Seen before.", fixes), _trust(fixes[0])))
+            found.append(Advice(fact, _texts("Seen before.", fixes), _success_rate(fixes[0])))
     if found or any(other.error and other.error.family == error.family for other in earlier):
         return found
     served = [(fact, lesson) for fact, lesson in family if fact.status == "active"]
     return (
-        _reworded(served, action, error)
+        _from_reworded_error(served, action, error)
         or _name_independent(served, action)
         or _by_analogy(served, action, error)
-        or _renamed(tx, action, error, domain)
+        or _from_renamed_error(tx, action, error, domain)
     )
 
 
-def _renamed(tx: Transaction, action: Action, error: Error, domain: str | None) -> list[Advice]:
+def _from_renamed_error(
+    tx: Transaction, action: Action, error: Error, domain: str | None
+) -> list[Advice]:
     """The same step's error but for one word, such as a branch, which the fix does not need."""
     step, words = (action.culprit or action).name, error.message.split()
     if error.is_about_code or len(words) < _LEAST_WORDS:
@@ -153,7 +161,7 @@ def _renamed(tx: Transaction, action: Action, error: Error, domain: str | None) 
             return False
         others = {old for old, new in zip(met.error.split(), words, strict=True) if old != new}
         is_needed = keywords(" ".join(others)) & keywords(" ".join(met.fix.marks))
-        return len(others) == 1 and not is_needed and _fits(met, action, error)
+        return len(others) == 1 and not is_needed and _fix_applies(met, action, error)
 
     key, own = outline_key(step, error.message), own_marks(action)
     for fact, lesson in _lessons(tx, [key], domain):
@@ -164,13 +172,19 @@ def _renamed(tx: Transaction, action: Action, error: Error, domain: str | None) 
     return []
 
 
-def _reworded(family: Sequence[tuple[Fact, Lesson]], action: Action, error: Error) -> list[Advice]:
+def _from_reworded_error(
+    family: Sequence[tuple[Fact, Lesson]], action: Action, error: Error
+) -> list[Advice]:
     """The same trouble in slightly other words, with a fix that names none of them."""
-    for fact, lesson in family if error.is_telling and error.is_about_setup else ():
-        general = [e for e in lesson.occurrences if not e.particulars and _fits(e, action, error)]
+    if not (error.is_telling and error.is_about_setup):
+        return []
+    for fact, lesson in family:
+        general = [
+            e for e in lesson.occurrences if not e.particulars and _fix_applies(e, action, error)
+        ]
         is_close = SequenceMatcher(None, lesson.error, error.message).ratio() >= _CLOSE
         if is_close and not lesson.edited and (fixes := lesson_text.best_fixes(general)):
-            return [Advice(fact, _texts("Seen before.", fixes), _trust(fixes[0]))]
+            return [Advice(fact, _texts("Seen before.", fixes), _success_rate(fixes[0]))]
     return []
 
 
@@ -216,12 +230,12 @@ def _by_analogy(
     return [Advice(fact, _texts(opening, lesson_text.best_fixes([example])), _ANALOGY)]
 
 
-def _trust(fix: Fix) -> float:
+def _success_rate(fix: Fix) -> float:
     return fix.worked / (fix.tried + 1)
 
 
-def _fits(occurrence: Occurrence, action: Action, error: Error) -> bool:
-    """A fix that was for other names, or that rewrote another command, does not carry over."""
+def _fix_applies(occurrence: Occurrence, action: Action, error: Error) -> bool:
+    """Whether an occurrence's fix carries over: not if it was for other names or another command."""
     if not error.names.issuperset(occurrence.particulars):
         return False
     values = (mark.rpartition("=")[2] for mark in occurrence.fix.marks) if occurrence.fix else ()
@@ -235,6 +249,7 @@ def _fits(occurrence: Occurrence, action: Action, error: Error) -> bool:
 
 
 def _texts(opening: str, fixes: Sequence[Fix]) -> tuple[str, ...]:
+    """The advice with all its fixes, then with one fewer each time, for a tight budget."""
     counts = range(len(fixes), 0, -1) if fixes else (0,)
     return tuple(f"{opening} {lesson_text.fixes_text(fixes[:count])}" for count in counts)
 

@@ -44,6 +44,7 @@ class Encounter:
 
 
 def encounters(actions: Sequence[Action]) -> list[Encounter]:
+    """Each distinct error in an episode's steps, with the fix that got past it, if any did."""
     found: dict[str, Encounter] = {}
     for place, action in enumerate(actions):
         # A slip with a file tool, such as a wrong path, is about that one file.
@@ -66,6 +67,7 @@ def encounters(actions: Sequence[Action]) -> list[Encounter]:
 
 
 def _call_fix(failure: Action, error: Error, later: Sequence[Action]) -> Fix | None:
+    """The fix shown by the next success of the same tool, or by another that did its work."""
     calls = [action for action in later if not action.was_refused]
     for place, retry in enumerate(calls):
         if retry.step.action == failure.step.action and retry.line is None:
@@ -83,6 +85,7 @@ def _call_fix(failure: Action, error: Error, later: Sequence[Action]) -> Fix | N
 def _retried_call(
     failure: Action, error: Error, between: Sequence[Action], retry: Action
 ) -> Fix | None:
+    """What differs in the retry that worked: its arguments, or the calls before it."""
     reworded = _rewordings(failure, error, retry)
     changes = {each.mark for each in reworded.values()}
     changes = changes or set(_argument_changes(failure, error, retry))
@@ -171,7 +174,10 @@ def _call_text(
     failed: Action | None = None,
     reworded: Mapping[str, Rewording] | None = None,
 ) -> str:
-    """Only what changed keeps its value: the others belong to one task, and perhaps one person."""
+    """The call as a lesson shows it.
+
+    Only what changed keeps its value: the others belong to one task, and perhaps one person.
+    """
     parts = []
     for name, value in action.fields.items():
         if reworded and name in reworded:

@@ -54,13 +54,15 @@ class EpisodeEvidence:
         scripts: dict[str, str] = {}
         for place, action in enumerate(self.actions):
             note_scripts(action, scripts)
-            for key, command in trigger_keys(action, scripts) if action.has_run else ():
+            if not action.has_run:
+                continue
+            for key, command in trigger_keys(action, scripts):
                 if _was_reached(action, command):
                     error = action.error if command in (None, action.culprit) else None
                     self.first_runs.setdefault(hashed(key.text), (key, place, error))
 
     def marks_through(self, place: int) -> set[str]:
-        """Of the steps that succeeded before this one, and of this one."""
+        """The marks of the step at `place`, and of those that succeeded before it."""
         earlier = (
             own for own, a in zip(self._marks[:place], self.actions, strict=False) if not a.failed
         )
@@ -82,7 +84,7 @@ class EpisodeEvidence:
         )
 
     def keywords(self, met: Encounter) -> str:
-        """Lets a recall of the topic find it, where the error's own words would not."""
+        """Words by which a recall of the topic finds the lesson, where the error's would not."""
         task = generalised(self.episode.text[:300])
         words = re.sub(r"<\w+>", "", task).split()
         check = met.action.culprit.check if met.action.culprit else None
@@ -93,59 +95,59 @@ class EpisodeEvidence:
 def learn(w: Writer, episodes: Sequence[Episode]) -> list[EpisodeEvidence]:
     """Takes in episodes that are new or changed, in place of what they taught before."""
     learning.begin_reading(w.tx, min(records.seqs(w.tx, [e.id for e in episodes]).values()))
-    readings = [EpisodeEvidence(episode) for episode in episodes]
-    for reading in readings:
-        learning.drop_first_runs(w.tx, [reading.episode.id])
-        learner = _Learner(w.tx, reading)
+    found = [EpisodeEvidence(episode) for episode in episodes]
+    for evidence in found:
+        learning.drop_first_runs(w.tx, [evidence.episode.id])
+        learner = _Learner(w.tx, evidence)
         changed = list(learner.changed())
-        learning.put_first_runs(w.tx, reading.episode, learner.runs)
+        learning.put_first_runs(w.tx, evidence.episode, learner.runs)
         for old, new in changed:
             save(w, old, new)
-    return readings
+    return found
 
 
 class _Learner:
     """Works out what one episode does to a scope's lessons. It writes nothing."""
 
-    def __init__(self, tx: Transaction, reading: EpisodeEvidence) -> None:
-        self._tx, self._reading, self._episode = tx, reading, reading.episode
-        keys = [*reading.first_runs, *(error_keys(met.error)[0] for met in reading.encounters)]
+    def __init__(self, tx: Transaction, evidence: EpisodeEvidence) -> None:
+        self._tx, self._evidence, self._episode = tx, evidence, evidence.episode
+        keys = [*evidence.first_runs, *(error_keys(met.error)[0] for met in evidence.encounters)]
         found = learning.lessons_with_keys(tx, keys) if keys else []
         taught = learning.learned(records.derived_from(tx, [self._episode.id]))
         self._known = {f.id: f for f in (*found, *taught) if f.domain == self._episode.domain}
         self._known |= {fact.id: fact for fact in taught}
-        self._heeded = dict(self._heeded_lessons())
+        self._prevented = dict(self._prevented_errors())
         # A run that passed because the fix was used says nothing about the step without it.
-        spared = {t.key for id_ in self._heeded for t in _parts(self._known[id_]).triggers}
+        spared = {t.key for id_ in self._prevented for t in _lesson_of(self._known[id_]).triggers}
         self.runs = {
             self._run_key(key): error_keys(error)[0] if error else None
-            for key, (_, _, error) in reading.first_runs.items()
+            for key, (_, _, error) in evidence.first_runs.items()
             if error or key not in spared
         }
 
     def changed(self) -> Iterator[tuple[Fact | None, Fact]]:
         """Each lesson as it was, and as it should be. One with no occurrences is to go."""
         untouched = dict(self._known)
-        for met in self._reading.encounters:
-            lesson_id = free_id(self._tx, met.error, self._episode.domain)
+        for met in self._evidence.encounters:
+            lesson_id = new_lesson_id(self._tx, met.error, self._episode.domain)
             old = untouched.pop(lesson_id, None)
-            new = self._met(old or self._blank(lesson_id, met), met)
-            if old or not _has_lapsed(_parts(new)):
+            new = self._with_encounter(old or self._blank(lesson_id, met), met)
+            if old or not _has_lapsed(_lesson_of(new)):
                 yield old, new
         for old in untouched.values():
-            if (new := self._not_met(old)) != old:
+            if (new := self._without_encounter(old)) != old:
                 yield old, new
 
-    def _heeded_lessons(self) -> Iterator[tuple[str, Occurrence]]:
-        """Where the episode used a lesson's fix from the start, and it worked."""
-        met = {error_keys(each.error)[0] for each in self._reading.encounters}
+    def _prevented_errors(self) -> Iterator[tuple[str, Occurrence]]:
+        """The lessons whose fix the episode used from the start, and so avoided the error."""
+        met = {error_keys(each.error)[0] for each in self._evidence.encounters}
         for fact in self._known.values():
-            lesson = _parts(fact)
+            lesson = _lesson_of(fact)
             if lesson.signature in met:
                 continue
-            runs = (self._reading.first_runs.get(t.key) for t in lesson.triggers)
+            runs = (self._evidence.first_runs.get(t.key) for t in lesson.triggers)
             places = [place for _, place, error in filter(None, runs) if error is None]
-            done = self._reading.marks_through(min(places)) if places else set()
+            done = self._evidence.marks_through(min(places)) if places else set()
             if fix := next((f for f in lesson.fixes if f.marks and done.issuperset(f.marks)), None):
                 like = next(each for each in lesson.occurrences if each.fix and not each.prevented)
                 here = replace(like, episode=self._episode.id, at=self._episode.at)
@@ -153,36 +155,43 @@ class _Learner:
 
     def _blank(self, lesson_id: str, met: Encounter) -> Fact:
         return replace(
-            blank_lesson(lesson_id, self._episode, met), keywords=self._reading.keywords(met)
+            blank_lesson(lesson_id, self._episode, met), keywords=self._evidence.keywords(met)
         )
 
-    def _met(self, fact: Fact, met: Encounter) -> Fact:
+    def _with_encounter(self, fact: Fact, met: Encounter) -> Fact:
+        """The lesson after an episode that hit its error."""
         signature = error_keys(met.error)[0]
         here = {
             hashed_key: key
-            for hashed_key, (key, _, error) in self._reading.first_runs.items()
+            for hashed_key, (key, _, error) in self._evidence.first_runs.items()
             # A warning names the error that is coming, which a hint alone cannot.
             if error and error.is_whole and error_keys(error)[0] == signature
             if _can_cause(key, error)
         }
-        known = {trigger.key: trigger for trigger in _parts(fact).triggers}
+        known = {trigger.key: trigger for trigger in _lesson_of(fact).triggers}
         for hashed_key, key in here.items():
-            counted = self._counted(Trigger(hashed_key, key.name, 0, 0), signature)
-            if counted.failed > 1 or hashed_key in known or _is_sure_at_once(met, key, counted):
+            counted = self._recounted(Trigger(hashed_key, key.name, 0, 0), signature)
+            if (
+                counted.failed > 1
+                or hashed_key in known
+                or _warns_after_one_failure(met, key, counted)
+            ):
                 known.pop(hashed_key, None)
                 known[hashed_key] = counted
         triggers = [t for t in known.values() if t.key not in here or lesson_text.warns(t)]
-        return with_evidence(fact, self._episode.id, self._reading.occurrence(met), triggers)
+        return with_evidence(fact, self._episode.id, self._evidence.occurrence(met), triggers)
 
-    def _not_met(self, fact: Fact) -> Fact:
-        signature = _parts(fact).signature
+    def _without_encounter(self, fact: Fact) -> Fact:
+        """The lesson after an episode that ran one of its triggers, and did not hit the error."""
+        signature = _lesson_of(fact).signature
         triggers = [
-            self._counted(t, signature) if self._run_key(t.key) in self.runs else t
-            for t in _parts(fact).triggers
+            self._recounted(t, signature) if self._run_key(t.key) in self.runs else t
+            for t in _lesson_of(fact).triggers
         ]
-        return with_evidence(fact, self._episode.id, self._heeded.get(fact.id), triggers)
+        return with_evidence(fact, self._episode.id, self._prevented.get(fact.id), triggers)
 
-    def _counted(self, trigger: Trigger, signature: str) -> Trigger:
+    def _recounted(self, trigger: Trigger, signature: str) -> Trigger:
+        """The trigger with its failures and runs counted again, this episode's included."""
         key = self._run_key(trigger.key)
         earlier = learning.latest_runs(self._tx, key, _RUNS)
         errors = [run.error for run in earlier if run.episode != self._episode.id]
@@ -197,6 +206,7 @@ class _Learner:
 
 
 def _can_cause(key: TriggerKey, error: Error) -> bool:
+    """Whether this kind of step could be what gave the error."""
     if error.missing_program:
         return generalised(key.mention or "") == error.missing_program
     if key.mention is None:
@@ -204,7 +214,7 @@ def _can_cause(key: TriggerKey, error: Error) -> bool:
     return key.text.startswith("script") and f"'{key.mention}'" in error.line
 
 
-def _is_sure_at_once(met: Encounter, key: TriggerKey, trigger: Trigger) -> bool:
+def _warns_after_one_failure(met: Encounter, key: TriggerKey, trigger: Trigger) -> bool:
     """Whether one episode is enough to expect the error again: the step has never once passed."""
     if trigger.runs > 1 or met.fix is None or not met.fix.marks:
         return False
@@ -235,13 +245,16 @@ def blank_lesson(lesson_id: str, like: Record, met: Encounter) -> Fact:
     return Fact(id=lesson_id, text="", entity=met.name, type="lesson", lesson=lesson, **place)
 
 
-def free_id(tx: Transaction, error: Error, domain: str | None) -> str:
-    """The same in every store, so that a team's copies merge. An erased one is not used again."""
+def new_lesson_id(tx: Transaction, error: Error, domain: str | None) -> str:
+    """An id that is the same in every store, so that a team's copies merge.
+
+    An erased one is not used again.
+    """
     ids = (f"{learning.LESSON_ID_PREFIX}{hashed(error.signature, domain, str(n))}" for n in count())
     return next(id_ for id_ in ids if not tombstones.is_buried(tx, id_.encode()))
 
 
-def _parts(fact: Fact) -> Lesson:
+def _lesson_of(fact: Fact) -> Lesson:
     assert fact.lesson is not None
     return fact.lesson
 
@@ -250,19 +263,22 @@ def with_evidence(
     fact: Fact, episode_id: str, occurrence: Occurrence | None, triggers: Sequence[Trigger]
 ) -> Fact:
     """The lesson with this episode's part replaced."""
-    others = [each for each in _parts(fact).occurrences if each.episode != episode_id]
-    return _summed_up(fact, [*others, occurrence] if occurrence else others, triggers)
+    others = [each for each in _lesson_of(fact).occurrences if each.episode != episode_id]
+    return _derived_from(fact, [*others, occurrence] if occurrence else others, triggers)
 
 
-def _summed_up(fact: Fact, occurrences: Sequence[Occurrence], triggers: Sequence[Trigger]) -> Fact:
+def _derived_from(
+    fact: Fact, occurrences: Sequence[Occurrence], triggers: Sequence[Trigger]
+) -> Fact:
+    """The lesson with its fixes, text and status derived from its latest occurrences."""
     ordered = sorted(occurrences, key=lambda each: each.at)
     met = [each for each in ordered if not each.prevented][-_OCCURRENCES:]
     if not met:
-        return replace(fact, lesson=replace(_parts(fact), occurrences=()))
+        return replace(fact, lesson=replace(_lesson_of(fact), occurrences=()))
     prevented = [each for each in ordered if each.prevented][-_OCCURRENCES:]
     kept = tuple(each for each in ordered if each in met or each in prevented)
     lesson = replace(
-        _parts(fact),
+        _lesson_of(fact),
         error=met[-1].error,
         triggers=tuple(triggers[-_MAX_TRIGGERS:]),
         fixes=lesson_text.best_fixes(kept),
@@ -294,7 +310,8 @@ def _has_lapsed(lesson: Lesson) -> bool:
 
 
 def save(w: Writer, old: Fact | None, new: Fact) -> None:
-    if not _parts(new).occurrences:
+    """Stores a changed lesson: as a new version if its text changed, and not at all if empty."""
+    if not _lesson_of(new).occurrences:
         w.remove([new.id])
         return
     if old is None:
@@ -302,13 +319,13 @@ def save(w: Writer, old: Fact | None, new: Fact) -> None:
     elif old.text == new.text:
         w.amend(new)
     else:
-        latest = _parts(new).occurrences[-1].at
+        latest = _lesson_of(new).occurrences[-1].at
         w.revise(replace(new, at=max(old.at, latest), change="updated"))
     _index_lesson(w, new)
 
 
 def _index_lesson(w: Writer, fact: Fact) -> None:
-    lesson = _parts(fact)
+    lesson = _lesson_of(fact)
     keys = [lesson.signature, lesson.family, *(trigger.key for trigger in lesson.triggers)]
     keys += dict.fromkeys(outline_key(each.step, each.error) for each in lesson.occurrences)
     learning.put_lesson_keys(w.tx, fact.id, keys)
@@ -319,7 +336,7 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
     gone = set(ids)
     learning.drop_first_runs(w.tx, gone)
     for fact in learning.learned(records.derived_from(w.tx, gone)):
-        lesson = _parts(fact)
+        lesson = _lesson_of(fact)
         left = [each for each in lesson.occurrences if each.episode not in gone]
         met = [each for each in left if not each.prevented]
         # A prevented occurrence only repeats the words of one that met the error.
@@ -329,11 +346,11 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
         ]
         left = [_reworded_like(each, met) for each in left]
         triggers = [t for t in lesson.triggers if _still_fails(w.tx, fact, t, met)]
-        rebuilt = _summed_up(fact, left, triggers)
+        rebuilt = _derived_from(fact, left, triggers)
         if fact.id in gone or not met:
             w.remove([fact.id])
         else:
-            entity = lesson_text.usual_step(_parts(rebuilt))
+            entity = lesson_text.usual_step(_lesson_of(rebuilt))
             _index_lesson(w, w.rewrite([replace(rebuilt, entity=entity, keywords="")]))
 
 
@@ -353,18 +370,18 @@ def _still_fails(tx: Transaction, fact: Fact, trigger: Trigger, left: Sequence[O
 
 def reword(w: Writer, fact: Fact, text: str) -> Fact:
     """A person's text stands from now on. Going back to the learned text hands it back."""
-    lesson = replace(_parts(fact), edited=text != lesson_text.stored_text(_parts(fact)))
+    lesson = replace(_lesson_of(fact), edited=text != lesson_text.stored_text(_lesson_of(fact)))
     at = max(fact.at, w.now)
     return w.revise(replace(fact, text=text, lesson=lesson, at=at, change="corrected"))
 
 
 def merge(w: Writer, ours: Fact, theirs: Fact) -> None:
     """Pools the evidence of two stores that each changed the lesson."""
-    own, other = _parts(ours), _parts(theirs)
+    own, other = _lesson_of(ours), _lesson_of(theirs)
     occurrences = {each.episode: each for each in (*other.occurrences, *own.occurrences)}
     triggers = {trigger.key: trigger for trigger in (*other.triggers, *own.triggers)}
     base = replace(ours, text=theirs.text, lesson=other) if other.edited else ours
-    save(w, ours, _summed_up(base, list(occurrences.values()), list(triggers.values())))
+    save(w, ours, _derived_from(base, list(occurrences.values()), list(triggers.values())))
 
 
 def catch_up(scope: Scope, most: int = 2**31) -> None:
@@ -391,10 +408,10 @@ def begin_catching_up(scope: Scope) -> None:
 def drafts(scope: Scope, episodes: Iterable[Record]) -> list[Fact]:
     """The lessons that these episodes will probably add or reword, to embed before the write."""
     found: list[Fact] = []
-    for reading in (EpisodeEvidence(e) for e in episodes if isinstance(e, Episode) and e.steps):
-        if reading.encounters:
+    for evidence in (EpisodeEvidence(e) for e in episodes if isinstance(e, Episode) and e.steps):
+        if evidence.encounters:
             with scope.read() as tx:
-                changes = _Learner(tx, reading).changed()
+                changes = _Learner(tx, evidence).changed()
                 found += [new for old, new in changes if not old or old.text != new.text]
     return found
 
@@ -406,18 +423,20 @@ def has_fix_in(lesson: Lesson, done: set[str]) -> bool:
 
 # What one episode shows, and the keys under which that is indexed
 
+# The keys under which lessons and runs are indexed
+
 
 def hashed(*parts: str | None) -> str:
     return hashlib.blake2b("\n".join(p or "" for p in parts).encode(), digest_size=8).hexdigest()
 
 
 def error_keys(error: Error) -> tuple[str, str]:
-    """Of the error itself, and of its family."""
+    """The index keys of the error itself, and of its family."""
     return hashed("error", error.signature), hashed("family", error.family)
 
 
 def run_key(trigger_key: str, domain: str | None) -> str:
-    """Each domain counts its own runs."""
+    """The key under which a trigger's runs are counted. Each domain counts its own."""
     return trigger_key if domain is None else hashed(trigger_key, domain)
 
 
@@ -427,6 +446,7 @@ def outline_key(step: str, message: str) -> str:
 
 
 def _was_reached(action: Action, command: Command | None) -> bool:
+    """Whether the command ran, and was not cut off by the failure of an earlier one."""
     if command is None or action.culprit is None:
         return True
     return action.commands.index(command) <= action.commands.index(action.culprit)

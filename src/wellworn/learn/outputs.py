@@ -281,7 +281,8 @@ def find_error(output: str) -> Error | None:
     if raised := [line for line in lines if _is_exception(line)]:
         return None if "Assertion" in raised[-1].partition(":")[0] else Error(raised[-1])
     is_check = _FAILED_CHECK.search(text) is not None
-    for pattern in (_DIAGNOSTIC,) if is_check else (_LABELLED, _DIAGNOSTIC, _COMPLAINT):
+    patterns = (_DIAGNOSTIC,) if is_check else (_LABELLED, _DIAGNOSTIC, _COMPLAINT)
+    for pattern in patterns:
         search = pattern.match if pattern is _DIAGNOSTIC else pattern.search
         if found := next(filter(search, lines), None):
             return Error(found)

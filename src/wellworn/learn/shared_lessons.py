@@ -69,7 +69,7 @@ def _common_fix(fix: Fix, is_common: IsCommon) -> Fix:
 
 
 def _warning_triggers(w: Writer, met: Encounter, source: Episode) -> list[Trigger]:
-    own = records.get(w.tx, lessons.free_id(w.tx, met.error, source.domain))
+    own = records.get(w.tx, lessons.new_lesson_id(w.tx, met.error, source.domain))
     triggers = own.lesson.triggers if isinstance(own, Fact) and own.lesson else ()
     # One scope's counts are its own business. What is said instead is that three scopes met it.
     return [
@@ -85,7 +85,7 @@ def _publish(
     offers: list[str],
     triggers: list[Trigger],
 ) -> None:
-    lesson_id = lessons.free_id(target.tx, met.error, offered.domain)
+    lesson_id = lessons.new_lesson_id(target.tx, met.error, offered.domain)
     old = next(iter(learning.learned(records.by_id(target.tx, [lesson_id]).values())), None)
     new = old or lessons.blank_lesson(lesson_id, offered, met)
     known = {t.key: t for t in (*triggers, *(old.lesson.triggers if old and old.lesson else ()))}

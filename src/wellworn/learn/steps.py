@@ -240,6 +240,3 @@ def read_actions(steps: Iterable[Step]) -> list[Action]:
 def _is_named(command: Command, said: str) -> bool:
     words = (*command.launcher[:1], command.program, *command.operands)
     return any(len(w) > 2 and re.search(rf"(?<!\w){re.escape(w)}(?!\w)", said) for w in words)
-
-
-# Reduces steps to what is worth comparing: the marks of a fix, and the keys of a trigger.

@@ -342,9 +342,10 @@ def _review(scope: Scope, skill: Skill, cases: Sequence[Trace]) -> tuple[Check, 
     )
     passed = {v.check for v in reply.verdicts} - {v.check for v in reply.verdicts if not v.passed}
     for_model = {rule.name for rule in audit.RULES if rule.compute is None}
-    return tuple(
-        Check(check.name, check.name in passed, "" if check.name in passed else "by the model")
-        if check.name in for_model or (check.passed and skill.origin != "aligned")
-        else check
-        for check in skill.audit
-    )
+    checks = []
+    for check in skill.audit:
+        if check.name in for_model or (check.passed and skill.origin != "aligned"):
+            agrees = check.name in passed
+            check = Check(check.name, agrees, "" if agrees else "by the model")
+        checks.append(check)
+    return tuple(checks)
