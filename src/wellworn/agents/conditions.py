@@ -95,16 +95,16 @@ def recounted(tx: Transaction, reflection: Reflection) -> Reflection | None:
 
 
 def differs_notably(old: Finding, new: Finding) -> bool:
+    """Whether new counts have moved far enough to be worth a new version."""
     tasks = [finding.when_true.tasks + finding.when_false.tasks for finding in (old, new)]
     shifts = (abs((old.side(s).rate or 0) - (new.side(s).rate or 0)) for s in (True, False))
     return max(tasks) >= _NOTABLE_GROWTH * min(tasks) or max(shifts) >= _NOTABLE_SHIFT
 
 
-# Testing conditions against outcomes
-
-
 @dataclass(frozen=True)
 class Discovery:
+    """A condition that separates outcomes, and the trials that show it."""
+
     finding: Finding
     evidence: list[int]
     """The positions of the trials that it counts."""
@@ -147,16 +147,18 @@ def blank_reflection(tx: Transaction, agent: str, domain: str, now: datetime) ->
     )
 
 
-# Which conditions are worth testing. Outcomes play no part in the choice.
-
-
 class TaskLike(Protocol):
+    """What the search needs of a task: its features, its partners and its outcome."""
+
     @property
     def features(self) -> dict[str, Any]: ...
     @property
     def partners(self) -> tuple[str, ...]: ...
     @property
     def value(self) -> float: ...
+
+
+# Testing conditions against outcomes
 
 
 def _discover(
@@ -168,7 +170,8 @@ def _discover(
     partner has an equal share. `held` are the conditions already reported.
     """
     found: list[_Split] = []
-    for window in (_WINDOW, _SHORT_WINDOW) if total > _SHORT_WINDOW else (_WINDOW,):
+    windows = (_WINDOW, _SHORT_WINDOW) if total > _SHORT_WINDOW else (_WINDOW,)
+    for window in windows:
         budget = error_rate * _share_of_budget(total, window)
         found += _supported(trials[:window], budget, held)
     found.sort(key=lambda split: -split.log_e - _LOG_E_TO_DISPLACE * (split.condition in held))
@@ -220,29 +223,33 @@ class _Split:
 def _supported(
     trials: Sequence[TaskLike], budget: float, held: Collection[Condition]
 ) -> Iterator[_Split]:
-    asked = list(_candidate_conditions(trials))
-    bar = math.log(max(len(asked), 1) / budget)
+    """The conditions that are significant after a Bonferroni correction, or are still held.
+
+    One whose effect has reversed is judged on the trials since then.
+    """
+    families = list(_candidate_conditions(trials))
+    threshold = math.log(max(len(families), 1) / budget)
     kept = (_Split.of(condition, trials) for condition in held)
     splits = [split for split in kept if split.log_e >= _LOG_E_TO_STAY]
-    splits += [split for family in asked for split in _significant(family, trials, bar)]
+    splits += [split for family in families for split in _significant(family, trials, threshold)]
     for split in splits:
         since = results_since_reversal(split.holds, above_average(split.values))
         if since is None:
             yield split
-        elif (recent := split.where(slice(since))).log_e >= bar + _LOG_E_TO_DISPLACE:
+        elif (recent := split.where(slice(since))).log_e >= threshold + _LOG_E_TO_DISPLACE:
             yield recent
 
 
-def _significant(family: Family, trials: Sequence[TaskLike], bar: float) -> list[_Split]:
+def _significant(family: Family, trials: Sequence[TaskLike], threshold: float) -> list[_Split]:
     """A weighted mean of e-values is an e-value, so a family is tested as one."""
     splits = [_Split.of(condition, trials) for condition in family]
-    if max(split.log_e for split in splits) < bar:
+    if max(split.log_e for split in splits) < threshold:
         return []
     weights = np.array(list(family.values()))
     pooled = logsumexp(
         np.array([split.log_e for split in splits]) + np.log(weights / weights.sum())
     )
-    return [split for split in splits if split.log_e >= bar] if pooled >= bar else []
+    return [split for split in splits if split.log_e >= threshold] if pooled >= threshold else []
 
 
 def _independent(splits: list[_Split]) -> list[_Split]:
@@ -263,7 +270,11 @@ def _adds_to(split: _Split, stronger: _Split) -> bool:
     return sum(max(log_e, 0.0) for log_e in within) > _LOG_E_TO_ADD
 
 
+# Which conditions are worth testing. Outcomes play no part in the choice.
+
+
 def _candidate_conditions(trials: Sequence[TaskLike]) -> Iterator[Family]:
+    """For each feature and each partner, a family of conditions with their prior weights."""
     columns: dict[str, list[Any]] = {}
     for trial in trials:
         for name, value in trial.features.items():
@@ -329,4 +340,5 @@ def _is_label(value: object) -> bool:
 
 
 def _divides(inside: int, total: int) -> bool:
+    """Whether both sides have enough trials to compare."""
     return min(inside, total - inside) >= _FEWEST_ON_A_SIDE

@@ -50,7 +50,7 @@ _FEWEST_IN_A_RING = 6
 RINGS = ("overall", "related", "capability", *("similar",) * len(_SIMILAR_SHARES))
 _CAPABILITY = RINGS.index("capability")
 # The prior chance of each spread. Wording is less likely than a capability to set agents apart.
-_CHANCES = {
+_LOG_PRIORS = {
     "overall": np.log([0.1, 0.7, 0.2]),
     "related": np.log([0.5, 0.48, 0.02]),
     "capability": np.log([0.1, 0.8, 0.1]),
@@ -113,7 +113,10 @@ class History:
 
 
 def estimate(histories: Sequence[History], similarity: Floats, freshness: Floats) -> Estimate:
-    """`similarity` and `freshness` have an entry for each result of each history in turn."""
+    """The expected outcome of each agent on a task, from their histories.
+
+    `similarity` and `freshness` have an entry for each result of each history in turn.
+    """
     value, weight, same, capability = (
         np.concatenate([getattr(history, name) for history in histories])
         for name in ("value", "weight", "same", "capability")
@@ -133,12 +136,13 @@ def estimate(histories: Sequence[History], similarity: Floats, freshness: Floats
     parts["overall"] += belief.mean
     for name, count, total in zip(RINGS, counts, sums, strict=True):
         if name in ("overall", "capability") or count.any():
-            before, belief = belief, _kalman_step(belief, count, total, noise, _CHANCES[name])
+            before, belief = belief, _kalman_step(belief, count, total, noise, _LOG_PRIORS[name])
             parts[name] += belief.mean - before.mean
     return Estimate(belief, parts, by_cell(None), by_cell(value))
 
 
 def _rings(same: Mask, similarity: Floats) -> NDArray[np.int64]:
+    """Each result's ring, as a position in `RINGS`."""
     rings = np.where(same, _CAPABILITY, 0)
     rings[~same] += _nearness(similarity[~same], (_RELATED_SHARE,))
     rings[same] += _nearness(similarity[same], _SIMILAR_SHARES)
@@ -151,13 +155,16 @@ def _nearness(similarity: Floats, shares: Sequence[float]) -> NDArray[np.int64]:
     nearness = np.zeros(len(similarity), np.int64)
     for share in shares:
         if (count := int(share * len(ordered))) >= _FEWEST_IN_A_RING:
-            bar = ordered[-count]
+            threshold = ordered[-count]
             # Tasks that are worded alike stay together, inside if others are left outside.
-            nearness += similarity >= bar if bar > ordered[0] else similarity > bar
+            nearness += (
+                similarity >= threshold if threshold > ordered[0] else similarity > threshold
+            )
     return nearness
 
 
 def _noise(value: Floats) -> float:
+    """The variance of one outcome, shrunk towards 0.25 while there are few."""
     squares = float(value.var()) * len(value) if len(value) else 0.0
     return (squares + 0.25 * _TASKS_BEHIND_THE_NOISE) / (len(value) + _TASKS_BEHIND_THE_NOISE)
 
@@ -171,29 +178,29 @@ def _adjusted_for_difficulty(
     ease = np.bincount(capability, weight * (value - mean)) / (
         np.bincount(capability, weight) + _TASKS_BEHIND_A_DIFFICULTY
     )
-    levelled: Floats = value - ease[capability]
-    return levelled
+    adjusted: Floats = value - ease[capability]
+    return adjusted
 
 
 def _kalman_step(
-    belief: Belief, count: Floats, total: Floats, noise: float, chances: Floats
+    belief: Belief, count: Floats, total: Floats, noise: float, log_priors: Floats
 ) -> Belief:
-    """One step, averaged over the spreads by how well each explains the ring."""
+    """Updates the belief with one ring, averaging over the spreads by how well each fits it."""
     prior = belief.variance + noise * _SPREADS**2
     scatter = noise + count * prior
     precision = count / scatter
-    surprise = total / np.maximum(count, 1e-12) - belief.mean
+    innovation = total / np.maximum(count, 1e-12) - belief.mean
 
     common_precision = 1 / (noise * _COMMON_SPREAD**2) + precision.sum(axis=1, keepdims=True)
-    common = (precision * surprise).sum(axis=1, keepdims=True) / common_precision
-    misfit = (precision * surprise**2 + np.log(scatter)).sum(axis=1)
+    common = (precision * innovation).sum(axis=1, keepdims=True) / common_precision
+    misfit = (precision * innovation**2 + np.log(scatter)).sum(axis=1)
     misfit += (np.log(common_precision) - common**2 * common_precision)[:, 0]
-    log_odds = chances - misfit / 2
+    log_odds = log_priors - misfit / 2
     odds = np.exp(log_odds - log_odds.max())
     odds /= odds.sum()
 
     gain = prior * precision
-    means = belief.mean + common + gain * (surprise - common)
+    means = belief.mean + common + gain * (innovation - common)
     mean = odds @ means
     return Belief(mean.clip(0, 1), odds @ (prior * (1 - gain) + (means - mean) ** 2))
 
@@ -260,11 +267,11 @@ def results_since_reversal(split: Mask, good: Mask) -> int | None:
     overall_gap = good[split].mean() - good[~split].mean()
     narrowed = gap_after * np.sign(gap_before) < np.abs(gap_before) / 2
     comparable = (recent.sum(axis=0) >= _FEWEST_SINCE_A_REVERSAL) & (older.min(axis=0) >= 5)
-    # Either side of a turn may dominate the whole; only a gap that is fading has turned.
+    # Either stretch may dominate the whole, so only a gap that is fading counts as reversed.
     fading = narrowed & (np.abs(gap_before) > np.abs(overall_gap))
     log_odds[~(comparable & fading & (recent.min(axis=0) > 0))] = -np.inf
-    turn = int(log_odds.argmax())
-    return turn + 1 if log_odds[turn] > _LOG_ODDS_OF_A_REVERSAL else None
+    reversal = int(log_odds.argmax())
+    return reversal + 1 if log_odds[reversal] > _LOG_ODDS_OF_A_REVERSAL else None
 
 
 def logsumexp(logs: Floats) -> Floats:

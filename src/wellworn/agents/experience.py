@@ -88,11 +88,13 @@ def _replay(w: Writer, changed: list[Experience]) -> None:
 
 
 def _workers(episode: Episode) -> list[str]:
+    """The agents that did the work: the episode's own, and those of its steps."""
     named = (episode.agent, *(step.agent for step in episode.steps))
     return [name for name in dict.fromkeys(named) if name]
 
 
 def participants(episode: Episode) -> list[str]:
+    """The agents that did the work, then its partners."""
     return list(dict.fromkeys((*_workers(episode), *episode.partners)))
 
 
@@ -196,7 +198,7 @@ class _Subscribers:
 
 
 def subscribe(scope: Scope, request: Subscribe) -> Callable[[], None]:
-    """Returns the function that ends the subscription."""
+    """Registers a listener. Returns the function that ends the subscription."""
     listener = request.listener
     if not callable(listener):
         raise InvalidInput(f"A subscriber must be a function, not {type(listener).__name__}.")

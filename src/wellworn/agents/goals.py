@@ -146,11 +146,14 @@ def _set_state(w: Writer, agent: str, name: str, state: GoalState, reason: str |
 
 
 def goals_of(tx: Transaction, agent: str, now: datetime) -> list[Goal]:
-    began = [(goal, True) for goal in profiles.profile_of(tx, agent).goals]
-    declared = {goal.name for goal, _ in began}
-    began += [pair for pair in discovered(tx, [agent]) if pair[0].name not in declared]
-    goals = [with_current_state(tx, goal, now, is_founded) for goal, is_founded in began]
-    had_primary = any(goal.priority == "primary" for goal, _ in began)
+    """An agent's declared and discovered goals, each with its current state."""
+    stored = [(goal, True) for goal in profiles.profile_of(tx, agent).goals]
+    declared = {goal.name for goal, _ in stored}
+    stored += [pair for pair in discovered(tx, [agent]) if pair[0].name not in declared]
+    goals = [
+        with_current_state(tx, goal, now, reflection_stands) for goal, reflection_stands in stored
+    ]
+    had_primary = any(goal.priority == "primary" for goal, _ in stored)
     return _with_a_primary(goals) if had_primary else goals
 
 
@@ -161,13 +164,13 @@ def discovered(tx: Transaction, names: Sequence[str]) -> list[tuple[Goal, bool]]
     ]
 
 
-def with_current_state(tx: Transaction, goal: Goal, now: datetime, is_founded: bool) -> Goal:
+def with_current_state(tx: Transaction, goal: Goal, now: datetime, reflection_stands: bool) -> Goal:
     """A stored goal with the state and priority that its recent results give it."""
     trials = _recent_trials(tx, goal)
     goal = replace(goal, recent=Tally(len(trials), round(sum(t.value for t in trials), 6)))
     if goal.state != "active":
         return goal
-    state, reason = _state(goal, trials, now, is_founded)
+    state, reason = _state(goal, trials, now, reflection_stands)
     return _prioritised(goal) if state == "active" else replace(goal, state=state, reason=reason)
 
 
@@ -189,14 +192,15 @@ def _recent_trials(tx: Transaction, goal: Goal) -> list[Trial]:
 
 
 def _state(
-    goal: Goal, trials: Sequence[Trial], now: datetime, is_founded: bool
+    goal: Goal, trials: Sequence[Trial], now: datetime, reflection_stands: bool
 ) -> tuple[GoalState, str | None]:
+    """An active goal's state by its recent trials, and the reason for any change."""
     rate = goal.recent.rate or 0.0
     if len(trials) == _RECENT and rate <= _HOPELESS:
         return "abandoned", f"only {goal.recent} recent tasks succeeded"
     if len(trials) == _RECENT and rate >= _GOOD and goal.reflection and goal.condition:
         return "completed", f"{goal.recent} recent tasks succeeded"
-    if not is_founded:
+    if not reflection_stands:
         return "dormant", "its reflection no longer stands"
     refusals = sum(t.result in ("declined", "expired") for t in trials[:_REFUSALS_TO_BLOCK])
     if refusals == _REFUSALS_TO_BLOCK:
@@ -208,6 +212,7 @@ def _state(
 
 
 def _prioritised(goal: Goal) -> Goal:
+    """Promotes a goal that is going well, and demotes one that is going badly."""
     rate = goal.recent.rate or 0.0
     if goal.recent.tasks < _FEWEST_TO_JUDGE:
         return goal

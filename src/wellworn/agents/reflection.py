@@ -23,7 +23,7 @@ from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, ModelError
 from wellworn.records import Episode, Reflection
 from wellworn.store import agents, records
-from wellworn.store import jobs as queue
+from wellworn.store import jobs as job_rows
 from wellworn.store.agents import Backlog
 from wellworn.store.transaction import Transaction
 from wellworn.text.cleaning import clean_text
@@ -55,7 +55,7 @@ def reflect_due(scope: Scope, *, dry_run: bool) -> list[Change]:
     if dry_run:
         passes = (_Pass.begin(scope, backlog, is_thorough=True) for backlog in backlogs)
         return [each.change(reflection) for each in passes for reflection in each.counted]
-    lease = _wait_for_turn(scope)
+    lease = _wait_for_lease(scope)
     if lease is None:
         return [Change("skipped", None, "another process is still reflecting", "reflection")]
     changes: list[Change] = []
@@ -67,13 +67,13 @@ def reflect_due(scope: Scope, *, dry_run: bool) -> list[Change]:
     return changes
 
 
-def _wait_for_turn(scope: Scope) -> Lease | None:
+def _wait_for_lease(scope: Scope) -> Lease | None:
     deadline = time.monotonic() + scope.settings.job_lease.total_seconds()
     while True:
         with scope.write() as w:
             now = jobs.queue_time()
-            queue.add(w.tx, "reflect", [None], now, now)
-            queue.hasten(w.tx, "reflect", now)
+            job_rows.add(w.tx, "reflect", [None], now, now)
+            job_rows.hasten(w.tx, "reflect", now)
         lease = jobs.claim(scope, "reflect")
         if lease or time.monotonic() > deadline:
             return lease
@@ -91,18 +91,22 @@ def _backlogs(scope: Scope, tx: Transaction, is_thorough: bool) -> list[Backlog]
 
 
 def _reflect_all(lease: Lease, changes: list[Change], is_thorough: bool) -> None:
-    """Adds to `changes` as it commits, so that they are known even if a later step fails."""
+    """Reflects for every agent and domain that is due.
+
+    Adds to `changes` as it commits, so that they are known even if a later step fails.
+    """
     scope = lease.scope
     with scope.read() as tx:
         backlogs = _backlogs(scope, tx, is_thorough)
     passes = []
     # Counting comes first for everyone: it needs no model, so no model's failure may hold it up.
     for backlog in backlogs:
-        passes.append(current := _Pass.begin(scope, backlog, is_thorough))
+        current = _Pass.begin(scope, backlog, is_thorough)
+        passes.append(current)
         changes += current.commit(current.counted, resets=not current.episodes)
     for current in passes:
         if current.episodes:
-            changes += current.commit(current.worded(), resets=True)
+            changes += current.commit(current.from_text(), resets=True)
     with scope.write() as w:
         lease.finish(w)
 
@@ -130,13 +134,16 @@ class _Pass:
             known = {r.id: r for r in own if r.domain == template.domain}
             counted, episodes = [], []
             if settings.reflector is None:
-                found = _count(tx, backlog, template, known, settings.reflection_error_rate)
-                counted = [r for r in found if _is_news(known.get(r.id), r, is_thorough)]
+                found = _statistical_reflections(
+                    tx, backlog, template, known, settings.reflection_error_rate
+                )
+                counted = [r for r in found if _is_worth_storing(known.get(r.id), r, is_thorough)]
             if settings.reflector or scope.llm:
                 episodes = _newest_episodes(tx, backlog, settings.reflection_episodes)
             return cls(scope, backlog, tx.revision, template, known, counted, episodes)
 
-    def worded(self) -> list[Reflection]:
+    def from_text(self) -> list[Reflection]:
+        """What a language model or a custom reflector makes of the episodes."""
         known = list((self.known | {r.id: r for r in self.counted}).values())
         if not (reflector := self.scope.settings.reflector):
             return _from_model(self.scope, self.template, self.episodes, known)
@@ -147,7 +154,10 @@ class _Pass:
             raise ModelError(_failure_reason("reflector", error)) from error
 
     def commit(self, reflections: Sequence[Reflection], resets: bool) -> list[Change]:
-        """Stores nothing, and keeps the counters, if what was read has changed since."""
+        """Stores the reflections, and the goals that they give.
+
+        Stores nothing, and keeps the counters, if what was read has changed since.
+        """
         active = [reflection for reflection in reflections if reflection.status == "active"]
         changes: list[Change] = []
         proposed = {reflection.id: self._goals(reflection, changes) for reflection in active}
@@ -199,8 +209,9 @@ class _Pass:
             stored = w.revise(reflection) if current else w.add(reflection)
         experience.announce(w, stored)
         yield self.change(stored)
-        for goal in goals.adopt(w, stored, proposed) if proposed else ():
-            experience.announce(w, goal)
+        if proposed:
+            for goal in goals.adopt(w, stored, proposed):
+                experience.announce(w, goal)
 
 
 def _failure_reason(name: str, error: Exception) -> str:
@@ -210,7 +221,7 @@ def _failure_reason(name: str, error: Exception) -> str:
     return f"The {name} raised {type(error).__name__}"
 
 
-def _count(
+def _statistical_reflections(
     tx: Transaction,
     backlog: Backlog,
     template: Reflection,
@@ -223,7 +234,7 @@ def _count(
         yield from conditions.review(tx, about, same, error_rate)
 
 
-def _is_news(old: Reflection | None, new: Reflection, is_thorough: bool) -> bool:
+def _is_worth_storing(old: Reflection | None, new: Reflection, is_thorough: bool) -> bool:
     if old is None or old.status != new.status or not (old.finding and new.finding):
         return True
     if is_thorough:
@@ -274,7 +285,7 @@ def _from_model(
         for insight in reply.insights
     )
     supported = [insight for insight in cited if len(insight.sources) >= _FEWEST_CITATIONS]
-    # Counts are not a model's to overrule.
+    # A model may refute only worded insights, never a statistical finding.
     refuted = [b for n, b in beliefs.items() if n in reply.contradicted and b.finding is None]
     return _as_reflections(template, supported, episodes, known, refuted)
 
@@ -303,7 +314,7 @@ def _new_insights(
     known: Sequence[Reflection],
 ) -> Iterator[Reflection]:
     capabilities = {episode.id: episode.capability for episode in episodes}
-    heard = [words(reflection.text) for reflection in known]
+    seen = [words(reflection.text) for reflection in known]
     for insight in insights:
         sources = tuple(insight.sources) if isinstance(insight, Insight) else ()
         if not sources or not capabilities.keys() >= set(sources):
@@ -312,8 +323,8 @@ def _new_insights(
                 "the episodes that it was handed."
             )
         text = clean_text(insight.text, "An insight").strip()[:_LONGEST_INSIGHT]
-        if text and words(text) not in heard:
-            heard.append(words(text))
+        if text and words(text) not in seen:
+            seen.append(words(text))
             about = {capabilities[source] for source in sources}
             capability = about.pop() if len(about) == 1 else None
             yield replace(

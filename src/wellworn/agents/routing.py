@@ -238,9 +238,9 @@ def _goals(
     now: datetime,
 ) -> Iterator[tuple[str, _Signal]]:
     stated = [(goal, True) for profile, _ in declared.values() for goal in profile.goals]
-    for stored, is_founded in (*stated, *goals.discovered(tx, names)):
+    for stored, reflection_stands in (*stated, *goals.discovered(tx, names)):
         if _covers(stored, task):
-            goal = goals.with_current_state(tx, stored, now, is_founded)
+            goal = goals.with_current_state(tx, stored, now, reflection_stands)
             standing = goal.priority if goal.state == "active" else goal.state
             if shift := _GOAL_SHIFTS.get(standing):
                 yield goal.agent or "", _Signal("goals", shift, f"{standing} goal: {goal.name}")
