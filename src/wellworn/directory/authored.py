@@ -23,6 +23,8 @@ _ERASED = "Its record was erased. The file is yours, so it was left: delete it t
 
 
 class AuthoredFiles:
+    """Keeps the store in step with others' files, during one sync."""
+
     def __init__(self, space: Workspace) -> None:
         self._space, self._journal = space, space.journal
 
@@ -33,6 +35,7 @@ class AuthoredFiles:
             return {n.path: n.id for n in records.of_kind(tx, "note") if isinstance(n, Note)}
 
     def take(self, path: str, text: str) -> None:
+        """Stores a new or changed file as a note or a skill, unless it was erased."""
         space, digest = self._space, pages.digest(text)
         known = space.authored.get(path)
         id_ = known.id if known else self._notes.get(path)
@@ -59,6 +62,7 @@ class AuthoredFiles:
         space.authored[path] = AuthoredFile(path, digest, draft.id, pages.digest(draft.text))
 
     def take_removal(self, path: str) -> None:
+        """Retires a deleted file's record, unless the store has changed it since."""
         if (known := self._space.authored.pop(path, None)) is None:
             return
         with self._space.scope.write() as w:
@@ -71,6 +75,7 @@ class AuthoredFiles:
                 self._journal.retired.append(w.amend(replace(held, status="retired")).id)
 
     def report_differences(self) -> None:
+        """Notes each file whose record is erased, has moved on, or awaits approval."""
         entries = self._space.authored.values()
         with self._space.scope.read() as tx:
             held = records.by_id(tx, [entry.id for entry in entries])

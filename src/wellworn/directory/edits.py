@@ -24,7 +24,7 @@ from wellworn.store import records
 from wellworn.text.cleaning import clean_text
 from wellworn.text.terms import terms
 
-_LEAST_LIKENESS = 0.5
+_LEAST_SIMILARITY = 0.5
 _SHORTLISTED = 3
 
 BOTH_KEPT = "Both sides changed. The directory's text is current; the store's is in `history`."
@@ -33,6 +33,7 @@ KEPT_IN_STORE = "It was removed here but changed in the store, so it is kept."
 
 
 def take_edit(space: Workspace, page: GeneratedFile, text: str) -> None:
+    """Applies an edited page to the store. An emptied page counts as removed."""
     text = clean_text(pages.without_stamp(text), page.path)
     if extra := (markdown.parse(text).fields or {}).keys() - {"name", "description"}:
         _refuse(
@@ -53,6 +54,7 @@ def is_rewritten(page: GeneratedFile, text: str) -> bool:
 
 
 def take_removal(space: Workspace, page: GeneratedFile) -> None:
+    """Retires the records that a deleted page showed."""
     for digest, id_ in page.parts():
         if id_ and page.topic:
             _retire(space, page.path, digest, id_)
@@ -74,6 +76,7 @@ def _take_skill(space: Workspace, page: GeneratedFile, text: str) -> None:
 
 
 def _take_blocks(space: Workspace, page: GeneratedFile, blocks: list[Block]) -> None:
+    """Diffs a page against the manifest: reworded lines correct, removed retire, new ones add."""
     parts = page.parts()
     before, after = [digest for digest, _ in parts], list(map(contents.block_digest, blocks))
     known = set(before)
@@ -87,8 +90,8 @@ def _take_blocks(space: Workspace, page: GeneratedFile, blocks: list[Block]) -> 
     ).get_opcodes():
         if tag == "equal":
             continue
-        went = [parts[at] for at in range(start, end) if _take_one(lost, before[at])]
-        gone = {id_: digest for digest, id_ in went if id_}
+        removed = [parts[at] for at in range(start, end) if _take_one(lost, before[at])]
+        gone = {id_: digest for digest, id_ in removed if id_}
         new = [
             blocks[at]
             for at in range(new_start, new_end)
@@ -96,20 +99,22 @@ def _take_blocks(space: Workspace, page: GeneratedFile, blocks: list[Block]) -> 
         ]
         if gone.keys() - shown.keys():  # These may be rewordings of what has been erased.
             new = _without_items(space, page, new, "The line showed a record that is gone")
-        elif not gone and page.topic and went:
+        elif not gone and page.topic and removed:
             # As a note, the copy would be out of reach when its record is erased.
             new = _without_items(space, page, new, "This line is corrected with `update`")
         for record, block in _pairs([shown[id_] for id_ in gone if id_ in shown], new, page):
             _correct(space, page.path, gone.pop(record.id), record.id, block)
             new.remove(block)
         # The root only quotes facts, so a line that goes from there retires nothing.
-        for id_, digest in gone.items() if page.topic else ():
-            _retire(space, page.path, digest, id_)
+        if page.topic:
+            for id_, digest in gone.items():
+                _retire(space, page.path, digest, id_)
         additions += new
     _add(space, page, additions)
 
 
 def _take_one(counts: Counter[str], digest: str) -> bool:
+    """Takes one from a count. Whether there was one to take."""
     counts[digest] -= 1
     return counts[digest] >= 0
 
@@ -117,6 +122,7 @@ def _take_one(counts: Counter[str], digest: str) -> bool:
 def _without_items(
     space: Workspace, page: GeneratedFile, blocks: list[Block], reason: str
 ) -> list[Block]:
+    """Reports the list items and quotes as conflicts, and returns the other blocks."""
     refused = [block for block in blocks if block.is_item or block.source.lstrip().startswith(">")]
     for block in refused:
         _refuse(space, page, reason, block.text)
@@ -137,14 +143,12 @@ def _pairs(
         return
     unpaired = {at: set(terms(item.text)) for at, item in enumerate(items)}
     for record in gone:
-        likeness = {
+        similarity = {
             at: SequenceMatcher(None, record.text, pages.undated(items[at].text)).ratio()
             for at in _shortlist(set(terms(record.text)), unpaired)
         }
-        if (
-            likeness
-            and likeness[best := max(likeness, key=likeness.__getitem__)] >= _LEAST_LIKENESS
-        ):
+        best = max(similarity, key=similarity.__getitem__, default=None)
+        if best is not None and similarity[best] >= _LEAST_SIMILARITY:
             del unpaired[best]
             yield record, items[best]
 
@@ -229,6 +233,7 @@ def _add(space: Workspace, page: GeneratedFile, blocks: list[Block]) -> None:
 
 
 def reword(w: Writer, record: Record, text: str, description: str | None = None) -> Record:
+    """Stores new text as the next version, in the way that the record's kind calls for."""
     if isinstance(record, Fact):
         return (lessons.reword if record.lesson else filing.correct)(w, record, text)
     if isinstance(record, Skill):

@@ -30,6 +30,8 @@ class _Entry(NamedTuple):
 
 
 class Exporter:
+    """Writes one sync's changes to the directory."""
+
     def __init__(self, space: Workspace) -> None:
         self._space = space
         self._shards: dict[str, list[str]] = defaultdict(list)
@@ -140,6 +142,7 @@ class Exporter:
             self._space.pages[path] = self._previous[path]
 
     def _try(self, path: str, text: str) -> bool:
+        """Writes a file. False if it could not be, or someone has just changed it."""
         try:
             return self._space.put(path, text)
         except InvalidInput as error:
@@ -148,6 +151,8 @@ class Exporter:
 
 
 class Due(NamedTuple):
+    """The topics to write again."""
+
     topics: dict[str, set[str]]
     """The ids that belong in each."""
     unchanged: Collection[str] = ()
@@ -155,7 +160,7 @@ class Due(NamedTuple):
 
 
 class Placement:
-    """`shards` has the paths of each topic's sidecar files."""
+    """Works out which topics are due. `shards` has the paths of each topic's sidecar files."""
 
     def __init__(self, space: Workspace, shards: Mapping[str, list[str]]) -> None:
         self._space, self._shards = space, shards
@@ -176,7 +181,10 @@ class Placement:
         )
 
     def _from_the_log(self, tx: Transaction, last: Cursor) -> Due | None:
-        """`None` if a record has left its topic: the log does not say which that was."""
+        """The quick way, by the change log.
+
+        `None` if a record has left its topic: the log does not say which that was.
+        """
         news = scopes.changes_since(tx, last.revision)
         if news is None or news.removed:
             return None
@@ -205,10 +213,12 @@ class Placement:
         moving = wanted.difference(*placed.values()) | (wanted & changed)
         for topic, ids in placed.items():
             placed[topic] = (ids & wanted) - moving
-            due |= {topic} if placed[topic] != ids else set()
+            if placed[topic] != ids:
+                due.add(topic)
         for batch in batches(list(moving), BATCH):
             for record in records.by_id(tx, batch).values():
-                due.add(topic := pages.topic_of(record))
+                topic = pages.topic_of(record)
+                due.add(topic)
                 placed[topic].add(record.id)
         due |= {page.topic for page in space.pages.values()} - placed.keys() - {""}
         return Due({topic: placed[topic] for topic in due})

@@ -236,8 +236,9 @@ def _unread(incoming: Iterable[Bundle]) -> Iterator[Episode]:
 
 def _parts(incoming: Iterable[Bundle]) -> Iterator[erase.AgentPart]:
     for episode in (version for bundle in incoming for version in bundle.versions):
-        for name in experience.participants(episode) if isinstance(episode, Episode) else ():
-            yield erase.AgentPart(episode.id, name)
+        if isinstance(episode, Episode):
+            for name in experience.participants(episode):
+                yield erase.AgentPart(episode.id, name)
 
 
 def _predates_erasure(tx: Transaction, bundle: Bundle) -> bool:

@@ -43,7 +43,10 @@ _PROFILES_PATH = f"{layout.SIDECAR}/agents.jsonl"
 
 
 def sync(scope: Scope, request: Sync) -> SyncReport:
-    """Without `kinds`, the directory keeps the choice that it was last synced with."""
+    """Locks the directory and syncs it.
+
+    Without `kinds`, the directory keeps the choice that it was last synced with.
+    """
     kinds, chosen = request.kinds, None
     if kinds is not None:
         named = set(map(checked_kind, [kinds] if isinstance(kinds, str) else kinds))
@@ -102,16 +105,15 @@ def _listing(folder: Folder) -> Listing:
 
 
 def _take_in(space: Workspace, last: Cursor) -> None:
+    """Imports what changed on disk: erasures, profiles, the sidecar's records, then Markdown."""
     scope = space.scope
-    if last.count < 0:
+    is_first_sync = last.count < 0
+    if is_first_sync:
         space.lacks_sidecar = not any(map(sidecar.is_shard, space.files))
         with scope.write() as w:
-            scopes.put_state(
-                w.tx,
-                replication.REPLICA,
-                scopes.get_state(w.tx, replication.REPLICA) or new_id("rep"),
-            )
-    if sidecar.MANIFEST in space.touched or last.count < 0:
+            replica = scopes.get_state(w.tx, replication.REPLICA) or new_id("rep")
+            scopes.put_state(w.tx, replication.REPLICA, replica)
+    if sidecar.MANIFEST in space.touched or is_first_sync:
         space.touched |= {path for path in space.files if layout.is_markdown(path)}
     if sidecar.MANIFEST not in space.files:
         space.touched |= space.files.keys()
@@ -132,6 +134,7 @@ def _take_in(space: Workspace, last: Cursor) -> None:
 
 
 def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> None:
+    """Writes what changed in the store, then saves the cursor for the next sync."""
     with space.scope.read() as tx:
         revision = tx.revision
         declared, erased = _encode_profiles(tx), sidecar.encode_tombstones(*stored.erasures(tx))
@@ -165,6 +168,7 @@ def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> No
 
 
 def _inodes(scope: Scope) -> set[tuple[int, int]]:
+    """The store's own files, which a walk of the directory must never open."""
     found = set()
     for path in scope.engine.store.database.files():
         with suppress(OSError):
@@ -187,7 +191,8 @@ def _take_files(space: Workspace) -> None:
         texts = _texts(space, filter(_is_read, paths))
         for path, text in texts.items():
             stamp = pages.find_stamp(text)
-            checksums |= {stamp.checksum: path} if stamp else {}
+            if stamp:
+                checksums[stamp.checksum] = path
             with _reported(space, path):
                 _take_file(space, authored, path, text, stamp)
     _take_removals(space, authored, checksums, is_emptied)
@@ -195,7 +200,7 @@ def _take_files(space: Workspace) -> None:
 
 
 def _texts(space: Workspace, paths: Iterable[str]) -> dict[str, str]:
-    """Refuses, before any edit is applied, the pages that could only be misread."""
+    """Reads the files. Before any edit is applied, it refuses pages that could only be misread."""
     texts = {}
     for path in paths:
         with _reported(space, path):
@@ -251,6 +256,7 @@ def _take_removals(
 def _take_file(
     space: Workspace, authored: AuthoredFiles, path: str, text: str, stamp: Stamp | None
 ) -> None:
+    """Handles one changed file: a stray copy of ours, an edit to ours, or someone else's."""
     page = space.pages.get(path)
     if page and not stamp and not page.topic and edits.is_rewritten(page, text):
         page = None  # Someone has put an index of their own in place of ours.
@@ -271,6 +277,7 @@ def _take_file(
 
 
 def _disown(space: Workspace, path: str) -> None:
+    """Drops a page from the manifest, so that its topic is written again."""
     if page := space.pages.pop(path, None):
         space.stale_topics.add(page.topic)
 
@@ -289,7 +296,7 @@ def _encode_profiles(tx: Transaction) -> bytes:
 
 
 def _take_profiles(space: Workspace, last_synced: str) -> None:
-    """The store's own profiles stand if they have changed since the last sync."""
+    """Imports agents' profiles. The store's own stand if they changed since the last sync."""
     lines = list(
         sidecar.decode_lines(
             space.read_sidecar(_PROFILES_PATH), _PROFILES_PATH, msgspec.json.Decoder(_ProfileLine)

@@ -53,6 +53,8 @@ _SENTENCE_MARKS = re.compile(r"(?<=[\w\"')])[.,!。，！]{1,3}(?=\s|$)")
 
 @dataclass
 class Appraisal:
+    """What sleep makes of one new record. `anomaly` says why it is quarantined, if it is."""
+
     record: Record
     retention: Retention
     factors: dict[str, float]
@@ -74,7 +76,7 @@ class _Arrival:
 
 
 class Appraiser:
-    """Each record that it appraises becomes part of what the next is compared with."""
+    """Appraises records in turn. Each becomes part of what the next is compared with."""
 
     def __init__(self, tx: Transaction, settings: Settings, now: datetime) -> None:
         self._settings, self._now = settings, now
@@ -82,8 +84,8 @@ class Appraiser:
         self.window = Window(stored_width(tx))
         latest = sleep.latest_consolidated(tx, WINDOW_SIZE)
         passages = sleep.current_passages(tx, [seq for seq, _, _ in latest])
-        for seq, record_id, worth in latest:
-            self.window.add(record_id, encode(passages[seq], self.window.width), worth)
+        for seq, record_id, importance in latest:
+            self.window.add(record_id, encode(passages[seq], self.window.width), importance)
 
     def appraise(self, tx: Transaction, batch: Mapping[int, Record]) -> list[Appraisal]:
         """`batch` is by `seq`, in order of arrival."""
@@ -102,10 +104,12 @@ class Appraiser:
         arrivals = []
         for seq, record in batch.items():
             precedent = sleep.precedent(tx, record.session, seq) if record.session else Precedent()
-            said = _duplicate_key(record, precedent) if isinstance(record, StoredMessage) else None
+            duplicate_key = (
+                _duplicate_key(record, precedent) if isinstance(record, StoredMessage) else None
+            )
             encoding = encode(passages[seq], self.window.width)
             known = (earlier.get(record.id), encoding, precedent, salience.get(record.id, 0.0))
-            arrivals.append(_Arrival(record, *known, said))
+            arrivals.append(_Arrival(record, *known, duplicate_key))
         return arrivals
 
     def _appraise(self, tx: Transaction, arrival: _Arrival) -> Appraisal:
@@ -113,7 +117,7 @@ class Appraiser:
         comparison = self.window.compare(arrival.encoding)
         known = Circumstances(comparison, arrival.precedent, arrival.salience)
         factors = importance_factors(record, known, settings, self._now)
-        appraisal = Appraisal(record, self._trace(tx, arrival, factors), factors)
+        appraisal = Appraisal(record, self._retention(tx, arrival, factors), factors)
         twin = self.groups.twin(arrival.wording)
         appraisal.anomaly = anomaly(record, arrival.precedent, twin, settings, self._now)
         if appraisal.anomaly:
@@ -125,7 +129,9 @@ class Appraiser:
             self.window.add(record.id, arrival.encoding, appraisal.retention.importance)
         return appraisal
 
-    def _trace(self, tx: Transaction, arrival: _Arrival, factors: dict[str, float]) -> Retention:
+    def _retention(
+        self, tx: Transaction, arrival: _Arrival, factors: dict[str, float]
+    ) -> Retention:
         record = arrival.record
         stated = _stated_importance(record, arrival.earlier_retention)
         weights = weights_for(record, self._settings)
@@ -229,14 +235,14 @@ class DuplicateGroups:
         self._by_wording: dict[bytes, StoredMessage] = {}
         self._by_id: dict[str, list[StoredMessage]] = {}
 
-    def know(self, message: StoredMessage, said: bytes) -> None:
+    def know(self, message: StoredMessage, duplicate_key: bytes) -> None:
         """Offers a stored message as a twin. Of several, the latest is the one with room."""
-        known = self._by_wording.get(said)
+        known = self._by_wording.get(duplicate_key)
         if known is None or known.at < message.at:
-            self._by_wording[said] = message
+            self._by_wording[duplicate_key] = message
 
-    def twin(self, said: bytes | None) -> StoredMessage | None:
-        return self._by_wording.get(said) if said else None
+    def twin(self, duplicate_key: bytes | None) -> StoredMessage | None:
+        return self._by_wording.get(duplicate_key) if duplicate_key else None
 
     def can_join(self, message: StoredMessage, match: StoredMessage) -> bool:
         group = self._by_id.get(match.id, [match])
@@ -248,8 +254,10 @@ class DuplicateGroups:
             and same_details(message.text, match.text)
         )
 
-    def add(self, message: StoredMessage, said: bytes, match: StoredMessage | None) -> None:
-        self._by_wording[said] = message
+    def add(
+        self, message: StoredMessage, duplicate_key: bytes, match: StoredMessage | None
+    ) -> None:
+        self._by_wording[duplicate_key] = message
         if match:
             group = self._by_id.setdefault(match.id, [match])
             group.append(message)

@@ -44,12 +44,14 @@ _NUMBER = re.compile(r"\d+")
 
 @dataclass
 class ScoredBatch:
+    """What consolidation decided for one batch of records."""
+
     appraisals: list[Appraisal] = field(default_factory=list)
     merges: list[Merge] = field(default_factory=list)
     gists: dict[str, str] = field(default_factory=dict)
     reinforced: dict[str, float] = field(default_factory=dict)
     """The new importance of records that were consolidated earlier and have had outcomes since."""
-    retentions_by_id: dict[str, Retention] = field(default_factory=dict)
+    retentions: dict[str, Retention] = field(default_factory=dict)
     """As they were when the batch was read."""
 
     @property
@@ -90,6 +92,8 @@ class ScoredBatch:
 
 
 class Consolidation:
+    """One sleep's consolidation. A dry run scores the same batches, and writes none."""
+
     def __init__(self, scope: Scope, *, dry_run: bool) -> None:
         self._scope, self._dry_run = scope, dry_run
         self._settings, self._now = scope.settings, scope.now()
@@ -104,10 +108,10 @@ class Consolidation:
         for seqs in record_batches(self._scope, pending):
             batch = ScoredBatch()
             with reported(self.failures, "Consolidating a batch"):
-                batch = self._settle(seqs)
+                batch = self._consolidate(seqs)
             yield batch
 
-    def _settle(self, seqs: Sequence[int]) -> ScoredBatch:
+    def _consolidate(self, seqs: Sequence[int]) -> ScoredBatch:
         batch = self._judge(seqs)
         if not self._dry_run and (batch.appraisals or batch.reinforced):
             with self._scope.write() as w:
@@ -120,12 +124,12 @@ class Consolidation:
             known = sleep.retentions(tx, [record.id for record in found.values()])
             fresh = {s: r for s, r in sorted(found.items()) if _is_new(r, known.get(r.id))}
             earlier = (record for seq, record in found.items() if seq not in fresh)
-            batch = ScoredBatch(reinforced=_reinforced(earlier, known), retentions_by_id=known)
+            batch = ScoredBatch(reinforced=_reinforced(earlier, known), retentions=known)
             if not fresh:
                 return batch
-            appraiser = self._appraiser = self._appraiser or Appraiser(
-                tx, self._settings, self._now
-            )
+            if self._appraiser is None:
+                self._appraiser = Appraiser(tx, self._settings, self._now)
+            appraiser = self._appraiser
             if not self._dry_run:  # Twins are in the store by now, and need not fill memory.
                 appraiser.groups = DuplicateGroups()
             batch.appraisals = appraiser.appraise(tx, fresh)
@@ -141,7 +145,9 @@ class Consolidation:
         ranked = [a for a in batch.appraisals if not a.anomaly and a.record.id not in copies]
         peers = sorted(recent[-max(len(ranked), _FEWEST_RANKED) :])
         extreme = int(_EXTREME_SHARE * len(peers))
-        for appraisal in ranked if extreme else ():
+        if not extreme:
+            return
+        for appraisal in ranked:
             record, retention = appraisal.record, appraisal.retention
             if retention.importance > peers[-extreme - 1] and record.status in SERVED_STATUSES:
                 retention.verdict, retention.promoted = "promoted", to_micros(self._now)
@@ -158,25 +164,25 @@ def _is_new(record: Record, retention: Retention | None) -> bool:
 
 
 def _commit(w: Writer, batch: ScoredBatch) -> None:
-    """Trims `batch` to what was really written."""
+    """Writes what has not changed since it was read, and trims `batch` to that."""
     ids = [appraisal.record.id for appraisal in batch.appraisals]
     current, current_retentions = records.by_id(w.tx, ids), sleep.retentions(w.tx, ids)
     batch.appraisals = [
         appraisal
         for id_, appraisal in zip(ids, batch.appraisals, strict=True)
         if current.get(id_) == appraisal.record
-        and current_retentions.get(id_) == batch.retentions_by_id.get(id_)
+        and current_retentions.get(id_) == batch.retentions.get(id_)
     ]
     for appraisal in batch.appraisals:
         if not appraisal.anomaly:
-            _write_batch(w, appraisal, batch.gists.get(appraisal.record.id))
+            _amend_record(w, appraisal, batch.gists.get(appraisal.record.id))
     sleep.put_retentions(w.tx, (appraisal.retention for appraisal in batch.appraisals))
     sleep.add_interference(w.tx, batch.interference())
     batch.merges = [done for merge in batch.merges if (done := _merge(w, merge))]
     _reinforce(w, batch.reinforced)
 
 
-def _write_batch(w: Writer, appraisal: Appraisal, gist: str | None) -> None:
+def _amend_record(w: Writer, appraisal: Appraisal, gist: str | None) -> None:
     retention = appraisal.retention
     promoted = None if retention.promoted is None else from_micros(retention.promoted)
     w.amend(
@@ -185,6 +191,7 @@ def _write_batch(w: Writer, appraisal: Appraisal, gist: str | None) -> None:
 
 
 def _merge(w: Writer, planned: Merge) -> Merge | None:
+    """Merges those of the planned messages that are still as they were."""
     versions = {message.id: message.version for message in (planned.survivor, *planned.copies)}
     members = {
         id_: record
@@ -203,15 +210,17 @@ def _merge(w: Writer, planned: Merge) -> Merge | None:
 
 def _reinforced(earlier: Iterable[Record], known: Mapping[str, Retention]) -> dict[str, float]:
     scored = ((record, with_outcomes(record, known[record.id])) for record in earlier)
-    return {record.id: worth for record, worth in scored if worth != record.importance}
+    return {
+        record.id: importance for record, importance in scored if importance != record.importance
+    }
 
 
 def _reinforce(w: Writer, ids: Collection[str]) -> None:
     current, known = records.by_id(w.tx, ids), sleep.retentions(w.tx, ids)
     unrevised = (record for id_, record in current.items() if not _is_new(record, known.get(id_)))
-    for id_, worth in _reinforced(unrevised, known).items():
-        w.amend(replace(current[id_], importance=worth))
-        sleep.put_retentions(w.tx, [replace(known[id_], importance=worth)])
+    for id_, importance in _reinforced(unrevised, known).items():
+        w.amend(replace(current[id_], importance=importance))
+        sleep.put_retentions(w.tx, [replace(known[id_], importance=importance)])
 
 
 def _standing(record: Record, retention: Retention) -> Standing:
@@ -236,7 +245,7 @@ class _Reply:
 
 @dataclass
 class GistWriter:
-    """After one failure it leaves the model alone for the rest of the sleep."""
+    """Writes gists. After one failure it leaves the model alone for the rest of the sleep."""
 
     scope: Scope
     uses_model: bool

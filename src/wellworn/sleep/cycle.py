@@ -35,6 +35,7 @@ _VECTORS_PER_BATCH = 500
 
 
 def sleep(scope: Scope, request: Sleep) -> SleepReport:
+    """Runs each phase in turn, and reports what changed."""
     dry_run = request.dry_run
     started = time.monotonic()
     changes: list[Change] = []
@@ -90,7 +91,10 @@ def recent_sleeps(scope: Scope, _: ListSleeps) -> list[SleepSummary]:
 def _consolidate(
     consolidation: Consolidation, since: int, changes: list[Change], dry_run: bool
 ) -> tuple[int, list[ScoredBatch]]:
-    """Returns how many records were scored and, in a dry run, the batches it did not write."""
+    """Runs consolidation, adding to `changes`.
+
+    Returns how many records were scored and, in a dry run, the batches it did not write.
+    """
     count, unwritten = 0, []
     for batch in consolidation.batches(since):
         count += batch.consolidated
@@ -104,7 +108,7 @@ def _consolidate(
 def _forget(
     scope: Scope, unwritten: list[ScoredBatch], changes: list[Change], dry_run: bool
 ) -> Size:
-    """Returns the size that is left."""
+    """Applies the retention policy, adding to `changes`. Returns the size that is left."""
     settings = scope.settings
     if dry_run:
         plan = forgetting.plan(scope, unwritten)
