@@ -235,7 +235,7 @@ def _success_rate(fix: Fix) -> float:
 
 
 def _fix_applies(occurrence: Occurrence, action: Action, error: Error) -> bool:
-    """Whether an occurrence's fix carries over: not if it was for other names or another command."""
+    """Whether a fix carries over: not if it was for other names, or another command."""
     if not error.names.issuperset(occurrence.particulars):
         return False
     values = (mark.rpartition("=")[2] for mark in occurrence.fix.marks) if occurrence.fix else ()
