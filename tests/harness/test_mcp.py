@@ -82,6 +82,8 @@ def test_projects_share_only_the_personal_scope(tmp_path):
         async with connected(tmp_path / "b") as session:
             assert "likes tabs" in session.greeting.instructions
             assert "forbids" not in await call(session, "recall", query="tabs")
+        async with connected(tmp_path / "b", "--harness=codex") as session:  # Its hooks say it.
+            assert "likes tabs" not in session.greeting.instructions
 
     asyncio.run(work())
 

@@ -128,7 +128,8 @@ def test_settings_as_people_save_them_come_back_byte_for_byte(user):
     assert stat.S_IMODE(real.stat().st_mode) == 0o640
     assert list(user.read(".claude.json")["mcpServers"]) == ["x", "wellworn"]
     assert list(user.read(".codex/config.toml")["mcp_servers"]) == ["x", "wellworn"]
-    assert user.read(".config/opencode/opencode.jsonc")["mcp"]["wellworn"]["command"][-1] == "mcp"
+    server = user.read(".config/opencode/opencode.jsonc")["mcp"]["wellworn"]
+    assert server["command"][-2:] == ["mcp", "--harness=opencode"]
     for name in ("hooks.json", "config.toml"):
         content = (user.home / ".codex" / name).read_bytes()
         assert content.count(b"\n") == content.count(b"\r\n")
@@ -184,7 +185,7 @@ def test_what_is_registered_runs_and_imports_nothing_from_the_project(user):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello})
     done = user.run(server["command"], *server["args"], stdin=f"{request}\n", PYTHONPATH=".")
-    assert "Tuesdays" in done.stdout
+    assert "long-term memory" in done.stdout and "Tuesdays" not in done.stdout  # The hook says it.
     assert not (user.project / "imported").exists()
 
 
@@ -204,10 +205,12 @@ def test_the_first_release_is_upgraded_in_place_and_keeps_its_store(user):
         assert (ours["hooks"][0]["args"][-1], theirs) == (f"--db={user.db}", mine)
     assert "PostToolUseFailure" in hooks
     server = user.read(".claude.json")["mcpServers"]["wellworn"]
-    assert (server["args"][-2:], server["env"]) == (["mcp", f"--db={user.db}"], {"A": "b"})
+    assert server["args"][-3:] == ["mcp", "--harness=claude-code", f"--db={user.db}"]
+    assert server["env"] == {"A": "b"}
 
     user.setup("codex")
-    assert user.read(".codex/config.toml")["mcp_servers"]["wellworn"]["args"] == server["args"]
+    in_codex = user.read(".codex/config.toml")["mcp_servers"]["wellworn"]["args"]
+    assert in_codex[-3:] == ["mcp", "--harness=codex", f"--db={user.db}"]
 
 
 def test_with_a_settings_file_only_that_file_changes(user):

@@ -23,6 +23,10 @@ Llm = Annotated[str | None, typer.Option(help="openai:MODEL or anthropic:MODEL."
 
 @app.command()
 def mcp(
+    harness: Annotated[
+        Literal["claude-code", "codex", "gemini", "opencode"] | None,
+        typer.Option(help="The coding agent whose hooks give core memory, so that this need not."),
+    ] = None,
     db: Db = None,
     scope: ProjectScope = None,
     personal: Personal = PERSONAL,
@@ -42,7 +46,8 @@ def mcp(
         "llm": llm,
         "kinds": [checked_kind(name) for name in kind] if kind else None,
     }
-    serve(Project.at(Path.cwd(), scope, directory, shared=tuple(shared or ()), **options))
+    project = Project.at(Path.cwd(), scope, directory, shared=tuple(shared or ()), **options)
+    serve(project, has_hooks=harness is not None)
 
 
 @app.command()

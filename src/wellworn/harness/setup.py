@@ -220,7 +220,7 @@ class _Site:
         if options is None:
             self.servers.put(self._key, {_NAME: None})
             return []
-        command = [*_launcher(), "mcp", *options]
+        command = [*_launcher(), "mcp", f"--harness={self.harness}", *options]
         entry: dict[str, Any] = {"command": command[0], "args": command[1:]}
         if self.harness == "claude-code":
             entry = {"type": "stdio", **entry}

@@ -366,8 +366,8 @@ class _Tools:
 # `wellworn mcp`: one project's memory, served over standard input and output.
 
 
-def serve(project: Project) -> None:
-    """Returns when standard input closes."""
+def serve(project: Project, *, has_hooks: bool = False) -> None:
+    """Returns when standard input closes. Hooks give core memory, which is then left to them."""
     wire = sys.stdout
     with redirect_stdout(sys.stderr), project.open(auto_sleep=True, background=True) as memory:
         files = _files(project, memory)
@@ -376,7 +376,7 @@ def serve(project: Project) -> None:
             lambda request, writes: memory,
             personal=project.personal,
             files=files,
-            core=memory.core(),
+            core="" if has_hooks else memory.core(),
         )
         # While it serves, the SDK diverts stray output to stderr, but only what has been flushed.
         if isinstance(wire, io.TextIOWrapper):
