@@ -244,3 +244,12 @@ def test_a_question_about_the_talk_itself_gets_the_last_conversation(embedder):
             found = recalled(memory, query, session="third", now="2026-03-10")
             assert set(found) - {"I have ten minutes"} == set(last)
         assert recalled(memory, "What did I say about Rome?") == ["planning a trip to Rome"]
+
+
+def test_a_plain_question_finds_a_faint_paraphrase_among_a_few_notes(embedder):
+    note = "The card reader drops its connection"
+    with Memory(":memory:", embedder=embedder) as memory:
+        for text in (note, "Sourdough outsells everything else", "We close early on Wednesdays"):
+            memory.remember(text)
+        assert recalled(memory, "Any trouble with payments?") == [note]
+        assert recalled(memory, "Who wrote Crime and Punishment?") == []

@@ -280,6 +280,13 @@ def test_a_turn_that_is_nearer_to_a_hit_than_to_other_talk_leads_it(memory):
 
 
 @pytest.mark.sqlite_only
+def test_a_loose_change_that_changed_again_is_followed(memory):
+    last = "packed up again, Houston is home these days"
+    memory.remember(dated("we moved to Austin", "we're in Dallas now, the move was hell", last))
+    assert recalled(memory, "Where do we live?")[0] == last
+
+
+@pytest.mark.sqlite_only
 def test_a_life_event_comes_with_the_fact_that_it_may_end(memory):
     memory.remember(dated("I work at Corvid Insurance", "finally handed in my notice"))
     assert "handed in my notice" in memory.recall("Where do I work?").text

@@ -17,6 +17,7 @@ from wellworn.store.replacements import Link
 _OUTDATED = 1.0
 _TRUE_FACT = ("fact", "active")
 _TIE_BREAK = 0.01
+_LOOSE_STEPS = 3
 _OLD_VALUES = 3
 _FOLLOWING = 1.5
 _LEADING = 10
@@ -186,14 +187,18 @@ class Findings:
         unlinked = [h for h in close if h.record.status == "active" and not h.needs]
         self._add_life_events(ranked[:_LEADING])
         for hit in unlinked:
-            if any(hit in other.needs for other in unlinked):
-                continue
-            for id_, is_likely in later_changes(self._finder, hit):
-                new = self._holders([id_]).get(id_)
-                if new and is_likely:
-                    self._pair(hit, new)
-                elif new:  # It follows, but where only one of them fits, that is the hit.
-                    new.lift("later", hit.score - _FOLLOWING)
+            if not any(hit in other.needs for other in unlinked):
+                self._add_later_changes(hit, _LOOSE_STEPS)
+
+    def _add_later_changes(self, hit: Hit, steps: int) -> None:
+        for id_, is_likely in later_changes(self._finder, hit):
+            new = self._holders([id_]).get(id_)
+            if new and is_likely:
+                self._pair(hit, new)
+                if steps > 1 and new.record.status == "active" and not new.needs:
+                    self._add_later_changes(new, steps - 1)  # It may have changed again.
+            elif new:  # It follows, but where only one of them fits, that is the hit.
+                new.lift("later", hit.score - _FOLLOWING)
 
     def _add_life_events(self, leaders: list[Hit]) -> None:
         """For "works at Brill", a turn that is nothing like it: "I handed in my notice"."""

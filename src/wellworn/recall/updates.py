@@ -44,7 +44,7 @@ SIGNS = {
     "long": -1.76,
 }
 #: A turn that is this probable is shown with the hit, and one that is this likely comes first.
-POSSIBLE, LIKELY = 0.08, 0.4
+POSSIBLE, LIKELY = 0.12, 0.4
 
 _MESSAGE = KINDS.index("message")
 _POOL = 192
