@@ -269,3 +269,12 @@ PIECES = "always|never|don't|use|I'm|allergic to|and|so|it|'x_'|uv|for tests|,|.
 def test_a_rule_has_no_word_that_was_not_typed(turn):
     for rule in read_rules(turn):
         assert rule.text and all(word.strip(":.") in turn for word in rule.text.split())
+
+
+def test_a_rule_that_arrives_after_its_revocation_is_not_in_force(memory):
+    (revocation,) = memory.remember("You can push to main now.", at="2025-03-01").ids
+    for day in ("2025-02-01", "2025-01-01"):
+        memory.remember("Never push to main.", at=day)
+        assert "Never push" not in memory.core()
+    memory.erase(ids=[revocation])
+    assert "Never push" in memory.core()

@@ -89,7 +89,12 @@ def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry
         is_erased = tombstones.is_buried(w.tx, assertion.id.encode())
         if is_erased or not rules.is_from_the_user(w.tx, source):
             return []
-        return _file_rule(w, ledger, assertion, is_undated)
+        entries = _file_rule(w, ledger, assertion, is_undated)
+        if claim.negated:
+            stored_rules.note_revocation(w.tx, source.id, assertion.claim.at.timestamp())
+        elif entries and not is_undated:
+            _revoke_late_arrival(w, ledger, entries[0].id, claim)
+        return entries
     if not claim.is_ending:
         return [ledger.add(assertion, is_undated=is_undated)]
     denials = denials_of(w, assertion, getattr(source, "speaker", None) or USER)
@@ -104,6 +109,17 @@ def _file_rule(w: Writer, ledger: Ledger, assertion: Assertion, is_undated: bool
     if rule.type != rules.RULE and assertion.claim.source in rule.sources:
         return []  # Format 1 drew it from the same words.
     return [ledger.add_to(rule.id, assertion, is_undated=is_undated)]
+
+
+def _revoke_late_arrival(w: Writer, ledger: Ledger, rule_id: str | None, claim: Claim) -> None:
+    """A history that is read newest first brings a rule after the turn that revoked it."""
+    later = records.by_id(w.tx, stored_rules.revocations_after(w.tx, claim.at.timestamp()))
+    for turn in filter(can_assert, later.values()):
+        for revocation in (each for each in rules.claims_in(turn) if each.negated):
+            rule, denial = rules.place_for(w.tx, _from_source(w, revocation, turn))
+            if rule and rule.id == rule_id:
+                denial = replace(denial, id=digest(denial.id, rule.id))
+                ledger.add_to(rule.id, denial, is_undated=False)
 
 
 def catch_up_on_rules(scope: Scope, most: int = 2**31) -> None:

@@ -7,6 +7,7 @@ from wellworn.store.transaction import Transaction
 # Word for word the condition of the index `records_rules`, or neither database would use it.
 _IS_RULE = """(data LIKE '%"type":"rule"%' OR data LIKE '%"type":"instruction"%')"""
 _UNREAD = "rules.unread"
+_REVOCATIONS, _MOST_REVOCATIONS = "rules.revocations", 200
 
 
 def active(tx: Transaction, limit: int) -> dict[int, Record]:
@@ -32,6 +33,17 @@ def voices_in(tx: Transaction, session: str | None, turns: int) -> set[str]:
         ORDER BY seq DESC LIMIT :turns
     """
     return set(filter(None, tx.column(query, session=session, turns=turns)))
+
+
+def note_revocation(tx: Transaction, record_id: str, at: float) -> None:
+    noted = (scopes.get_state(tx, _REVOCATIONS) or {}) | {record_id: at}
+    latest = sorted(noted.items(), key=lambda pair: pair[1])[-_MOST_REVOCATIONS:]
+    scopes.put_state(tx, _REVOCATIONS, dict(latest))
+
+
+def revocations_after(tx: Transaction, at: float) -> list[str]:
+    """The ids of the turns that revoke some rule, and were said after this time."""
+    return [id_ for id_, said in (scopes.get_state(tx, _REVOCATIONS) or {}).items() if said > at]
 
 
 def unread(tx: Transaction, limit: int) -> list[int]:
