@@ -276,5 +276,5 @@ def test_a_rule_that_arrives_after_its_revocation_is_not_in_force(memory):
     for day in ("2025-02-01", "2025-01-01"):
         memory.remember("Never push to main.", at=day)
         assert "Never push" not in memory.core()
-    memory.erase(ids=[revocation])
+    memory.erase(id=revocation)
     assert "Never push" in memory.core()

@@ -240,6 +240,13 @@ def test_broken_settings_stop_everything_and_are_named(user, name, content):
     assert user.files() == {path: content.encode()}
 
 
+def test_the_change_shows_no_key_of_another_server(user):
+    user.write(".codex/config.toml", '[mcp_servers.x.env]\nAPI_KEY = "k3J9xQ2mW7vB5nR8"\n')
+    shown = user.setup("codex").stdout
+    assert "API_KEY = " in shown
+    assert "k3J9xQ2mW7vB5nR8" not in shown
+
+
 def test_a_server_of_the_users_own_is_left_alone(user):
     remote = {"wellworn": {"type": "http", "url": "https://memory.example/mcp"}}
     user.write(".claude.json", json.dumps({"mcpServers": remote}))

@@ -14,6 +14,7 @@ import tomlkit
 
 from wellworn.errors import InvalidInput
 from wellworn.formats import jsonc
+from wellworn.text.secrets import mask
 
 
 class SettingsFile:
@@ -69,10 +70,15 @@ class SettingsFile:
             raise self.invalid("it cannot be edited without changing something else")
 
     def diff(self) -> str:
-        path = str(self.path)
-        lines = self.before.splitlines(), self.after.splitlines()
-        diff = "\n".join(difflib.unified_diff(*lines, path, path, lineterm=""))
-        return diff.encode(errors="replace").decode()
+        """The user's own lines may hold other servers' keys, which are masked."""
+        path, before = str(self.path), self.before.splitlines()
+        own = {line.rstrip(",") for line in before}
+        lines = difflib.unified_diff(before, self.after.splitlines(), path, path, lineterm="")
+        is_one_line = len(before) == 1 and len(before[0]) > len("{ }")
+        shown = (
+            mask(line) if is_one_line or line[1:].rstrip(",") in own else line for line in lines
+        )
+        return "\n".join(shown).encode(errors="replace").decode()
 
     def check_writable(self) -> None:
         nearest = next(folder for folder in self.path.parents if folder.exists())
