@@ -10,6 +10,7 @@ message does. It keeps a fact out of the profile, and changes nothing else.
 
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -412,6 +413,15 @@ def lexicon() -> Lexicon:
     def compiled(listing: str) -> re.Pattern[str]:
         return re.compile(rf"\b(?:{either(listing)})\b")
 
+    def by_initial(listing: str) -> re.Pattern[str]:
+        """`re` tries alternatives in turn, so hundreds are quicker grouped by first letter."""
+        rests = defaultdict(list)
+        for source in map(either, entries(listing)):
+            initial = source[0] if source[0].isalpha() else ""
+            rests[initial].append(source.removeprefix(initial))
+        groups = (f"{initial}(?:{'|'.join(own)})" for initial, own in rests.items())
+        return re.compile(rf"\b(?=\w)(?:{'|'.join(groups)})\b")
+
     areas: dict[str, list[str]] = {}
     for name, area in book["areas"].items():
         for attribute in entries(area["attributes"]):
@@ -422,5 +432,5 @@ def lexicon() -> Lexicon:
         words={kind: compiled(listing) for kind, listing in book["words"].items()},
         events={name: compiled(listing) for name, listing in events.items()},
         areas=areas,
-        anything=compiled(",".join(telling).replace("_", r"\w+").replace(" $", "")),
+        anything=by_initial(",".join(telling).replace("_", r"\w+").replace(" $", "")),
     )

@@ -1,7 +1,8 @@
 """The parts of a message that its speaker asserts: no questions, quotations or make-believe."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from wellworn.text.spans import sentences
 
@@ -94,17 +95,31 @@ def is_ironic(text: str) -> bool:
     return bool((is_quip and _COMPLAINT.search(text)) or _IRONY.search(text[:MAX_CHARACTERS]))
 
 
-def asserted_sentences(text: str) -> Iterator[str]:
+def asserted_sentences(text: str) -> tuple[str, ...]:
     """Each sentence, cut where it stops being the speaker's own assertion."""
-    for sentence in own_sentences(text):
+    return _read(text[:MAX_CHARACTERS])[1]
+
+
+def own_sentences(text: str) -> tuple[str, ...]:
+    """The sentences in the speaker's own voice: no joke, quotation, code or pasted text."""
+    return _read(text[:MAX_CHARACTERS])[0]
+
+
+@lru_cache(maxsize=512)  # A write reads each message of a batch for facts, statements and signs.
+def _read(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    own = tuple(_own_sentences(text))
+    return own, tuple(_asserted_parts(own))
+
+
+def _asserted_parts(own: Iterable[str]) -> Iterator[str]:
+    for sentence in own:
         lowered = sentence.lower()
         if length := _asserted_length(lowered):
             yield sentence[:length] + (_GAP if _qualifies(lowered, length) else "")
 
 
-def own_sentences(text: str) -> Iterator[str]:
-    """The sentences in the speaker's own voice: no joke, quotation, code or pasted text."""
-    text = text[:MAX_CHARACTERS].replace("’", "'").replace("‘", "'")
+def _own_sentences(text: str) -> Iterator[str]:
+    text = text.replace("’", "'").replace("‘", "'")
     if _JOKE.search(text.lower()):
         return
     text = _QUOTATION.sub(_hide_speech, _CODE.sub(_GAP, text))

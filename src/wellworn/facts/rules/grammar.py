@@ -8,6 +8,7 @@ if it states a lasting limit of the writer's ("I can't eat gluten").
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -197,6 +198,7 @@ def _is_scope(phrase: str, clause: str) -> bool:
     return bool(signs.WHEN.match(phrase) or (is_manner and signs.FOR_A_KIND.match(phrase)))
 
 
+@lru_cache(maxsize=32)  # Each test of a clause starts from this.
 def _order(clause: str) -> _Order | None:
     """What a clause tells its reader to do."""
     if clause.startswith("didn"):  # An order only in "I'd rather you didn't".

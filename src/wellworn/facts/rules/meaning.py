@@ -108,6 +108,7 @@ def own_sentences(turn: str) -> list[Sentence]:
     return [s for s in found if 0 < len(s.text) <= MAX_SENTENCE and _GAP not in s.text]
 
 
+@lru_cache(maxsize=32)  # Reading one turn asks for each of its sentences several times.
 def masked(text: str) -> str:
     """In lower case and of the same length, with a run of `x` for each literal.
 
