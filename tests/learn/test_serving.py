@@ -199,3 +199,19 @@ def test_more_hits_in_the_first_group_are_never_likelier(size, other_size, data)
         < fisher_p_value(hits, size, others, other_size)
     )
     assert fisher_p_value(0, size, others, other_size) == 1
+
+
+@pytest.mark.sqlite_only
+def test_a_release_made_in_three_coding_agents_is_one_skill(memory):
+    shells = [("Bash", "command"), ("exec_command", "cmd"), ("run_shell_command", "command")]
+    tasks = ["Cut release {}.", "Please release {}.", "Time to release {}."]
+    lines = ["scripts/bump {}", "scripts/package", "git commit -am 'Release {}'", "git tag v{}"]
+    for minor, ((tool, field), task) in enumerate(zip(shells, tasks, strict=True)):
+        version = f"1.{minor}.0"
+        steps = [Step(tool, "ok", {field: line.format(version)}) for line in lines]
+        memory.record(task.format(version), steps=steps, outcome=True, metadata={"source": tool})
+    memory.sleep()
+    for task in ("Release 2.0.0", "Ship version 2.0.0 for me."):
+        [skill] = served(memory, task)
+        assert [step.action for step in skill.procedure] == [line.format("2.0.0") for line in lines]
+    assert not served(memory, "Download version 2.0.0")

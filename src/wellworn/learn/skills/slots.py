@@ -42,6 +42,7 @@ _PREPOSITIONS = {
     **dict.fromkeys(("with", "using"), "tool"),
 }
 _FLAG = re.compile(r"--([\w-]{2,})[ =]$")
+_VERSION = re.compile(r"v?\d+\.\d+\.\d{1,3}(?:-\w[\w.]*)?")
 _SHAPES = {"email": r"\S+@\S+", "url": r"https?://\S+", "path": r"\S*/\S+", "number": r"[\d.]+"}
 
 
@@ -173,8 +174,15 @@ def _gap(cells: Texts, traces: Sequence[Trace]) -> Template:
         if len(cells) == len(traces) or not _is_stated(Hole(cells), traces):
             return [f"{noun} ", Hole({i: cell.split()[-1] for i, cell in cells.items()})]
     if _is_stated(Hole(cells), traces):
-        return [Hole(cells)]
+        return _words_and_codes(cells, traces) or [Hole(cells)]
     return _side_by_side(cells, traces) or _embedded(cells, traces) or [Hole(cells)]
+
+
+def _words_and_codes(cells: Texts, traces: Sequence[Trace]) -> Template | None:
+    """In the message `Release 1.2.0` only the code is a value, though the task has both words."""
+    template = _embedded(cells, traces) if all(" " in cell for cell in cells.values()) else None
+    values = (v for part in template or () if isinstance(part, Hole) for v in part.values.values())
+    return template if all(map(is_code, values)) else None
 
 
 def _side_by_side(cells: Texts, traces: Sequence[Trace]) -> Template | None:
@@ -215,7 +223,9 @@ def _cut_at_values(cell: str, trace: Trace, everywhere: set[str]) -> list[str]:
     varying = (
         token.text
         for token in trace.values
-        if is_serial(token.text) or not everywhere.issuperset(atoms(token.text))
+        if is_serial(token.text)
+        or _VERSION.fullmatch(token.text)  # 1.0.0 has no digit that 1.1.0 lacks.
+        or not everywhere.issuperset(atoms(token.text))
     )
     spans = sorted(
         filter(None, (find_value(value, cell) for value in varying)), key=lambda s: s.start
@@ -330,6 +340,7 @@ def _name(group: list[HolePosition], values: dict[int, str], traces: Sequence[Tr
     candidates = [
         *(place.argument for place in group),
         *(flag[1] for place in group if (flag := _FLAG.search(place.before))),
+        "version" if all(map(_VERSION.fullmatch, values.values())) else None,
         *(
             word
             for word in (label, *in_steps)

@@ -46,6 +46,8 @@ _LONGEST_VALUE = 60
 _ROUTINE_STEPS, _ROUTINE_COMMANDS = 100, 24
 _SHELL_SYNTAX = re.compile(r"&&|\||\s--?[a-z]|^(?:cat|cd|git|grep|ls|pwd)\b")
 """What tells a shell line from a step in words, such as "find the order"."""
+_SHELL_TOOLS = ("bash", "shell", "shell_command", "exec_command", "run_shell_command")
+"""Coding agents share a project's skills, and each has its own name for the shell."""
 _LEADING_CD = re.compile(r"^\s*cd\s+\S+\s*(?:&&|;)\s*")
 
 # The words of tasks and commands, and which of them look like values
@@ -252,7 +254,9 @@ class Trace:
         steps = self.episode.steps
         if len(steps) > _MAX_CALLS:
             steps = steps[: _MAX_CALLS // 2] + steps[-_MAX_CALLS // 2 :]
-        calls = [call for step in steps if (call := _read_step(step, self.numbers)).head]
+        is_captured = "source" in self.episode.metadata
+        read = (_read_step(step, self.numbers, is_captured=is_captured) for step in steps)
+        calls = [call for call in read if call.head]
         return [
             replace(call, clue=self._clue(call, calls[index + 1 :])) if call.failed else call
             for index, call in enumerate(calls)
@@ -355,11 +359,13 @@ def _is_plain(word: str) -> bool:
     return word[:1].isalpha() and " " not in word and not is_code(word) and not is_filler_word(word)
 
 
-def _read_step(step: Step, numbers: frozenset[str]) -> TracedCall:
+def _read_step(step: Step, numbers: frozenset[str], *, is_captured: bool) -> TracedCall:
     action = Action(step)
     command: str | None
     if step.arguments is None:
         tool, fields, command = None, {COMMAND: _as_text(step.action)}, COMMAND
+    elif is_captured and action.line and step.action.lower() in _SHELL_TOOLS:
+        tool, fields, command = None, {COMMAND: _as_text(action.line)}, COMMAND
     else:
         tool = step.action[:MAX_FIELD_CHARS]
         fields = {name: _as_text(value) for name, value in action.arguments.items() if name}
