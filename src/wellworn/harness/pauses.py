@@ -53,11 +53,11 @@ def read_pauses(start: Path, scope: str | None) -> Pauses:
     return Pauses(tuple(pause for pause in _read() if pause.covers(start, scope)))
 
 
-def end_pause(folder: Path | None, scope: str | None, then: Pause | None = None) -> None:
+def end_pause(folder: str | None, scope: str | None, then: Pause | None = None) -> None:
     """Ends the pause of exactly this place, if it has one, and begins another if that is given."""
     pauses = _read()
     for pause in pauses:
-        is_here = pause.folder == (folder and str(folder)) or (scope and pause.scope == scope)
+        is_here = pause.folder == folder or (scope and pause.scope == scope)
         if is_here and pause.until is None:
             pause.until = time.time()
     pauses += [then] if then else []
