@@ -1,11 +1,14 @@
 """Replays people's recorded Claude Code conversations through the hook, in this process.
 
 Each prompt, tool call and stop is sent as its event, while a transcript grows as the real one
-would. Conversations that overlapped are interleaved only at their ends: one is replayed at a
-time. Nothing in them is run.
+would. They are replayed one at a time, in the order in which they began. Nothing in them is run.
+
+Silence would meet any limit on tokens. So the remarks in planted.csv are then said, each in its own
+conversation, and a later one asks about each in other words. A model wrote them.
 """
 
 import argparse
+import csv
 import json
 import re
 import statistics
@@ -107,7 +110,7 @@ class Replay:
         return output and json.loads(output)["hookSpecificOutput"]["additionalContext"]
 
 
-def replay(episodes, embedder):
+def replay(episodes, embedder, half):
     """Each start, prompt and call, as its kind, its cue and the text that was injected."""
     events = []
     settings = {"background": False}
@@ -117,7 +120,29 @@ def replay(episodes, embedder):
     ):
         for episode in episodes:
             Replay(memory, Path(folder), episode, lambda *event: events.append(event)).run()
-    return events
+        return events + list(planted(memory, Path(folder), episodes[-1]["end"], half))
+
+
+def planted(memory, folder, after, half):
+    """For each remark, the text that its question got at the start and the prompt, if it is there."""
+    with Path(__file__).with_name("planted.csv").open(encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if row["half"] == half]
+    edit = {"tool": "Edit", "arguments": {"file_path": "src/app.py"}, "error": False}
+
+    def converse(number, prompt, steps=()):
+        start = datetime.fromisoformat(after) + timedelta(hours=number)
+        episode = {"task_id": f"planted-{number}", "start": start.isoformat(), "task": prompt}
+        texts = []
+        episode |= {"user_turns": [], "steps": steps}
+        Replay(memory, folder, episode, lambda *event: texts.append(event[2])).run()
+        return "\n".join(texts)
+
+    for number, row in enumerate(rows):
+        converse(number, row["remark"], [edit] if row["edits"] == "yes" else [])
+    converse(len(rows), "Tidy up the imports")
+    for number, row in enumerate(rows, len(rows) + 1):
+        text = converse(number, row["question"])
+        yield "planted", f"{row['remark']} | {row['question']}", text * (row["answer"] in text)
 
 
 def summary(events):
@@ -134,6 +159,7 @@ def summary(events):
         f"{statistics.mean(tokens['start']):.0f}",
         f"{calls:,}",
         f"{100 * given['call'] / calls:.1f}%",
+        f"{given['planted']} of {len(tokens['planted'])}",
     ]
 
 
@@ -143,16 +169,17 @@ def main():
     parser.add_argument("--only", default="*", help="a project's name")
     parser.add_argument("--first", type=int, help="replay only this many conversations of each")
     parser.add_argument("--dump", type=Path, help="write all that was injected here, to read")
+    parser.add_argument("--half", default="test", choices=["dev", "test"], help="of the remarks")
     options = parser.parse_args()
     embedder, everything, rows = CachedEmbedder(), [], []
     for name, episodes in coding.streams(options.traces, f"human.{options.only}"):
-        events = replay(episodes[: options.first], embedder)
+        events = replay(episodes[: options.first], embedder, options.half)
         rows.append([name.removeprefix("human."), *summary(events)])
         everything += events
     if options.dump:
-        options.dump.write_text("".join(json.dumps(e) + "\n" for e in everything if e[2]))
+        options.dump.write_text("".join(json.dumps(e) + "\n" for e in everything))
     header = ["Project", "Prompts", "With a context", "Tokens at a prompt", "All tokens a prompt"]
-    header += ["Tokens at a start", "Tool calls", "With advice"]
+    header += ["Tokens at a start", "Tool calls", "With advice", "Planted remarks served"]
     print_table("What the hooks inject", header, [*rows, ["All", *summary(everything)]])
 
 
