@@ -124,7 +124,7 @@ def replay(episodes, embedder, half):
 
 
 def planted(memory, folder, after, half):
-    """For each remark, the text that its question got at the start and the prompt, if it is there."""
+    """For each remark, what its question's conversation was given, if the remark is in that."""
     with Path(__file__).with_name("planted.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["half"] == half]
     edit = {"tool": "Edit", "arguments": {"file_path": "src/app.py"}, "error": False}

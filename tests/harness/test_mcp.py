@@ -9,6 +9,7 @@ from functools import partial
 
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from tests.support.command import run
 from wellworn import Memory
 
 
@@ -154,3 +155,27 @@ def test_the_server_sleeps_when_it_is_due(tmp_path, isolated_user):
             return found
 
     assert "check order" in asyncio.run(work())
+
+
+def test_core_fits_the_host_with_rules_first_and_is_left_to_the_hooks_if_there_are_any(tmp_path):
+    options = ("--scope=shop", "--embedder=none")
+    with Memory(scope="shop", embedder=None) as memory:
+        for number in range(8):
+            memory.update(memory.remember(f"Note {number}: " + "word " * 300).ids[0], pinned=True)
+        memory.remember("Never force-push to main.")
+
+    async def work():
+        async with connected(tmp_path, *options) as session:
+            text = session.greeting.instructions
+            assert 3_000 < len(text) <= 4_096 and text.endswith("</recalled-memory>")
+            assert text.index("force-push") < text.index("Note ")
+        async with connected(tmp_path, *options, "--harness=codex") as session:
+            assert "force-push" not in session.greeting.instructions
+            run("pause", cwd=tmp_path)
+            assert (await session.call_tool("remember", {"content": "The merger"})).is_error
+            assert "force-push" in await call(session, "core")
+            run("pause", "--exclude", cwd=tmp_path)
+            assert (await session.call_tool("core", {})).is_error
+            assert "Nothing" in await call(session, "erase", entity="Merger")
+
+    asyncio.run(work())

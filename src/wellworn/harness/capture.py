@@ -116,11 +116,15 @@ def _trials(
 def _helped_in_advance(record: Record, episode: Episode, actions: Sequence[Action]) -> bool | None:
     """A lesson that came before the task counts only if the task ran what it is about."""
     lesson = _lesson(record) or Lesson("")
-    met = next((each for each in lesson.occurrences if each.episode == episode.id), None)
-    if met is None or met.prevented:
-        return met and True
-    failures = (n for n, action in enumerate(actions) if _signature(action) == lesson.signature)
-    return _was_followed_and_worked(lesson, episode, actions[next(failures, len(actions)) :])
+    names = {each.step for each in lesson.occurrences}
+    for place, action in enumerate(actions):
+        if _signature(action) == lesson.signature:
+            return _was_followed_and_worked(lesson, episode, actions[place:])
+        if any(command.name in names for command in action.acting) or action.name in names:
+            done = set().union(*map(marks_of, actions[: place + 1]))
+            if any(done >= fix for fix in _earlier_fixes(lesson, episode)):
+                return True
+    return None
 
 
 def _helped_at_a_step(
@@ -142,8 +146,7 @@ def _was_followed_and_worked(
     lesson: Lesson, episode: Episode, actions: Sequence[Action]
 ) -> bool | None:
     """`actions` start with the step that was advised on. With none after it, nothing is known."""
-    known = [each for each in lesson.occurrences if each.episode != episode.id]
-    fixes = [set(fix.marks) for fix in lesson_text.best_fixes(known) if fix.marks]
+    fixes = _earlier_fixes(lesson, episode)
     later = [action for action in actions[1:] if action.effect != "read"]
     if not fixes or not later:
         return None
@@ -154,6 +157,12 @@ def _was_followed_and_worked(
         return False
     tries = [action for action in later[followed:] if action.name == actions[0].name]
     return _signature((tries or later[followed:])[0]) not in errors
+
+
+def _earlier_fixes(lesson: Lesson, episode: Episode) -> list[set[str]]:
+    """The marks of each fix, leaving out what the lesson has learned from this very task."""
+    known = [each for each in lesson.occurrences if each.episode != episode.id]
+    return [set(fix.marks) for fix in lesson_text.best_fixes(known) if fix.marks]
 
 
 def _signature(action: Action) -> str | None:

@@ -1,8 +1,8 @@
 """Which prompts are worth a recall, and which of its results are worth a coding agent's tokens.
 
 Most of what is said to a coding agent is a request, a question or word of a fault. Once the work is
-done the repository holds the result, and the words only mislead. What lasts is what the user decided
-or explained, and how a chore is done.
+done the repository holds the result, and the words only mislead. What lasts is what the user
+decided or explained, and how a chore is done.
 """
 
 import re
@@ -42,8 +42,9 @@ _NOTICE = re.compile(
 )
 _ASKS_ABOUT_THE_PAST = re.compile(
     r"""\b(?:(?:what|why|how|where|when|which|who)\b[^.?!]{0,40}\b(?:did|were|had)\ (?:we|i)
-    |(?:did|had)\ (?:we|i)|(?:do|can)\ you\ (?:remember|recall)|remind\ me\ (?:wh|how|of)\w*|last\ (?:time|week)
-    |yesterday|the\ other\ day|(?:last|previous|earlier)\ (?:session|conversation|chat)
+    |(?:did|had)\ (?:we|i)|(?:do|can)\ you\ (?:remember|recall)|remind\ me\ (?:wh|how|of)\w*
+    |last\ (?:time|week)|yesterday|the\ other\ day
+    |(?:last|previous|earlier)\ (?:session|conversation|chat)
     |(?:we|you|i)\ (?:discussed|decided|agreed|talked|chose|picked|settled|left\ off))\b""",
     re.VERBOSE | re.IGNORECASE,
 )

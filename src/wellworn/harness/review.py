@@ -10,8 +10,8 @@ from wellworn.base.values import Value
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.facts.rules.book import is_rule
 from wellworn.harness.session import Injection, State, cue_of_prompt, cue_of_step
+from wellworn.learn.lesson_text import served_text
 from wellworn.learn.steps import Action
-from wellworn.learn.wording import served_text
 from wellworn.memory import Memory
 from wellworn.records import Episode, Fact, Record
 

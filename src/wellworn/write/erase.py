@@ -90,11 +90,15 @@ def _erase_entity(w: Writer, entity: str) -> tuple[str, ...]:
 
 
 def erase_records(w: Writer, ids: Collection[str]) -> None:
-    """Erases records, and in turn whatever derives from them.
+    w.begin_erasure()
+    remove_records(w, ids)
+
+
+def remove_records(w: Writer, ids: Collection[str]) -> None:
+    """Removes records, and in turn whatever derives from them.
 
     Each feature first rebuilds what has other sources, so that survives.
     """
-    w.begin_erasure()
     while ids := list(records.kinds(w.tx, ids)):
         feedback.retract(w, outcomes.servings_of(w.tx, ids))
         admission.release(w, ids)

@@ -41,7 +41,7 @@ from wellworn.learn.verdicts import carries_on
 from wellworn.records import Episode, Message
 from wellworn.store import records
 from wellworn.text.cleaning import label_fields
-from wellworn.write import record
+from wellworn.write import record, reports
 from wellworn.write.aftermath import Written, follow
 from wellworn.write.remember import BATCH, Input, MessageRun
 
@@ -338,6 +338,7 @@ class Importer:
         if lane.episodes:
             drafts = list(lane.episodes.values())
             self._note(lane.episodes, record.store_episodes(lane.scope, drafts))
+            reports.absorb_reports(lane.scope, [draft.record for draft in drafts])
 
     def _skip_clashes(self, scope: Scope, waiting: dict[int, Any]) -> None:
         """A key that belongs to another kind of record costs only its own row."""
@@ -405,8 +406,10 @@ def _episode(turns: list[tuple[Found, Run, Ending]]) -> Iterator[Found]:
     outcome = verdicts.outcome_of(steps, last.reply, asked=last.asked)
     if outcome is None and approved:
         outcome = True
-    if steps or outcome is not None:
-        content = replace(run, steps=steps, outcome=outcome)
+    content = replace(run, steps=steps, outcome=outcome)
+    if (steps or outcome is not None) and not reports.is_only_a_report(content):
+        said = verdicts.verdict_on(read_actions(steps), last.reply, asked=last.asked)
+        content = reports.with_reports(content, is_judged=approved or said is not None)
         twins = tuple(
             replace(
                 twin, content=replace(content, key=twin.content.key, session=twin.content.session)
