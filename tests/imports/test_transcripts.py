@@ -477,6 +477,20 @@ def test_a_codex_fork_adds_only_what_follows_it(memory, tmp_path):
 
 
 @sqlite_only
+def test_a_codex_subagent_leaves_out_the_history_that_it_was_given(memory, tmp_path):
+    helper = Codex("b", subagent=True)
+    helper.rows += stumble(Codex("a")).rows
+    helper.rows[0]["payload"]["subagent_history_start_ordinal"] = len(helper.rows)
+    task = [{"type": "input_text", "text": "Message Type: NEW_TASK\nPayload:\n"}]
+    helper.item("agent_message", recipient="/root/counter", content=task).run("ls", "a.py", 0)
+    helper.rows = [row | {"ordinal": n} for n, row in enumerate(helper.reply("One.").rows)]
+    path = helper.save(tmp_path)
+    assert not stored_ids(capture_new(memory, path, capture_new(memory, path).bookmark).receipt)
+    assert said(memory, "assistant") == ["Subagent task /root/counter", "One."]
+    assert (said(memory), steps(memory)) == ([], [("a.py", 1)])
+
+
+@sqlite_only
 def test_what_an_earlier_release_imported_is_not_added_again(memory, tmp_path):
     # It numbered this notice as a prompt, and read the other two formats as plain messages.
     codex = Codex().said("user", "<plugin_hints>x</plugin_hints>").user("Fix it").reply("Done.")
@@ -560,6 +574,15 @@ def test_rows_in_a_new_form_give_a_warning(memory, tmp_path, caplog, agent):
     assert f"this {agent.name} transcript has rows that were not understood (1 of" in warning
     assert receipt.entries[-1].reason in warning
     assert said(memory) == ["Check the cart"]
+
+
+@sqlite_only
+@pytest.mark.parametrize("agent", [*HOOKED, OpenClaw, Cursor])
+def test_text_under_a_new_name_gives_a_warning(memory, tmp_path, caplog, agent):
+    log = agent().user("Hello").reply([{"type": "text", "text": "Hi"}] if agent is Claude else "Hi")
+    log.rows = json.loads(json.dumps(log.rows).replace('"text":', '"words":'))
+    memory.ingest(log.save(tmp_path))
+    assert "not understood" in caplog.text
 
 
 @sqlite_only

@@ -8,7 +8,6 @@ from wellworn.formats.chat import text_of
 from wellworn.formats.imports.items import Item, Row, Skipped, keyword, label, mapping
 from wellworn.formats.imports.transcript import (
     BOOKKEEPING,
-    NOTICE,
     Place,
     Transcript,
     fingerprint,
@@ -39,7 +38,6 @@ _BOOKKEEPING = {
     *("attachment", "system", "progress", "last-prompt", "custom-title", "ai-title"),
     *("api-request", "api-request-blob", "api-request-shape", "call-started"),
 }
-_UNSPOKEN = ("text", "thinking", "redacted_thinking", "image", "document")
 
 
 class ClaudeCode(Transcript):
@@ -96,10 +94,7 @@ class ClaudeCode(Transcript):
             return self.command(name, place, self._id(row, name, place))
         if text.startswith("<local-command-"):
             self.end_command()
-        kinds = {str(mapping(block).get("type", "text")) for block in blocks}
-        if is_user and (new := kinds.difference(_UNSPOKEN)):
-            return self.not_understood(row, min(new))
-        return Skipped(row.origin, NOTICE)
+        return self.wordless(row, blocks)
 
     def _queued(self, row: Row, attachment: Mapping[str, Any]) -> Item:
         """The same queue delivers background tasks' results, and other agents' messages."""

@@ -2,8 +2,10 @@
 
 import re
 import shlex
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from wellworn.formats.chat import text_of
@@ -83,13 +85,19 @@ class Codex(Transcript):
         return mapping(fields.get("payload")).get("cwd")
 
     def read_row(self, row: Row) -> Iterator[Item]:
+        if self._is_inherited(row):
+            deque(chain(self._row(row), self.end_turn()), maxlen=0)  # Its prompts have numbers.
+            self.starts.clear()
+            yield Skipped(row.origin, "it is a subagent's copy of its parent's conversation")
+        else:
+            yield from self._row(row)
+
+    def _row(self, row: Row) -> Iterator[Item]:
         payload = mapping(row.fields.get("payload"))
         stream, kind = keyword(row.fields.get("type")), keyword(payload.get("type"))
         if stream == "session_meta":
             self._open(payload)
-        if self._is_inherited(row):
-            yield Skipped(row.origin, "it is a subagent's copy of its parent's conversation")
-        elif stream == "event_msg":
+        if stream == "event_msg":
             yield from self._event(row, kind, payload)
         elif stream != "response_item":
             yield self.unknown(row, stream, _BOOKKEEPING)
@@ -148,11 +156,7 @@ class Codex(Transcript):
         parts = [text_of(block) for block in listed(said["content"])]
         text = text_of([part for part in parts if not _UNNUMBERED.match(part)]).strip()
         if role not in ("user", "assistant") or not text:
-            kinds = {str(mapping(block).get("type")) for block in listed(said["content"])}
-            is_new = (
-                role == "user" and not any(parts) and kinds - {"None", "input_image", "input_text"}
-            )
-            yield self.not_understood(row, min(kinds)) if is_new else Skipped(row.origin, NOTICE)
+            yield self.wordless(row, listed(said["content"]))
         elif self._is_echo(stream, role, text):
             yield from self._after_all(text) if stream == "event_msg" else ()
             yield Skipped(row.origin, REPEAT)
@@ -205,7 +209,8 @@ class Codex(Transcript):
         heading, _, task = text_of(message.get("content")).partition("Payload:")
         if self.state.is_subagent and "NEW_TASK" in heading:
             task = task.strip() or f"Subagent task {message.get('recipient')}"
-            yield from self._prompt(task, self._place(row), message.get("id") or fingerprint(task))
+            id_ = f"{self.state.session}:{message.get('id') or fingerprint(task)}"
+            yield from self.unworded_prompt(task, self._place(row), id_)
         else:
             yield Skipped(row.origin, "it is a message between agents")
 
@@ -288,8 +293,8 @@ class Codex(Transcript):
         if len(self.trace.steps) > before:
             return
         commands = _SCRIPTED_COMMAND.findall(str(call.get("input")))
-        results = [decoded(text_of(block)) for block in listed(end.get("output"))]
-        results = [result for result in map(mapping, results) if "exit_code" in result]
+        printed = (mapping(decoded(text_of(block))) for block in listed(end.get("output")))
+        results = [result for result in printed if "exit_code" in result]
         if commands and len(commands) == len(results):
             for command, result in zip(commands, results, strict=True):
                 line = decoded(command) or command[1:-1]

@@ -27,6 +27,10 @@ _NOTICE = re.compile(
     r" context|a summary of changes in the user's editor))"
 )
 _AFTER_COMPACTION = re.compile(r"Got it\. Thanks for the (?:additional )?context!")
+_KINDS_OF_PART = {
+    *("text", "thought", "thoughtSignature", "functionCall", "functionResponse"),
+    *("inlineData", "fileData", "executableCode", "codeExecutionResult"),
+}
 _FILES = "--- Content from referenced files ---"
 _STEERING = re.compile(r"\s*User (?:steering update|hints):\s*<user_input>(.*?)</user_input>", re.S)
 _PLAN_REJECTED = re.compile(
@@ -81,6 +85,8 @@ class Gemini(Transcript):
         parts = listed(fields.get("content") or fields.get("parts"))
         place = self.place(row, fields.get("timestamp"))
         self.state.session = self.state.session or f"gemini-{fingerprint(text_of(parts))}"
+        if any(isinstance(part, dict) and _KINDS_OF_PART.isdisjoint(part) for part in parts):
+            yield self.not_understood(row, kind)
         if kind == "user":
             yield from self._typed(fields, parts, place)
             return

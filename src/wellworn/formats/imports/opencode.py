@@ -13,7 +13,6 @@ from wellworn.formats.chat import text_of
 from wellworn.formats.imports.items import Item, Row, Skipped, label, mapping
 from wellworn.formats.imports.transcript import (
     BOOKKEEPING,
-    NOTICE,
     Place,
     Transcript,
     fingerprint,
@@ -26,10 +25,16 @@ _INIT_OPENINGS = (
     "Create or update `AGENTS.md` for this",
     "Please analyze this codebase and create",
 )
-_UNSPOKEN = {
-    *("text", "tool", "reasoning", "file", "agent", "subtask", "compaction", "retry"),
-    *("step-start", "step-finish", "snapshot", "patch"),
-}
+_UNSPOKEN = (
+    "agent",
+    "subtask",
+    "compaction",
+    "retry",
+    "step-start",
+    "step-finish",
+    "snapshot",
+    "patch",
+)
 
 
 class Opencode(Transcript):
@@ -81,8 +86,7 @@ class Opencode(Transcript):
         elif text and info.get("summary") is not True:
             yield from self.answer(text, place)
         elif not calls:
-            new = {str(part.get("type")) for part in parts} - _UNSPOKEN
-            yield self.not_understood(row, min(new)) if new else Skipped(row.origin, NOTICE)
+            yield self.wordless(row, parts, _UNSPOKEN)
         for call in calls:
             yield from self._call(call, place)
 

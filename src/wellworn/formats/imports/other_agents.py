@@ -120,7 +120,7 @@ class Cursor(Transcript):
         elif text:
             yield from self.answer(text, place)
         elif not work:
-            yield Skipped(row.origin, NOTICE)
+            yield self.wordless(row, blocks)
         if work:  # Calls have no ids, so each result answers the oldest.
             blocks = [{**block, "id": None, "tool_use_id": None} for block in work]
             yield from self.work({"role": role, "content": blocks}, place)
@@ -175,7 +175,7 @@ class OpenClaw(Transcript):
             if text and text not in ("NO_REPLY", "HEARTBEAT_OK"):
                 yield from self.answer(text, place)
             elif not calls:
-                yield Skipped(row.origin, NOTICE)
+                yield self.wordless(row, blocks)
             for call in calls:
                 yield from self.call(call.get("id"), call.get("name"), call.get("arguments"), place)
 
@@ -190,7 +190,7 @@ class OpenClaw(Transcript):
             text = text[headings[0].start() :]
         text = _OPENCLAW_EVENTS.sub("", _OPENCLAW_HEADING.sub("", text).strip()).strip()
         if not text:
-            yield Skipped(row.origin, NOTICE)
+            yield self.wordless(row, listed(message["content"]))
             return
         source = mapping(message.get("provenance")).get("kind", "external_user")
         speaker = label(about.get("sender")) if about.get("is_group_chat") else None

@@ -48,6 +48,8 @@ _ABOUT_THE_USER = re.compile(
     r"(?i)(?:the )?user (?:has )?(?:refused|denied|rejected|declined|cancel|chose|did)"
     r"|(?:[\w']+ ){0,4}(?:denied|rejected|cancell?ed|aborted)(?: by (?:the )?user)?\.?\Z"
 )
+_WHOLE_NUMBER = re.compile(r"(-?\d{1,10})(?:\.0)?")
+_NO_WORDS = re.compile(r"thinking|reasoning|image|audio|document|file|tool")
 _PROSE = re.compile(r"\w+ \w+ \w")
 
 
@@ -167,6 +169,16 @@ class Transcript:
                 self._unknown[kind] += 1
         return Skipped(row.origin, BOOKKEEPING)
 
+    def wordless(self, row: Row, blocks: Iterable[object], known: Collection[str] = ()) -> Skipped:
+        """Passes over a message in which no words were found, and notes it if it should have some."""
+        for block in (each for each in blocks if isinstance(each, Mapping)):
+            kind = str(block.get("type"))
+            has_lost_text = kind.endswith("text") and "text" not in block
+            is_new = kind not in known and not _NO_WORDS.search(kind) and "text" not in block
+            if has_lost_text or (is_new and "type" in block):
+                return self.not_understood(row, kind)
+        return Skipped(row.origin, NOTICE)
+
     def not_understood(self, row: Row, kind: object) -> Skipped:
         self._unknown_speech[str(kind)] += 1
         return Skipped(row.origin, "it is in a form that this release does not understand")
@@ -185,6 +197,12 @@ class Transcript:
         self._turn = None if is_paused else _Turn(text, key, place, self.state.session)
         self.starts.append((place, text if by_user else ""))
         yield self._message(text, "user" if by_user else "assistant", key, place, speaker)
+
+    def unworded_prompt(self, name: str, place: Place, id_: str) -> Iterator[Item]:
+        """Starts a turn that has only a name. Replies stay keyed by the last worded prompt."""
+        turn = self.state.turn
+        yield from self.prompt(name, place, id_)
+        self.state.turn = turn
 
     def command(self, name: str, place: Place, id_: str) -> Skipped:
         """A bare slash command, which starts a turn only if the agent goes to work on it."""
@@ -236,9 +254,9 @@ class Transcript:
     ) -> None:
         """How a call ended. Every harness's exit code is written in one way, above the output."""
         output = strip_contexts(output)
-        if isinstance(exit_code, int):
-            failed = exit_code != 0
-            output = f"Exit code {exit_code}\n{output}".rstrip() if failed else output
+        if code := _WHOLE_NUMBER.fullmatch(str(exit_code)):
+            failed = int(code[1]) != 0
+            output = f"Exit code {code[1]}\n{output}".rstrip() if failed else output
         self.trace.settle(str(id_ or ""), output, None if failed is None else not failed)
 
     def refusal(self, id_: object, words: str, place: Place) -> Iterator[Item]:
@@ -254,9 +272,7 @@ class Transcript:
 
     def _start_command(self) -> Iterator[Item]:
         if self._command:
-            turn = self.state.turn
-            yield from self.prompt(*self._command)
-            self.state.turn = turn  # Replies have always been keyed by the last worded prompt.
+            yield from self.unworded_prompt(*self._command)
 
     def end_turn(self, reply: str = "") -> Iterator[Item]:
         """Ends the turn under way. `reply` is what the user said next."""
