@@ -43,7 +43,7 @@ from wellworn.store import records
 from wellworn.text.cleaning import label_fields
 from wellworn.write import record, reports
 from wellworn.write.aftermath import Written, follow
-from wellworn.write.remember import BATCH, Input, MessageRun
+from wellworn.write.remember import BATCH, Input, MessageRun, message_digest
 
 _log = logging.getLogger("wellworn")
 _UNKNOWN_TRANSCRIPT = (
@@ -286,8 +286,13 @@ class Importer:
                 draft = lane.run.draft(replace(content, **labels))
             except InvalidInput:  # Then it was never stored in that form.
                 return None
+            if not isinstance(draft, Draft):
+                return None
+            # The release that stored it masked fewer fields of its metadata.
+            unmasked = replace(draft.record, metadata=labels["metadata"])
+            earlier = replace(draft, digest=message_digest(unmasked, draft.is_dated))
             with lane.scope.read() as tx:
-                return entry_without_write(tx, draft) if isinstance(draft, Draft) else None
+                return entry_without_write(tx, draft) or entry_without_write(tx, earlier)
         work = RecordEpisode(**{**vars(content), **labels})
         task = record.draft_episode(lane.scope, work, lane.run.zone)
         with lane.scope.read() as tx:

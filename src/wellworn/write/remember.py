@@ -123,7 +123,7 @@ class MessageRun:
             role=usual_role(role).lower(),
             **label_fields(labels, self._scope.name, self._scope.now(), self.zone),
         )
-        digest = _digest(record, is_dated=labels.at is not None)
+        digest = message_digest(record, is_dated=labels.at is not None)
         if message.at is None and record.key is None and record.session and not self._imported:
             self._known_by_order.add(record.id)
         if labels.at is None and not self._imported:
@@ -219,7 +219,7 @@ def _labels(message: Message, call: Labels, place: int | None) -> Labels:
     )
 
 
-def _digest(record: StoredMessage, is_dated: bool) -> bytes:
+def message_digest(record: StoredMessage, is_dated: bool) -> bytes:
     # A keyed message is the same whenever it is sent, so its time is left out.
     at = record.at.timestamp() if is_dated and record.key is None else None
     identity = (record.key, record.session, record.role, record.speaker, record.text.strip())

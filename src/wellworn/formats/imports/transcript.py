@@ -170,12 +170,12 @@ class Transcript:
         return Skipped(row.origin, BOOKKEEPING)
 
     def wordless(self, row: Row, blocks: Iterable[object], known: Collection[str] = ()) -> Skipped:
-        """Passes over a message in which no words were found, and notes it if it should have some."""
+        """Passes over a message that gave no words, and notes it if it should have."""
         for block in (each for each in blocks if isinstance(each, Mapping)):
             kind = str(block.get("type"))
             has_lost_text = kind.endswith("text") and "text" not in block
             is_new = kind not in known and not _NO_WORDS.search(kind) and "text" not in block
-            if has_lost_text or (is_new and "type" in block):
+            if has_lost_text or is_new:
                 return self.not_understood(row, kind)
         return Skipped(row.origin, NOTICE)
 
