@@ -29,7 +29,10 @@ def fixed_errors(episode: Episode) -> list[Encounter]:
 def offer(
     w: Writer, target: Writer, source: Episode, offered: Episode, hash_of: Callable[[str], str]
 ) -> None:
-    """`offered` is the stripped trace of `source`, and is already stored in `target`."""
+    """Counts an episode's fixes in the shared scope, and publishes those that three scopes have.
+
+    `offered` is the stripped trace of `source`, and is already stored in `target`.
+    """
     (origin,) = (row.origin or "" for row in learning.evidence(target.tx, [offered.id]))
     for met in fixed_errors(source):
         assert met.fix is not None
@@ -51,6 +54,7 @@ def offer(
 
 
 def _common_words(text: str, is_common: IsCommon, placeholder: str = "…") -> str:
+    """The text with a placeholder for each word that too few scopes have used."""
     words = []
     for word in text.split():
         name, equals, _ = word.partition("=")

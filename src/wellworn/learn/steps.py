@@ -57,7 +57,7 @@ _REFUSAL = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class Action:
-    """A step, read. Each part is worked out when it is first asked for."""
+    """A step, parsed. Each part is worked out when it is first asked for."""
 
     step: Step
 
@@ -88,8 +88,10 @@ class Action:
         """The arguments, with an object such as a request's body opened up: `body.base`."""
         found: dict[str, Any] = {}
         for name, value in self.arguments.items():
-            is_object = isinstance(value, dict) and value
-            found |= {f"{name}.{k}": v for k, v in value.items()} if is_object else {name: value}
+            if isinstance(value, dict) and value:
+                found |= {f"{name}.{key}": inner for key, inner in value.items()}
+            else:
+                found[name] = value
         return found
 
     @property
@@ -152,7 +154,10 @@ class Action:
 
     @cached_property
     def failed(self) -> bool:
-        """A pipe can hide a failure, and a search that finds nothing is none."""
+        """Whether it failed, by its outcome, its exit status and its output.
+
+        A pipe can hide a failure, and a search that finds nothing is not one.
+        """
         if self.was_refused:
             return False
         status, _ = read_outcome(self.step.outcome)
@@ -180,10 +185,11 @@ class Action:
 
     @cached_property
     def error(self) -> Error | None:
-        """`None` too when tests only did not pass, or nothing says what went wrong."""
+        """The error that it failed with. `None` if tests only did not pass, or none is shown."""
         return outputs.find_error(self.output) if self.failed else None
 
     def meets(self, error: Error) -> bool:
+        """Whether it failed with this same error."""
         return self.error is not None and self.error.signature == error.signature
 
     @cached_property

@@ -49,12 +49,12 @@ def grouped(traces: Iterable[Trace], key: Callable[[Trace], Key]) -> dict[Key, l
     return groups
 
 
-def by_template(traces: Sequence[Trace], least: int) -> tuple[list[list[Trace]], list[Trace]]:
+def by_template(traces: Sequence[Trace], min_size: int) -> tuple[list[list[Trace]], list[Trace]]:
     """Tasks that differ only in their values, joined where procedures agree; and the rest."""
     groups: dict[Hashable, list[Trace]] = defaultdict(list)
     strays = []
     for frame, family in grouped(traces, lambda trace: trace.frame).items():
-        if len({trace.witness for trace in family}) < least:
+        if len({trace.witness for trace in family}) < min_size:
             strays += family
             continue
         procedure = induce(family[-_SAMPLE:])
@@ -66,14 +66,14 @@ def by_template(traces: Sequence[Trace], least: int) -> tuple[list[list[Trace]],
 
 
 def by_similarity(
-    traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int
+    traces: Sequence[Trace], vectors: Mapping[int, Scores], min_size: int
 ) -> list[list[Trace]]:
     """Average-linkage clusters of tasks in free wording, by what was done and what was asked."""
-    if len(traces) < least:
+    if len(traces) < min_size:
         return []
-    labels = average_linkage(1 - _similarity(traces, vectors, least).clip(0, 1), 1 - _ALIKE)
+    labels = average_linkage(1 - _similarity(traces, vectors, min_size).clip(0, 1), 1 - _ALIKE)
     label_of = dict(zip(traces, labels, strict=True))
-    groups = (g for g in grouped(traces, label_of.__getitem__).values() if len(g) >= least)
+    groups = (g for g in grouped(traces, label_of.__getitem__).values() if len(g) >= min_size)
     wording, rows = _task_similarity(traces, vectors), np.array(labels)
     np.fill_diagonal(wording, 0)
     return [group for group in groups if _is_recognisable(wording, rows == label_of[group[0]])]
@@ -92,43 +92,44 @@ def average_linkage(distances: Scores, limit: float) -> list[int]:
     Follows nearest neighbours until two clusters are each other's nearest, so it takes n² time.
     """
     upper = np.triu(distances, 1).astype(np.float64)
-    apart = upper + upper.T
-    np.fill_diagonal(apart, np.inf)
-    sizes, labels = np.ones(len(apart)), np.arange(len(apart))
+    between = upper + upper.T
+    np.fill_diagonal(between, np.inf)
+    sizes, labels = np.ones(len(between)), np.arange(len(between))
     chain: list[int] = []
     while np.count_nonzero(sizes) > 1:
         chain = chain or [int(np.flatnonzero(sizes)[0])]
-        row = apart[chain[-1]]
+        row = between[chain[-1]]
         nearest = int(row.argmin())
         if len(chain) < 2 or row[nearest] < row[chain[-2]]:
             chain.append(nearest)
             continue
         gone, kept = sorted([chain.pop(), chain.pop()])
-        if apart[gone, kept] <= limit:
+        if between[gone, kept] <= limit:
             labels[labels == gone] = kept
         size = sizes[gone] + sizes[kept]
-        mean = (sizes[gone] * apart[gone] + sizes[kept] * apart[kept]) / size
-        apart[kept] = apart[:, kept] = mean
-        apart[gone] = apart[:, gone] = np.inf
+        mean = (sizes[gone] * between[gone] + sizes[kept] * between[kept]) / size
+        between[kept] = between[:, kept] = mean
+        between[gone] = between[:, gone] = np.inf
         sizes[gone], sizes[kept] = 0, size
     return [int(label) for label in labels]
 
 
-def _similarity(traces: Sequence[Trace], vectors: Mapping[int, Scores], least: int) -> Scores:
+def _similarity(traces: Sequence[Trace], vectors: Mapping[int, Scores], min_size: int) -> Scores:
+    """For each pair of traces, a blend of the steps that they share and their tasks' similarity."""
     wording = _task_similarity(traces, vectors)
     steps = _shared_steps([trace.operations for trace in traces])
-    likeness = _STEPS_WEIGHT * steps + (1 - _STEPS_WEIGHT) * wording
-    is_thin = np.array([len(trace.operations) < 2 for trace in traces])
-    both_thin = np.outer(is_thin, is_thin)
-    likeness[both_thin] = np.minimum(steps, wording + 0.1)[both_thin]
+    similarity = _STEPS_WEIGHT * steps + (1 - _STEPS_WEIGHT) * wording
+    has_few_steps = np.array([len(trace.operations) < 2 for trace in traces])
+    both_short = np.outer(has_few_steps, has_few_steps)
+    similarity[both_short] = np.minimum(steps, wording + 0.1)[both_short]
     # Two routines that each recur, and each have a step of their own, are never one.
     routines = grouped(traces, lambda trace: trace.operations)
-    recurring = [own for own, group in routines.items() if len(group) >= least]
+    recurring = [own for own, group in routines.items() if len(group) >= min_size]
     rows = {own: np.array([t.operations == own for t in traces]) for own in recurring}
     for one in recurring:
         if rivals := [rows[other] for other in recurring if one - other and other - one]:
-            likeness[np.ix_(rows[one], np.any(rivals, axis=0))] = 0
-    return likeness
+            similarity[np.ix_(rows[one], np.any(rivals, axis=0))] = 0
+    return similarity
 
 
 def _task_similarity(traces: Sequence[Trace], vectors: Mapping[int, Scores]) -> Scores:
@@ -172,19 +173,19 @@ def objection(scope: Scope, draft: Skill, successes: Sequence[Trace]) -> str | N
         return None
     if reason := _not_a_procedure(draft, successes):
         return reason
-    likeness = _task_similarity(successes, scope.vectors([trace.seq for trace in successes]))
-    np.fill_diagonal(likeness, -1)
-    if likeness.max(axis=1).mean() < _RELATED_TASKS:
+    similarity = _task_similarity(successes, scope.vectors([trace.seq for trace in successes]))
+    np.fill_diagonal(similarity, -1)
+    if similarity.max(axis=1).mean() < _RELATED_TASKS:
         return "its tasks have nothing in common"
     # Recall also sees the names in a task, which clustering masks.
     terms = [set(cue_terms(trace.task)) for trace in successes]
-    likeness += [[f1(one, other) for other in terms] for one in terms]
-    np.fill_diagonal(likeness, -1)
-    best = likeness.max(axis=1, keepdims=True)
+    similarity += [[f1(one, other) for other in terms] for one in terms]
+    np.fill_diagonal(similarity, -1)
+    best = similarity.max(axis=1, keepdims=True)
     done = [trace.operations for trace in successes]
     by_episode = fmean(
         fmean(f1(done[other], own) for other in np.flatnonzero(is_nearest))
-        for own, is_nearest in zip(done, likeness >= best - _TIE, strict=True)
+        for own, is_nearest in zip(done, similarity >= best - _TIE, strict=True)
     )
     by_skill = fmean(map(f1, _predictions(draft.procedure, successes), done))
     if by_skill < by_episode + _lead_needed(draft, len(successes)):

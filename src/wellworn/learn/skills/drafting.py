@@ -69,7 +69,10 @@ _LOOP = 3
 
 
 def draft(base: Skill, successes: Sequence[Trace], failures: Sequence[Trace] = ()) -> Skill:
-    """`base` gives the identity and, in a revision, the wordings that were learned earlier."""
+    """A skill from these episodes, with nothing in it that belongs to one case.
+
+    `base` gives the identity and, in a revision, the wordings that were learned earlier.
+    """
     procedure = induce(successes)
     counts = _patterns(procedure, successes)
     cues = _cues(counts)
@@ -113,7 +116,7 @@ def _patterns(procedure: Procedure, successes: Sequence[Trace]) -> Counter[str]:
     commonest = max(map(len, traces.values()), default=0)
     leading = {p: len(own) for p, own in traces.items() if 2 * len(own) > len(successes)}
     fallback = {p: len(own) for p, own in traces.items() if len(own) == commonest}
-    return Counter(complete | leading or fallback or procedure.patterns)
+    return Counter((complete | leading) or fallback or procedure.patterns)
 
 
 def _asks_more(pattern: str, traces: list[Trace], procedure: Procedure) -> bool:
@@ -135,6 +138,7 @@ def _with_earlier(
 
 
 def _cues(patterns: Counter[str]) -> dict[str, float]:
+    """The commonest terms of the tasks, each with the share of tasks that have it."""
     counts = Counter(term for pattern in patterns.elements() for term in cue_terms(pattern))
     return {term: round(n / patterns.total(), 3) for term, n in counts.most_common(_MAX_CUES)}
 
@@ -168,7 +172,7 @@ def _preconditions(
     """What a step showed in the successes and did not show in the failures."""
     for step in procedure[:-1]:
         won, lost = (_results(step, traces) for traces in (successes, failures))
-        if word := _telling_word(won, lost, set()):
+        if word := _predictive_word(won, lost, set()):
             yield f'`{excerpt(step.action, _STEP_CHARS)}` shows "{word}"'
             return
 
@@ -216,7 +220,7 @@ def _missteps(successes: Sequence[Trace], failures: Sequence[Trace]) -> Iterator
         for traces in (successes, failures)
     )
     for name, count in lost.most_common():
-        # Every operation that the failures used is a suspect, so each must clear a higher bar.
+        # A Bonferroni correction, since every operation that the failures used is tested.
         is_evident = (
             fisher_p_value(count, len(failures), won[name], len(successes)) * len(lost)
             <= _SIGNIFICANT
@@ -230,8 +234,9 @@ def _missteps(successes: Sequence[Trace], failures: Sequence[Trace]) -> Iterator
 
 
 def induce(traces: Sequence[Trace]) -> Procedure:
+    """Aligns the traces, keeps their common steps, and turns what varies into slots."""
     columns, conditions = _worth_keeping(align(useful_moves(traces)), traces)
-    fields = [_generalised(column, traces) for column in columns]
+    fields = [_field_templates(column, traces) for column in columns]
     places = [place for step, own in enumerate(fields) for place in _places(step, own, columns)]
     variables = find_variables(places, columns, traces)
     names = {hole: variable.slot.name for variable in variables for hole in variable.holes}
@@ -270,12 +275,12 @@ def _condition(column: Column, before: list[Column], traces: Sequence[Trace]) ->
     def telling(texts: dict[int, str], ignored: set[str]) -> str | None:
         taken = [text for i, text in texts.items() if i in column.cells]
         skipped = [text for i, text in texts.items() if i not in column.cells]
-        return _telling_word(taken, skipped, ignored)
+        return _predictive_word(taken, skipped, ignored)
 
     return telling(results, values) or telling({i: t.task for i, t in enumerate(traces)}, set())
 
 
-def _telling_word(present: list[str], absent: list[str], ignored: set[str]) -> str | None:
+def _predictive_word(present: list[str], absent: list[str], ignored: set[str]) -> str | None:
     """A word that nearly all of one set of texts have, and nearly none of the other.
 
     The more words there are to choose from, the stronger the evidence has to be.
@@ -305,7 +310,7 @@ def fisher_p_value(hits: int, size: int, other_hits: int, other_size: int) -> fl
     return ways / comb(size + other_size, total)
 
 
-def _generalised(column: Column, traces: Sequence[Trace]) -> dict[str, Template]:
+def _field_templates(column: Column, traces: Sequence[Trace]) -> dict[str, Template]:
     calls = {i: move.call for i, move in column.cells.items()}
     commands = {call.command for call in calls.values()}
     counts = Counter(name for call in calls.values() for name in call.fields)
@@ -339,10 +344,10 @@ def _step(
     column: Column, fields: dict[str, str], conditions: dict[Column, str], count: int
 ) -> SkillStep:
     moves = column.cells.values()
-    tool = next(iter(moves)).call.tool
+    tool = next(iter(moves)).call.tool or column.operation[0]
     is_command = COMMAND in fields
     return SkillStep(
-        action=fields[COMMAND] if is_command else tool or column.operation[0],
+        action=fields[COMMAND] if is_command else tool,
         arguments=None if is_command else fields,
         condition=conditions.get(column),
         optional=column not in conditions and len(moves) < _REQUIRED * count,
@@ -351,6 +356,7 @@ def _step(
 
 
 def _task_patterns(traces: Sequence[Trace], variables: list[Variable]) -> list[str]:
+    """Each trace's task, with slots for its values and a wildcard for its other particulars."""
     spans = {
         variable.slot.name: stated_spans(variable.values, traces)
         for variable in variables

@@ -43,7 +43,10 @@ _IN_SERVICE = "skills.in_service"
 
 
 def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
-    """A dry run asks no model, and covers the first batch."""
+    """Retires harmful skills, then learns from the queued episodes a batch at a time.
+
+    A dry run asks no model, and covers only the first batch.
+    """
     changes = retire_harmful(scope, dry_run=dry_run)
     if not dry_run:
         _requeue_untested(scope)
@@ -52,23 +55,23 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     calls = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
     judge, reviewer = Judge(scope, settings, ModelBudget(calls)), ModelBudget(calls)
     if not dry_run:
-        _follow_service(scope)
+        _archive_behind_served_skills(scope)
     for ids in record_batches(scope, waiting, _BATCH, _BATCH_CHARS):
         if not dry_run:
             with reported(changes, "Reviewing episodes", "episode"):
-                _study(judge, reviewer, ids)
+                _review_batch(judge, reviewer, ids)
         if settings.learn_skills:
             with reported(changes, "Grouping episodes", "skill"):
                 _mine(judge, ids, changes, dry_run)
         if dry_run:
             break
     if not dry_run:
-        _follow_service(scope)
+        _archive_behind_served_skills(scope)
     errors = dict.fromkeys([*reviewer.errors, *judge.budget.errors])
     return changes + [Change("failed", None, f"Skills: {error}", "skill") for error in errors]
 
 
-def _study(judge: Judge, reviewer: ModelBudget, ids: Sequence[str]) -> None:
+def _review_batch(judge: Judge, reviewer: ModelBudget, ids: Sequence[str]) -> None:
     """What each episode yields by itself: a diagnosis and, with a model, a lesson."""
     scope = judge.scope
     with scope.read() as tx:
@@ -97,6 +100,7 @@ def _requeue_untested(scope: Scope) -> None:
 
 
 def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool) -> None:
+    """Clusters one batch, learns from each cluster, and takes what is settled off the queue."""
     scope = judge.scope
     with scope.read() as tx:
         revision, skills = tx.revision, all_skills(tx)
@@ -122,7 +126,7 @@ def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool
 
 def _loose(tx: Transaction) -> list[Evidence]:
     """The latest episodes that belong to no skill yet, up to half of what a batch may hold."""
-    latest = [row for row in mining.latest_traces(tx, None, _LOOSE) if not row.queued]
+    latest = [row for row in mining.latest_evidence(tx, None, _LOOSE) if not row.queued]
     latest.sort(key=_arrival, reverse=True)
     sizes = stored_chars(tx, [row.record for row in latest])
     totals = accumulate(sizes[row.record] for row in latest)
@@ -132,9 +136,9 @@ def _loose(tx: Transaction) -> list[Evidence]:
 def _learn_from(
     judge: Judge, cluster: Cluster, rows: dict[str, Evidence], changes: list[Change], dry_run: bool
 ) -> bool:
-    """Returns whether the cluster's episodes may leave the queue."""
+    """Decides on one cluster and stores the result. Whether its episodes may leave the queue."""
     with judge.scope.read() as tx:
-        undone = _complete(tx, cluster, rows)
+        undone = _add_earlier_episodes(tx, cluster, rows)
     decision = judge.decide(cluster, undone)
     if dry_run:
         changes += _describe_decision(cluster, decision)
@@ -148,12 +152,14 @@ def _arrival(row: Evidence) -> int:
     return row.seq
 
 
-def _complete(tx: Transaction, cluster: Cluster, rows: dict[str, Evidence]) -> list[Skill]:
+def _add_earlier_episodes(
+    tx: Transaction, cluster: Cluster, rows: dict[str, Evidence]
+) -> list[Skill]:
     """Adds its skill's earlier episodes to the cluster. Returns the rolled-back versions."""
     if (skill := cluster.skill) is None:
         return []
     earlier = [
-        row for row in mining.latest_traces(tx, skill.id, mining.SAMPLE) if row.record not in rows
+        row for row in mining.latest_evidence(tx, skill.id, mining.SAMPLE) if row.record not in rows
     ]
     rows.update((row.record, row) for row in earlier)
     cluster.earlier = mining.read_traces(tx, earlier)
@@ -173,7 +179,7 @@ class _Review:
 
 
 def _annotate(scope: Scope, traces: Sequence[Trace], budget: ModelBudget) -> None:
-    """The model reads the latest failures, as many as its budget. The rest are read by rule."""
+    """Diagnoses failures: the latest by the model, within its budget, and the rest by rule."""
     reviewed = [(trace.episode, _reviewed(scope, trace, budget)) for trace in reversed(traces)]
     changed = {old.id: (old, new) for old, new in reviewed if new != old}
     for ids in record_batches(scope, list(changed)):
@@ -183,7 +189,8 @@ def _annotate(scope: Scope, traces: Sequence[Trace], budget: ModelBudget) -> Non
             for old, new in batch:
                 if stored.get(old.id) == old:
                     # A lesson is searched and served, so it makes a new version.
-                    (w.amend if new.lesson == old.lesson else w.revise)(new)
+                    store = w.amend if new.lesson == old.lesson else w.revise
+                    store(new)
 
 
 def _reviewed(scope: Scope, trace: Trace, budget: ModelBudget) -> Episode:
@@ -203,11 +210,11 @@ def _reviewed(scope: Scope, trace: Trace, budget: ModelBudget) -> Episode:
         budget.note(error)
         return episode
     known = set(cue_terms(" ".join([shown["task"], *shown["steps"]])))
-    cause, lesson = (_grounded(text, known) for text in (review.diagnosis, review.lesson))
+    cause, lesson = (_if_grounded(text, known) for text in (review.diagnosis, review.lesson))
     return replace(episode, diagnosis=cause or episode.diagnosis, lesson=episode.lesson or lesson)
 
 
-def _grounded(text: str, known: set[str]) -> str | None:
+def _if_grounded(text: str, known: set[str]) -> str | None:
     """The note, if a third of its terms are the episode's own."""
     note = clean_text(excerpt(text, _NOTE_CHARS), "The model's review")
     own = cue_terms(note)
@@ -232,7 +239,10 @@ def _describe_decision(cluster: Cluster, decision: Decision) -> list[Change]:
 def _save_decision(
     scope: Scope, cluster: Cluster, decision: Decision, rows: Mapping[str, Evidence]
 ) -> list[Change] | None:
-    """`rows` are as they were read. Returns `None` if the decision has to be made again."""
+    """Stores a decision, and assigns the cluster's episodes to the skill.
+
+    `rows` are as they were read. Returns `None` if the decision has to be made again.
+    """
     skill = decision.skill or cluster.skill
     if skill is None:
         return _describe_decision(cluster, decision)
@@ -258,7 +268,7 @@ def _save_decision(
             saved = _store_version(w, skill, current, cluster)
             decision = replace(decision, skill=saved)
         else:
-            saved = _support(w, current or skill, absorbed)
+            saved = _update_support(w, current or skill, absorbed)
         if decision.action == "withdrawn":
             saved = w.amend(replace(saved, status="withdrawn"))
     formerly = [trace.id for trace in cluster.joining if rows[trace.id].absorbed]
@@ -276,7 +286,7 @@ def _ids(traces: Sequence[Trace]) -> tuple[str, ...]:
 def _is_stale(
     w: Writer, cluster: Cluster, current: Skill | None, rows: Mapping[str, Evidence]
 ) -> bool:
-    """A slow model call leaves time for an erasure, an edit, or another sleep."""
+    """Whether an erasure, an edit or another sleep changed the cluster during a model call."""
     ids = _ids([*cluster.joining, *cluster.earlier])
     if set(learning.evidence(w.tx, ids)) != {rows[id_] for id_ in ids}:
         return True
@@ -294,6 +304,7 @@ def _free_name(skill: Skill, others: Sequence[Skill]) -> str:
 
 
 def _store_version(w: Writer, skill: Skill, current: Skill | None, cluster: Cluster) -> Skill:
+    """Stores a new skill or a new version, pending if it needs approval."""
     taught = _ids([*cluster.failures, *cluster.successes])
     is_held = w.settings.skill_approval or (current is not None and current.status == "pending")
     skill = replace(
@@ -321,7 +332,7 @@ def _store_version(w: Writer, skill: Skill, current: Skill | None, cluster: Clus
     return w.rewrite([replace(rebuilt, recorded=w.now)])
 
 
-def _support(w: Writer, skill: Skill, absorbed: Sequence[str]) -> Skill:
+def _update_support(w: Writer, skill: Skill, absorbed: Sequence[str]) -> Skill:
     """Only counts and ancestry change. Replaced outcomes can leave a skill too few successes."""
     support = learning.support(w.tx, skill.id)
     if skill.origin == "written":
@@ -349,11 +360,11 @@ def _shelve(scope: Scope, skill_id: str, ids: Sequence[str]) -> None:
             covered = {row.record for row in own if row.absorbed and is_served}
             on_write.shelve(w, covered, archived=True)
             on_write.shelve(w, {row.record for row in own} - covered, archived=False)
-        if len(batch) < len(ids):  # Another process polls for the lock, and needs a gap to get it.
+        if len(batch) < len(ids):  # Leaves a gap for other processes that wait for the lock.
             time.sleep(time.monotonic() - started)
 
 
-def _follow_service(scope: Scope) -> None:
+def _archive_behind_served_skills(scope: Scope) -> None:
     """Episodes are archived only while their skill is served: not before approval, nor after."""
     with scope.read() as tx:
         served, known = _served(all_skills(tx)), set(scopes.get_state(tx, _IN_SERVICE, []))
@@ -370,6 +381,9 @@ def _served(skills: Sequence[Skill]) -> set[str]:
 
 
 def _stands_for_episodes(skill: Skill) -> bool:
-    """Only a routine does. Other skills are weighed against their episodes at each recall."""
+    """Whether a skill is served in place of its episodes.
+
+    Only a routine does. Other skills are weighed against their episodes at each recall.
+    """
     is_routine = skill.origin == "written" or SkillTrigger(skill).is_routine
     return is_routine and version_in_service(skill) is not None

@@ -22,6 +22,7 @@ _RETIRED = "skills.retired_for_harm"
 
 
 def measure(scope: Scope, request: MeasureLift) -> Lift:
+    """A skill's or a fact's lift, in whichever readable scope holds it."""
     record_id = checked_name(request.id, "id")
     is_ongoing = scope.settings.holdout_rate > 0
     for holder in scope.readable:
@@ -58,7 +59,7 @@ def _estimate(record_id: str, served: Arm, withheld: Arm) -> Lift:
 
 
 def retire_harmful(scope: Scope, *, dry_run: bool) -> list[Change]:
-    """A skill is retired once: if someone then restores it, it stays."""
+    """Retires the skills whose lift is below zero. One that someone restores then stays."""
     with scope.read() as tx:
         harmful = _harmful(scope, tx)
     if harmful and not dry_run:

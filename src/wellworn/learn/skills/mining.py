@@ -60,7 +60,7 @@ class Cluster:
 
 
 def _sample(traces: Iterable[Trace], size: int) -> list[Trace]:
-    """The latest whole ones. No sharing scope has more than a few, so none drowns the others."""
+    """The latest intact traces, with only a few from any one sharing scope."""
     seen: Counter[str] = Counter()
     kept = []
     for trace in sorted(traces, key=lambda trace: (trace.episode.at, trace.seq), reverse=True):
@@ -75,7 +75,7 @@ def is_whole(trace: Trace) -> bool:
     return trace.episode.status in ("active", "archived") and not trace.episode.fidelity
 
 
-def latest_traces(tx: Transaction, skill: str | None, size: int) -> list[Evidence]:
+def latest_evidence(tx: Transaction, skill: str | None, size: int) -> list[Evidence]:
     """The latest successes and failures behind a skill, or behind none."""
     found = []
     for succeeded, wanted in ((True, size), (False, size // 2)):
@@ -126,12 +126,12 @@ def blank_skill(scope: Scope, like: Trace) -> Skill:
 
 
 class Miner:
-    """Sorts one batch of episodes."""
+    """Sorts one batch of episodes into clusters: one for each skill, old or new."""
 
     def __init__(
-        self, scope: Scope, skills: Sequence[Skill], least: int, changes: list[Change]
+        self, scope: Scope, skills: Sequence[Skill], min_successes: int, changes: list[Change]
     ) -> None:
-        self._scope, self._least, self._changes = scope, least, changes
+        self._scope, self._min_successes, self._changes = scope, min_successes, changes
         self.failed: set[str] = set()
         """The episodes of groups that could not be drafted. `changes` gets the report."""
         self._claimants = [_Claimant(Cluster(skill), SkillTrigger(skill)) for skill in skills]
@@ -155,7 +155,7 @@ class Miner:
             if not new.isdisjoint(part) or any(t.episode.result == "failure" for t in unclaimed):
                 self._group(part)
         for trace in pool:
-            if trace.episode.result == "failure" and (cluster := self._attempted(trace)):
+            if trace.episode.result == "failure" and (cluster := self._for_failure(trace)):
                 cluster.joining.append(trace)
         touched = (c.cluster for c in self._claimants if not new.isdisjoint(c.cluster.joining))
         return sorted(touched, key=lambda cluster: -cluster.rank)
@@ -176,6 +176,7 @@ class Miner:
         return (c for c in self._claimants if c.covers(trace) and c.skill.status != "retired")
 
     def _by_wording(self, trace: Trace) -> Cluster | None:
+        """The cluster whose task pattern fits best, else that of a written skill with its key."""
         if not trace.could_be_routine:
             return None
         task, key = TaskWording.of(trace.task), trace.episode.capability
@@ -187,7 +188,7 @@ class Miner:
                 best = None if claimant.skill.patterns else claimant.cluster
         return best
 
-    def _attempted(self, failure: Trace) -> Cluster | None:
+    def _for_failure(self, failure: Trace) -> Cluster | None:
         """A failure's steps may say little, so it goes to the skill that its task would get."""
         if cluster := self._by_wording(failure):
             return cluster
@@ -198,7 +199,8 @@ class Miner:
         return max(matches, key=matches.__getitem__, default=None)
 
     def _group(self, successes: list[Trace]) -> None:
-        groups, strays = clustering.by_template(successes, self._least)
+        """Groups unclaimed successes: by template, then into known skills, then by similarity."""
+        groups, strays = clustering.by_template(successes, self._min_successes)
         for group in groups:
             self._place(group)
         left = []
@@ -207,11 +209,11 @@ class Miner:
                 cluster.joining.append(trace)
             elif trace.operations or (self._scope.llm and not trace.calls):
                 left.append(trace)
-        for group in clustering.by_similarity(left, self._vectors(left), self._least):
+        for group in clustering.by_similarity(left, self._vectors(left), self._min_successes):
             self._place(group)
 
     def _vectors(self, traces: list[Trace]) -> dict[int, Scores]:
-        if len(traces) < self._least:
+        if len(traces) < self._min_successes:
             return {}
         return self._scope.vectors([trace.seq for trace in traces])
 
@@ -244,6 +246,7 @@ def _labels(trace: Trace) -> tuple[str | None, str | None]:
 
 
 def _is_same_work(known: _Claimant, new: _Claimant) -> bool:
+    """Whether a new group does the work of a known skill, and so should join it."""
     skill, sample = known.skill, new.cluster.successes
     if known.outline == new.outline and len(new.outline) > 1:
         return True
@@ -256,10 +259,12 @@ def _is_same_work(known: _Claimant, new: _Claimant) -> bool:
     if skill.status == "retired":
         return known.outline == new.outline or skill.origin == "model"
     if skill.origin != "aligned":
-        return not skill.patterns or _is_free(new.skill, sample)
-    return _is_free(new.skill, sample) and procedures.fit(sample, skill.procedure) >= _VARIANT
+        return not skill.patterns or _is_freely_worded(new.skill, sample)
+    return (
+        _is_freely_worded(new.skill, sample) and procedures.fit(sample, skill.procedure) >= _VARIANT
+    )
 
 
-def _is_free(draft: Skill, sample: list[Trace]) -> bool:
+def _is_freely_worded(draft: Skill, sample: list[Trace]) -> bool:
     """Whether its tasks were each in their own words."""
     return len(draft.patterns) >= 0.75 * min(len(sample), drafting.MAX_PATTERNS)

@@ -35,7 +35,7 @@ def correct(w: Writer, skill: Skill, text: str) -> Skill:
 
 
 def withdraw(w: Writer, source_ids: Collection[str]) -> None:
-    """Takes what records that are about to be erased have taught, here and where it was shared."""
+    """Takes back what records about to be erased have taught, here and in shared scopes."""
     erased = set(source_ids)
     for name in sharing.targets(w.tx):
         target = w.into(name)

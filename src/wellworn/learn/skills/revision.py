@@ -32,6 +32,8 @@ _MAX_NOTES = 8
 
 @dataclass(frozen=True)
 class Decision:
+    """What to do about one cluster."""
+
     action: Literal[
         "learned", "revised", "rebuilt", "rejected", "withdrawn", "supported", "deferred"
     ]
@@ -55,6 +57,8 @@ class ModelBudget:
 
 @dataclass(frozen=True)
 class Judge:
+    """Drafts and audits a skill for each cluster, and decides whether to keep it."""
+
     scope: Scope
     settings: Settings
     budget: ModelBudget
@@ -64,7 +68,10 @@ class Judge:
         return max(self.settings.skill_min_successes, LEAST_SCOPES if is_shared else 0)
 
     def decide(self, cluster: Cluster, undone: Sequence[Skill]) -> Decision:
-        """`undone` holds the versions that someone rolled back."""
+        """Whether the cluster makes a skill, revises its skill, or only supports it.
+
+        `undone` holds the versions that someone rolled back.
+        """
         current, successes = cluster.skill, cluster.successes
         if current is None:
             return self._create(cluster, blank_skill(self.scope, successes[0]), "learned")
@@ -88,10 +95,10 @@ class Judge:
             return Decision("rejected", reason=objection)
         wanted_model = self.scope.llm is not None and self.settings.skill_model_proposals > 0
         had_model = self.budget.proposals > 0
-        skill, reason = self._best(case, None, aligned_will_do=True)
+        skill, reason = self._best(case, None, allow_aligned=True)
         if skill is None:
-            is_unheard = wanted_model and not had_model and action == "learned"
-            return Decision("deferred" if is_unheard else "rejected", reason=reason)
+            awaits_model = wanted_model and not had_model and action == "learned"
+            return Decision("deferred" if awaits_model else "rejected", reason=reason)
         if action == "learned":
             traces = (*case.successes, *case.failures)
             start = min(max(fmean(trace.episode.outcome or 0 for trace in traces), 0.4), 0.95)
@@ -107,28 +114,28 @@ class Judge:
         if objection := clustering.objection(self.scope, case.skill, case.successes):
             return Decision("withdrawn", reason=objection)
         held = replace(case, skill=current)
-        news = _new_evidence(held, case.skill, cluster.joining)
-        if not news:
+        new_evidence = _new_evidence(held, case.skill, cluster.joining)
+        if not new_evidence:
             return Decision("supported")
         still_fits = not audit.has_fatal_failure(audit.computed_checks(held))
-        will_do = current.origin == "aligned" or not still_fits
-        if not will_do and not self.budget.proposals:
+        allow_aligned = current.origin == "aligned" or not still_fits
+        if not allow_aligned and not self.budget.proposals:
             return Decision("supported")
-        skill, reason = self._best(case, current, aligned_will_do=will_do)
+        skill, reason = self._best(case, current, allow_aligned=allow_aligned)
         if skill is None:
             return Decision("rejected", reason=f"version {current.version} stays: {reason}")
         if _is_undone(skill, current, undone):
             return Decision("rejected", reason="the same revision was rolled back")
         if (skill.text, set(skill.patterns)) == (current.text, set(current.patterns)):
             return Decision("supported")
-        return Decision("revised", skill, f"{news}; {reason}")
+        return Decision("revised", skill, f"{new_evidence}; {reason}")
 
     def _case(self, base: Skill, won: Sequence[Trace], lost: Sequence[Trace]) -> audit.AuditCase:
         aligned = drafting.draft(base, won, lost)
         return audit.AuditCase(aligned, won, lost, aligned.procedure, self.least_support(won))
 
     def _best(
-        self, case: audit.AuditCase, current: Skill | None, *, aligned_will_do: bool
+        self, case: audit.AuditCase, current: Skill | None, *, allow_aligned: bool
     ) -> tuple[Skill | None, str]:
         """The model's skill if it passes the audit, else the aligned one if that does."""
         uses_model, remarks = self.budget.proposals > 0, []
@@ -147,7 +154,7 @@ class Judge:
                 self.budget.note(error)
                 remarks.append("the model gave no usable draft or audit")
                 uses_model = False
-        if not aligned_will_do:
+        if not allow_aligned:
             return None, "; ".join(remarks)
         try:
             draft = self._audited(case, with_model=uses_model)
@@ -214,6 +221,7 @@ def _shape(skill: Skill) -> tuple[object, ...]:
 
 
 def _is_undone(draft: Skill, current: Skill, undone: Sequence[Skill]) -> bool:
+    """Whether the draft only repeats a revision that someone rolled back."""
     return any(
         draft.text == old.text != current.text or _shape(draft) == _shape(old) != _shape(current)
         for old in undone

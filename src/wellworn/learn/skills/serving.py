@@ -28,7 +28,7 @@ _RIVAL = 0.97
 _KEY_ALONE = 0.5
 """The score of a skill that has the capability asked for, but not the wording."""
 
-# It has no state, which a caller could seed alike before every task, or forked workers share.
+# Stateless, so that neither a caller's seed nor a fork makes the draws repeat.
 _draws = random.SystemRandom()
 
 
@@ -40,7 +40,10 @@ def select(
     domain: str | None = None,
     vector: Scores | None = None,
 ) -> list[Item]:
-    """Those that fit, best first, with slots bound. `vector` is the query's, if it has one."""
+    """The skills that fit a task, best first, with their slots filled.
+
+    `vector` is the query's, if it has one.
+    """
     candidates = [c for scope in scopes for c in _candidates(scope, domain)]
     if not candidates:
         return []
@@ -70,11 +73,14 @@ def withheld(settings: Settings, record: Record) -> bool:
     """Draws whether to leave out a record that would be shown, so as to measure its lift."""
     if not settings.holdout_rate or record.pinned or record.kind not in ("skill", "fact"):
         return False
-    return not is_rule(record) and _draws.random() < settings.holdout_rate  # It may be an allergy.
+    # A rule is never withheld: it may be about an allergy.
+    return not is_rule(record) and _draws.random() < settings.holdout_rate
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class _Catalogue:
+    """The skills that one scope serves, at one revision."""
+
     revision: int = -1
     revisions: dict[int, int] = field(default_factory=dict)
     triggers: dict[int, SkillTrigger] = field(default_factory=dict)
@@ -86,7 +92,7 @@ class Catalogue:
 @dataclass(frozen=True)
 class _Candidate:
     scope: Scope
-    listing: Catalogue
+    catalogue: _Catalogue
     seq: int
     trigger: SkillTrigger
     utility_weight: float
@@ -94,11 +100,11 @@ class _Candidate:
 
 def _candidates(scope: Scope, domain: str | None) -> list[_Candidate]:
     with scope.read() as tx:
-        listing = _served_by(scope, tx)
+        catalogue = _served_by(scope, tx)
         weight = scope.settings_in(tx).skill_utility_weight
     return [
-        _Candidate(scope, listing, seq, trigger, weight)
-        for seq, trigger in listing.triggers.items()
+        _Candidate(scope, catalogue, seq, trigger, weight)
+        for seq, trigger in catalogue.triggers.items()
         if domain is None or trigger.skill.domain in (None, domain)
     ]
 
@@ -126,46 +132,48 @@ def _is_one_kind_of_task(keyed: list[_Candidate]) -> bool:
 def _by_wording(
     candidates: list[_Candidate], task: TaskWording, vector: Scores | None
 ) -> list[tuple[_Candidate, TaskMatch]]:
+    """Matches by exact pattern, else by terms and meaning, else by result or synonym."""
     if exact := [(c, match) for c in candidates if (match := c.trigger.exact(task))]:
         return exact
-    meanings = {} if vector is None else _meanings(candidates, vector)
+    cosines = {} if vector is None else _cosines(candidates, vector)
 
-    def likeness(one: str, other: str) -> float:
+    def similarity(one: str, other: str) -> float:
         vectors = candidates[0].scope.embed([one, other])
         return 0.0 if vectors is None else float(vectors[0] @ vectors[1])
 
     matches = (
-        (c, c.trigger.relaxed(task, meanings.get((c.scope.name, c.seq)), likeness))
+        (c, c.trigger.relaxed(task, cosines.get((c.scope.name, c.seq)), similarity))
         for c in candidates
     )
     if relaxed := [(c, match) for c, match in matches if match]:
         return relaxed
-    compare = None if vector is None else likeness
+    compare = None if vector is None else similarity
     reworded = (
         (c, c.trigger.by_result(task, compare) or c.trigger.by_synonym(task)) for c in candidates
     )
     return [(c, match) for c, match in reworded if match]
 
 
-def _meanings(candidates: list[_Candidate], vector: Scores) -> dict[tuple[str, int], float]:
-    meanings = {}
+def _cosines(candidates: list[_Candidate], vector: Scores) -> dict[tuple[str, int], float]:
+    cosines = {}
     for name, one in {c.scope.name: c for c in candidates}.items():
-        for seq, own in _vectors(one.scope, one.listing).items():
-            meanings[name, seq] = float(own @ vector)
-    return meanings
+        for seq, own in _vectors(one.scope, one.catalogue).items():
+            cosines[name, seq] = float(own @ vector)
+    return cosines
 
 
 def _best(matches: list[tuple[_Candidate, TaskMatch]]) -> list[Item]:
-    ranked = sorted(matches, key=lambda pair: -pair[1].score * _standing(pair[0]))
+    """The best match and its close rivals, ranked by fit times utility."""
+    ranked = sorted(matches, key=lambda pair: -pair[1].score * _utility_factor(pair[0]))
     return [_item(c, match) for c, match in ranked if match.score >= _RIVAL * ranked[0][1].score]
 
 
-def _standing(candidate: _Candidate) -> float:
+def _utility_factor(candidate: _Candidate) -> float:
     return 1 - candidate.utility_weight * (1 - candidate.trigger.skill.utility)
 
 
 def _item(candidate: _Candidate, match: TaskMatch) -> Item:
-    score = match.score * _standing(candidate)
+    score = match.score * _utility_factor(candidate)
     fit = match.score * (1 - candidate.utility_weight)
     why = {"pattern" if match.exact else "wording": fit, "utility": score - fit}
     return Item(triggers.with_slot_values(candidate.trigger.skill, match.values), score, why)
@@ -173,10 +181,10 @@ def _item(candidate: _Candidate, match: TaskMatch) -> Item:
 
 class _Cache:
     def __init__(self) -> None:
-        self._catalogues: LruCache[int, Catalogue] = LruCache(_CACHED_SCOPES)
+        self._catalogues: LruCache[int, _Catalogue] = LruCache(_CACHED_SCOPES)
 
-    def get(self, tx: Transaction) -> Catalogue:
-        known = self._catalogues.get(tx.scope) or Catalogue()
+    def get(self, tx: Transaction) -> _Catalogue:
+        known = self._catalogues.get(tx.scope) or _Catalogue()
         if known.revision == tx.revision:
             return known
         return self._catalogues.put(tx.scope, _caught_up(known, tx))
@@ -185,20 +193,20 @@ class _Cache:
 # The skills that each scope serves, cached in memory and caught up by revision
 
 
-def _served_by(scope: Scope, tx: Transaction) -> Catalogue:
+def _served_by(scope: Scope, tx: Transaction) -> _Catalogue:
     return scope.engine.part(_Cache).get(tx)
 
 
-def _vectors(scope: Scope, current: Catalogue) -> dict[int, Scores]:
+def _vectors(scope: Scope, current: _Catalogue) -> dict[int, Scores]:
     if missing := current.triggers.keys() - current.vectors.keys():
         current.vectors.update(scope.vectors(missing))
         for seq in missing:
-            if (centre := _centre(scope, current.triggers[seq])) is not None:
-                current.vectors[seq] = centre
+            if (centroid := _centroid(scope, current.triggers[seq])) is not None:
+                current.vectors[seq] = centroid
     return dict(current.vectors)
 
 
-def _centre(scope: Scope, trigger: SkillTrigger) -> Scores | None:
+def _centroid(scope: Scope, trigger: SkillTrigger) -> Scores | None:
     """Tasks in free wording share no pattern, so their mean stands for them better than one."""
     if not trigger.is_freely_worded:
         return None
@@ -211,7 +219,7 @@ def _centre(scope: Scope, trigger: SkillTrigger) -> Scores | None:
     return np.asarray(mean / np.linalg.norm(mean), np.float32)
 
 
-def _caught_up(known: Catalogue, tx: Transaction) -> Catalogue:
+def _caught_up(known: _Catalogue, tx: Transaction) -> _Catalogue:
     revisions = learning.skill_revisions(tx)
     changed = [seq for seq, revision in revisions.items() if known.revisions.get(seq) != revision]
     unchanged = revisions.keys() - changed
@@ -220,7 +228,7 @@ def _caught_up(known: Catalogue, tx: Transaction) -> Catalogue:
         if isinstance(record, Skill) and (skill := _in_service(tx, record)):
             triggers[seq] = SkillTrigger(_without_old_remarks(skill))
     kept = {seq: vector for seq, vector in dict(known.vectors).items() if seq in unchanged}
-    return Catalogue(tx.revision, revisions, triggers, kept)
+    return _Catalogue(tx.revision, revisions, triggers, kept)
 
 
 def _in_service(tx: Transaction, skill: Skill) -> Skill | None:
