@@ -11,7 +11,6 @@ _MODULES = {
     "admin.backups": ["BackupReport", "backup", "restore"],
     "admin.embedders": ["calibrate", "reindex"],
     "admin.remasking": ["remask"],
-    "agent": ["Agent"],
     "api.agents": ["AgentSummary", "Goal", "Insight", "Route"],
     "api.results": [
         "Answer",
@@ -38,7 +37,7 @@ _MODULES = {
         "StoreError",
         "WellwornError",
     ],
-    "memory": ["Memory"],
+    "memory": ["Agent", "Memory"],
     "models.minilm": ["MiniLM"],
     "models.protocols": ["Completion", "Embedder", "LanguageModel", "Prompt"],
     "records": [
@@ -65,7 +64,6 @@ if TYPE_CHECKING:
     from wellworn.admin.backups import BackupReport, backup, restore
     from wellworn.admin.embedders import calibrate, reindex
     from wellworn.admin.remasking import remask
-    from wellworn.agent import Agent
     from wellworn.api.agents import AgentSummary, Goal, Insight, Route
     from wellworn.api.results import (
         Answer,
@@ -92,7 +90,7 @@ if TYPE_CHECKING:
         StoreError,
         WellwornError,
     )
-    from wellworn.memory import Memory
+    from wellworn.memory import Agent, Memory
     from wellworn.models.minilm import MiniLM
     from wellworn.models.protocols import Completion, Embedder, LanguageModel, Prompt
     from wellworn.records import (

@@ -7,8 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterat
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from wellworn.agent import Agent
-from wellworn.memory import Memory
+from wellworn.memory import Agent, Memory
 
 P = ParamSpec("P")
 T = TypeVar("T")

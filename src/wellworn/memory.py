@@ -12,13 +12,13 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Concatenate, Self
 
-from wellworn.agent import Agent
 from wellworn.api import agents as agent_requests
 from wellworn.api import internal, reads, writes
-from wellworn.api.request import Backend, P, R, Request, described, name_methods, verb
+from wellworn.api.agents import Disposition, Goal, Relationship, TrackRecord
+from wellworn.api.request import Backend, P, R, Request, agent_verb, described, name_methods, verb
 from wellworn.base.checks import checked_name, checked_names, is_server
 from wellworn.errors import InvalidInput
-from wellworn.records import Record
+from wellworn.records import Record, Reflection
 from wellworn.settings import Settings, read_environment
 
 if TYPE_CHECKING:
@@ -44,6 +44,47 @@ def _paged(
         return records(first, self._backend.run(first))  # Bad arguments are refused at once.
 
     return described(method, request, hidden="cursor", returns=Iterator[Record])
+
+
+class Agent:
+    """From `Memory.agent(name)`. An agent needs no registering: its first episode makes it."""
+
+    def __init__(self, backend: Backend, name: str) -> None:
+        self._backend = backend
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"Agent({self.name!r})"
+
+    declare = agent_verb(agent_requests.Declare)
+    observe = agent_verb(agent_requests.Observe)
+    act = agent_verb(agent_requests.Act)
+    set_goal = agent_verb(agent_requests.SetGoal)
+    experiences = agent_verb(agent_requests.ListExperiences)
+    summary = agent_verb(agent_requests.Summarise)
+
+    def track_record(self) -> TrackRecord:
+        """Return how its tasks have ended: in all, lately and by capability."""
+        return self.summary().track_record
+
+    def relationships(self) -> list[Relationship]:
+        """Return whom it has worked with, the most frequent partner first."""
+        return list(self.summary().relationships)
+
+    def reflections(self) -> list[Reflection]:
+        """Return what it has learned about its work and still holds, oldest first."""
+        return list(self.summary().reflections)
+
+    def goals(self) -> list[Goal]:
+        """Return its declared goals and then its discovered ones, as recent results leave them."""
+        return list(self.summary().goals)
+
+    def disposition(self) -> Disposition | None:
+        """Return its disposition, or `None` unless it declared one."""
+        return self.summary().disposition
+
+
+name_methods(Agent)
 
 
 class Memory:

@@ -75,7 +75,10 @@ def remask(db: Location | None = None, *, embedder: EmbedderChoice = AUTO) -> in
 
 
 def _credentials(scope: Scope) -> Iterator[tuple[Record, set[str]]]:
-    """What derives from a record may repeat its credential without the name that marks it."""
+    """Each version of each record, with the credentials that are recognised in it.
+
+    What derives from a record may repeat one without the name that marks it.
+    """
     masker = Masker()
     with scope.read() as tx:
         for history in _histories(tx):

@@ -102,7 +102,7 @@ def differs_notably(old: Finding, new: Finding) -> bool:
 
 
 @dataclass(frozen=True)
-class Discovery:
+class _Discovery:
     """A condition that separates outcomes, and the trials that show it."""
 
     finding: Finding
@@ -111,7 +111,7 @@ class Discovery:
 
 
 def _with_finding(
-    tx: Transaction, reflection: Reflection, discovery: Discovery, trials: Sequence[Trial]
+    tx: Transaction, reflection: Reflection, discovery: _Discovery, trials: Sequence[Trial]
 ) -> Reflection:
     seqs = [trials[position].seq for position in discovery.evidence]
     ids = agents.episode_ids(tx, seqs)
@@ -147,7 +147,7 @@ def blank_reflection(tx: Transaction, agent: str, domain: str, now: datetime) ->
     )
 
 
-class TaskLike(Protocol):
+class _TaskLike(Protocol):
     """What the search needs of a task: its features, its partners and its outcome."""
 
     @property
@@ -162,8 +162,8 @@ class TaskLike(Protocol):
 
 
 def _discover(
-    trials: Sequence[TaskLike], *, total: int, error_rate: float, held: Collection[Condition] = ()
-) -> list[Discovery]:
+    trials: Sequence[_TaskLike], *, total: int, error_rate: float, held: Collection[Condition] = ()
+) -> list[_Discovery]:
     """What the trials (the newest of `total`, newest first) show, strongest first.
 
     `error_rate` is the budget for ever reporting an irrelevant condition, of which each feature and
@@ -178,7 +178,7 @@ def _discover(
     return [split.discovery() for split in _independent(found)]
 
 
-def _recount(condition: Condition, trials: Sequence[TaskLike]) -> Discovery | None:
+def _recount(condition: Condition, trials: Sequence[_TaskLike]) -> _Discovery | None:
     """A reported condition's counts on these trials; `None` if they no longer support it."""
     split = _Split.of(condition, trials)
     return split.discovery() if split.log_e >= _LOG_E_TO_STAY else None
@@ -199,7 +199,7 @@ class _Split:
     values: Floats
 
     @classmethod
-    def of(cls, condition: Condition, trials: Sequence[TaskLike]) -> "_Split":
+    def of(cls, condition: Condition, trials: Sequence[_TaskLike]) -> "_Split":
         answers = np.array([condition.holds(t.features, t.partners) for t in trials], dtype=float)
         values = np.array([trial.value for trial in trials], dtype=float)
         whole = cls(condition, np.arange(len(trials)), answers == 1, values)
@@ -214,14 +214,14 @@ class _Split:
             return -math.inf
         return log_e_value(self.holds, above_average(self.values))
 
-    def discovery(self) -> Discovery:
+    def discovery(self) -> _Discovery:
         sides = (self.values[self.holds], self.values[~self.holds])
         tallies = (Tally(len(side), round(float(side.sum()), 6)) for side in sides)
-        return Discovery(Finding(self.condition, *tallies), self.positions.tolist())
+        return _Discovery(Finding(self.condition, *tallies), self.positions.tolist())
 
 
 def _supported(
-    trials: Sequence[TaskLike], budget: float, held: Collection[Condition]
+    trials: Sequence[_TaskLike], budget: float, held: Collection[Condition]
 ) -> Iterator[_Split]:
     """The conditions that are significant after a Bonferroni correction, or are still held.
 
@@ -240,7 +240,7 @@ def _supported(
             yield recent
 
 
-def _significant(family: Family, trials: Sequence[TaskLike], threshold: float) -> list[_Split]:
+def _significant(family: Family, trials: Sequence[_TaskLike], threshold: float) -> list[_Split]:
     """A weighted mean of e-values is an e-value, so a family is tested as one."""
     splits = [_Split.of(condition, trials) for condition in family]
     if max(split.log_e for split in splits) < threshold:
@@ -273,7 +273,7 @@ def _adds_to(split: _Split, stronger: _Split) -> bool:
 # Which conditions are worth testing. Outcomes play no part in the choice.
 
 
-def _candidate_conditions(trials: Sequence[TaskLike]) -> Iterator[Family]:
+def _candidate_conditions(trials: Sequence[_TaskLike]) -> Iterator[Family]:
     """For each feature and each partner, a family of conditions with their prior weights."""
     columns: dict[str, list[Any]] = {}
     for trial in trials:

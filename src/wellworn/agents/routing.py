@@ -278,7 +278,7 @@ def _text_similarity(
 ) -> Floats:
     """One value for each result of each history in turn."""
     wanted = np.concatenate([history.seq for history in histories])
-    return index.likeness(wanted, task, vector).astype(np.float64)
+    return index.similarity(wanted, task, vector).astype(np.float64)
 
 
 def _feature_similarity(

@@ -14,13 +14,13 @@ from wellworn.errors import InvalidInput
 
 MAX_TEXT_CHARS = 1_000_000
 MAX_LABEL_CHARS = 512
-MAX_NAMES = 256
+_MAX_NAMES = 256
 MAX_DATA_BYTES = 256 * 1024
-MAX_DATA_DEPTH = 32
+_MAX_DATA_DEPTH = 32
 MAX_STEPS = 10_000
 MAX_EPISODE_CHARS = 8_000_000
-MAX_ITEMS = 1_000_000
-MAX_LIST_CHARS = 250_000_000
+_MAX_ITEMS = 1_000_000
+_MAX_LIST_CHARS = 250_000_000
 
 MASK = "[redacted]"
 """Stands for a credential. Limits count it as one character, so masking takes nothing over one."""
@@ -71,22 +71,24 @@ def checked_names(values: object, name: str) -> tuple[str, ...]:
     distinct: dict[str, None] = {}
     for value in given:
         distinct[checked_name(value, f"A name in {name}")] = None
-        if len(distinct) > MAX_NAMES:
-            raise InvalidInput(f"{name} has too many names; the limit is {MAX_NAMES}. Pass fewer.")
+        if len(distinct) > _MAX_NAMES:
+            raise InvalidInput(f"{name} has too many names; the limit is {_MAX_NAMES}. Pass fewer.")
     return tuple(distinct)
 
 
-def checked_list(items: Iterable[Any], name: str, advice: str, limit: int = MAX_ITEMS) -> list[Any]:
+def checked_list(
+    items: Iterable[Any], name: str, advice: str, limit: int = _MAX_ITEMS
+) -> list[Any]:
     """Lists an iterable, which may be endless, for as long as it stays within the limits."""
     listed: list[Any] = []
     chars = 0
     for item in items:
         listed.append(item)
-        chars += _rough_size(item, MAX_LIST_CHARS - chars)
+        chars += _rough_size(item, _MAX_LIST_CHARS - chars)
         if len(listed) > limit:
             raise InvalidInput(f"{name} has over {limit:,} items. {advice}")
-        if chars > MAX_LIST_CHARS:
-            raise InvalidInput(f"{name} holds over {MAX_LIST_CHARS:,} characters. {advice}")
+        if chars > _MAX_LIST_CHARS:
+            raise InvalidInput(f"{name} holds over {_MAX_LIST_CHARS:,} characters. {advice}")
     return listed
 
 
@@ -97,7 +99,7 @@ def _rough_size(item: object, room: int, depth: int = 0) -> int:
     if isinstance(item, Value) or hasattr(item, "model_dump"):
         item = getattr(item, "__dict__", None)
     size = _VALUE_CHARS
-    if depth >= MAX_DATA_DEPTH or not isinstance(item, Mapping | list):
+    if depth >= _MAX_DATA_DEPTH or not isinstance(item, Mapping | list):
         return size
     for part in item.values() if isinstance(item, Mapping) else item:
         size += _rough_size(part, room - size, depth + 1)
@@ -132,8 +134,8 @@ def checked_data(value: object, name: str, limit: int = MAX_DATA_BYTES) -> dict[
         remaining -= 1 + (length(item) if isinstance(item, str) else 0)
         if remaining < 0:
             raise too_large
-        if depth > MAX_DATA_DEPTH:
-            raise InvalidInput(f"{name} is nested over {MAX_DATA_DEPTH} deep. Flatten it.")
+        if depth > _MAX_DATA_DEPTH:
+            raise InvalidInput(f"{name} is nested over {_MAX_DATA_DEPTH} deep. Flatten it.")
         if isinstance(item, Mapping):
             keys = (checked_text(key, f"A key of {name}") for key in item)
             return dict(zip(keys, (plain(part, depth + 1) for part in item.values()), strict=True))

@@ -30,13 +30,13 @@ def table(rows: Iterable[tuple[str, Any]]) -> str:
     return "\n".join(f"{name:<{width}}  {value}" for name, value in listed)
 
 
-def entry(result: Entry, prefix: str = "") -> str:
+def _entry(result: Entry, prefix: str = "") -> str:
     subject = " ".join(filter(None, (prefix, result.status, result.id, result.origin)))
     return f"{subject}: {result.reason}" if result.reason else subject
 
 
 def receipt(result: Receipt) -> str:
-    lines = [*map(entry, result.entries), *(entry(fact, "fact") for fact in result.derived)]
+    lines = [*map(_entry, result.entries), *(_entry(fact, "fact") for fact in result.derived)]
     if result.pending:
         lines.append(f"{result.pending:,} queued for the language model")
     return "\n".join(lines)

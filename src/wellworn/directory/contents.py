@@ -13,7 +13,7 @@ from wellworn.directory import layout, pages
 from wellworn.directory.pages import FACTS, IndexEntry, Paragraph, Sheet, undated
 from wellworn.directory.sidecar import GeneratedFile
 from wellworn.formats import markdown
-from wellworn.formats.markdown import Names, SkillFile, folded
+from wellworn.formats.markdown import FileNames, SkillFile, folded
 from wellworn.learn.skills.written import version_in_service
 from wellworn.records import Fact, Record, Skill
 from wellworn.store import directory as stored
@@ -45,16 +45,21 @@ def by_topic(tx: Transaction, found: Mapping[int, Record]) -> dict[str, list[Rec
 
 
 class Printed(NamedTuple):
+    """A file's text, and its entry in the manifest."""
+
     text: str
     page: GeneratedFile
 
 
 class Printer:
-    """Avoids the paths that are `taken`. `theirs` are the skills that have a file already."""
+    """Renders topics as files.
+
+    Avoids the paths that are `taken`. `theirs` are the skills that have a file already.
+    """
 
     def __init__(self, taken: Collection[str], theirs: Collection[str] = ()) -> None:
-        self.names = Names(taken)
-        self._skill_folders = Names(map(layout.parent, taken))
+        self.names = FileNames(taken)
+        self._skill_folders = FileNames(map(layout.parent, taken))
         self._theirs = theirs
 
     def files(self, tx: Transaction, topic: str, held: Sequence[Record]) -> Iterator[Printed]:
@@ -132,11 +137,13 @@ def render_indexes(
     has_skills: bool,
     only: Collection[str] | None = None,
 ) -> Iterator[Printed]:
-    """`links` has every memory file by path, and `foreign` the paths that are others' files.
+    """The index of each folder.
+
+    `links` has every memory file by path, and `foreign` the paths that are others' files.
 
     `only` names the folders whose indexes are wanted, if not all are.
     """
-    names, taken = Names([*links, *foreign]), set(map(folded, foreign))
+    names, taken = FileNames([*links, *foreign]), set(map(folded, foreign))
     children: dict[str, list[IndexEntry]] = defaultdict(list)
     for path in sorted(links):
         if not layout.is_index(path):
@@ -184,6 +191,7 @@ def _named(path: str, text: str) -> str:
 
 
 def within_tokens(paragraphs: list[Paragraph], tokens: int) -> list[Paragraph]:
+    """The paragraphs that fit, in order. One that does not is passed over."""
     kept = []
     for paragraph in paragraphs:
         if (cost := count_tokens(paragraph.markdown) + 1) <= tokens:

@@ -23,7 +23,7 @@ from wellworn.engine.scope import Scope
 from wellworn.errors import NotFound
 from wellworn.facts.profile import profile
 from wellworn.formats import markdown
-from wellworn.formats.markdown import Names
+from wellworn.formats.markdown import FileNames
 from wellworn.learn import advice
 from wellworn.learn.lesson_text import brief_text, is_noise
 from wellworn.recall.pack import token_counter
@@ -142,7 +142,7 @@ def _within_budget(
 
 
 def _render_core(notes: list[Note], lines: list[Paragraph], pointers: list[str]) -> str:
-    names = Names()
+    names = FileNames()
     files = {names.claim(note.path[:-3]): note.text for note in notes}
     if lines:
         path = names.claim("wellworn" if layout.INDEX in files else "MEMORY")

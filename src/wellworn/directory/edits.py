@@ -16,7 +16,7 @@ from wellworn.engine.writer import Writer
 from wellworn.facts import filing, supersession
 from wellworn.facts.filing import MAX_FACT_CHARS, add_fact
 from wellworn.formats import markdown
-from wellworn.formats.markdown import Block, Names, SkillFile
+from wellworn.formats.markdown import Block, FileNames, SkillFile
 from wellworn.learn import lessons
 from wellworn.learn.skills import written
 from wellworn.records import Fact, Record, Skill
@@ -222,7 +222,7 @@ def _add(space: Workspace, page: GeneratedFile, blocks: list[Block]) -> None:
             prose.append(block.source.rstrip())
     if prose:
         stem = f"{page.path.removesuffix('.md')}-notes".replace("MEMORY-notes", "notes")
-        path = Names(space.files).claim(stem)
+        path = FileNames(space.files).claim(stem)
         body, origin = "\n\n".join(prose), f"Added by hand to {page.path}"
         space.put(path, markdown.with_frontmatter(body, name="Notes", description=origin))
         space.touched.add(path)

@@ -1,6 +1,6 @@
 """Writes the topics that have changed: their records to the sidecar, their pages beside it.
 
-`Placement` works out which topics must be written again, and `Exporter` writes them.
+`_Placement` works out which topics must be written again, and `Exporter` writes them.
 """
 
 from collections import defaultdict
@@ -45,7 +45,7 @@ class Exporter:
     def run(self, last: Cursor) -> list[str]:
         """Returns the generated files that are left over, to delete after the manifest is saved."""
         space = self._space
-        due = Placement(space, self._shards).due(last)
+        due = _Placement(space, self._shards).due(last)
         renewed = {path for topic in (*due.topics, "") for path in self._old_pages[topic]}
         self._previous = {path: space.pages.pop(path) for path in renewed}
         foreign = space.files.keys() - self._ours
@@ -150,7 +150,7 @@ class Exporter:
             return False
 
 
-class Due(NamedTuple):
+class _Due(NamedTuple):
     """The topics to write again."""
 
     topics: dict[str, set[str]]
@@ -159,13 +159,13 @@ class Due(NamedTuple):
     """Those whose lines in the sidecar are known to be current."""
 
 
-class Placement:
+class _Placement:
     """Works out which topics are due. `shards` has the paths of each topic's sidecar files."""
 
     def __init__(self, space: Workspace, shards: Mapping[str, list[str]]) -> None:
         self._space, self._shards = space, shards
 
-    def due(self, last: Cursor) -> Due:
+    def due(self, last: Cursor) -> _Due:
         with self._space.scope.read() as tx:
             logged = self._from_the_log(tx, last) if self._is_sidecar_as_left(last) else None
             return logged or self._reconciled(tx, last)
@@ -180,7 +180,7 @@ class Placement:
             and not space.strays
         )
 
-    def _from_the_log(self, tx: Transaction, last: Cursor) -> Due | None:
+    def _from_the_log(self, tx: Transaction, last: Cursor) -> _Due | None:
         """The quick way, by the change log.
 
         `None` if a record has left its topic: the log does not say which that was.
@@ -199,9 +199,9 @@ class Placement:
                 return None
             topics[topic].add(record.id)
             changed.add(record.id)
-        return Due(topics, set().union(*topics.values()) - changed)
+        return _Due(topics, set().union(*topics.values()) - changed)
 
-    def _reconciled(self, tx: Transaction, last: Cursor) -> Due:
+    def _reconciled(self, tx: Transaction, last: Cursor) -> _Due:
         """Compares every id in the sidecar with every id in the store."""
         space = self._space
         due = self._always_due()
@@ -221,7 +221,7 @@ class Placement:
                 due.add(topic)
                 placed[topic].add(record.id)
         due |= {page.topic for page in space.pages.values()} - placed.keys() - {""}
-        return Due({topic: placed[topic] for topic in due})
+        return _Due({topic: placed[topic] for topic in due})
 
     def _always_due(self) -> set[str]:
         """The topics of edited pages; and notes, whose files may need restoring."""

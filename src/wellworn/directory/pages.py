@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar, cast
 from wellworn.api.agents import Goal
 from wellworn.directory import layout
 from wellworn.formats import markdown
-from wellworn.formats.markdown import Names, counted, escape, quote
+from wellworn.formats.markdown import FileNames, counted, escape, quote
 from wellworn.learn.lesson_text import is_noise
 from wellworn.records import Episode, Fact, Note, Record, Reflection, Skill, StoredMessage
 from wellworn.text.entities import entity_key
@@ -253,7 +253,7 @@ class IndexEntry:
 
 
 def render_index(
-    folder: str, heading: str, links: Iterable[IndexEntry], names: Names
+    folder: str, heading: str, links: Iterable[IndexEntry], names: FileNames
 ) -> dict[str, str]:
     """The index of `folder`, and the further pages that it needs, by path."""
     files = {}

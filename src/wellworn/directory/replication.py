@@ -73,6 +73,8 @@ def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
 
 @dataclass(frozen=True)
 class Bundle:
+    """A record as it travels: every version, the rows that belong to it, and its clock."""
+
     versions: list[Record]
     inputs: dict[int, str]
     rows: Rows
@@ -103,6 +105,8 @@ class _Arrival:
 
 @dataclass
 class RecordImporter:
+    """Adds, replaces or merges each incoming record, as the two vector clocks decide."""
+
     scope: Scope
     journal: Journal
 
@@ -121,7 +125,7 @@ class RecordImporter:
                 supersession.follow(w, ids)
 
     def _take(self, batch: Sequence[Bundle]) -> list[str]:
-        """Returns the ids of the records that arrived."""
+        """Imports one batch. Returns the ids of the records that arrived."""
         with self.scope.read() as tx:
             due = [arrival.theirs for arrival in self._arrivals(tx, batch)]
         if not due:
@@ -131,9 +135,9 @@ class RecordImporter:
             for arrival in arrivals:
                 self._store(w, arrival)
             stored.load_rows(w.tx, {a.theirs.record.id: a.theirs.rows for a in arrivals})
-            if unread := list(_unread(arrival.theirs for arrival in arrivals)):
+            if unread := list(_without_lessons(arrival.theirs for arrival in arrivals)):
                 lessons.learn(w, unread)
-            self._settle(w, arrivals)
+            self._mark_synced(w, arrivals)
             erase.erase_parts_again(w, _parts(arrival.theirs for arrival in arrivals))
         self.journal.imported += len(arrivals)
         return [arrival.theirs.record.id for arrival in arrivals]
@@ -182,7 +186,7 @@ class RecordImporter:
         self.journal.conflicts.append(Notice(sidecar.RECORDS, message, record.id))
         return replace(record, key=None)
 
-    def _settle(self, w: Writer, arrivals: Sequence[_Arrival]) -> None:
+    def _mark_synced(self, w: Writer, arrivals: Sequence[_Arrival]) -> None:
         """Marks the records as synced, once their rows are in."""
         by_id = {arrival.theirs.record.id: arrival for arrival in arrivals}
         marks = {}
@@ -226,7 +230,7 @@ class RecordImporter:
         adopt(w, merged, other)
 
 
-def _unread(incoming: Iterable[Bundle]) -> Iterator[Episode]:
+def _without_lessons(incoming: Iterable[Bundle]) -> Iterator[Episode]:
     """The episodes that come from a store of format 1, which drew no lessons from them."""
     for bundle in incoming:
         is_read_or_stripped = {"first_runs", "shared_words"} & bundle.rows.keys()
@@ -264,7 +268,7 @@ class _BundleLine(Struct, frozen=True, omit_defaults=True):
 _LINE = msgspec.json.Decoder(_BundleLine)
 
 
-class _Heading(Struct):
+class _LineHeader(Struct):
     id: str
     clock: Clock
 
@@ -274,7 +278,7 @@ class _Heading(Struct):
 
 def lines_by_clock(data: bytes) -> Lines:
     """A shard's lines, by the id and the clock of each."""
-    decoder = msgspec.json.Decoder(_Heading)
+    decoder = msgspec.json.Decoder(_LineHeader)
     lines = filter(bytes.strip, data.replace(b"\xef\xbb\xbf{", b"{").splitlines())
     headed = ((decoder.decode(line), line) for line in lines)
     return {(heading.id, frozenset(heading.clock.items())): line for heading, line in headed}
@@ -306,7 +310,8 @@ def dump(scope: Scope, tx: Transaction, ids: Collection[str]) -> list[Bundle]:
         content = (versions, inputs[record.id], rows[record.id])
         digest = pages.digest(msgspec.json.encode(content), 8)
         mark = marks.get(record.id) or Mark({}, "", seq)
-        if not (is_marked := mark.digest == digest):
+        is_marked = mark.digest == digest
+        if not is_marked:
             ticked = {store_name: mark.clock.get(store_name, 0) + 1}
             mark = Mark(_merged_clock(mark.clock, ticked), digest, mark.ordinal)
         bundles.append(Bundle(*content, mark, is_marked))
@@ -369,7 +374,7 @@ def _version(scope: Scope, record_id: str, values: Mapping[str, Any]) -> Record:
 
 
 def _reachable(scope: Scope) -> set[str]:
-    """A sidecar cannot open a way into a scope that the handle does not share."""
+    """The scopes that the handle reads. A sidecar cannot open a way into any other."""
     return {other.name for other in scope.readable}
 
 

@@ -1,6 +1,7 @@
 """`sync`: takes in what changed in a directory, then writes out what changed in the store."""
 
 import re
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -63,7 +64,7 @@ def sync(scope: Scope, request: Sync) -> SyncReport:
 
 
 def _sync(scope: Scope, folder: Folder, kinds: tuple[Kind, ...] | None) -> SyncReport:
-    identity, seen = bytes.fromhex(pages.digest(str(folder.root), 16)), workspace.file_clock()
+    identity, seen = bytes.fromhex(pages.digest(str(folder.root), 16)), time.time_ns()
     listing = _listing(folder)
     files = listing.files
     with scope.read() as tx:

@@ -13,7 +13,7 @@ from wellworn.directory import layout, pages
 from wellworn.directory.layout import Folder, Listing
 from wellworn.errors import InvalidInput
 from wellworn.formats import markdown
-from wellworn.formats.markdown import Document, Names, folded
+from wellworn.formats.markdown import Document, FileNames, folded
 from wellworn.text.spans import clip
 
 Layout: TypeAlias = Literal["claude-code", "letta"]
@@ -152,7 +152,7 @@ def _add_indexes(folder: Folder) -> list[str]:
         links[layout.parent(path)].append(
             pages.IndexEntry.to_file(path, document.title, document.value("description"))
         )
-    names = Names([*listing.files, *listing.folders, *listing.irregular])
+    names = FileNames([*listing.files, *listing.folders, *listing.irregular])
     files: dict[str, str] = {}
     for place in needing:
         if layout.join(place, layout.INDEX) not in names:
@@ -235,7 +235,7 @@ def _copy(origin: Folder, path: str, target: Folder, wanted: str) -> str | None:
 
 def _places(wanted: str) -> Iterator[str]:
     stem, suffix = os.path.splitext(wanted)  # noqa: PTH122 (these paths are not the system's)
-    names = Names()
+    names = FileNames()
     while True:
         yield names.claim(stem, suffix)
 

@@ -46,6 +46,8 @@ class Journal:
 
 @dataclass
 class Workspace:
+    """The state of one sync."""
+
     scope: Scope
     folder: Folder
     kinds: tuple[Kind, ...]
@@ -85,6 +87,7 @@ class Workspace:
             self.journal.deleted.append(path)
 
     def _has_moved_on(self, path: str) -> bool:
+        """Whether someone has changed the file since this sync saw it."""
         place = self.folder.locate(path)
         if not place.exists():
             return False
@@ -129,10 +132,6 @@ def settled(
         for path, stat in files.items()
         if path in ours or abs(seen - stat.st_ctime_ns) > _TICK_NANOSECONDS
     )
-
-
-def file_clock() -> int:
-    return time.time_ns()
 
 
 def _signature(path: str, stat: os.stat_result) -> str:

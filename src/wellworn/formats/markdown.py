@@ -1,4 +1,4 @@
-"""Markdown files: YAML frontmatter, the blocks of a body, and text kept as text."""
+"""Markdown files: frontmatter, the blocks of a body, SKILL.md, and names that suit any disk."""
 
 import itertools
 import json
@@ -33,6 +33,14 @@ _TYPED_BULLET = re.compile(r"^( {0,3}+)[ \t]*+[-*+•](?=[ \t])", re.MULTILINE)
 _INLINE_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|\\(?=[^\w\s]|_)")
 _BLOCK_MARKUP = re.compile(r"^(\d{1,9}(?=[.)](?:\s|$))|(?=[-+*](?:\s|$)|[#>]|[-=*_`~]{3}))")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
+
+FILE_NAME = "SKILL.md"
+MAX_NAME_CHARACTERS = 64
+MAX_DESCRIPTION_CHARACTERS = 1024
+MAX_COMPATIBILITY_CHARACTERS = 500
+
+_FIELDS = {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
+_NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 
 
 @dataclass(frozen=True)
@@ -208,15 +216,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-# SKILL.md, as the Agent Skills specification (agentskills.io) defines it.
-
-FILE_NAME = "SKILL.md"
-MAX_NAME_CHARACTERS = 64
-MAX_DESCRIPTION_CHARACTERS = 1024
-MAX_COMPATIBILITY_CHARACTERS = 500
-
-_FIELDS = {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
-_NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+# SKILL.md, as the Agent Skills specification (agentskills.io) defines it
 
 
 @dataclass(frozen=True)
@@ -264,7 +264,7 @@ def faults(document: Document, folder: str) -> list[str]:
     return found
 
 
-# File names that are distinct on Windows, macOS and Linux.
+# File names that are distinct on Windows, macOS and Linux
 
 
 def folded(path: str) -> str:
@@ -272,7 +272,7 @@ def folded(path: str) -> str:
     return unicodedata.normalize("NFD", path).casefold()
 
 
-class Names:
+class FileNames:
     """Hands out paths that clash with none taken, even on a case-insensitive disk."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:

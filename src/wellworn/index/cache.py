@@ -50,6 +50,8 @@ class _Entry:
 
 
 class IndexCache:
+    """The indexes of the scopes that were searched most recently."""
+
     def __init__(self) -> None:
         self._entries: OrderedDict[int, _Entry] = OrderedDict()
         self._size = 0
@@ -68,10 +70,12 @@ class IndexCache:
         return index
 
     def _account(self, scope: int, entry: _Entry, size: int) -> None:
+        """Records an index's new size, and evicts the least recently used that no longer fit."""
         with self._lock:
             if self._entries.get(scope) is entry:
                 self._size += size - entry.size
                 entry.size = size
+            # The scope in use stays, however large it is.
             while len(self._entries) > (1 if self._size > _MAX_BYTES else _MAX_SCOPES):
                 self._size -= self._entries.popitem(last=False)[1].size
 
@@ -158,7 +162,7 @@ def _linkable(columns: Columns, status: Array) -> Mask:
 # Blocks
 
 
-class _PackedBlock(NamedTuple):
+class _Block(NamedTuple):
     table: Array
     postings: Segment
 
@@ -167,10 +171,10 @@ def _seqs_of(number: int) -> range:
     return range(number * _BLOCK_RECORDS, (number + 1) * _BLOCK_RECORDS)
 
 
-def _read_block(tx: Transaction, number: int) -> _PackedBlock:
+def _read_block(tx: Transaction, number: int) -> _Block:
     """A block from its packed copy, or from its passages if the copy is missing or damaged."""
     body = passages.block(tx, number)
-    return (_unpack(body) if body else None) or _gather(tx, number)
+    return (_unpack(body) if body else None) or _block_from_passages(tx, number)
 
 
 def pack_due_blocks(tx: Transaction) -> None:
@@ -182,7 +186,7 @@ def pack_due_blocks(tx: Transaction) -> None:
     cooled_by = tx.revision - _COOLING_REVISIONS
     cooled = [number for number, discarded in known.items() if discarded and discarded <= cooled_by]
     for number in [number for number in full if number not in known] + cooled[:1]:
-        passages.put_block(tx, number, _pack(_gather(tx, number)))
+        passages.put_block(tx, number, _pack(_block_from_passages(tx, number)))
 
 
 def discard_blocks(tx: Transaction, seqs: Iterable[int]) -> None:
@@ -201,12 +205,12 @@ def count_damaged_blocks(tx: Transaction) -> int:
     return sum(_unpack(body) is None for body in bodies if body)
 
 
-def _gather(tx: Transaction, number: int) -> _PackedBlock:
+def _block_from_passages(tx: Transaction, number: int) -> _Block:
     batch = Batch.of(passages.passages_in(tx, _seqs_of(number)))
-    return _PackedBlock(batch.table, Segment.of(batch.terms, batch.rows))
+    return _Block(batch.table, Segment.of(batch.terms, batch.rows))
 
 
-def _pack(block: _PackedBlock) -> bytes:
+def _pack(block: _Block) -> bytes:
     terms, offsets, rows = block.postings
     stream = io.BytesIO()
     for array in (block.table, terms, offsets, rows.astype(np.min_scalar_type(len(block.table)))):
@@ -214,14 +218,15 @@ def _pack(block: _PackedBlock) -> bytes:
     return _checksum(stream.getvalue()) + stream.getvalue()
 
 
-def _unpack(body: bytes) -> _PackedBlock | None:
+def _unpack(body: bytes) -> _Block | None:
+    """`None` if the packed copy is damaged, or has another layout."""
     checksum, content = body[:_CHECKSUM_BYTES], body[_CHECKSUM_BYTES:]
     if not isinstance(content, bytes) or not content or checksum != _checksum(content):
         return None
     stream = io.BytesIO(content)
     table, terms, offsets, rows = (np.load(stream) for _ in range(4))
     return (
-        _PackedBlock(table, Segment(terms, offsets, rows.astype(np.int32)))
+        _Block(table, Segment(terms, offsets, rows.astype(np.int32)))
         if table.dtype == ROW
         else None
     )

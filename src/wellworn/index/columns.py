@@ -1,4 +1,8 @@
-"""The arrays in which an index holds its passages."""
+"""The arrays in which an index holds its passages, and the array helpers that recall shares.
+
+`Columns` has a row for each passage. `Threads` links the rows that follow each other in a
+conversation or a document.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
@@ -11,14 +15,23 @@ from wellworn.errors import StoreError
 from wellworn.index.passages import CUES, Trait
 from wellworn.store.transaction import Row
 
-# Array types and helpers that the index and recall share.
-
 Array: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = NDArray[np.intp]
 Scores: TypeAlias = NDArray[np.float32]
 
 _FEW, _SHORT = 16, 2048
+
+_PLACE = {"seq": "q", "version": "i", "start": "i", "stop": "i", "since": "q", "until": "q"}
+_CUE_ROW = np.dtype([(name, f"<{code}") for name, code in CUES.items()])
+ROW = np.dtype([(name, f"<{code}") for name, code in (_PLACE | CUES).items()])
+_TERM = np.dtype("<u4")
+
+NONE = -1
+"""The neighbour of a row that has none. Score arrays end with a 0, which this reads."""
+
+_MAX_PAUSE_SECONDS = 30 * 60
+_FEW_ROWS = 64
 
 
 def appended(array: Array, extra: Array) -> Array:
@@ -80,14 +93,6 @@ def is_among(values: Array, wanted: Collection[int]) -> Mask:
     return among
 
 
-# Stored passages as arrays, with one row for each passage.
-
-_PLACE = {"seq": "q", "version": "i", "start": "i", "stop": "i", "since": "q", "until": "q"}
-_CUE_ROW = np.dtype([(name, f"<{code}") for name, code in CUES.items()])
-ROW = np.dtype([(name, f"<{code}") for name, code in (_PLACE | CUES).items()])
-_TERM = np.dtype("<u4")
-
-
 @dataclass(frozen=True)
 class Columns:
     """Where each passage is, when it held, and its cues (see `passages.CUES`)."""
@@ -143,16 +148,9 @@ class Batch(NamedTuple):
         return cls(table, np.frombuffer(b"".join(terms), _TERM), rows)
 
 
-# Which passages follow each other in a conversation or a document.
-
-NONE = -1
-"""The neighbour of a row that has none. Score arrays end with a 0, which this reads."""
-
-_MAX_PAUSE_SECONDS = 30 * 60
-_FEW_ROWS = 64
-
-
 class Threads(NamedTuple):
+    """Which passages follow each other. `previous` and `next` hold rows, or `NONE`."""
+
     previous: Array
     next: Array
     first: Array

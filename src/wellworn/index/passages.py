@@ -96,6 +96,7 @@ def _subject(record: Record) -> str:
 
 
 def _cues(record: Record, text: str, name: list[str], length: int) -> bytes:
+    """A passage's cues, packed in the order of `CUES`."""
     dates = find_dates(text, record.at)
     is_sole = len(dates) == 1 and dates[0].relative
     return _pack_cues(

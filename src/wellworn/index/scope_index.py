@@ -1,6 +1,7 @@
 """One scope's passages at one revision, ready to be searched.
 
-Rows know their record by `seq`: `store.records.by_seq` and `store.records.seqs` convert.
+A `ScopeIndex` joins the columns, the vectors and the inverted index. Rows know their record by
+`seq`: `store.records.by_seq` and `store.records.seqs` convert.
 """
 
 import threading
@@ -34,11 +35,20 @@ from wellworn.store.transaction import Transaction
 from wellworn.text.spans import PASSAGE_BYTES
 from wellworn.text.terms import hash_term, terms
 
-# The passages' int8 vectors, and the exact scan that compares a query with all of them.
+# Up to this many, scanning the newest occurrences is quicker than sorting them after each write.
+_MAX_LOOSE = 32_768
+
+_PAGE = 4096
+
+STATUS_CODES = {status: code for code, status in enumerate(get_args(Status))}
+GONE = len(STATUS_CODES)
+"""The status of a row whose record was removed, or was indexed again in later rows."""
 
 
 @dataclass(frozen=True)
 class Directions:
+    """The passages' int8 vectors, and the exact scan that compares a query with all of them."""
+
     matrix: Array
     scale: Scores
     """What makes each row a unit vector; 0 for a passage that has no vector."""
@@ -80,12 +90,6 @@ def _scales(matrix: Array) -> Scores:
     return scales
 
 
-# The inverted index: for each hashed term, the rows that hold it.
-
-# Up to this many, scanning the newest occurrences is quicker than sorting them after each write.
-_MAX_LOOSE = 32_768
-
-
 class Segment(NamedTuple):
     """`rows[offsets[i]:offsets[i + 1]]` hold `terms[i]`: a row for each occurrence, in order."""
 
@@ -113,7 +117,10 @@ class Occurrences(NamedTuple):
 
 @dataclass(frozen=True)
 class Postings:
-    """Sorted segments in order of rows, then the occurrences that have arrived since."""
+    """The inverted index: for each hashed term, the rows that hold it.
+
+    It has sorted segments in order of rows, then the occurrences that have arrived since.
+    """
 
     segments: tuple[Segment, ...] = ()
     loose_terms: Array = field(default_factory=lambda: np.empty(0, np.uint32))
@@ -143,13 +150,11 @@ class Postings:
         return Occurrences(term[first], row[first], np.diff(first, append=len(row)))
 
 
-# Which records may hold a metadata value, so that a selective filter need not read them all.
-
-_PAGE = 4096
-
-
 class MetadataIndex:
-    """Built on first use, and then only added to: it may name too many records, never too few."""
+    """Which records may hold a metadata value, so that a selective filter need not read all.
+
+    Built on first use, and then only added to: it may name too many records, never too few.
+    """
 
     def __init__(self) -> None:
         self.postings = Postings()
@@ -177,13 +182,6 @@ class MetadataIndex:
             hashes, holders = np.array(pairs, np.uint32).reshape(-1, 2).T
             self.postings = self.postings.extended(hashes, holders.astype(np.int32))
         self._revision = tx.revision
-
-
-# One scope's passages at one revision, ready to be searched.
-
-STATUS_CODES = {status: code for code, status in enumerate(get_args(Status))}
-GONE = len(STATUS_CODES)
-"""The status of a row whose record was removed, or was indexed again in later rows."""
 
 
 @dataclass(frozen=True)
@@ -242,13 +240,14 @@ class ScopeIndex:
         rows = rows[self.current[rows] & (self.columns.kind[rows] == KINDS.index("message"))]
         return set(distinct(self.columns.first_name[rows]).tolist())
 
-    def likeness(self, seqs: Array, text: str, vector: Scores | None) -> Scores:
+    def similarity(self, seqs: Array, text: str, vector: Scores | None) -> Scores:
         """How like `text` the opening of each of these records is; 0 if it has none.
 
         That is the cosine with `vector`, or without one the share of terms in common.
         """
         rows = self._opening_rows.take(seqs, mode="clip")
-        rows = rows[known := rows >= 0]
+        known = rows >= 0
+        rows = rows[known]
         scores = np.zeros(len(seqs), np.float32)
         if len(rows):
             scores[known] = (

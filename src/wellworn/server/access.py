@@ -15,13 +15,15 @@ from wellworn.memory import Memory, send
 
 
 class Refused(WellwornError):
+    """A request that the server turns down, with its HTTP status."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
 def refuse_unknown(given: Iterable[str], known: Collection[str], what: str) -> None:
-    """Ignored, a misspelt `scope` would write to another, and `dry_run` would be no dry run."""
+    """Refuses a name that the route does not take. A misspelt `scope` would write to another."""
     for name in given:
         if name not in known:
             taken = ", ".join(known) or "none"
@@ -30,6 +32,8 @@ def refuse_unknown(given: Iterable[str], known: Collection[str], what: str) -> N
 
 @dataclass(frozen=True)
 class Caller:
+    """Who is asking, and what their key lets them open."""
+
     key: ApiKey
     _root: Memory
     confirm: Callable[[], None] = lambda: None
@@ -44,7 +48,7 @@ class Caller:
         return get_args(Role).index(self.key.role) >= get_args(Role).index(role)
 
     def memory(self, role: Role, scope: str | None, shared: Sequence[str] | None) -> Memory:
-        """What is not named is the key's, or for a key to every scope, the server's."""
+        """A handle for this role and scope. What is not named is the key's, else the server's."""
         key = self.key
         if not self.may(role):
             raise Refused(403, f"This needs a key that may {role}; this one may only {key.role}.")

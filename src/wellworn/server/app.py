@@ -87,7 +87,7 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
     for error in (WellwornError, RequestValidationError, HTTPException):
         app.add_exception_handler(error, problem)
     app.add_middleware(Guard, memory=memory, options=options)
-    app.add_middleware(Telemetry, registry=registry)
+    app.add_middleware(_Telemetry, registry=registry)
     return app
 
 
@@ -145,7 +145,7 @@ def _working(memory: Memory) -> Iterator[None]:
         worker.abandon()
 
 
-class Telemetry:
+class _Telemetry:
     """A metric, a span and a log line for each request, naming its route but never its content."""
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:

@@ -34,6 +34,8 @@ _MAX_BUCKETS = 10_000
 
 
 class Guard:
+    """ASGI middleware. A request that passes carries its `Caller`."""
+
     def __init__(self, app: ASGIApp, memory: Memory, options: Options) -> None:
         self._app, self._memory, self._options = app, memory, options
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
@@ -80,11 +82,11 @@ class Guard:
         asked = IdentifyKey(token.strip(), self._options.is_local)
         digest = hashlib.sha256(asked.token.encode()).digest()
         if request.scope["path"] in VERBS and (known := self._known.get(digest)):
-            # This saves a call one of its two trips to a thread. It checks the key in its own.
-            self._spend(known.id)
+            # To save a trip to a thread, the route confirms the key in the one that it runs on.
+            self._rate_limit(known.id)
             return Caller(known, self._memory, confirm=partial(self._confirm, asked, digest, known))
         key = await run_in_threadpool(send_request, self._memory, asked)
-        self._spend(key.id if key else f"stranger {request.client and request.client.host}")
+        self._rate_limit(key.id if key else f"stranger {request.client and request.client.host}")
         if key is None:
             raise Refused(401, _NO_KEY)
         if key.created:
@@ -96,11 +98,12 @@ class Guard:
             self._known.pop(digest, None)
             raise Refused(401, _NO_KEY)
 
-    def _spend(self, payer: str) -> None:
+    def _rate_limit(self, client_id: str) -> None:
+        """Takes one request from a token bucket, which holds two seconds' worth."""
         rate, now = self._options.rate, time.monotonic()
-        tokens, since = self._buckets.pop(payer, (2 * rate, now))
+        tokens, since = self._buckets.pop(client_id, (2 * rate, now))
         tokens = min(2 * rate, tokens + rate * (now - since))
-        self._buckets[payer] = (tokens - (tokens >= 1), now)
+        self._buckets[client_id] = (tokens - 1 if tokens >= 1 else tokens, now)
         if len(self._buckets) > _MAX_BUCKETS:
             self._buckets.popitem(last=False)
         if tokens < 1:
@@ -142,6 +145,7 @@ async def _is_too_deep(body: bytes) -> bool:
 
 
 def _replay(body: bytes, receive: Receive) -> Receive:
+    """Gives the route the body that the guard has already read."""
     waiting: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

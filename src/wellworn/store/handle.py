@@ -16,8 +16,12 @@ from wellworn.store.transaction import Connection, Database, Transaction
 
 _SCRUB_PENDING = "scrub pending"
 
+_WHOLE_STORE = "all"
+
 
 class Store:
+    """An open database, and the scrub that it may be owed after an erasure."""
+
     def __init__(self, location: str | os.PathLike[str], timeout: float) -> None:
         self.database = _open_database(location, timeout)
         self._scrubbing = forks.Lock()
@@ -63,6 +67,7 @@ class Store:
         return True
 
     def retry_scrub(self) -> None:
+        """Tries an owed scrub without waiting, unless another thread is at it."""
         if self._owes_scrub and self._scrubbing.acquire(timeout=0):
             try:
                 with suppress(StoreError):  # The debt is durable, so a later call tries again.
@@ -77,7 +82,7 @@ class Store:
         return is_replaced
 
     def close_files(self) -> None:
-        """Until the next use. The last connection to close folds the log into the file."""
+        """Closes a SQLite store's files until the next use, which folds the log into the file."""
         if isinstance(self.database, SqliteDatabase):
             self.database.close_files()
 
@@ -140,8 +145,6 @@ def _open_postgres(url: str, timeout: float) -> Database:
 #
 # Tenants who share one team's scope therefore wait for each other only when they change it.
 
-_WHOLE_STORE = "all"
-
 
 @runtime_checkable
 class _TakesTurns(Protocol):
@@ -163,7 +166,7 @@ class HeldScopes:
             return self.own
         connection = self.own.connection
         if connection.dialect == "postgresql":
-            _take(connection, "enter", dict.fromkeys(self._not_entered, True))
+            _take_locks(connection, "enter", dict.fromkeys(self._not_entered, True))
             self._not_entered = set()
             if _key(name) not in self._linked:
                 self._linked.add(_key(name))
@@ -181,7 +184,7 @@ def writing(store: Store, name: str, others: Collection[str]) -> Iterator[HeldSc
             with database.write() as connection:
                 if reach:
                     guards = {**dict.fromkeys([_WHOLE_STORE, *reach], False), _key(name): True}
-                    _take(connection, "guard", guards)
+                    _take_locks(connection, "guard", guards)
                 own = store.begin_write(connection, name)
                 linked = _links(own)
                 if linked <= reach:
@@ -198,14 +201,14 @@ def embedding_turn(store: Store, name: str) -> AbstractContextManager[object]:
 
 def guard_whole_store(connection: Connection) -> None:
     """For a write that locks every scope in turn. It must be the transaction's first lock."""
-    _take(connection, "guard", {_WHOLE_STORE: True})
+    _take_locks(connection, "guard", {_WHOLE_STORE: True})
 
 
 def _key(name: str) -> str:
     return scopes.digest(name).hex()
 
 
-def _take(connection: Connection, purpose: str, is_exclusive: Mapping[str, bool]) -> None:
+def _take_locks(connection: Connection, purpose: str, is_exclusive: Mapping[str, bool]) -> None:
     """Advisory locks, in one order for everyone, until the transaction ends."""
     if connection.dialect != "postgresql" or not is_exclusive:
         return
@@ -224,7 +227,7 @@ def _take(connection: Connection, purpose: str, is_exclusive: Mapping[str, bool]
 
 
 def _links(tx: Transaction) -> set[str]:
-    """The scopes that this one's writes have come to. A replaced outcome or an erasure returns."""
+    """The scopes that this one's writes have reached. A later outcome or erasure may go back."""
     if tx.connection.dialect != "postgresql":
         return set()
     if (saved := schema.get_meta(tx.connection, f"links_{tx.scope}")) is not None:

@@ -60,7 +60,7 @@ class PostgresDatabase:
         self._search_path = _take_search_path(parts)
         self._timeout = max(timeout, _SCRATCH_SECONDS)
         self._begin = _begin_statements(self._search_path or f"{_SCHEMA}, public", timeout)
-        self._pool = ConnectionPool(partial(_connect, parts), self._place)
+        self._pool = _ConnectionPool(partial(_connect, parts), self._place)
         self._held = threading.local()
         _databases.add(self)
         try:
@@ -197,7 +197,7 @@ def _connect(parts: dict[str, Any]) -> Raw:
     defaults = {"connect_timeout": _CONNECT_SECONDS, "fallback_application_name": "wellworn"}
     parts = {**defaults, **parts, "client_encoding": "utf8"}
     raw = psycopg.connect(autocommit=True, prepare_threshold=None, **parts)
-    raw.adapters.register_loader("numeric", NumberLoader)
+    raw.adapters.register_loader("numeric", _NumberLoader)
     return raw
 
 
@@ -234,7 +234,7 @@ def _after_fork() -> None:
 _databases: WeakSet[PostgresDatabase] = WeakSet()
 
 
-class ConnectionPool:
+class _ConnectionPool:
     """Lends each connection to one thread, for one transaction.
 
     The caller's own thread connects, so there is no background thread for a fork to lose, and no
@@ -355,7 +355,7 @@ class ConnectionPool:
         raw.close()
 
 
-class NumberLoader(Loader):
+class _NumberLoader(Loader):
     """SUM and AVG give decimals here, and plain numbers on SQLite."""
 
     def load(self, data: Buffer) -> int | float:

@@ -36,6 +36,9 @@ _UNSET = {
     for kind, own in _OWN_FIELDS.items()
 }
 
+_PAGE = 5_000
+_VERSIONS_PAGE = 100  # A version is read whole, text and all.
+
 
 class Position(NamedTuple):
     """A place in a scope's records, oldest first."""
@@ -264,9 +267,6 @@ def derived_from(tx: Transaction, ids: Collection[str]) -> list[Record]:
 
 
 # Narrow reads of the records table: ids by label, input digests and counts.
-
-_PAGE = 5_000
-_VERSIONS_PAGE = 100  # A version is read whole, text and all.
 
 
 class StepLabels(msgspec.Struct):

@@ -25,7 +25,7 @@ def mark(salt: bytes, identity: bytes) -> bytes:
 
 
 def bury(tx: Transaction, identities: Iterable[bytes]) -> None:
-    """An identity is an encoded id or an input's digest."""
+    """Leaves a tombstone for each identity: an encoded id or an input's digest."""
     if not (salts := _salts(tx)):
         salts = [secrets.token_bytes(16)]
         tx.run("INSERT INTO salts (scope, salt) VALUES (:scope, :salt)", salt=salts[0])
@@ -62,7 +62,7 @@ def _was_forgotten(tx: Transaction, identity: bytes) -> bool:
 
 
 def add_forgotten(tx: Transaction, identities: Iterable[bytes]) -> None:
-    """An identity is an encoded id or an input's digest, as for tombstones."""
+    """Marks these identities as forgotten. A full bucket drops its oldest marks."""
     added: dict[int, bytes] = defaultdict(bytes)
     for bucket, mark in map(_locate, identities):
         added[bucket] += mark

@@ -93,7 +93,7 @@ def is_common(word: str) -> bool:
     )
 
 
-def is_also_a_word(name: str) -> bool:
+def _is_also_a_word(name: str) -> bool:
     """Whether this name, in lower case, is an everyday word too, as Mark and Will are."""
     return name in NAMES_AND_WORDS or name in COMMON_WORDS
 
@@ -165,7 +165,7 @@ class NameFinder:
             folded = folded.replace(other, "\0")
         for name, pattern in self._patterns.items():
             if any(_stands_alone(folded, *span) for span in _spans(pattern, folded)) and (
-                not is_also_a_word(name) or folded.strip() == name or _is_capitalised(name, text)
+                not _is_also_a_word(name) or folded.strip() == name or _is_capitalised(name, text)
             ):
                 return True
         return False

@@ -1,4 +1,4 @@
-"""The terms by which a text is indexed and searched, in any script.
+"""The terms by which a text is indexed and searched, in any script, and its length in tokens.
 
 Words are folded and stemmed. A compound such as `INV-204` or `C++` gives its parts and also itself,
 so that a literal match outranks a scattered one. Scripts without spaces give pairs of characters.

@@ -28,7 +28,7 @@ _Bounded = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
 
 
 def get(scope: Scope, request: reads.Get) -> Record:
-    """An id is also looked for in the shared scopes; a key is the scope's own."""
+    """One record. An id is also looked for in the shared scopes; a key is the scope's own."""
     record_id, key = request.id, request.key
     if (record_id is None) == (key is None):
         raise InvalidInput("get takes an id or a key, and not both.")
@@ -52,7 +52,7 @@ def history(scope: Scope, request: reads.GetHistory) -> list[Record]:
 
 
 def list_records(scope: Scope, request: reads.ListRecords) -> Page:
-    """Looks at a bounded number of records, so under a filter a page may be short or empty."""
+    """One page. It reads a bounded number of records, so a filtered page may be short or empty."""
     wanted = parse_where(request.where)
     kind = None if request.kind is None else checked_kind(request.kind)
     session = optional_name(request.session, "session")
@@ -151,7 +151,7 @@ def _position(cursor: object) -> Position:
 
 
 def configure(scope: Scope, request: Configure) -> dict[str, Any]:
-    """Returns all of the scope's stored settings. A value of `None` removes one."""
+    """Stores settings with the scope, and returns all that it has. `None` removes one."""
     if not isinstance(request.settings, Mapping):
         raise InvalidInput("The settings must be a mapping of names to values.")
     checked = {name: storable(name, value) for name, value in request.settings.items()}
@@ -168,7 +168,7 @@ def configure(scope: Scope, request: Configure) -> dict[str, Any]:
 
 
 def check_cues(weights: Mapping[str, float] | None) -> None:
-    """Checked where weights are given, since a stored name may outlive its cue."""
+    """Refuses an unknown cue. Stored weights are not checked: a name may outlive its cue."""
     for name in weights or ():
         if name not in WEIGHTS:
             raise InvalidInput(

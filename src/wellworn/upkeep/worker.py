@@ -150,7 +150,10 @@ def _run_job(lease: Lease) -> None:
 
 
 class Background:
-    """It applies this process's settings, so it serves only the scopes that this process uses."""
+    """A worker in a thread of the application.
+
+    It applies this process's settings, so it serves only the scopes that this process uses.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -198,7 +201,7 @@ class Background:
             pause = self._work(worker)
 
     def _carries_on(self, has_jobs: bool) -> bool:
-        """Decided under the lock, so that a wake-up never falls between two threads."""
+        """Whether to go on. Decided under the lock, so that no wake-up is lost."""
         with self._lock:
             woken, self._woken = self._woken, False
             if self._closed or not (woken or has_jobs):
