@@ -1,4 +1,4 @@
-"""Fits the weights of recall's cues, and prints the table for `wellworn/recall/weights.py`.
+"""Fits the weights of recall's cues, and prints the table for `wellworn/recall/cues.py`.
 
 The model is linear. Each piece of evidence competes, by a softmax, with the candidates for its
 question that are not evidence. The cues that compare a candidate with the leaders are measured

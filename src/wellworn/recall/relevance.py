@@ -53,8 +53,8 @@ _LOG_SIZES = np.log([1, 12, 30, 100, 500, 1_200, 5_000, 50_000, 1_000_000])
 _CHANCE_STRENGTH = (0.18, 0.2, 0.26, 0.285, 0.315, 0.35, 0.43, 0.53, 0.6)
 _CHANCE_COVERAGE = (0.0, 0.09, 0.14, 0.2, 0.27, 0.31, 0.38, 0.5, 0.6)
 # A large store on few subjects gives chance few tries. A match that leads the tenth best by this
-# much only has to beat what chance gives in a store of 500.
-_RUNNER_UP, _CLEAR_LEAD, _MODEST_STORE = 10, 0.17, 500
+# much only has to beat what chance gives in a store of 200.
+_RUNNER_UP, _CLEAR_LEAD, _MODEST_STORE = 10, 0.17, 200
 
 # These are added to a margin.
 _PERSONAL = 0.08  # A question about oneself or a speaker is more likely to be meant for memory.
