@@ -33,7 +33,7 @@ A duration is a number of seconds, a string such as `30s`, `45m`, `6h`, `90d` or
 | `WELLWORN_SCOPE` | The command's default `--scope`. `mcp` and `hook` keep to the project's |
 | `WELLWORN_MODEL_DIR` | A folder that holds MiniLM, in place of the download |
 | `WELLWORN_RESIDENT` | `off` keeps hooks and commands from using a [resident](resident.md) |
-| `WELLWORN_SESSIONS` | Where the hooks note what a session has seen; by default your cache |
+| `WELLWORN_SESSIONS` | Where the hooks keep their notes; by default your cache and data folders |
 
 ## Limits
 
