@@ -351,6 +351,15 @@ def test_history_does_not_go_to_a_stranger_who_has_taken_the_path(user, tmp_path
     assert said_in(user, f"{user.project}#2") == []
 
 
+def test_learning_and_joining_work_when_the_store_is_a_server(user, tmp_path, shared_server):
+    transcript(user, tmp_path / "gone", 1, "Never push to main.")
+    del user.variables["WELLWORN_EMBEDDER"]
+    with Memory(user.db, embedder=None) as store, shared_server.serve(store) as url:
+        assert "Rule    Never push to main" in user.setup("--learn", "--db", url).stdout
+        assert f"now project:{tmp_path}/gone" in user.setup("--same-as", "../gone").stdout
+    assert said_in(user, tmp_path / "gone") == ["Never push to main."]
+
+
 def test_an_excluded_project_is_not_learned_from(user):
     transcript(user, user.project, 1, "Run the tests")
     with patch.dict(os.environ, user.variables, clear=True):
