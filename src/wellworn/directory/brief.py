@@ -9,7 +9,7 @@ from wellworn.directory.pages import Paragraph
 from wellworn.engine.scope import Scope
 from wellworn.formats.markdown import unescape
 from wellworn.learn.verdicts import carries_on
-from wellworn.records import Fact, StoredMessage
+from wellworn.records import Fact, Record, StoredMessage
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
 from wellworn.text.filler import is_filler
@@ -27,8 +27,11 @@ def brief(scope: Scope, request: ReadBrief) -> Brief:
     excluded = {checked_name(id_, "An id in exclude") for id_ in listed}
     notes, lines = gather(scope, is_capped=True)
     left_off: list[Paragraph] = []
-    if request.session is not None:
-        with scope.read() as tx:
+    with scope.read() as tx:
+        # In talk about code, "I don't like how…" is about the screen, and no taste of the user's.
+        facts = records.by_id(tx, [line.id for line in lines.facts]).values()
+        excluded |= {fact.id for fact in facts if _is_overheard_taste(fact)}
+        if request.session is not None:
             left_off += _left_off(tx, checked_name(request.session, "session"))
     sections = {
         "# Rules, in the user's words": _unescaped(lines.rules),
@@ -53,6 +56,10 @@ def brief(scope: Scope, request: ReadBrief) -> Brief:
     return Brief(wrap("\n".join(shown)) if shown else "", tuple(ids))
 
 
+def _is_overheard_taste(fact: Record) -> bool:
+    return isinstance(fact, Fact) and fact.attribute == "likes" and "source" in fact.metadata
+
+
 def _unescaped(passages: Iterable[Paragraph]) -> list[Paragraph]:
     return [Paragraph(unescape(text), id_) for text, id_ in passages]
 
@@ -73,7 +80,7 @@ def _left_off(tx: Transaction, session: str) -> Iterator[Paragraph]:
         elif turn.role != "user" or is_filler(turn.text) or carries_on(turn.text):
             # What answers "thanks" says nothing, but what answers "go on" ends the task.
             reply = reply if reply and len(reply.text) > _REPLY_CHARS // 3 else None
-        elif turn.status != "active" or _only_gave_a_rule(tx, turn):
+        elif turn.status != "active" or len(turn.text.split()) < 2 or _only_gave_a_rule(tx, turn):
             reply = None
         else:
             yield Paragraph(

@@ -56,8 +56,10 @@ class Harness:
     """The moments whose text is gone when a conversation is resumed."""
     is_silent_after_compaction: bool = False
     """No event says that a compaction is done, so it is taken to be when it begins."""
-    delegating_tool: str | None = None
-    """The tool that runs a subagent, if a subagent's events look like its parent's."""
+    delegating_tool: str = ""
+    """The tool that starts a subagent, if that start's event lacks the parent's transcript."""
+    names_subagents: bool = True
+    """Otherwise a subagent's events look like its parent's."""
 
     def hook_for(self, fields: Fields) -> Hook:
         for hook in self.hooks:
@@ -77,12 +79,15 @@ class Event:
     agent: str
     """A subagent's id, or empty for the main conversation."""
     transcript: Path | None
+    """The agent's own."""
+    parent_transcript: Path | None
     source: str
     """Why a conversation starts: startup, resume, clear or compact."""
     is_automatic: bool
     """Of a compaction: the user did not ask for it."""
     prompt: str
-    tool: str
+    is_delegating: bool
+    """The tool call starts a subagent."""
     steps: tuple[Step, ...]
     """The tool call. A patch is one step for each file that it changes."""
 
@@ -91,17 +96,25 @@ def read_event(harness: Harness, fields: Fields, cwd: Path) -> Event:
     hook = harness.hook_for(fields)
     if hook.moment == "prompt" and not isinstance(fields.get("prompt"), str):
         raise InvalidInput("The event has no prompt.")
-    transcript = fields.get("agent_transcript_path") or fields.get("transcript_path")
+    main, own = (
+        cwd / Path(str(fields[name])).expanduser() if fields.get(name) else None
+        for name in ("transcript_path", "agent_transcript_path")
+    )
+    agent, source = str(fields.get("agent_id") or ""), str(fields.get("source") or "startup")
+    if harness is CLAUDE_CODE and agent and main and not own:  # Only SubagentStop names it.
+        own = main.parent / main.stem / "subagents" / f"agent-{agent}.jsonl"
+    delegating = harness.delegating_tool
     return Event(
         harness=harness,
         hook=hook,
         session=str(fields.get("session_id") or "unknown"),
-        agent=str(fields.get("agent_id") or ""),
-        transcript=cwd / Path(str(transcript)).expanduser() if transcript else None,
-        source=str(fields.get("source") or "startup"),
+        agent=agent,
+        transcript=own or main,
+        parent_transcript=main if agent and not harness.delegating_tool else None,
+        source="compact" if source == "compress" else source,
         is_automatic=fields.get("trigger") == "auto",
         prompt=str(fields.get("prompt") or ""),
-        tool=str(fields.get("tool_name") or ""),
+        is_delegating=bool(delegating) and str(fields.get("tool_name")).endswith(delegating),
         steps=_steps(harness, hook, fields) if hook.moment.endswith("_tool") else (),
     )
 
@@ -183,8 +196,9 @@ def _opencode_result(fields: Fields) -> Result:
     return _text(response.get("output")), not response.get("exit")
 
 
-_CLAUDE_TOOLS = "^(Bash|PowerShell|Edit|MultiEdit|Write|NotebookEdit|mcp__.*)$"
+_CLAUDE_TOOLS = "^(Bash|PowerShell|Edit|MultiEdit|Write|NotebookEdit|Agent|Task|Skill|mcp__.*)$"
 _CODEX_TOOLS = "^(Bash|apply_patch|mcp__.*)$"
+_CODEX_TOOLS_AND_SUBAGENTS = "^(Bash|apply_patch|mcp__.*|.*spawn_agent)$"
 
 CLAUDE_CODE = Harness(
     "claude-code",
@@ -196,7 +210,7 @@ CLAUDE_CODE = Harness(
         Hook("PreToolUse", "before_tool", 10, _CLAUDE_TOOLS),
         # A pipe, as in `pytest | tail`, makes a failure pass for a success.
         Hook("PostToolUse", "after_tool", 10, "^(Bash|PowerShell)$"),
-        Hook("PostToolUseFailure", "after_tool", 10, _CLAUDE_TOOLS),
+        Hook("PostToolUseFailure", "after_tool", 10),
         Hook("PreCompact", "compacting", 60),
         Hook("SubagentStop", "stop", 60),
         Hook("Stop", "stop", 125, background=True),
@@ -211,7 +225,7 @@ CODEX = Harness(
         Hook("SessionStart", "start", 25),
         Hook("SubagentStart", "subagent", 25),
         Hook("UserPromptSubmit", "prompt", 10),
-        Hook("PreToolUse", "before_tool", 10, _CODEX_TOOLS),
+        Hook("PreToolUse", "before_tool", 10, _CODEX_TOOLS_AND_SUBAGENTS),
         Hook("PostToolUse", "after_tool", 10, _CODEX_TOOLS),
         Hook("PreCompact", "compacting", 60),
         Hook("SubagentStop", "stop", 60),
@@ -219,6 +233,7 @@ CODEX = Harness(
         Hook("SessionEnd", "end", 3),  # Codex allows no more.
     ),
     _codex_result,
+    delegating_tool="spawn_agent",
 )
 GEMINI = Harness(
     "gemini",
@@ -238,6 +253,7 @@ GEMINI = Harness(
     lost_on_resume=("start", "prompt"),
     is_silent_after_compaction=True,
     delegating_tool="invoke_agent",
+    names_subagents=False,
 )
 # opencode has no hooks in its settings. These are the events that `opencode_plugin` sends.
 OPENCODE = Harness(

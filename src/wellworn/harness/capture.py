@@ -1,7 +1,8 @@
 """Stores what a transcript has gained, and tells what was injected how the work went."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -10,13 +11,14 @@ from wellworn.errors import NotFound, WellwornError
 from wellworn.harness.adapters import Event
 from wellworn.harness.pauses import Pauses
 from wellworn.harness.session import Injection, Session, cue_of_prompt, cue_of_step, digest
-from wellworn.harness.transcripts import capture_new, steps_since
+from wellworn.harness.transcripts import capture_new, steps_since, subagent_transcripts
 from wellworn.learn import lesson_text
 from wellworn.learn.lessons import error_keys
 from wellworn.learn.marks import marks_of
 from wellworn.learn.steps import Action, read_actions
 from wellworn.memory import Memory
 from wellworn.records import Episode, Fact, Lesson, Record, Step
+from wellworn.text.markers import OPENING
 
 _LATEST_STEPS = 200
 
@@ -34,6 +36,23 @@ def capture(memory: Memory, event: Event, session: Session, pauses: Pauses) -> N
         state.bookmarks[name] = stored.bookmark
         _place(state.injections, episodes, event.agent)
     _credit(memory, session, episodes, event.agent)
+
+
+def capture_subagents(memory: Memory, event: Event, session: Session, pauses: Pauses) -> None:
+    """Each has ended by the time that its parent stops, so it is read once."""
+    for path in subagent_transcripts(event.transcript or Path()):
+        own = replace(event, transcript=path)
+        if _transcript_of(own)[0] not in session.state.bookmarks:
+            capture(memory, own, session, pauses)
+
+
+def has_inherited(event: Event) -> bool:
+    """Whether a subagent starts with its parent's history, and so with what that was given."""
+    if event.transcript is None or event.transcript.suffix != ".jsonl":
+        return False
+    with suppress(OSError), event.transcript.open("rb") as file:
+        return any(OPENING.encode() in line for line in file)
+    return False
 
 
 def latest_steps(event: Event, session: Session) -> list[Step]:
@@ -121,7 +140,7 @@ def _helped_in_advance(record: Record, episode: Episode, actions: Sequence[Actio
         if _signature(action) == lesson.signature:
             return _was_followed_and_worked(lesson, episode, actions[place:])
         if any(command.name in names for command in action.acting) or action.name in names:
-            done = set().union(*map(marks_of, actions[: place + 1]))
+            done = set().union(*map(_what_it_does, actions[: place + 1]))
             if any(done >= fix for fix in _earlier_fixes(lesson, episode)):
                 return True
     return None
@@ -136,7 +155,8 @@ def _helped_at_a_step(
         return _was_followed_and_worked(lesson, episode, actions[start:])
     # A rule helped if the work went on, and did not break it again.
     later = [a for a in actions[min(places, default=len(actions)) + 1 :] if a.acting or a.edits]
-    planned = (Step(action.step.action, arguments=action.step.arguments) for action in later)
+    planned = (Step(a.step.action, arguments=a.step.arguments) for a in later[:_LATEST_STEPS])
+    # A rule about order, such as "lint before committing", is kept by a step that came between.
     earlier = [action.step for action in later] if " before " in record.text else []
     advice = (memory.advise(step, earlier=earlier, track=False) for step in planned)
     return all(record.id != item.id for each in advice for item in each.items) if later else None
@@ -151,7 +171,7 @@ def _was_followed_and_worked(
     if not fixes or not later:
         return None
     errors = {lesson.signature, _signature(actions[0]) or lesson.signature}
-    done = accumulate((marks_of(action) for action in later), set.union)
+    done = accumulate(map(_what_it_does, later), set.union)
     followed = next((n for n, marks in enumerate(done) if any(marks >= fix for fix in fixes)), None)
     if followed is None:
         return False
@@ -160,9 +180,18 @@ def _was_followed_and_worked(
 
 
 def _earlier_fixes(lesson: Lesson, episode: Episode) -> list[set[str]]:
-    """The marks of each fix, leaving out what the lesson has learned from this very task."""
+    """What each fix does, leaving out what the lesson has learned from this very task."""
     known = [each for each in lesson.occurrences if each.episode != episode.id]
-    return [set(fix.marks) for fix in lesson_text.best_fixes(known) if fix.marks]
+    return [_ends(fix.marks) for fix in lesson_text.best_fixes(known) if fix.marks]
+
+
+def _what_it_does(action: Action) -> set[str]:
+    return _ends(marks_of(action))
+
+
+def _ends(marks: Iterable[str]) -> set[str]:
+    """`uv` of "pytest uv": advice counts as followed on another command too."""
+    return {mark.rpartition(" ")[2] for mark in marks}
 
 
 def _signature(action: Action) -> str | None:

@@ -79,7 +79,17 @@ class Conversation:
         return self._brief("start", is_new=source == "startup")
 
     def _start_subagent(self) -> str:
-        self._capture_if_possible()  # It has not seen what its parent has just learned.
+        from wellworn.harness.capture import has_inherited
+
+        # It has not seen what its parent has just learned.
+        parent = replace(self.event, agent="", transcript=self.event.parent_transcript)
+        self._capture_if_possible(parent)
+        if has_inherited(self.event):
+            with self.session.editing() as state:
+                state.injections += [
+                    Injection(each.moment, each.at, 0, each.served, self.agent)
+                    for each in state.known_to("")
+                ]
         return self._brief("subagent")
 
     def _compacting(self) -> str:
@@ -137,17 +147,19 @@ class Conversation:
     # Tool calls
 
     def _before_tool(self) -> str:
-        if self.event.tool == self.event.harness.delegating_tool:
+        if self.event.is_delegating:
             self._capture_if_possible()
-            with self.session.editing() as state:
-                state.subagent = f"subagent-{time.time_ns()}"
-                state.due_a_brief.add(state.subagent)
+            if not self.event.harness.names_subagents:
+                with self.session.editing() as state:
+                    state.subagent = f"subagent-{time.time_ns()}"
+                    state.due_a_brief.add(state.subagent)
+            return ""
         if not self.event.harness.hears_before_tool:
             return ""
         return _joined(self._advise(step, self._warnings(step)) for step in self._steps())
 
     def _after_tool(self) -> str:
-        if self.event.tool == self.event.harness.delegating_tool:
+        if self.event.is_delegating:
             with self.session.editing() as state:
                 state.due_a_brief.discard(state.subagent)
                 state.subagent = ""
@@ -240,25 +252,28 @@ class Conversation:
     # The end of a turn
 
     def _stop(self) -> str:
-        from wellworn.harness.capture import capture
+        from wellworn.harness.capture import capture, capture_subagents
         from wellworn.memory import send
 
         transcript = self.event.transcript
         if self.event.agent and not (transcript and transcript.exists()):
             return ""  # The subagent that writes a compaction's summary leaves no transcript.
         capture(self.memory, self.event, self.session, self.pauses)
+        if transcript and not self.event.harness.names_subagents:  # They have no stop of their own.
+            capture_subagents(self.memory, self.event, self.session, self.pauses)
         if self.event.hook.background or self.event.hook.moment == "end":  # Nobody is waiting.
             send(self.memory, RunDueJobs())
         self.project.sync(self.memory)
         return ""  # Any output would make the agent carry on.
 
-    def _capture_if_possible(self) -> None:
+    def _capture_if_possible(self, event: Event | None = None) -> None:
         """The next stop captures it otherwise."""
         from wellworn.harness.capture import capture
 
+        event = event or self.event
         try:
-            if self.event.transcript and self.event.transcript.is_file():
-                capture(self.memory, self.event, self.session, self.pauses)
+            if event.transcript and event.transcript.is_file():
+                capture(self.memory, event, self.session, self.pauses)
         except WellwornError as error:
             _log.warning("The conversation so far was not captured. %s", error)
 

@@ -14,6 +14,7 @@ from wellworn.api.results import Context, Item
 from wellworn.errors import NotFound
 from wellworn.facts.rules import signs
 from wellworn.facts.rules.grammar import read_rules
+from wellworn.learn.shell import Command
 from wellworn.learn.steps import Action, read_actions
 from wellworn.learn.verdicts import carries_on, reply_verdict
 from wellworn.memory import Memory
@@ -30,8 +31,8 @@ _QUERY_CHARS = 2_000
 _OFFERED_TOKENS, _GIVEN_TOKENS = 2_000, 500
 # Degrees of an item's relevance. Chance alone gives 0.2.
 _POSSIBLE, _LIKELY, _SURE, _SAME = 0.15, 0.3, 0.45, 0.6
-_TYPED_CHARS, _TYPED_LINES, _TURN_CHARS, _CHORE_CHARS = 700, 4, 400, 120
-_MOST_TURNS, _RERUNS, _CHORE_EDITS, _CHORE_COMMANDS = 3, 2, 3, 12
+_TURN_CHARS, _REMARK_CHARS, _CHORE_CHARS = 400, 250, 120
+_MOST_TURNS, _FEW_STEPS, _CHORE_COMMANDS = 3, 3, 12
 
 # What a harness puts around or in front of the user's words.
 _ADDITION = re.compile(r"\A\s*<(hook_context|system[-_]\w+|ide[-_]\w+)>.*?</\1>", re.DOTALL)
@@ -48,6 +49,7 @@ _ASKS_ABOUT_THE_PAST = re.compile(
     |(?:we|you|i)\ (?:discussed|decided|agreed|talked|chose|picked|settled|left\ off))\b""",
     re.VERBOSE | re.IGNORECASE,
 )
+_PASTED = re.compile(r'```|"""|^\s*[>❯⏺]|\n.*\n.*\n.*\n', re.MULTILINE)
 _DECIDES = re.compile(
     r"""(?:^|[:,;-]\ )(?:let'?s\ |we'll\ |we\ will\ |we\ should\ |we(?:'re|\ are)?\ |just\ )?
         (?:us(?:e|ing)|keep|stor(?:e|ing)|go(?:ing)?\ with|stick(?:ing)?|prefer|scrap|ditch
@@ -58,7 +60,7 @@ _DECIDES = re.compile(
     re.VERBOSE,
 )
 _FOR_NOW = re.compile(
-    r"""\b(?:for\ now|currently|today|later|yet|still|again|above|below|branch\ off|pr\ \W?\d+
+    r"""\?|\b(?:for\ now|currently|today|later|yet|still|again|above|below|branch\ off|pr\ \W?\d+
     |th(?:is|ese|ose)(?!\ (?:repo\w*|project|codebase|team)))\b""",
     re.VERBOSE,
 )
@@ -115,33 +117,33 @@ def recall(
 
 def _chosen(memory: Memory, query: str, offered: Sequence[Item]) -> Iterator[tuple[Item, Record]]:
     """The items of use, each with the part of it that is. Nothing outdated is among them."""
-    looks_back = bool(_ASKS_ABOUT_THE_PAST.search(query))
+    topic = _topic(query)
     has_procedure = any(item.kind == "skill" for item in offered)
     for item in (each for each in offered if each.status == "active" and not _is_turn(each.record)):
         record = item.record
         if isinstance(record, Episode) and "source" in record.metadata:
-            is_likely = item.relevance >= (_POSSIBLE if looks_back else _SAME)
-            steps = _as_chore(record) if is_likely and not has_procedure else None
+            is_same = item.relevance >= _SAME and _share(topic, record.text) >= 1 / 3
+            steps = _as_chore(record) if is_same and not has_procedure else None
             if steps and _still_stands(memory, record):
                 has_procedure = True
                 yield item, replace(record, text=_flat(record.text), steps=steps)
-        elif not _is_lesson(record) or item.relevance >= _SURE:
+        elif not _is_lesson(record) or (item.relevance >= _SURE and len(topic) > 1):
             yield item, record
-    turns = [item for item in offered if _is_turn(item.record)]
-    yield from _turns(memory, query, turns, looks_back)
+    yield from _turns(memory, query, [item for item in offered if _is_turn(item.record)])
 
 
-def _turns(
-    memory: Memory, query: str, offered: Sequence[Item], looks_back: bool
-) -> Iterator[tuple[Item, Record]]:
+def _turns(memory: Memory, query: str, offered: Sequence[Item]) -> Iterator[tuple[Item, Record]]:
     topic, chosen = _topic(query), {}
-    is_question = query.rstrip().endswith("?") and len(query) <= _TURN_CHARS
+    is_short = len(query) <= _REMARK_CHARS
+    is_question = is_short and query.rstrip().endswith("?")
+    looks_back = is_short and bool(_ASKS_ABOUT_THE_PAST.search(query))
     for item in (each for each in offered if each.relevance >= _POSSIBLE):
-        shared = len(topic & _topic(item.text))
+        answered = len(topic & _topic(item.text)) / max(len(topic), 1)
+        is_asked_for = looks_back and answered >= 1 / 3
         if item.role == "assistant":
-            answers = is_question and item.relevance >= _SURE and 2 * shared >= len(topic)
-            said = item.text if shared and (looks_back or answers) else ""
-        elif looks_back and shared and "?" not in item.text and not read_rules(item.text):
+            is_answer = is_question and item.relevance >= _SURE and answered >= 1 / 2
+            said = item.text if is_asked_for or is_answer else ""
+        elif is_asked_for and "?" not in item.text and not read_rules(item.text):
             said = item.text
         else:
             said = _lasting_part(memory, item, topic)
@@ -157,21 +159,29 @@ def _turns(
 
 
 def _lasting_part(memory: Memory, item: Item, topic: set[str]) -> str:
-    """The sentences in which the user decides or explains something that bears on the topic."""
-    if len(item.text) > _TYPED_CHARS or "```" in item.text or item.text.count("\n") > _TYPED_LINES:
+    """The sentences in which the user decides or explains something, if they bear on the topic."""
+    if len(item.text) > _TURN_CHARS or _PASTED.search(item.text) or item.text.count('"') % 2:
         return ""
     ruled = _topic(" ".join(rule.text for rule in read_rules(item.text)))  # Rules have own lines.
-    said = [each for each in sentences(item.text) if "?" not in each and _topic(each) - ruled]
-    lasting = [each for each in said if _decides(_bare(each)) or _explains(_bare(each))]
+    said = [each for each in sentences(item.text) if _topic(each) - ruled and not is_filler(each)]
+    lasting = [each for each in said if _decides(_bare(each))]
     # "The button is blue" explains if the agent only took note, and is a fault if it set to work.
-    if lasting and _led_to_work(memory, item.record):
-        lasting = [each for each in lasting if _decides(_bare(each))]
-    if 2 * sum(map(len, lasting)) > len(item.text):
-        is_near = item.relevance >= _LIKELY or any(topic & _topic(each) for each in lasting)
-        return " ".join(lasting) if is_near else ""
-    # Recall's match may have been for the rest of the turn.
-    least = 1 if item.relevance >= _SURE else 2
-    return " ".join(each for each in lasting if len(topic & _topic(each)) >= least)
+    is_remark = len(item.text) <= _REMARK_CHARS and len(lasting) < len(said)
+    if is_remark and all(each in lasting or _explains(_bare(each)) for each in said):
+        lasting = lasting if _led_to_work(memory, item.record) else said
+    part = " ".join(lasting)
+    # Recall's match may have been for the rest of the turn, or for the conversation around it.
+    least = 0 if item.relevance >= _SURE else 1 / 5 if item.relevance >= _LIKELY else 1 / 3
+    if len(lasting) < len(said):
+        least = max(least, 1 / 5)
+    is_asked_about = len(topic & _topic(part)) >= max(2, len(topic) / 2)
+    return part if is_asked_about or _share(topic, part) >= least else ""
+
+
+def _share(topic: set[str], text: str) -> float:
+    """How many of the text's words, numbers aside, are in the topic."""
+    own = {term for term in _topic(text) if not term[0].isdigit()}
+    return len(own & topic) / max(len(own), 1)
 
 
 def _bare(sentence: str) -> str:
@@ -185,7 +195,7 @@ def _decides(said: str) -> bool:
 
 
 def _explains(said: str) -> bool:
-    if len(_topic(said)) < 2 or _PASSING.search(said) or _FOR_NOW.search(said):
+    if len(words(said)) < 4 or _PASSING.search(said) or _FOR_NOW.search(said):
         return False
     first, second, *_ = [*words(said), "", ""]
     may_be_verb = first not in signs.NO_VERB and not signs.NOT_A_VERB.search(first)
@@ -195,26 +205,26 @@ def _explains(said: str) -> bool:
 
 
 def _led_to_work(memory: Memory, turn: Record) -> bool:
-    """Looking around is no work, and nor is running again what the user has just corrected."""
+    """A few steps are none: the agent may take a look, or run again what was just corrected."""
     with suppress(NotFound):
         if isinstance(episode := memory.get(key=f"{turn.key}:work"), Episode):
             actions = read_actions(episode.steps)
-            ran = sum(bool(action.acting) for action in actions)
-            return ran > _RERUNS or any(action.edits for action in actions)
+            return len(actions) > _FEW_STEPS or any(action.edits for action in actions)
     return False
 
 
 def _reopens(later: str, earlier: str) -> bool:
-    if len(later) > _TURN_CHARS or "?" in later or not _CHANGES_MIND.search(later):
-        return False
-    return not _topic(later).isdisjoint(_topic(earlier))
+    is_typed = len(later) <= _REMARK_CHARS and "?" not in later and not _PASTED.search(later)
+    return (
+        is_typed and bool(_CHANGES_MIND.search(later)) and _share(_topic(later), earlier) >= 1 / 4
+    )
 
 
 def _as_chore(episode: Episode) -> tuple[Step, ...]:
     """Its commands, if it was done by a few that are the project's own, as a release is."""
     actions = [action for action in read_actions(episode.steps) if not action.was_refused]
     ran = [action for action in actions if action.acting and action.arguments and not action.failed]
-    if episode.outcome == 0 or sum(action.edits for action in actions) > _CHORE_EDITS:
+    if episode.outcome == 0 or sum(action.edits for action in actions) >= len(ran):
         return ()
     if len(episode.text) > _CHORE_CHARS or len(ran) > _CHORE_COMMANDS:
         return ()
@@ -226,10 +236,14 @@ def _as_chore(episode: Episode) -> tuple[Step, ...]:
 def _is_particular(action: Action) -> bool:
     return any(
         command.name in _RELEASING
-        or not (command.program in _EVERYDAY_PROGRAMS or command.check or command.script)
+        or not (command.program in _EVERYDAY_PROGRAMS or command.script or _is_check(command))
         for command in action.acting
         if not command.is_piped
     )
+
+
+def _is_check(command: Command) -> bool:
+    return bool(command.check or {"test", "lint", "fmt", "format", "check"} & {*command.arguments})
 
 
 def _still_stands(memory: Memory, episode: Episode) -> bool:

@@ -85,17 +85,21 @@ def _cues(memory: Memory, state: State) -> Iterator[tuple[str, str]]:
 
 
 def _told(memory: Memory, injection: Injection, cue: str | None) -> Told:
-    lines = tuple(_as_given(memory, each) for each in injection.served if not each.withheld)
+    lines = tuple(
+        _as_given(memory, each, injection.at) for each in injection.served if not each.withheld
+    )
     at = datetime.fromtimestamp(injection.at, UTC).astimezone()
     return Told(at, injection.moment, cue, injection.agent or None, injection.tokens, lines)
 
 
-def _as_given(memory: Memory, served: Served) -> Line:
+def _as_given(memory: Memory, served: Served, at: float) -> Line:
+    """In the version that was current then."""
     try:
         versions = memory.history(served.id)
     except NotFound:
         return Line(served.id, "erased")
-    return _line(next((v for v in versions if v.version == served.version), versions[-1]))
+    then = (each for each in reversed(versions) if each.recorded.timestamp() <= at)
+    return _line(next(then, versions[0]))
 
 
 def _line(record: Record) -> Line:

@@ -170,6 +170,7 @@ def _command_keys(command: Command) -> Iterator[TriggerKey]:
     name = " ".join([*launcher, command.name])
     traits = option_names(command) | variable_marks(command) | _script_traits(command.script)
     unquoted = " ".join(word for word in command.written if word[:1] not in "'\"")
+    unquoted = re.sub(r"\\.", "", unquoted)  # The shell does not expand what is escaped.
     form = " ".join([name, *sorted(traits), *(char for char in "[*" if char in unquoted), ";"])
     if command.effect == "run" and not command.script:
         yield TriggerKey(name, 0, name)
