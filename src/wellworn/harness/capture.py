@@ -27,6 +27,13 @@ def capture(memory: Memory, event: Event, session: Session, pauses: Pauses) -> N
     """The next capture leaves out what was said during a pause, by its time."""
     if pauses.is_paused:
         return
+    if event.harness.name == "gemini" and event.transcript:  # Its subagents have no events.
+        for path in subagent_transcripts(event.transcript):
+            _capture_one(memory, replace(event, transcript=path), session, pauses)
+    _capture_one(memory, event, session, pauses)
+
+
+def _capture_one(memory: Memory, event: Event, session: Session, pauses: Pauses) -> None:
     name, transcript, conversation = _transcript_of(event)
     bookmark = session.state.bookmarks.get(name, "")
     stored = capture_new(memory, transcript, bookmark, conversation, pauses.periods)

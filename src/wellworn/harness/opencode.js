@@ -54,6 +54,11 @@ export const Wellworn = async ({ directory }) => {
     dispose: async () => {
       await Promise.all(captures)
     },
+    // A slash command is stored as what it expands to, which the user did not say.
+    "command.execute.before": async ({ command, arguments: given }, { parts }) => {
+      const typed = `/${command} ${given ?? ""}`.trim()
+      for (const part of parts) if (part.type === "text") part.metadata = { ...part.metadata, typed }
+    },
     "chat.message": async ({ sessionID }, { message, parts }) => {
       await brief(sessionID)
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic)

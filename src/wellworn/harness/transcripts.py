@@ -1,5 +1,6 @@
 """Reads the coding agents' transcripts where they lie, for hooks and for importing a history."""
 
+import glob
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
@@ -90,8 +91,7 @@ def subagent_transcripts(transcript: Path) -> list[Path]:
     found = list((transcript.with_suffix("") / "subagents").glob("**/agent-*.jsonl"))
     if transcript.name.startswith("session-"):  # Its name ends with the start of its id.
         start = transcript.stem.rpartition("-")[2]
-        folders = (each for each in transcript.parent.iterdir() if each.name.startswith(start))
-        found += [file for folder in folders for file in folder.glob("*.jsonl")]
+        found += transcript.parent.glob(f"{glob.escape(start)}*/*.jsonl")
     return sorted(found)
 
 
