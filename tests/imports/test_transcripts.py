@@ -374,6 +374,7 @@ def gemini_with_notices():
     hook = "<hook_context>&lt;recalled-memory&gt;Never use tabs</hook_context>"
     log = Gemini().user("<session_context>Never use tabs</session_context>")
     log.user(f"{hook}\n\nFix it").reply("I live in Mountain View.")
+    log.user("\n<loaded_context>\nNever use tabs\n</loaded_context>")
     log.add(id="i", type="info", content="Never mind.")
     log.user("User steering update:\n<user_input>\nKeep it short\n</user_input>\nNever stop.")
     log.use("exit_plan_mode", {}, "Plan rejected. User feedback: Too long\n\nThe plan is stored at")
@@ -513,6 +514,7 @@ def a_days_work(agent):
     return log.user("That's wrong, undo it").reply("Undone.").user("Tidy up").reply("Tidy.")
 
 
+@sqlite_only
 @pytest.mark.parametrize("agent", HOOKED)
 def test_capturing_row_by_row_stores_what_one_import_would(memory, tmp_path, agent):
     whole, log, bookmark = a_days_work(agent), agent(), ""

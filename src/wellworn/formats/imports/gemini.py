@@ -22,7 +22,7 @@ from wellworn.formats.imports.transcript import (
 )
 
 _NOTICE = re.compile(
-    r"\s*(?:<(?:session_context|state_snapshot|scratchpad)>|This is the Gemini CLI\. We are setting"
+    r"\s*(?:<(?:\w+_context|state_snapshot|scratchpad)>|This is the Gemini CLI\. We are setting"
     r"|System: |Please continue\.\Z|I ran the following shell command:|Here is (?:the user's editor"
     r" context|a summary of changes in the user's editor))"
 )
