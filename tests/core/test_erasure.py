@@ -53,3 +53,13 @@ def test_an_entity_is_found_in_a_field_of_any_name(memory, field):
     memory.update(memory.remember("edited").ids[0], text="unrelated")
     assert memory.erase(entity="Zelda") == {"message": 1, "episode": 1, "fact": 1}
     assert memory.erase(entity="Active") == {}
+
+
+@pytest.mark.parametrize("name", ["session_id", "sessionID", "sid", "tenant_key", "auth_user"])
+@pytest.mark.sqlite_only
+def test_an_id_in_metadata_is_not_taken_for_a_credential(memory, name):
+    labels = {name: "ses_7fK2mQx91LpZt4Wv8RbN"}
+    secrets = {"password": "hunter2-Xq91", "cookie": "ses_7fK2mQx91LpZt4Wv8RbN"}
+    (id_,) = memory.remember("The parcel has left", metadata=labels | secrets).ids
+    assert memory.get(id_).metadata == labels | dict.fromkeys(secrets, "[redacted]")
+    assert memory.erase(where=labels)["message"] == 1

@@ -16,7 +16,7 @@ from wellworn.records import Condition, Reflection, Tally
 from wellworn.store import agents
 from wellworn.store.agents import Trial
 from wellworn.store.transaction import Transaction
-from wellworn.text.cleaning import clean_data, clean_text
+from wellworn.text.cleaning import clean_data, clean_labels, clean_text
 
 _MAX_NAME_CHARS = 100
 _MAX_DESCRIPTION_CHARS = 500
@@ -63,7 +63,7 @@ def _checked_condition(given: object) -> Condition:
         )
     condition = Condition.from_dict(clean_data(vars(given), "condition"))
     # Masked as the feature itself was, which depends on its name too.
-    ((name, value),) = clean_data({condition.name: condition.value}, "condition").items()
+    ((name, value),) = clean_labels({condition.name: condition.value}, "condition").items()
     return Condition.from_dict({"name": name, "test": condition.test, "value": value})
 
 

@@ -28,7 +28,7 @@ from wellworn.records import Tally, is_missing, is_number
 from wellworn.settings import Settings
 from wellworn.store import agents, scopes
 from wellworn.store.transaction import Row, Transaction
-from wellworn.text.cleaning import clean_data, clean_text
+from wellworn.text.cleaning import clean_labels, clean_text
 
 # Goals and disposition are claims, not results, so they only tip a close choice.
 _GOAL_SHIFTS = {"primary": 0.02, "secondary": 0.01, "blocked": -0.03, "abandoned": -0.05}
@@ -67,7 +67,7 @@ def route(scope: Scope, request: RouteTask) -> Route:
         clean_text(request.task, "task"),
         optional_name(request.capability, "capability") or "",
         optional_name(request.domain, "domain") or "",
-        None if request.features is None else clean_data(request.features, "features"),
+        None if request.features is None else clean_labels(request.features, "features"),
     )
     vectors = scope.embed([wanted.text]) if wanted.text.strip() else None
     with scope.read() as tx:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from wellworn.store.tables import Table
-from wellworn.text.secrets import MASK, credentials, mask, mask_data
+from wellworn.text.secrets import MASK, credentials, mask, mask_data, mask_labels
 from wellworn.text.secrets.words import is_wordy
 
 # Things are looked up by these, so they stay as they were given.
@@ -62,7 +62,9 @@ class Masker:
             return self.fields(value)
         # A framework's key-value document has to come back exactly as it was put.
         is_document = name == "metadata" and {"document", "document_key"} <= value.keys()
-        return value if is_document else self._without_known(mask_data(value))
+        if is_document:
+            return value
+        return self._without_known(mask_data(value) if name == "arguments" else mask_labels(value))
 
     def _without_known(self, value: Any) -> Any:
         if self._known is None:

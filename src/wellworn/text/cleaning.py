@@ -7,7 +7,7 @@ from wellworn.api.request import Labels
 from wellworn.base.checks import MAX_DATA_BYTES, checked_data, checked_text, optional_name
 from wellworn.base.times import to_datetime
 from wellworn.text.markers import strip_contexts
-from wellworn.text.secrets import mask, mask_data
+from wellworn.text.secrets import mask, mask_data, mask_labels
 
 
 def label_fields(labels: Labels, scope: str, now: datetime, zone: tzinfo) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def label_fields(labels: Labels, scope: str, now: datetime, zone: tzinfo) -> dic
         "session": optional_name(labels.session, "session"),
         "key": optional_name(labels.key, "key"),
         "domain": optional_name(labels.domain, "domain"),
-        "metadata": clean_data(labels.metadata, "metadata"),
+        "metadata": clean_labels(labels.metadata, "metadata"),
     }
 
 
@@ -31,6 +31,11 @@ def clean_text(value: object, name: str) -> str:
 def clean_data(value: object, name: str, limit: int = MAX_DATA_BYTES) -> dict[str, Any]:
     data = checked_data(value, name, limit)
     return dict(mask_data(_without_contexts(data))) if data else data
+
+
+def clean_labels(value: object, name: str) -> dict[str, Any]:
+    """Metadata or features: data that records are looked up by."""
+    return mask_labels(_without_contexts(checked_data(value, name)))
 
 
 def _without_contexts(value: Any) -> Any:

@@ -20,7 +20,7 @@ from wellworn.base.values import new_id
 from wellworn.errors import InvalidInput
 from wellworn.formats.chat import Trace
 from wellworn.records import Episode, Step, read_outcome
-from wellworn.text.cleaning import clean_data, clean_text, label_fields
+from wellworn.text.cleaning import clean_data, clean_labels, clean_text, label_fields
 
 _EARLIER_STEPS = 200
 _log = logging.getLogger("wellworn")
@@ -45,7 +45,7 @@ def episode_of(
         result=result,
         agent=optional_name(work.agent, "agent"),
         capability=optional_name(work.capability, "capability"),
-        features=clean_data(work.features, "features"),
+        features=clean_labels(work.features, "features"),
         partners=checked_names(work.partners, "partners"),
         lesson=None if work.lesson is None else clean_text(work.lesson, "lesson"),
         importance=None if importance is None else checked_fraction(importance, "importance"),

@@ -16,7 +16,7 @@ from wellworn.learn.skills.written import edited
 from wellworn.records import Fact, Record, Skill
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
-from wellworn.text.cleaning import clean_data, clean_text
+from wellworn.text.cleaning import clean_labels, clean_text
 from wellworn.write.aftermath import Written, follow
 
 _SETTABLE_STATUSES = ("active", "pending", "retired")
@@ -32,7 +32,7 @@ def update(scope: Scope, change: Update) -> Record:
     text = None if change.text is None else clean_text(change.text, "text")
     if text is not None and not text.strip():
         raise InvalidInput("text is empty. To remove a record, retire or erase it.")
-    metadata = None if change.metadata is None else clean_data(change.metadata, "metadata")
+    metadata = None if change.metadata is None else clean_labels(change.metadata, "metadata")
     change = replace(change, text=text, metadata=metadata)
     record_id = checked_name(change.id, "id")
     with scope.read() as tx:

@@ -14,9 +14,9 @@ from typing import Any
 
 from wellworn.base.checks import MASK
 from wellworn.text.secrets import named, nearby, shapes
-from wellworn.text.secrets.words import Span, is_secret_field
+from wellworn.text.secrets.words import Span, Strength, is_secret_field, strength
 
-__all__ = ["MASK", "credentials", "mask", "mask_data", "mask_error"]
+__all__ = ["MASK", "credentials", "mask", "mask_data", "mask_error", "mask_labels"]
 
 # An error that repeats this many characters of a request is quoting it.
 _ECHO = 16
@@ -61,6 +61,19 @@ def mask_data(value: Any) -> Any:
             for name, item in zip(names, value, strict=False)
         ]
     return value
+
+
+def mask_labels(labels: Mapping[str, Any]) -> dict[str, Any]:
+    """`mask_data` for values that records are looked up by, such as metadata.
+
+    A name that only may stand for a credential, such as `session_id` or `tenant_key`, holds an id
+    here. Masked, it would make filters and erasure miss the record.
+    """
+    masked: dict[str, Any] = mask_data(labels)
+    for name, value in labels.items():
+        if strength(name) == Strength.WEAK and "cookie" not in name.lower() and name in masked:
+            masked[name] = mask_data(value)
+    return masked
 
 
 def mask_error(reason: str, sent: str) -> str:
