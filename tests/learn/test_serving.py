@@ -210,6 +210,7 @@ def test_a_release_made_in_three_coding_agents_is_one_skill(memory):
         version = f"1.{minor}.0"
         steps = [Step(tool, "ok", {field: line.format(version)}) for line in lines]
         memory.record(task.format(version), steps=steps, outcome=True, metadata={"source": tool})
+    memory.record("Why is the shipping page slow?", steps=["python profile.py"], outcome=True)
     memory.sleep()
     for task in ("Release 2.0.0", "Ship version 2.0.0 for me."):
         [skill] = served(memory, task)

@@ -50,7 +50,8 @@ def _is_best_here(scope: Scope, skill: Skill, request: Search, meaning: Meaning 
     if skill.origin == "written" or skill.pinned or not request.query:
         return True
     trigger, bound = SkillTrigger(skill), TaskWording.of(" ".join(skill.bindings.values()))
-    unexplained = TaskWording.of(request.query).terms - trigger.known - bound.terms
+    asked = TaskWording.of(request.query).terms
+    unexplained = asked - trigger.known - bound.terms
     if trigger.is_routine and not unexplained:
         return True
     search = replace(request, kinds=frozenset(["episode"]), limit=VOTERS, budget=None)
@@ -60,8 +61,14 @@ def _is_best_here(scope: Scope, skill: Skill, request: Search, meaning: Meaning 
         if isinstance(hit.record, Episode) and request.capability in (None, hit.record.capability)
     ]
     if trigger.is_routine:  # Its own episodes are archived. Others count if they know more words.
-        episodes = [hit for hit in episodes if unexplained & TaskWording.of(hit.record.text).terms]
+        episodes = [hit for hit in episodes if _is_rival(hit.record.text, asked, unexplained)]
     return beats_episodes(skill, episodes)
+
+
+def _is_rival(task: str, asked: frozenset[str], unexplained: frozenset[str]) -> bool:
+    """One word of many is chance: "why is the shipping page slow?" has no say on "ship 2.0"."""
+    own = TaskWording.of(task).terms
+    return bool(own & unexplained) and (len(own & asked) > 1 or len(own) <= 2)
 
 
 def _as_of(scope: Scope, skill: Record, request: Search) -> Record | None:
