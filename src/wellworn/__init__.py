@@ -27,7 +27,7 @@ _MODULES = {
     ],
     "async_memory": ["AsyncAgent", "AsyncMemory"],
     "attempt": ["Attempt"],
-    "directory.reader": ["MemoryDirectory"],
+    "directory.memory_directory": ["MemoryDirectory"],
     "errors": [
         "EmbedderMismatch",
         "InvalidInput",
@@ -80,7 +80,7 @@ if TYPE_CHECKING:
     )
     from wellworn.async_memory import AsyncAgent, AsyncMemory
     from wellworn.attempt import Attempt
-    from wellworn.directory.reader import MemoryDirectory
+    from wellworn.directory.memory_directory import MemoryDirectory
     from wellworn.errors import (
         EmbedderMismatch,
         InvalidInput,

@@ -76,7 +76,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class History:
+class AgentHistory:
     """The results that bear on one capability, newest first."""
 
     at: NDArray[np.int64]
@@ -112,7 +112,7 @@ class History:
         )
 
 
-def estimate(histories: Sequence[History], similarity: Floats, freshness: Floats) -> Estimate:
+def estimate(histories: Sequence[AgentHistory], similarity: Floats, freshness: Floats) -> Estimate:
     """The expected outcome of each agent on a task, from their histories.
 
     `similarity` and `freshness` have an entry for each result of each history in turn.

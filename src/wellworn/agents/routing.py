@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wellworn.agents import goals, profiles
-from wellworn.agents.estimates import RESULT, RINGS, Estimate, Floats, History, estimate
+from wellworn.agents.estimates import RESULT, RINGS, AgentHistory, Estimate, Floats, estimate
 from wellworn.api.agents import Candidate, Goal, Route, RouteTask
 from wellworn.base.checks import checked_count, checked_name, checked_names, optional_name
 from wellworn.base.containers import LruCache
@@ -52,6 +52,20 @@ _AGENTS_KEPT = 1_024
 _RESULTS_KEPT = 20_000  # Of each agent, the newest.
 _HISTORIES_KEPT = 16
 _CHANGES_TO_RELOAD = 2_000
+
+
+@dataclass(frozen=True)
+class _Task:
+    text: str
+    capability: str
+    domain: str
+    features: Mapping[str, Any] | None
+
+
+class _Signal(NamedTuple):
+    name: str
+    shift: float
+    reason: str
 
 
 def route(scope: Scope, request: RouteTask) -> Route:
@@ -100,12 +114,6 @@ def route(scope: Scope, request: RouteTask) -> Route:
     return Route(ranking[0].agent, tuple(ranking))
 
 
-class _Signal(NamedTuple):
-    name: str
-    shift: float
-    reason: str
-
-
 def _checked_signals(signals: Signals, names: Sequence[str]) -> dict[str, list[_Signal]]:
     form = 'signals must map a name to a number for each agent: {"cost": {"large": -0.1}}.'
     if not isinstance(signals, Mapping):
@@ -123,7 +131,7 @@ def _checked_signals(signals: Signals, names: Sequence[str]) -> dict[str, list[_
     return given
 
 
-def _freshness(histories: Sequence[History], half_life: timedelta) -> Floats:
+def _freshness(histories: Sequence[AgentHistory], half_life: timedelta) -> Floats:
     """Each result's weight by age. Age counts from the newest, so idleness costs nothing."""
     at = np.concatenate([history.at for history in histories])
     if not half_life or not len(at):
@@ -132,19 +140,11 @@ def _freshness(histories: Sequence[History], half_life: timedelta) -> Floats:
     return freshness
 
 
-@dataclass(frozen=True)
-class _Task:
-    text: str
-    capability: str
-    domain: str
-    features: Mapping[str, Any] | None
-
-
 def _candidate(
     name: str,
     expected: Estimate,
     i: int,
-    history: History,
+    history: AgentHistory,
     task: _Task,
     signals: Sequence[_Signal],
     exploration: float,
@@ -169,7 +169,9 @@ def _candidate(
     )
 
 
-def _record_in_words(expected: Estimate, i: int, history: History, task: _Task) -> Iterator[str]:
+def _record_in_words(
+    expected: Estimate, i: int, history: AgentHistory, task: _Task
+) -> Iterator[str]:
     def tally(rings: slice) -> Tally:
         return Tally(int(expected.tasks[rings, i].sum()), float(expected.successes[rings, i].sum()))
 
@@ -274,7 +276,7 @@ def _in_domain(domain: str | None, task: _Task) -> bool:
 
 
 def _text_similarity(
-    index: ScopeIndex, histories: Sequence[History], task: str, vector: Scores | None
+    index: ScopeIndex, histories: Sequence[AgentHistory], task: str, vector: Scores | None
 ) -> Floats:
     """One value for each result of each history in turn."""
     wanted = np.concatenate([history.seq for history in histories])
@@ -282,7 +284,7 @@ def _text_similarity(
 
 
 def _feature_similarity(
-    tx: Transaction, histories: Sequence[History], features: Mapping[str, Any]
+    tx: Transaction, histories: Sequence[AgentHistory], features: Mapping[str, Any]
 ) -> Floats:
     """As `_text_similarity`, centred on 0, which is also what older cases get."""
     each = max(_FEWEST_COMPARED, _COMPARED_BY_FEATURES // len(histories))
@@ -328,13 +330,13 @@ class _AgentResults:
     """One agent's results, newest first."""
 
     results: NDArray[np.void]
-    histories: dict[tuple[int, int], History] = field(default_factory=dict)
+    histories: dict[tuple[int, int], AgentHistory] = field(default_factory=dict)
 
-    def history(self, capability: int, domain: int) -> History:
+    def history(self, capability: int, domain: int) -> AgentHistory:
         if (capability, domain) not in self.histories:
             if len(self.histories) >= _HISTORIES_KEPT:
                 del self.histories[next(iter(self.histories))]
-            self.histories[capability, domain] = History.of(self.results, capability, domain)
+            self.histories[capability, domain] = AgentHistory.of(self.results, capability, domain)
         return self.histories[capability, domain]
 
 
@@ -346,7 +348,7 @@ class _ScopeResults:
 
     def histories(
         self, tx: Transaction, names: Sequence[str], capability: str, domain: str
-    ) -> list[History]:
+    ) -> list[AgentHistory]:
         self._catch_up(tx)
         cached = [self._cached.get(name) or self._load(tx, name) for name in names]
         labels = [self._labels.get(label, -1) for label in (capability, domain)]
@@ -398,7 +400,7 @@ class _ResultCache:
 
     def histories(
         self, tx: Transaction, names: Sequence[str], capability: str, domain: str
-    ) -> list[History]:
+    ) -> list[AgentHistory]:
         results = self._scopes.get(tx.scope) or self._scopes.put(tx.scope, _ScopeResults())
         with results.lock:
             return results.histories(tx, names, capability, domain)

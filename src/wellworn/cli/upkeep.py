@@ -241,7 +241,7 @@ def core(
     budget: Annotated[int | None, typer.Option(help="The most tokens to print.")] = None,
 ) -> None:
     """Print the text that belongs in every prompt."""
-    from wellworn.directory.reader import MemoryDirectory
+    from wellworn.directory.memory_directory import MemoryDirectory
 
     if directory is None:
         text = cli.memory.core(budget=budget)

@@ -17,8 +17,8 @@ from wellworn.base.checks import checked_count, checked_text
 from wellworn.directory import contents, layout, pages
 from wellworn.directory.contents import Printer, by_topic
 from wellworn.directory.layout import check_visible
+from wellworn.directory.memory_directory import core_text, longest_that_fits
 from wellworn.directory.pages import IndexEntry, Paragraph
-from wellworn.directory.reader import core_text, longest_that_fits
 from wellworn.engine.scope import Scope
 from wellworn.errors import NotFound
 from wellworn.facts.profile import profile

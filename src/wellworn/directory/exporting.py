@@ -14,7 +14,7 @@ from wellworn.directory.contents import Printed, Printer
 from wellworn.directory.core import note_text, root_lines
 from wellworn.directory.pages import IndexEntry
 from wellworn.directory.replication import BATCH
-from wellworn.directory.workspace import Cursor, Workspace
+from wellworn.directory.workspace import SyncCursor, Workspace
 from wellworn.errors import InvalidInput
 from wellworn.formats.markdown import folded
 from wellworn.records import Note, Record
@@ -42,7 +42,7 @@ class Exporter:
         for page in space.pages.values():
             self._old_pages[page.topic].append(page.path)
 
-    def run(self, last: Cursor) -> list[str]:
+    def run(self, last: SyncCursor) -> list[str]:
         """Returns the generated files that are left over, to delete after the manifest is saved."""
         space = self._space
         due = _Placement(space, self._shards).due(last)
@@ -165,12 +165,12 @@ class _Placement:
     def __init__(self, space: Workspace, shards: Mapping[str, list[str]]) -> None:
         self._space, self._shards = space, shards
 
-    def due(self, last: Cursor) -> _Due:
+    def due(self, last: SyncCursor) -> _Due:
         with self._space.scope.read() as tx:
             logged = self._from_the_log(tx, last) if self._is_sidecar_as_left(last) else None
             return logged or self._reconciled(tx, last)
 
-    def _is_sidecar_as_left(self, last: Cursor) -> bool:
+    def _is_sidecar_as_left(self, last: SyncCursor) -> bool:
         """Whether the sidecar still holds just what the last sync put there."""
         space = self._space
         return (
@@ -180,7 +180,7 @@ class _Placement:
             and not space.strays
         )
 
-    def _from_the_log(self, tx: Transaction, last: Cursor) -> _Due | None:
+    def _from_the_log(self, tx: Transaction, last: SyncCursor) -> _Due | None:
         """The quick way, by the change log.
 
         `None` if a record has left its topic: the log does not say which that was.
@@ -201,7 +201,7 @@ class _Placement:
             changed.add(record.id)
         return _Due(topics, set().union(*topics.values()) - changed)
 
-    def _reconciled(self, tx: Transaction, last: Cursor) -> _Due:
+    def _reconciled(self, tx: Transaction, last: SyncCursor) -> _Due:
         """Compares every id in the sidecar with every id in the store."""
         space = self._space
         due = self._always_due()

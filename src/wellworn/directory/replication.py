@@ -254,6 +254,9 @@ def _predates_erasure(tx: Transaction, bundle: Bundle) -> bool:
     return any(tombstones.is_buried(tx, id_.encode()) for id_ in absent)
 
 
+# Reading and writing bundles
+
+
 class _BundleLine(Struct, frozen=True, omit_defaults=True):
     """A bundle in a shard. Fields that have their default value are left out of each version."""
 
@@ -271,9 +274,6 @@ _LINE = msgspec.json.Decoder(_BundleLine)
 class _LineHeader(Struct):
     id: str
     clock: Clock
-
-
-# Reading and writing bundles
 
 
 def lines_by_clock(data: bytes) -> Lines:

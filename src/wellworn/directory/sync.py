@@ -20,7 +20,7 @@ from wellworn.directory.exporting import Exporter
 from wellworn.directory.layout import Folder, Listing
 from wellworn.directory.pages import Stamp
 from wellworn.directory.sidecar import Manifest
-from wellworn.directory.workspace import Cursor, Journal, Workspace
+from wellworn.directory.workspace import Journal, SyncCursor, Workspace
 from wellworn.engine.masking import Masker
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound, StoreBusy
@@ -73,7 +73,7 @@ def _sync(scope: Scope, folder: Folder, kinds: tuple[Kind, ...] | None) -> SyncR
                 f"Another scope syncs {folder.root}. Name that one (`wellworn scopes` lists them), "
                 "or give each its own directory."
             )
-        last, revision = Cursor.load(tx, identity), tx.revision
+        last, revision = SyncCursor.load(tx, identity), tx.revision
     manifest = Manifest()
     if sidecar.MANIFEST in files:
         manifest = Manifest.decode(folder.read_bytes(sidecar.MANIFEST, sidecar.MAX_FILE_BYTES))
@@ -105,7 +105,7 @@ def _listing(folder: Folder) -> Listing:
     return listing
 
 
-def _take_in(space: Workspace, last: Cursor) -> None:
+def _take_in(space: Workspace, last: SyncCursor) -> None:
     """Imports what changed on disk: erasures, profiles, the sidecar's records, then Markdown."""
     scope = space.scope
     is_first_sync = last.count < 0
@@ -134,7 +134,7 @@ def _take_in(space: Workspace, last: Cursor) -> None:
     _take_files(space)
 
 
-def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> None:
+def _write_out(space: Workspace, last: SyncCursor, identity: bytes, seen: int) -> None:
     """Writes what changed in the store, then saves the cursor for the next sync."""
     with space.scope.read() as tx:
         revision = tx.revision
@@ -157,7 +157,7 @@ def _write_out(space: Workspace, last: Cursor, identity: bytes, seen: int) -> No
     with space.scope.write() as w:
         # If only this sync has written since, the next one need not look at the store at all.
         is_quiet = not stored.has_changed(w.tx, revision) and _encode_profiles(w.tx) == declared
-        Cursor(
+        SyncCursor(
             revision=w.tx.revision if is_quiet else revision,
             files=files,
             count=len(space.files),

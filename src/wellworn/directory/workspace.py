@@ -95,7 +95,7 @@ class Workspace:
         return then is None or (now.st_mtime_ns, now.st_size) != (then.st_mtime_ns, then.st_size)
 
 
-class Cursor(msgspec.Struct, frozen=True):
+class SyncCursor(msgspec.Struct, frozen=True):
     """What the store and a directory were like when they last agreed."""
 
     revision: int = 0
@@ -110,7 +110,7 @@ class Cursor(msgspec.Struct, frozen=True):
     """No later record is in them."""
 
     @classmethod
-    def load(cls, tx: Transaction, folder: bytes) -> "Cursor":
+    def load(cls, tx: Transaction, folder: bytes) -> "SyncCursor":
         return msgspec.json.decode(stored.cursor(tx, folder) or "{}", type=cls)
 
     def save(self, tx: Transaction, folder: bytes) -> None:

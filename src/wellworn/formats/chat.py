@@ -88,7 +88,7 @@ def text_of(content: object) -> str:
     return _block_text(content)
 
 
-class Trace:
+class StepCollector:
     """Pairs tool calls with their results, as a conversation is read message by message."""
 
     def __init__(self) -> None:
@@ -204,7 +204,7 @@ def _blocks(fields: Fields) -> Iterator[Fields]:
 
 
 def _plain_parts(block: Fields) -> Iterator[Fields]:
-    """A block, with its calls and results in the one form that `Trace` reads."""
+    """A block, with its calls and results in the one form that `StepCollector` reads."""
     if isinstance(block.get("toolInvocation"), Mapping):
         block = {**block["toolInvocation"], "type": "dynamic-tool"}
     if "toolCallId" in block and re.match(

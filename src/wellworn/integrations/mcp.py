@@ -17,7 +17,7 @@ from wellworn.api import reads, writes
 from wellworn.api.internal import ReadBrief, ReadFile
 from wellworn.api.request import Argument, Request, arguments_of
 from wellworn.api.results import Erasure
-from wellworn.directory.reader import MemoryDirectory
+from wellworn.directory.memory_directory import MemoryDirectory
 from wellworn.errors import InvalidInput, NotFound, WellwornError, needs_extra
 from wellworn.formats.markdown import counted
 from wellworn.harness.pauses import read_pauses

@@ -421,8 +421,6 @@ def has_fix_in(lesson: Lesson, done: set[str]) -> bool:
     return any(fix.marks and done.issuperset(fix.marks) for fix in lesson.fixes)
 
 
-# What one episode shows, and the keys under which that is indexed
-
 # The keys under which lessons and runs are indexed
 
 

@@ -60,6 +60,34 @@ def resolve_llm(llm: str | LanguageModel) -> LanguageModel:
     return llm
 
 
+def resolve_embedder(spec: str) -> "OpenAIEmbedder":
+    """The remote embedder that a spec names."""
+    _, model, url = _parse(spec, providers=("openai",))
+    return OpenAIEmbedder(model, base_url=url)
+
+
+def _parse(spec: str, providers: tuple[str, ...]) -> tuple[str, str, str | None]:
+    name, *urls = _BEFORE_URL.split(spec.strip(), maxsplit=1)
+    provider, _, model = name.partition(":")
+    if provider not in providers or not model.strip() or "://" in model:
+        forms = " or ".join(f"'{known}:MODEL'" for known in providers)
+        raise InvalidInput(
+            f"A model is named as {forms}, with '@URL' after it for another endpoint. For "
+            "Ollama that is 'openai:MODEL@http://localhost:11434/v1'."
+        )
+    if urls and not _is_http(urls[0]):
+        raise InvalidInput(f"The endpoint of {name} must be an http:// or https:// URL.")
+    return provider, model.strip(), urls[0] if urls else None
+
+
+def _is_http(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 class _Closable(Protocol):
     def close(self) -> None: ...
 
@@ -109,6 +137,14 @@ class Endpoint(ABC, Generic[Client]):
             self._client = None
 
 
+def _describe_failure(name: str, error: Exception) -> ModelError:
+    """An SDK's exception as ours, with the way out where one is known."""
+    advice = _ADVICE_BY_STATUS.get(getattr(error, "status_code", 0))
+    advice = advice or _ADVICE_BY_ERROR.get(type(error).__name__)
+    detail = secrets.mask(" ".join(str(error).split()))[:_MAX_DETAIL]
+    return ModelError(f"{name} failed{f' ({advice})' if advice else ''}: {detail}")
+
+
 # Any OpenAI-compatible endpoint
 
 
@@ -127,73 +163,6 @@ class _OpenAIEndpoint(Endpoint["openai.OpenAI"]):
             )
         # The SDK insists on a key, which local servers ignore.
         return openai.OpenAI(base_url=url, api_key=key or "unused", max_retries=_RETRIES)
-
-
-class OpenAIEmbedder(_OpenAIEndpoint):
-    """An embedding model behind `/embeddings`."""
-
-    def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        vectors: list[list[float]] = []
-        for batch in batches(texts, _EMBEDDING_BATCH):
-            vectors += self._embed_batch(batch)
-        return vectors
-
-    def _embed_batch(self, texts: Sequence[str]) -> list[list[float]]:
-        import openai
-
-        try:
-            response = self.client.embeddings.create(
-                model=self.model,
-                input=[text or " " for text in texts],  # the API refuses an empty string
-                encoding_format="float",  # the SDK's default, base64, is not served everywhere
-                timeout=_EMBEDDING_TIMEOUT,
-            )
-        except (openai.OpenAIError, ValueError, AttributeError) as error:
-            # The last two are how the SDK meets a body that holds no embeddings.
-            raise _describe_failure(self.name, error) from error
-        rows = sorted(getattr(response, "data", None) or [], key=lambda row: row.index or 0)
-        if len(rows) != len(texts):
-            raise ModelError(
-                f"{self.name} returned {len(rows)} vectors for {len(texts)} texts. "
-                "Check that it is an embedding model."
-            )
-        return [row.embedding for row in rows]
-
-
-def resolve_embedder(spec: str) -> OpenAIEmbedder:
-    """The remote embedder that a spec names."""
-    _, model, url = _parse(spec, providers=("openai",))
-    return OpenAIEmbedder(model, base_url=url)
-
-
-def _parse(spec: str, providers: tuple[str, ...]) -> tuple[str, str, str | None]:
-    name, *urls = _BEFORE_URL.split(spec.strip(), maxsplit=1)
-    provider, _, model = name.partition(":")
-    if provider not in providers or not model.strip() or "://" in model:
-        forms = " or ".join(f"'{known}:MODEL'" for known in providers)
-        raise InvalidInput(
-            f"A model is named as {forms}, with '@URL' after it for another endpoint. For "
-            "Ollama that is 'openai:MODEL@http://localhost:11434/v1'."
-        )
-    if urls and not _is_http(urls[0]):
-        raise InvalidInput(f"The endpoint of {name} must be an http:// or https:// URL.")
-    return provider, model.strip(), urls[0] if urls else None
-
-
-def _is_http(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-
-
-def _describe_failure(name: str, error: Exception) -> ModelError:
-    """An SDK's exception as ours, with the way out where one is known."""
-    advice = _ADVICE_BY_STATUS.get(getattr(error, "status_code", 0))
-    advice = advice or _ADVICE_BY_ERROR.get(type(error).__name__)
-    detail = secrets.mask(" ".join(str(error).split()))[:_MAX_DETAIL]
-    return ModelError(f"{name} failed{f' ({advice})' if advice else ''}: {detail}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -291,6 +260,37 @@ def _openai_completion(response: Any) -> Completion:
         output_tokens=getattr(response.usage, "completion_tokens", None) or 0,
         truncated=choice.finish_reason == "length",
     )
+
+
+class OpenAIEmbedder(_OpenAIEndpoint):
+    """An embedding model behind `/embeddings`."""
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        vectors: list[list[float]] = []
+        for batch in batches(texts, _EMBEDDING_BATCH):
+            vectors += self._embed_batch(batch)
+        return vectors
+
+    def _embed_batch(self, texts: Sequence[str]) -> list[list[float]]:
+        import openai
+
+        try:
+            response = self.client.embeddings.create(
+                model=self.model,
+                input=[text or " " for text in texts],  # the API refuses an empty string
+                encoding_format="float",  # the SDK's default, base64, is not served everywhere
+                timeout=_EMBEDDING_TIMEOUT,
+            )
+        except (openai.OpenAIError, ValueError, AttributeError) as error:
+            # The last two are how the SDK meets a body that holds no embeddings.
+            raise _describe_failure(self.name, error) from error
+        rows = sorted(getattr(response, "data", None) or [], key=lambda row: row.index or 0)
+        if len(rows) != len(texts):
+            raise ModelError(
+                f"{self.name} returned {len(rows)} vectors for {len(texts)} texts. "
+                "Check that it is an embedding model."
+            )
+        return [row.embedding for row in rows]
 
 
 # Anthropic's Messages API

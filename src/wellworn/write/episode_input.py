@@ -18,7 +18,7 @@ from wellworn.base.checks import (
 )
 from wellworn.base.values import new_id
 from wellworn.errors import InvalidInput
-from wellworn.formats.chat import Trace
+from wellworn.formats.chat import StepCollector
 from wellworn.records import Episode, Step, read_outcome
 from wellworn.text.cleaning import clean_data, clean_labels, clean_text, label_fields
 
@@ -129,18 +129,18 @@ def _plain(item: Any) -> Any:
 
 
 def _steps(items: list[Any]) -> list[Step]:
-    trace = Trace()
+    collector = StepCollector()
     for item in items:
         if _is_chat_message(item):
-            trace.read(item)
+            collector.read(item)
         else:
-            trace.steps.append(_step(item))
-    if trace.unread:
-        problem = f"The messages hold tool work that cannot be read: {trace.unread[0]:.60}."
-        if not trace.steps:
+            collector.steps.append(_step(item))
+    if collector.unread:
+        problem = f"The messages hold tool work that cannot be read: {collector.unread[0]:.60}."
+        if not collector.steps:
             raise InvalidInput(f"{problem} Give each call as a Step(action, arguments=...).")
         _log.warning("%s It is left out of the steps.", problem)
-    return trace.steps
+    return collector.steps
 
 
 def _is_chat_message(item: object) -> bool:

@@ -18,7 +18,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from wellworn.formats.chat import DENIED, Trace
+from wellworn.formats.chat import DENIED, StepCollector
 from wellworn.formats.imports import messages
 from wellworn.formats.imports.items import (
     Ending,
@@ -85,7 +85,7 @@ class _Turn:
     key: str
     place: Place
     session: str | None
-    trace: Trace = field(default_factory=Trace)
+    trace: StepCollector = field(default_factory=StepCollector)
     replies: set[str] = field(default_factory=set)
     asked: bool = False
 
@@ -232,11 +232,11 @@ class Transcript:
     # What was done
 
     @property
-    def trace(self) -> Trace:
-        return self._turn.trace if self._turn else Trace()
+    def trace(self) -> StepCollector:
+        return self._turn.trace if self._turn else StepCollector()
 
     def work(self, event: Mapping[str, Any], place: Place) -> Iterator[Item]:
-        """A tool call or its result, in any shape that `Trace` reads."""
+        """A tool call or its result, in any shape that `StepCollector` reads."""
         yield from self._start_command()
         if self._turn is None:
             yield Skipped(place.origin, "it is tool work that follows no prompt")

@@ -179,6 +179,9 @@ def _item(candidate: _Candidate, match: TaskMatch) -> Item:
     return Item(triggers.with_slot_values(candidate.trigger.skill, match.values), score, why)
 
 
+# The skills that each scope serves, cached in memory and caught up by revision
+
+
 class _Cache:
     def __init__(self) -> None:
         self._catalogues: LruCache[int, _Catalogue] = LruCache(_CACHED_SCOPES)
@@ -188,9 +191,6 @@ class _Cache:
         if known.revision == tx.revision:
             return known
         return self._catalogues.put(tx.scope, _caught_up(known, tx))
-
-
-# The skills that each scope serves, cached in memory and caught up by revision
 
 
 def _served_by(scope: Scope, tx: Transaction) -> _Catalogue:
