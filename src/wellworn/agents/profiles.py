@@ -204,7 +204,7 @@ def apply_outcomes(w: Writer, newest: Sequence[Experience]) -> None:
 
 
 def replay(w: Writer, names: Collection[str], since: int = 0) -> None:
-    """Derives dispositions anew, after outcomes changed or went from the `seq` `since` on."""
+    """Derives dispositions again from the `seq` `since`, where outcomes changed or went."""
     if not _follow_new_demands(w):
         _replay(w, names, since)
 
@@ -228,6 +228,7 @@ def _replay(w: Writer, names: Collection[str], since: int) -> None:
 
 
 def _advance(w: Writer, name: str, leaning: Leaning, tasks: Iterable[Row]) -> None:
+    """Applies these tasks' outcomes in turn, and stores the transitions and the new state."""
     demands = w.settings.capability_demands
     cases, checkpoints = {}, {}
     for seq, at, capability, value in tasks:
@@ -260,7 +261,7 @@ def disposition_of(tx: Transaction, name: str) -> Disposition | None:
 
 
 def _with_verdict(case: Transition, values: list[float], count: int) -> Transition:
-    """Compares the outcomes just after the first `count` with those just before."""
+    """Judges a transition by the outcomes just after the first `count`, against those before."""
     after = values[count : count + _TASKS_TO_JUDGE]
     if len(after) < _TASKS_TO_JUDGE:
         return case

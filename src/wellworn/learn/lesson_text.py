@@ -33,7 +33,7 @@ def best_fixes(occurrences: Sequence[Occurrence]) -> tuple[Fix, ...]:
     chosen: list[Fix] = []
     while left and len(chosen) < _MAX_FIXES:
         # Among equals the latest wins, in the wording that has least of any one task in it.
-        best = max(left, key=lambda fix: sum(_likeness(fix, other) for other in left))
+        best = max(left, key=lambda fix: sum(_dice(fix, other) for other in left))
         best = _most_typical([fix for fix in left if fix.marks == best.marks])
         trials = [t for each in occurrences if (t := _trial(best, each)) is not None]
         if any(trials[-2:]) and 2 * sum(trials) >= len(trials):
@@ -48,14 +48,14 @@ def _most_typical(fixes: Sequence[Fix]) -> Fix:
     return max(fixes, key=lambda fix: sum(2 * uses[word] - len(fixes) - 0.5 for word in words[fix]))
 
 
-def _likeness(fix: Fix, other: Fix) -> float:
-    """From 0 to 1: how much of the two fixes is the same."""
+def _dice(fix: Fix, other: Fix) -> float:
+    """The Dice coefficient of two fixes' marks, from 0 to 1."""
     own, others = set(fix.marks), set(other.marks)
     return 2 * len(own & others) / (len(others) + len(own)) if own or others else 1.0
 
 
 def is_same(fix: Fix, other: Fix) -> bool:
-    return _likeness(fix, other) >= 0.6
+    return _dice(fix, other) >= 0.6
 
 
 def _trial(fix: Fix, occurrence: Occurrence) -> bool | None:
@@ -80,7 +80,7 @@ def fix_text(fix: Fix) -> str:
 
 
 def fixes_text(fixes: Sequence[Fix], *, counts: bool = True) -> str:
-    parts = [fix_text(fix) + (f" ({_record(fix)})" if counts else "") for fix in fixes]
+    parts = [fix_text(fix) + (f" ({_track_record(fix)})" if counts else "") for fix in fixes]
     return f"Fix: {'. Or: '.join(parts)}." if parts else "No command is known to fix it."
 
 
@@ -90,17 +90,18 @@ def warning_text(lesson: Lesson, trigger: Trigger) -> str:
 
 
 def stored_text(lesson: Lesson) -> str:
-    """Without counts, so that the text changes only when the advice does."""
+    """A lesson's text as stored. It has no counts, so it changes only when the advice does."""
     fixes = fixes_text(lesson.fixes[:2], counts=False)
     return f"{_failure(usual_step(lesson), lesson)}. {fixes}"
 
 
 def served_text(fact: Fact) -> str:
-    """With its evidence."""
+    """A lesson's text as a context shows it, with its evidence."""
     if (lesson := fact.lesson) is None:
         return fact.text
     if lesson.edited:
-        return f"{fact.text} (seen in {fact.support} task{'s' * (fact.support != 1)})"
+        tasks = "task" if fact.support == 1 else "tasks"
+        return f"{fact.text} (seen in {fact.support} {tasks})"
     brief = replace(lesson, error=clip(_MODULE_PATH.sub("", lesson.error), _BRIEF_ERROR_CHARS))
     return f"{_failure(usual_step(lesson), brief)}. {fixes_text(lesson.fixes[:2])}"
 
@@ -111,7 +112,7 @@ def brief_text(fact: Fact) -> str:
         return served_text(fact)
     error = clip(_LABEL.sub("", _MODULE_PATH.sub("", lesson.error)), _BRIEF_ERROR_CHARS)
     fixes = [
-        fix_text(fix) + ("" if fix.worked == fix.tried > 1 else f" ({_record(fix)})")
+        fix_text(fix) + ("" if fix.worked == fix.tried > 1 else f" ({_track_record(fix)})")
         for fix in lesson.fixes[:2]
     ]
     failure = _failure(usual_step(lesson), replace(lesson, error=error))
@@ -142,7 +143,7 @@ def is_old_remark(text: str) -> bool:
     return _OLD_REMARK.match(text) is not None
 
 
-def _record(fix: Fix) -> str:
+def _track_record(fix: Fix) -> str:
     return "worked once" if fix.tried == 1 else f"worked {fix.worked} of {fix.tried} times"
 
 

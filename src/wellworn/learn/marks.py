@@ -29,6 +29,8 @@ REWORDED = " reworded "
 
 
 class Rewording(NamedTuple):
+    """A small change to a text argument, such as a query, that fixed a call."""
+
     mark: str
     excerpt: str
     """The new words with a few on each side. The rest of the text belongs to one task."""
@@ -110,6 +112,7 @@ def _command_marks(command: Command) -> set[str]:
 
 
 def marks_of(action: Action) -> set[str]:
+    """Every mark of a step."""
     if action.line is not None:
         return {mark for command in action.commands for mark in _command_marks(command)}
     found = {action.name}
@@ -122,7 +125,7 @@ def marks_of(action: Action) -> set[str]:
 
 
 def own_marks(action: Action) -> set[str]:
-    """Of the part of a step that failed."""
+    """The marks of how the part of a step that failed was run."""
     if action.culprit is None:
         return marks_of(action)
     return {*form_marks(action.culprit), spelling_mark(action.culprit)}

@@ -30,7 +30,7 @@ _SHARES = {Level.FULL: 1.0, Level.TRIMMED: 0.75, Level.SUMMARY: 0.5, Level.GIST:
 
 
 def token_count(record: Record) -> int:
-    """In tokens, an episode's steps included."""
+    """A record's size in tokens, an episode's steps included."""
     steps = record.steps if isinstance(record, Episode) else ()
     return count_tokens(record.search_text) + sum(map(_step_size, steps))
 

@@ -55,7 +55,7 @@ WINDOW_SIZE = 1_000
 _TERM_VECTOR_WIDTH = 1_024
 _TURN_TERMS = 30
 
-# Signs saturate long before this, so a long document costs no more than a long message.
+# Features saturate long before this, so a long document costs no more than a long message.
 _READ_CHARS = 1_200
 _TURN_WORDS = 50
 
@@ -102,9 +102,12 @@ class Circumstances:
 def importance_factors(
     record: Record, known: Circumstances, settings: Settings, now: datetime
 ) -> dict[str, float]:
-    """`outcome` is 0 here: outcomes can arrive or change later, so `with_outcomes` adds them."""
+    """Each factor's value for a new record.
+
+    `outcome` is 0 here: outcomes can arrive or change later, so `with_outcomes` adds them.
+    """
     comparison = known.comparison
-    signs = _text_features(record.search_text)
+    features = _text_features(record.search_text)
     return {
         "recency": lifecycle.decayed(1.0, lifecycle.hours_between(record.at, now)),
         "frequency": 1 / (1 + len(comparison.at_least(settings.cluster_similarity))),
@@ -115,7 +118,7 @@ def importance_factors(
         "novelty": comparison.novelty,
         "answer": float(known.precedent.asks),
         "firsthand": float(isinstance(record, StoredMessage) and record.role == "user"),
-        **signs._asdict(),
+        **features._asdict(),
     }
 
 
@@ -155,7 +158,7 @@ def stored_width(tx: Transaction) -> int:
 
 
 def encode(passages: Sequence[StoredPassage], width: int) -> Encoding:
-    """In a store without vectors, terms are compared in their place."""
+    """A record's terms and unit vector. In a store without vectors, hashed terms make one."""
     hashes = np.frombuffer(b"".join(passage.terms for passage in passages), "<u4")
     if width:
         stored = b"".join(passage.vector or b"" for passage in passages)
@@ -167,7 +170,7 @@ def encode(passages: Sequence[StoredPassage], width: int) -> Encoding:
 
 
 class Window:
-    """A ring of the latest consolidated records."""
+    """A ring buffer of the latest consolidated records, with which a new one is compared."""
 
     def __init__(self, width: int) -> None:
         self.width = width
@@ -182,7 +185,7 @@ class Window:
         return [importance for _, importance in self._entries]
 
     def compare(self, encoding: Encoding) -> Comparison:
-        """The result holds until the next `add`."""
+        """A record's similarity to each of them, and its novelty. It holds until the next `add`."""
         rarity = sum(1 / (1 + self._term_counts.get(term, 0)) for term in encoding.terms)
         density = rarity * _TURN_TERMS / max(len(encoding.terms), _TURN_TERMS)
         similarities = self._vectors[: len(self._ids)] @ encoding.vector

@@ -31,6 +31,8 @@ class Move:
 
 @dataclass(eq=False)
 class Column:
+    """One step of the procedure, with the move by which each trace took it."""
+
     operation: Operation
     cells: dict[int, Move] = field(default_factory=dict)
     """By the position of the trace."""
@@ -40,7 +42,7 @@ class Column:
         self.cells[trace] = move
         self.partners.update(role)
 
-    def likeness(self, role: Role) -> float:
+    def role_similarity(self, role: Role) -> float:
         """From 0 to 1: how well `role` agrees with those of the moves already here."""
         shared = sum(self.partners[operation] for operation in role)
         either = self.partners.total() + len(role) * len(self.cells) - shared
@@ -65,6 +67,7 @@ def align(traces: Sequence[Sequence[Move]]) -> list[Column]:
 
 
 def _roles(moves: Sequence[Move]) -> list[Role]:
+    """Each move's role: the other operations of its trace that share a value with it."""
     return [
         frozenset(other.operation for other in moves if other.values & move.values)
         - {move.operation}
@@ -73,6 +76,7 @@ def _roles(moves: Sequence[Move]) -> list[Role]:
 
 
 def _merged(columns: list[Column], trace: int, moves: Sequence[Move]) -> list[Column]:
+    """The columns with one more trace aligned into them."""
     roles = _roles(moves)
     places = _match_in_order(columns, moves, roles)
     merged = list(columns)
@@ -101,7 +105,7 @@ def _match_in_order(
         for j, column in enumerate(columns):
             score = max(best[i][j + 1], best[i + 1][j])
             if column.operation == move.operation:
-                gain = 0.5 + len(column.cells) / fullest + column.likeness(roles[i])
+                gain = 0.5 + len(column.cells) / fullest + column.role_similarity(roles[i])
                 score = max(score, best[i][j] + gain)
             best[i + 1][j + 1] = score
     places = {}
@@ -122,7 +126,7 @@ def _match_out_of_order(
 ) -> Column | None:
     """A step that this trace took earlier or later than the others did."""
     free = (c for c in columns if c.operation == move.operation and c not in places.values())
-    return next((column for column in free if column.likeness(role) >= 0.5), None)
+    return next((column for column in free if column.role_similarity(role) >= 0.5), None)
 
 
 # Reducing a trace to its moves
@@ -176,6 +180,7 @@ def _identity(move: Move) -> tuple[tuple[str, ...], frozenset[str]]:
 
 
 def _without_repeats(moves: list[Move]) -> list[Move]:
+    """Keeps the last of each run of identical moves."""
     following = [_identity(move) for move in moves[1:]]
     return [move for i, move in enumerate(moves) if following[i : i + 1] != [_identity(move)]]
 
@@ -200,8 +205,8 @@ def _without_undoing(moves: list[Move]) -> list[Move]:
     return kept
 
 
-def _visits(moves: list[Move]) -> list[list[Move]]:
-    """Runs of moves that deal with the value that the first of them took up."""
+def _runs_by_value(moves: list[Move]) -> list[list[Move]]:
+    """Cuts moves into visits: runs that deal with the value that the first of them took up."""
     visits: list[list[Move]] = []
     for move in moves:
         first = visits[-1][0] if visits else None
@@ -217,7 +222,7 @@ def _without_dead_ends(
 ) -> list[Move]:
     """Drops each visit that came to nothing and was followed by another try of its kind."""
     kept: list[Move] = []
-    for visit in reversed(_visits(moves)):
+    for visit in reversed(_runs_by_value(moves)):
         first = visit[0]
         retry = next((move for move in kept if move.values), None)
         only_looked = bool(first.values) and all(move.values <= first.values for move in visit)

@@ -45,14 +45,14 @@ def offer(w: Writer, episode: Episode, target_name: str) -> None:
     if not exists and episode.outcome is None and not shared_lessons.fixed_errors(episode):
         return
     scopes.put_state(w.tx, _TARGETS, sorted({target_name, *targets(w.tx)}))
-    scopes.put_state(
-        target.tx, _SALT, salt := scopes.get_state(target.tx, _SALT) or secrets.token_hex(16)
-    )
+    salt = scopes.get_state(target.tx, _SALT) or secrets.token_hex(16)
+    scopes.put_state(target.tx, _SALT, salt)
     origin, hashes = _hashed("o", salt, w.name), set()
 
     @cache
     def conceal(word: str) -> str:
-        hashes.add(hashed := _hashed("w", salt, word))
+        hashed = _hashed("w", salt, word)
+        hashes.add(hashed)
         return word if learning.is_used_by(target.tx, hashed, LEAST_SCOPES - 1, origin) else hashed
 
     stripped = _Stripper(Trace(episode, origin), conceal).episode(offer_id, target)

@@ -82,6 +82,8 @@ class TaskMatch(NamedTuple):
 
 @dataclass(frozen=True)
 class TaskWording:
+    """A task's text, its cue terms, and the words that negate, limit or reverse it."""
+
     text: str
     terms: frozenset[str]
     polarity: frozenset[str]
@@ -100,6 +102,7 @@ class SkillTrigger:
 
     @cached_property
     def wordings(self) -> dict[str, list[str]]:
+        """The cue terms of each task pattern or, without any, of the name and description."""
         texts = self.skill.patterns or (self.skill.name.replace("-", " "), self.skill.description)
         return {text: own for text in texts if (own := cue_terms(text))}
 
@@ -121,6 +124,7 @@ class SkillTrigger:
 
     @cached_property
     def known(self) -> frozenset[str]:
+        """Every term that its tasks are known to use."""
         return frozenset(self.skill.cues).union(*self.wordings.values())
 
     @cached_property
@@ -132,7 +136,7 @@ class SkillTrigger:
         return frozenset(t for t in in_steps if self.skill.cues.get(t, 0) >= _ESSENTIAL)
 
     def exact(self, task: TaskWording) -> TaskMatch | None:
-        """Of several patterns that fit, the one with the most fixed text scores best."""
+        """A match if the task fits a pattern word for word. More fixed text scores higher."""
         if self._is_contrary(task):
             return None
         fits = (
@@ -148,10 +152,10 @@ class SkillTrigger:
         return max(matches, key=lambda match: match.score, default=None)
 
     def relaxed(
-        self, task: TaskWording, meaning: float | None = None, likeness: Similarity | None = None
+        self, task: TaskWording, cosine: float | None = None, similarity: Similarity | None = None
     ) -> TaskMatch | None:
-        """`meaning` is the cosine of the task and the skill, when there is an embedder."""
-        is_close = meaning is not None and meaning >= _CLOSE_MEANING
+        """A match by shared terms or, with an embedder, by the `cosine` of task and skill."""
+        is_close = cosine is not None and cosine >= _CLOSE_MEANING
         if not self.wordings or not (is_close or task.terms & self.known):
             return None
         if self._is_contrary(task):
@@ -162,9 +166,11 @@ class SkillTrigger:
         overlap = max(_cosine(asked, self.wordings[wording]), self._typicality(asked))
         missing = self._missing(asked, wording)
         if missing and not (is_close and self.is_freely_worded):
-            strange = asked - self.known
+            unknown = asked - self.known
             if not (
-                is_close and likeness and _is_paraphrase(task, strange, wording, missing, likeness)
+                is_close
+                and similarity
+                and _is_paraphrase(task, unknown, wording, missing, similarity)
             ):
                 return None
         elif self._is_qualified(task, wording) or (
@@ -172,7 +178,7 @@ class SkillTrigger:
             and overlap < (_FAIR_TERMS if len(asked & self.known) > 1 else _CLOSE_TERMS)
         ):
             return None
-        score = overlap if meaning is None else (overlap + max(meaning, 0)) / 2
+        score = overlap if cosine is None else (overlap + max(cosine, 0)) / 2
         return TaskMatch(0.9 * score, values)
 
     def by_synonym(self, task: TaskWording) -> TaskMatch | None:
@@ -191,7 +197,7 @@ class SkillTrigger:
         is_complete = group and self._essential <= asked | group
         return TaskMatch(_RELATED, values) if is_complete else None
 
-    def by_result(self, task: TaskWording, likeness: Similarity | None) -> TaskMatch | None:
+    def by_result(self, task: TaskWording, similarity: Similarity | None) -> TaskMatch | None:
         """A task named for what the last steps do: `publish 1.6.0` for `cut release 1.5.0`.
 
         Meaning alone cannot tell that from `download 1.6.0`, so a step has to use the word.
@@ -208,11 +214,11 @@ class SkillTrigger:
         naming = [asked <= own for own in self._write_terms]
         if not any(naming[-max(1, len(naming) // 2) :]):
             return None
-        if likeness is None:
+        if similarity is None:
             return TaskMatch(_RELATED, values) if naming[-1] else None
         own_words = SLOT.sub(" ", skill.patterns[0]).split()[:SHORT_WORDING]
         said = _words(task.text, asked)
-        is_related = any(likeness(said, word) >= _RELATED for word in own_words)
+        is_related = any(similarity(said, word) >= _RELATED for word in own_words)
         return TaskMatch(_RELATED, values) if is_related else None
 
     @cached_property
@@ -266,18 +272,18 @@ def _cosine(asked: frozenset[str], own: list[str]) -> float:
 
 def _is_paraphrase(
     task: TaskWording,
-    strange: frozenset[str],
+    unknown: frozenset[str],
     wording: str,
     missing: frozenset[str],
-    likeness: Similarity,
+    similarity: Similarity,
 ) -> bool:
     """Whether the task's own words stand for the missing ones.
 
     One word in place of another never does: embedders put `lock` next to `unlock`.
     """
-    if len(strange) < 2:
+    if len(unknown) < 2:
         return False
-    return likeness(_words(task.text, strange), _words(wording, missing)) >= _SYNONYMOUS
+    return similarity(_words(task.text, unknown), _words(wording, missing)) >= _SYNONYMOUS
 
 
 def _words(text: str, wanted: frozenset[str]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from wellworn.api.results import Entry, Receipt
@@ -27,7 +28,10 @@ _MAX_ITEMS = 200
 
 
 def add_skill(scope: Scope, request: AddSkill) -> Receipt:
-    """Without a key, the name is the key: the same name again makes a new version."""
+    """Audits a written skill and stores it, pending if it fails.
+
+    Without a key, the name is the key: the same name again makes a new version.
+    """
     settings = scope.settings
     skill = Skill(
         id=new_id("skl"),
@@ -104,6 +108,7 @@ def _store(w: Writer, skill: Skill) -> Entry:
 
 
 def version_in_service(skill: Skill) -> int | None:
+    """The number of the version that is served: while one awaits approval, the last approved."""
     if skill.status == "pending":
         return skill.approved_version
     return skill.version if skill.status == "active" else None
@@ -183,7 +188,7 @@ def _lines(values: Iterable[str], name: str) -> tuple[str, ...]:
 def _items(values: object, name: str) -> list[Any]:
     if not isinstance(values, Iterable) or isinstance(values, Mapping | bytes):
         raise InvalidInput(f"{name} must be a list, not {type(values).__name__}.")
-    items = [item for item, _ in zip(values, range(_MAX_ITEMS + 1), strict=False)]
+    items = list(islice(values, _MAX_ITEMS + 1))
     if len(items) > _MAX_ITEMS:
         raise InvalidInput(f"{name} has over {_MAX_ITEMS} items. Split the skill.")
     return items
