@@ -143,6 +143,11 @@ def test_the_start_is_given_again_exactly_when_the_harness_has_lost_it(tmp_path,
     starts = [codex.send("SessionStart", source=source) for source in ("resume", "compact")]
     assert "".join(starts).count(FIX) == 1
 
+    fork = tmp_path / "fork.jsonl"
+    fork.write_text(json.dumps({"developer": starts[1]}))
+    assert codex.send("SubagentStart", agent_id="a1", transcript_path=str(fork)) == ""
+    assert FIX in codex.send("SubagentStart", agent_id="a2")
+
     gemini = Chat(tmp_path, "gemini")
     assert FIX in gemini.send("SessionStart")
     assert FIX in gemini.send("SessionStart", source="resume")
@@ -152,8 +157,9 @@ def test_the_start_is_given_again_exactly_when_the_harness_has_lost_it(tmp_path,
     assert FIX in gemini.send("BeforeAgent", prompt="go on")
 
     gemini.send("BeforeTool", tool_name="invoke_agent")
-    reads = [gemini.send("AfterTool", tool_name="read_file") for _ in range(2)]
-    assert [FIX in text for text in reads] == [True, False]
+    with ThreadPoolExecutor(3) as pool:
+        reads = pool.map(lambda _: gemini.send("AfterTool", tool_name="read_file"), range(3))
+    assert "".join(reads).count(FIX) == 1
     assert gemini.send("AfterTool", tool_name="invoke_agent") == ""
     assert gemini.send("AfterTool", tool_name="read_file") == ""
 
@@ -207,6 +213,14 @@ def test_what_a_conversation_has_taught_is_served_in_it(tmp_path, store):
     assert chat.run("pytest a", MISSING) == ("", "")
     chat.run(f"{FIX} a")
     assert FIX in chat.run("pytest b", MISSING)[1]
+
+
+def test_a_subagent_starts_with_what_its_parent_has_just_learned(tmp_path, store):
+    chat = Chat(tmp_path)
+    chat.prompt("Fix the totals")
+    chat.run("pytest a", MISSING)
+    chat.run(f"{FIX} a")
+    assert FIX in chat.send("SubagentStart", agent_id="a1")
 
 
 def test_a_rule_about_order_is_silent_once_the_first_thing_is_done(tmp_path, store):

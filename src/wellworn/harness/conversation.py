@@ -66,14 +66,14 @@ class Conversation:
     # The start of a context
 
     def _start(self) -> str:
-        source, state = self.event.source, self.session.state
+        source, lost = self.event.source, self.event.harness.lost_on_resume
         self.session.clear_old()
-        if source == "resume" and state.is_compacting:
+        if source == "resume" and self.session.state.is_compacting and not lost:
             return ""  # Codex starts twice, and the second start is the compaction's.
         self.project.sync(self.memory)
         with self.session.editing() as state:
             state.harness, state.subagent = self.event.harness.name, ""
-            self._forget(state, self.event.harness.lost_on_resume if source == "resume" else None)
+            self._forget(state, lost if source == "resume" else None)
             if source in ("compact", "clear") and not self.agent:
                 state.is_compacting, state.compacted = False, time.time()
         return self._brief("start", is_new=source == "startup")
@@ -117,6 +117,8 @@ class Conversation:
             self.memory, ReadBrief(_BRIEF_CHARS, known, self.session.id if is_new else None)
         )
         with self._giving() as state:
+            if brief.ids and set(brief.ids) <= set(_ids(state.known_to(self.agent))):
+                return ""  # A hook that runs beside this one has come first.
             state.due_a_brief.discard(self.agent)
             self._note(state, moment, brief.text, [Served("", id_, 0) for id_ in brief.ids])
         return brief.text

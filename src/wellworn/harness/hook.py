@@ -47,6 +47,8 @@ def answer(call: Call) -> str:
     timeout = _DETACHED_SECONDS if fields.get(_DETACHED) else event.hook.timeout
     call.allow(max(0.8 * timeout, timeout - 5))
     start = Path(call.cwd, call.variables.get("CLAUDE_PROJECT_DIR") or str(fields.get("cwd") or ""))
+    if read_pauses(start, None).is_excluded:
+        return ""  # Before the project is looked up, which leaves a mark in its repository.
     project = _project(call, options, start)
     pauses = read_pauses(start, project.scope)
     if pauses.is_excluded:
