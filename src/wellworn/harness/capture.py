@@ -27,13 +27,6 @@ def capture(memory: Memory, event: Event, session: Session, pauses: Pauses) -> N
     """The next capture leaves out what was said during a pause, by its time."""
     if pauses.is_paused:
         return
-    if event.harness.name == "gemini" and event.transcript:  # Its subagents have no events.
-        for path in subagent_transcripts(event.transcript):
-            _capture_one(memory, replace(event, transcript=path), session, pauses)
-    _capture_one(memory, event, session, pauses)
-
-
-def _capture_one(memory: Memory, event: Event, session: Session, pauses: Pauses) -> None:
     name, transcript, conversation = _transcript_of(event)
     bookmark = session.state.bookmarks.get(name, "")
     stored = capture_new(memory, transcript, bookmark, conversation, pauses.periods)
@@ -178,7 +171,7 @@ def _was_followed_and_worked(
     if not fixes or not later:
         return None
     errors = {lesson.signature, _signature(actions[0]) or lesson.signature}
-    done = accumulate(map(_what_it_does, later), set.union)
+    done = accumulate(map(_what_it_does, later), lambda so_far, own: so_far | own)
     followed = next((n for n, marks in enumerate(done) if any(marks >= fix for fix in fixes)), None)
     if followed is None:
         return False

@@ -63,7 +63,7 @@ export const Wellworn = async ({ directory }) => {
       await brief(sessionID)
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic)
       if (!typed.length || created.get(sessionID)) return // A subagent's task is not the user's.
-      const prompt = typed.map((part) => part.text).join("\n")
+      const prompt = typed.map((part) => part.metadata?.typed ?? part.text).join("\n")
       const text = await send("UserPromptSubmit", sessionID, { prompt })
       const id = `${parts.at(-1).id}w`
       if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", synthetic: true, text })

@@ -102,7 +102,8 @@ def recall(
 
     found = memory.recall(query, budget=_OFFERED_TOKENS, exclude=known)
     offered = [item for item in found.items if not is_in_view(item)]
-    entries, items, room = [], [], _GIVEN_TOKENS
+    entries: list[render.Entry] = []
+    items, room = [], _GIVEN_TOKENS
     for item, form in _chosen(memory, query, offered):
         hit = Hit(form, {})
         line = render.line(form, hit)
@@ -133,7 +134,8 @@ def _chosen(memory: Memory, query: str, offered: Sequence[Item]) -> Iterator[tup
 
 
 def _turns(memory: Memory, query: str, offered: Sequence[Item]) -> Iterator[tuple[Item, Record]]:
-    topic, chosen = _topic(query), {}
+    topic = _topic(query)
+    chosen: dict[str, tuple[Item, str]] = {}
     is_short = len(query) <= _REMARK_CHARS
     is_question = is_short and query.rstrip().endswith("?")
     looks_back = is_short and bool(_ASKS_ABOUT_THE_PAST.search(query))
