@@ -406,3 +406,13 @@ def test_where_format_1_saw_a_word_is_noise_but_what_a_user_states_is_not(memory
     stated = memory.get(memory.add_fact("true was found at a.py", **place).ids[0])
     assert "was found at" in memory.recall("Where was true found?").text
     assert is_noise(replace(stated, sources=(record(memory, passed("ls")),)))
+
+
+@pytest.mark.sqlite_only
+def test_the_way_to_run_the_tests_leads_better_proven_lessons(memory):
+    stumble(memory)
+    for tool in ("pandoc", "optipng") * 3:
+        missing = failed(f"{tool} web/logo", f"bash: {tool}: command not found")
+        record(memory, missing, passed(f"tools/run {tool} web/logo", "ok"))
+    lines = [line for line in memory.core().splitlines() if "Fix:" in line]
+    assert len(lines) == 3 and "uv run pytest" in lines[0]

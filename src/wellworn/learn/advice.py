@@ -259,7 +259,11 @@ def best_lessons(tx: Transaction) -> list[Fact]:
     proven = [fact for fact in learning.lessons_in_service(tx, _CONSIDERED) if fact.domain is None]
     kept: list[Fact] = []
     shown: set[str] = set()
-    for fact in sorted(proven, key=_usefulness, reverse=True):
+    proven.sort(key=_usefulness, reverse=True)
+    # Nearly every task runs the tests, so the way to run them leads however seldom it was needed.
+    if leader := next(filter(_stops_the_tests, proven), None):
+        proven.sort(key=lambda fact: fact is not leader)
+    for fact in proven:
         lesson = fact.lesson
         if lesson is None or not (_usefulness(fact)[0] or lesson.edited):
             continue
@@ -269,6 +273,12 @@ def best_lessons(tx: Transaction) -> list[Fact]:
             shown.update(mark for fix in new for mark in fix.marks)
             kept.append(replace(fact, lesson=replace(lesson, fixes=tuple(new))))
     return kept
+
+
+def _stops_the_tests(fact: Fact) -> bool:
+    likely = filter(lesson_text.warns, fact.lesson.triggers if fact.lesson else ())
+    commands = (command for trigger in likely for command in parse(trigger.step))
+    return any(command.check == "test" for command in commands) and _usefulness(fact)[0] > 0
 
 
 def _usefulness(fact: Fact) -> tuple[float, float]:
