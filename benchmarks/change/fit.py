@@ -21,7 +21,7 @@ from benchmarks.support.embeddings import CachedEmbedder
 from wellworn import Memory
 from wellworn.recall import updates
 from wellworn.recall.ranking import shortlists
-from wellworn.recall.relevance import meaning_of
+from wellworn.recall.relevance import embed_query
 from wellworn.recall.request import Search
 
 STRANGERS, FEW = 300, 3
@@ -71,7 +71,7 @@ def trials(store, history, share):
 
 def contests(scope, question):
     """The key of each piece of evidence that recall finds, and the later turns that it weighs."""
-    kinds, meaning = frozenset({"message"}), meaning_of(scope, question.text)
+    kinds, meaning = frozenset({"message"}), embed_query(scope, question.text)
     search = Search(query=question.text, now=question.at, settings=scope.settings, kinds=kinds)
     with scope.read() as tx:
         for finder, rows in shortlists(scope, tx, search, meaning):

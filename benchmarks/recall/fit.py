@@ -13,7 +13,7 @@ from scipy.optimize import Bounds, minimize
 from benchmarks.recall.datasets import FOLDS, arguments, open_sets
 from wellworn.recall.cues import WEIGHTS, Pool
 from wellworn.recall.ranking import shortlists
-from wellworn.recall.relevance import meaning_of
+from wellworn.recall.relevance import embed_query
 from wellworn.recall.request import Search
 from wellworn.recall.scoring import Scored
 from wellworn.store import records
@@ -103,7 +103,7 @@ def pools(case):
             settings=scope.settings,
             kinds=frozenset({"message"}),
         )
-        meaning = meaning_of(scope, question.text)
+        meaning = embed_query(scope, question.text)
         with scope.read() as tx:
             found = shortlists(scope, tx, request, meaning)
         for finder, rows in found:

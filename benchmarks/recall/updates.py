@@ -79,11 +79,13 @@ def fit(trials):
         places = scoring.contenders(trial.pool, trial.scores)
         if trial.group not in SHARES or len(places) < 2 or not trial.answers[places].any():
             continue
-        signs = scoring.signs(trial.pool, trial.scores, places)
+        signs = scoring.restatement_features(trial.pool, trial.scores, places)
         has_siblings = trial.group[0].startswith("Notes") and trial.group[1] == "update removed"
         if has_siblings and draw.random() < CHANGED_SIBLINGS:
             signs["tells_of_change"] = signs["base"]
-        tables.append(np.array([[0, *signs[name]] for name in scoring.SIGNS], float).T)
+        tables.append(
+            np.array([[0, *signs[name]] for name in scoring.RESTATEMENT_WEIGHTS], float).T
+        )
         answers.append(trial.answers[places])
         importance.append(SHARES[trial.group] / sizes[trial.group])
     owner = np.arange(len(tables)).repeat([len(table) for table in tables])
@@ -96,8 +98,10 @@ def fit(trials):
         value = importance @ np.log(total / own) + SHRINKAGE * weights @ weights
         return value, slope @ table + 2 * SHRINKAGE * weights
 
-    weights = minimize(loss, np.zeros(len(scoring.SIGNS)), jac=True, method="L-BFGS-B").x
-    return dict(zip(scoring.SIGNS, weights.round(2).tolist(), strict=True))
+    weights = minimize(
+        loss, np.zeros(len(scoring.RESTATEMENT_WEIGHTS)), jac=True, method="L-BFGS-B"
+    ).x
+    return dict(zip(scoring.RESTATEMENT_WEIGHTS, weights.round(2).tolist(), strict=True))
 
 
 def report(trials):

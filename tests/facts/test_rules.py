@@ -258,7 +258,7 @@ def test_a_step_that_would_break_a_rule_is_warned_of_once(quick):
 def test_the_stored_topic_vectors_are_those_of_the_phrases(embedder):
     topics, space = Topics(), VectorSpace(embedder)
     cosines = np.sum(topics.vectors(space) * space.embed(topics.phrases), axis=1)
-    assert cosines.min() > 0.97, "run python -m wellworn.recall.topics"
+    assert cosines.min() > 0.97, "run python -m wellworn.recall.rules"
 
 
 PIECES = "always|never|don't|use|I'm|allergic to|and|so|it|'x_'|uv|for tests|,|.|:|?|\n|İ|\"|-"

@@ -102,7 +102,7 @@ def recall(
 
     found = memory.recall(query, budget=_OFFERED_TOKENS, exclude=known)
     offered = [item for item in found.items if not is_in_view(item)]
-    entries: list[render.Entry] = []
+    entries: list[render.ContextLine] = []
     items, room = [], _GIVEN_TOKENS
     for item, form in _chosen(memory, query, offered):
         hit = Hit(form, {})
@@ -110,7 +110,7 @@ def recall(
         if form.scope != memory.scope and form.kind in ("message", "fact"):
             line += render.from_shared(form.scope)
         if (cost := count_tokens(line)) <= room or not entries:
-            entries.append(render.Entry(hit, form, render.heading(form), line))
+            entries.append(render.ContextLine(hit, form, render.heading(form), line))
             items.append(item)
             room -= cost
     return replace(found, items=tuple(items), text=render.lay_out(entries))

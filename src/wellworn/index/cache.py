@@ -18,7 +18,7 @@ from wellworn.index.columns import ROW, Array, Batch, Columns, Mask, Threads, is
 from wellworn.index.scope_index import (
     GONE,
     STATUS_CODES,
-    Directions,
+    Embeddings,
     MetadataIndex,
     Postings,
     ScopeIndex,
@@ -95,10 +95,10 @@ def _load(tx: Transaction) -> ScopeIndex:
     width = EmbedderMark.from_json(tx.embedder).width if tx.embedder else 0
     if pgvector.revision(tx) is not None:
         width = 0
-    directions = Directions.empty(width, capacity=size + size // 2)
+    embeddings = Embeddings.empty(width, capacity=size + size // 2)
     for number, part in zip(numbers, parts, strict=True):
         blank = [None] * len(part.table)
-        directions = directions.extended(
+        embeddings = embeddings.extended(
             passages.vectors_in(tx, _seqs_of(number)) if width else blank
         )
 
@@ -107,7 +107,7 @@ def _load(tx: Transaction) -> ScopeIndex:
     threads = Threads.of(columns, _linkable(columns, status))
     postings = Postings(tuple(segments))
     return ScopeIndex(
-        tx.revision, tx.embedder, columns, status, directions, postings, threads, MetadataIndex()
+        tx.revision, tx.embedder, columns, status, embeddings, postings, threads, MetadataIndex()
     )
 
 
@@ -138,7 +138,7 @@ def _catch_up(index: ScopeIndex, tx: Transaction) -> ScopeIndex:
         tx.embedder,
         columns,
         status,
-        index.directions.extended([passage[-1] for passage in added]),
+        index.embeddings.extended([passage[-1] for passage in added]),
         index.postings.extended(batch.terms, batch.rows + len(index)),
         Threads.of(columns, linkable) if reordered else index.threads.extended(columns, linkable),
         index.metadata,

@@ -46,7 +46,7 @@ GONE = len(STATUS_CODES)
 
 
 @dataclass(frozen=True)
-class Directions:
+class Embeddings:
     """The passages' int8 vectors, and the exact scan that compares a query with all of them."""
 
     matrix: Array
@@ -57,12 +57,12 @@ class Directions:
     def empty(cls, width: int, capacity: int) -> Self:
         return cls(np.empty((capacity, width), np.int8)[:0], np.empty(0, np.float32))
 
-    def extended(self, vectors: Sequence[bytes | None]) -> "Directions":
+    def extended(self, vectors: Sequence[bytes | None]) -> "Embeddings":
         width = self.matrix.shape[1]
         blank = bytes(width)
         joined = b"".join([v if v and len(v) == width else blank for v in vectors])
         extra = np.frombuffer(joined, np.int8).reshape(len(vectors), width)
-        return Directions(appended(self.matrix, extra), appended(self.scale, _scales(extra)))
+        return Embeddings(appended(self.matrix, extra), appended(self.scale, _scales(extra)))
 
     def cosines(self, vector: Scores) -> Scores:
         """How close each row is to `vector`."""
@@ -74,8 +74,8 @@ class Directions:
         cosines *= _scales(query)[0]
         return cosines
 
-    def of(self, rows: Rows) -> "Directions":
-        return Directions(self.matrix.take(rows, axis=0), self.scale[rows])
+    def of(self, rows: Rows) -> "Embeddings":
+        return Embeddings(self.matrix.take(rows, axis=0), self.scale[rows])
 
     def units(self, rows: Rows) -> Scores:
         # A product of int8 and float32 would convert in small pieces, which is slower.
@@ -192,7 +192,7 @@ class ScopeIndex:
     embedder: str | None
     columns: Columns
     status: Array
-    directions: Directions
+    embeddings: Embeddings
     postings: Postings
     threads: Threads
     metadata: MetadataIndex
@@ -209,7 +209,7 @@ class ScopeIndex:
 
     @cached_property
     def size_in_bytes(self) -> int:
-        arrays = [*vars(self.columns).values(), *vars(self.directions).values(), *self.threads]
+        arrays = [*vars(self.columns).values(), *vars(self.embeddings).values(), *self.threads]
         for postings in self.postings, self.metadata.postings:
             arrays += [array for segment in postings.segments for array in segment]
             arrays += [postings.loose_terms, postings.loose_rows]
@@ -217,7 +217,7 @@ class ScopeIndex:
 
     @property
     def has_vectors(self) -> bool:
-        return bool(self.directions.matrix.shape[1])
+        return bool(self.embeddings.matrix.shape[1])
 
     def held_at(self, moment: datetime | None) -> Mask:
         """The rows of the versions that held at `moment`, or else of the current ones."""
@@ -253,7 +253,7 @@ class ScopeIndex:
             scores[known] = (
                 self._overlap(text)[rows]
                 if vector is None or not self.has_vectors
-                else self.directions.of(rows).cosines(vector)
+                else self.embeddings.of(rows).cosines(vector)
             )
         return scores
 

@@ -1,4 +1,4 @@
-"""`advise`: from one step to a short context, which is usually empty."""
+"""`advise`: from one step to a short context of rules and lessons, which is usually empty."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from wellworn.base.checks import checked_count, optional_name
 from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope
 from wellworn.facts.rules import book
-from wellworn.facts.rules.meaning import RIVAL_TOOLS, Meaning, matter_of, meaning
+from wellworn.facts.rules.meaning import RIVAL_TOOLS, RuleMeaning, matter_of, rule_meaning
 from wellworn.learn.advice import Advice, advice_for
 from wellworn.learn.shell import Command
 from wellworn.learn.skills import serving
@@ -22,8 +22,30 @@ from wellworn.records import Fact
 from wellworn.text.markers import neutralise, wrap
 from wellworn.write.episode_input import read_for_advice
 
+#: What people call the things that commands do.
+_MEANS = {
+    "rm": "delete remove",
+    "rmdir": "delete remove",
+    "git push -f": "force",
+    "git commit -n": "no-verify",
+    "-g": "global",
+    "--no-verify": "skip bypass hooks",
+    "prod": "production",
+}
+_CHECKS = {"test": "tests", "lint": "lint linter formatter", "build": "build"}
+_ASIDES = matter_of(
+    """git command flag option file folder directory dir anything plain bare raw straight manually
+    hand package branch shell call ask asking check confirm""",
+)
+_EDIT = matter_of("edit")
+_GENERATED = re.compile(r"(?:^|[/._-])(?:gen|generated|autogen|pb|pb2|g|min|dist)[/._-]")
+_PATH = re.compile(r"[\w*-]*[./*][\w./*-]*[\w*/]|[\w-]+/")
+_FIRST = re.compile(r"(?P<first>.+?) before (?:each |every |any |you )?(?P<then>[\w -]+)", re.I)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
 
 def advise(scope: Scope, request: Advise) -> Context:
+    """The rules that the step may break, then its lessons, as far as they fit the budget."""
     settings, count = scope.settings, token_counter(scope.settings)
     room = math.inf if request.budget is None else checked_count(request.budget, "budget")
     domain = optional_name(request.domain, "domain")
@@ -34,7 +56,7 @@ def advise(scope: Scope, request: Advise) -> Context:
     action, before = Action(step), read_actions(earlier)
     rules = [
         Advice(rule, (f"This step may break the user's rule: {rule.text}",), rule.confidence)
-        for rule in broken_rules(scope, action, before, domain)
+        for rule in _broken_rules(scope, action, before, domain)
     ]
     for advice in [*rules, *advice_for(scope, action, before, domain, session)]:
         fact = advice.fact
@@ -69,32 +91,11 @@ def _text(items: Sequence[Item]) -> str:
     return wrap("\n".join(neutralise(f"- {item.text}") for item in items)) if items else ""
 
 
-# Whether a step that is about to run would break one of the user's rules.
-
-#: What people call the things that commands do.
-_MEANS = {
-    "rm": "delete remove",
-    "rmdir": "delete remove",
-    "git push -f": "force",
-    "git commit -n": "no-verify",
-    "-g": "global",
-    "--no-verify": "skip bypass hooks",
-    "prod": "production",
-}
-_CHECKS = {"test": "tests", "lint": "lint linter formatter", "build": "build"}
-_ASIDES = matter_of(
-    """git command flag option file folder directory dir anything plain bare raw straight manually
-    hand package branch shell call ask asking check confirm""",
-)
-_EDIT = matter_of("edit")
-_GENERATED = re.compile(r"(?:^|[/._-])(?:gen|generated|autogen|pb|pb2|g|min|dist)[/._-]")
-_PATH = re.compile(r"[\w*-]*[./*][\w./*-]*[\w*/]|[\w-]+/")
-_FIRST = re.compile(r"(?P<first>.+?) before (?:each |every |any |you )?(?P<then>[\w -]+)", re.I)
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+# Whether a step that is about to run would break one of the user's rules
 
 
 @dataclass(frozen=True)
-class _Deed:
+class _Operation:
     """One thing that a step does, in the terms of rules."""
 
     act: frozenset[str]
@@ -106,10 +107,10 @@ class _Deed:
     """`git add` is where a file is chosen for a commit."""
 
 
-def broken_rules(
+def _broken_rules(
     scope: Scope, action: Action, earlier: Sequence[Action], domain: str | None
 ) -> list[Fact]:
-    """A rule that an earlier step has already met is not brought up again."""
+    """The rules that a step would break, less any that an earlier step already broke."""
     if action.has_run or action.effect in ("read", "setup"):
         return []
     rules: list[Fact] = []
@@ -128,26 +129,26 @@ def broken_rules(
 
 
 def _breaks(action: Action, rule: Fact, earlier: Sequence[Action], today: str) -> bool:
-    said, deeds = meaning(rule.text), list(_deeds(action, today))
+    said, operations = rule_meaning(rule.text), list(_operations(action, today))
     return (
-        any(_is_banned(deed, ban) for deed in deeds for ban in said.bans)
+        any(_is_banned(operation, ban) for operation in operations for ban in said.bans)
         or any(_edits_banned(path, ban) for path in action.edited_files for ban in said.bans)
-        or any(_is_a_rival(deed, said) for deed in deeds)
-        or (not said.bans and _is_too_soon(deeds, rule.text, earlier, today))
+        or any(_uses_rival_tool(operation, said) for operation in operations)
+        or (not said.bans and _skips_required_step(operations, rule.text, earlier, today))
     )
 
 
-def _deeds(action: Action, today: str) -> Iterator[_Deed]:
+def _operations(action: Action, today: str) -> Iterator[_Operation]:
     if action.line is None and action.effect == "run":
         name = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", action.step.action.rpartition("__")[2])
         given = " ".join(str(value)[:200] for value in action.arguments.values())
-        yield _Deed(matter_of(name), matter_of(f"{given} {today}"))
+        yield _Operation(matter_of(name), matter_of(f"{given} {today}"))
     for command in action.acting:
         operands = [word for word in command.operands if " " not in word]  # Not a commit message.
         objects = " ".join([*command.variables, *operands, today]).replace("_", " ")
         objects += "".join(f" {_MEANS[word]}" for word in operands if word in _MEANS)
         act, is_staging = matter_of(_act(command)), command.name == "git add"
-        yield _Deed(act, matter_of(objects), command.program, tuple(operands), is_staging)
+        yield _Operation(act, matter_of(objects), command.program, tuple(operands), is_staging)
 
 
 def _act(command: Command) -> str:
@@ -160,15 +161,15 @@ def _act(command: Command) -> str:
     return " ".join([*sudo, command.program, *own, *command.options, *meant])
 
 
-def _is_banned(deed: _Deed, ban: str) -> bool:
-    """Every word of the ban must be in the deed, and one at least in what it does."""
+def _is_banned(operation: _Operation, ban: str) -> bool:
+    """Whether every word of the ban is in the operation, and at least one in its act."""
     paths = _PATH.findall(ban)
     words = matter_of(_PATH.sub(" ", ban)) - _ASIDES
-    if paths and deed.is_staging:
-        deed = replace(deed, act=deed.act | matter_of("commit"))
-    if paths and not any(_matches(path, pattern) for path in deed.paths for pattern in paths):
+    if paths and operation.is_staging:
+        operation = replace(operation, act=operation.act | matter_of("commit"))
+    if paths and not any(_matches(path, pattern) for path in operation.paths for pattern in paths):
         return False
-    return not words.isdisjoint(deed.act) and words <= deed.act | deed.objects
+    return not words.isdisjoint(operation.act) and words <= operation.act | operation.objects
 
 
 def _edits_banned(path: str, ban: str) -> bool:
@@ -179,7 +180,8 @@ def _edits_banned(path: str, ban: str) -> bool:
     if "generated" in ban.lower():
         return bool(_GENERATED.search(path.lower()))
     known = re.sub(r"[\W_]", " ", path)
-    known += " lockfile" * bool(re.search(r"lock\b|go\.sum", path))
+    if re.search(r"lock\b|go\.sum", path):
+        known += " lockfile"
     words = matter_of(ban) - _ASIDES - _EDIT
     return bool(words) and words <= matter_of(known)
 
@@ -191,22 +193,27 @@ def _matches(path: str, pattern: str) -> bool:
     return any(fnmatchcase(f"/{path}", form) for form in forms)
 
 
-def _is_a_rival(deed: _Deed, said: Meaning) -> bool:
+def _uses_rival_tool(operation: _Operation, said: RuleMeaning) -> bool:
     """Whether it runs another program for the job that the rule gives to one."""
     for group in RIVAL_TOOLS:
         chosen = said.choices & group
-        if chosen and deed.program in group - chosen:
-            return said.occasion - matter_of(" ".join(group)) <= deed.act | deed.objects
+        if chosen and operation.program in group - chosen:
+            return said.occasion - matter_of(" ".join(group)) <= operation.act | operation.objects
     return False
 
 
-def _is_too_soon(deeds: list[_Deed], text: str, earlier: Sequence[Action], today: str) -> bool:
+def _skips_required_step(
+    operations: list[_Operation], text: str, earlier: Sequence[Action], today: str
+) -> bool:
     """For "run the linter before committing": a commit, with no lint so far."""
     order = _FIRST.match(text)
     if order is None:
         return False
     then, first = matter_of(order["then"]) - _ASIDES, matter_of(order["first"]) - _ASIDES
-    if not then or not any(then <= deed.act for deed in deeds):
+    if not then or not any(then <= operation.act for operation in operations):
         return False
-    done = [*deeds, *(deed for action in earlier for deed in _deeds(action, today))]
-    return all(first.isdisjoint(deed.act | deed.objects) for deed in done)
+    done = [
+        *operations,
+        *(operation for action in earlier for operation in _operations(action, today)),
+    ]
+    return all(first.isdisjoint(operation.act | operation.objects) for operation in done)

@@ -1,7 +1,10 @@
-"""Picks the few rows of an index that are worth scoring by every cue."""
+"""Picks the few rows of an index that are worth scoring by every cue, and reads their records.
+
+A cheap first pass over all rows makes a shortlist. `Finder` scores that, and reads only as many
+records as the context could hold.
+"""
 
 import math
-from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -9,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from wellworn.index.columns import (
-    NONE,
     Array,
     Columns,
     Mask,
@@ -20,18 +22,14 @@ from wellworn.index.columns import (
     largest,
 )
 from wellworn.index.passages import Trait, hash_label
-from wellworn.index.scope_index import ScopeIndex
 from wellworn.recall import cues, matching, relevance
 from wellworn.recall.cues import Pool
 from wellworn.recall.matching import Match, Query
 from wellworn.recall.request import Hit, Search, shares
 from wellworn.recall.scoring import Scored
-from wellworn.records import KINDS, Kind, Record, StoredMessage
+from wellworn.records import KINDS, Record
 from wellworn.store import passages, records
 from wellworn.store.transaction import Transaction
-from wellworn.text.filler import is_answer, is_filler
-from wellworn.text.spans import without_envelope
-from wellworn.text.terms import words
 
 _FEWEST = 64
 _TOKENS_PER_RECORD = 24
@@ -40,8 +38,18 @@ _WIDENING = 4
 _ASSISTANT_HANDICAP = 0.2
 _TELLING_BONUS = 0.2
 
+_MESSAGE = KINDS.index("message")
+_MAX_SPANS = 3
+_MAX_COPIES = 1000
+_MAX_LOOKALIKES = 8  # Episodes with the same words may differ in their steps and outcomes.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
-def strengths(match: Match, query: Query, by_meaning: bool) -> Scores:
+_SPARE_RECORDS = 8  # Outcomes and decay, known only from records, may rearrange the last places.
+_CHARACTERS_PER_TOKEN = 4
+_LINE_TOKENS = 8
+
+
+def first_pass_scores(match: Match, query: Query, by_meaning: bool) -> Scores:
     """A cheap first score for every row, on the scale of a similarity."""
     if by_meaning:
         strength = match.similarity[:-1] + 0.5 * match.coverage[:-1]
@@ -55,8 +63,8 @@ def strengths(match: Match, query: Query, by_meaning: bool) -> Scores:
     return strength
 
 
-def promise(match: Match, query: Query, strength: Scores) -> Scores:
-    """The strength, with a first guess at what the cues will add. The shortlist goes by this."""
+def shortlist_scores(match: Match, query: Query, strength: Scores) -> Scores:
+    """The first-pass scores, with a rough guess at what the cues will add."""
     by_assistant = match.index.columns.traits & int(Trait.BY_ASSISTANT) != 0
     handicap = 0 if query.about_assistant else _ASSISTANT_HANDICAP
     guess: Scores = strength - np.float32(handicap) * by_assistant
@@ -80,7 +88,7 @@ def shortlist(
     return np.concatenate(picks)
 
 
-def wanted_records(request: Search) -> int | None:
+def _wanted_records(request: Search) -> int | None:
     """How many records the context could hold at most; `None` if it has no bound."""
     by_budget = None if request.budget is None else request.budget // _TOKENS_PER_RECORD
     return min((count for count in (request.limit, by_budget) if count is not None), default=None)
@@ -89,10 +97,10 @@ def wanted_records(request: Search) -> int | None:
 def _strongest(
     tx: Transaction, match: Match, strength: Scores, rows: Rows, request: Search
 ) -> Rows:
-    """Looks further down for as long as repeats or the `where` filter leave too few."""
+    """The best-scoring rows. It looks further down while duplicates or `where` leave too few."""
     if not len(rows):
         return rows
-    wanted = wanted_records(request)
+    wanted = _wanted_records(request)
     enough = len(rows) if wanted is None else max(wanted, _FEWEST)
     columns, first_count = match.index.columns, 2 * enough
     count = first_count
@@ -116,20 +124,12 @@ def passing_filter(tx: Transaction, match: Match, rows: Rows, request: Search) -
 
 
 def _narrowed_by_index(tx: Transaction, match: Match, rows: Rows, request: Search) -> Rows:
+    """Drops the rows that the metadata index shows cannot pass `where`."""
     for condition in request.where.conditions:
         if (marks := condition.marks) is not None:
             holders = match.index.metadata.holders(tx, marks)
             rows = rows[np.isin(match.index.columns.seq[rows], holders)]
     return rows
-
-
-# Turns one scope's best rows into hits, each with its record.
-
-_MESSAGE = KINDS.index("message")
-_MAX_SPANS = 3
-_MAX_COPIES = 1000
-_MAX_LOOKALIKES = 8  # Episodes with the same words may differ in their steps and outcomes.
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class _Draft(NamedTuple):
@@ -144,11 +144,13 @@ class _Draft(NamedTuple):
 
 @dataclass(frozen=True)
 class Finder:
+    """Scores one scope's rows by every cue, and turns the best into hits with their records."""
+
     tx: Transaction
     match: Match
     allowed: Mask
     query: Query
-    meaning: relevance.Meaning | None
+    meaning: relevance.QueryEmbedding | None
     request: Search
     weights: Mapping[str, float]
 
@@ -157,7 +159,7 @@ class Finder:
         scored = Scored.of(Pool(self.match, self.query, rows), self.weights)
         order = self._best_first(scored)
         keys = self._duplicate_keys(rows[order])
-        kept = enough(self.tx, self.match.index.columns, rows[order], keys, self.request)
+        kept = _rows_to_read(self.tx, self.match.index.columns, rows[order], keys, self.request)
         return self._hits(self._drafts(scored, order[kept], keys[kept]))
 
     def by_id(self, ids: Collection[str]) -> list[Hit]:
@@ -210,7 +212,9 @@ class Finder:
         hits = []
         for seq, current in records.by_seq(self.tx, drafts).items():
             why, version, row, spans, copies = drafts[seq]
-            record = current if version == current.version else self._as_it_was(current, version)
+            record = (
+                current if version == current.version else self._earlier_version(current, version)
+            )
             if self.request.allows(record):
                 hit = Hit(record, why, spans[:_MAX_SPANS], seq)
                 if spans[0] == (0, len(record.text)):
@@ -220,101 +224,18 @@ class Finder:
                 hits.append(hit)
         return hits
 
-    def _as_it_was(self, current: Record, version: int) -> Record:
+    def _earlier_version(self, current: Record, version: int) -> Record:
         earlier = (old for old in records.history(self.tx, current) if old.version == version)
         return replace(next(earlier, current), used=current.used, helped=current.helped)
 
 
-# Where a ranking stops: how many records are read, and which of them are worth showing.
-
-_SPARE_RECORDS = 8  # Outcomes and decay, known only from records, may rearrange the last places.
-_CHARACTERS_PER_TOKEN = 4
-_LINE_TOKENS = 8
-
-# Scores are log-odds: a hit that is 3.7 below the best is about 40 times less likely to be wanted.
-_GAP, _GAP_FOR_MANY = 3.7, 4.6
-_RELEVANCE_DECAY = 4.0
-_LEADING = 3  # This many of each kind are shown whatever their gap, if they beat chance.
-_WEAKEST_SUPPORT = -0.06
-_FILLER_TERMS = 12
-
-
-def relevant(hits: list[Hit], request: Search, wants_many: bool) -> list[Hit]:
-    """Of hits that are best first, those to show, each with its relevance.
-
-    A caller who gives a limit, or no floor, is searching and also gets the weaker matches.
-    """
-    floor = request.settings.relevance_floor
-    # A stored copy of the chat under way matches best, and must not outshine what it asks for.
-    rivals = [hit for hit in hits if hit.record.text not in request.recent] or hits
-    margin = max((hit.margin for hit in rivals), default=-math.inf)
-    if not hits or relevance.of_margin(margin) < floor:
-        return []
-    _rate(hits, margin, rivals[0].score)
-    if request.limit is not None or not floor:
-        return hits
-
-    gap = _GAP_FOR_MANY if wants_many else _GAP
-    weakest = min(margin, 0.0) + _WEAKEST_SUPPORT
-    best: dict[Kind, float] = {}
-    places: Counter[Kind] = Counter()
-    kept = []
-    for hit in hits:
-        kind, beats_chance = hit.record.kind, hit.margin >= min(margin, 0)
-        if hit.support < weakest:
-            continue
-        if hit.record.text not in request.recent:
-            # Kinds score on different cues, so one that has a true match sets its own bar.
-            best.setdefault(kind, hit.score if beats_chance else rivals[0].score)
-            places[kind] += 1
-        is_leading = beats_chance and places[kind] <= _LEADING
-        if is_leading or hit.score >= best.get(kind, hit.score) - gap:
-            kept.append(hit)
-    return kept
-
-
-def _rate(hits: list[Hit], margin: float, top_score: float) -> None:
-    """The likeliest hit gets the relevance of the best margin, and the others a part of that."""
-    weights = [
-        relevance.of_margin(min(max(hit.support, -1.0), margin))
-        * math.exp(min(hit.score - top_score, 0.0) / _RELEVANCE_DECAY)
-        for hit in hits
-    ]
-    scale = relevance.of_margin(margin) / (max(weights) or 1.0)
-    rated = set(hits)
-    for hit, weight in zip(hits, weights, strict=True):
-        hit.relevance = weight * scale
-        for needed in hit.with_needs() if hit.needs else ():
-            if needed not in rated:
-                needed.relevance = hit.relevance
-
-
-def without_acknowledgements(hits: list[Hit], index: ScopeIndex, rows: Rows) -> list[Hit]:
-    """Drops messages such as "Thanks, Ana!". A "yes" to a question stays, with that question."""
-    messages = {hit.seq: hit for hit in hits if isinstance(hit.record, StoredMessage)}
-    speakers = {getattr(hit.record, "speaker", None) or "" for hit in messages.values()}
-    names = {word for speaker in speakers for word in words(speaker)}
-    columns, dropped = index.columns, set()
-    for row in rows[
-        (columns.length[rows] <= _FILLER_TERMS) & is_among(columns.seq[rows], messages)
-    ]:
-        hit, before = messages[columns.seq[row]], index.threads.previous[row]
-        if not is_filler(text := without_envelope(hit.record.text), names):
-            continue
-        was_asked = before != NONE and columns.traits[before] & int(Trait.ASKS)
-        question = messages.get(columns.seq[before]) if was_asked and is_answer(text) else None
-        if question and not is_filler(question.record.text, names):
-            hit.needs.append(question)
-        elif not hit.record.pinned:
-            dropped.add(hit)
-    return [hit for hit in hits if hit not in dropped]
-
-
-def enough(tx: Transaction, columns: Columns, rows: Rows, sayings: Array, request: Search) -> Mask:
-    """Of rows that are best first, those of the records to read, and of their repeats."""
+def _rows_to_read(
+    tx: Transaction, columns: Columns, rows: Rows, duplicate_keys: Array, request: Search
+) -> Mask:
+    """Of rows that are best first, those whose records could fit, and their duplicates."""
     kinds, places = columns.kind[rows], np.arange(len(rows))
-    same_record, same_saying = first_equal(columns.seq[rows]), first_equal(sayings)
-    is_new = (same_record == places) & (same_saying == places)
+    same_record, same_text = first_equal(columns.seq[rows]), first_equal(duplicate_keys)
+    is_new = (same_record == places) & (same_text == places)
     cost = _LINE_TOKENS + (columns.stop[rows] - columns.start[rows]) / _CHARACTERS_PER_TOKEN
     budget = math.inf if request.budget is None else request.budget
 
@@ -332,7 +253,7 @@ def enough(tx: Transaction, columns: Columns, rows: Rows, sayings: Array, reques
     if is_crowded:
         trailing = np.flatnonzero(kept & (places > places[kept & (kinds == _MESSAGE)][-1]))
         kept[trailing] = _may_rise(tx, columns, rows[trailing], request)
-    wanted: Mask = kept[same_record] | kept[same_saying]
+    wanted: Mask = kept[same_record] | kept[same_text]
     return wanted
 
 

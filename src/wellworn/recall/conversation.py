@@ -55,13 +55,13 @@ def read_query(query: object, now: datetime) -> tuple[str, frozenset[str]]:
     said = [(_is_users(message), _searchable(message.text)) for message in messages]
     if not said:
         return "", frozenset()
+    # The user's last message, or if there is none, the last of all.
     last = max(range(len(said)), key=lambda place: (said[place][0], place))
     text = said[last][1]
     if _is_follow_up(text, now) and not is_filler(text):
         text = " ".join([text, *_subject(said[:last], text, now)])
-    return _naming_the_user(text), frozenset(
-        message.text for message in messages if len(messages) > 1
-    )
+    recent = frozenset(message.text for message in messages if len(messages) > 1)
+    return _naming_the_user(text), recent
 
 
 def _naming_the_user(text: str) -> str:

@@ -74,10 +74,8 @@ class Pool:
 
     def _same_voice(self, near: Rows) -> Mask:
         """Whether each row has no such neighbour, or one with its own speaker and role."""
-        names, same_role = (
-            self.columns.first_name,
-            (self.traits ^ self.columns.traits[near]) & ROLE == 0,
-        )
+        names = self.columns.first_name
+        same_role = (self.traits ^ self.columns.traits[near]) & ROLE == 0
         same: Mask = (near == NONE) | (same_role & (names[near] == names[self.rows]))
         return same
 
@@ -97,13 +95,13 @@ class Pool:
         return np.asarray(((first == sought) | (last == sought)).any(axis=0))
 
     @cached_property
-    def vectors(self) -> "Vectors | None":
+    def vectors(self) -> "_CentredVectors | None":
         index = self.match.index
-        return Vectors(index.directions.units(self.rows)) if index.has_vectors else None
+        return _CentredVectors(index.embeddings.units(self.rows)) if index.has_vectors else None
 
 
-class Vectors:
-    """The candidates' vectors without what they all share, so that cosines show what else does."""
+class _CentredVectors:
+    """The candidates' vectors less their mean, so that cosines show what sets them apart."""
 
     def __init__(self, units: Array) -> None:
         mean = np.full(len(units), 1 / (len(units) + _PRIOR_ROWS), np.float32) @ units
@@ -113,6 +111,7 @@ class Vectors:
 
 
 def measure(pool: Pool) -> dict[str, Array]:
+    """Each cue's value for each row of the pool."""
     groups = (_own_match, _neighbours, _session, _speaker, _dates, _wording)
     return {name: values for group in groups for name, values in group(pool)}
 
@@ -281,7 +280,7 @@ def _repeats(pool: Pool, top: Rows) -> Array:
 
     It goes by their cosine once the query's direction is taken out of both.
     """
-    units = pool.match.index.directions.units(pool.rows)
+    units = pool.match.index.embeddings.units(pool.rows)
     along = pool.match.similarity[pool.rows].clip(0, _NEARLY_THE_QUERY)
     rest = np.sqrt(1 - along**2)
     cosines = (units @ units[top].T - np.outer(along, along[top])) / np.outer(rest, rest[top])

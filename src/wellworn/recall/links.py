@@ -28,8 +28,8 @@ _CHECKED, _CLOSE = 2, 2.0  # So many messages, this near the best, are checked f
 _GRAPH_PULL = 0.5  # The part of the way to its seed's score that a linked record is raised.
 
 
-class Findings:
-    """One scope's hits, by id."""
+class LinkedHits:
+    """One scope's hits, rescored and added to by the links between their records."""
 
     def __init__(self, finder: Finder, hits: list[Hit]) -> None:
         self._finder = finder
@@ -38,10 +38,11 @@ class Findings:
         self._admit(hits)
 
     def linked(self) -> list[Hit]:
+        """The hits after following entities, supersession, sources and doubts."""
         if self._request.settings.follow_graph:
             self._follow_entities()
         superseded, doubts = self._successors()
-        lowered = self._bring_current(superseded)
+        lowered = self._lift_successors(superseded)
         self._lift_sources()
         self._lower_outdated(lowered)
         self._add_doubts(doubts)
@@ -55,7 +56,8 @@ class Findings:
                 add_standing(hit, self._request)
                 self._hits[hit.record.id] = hit
 
-    def _reach(self, ids: Collection[str]) -> dict[str, Hit]:
+    def _fetch(self, ids: Collection[str]) -> dict[str, Hit]:
+        """The hits with these ids, scoring any that the ranking had not found."""
         if unseen := set(ids) - self._hits.keys():
             unseen.difference_update(*(hit.copies for hit in self._hits.values()))
             self._admit(self._finder.by_id(unseen))
@@ -68,7 +70,7 @@ class Findings:
         best = seeds[0].score
         odds = {hit.record.id: math.exp(hit.score - best) for hit in seeds}
         pulls = graph.hops(self._finder.tx, odds, self._request.query)
-        for id_, hit in self._reach(pulls).items():
+        for id_, hit in self._fetch(pulls).items():
             behind = best - hit.score + hit.why.get("variety", 0.0)  # A repeat stays down.
             hit.add("graph", _GRAPH_PULL * pulls[id_] * max(behind, 0.0))
 
@@ -96,29 +98,30 @@ class Findings:
         tx = self._finder.tx
         links = [k for k in replacements.onward(tx, ids, _STEPS) if k.since <= until]
         ends = {k.successor for k in links}.difference(k.record for k in links)
-        if len(links) < _STEPS or not (going_on := {k.record for k in replacements.of(tx, ends)}):
+        if len(links) < _STEPS or not (unfinished := {k.record for k in replacements.of(tx, ends)}):
             return links
         from wellworn.facts.supersession import shortcuts  # Slow to load.
 
-        links += (short := shortcuts(tx, going_on, until))
-        going_on = going_on - {k.record for k in short} | {k.successor for k in short}
-        return links + [k for k in replacements.onward(tx, going_on) if k.since <= until]
+        short = shortcuts(tx, unfinished, until)
+        links += short
+        unfinished = unfinished - {k.record for k in short} | {k.successor for k in short}
+        return links + [k for k in replacements.onward(tx, unfinished) if k.since <= until]
 
-    def _holders(self, ids: Collection[str]) -> dict[str, Hit]:
-        """As `_reach`, but a message that has duplicates is found in the one that stands for it."""
-        found = self._reach(ids)
+    def _fetch_or_survivor(self, ids: Collection[str]) -> dict[str, Hit]:
+        """As `_fetch`, but a message that has duplicates is found in the one that stands for it."""
+        found = self._fetch(ids)
         if missing := set(ids) - found.keys():
             derived = records.derived_from(self._finder.tx, missing)
-            self._reach([record.id for record in derived if record.kind == "message"])
+            self._fetch([record.id for record in derived if record.kind == "message"])
             for hit in self._hits.values():
                 if hit.record.kind == "message":
                     same = missing.intersection((*hit.copies, *hit.record.sources))
                     found |= dict.fromkeys(same, hit)
         return found
 
-    def _bring_current(self, superseded: dict[Hit, str]) -> dict[Hit, Hit]:
-        """An old claim often matches a query better than the one that replaced it."""
-        current, lowered = self._holders(set(superseded.values())), {}
+    def _lift_successors(self, superseded: dict[Hit, str]) -> dict[Hit, Hit]:
+        """Lifts what holds now to the score of the old claim, which often matches better."""
+        current, lowered = self._fetch_or_survivor(set(superseded.values())), {}
         for old, id_ in superseded.items():
             new = current.get(id_, old)
             if new is old or not self._is_sought_for_more(old, new):
@@ -135,18 +138,18 @@ class Findings:
         )
 
     def _lift_sources(self) -> None:
-        """A fact is worded as a question would be, so it finds the message that it came from."""
+        """Lifts the message behind each fact, since a fact is worded as a question would be."""
         ranked = best_first(list(self._hits.values()))
         found = [hit for hit in ranked if isinstance(hit.record, Fact) and hit.record.sources]
         leading = set(found).intersection(ranked[:_LEADING])
-        self._reach({hit.record.sources[-1] for hit in leading})
+        self._fetch({hit.record.sources[-1] for hit in leading})
         for fact in found:
             sources = [self._hits[id_] for id_ in fact.record.sources if id_ in self._hits]
             if messages := [hit for hit in sources if hit.record.kind == "message"]:
                 best_first(messages)[0].lift("fact", fact.score + _TIE_BREAK)
 
     def _lower_outdated(self, superseded: dict[Hit, Hit]) -> None:
-        """They lead only for a question about how things began."""
+        """Puts outdated hits below their successors, unless the query asks how things began."""
         ahead: dict[Hit, Hit] = {}
         for old in sorted(superseded, key=lambda hit: (hit.record.at, hit.seq), reverse=True):
             new = superseded[old]
@@ -173,7 +176,7 @@ class Findings:
 
     def _add_doubts(self, doubts: list[Link]) -> None:
         """A statement is shown only with the later one that may change it."""
-        later = self._holders({link.successor for link in doubts})
+        later = self._fetch_or_survivor({link.successor for link in doubts})
         for link in sorted(doubts, key=lambda link: link.since):
             if (old := self._hits.get(link.record)) and (new := later.get(link.successor)):
                 self._pair(old, new)
@@ -192,7 +195,7 @@ class Findings:
 
     def _add_later_changes(self, hit: Hit, steps: int) -> None:
         for id_, is_likely in later_changes(self._finder, hit):
-            new = self._holders([id_]).get(id_)
+            new = self._fetch_or_survivor([id_]).get(id_)
             if new and is_likely:
                 self._pair(hit, new)
                 if steps > 1 and new.record.status == "active" and not new.needs:
@@ -213,14 +216,16 @@ class Findings:
         turns = records.by_seq(tx, set(seqs.values())) if seqs else {}
         for fact_id, seq in seqs.items():
             old = self._hits.get(facts[fact_id].sources[-1]) or self._hits.get(fact_id)
-            if old and (new := self._holders([turns[seq].id]).get(turns[seq].id)):
+            if old and (new := self._fetch_or_survivor([turns[seq].id]).get(turns[seq].id)):
                 self._pair(old, new, is_likely=False)
 
     def _pair(self, old: Hit, new: Hit, is_likely: bool = True) -> None:
-        """The facts that were drawn from the older one are in the same doubt."""
+        """Makes `old`, and the facts drawn from it, be shown only together with `new`."""
+        if new is old:
+            return
         query = self._finder.query
         drawn = [h for h in self._hits.values() if h.record.sources[-1:] == (old.record.id,)]
-        for hit in (old, *drawn) if new is not old else ():
+        for hit in (old, *drawn):
             hit.needs.append(new)
             if is_likely and query.is_about_now and (query.wants or not query.asks_help):
                 new.lift("later", hit.score + _TIE_BREAK)

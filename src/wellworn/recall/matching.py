@@ -13,17 +13,15 @@ import numpy as np
 
 from wellworn.engine.scope import Scope
 from wellworn.index.columns import Array, Columns, Mask, Rows, Scores, largest
-from wellworn.index.scope_index import Directions, Occurrences, ScopeIndex
+from wellworn.index.scope_index import Embeddings, Occurrences, ScopeIndex
 from wellworn.store import pgvector
 from wellworn.store.transaction import Transaction
 from wellworn.text.dates import find_dates
 from wellworn.text.spans import without_envelope
 from wellworn.text.terms import fold, hash_term, stop_words, terms
 
-# What a query's wording says about the records that would answer it.
-
 # A long query is a whole prompt, and a prompt states its subject at the start or at the end.
-MAX_SEARCHED_CHARS = 2000
+_MAX_SEARCHED_CHARS = 2000
 
 _ASKS_WHEN = re.compile(
     r"\bwhen\b|\bhow long\b|\b(?:what|which) (?:day|date|time|week|month|year)\b"
@@ -91,9 +89,26 @@ _FRAMING_TERMS = _EMPTY_TERMS.union(
     )
 )
 
+_K1, _B = 1.2, 0.5  # BM25's saturation and length normalisation.
+_TELLING_TERMS = 5  # A passage with a long query's five rarest terms covers the query.
+# A few passages cannot show how similarities spread, so this many typical ones are assumed.
+_PRIOR_PASSAGES, _PRIOR_SPREAD = 30, 0.1
+_NO_SCORE = np.zeros(1, np.float32)
+
+_DAY_SECONDS = 86_400
+_EPOCH_ORDINAL = 719_163
+_HALVING_DAYS = 3  # People recall a date loosely, and tell of an event some days after it.
+_MAX_PERIODS = 4
+
+# An index that leaves its vectors in PostgreSQL reads this many, and all of a group of few rows.
+_BY_MEANING, _BY_TERMS, _SAMPLE = 200, 200, 200
+_FEW = 1_000
+
 
 @dataclass(frozen=True)
 class Query:
+    """What a query's wording says about the records that would answer it."""
+
     terms: tuple[int, ...]
     """Hashed, each once."""
     days: tuple[tuple[int, int], ...]
@@ -180,16 +195,19 @@ def asks_memory(text: str) -> bool:
 
 
 def searched_part(text: str) -> str:
+    """The query without a channel's stamp, and if it is very long, without its middle."""
     text = without_envelope(text)
-    if len(text) <= MAX_SEARCHED_CHARS:
+    if len(text) <= _MAX_SEARCHED_CHARS:
         return text.strip()
-    half = MAX_SEARCHED_CHARS // 2
+    half = _MAX_SEARCHED_CHARS // 2
     return f"{text[:half]} {text[-half:]}"
 
 
 def without_speakers(scope: Scope, text: str) -> str:
-    """The query to embed. People do not say their own names, so a speaker's name would pull it
-    towards the turns that greet them. The name is still searched for as a term.
+    """The query to embed, without the names of the scope's speakers.
+
+    People do not say their own names, so a name would pull it towards the turns that greet them.
+    The name is still searched for as a term.
     """
     capitalised = {word: terms(word) for word in _NAME.findall(text) if word.istitle()}
     hashes = {word: hash_term(own[0]) for word, own in capitalised.items() if own}
@@ -201,26 +219,8 @@ def without_speakers(scope: Scope, text: str) -> str:
     return rest if speakers and terms(rest) else text
 
 
-# How well each passage matches a query: by meaning, by terms, and by the days that it names.
-
-_K1, _B = 1.2, 0.5  # BM25's saturation and length normalisation.
-_TELLING_TERMS = 5  # A passage with a long query's five rarest terms covers the query.
-# A few passages cannot show how similarities spread, so this many typical ones are assumed.
-_PRIOR_PASSAGES, _PRIOR_SPREAD = 30, 0.1
-_NO_SCORE = np.zeros(1, np.float32)
-
-_DAY_SECONDS = 86_400
-_EPOCH_ORDINAL = 719_163
-_HALVING_DAYS = 3  # People recall a date loosely, and tell of an event some days after it.
-_MAX_PERIODS = 4
-
-# An index that leaves its vectors in PostgreSQL reads this many, and all of a group of few rows.
-_BY_MEANING, _BY_TERMS, _SAMPLE = 200, 200, 200
-_FEW = 1_000
-
-
 @dataclass(frozen=True)
-class Source:
+class SearchedScope:
     """One scope's index, the rows of it that count, and how similar each is to the query."""
 
     index: ScopeIndex
@@ -233,7 +233,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Match:
-    """Scores for each row of an index, followed by a 0 for `threads.NONE`."""
+    """Scores for each row of an index, followed by a 0 for `NONE`."""
 
     index: ScopeIndex
     similarity: Scores
@@ -248,16 +248,19 @@ class Match:
     """Each query term's part of a full coverage."""
 
 
-def match(sources: Sequence[Source], terms: Sequence[int]) -> list[Match]:
+def match(sources: Sequence[SearchedScope], terms: Sequence[int]) -> list[Match]:
+    """Scores every row of each scope against the query, by cosine and by BM25."""
     found = [_held_occurrences(source, terms) for source in sources]
     size = sum(int(np.count_nonzero(source.held)) for source in sources)
-    holders = sum(np.bincount(occurrences.term, minlength=len(terms)) for occurrences in found)
-    rarity = np.log1p((size - holders + 0.5) / (holders + 0.5))
-    shares = rarity / np.sort(rarity)[-_TELLING_TERMS:].sum()
+    document_frequency = sum(
+        np.bincount(occurrences.term, minlength=len(terms)) for occurrences in found
+    )
+    idf = np.log1p((size - document_frequency + 0.5) / (document_frequency + 0.5))
+    shares = idf / np.sort(idf)[-_TELLING_TERMS:].sum()
 
     total_length = sum(int((s.index.columns.length * s.held).sum(dtype=np.int64)) for s in sources)
-    usual_length = max(total_length / max(size, 1), 1)
-    bm25 = [_bm25(s.index, o, rarity, usual_length) for s, o in zip(sources, found, strict=True)]
+    mean_length = max(total_length / max(size, 1), 1)
+    bm25 = [_bm25(s.index, o, idf, mean_length) for s, o in zip(sources, found, strict=True)]
     best = max(float(scores.max()) for scores in bm25) or 1.0
 
     similarities = [_padded(source.similarity * source.held) for source in sources]
@@ -278,15 +281,15 @@ def match(sources: Sequence[Source], terms: Sequence[int]) -> list[Match]:
     ]
 
 
-def _held_occurrences(source: Source, terms: Sequence[int]) -> Occurrences:
+def _held_occurrences(source: SearchedScope, terms: Sequence[int]) -> Occurrences:
     occurrences = source.index.postings.find(terms)
     held = source.held[occurrences.row]
     return Occurrences(*(column[held] for column in occurrences))
 
 
-def _bm25(index: ScopeIndex, found: Occurrences, rarity: Array, usual_length: float) -> Scores:
-    damping = _K1 * (1 - _B + _B * index.columns.length[found.row] / usual_length)
-    return _by_row(index, found, rarity[found.term] * found.times / (found.times + damping))
+def _bm25(index: ScopeIndex, found: Occurrences, idf: Array, mean_length: float) -> Scores:
+    damping = _K1 * (1 - _B + _B * index.columns.length[found.row] / mean_length)
+    return _by_row(index, found, idf[found.term] * found.times / (found.times + damping))
 
 
 def _by_row(index: ScopeIndex, found: Occurrences, values: Array) -> Scores:
@@ -296,8 +299,9 @@ def _by_row(index: ScopeIndex, found: Occurrences, values: Array) -> Scores:
 
 
 def _distribution(
-    sources: Sequence[Source], similarities: Sequence[Scores], size: int
+    sources: Sequence[SearchedScope], similarities: Sequence[Scores], size: int
 ) -> tuple[float, float]:
+    """The mean and standard deviation of the similarities, with a prior for a small store."""
     weighted = [
         (own, 1.0) if s.sample is None else (s.sample, int(s.held.sum()) / len(s.sample))
         for s, own in zip(sources, similarities, strict=True)
@@ -310,6 +314,9 @@ def _distribution(
 
 def _padded(scores: Scores) -> Scores:
     return np.concatenate([scores, _NO_SCORE])
+
+
+# Days
 
 
 def said_near(query: Query, columns: Columns, rows: Rows | slice) -> Scores:
@@ -353,6 +360,9 @@ def _closeness(query: Query, first: Array, last: Array) -> Scores:
     return closeness
 
 
+# For an index whose vectors are in pgvector
+
+
 def likely_rows(
     tx: Transaction, index: ScopeIndex, allowed: Mask, vector: Scores, terms: Sequence[int]
 ) -> Rows:
@@ -360,7 +370,7 @@ def likely_rows(
 
     They are pgvector's nearest, what it has yet to index, the best by terms, and their neighbours.
     """
-    (found,) = match([Source(index, allowed, np.zeros(len(index), np.float32))], terms)
+    (found,) = match([SearchedScope(index, allowed, np.zeros(len(index), np.float32))], terms)
     since = pgvector.revision(tx)
     seqs = [] if since is None else pgvector.search(tx, vector.tolist(), _BY_MEANING)
     seqs += pgvector.indexed_since(tx, since or 0)
@@ -378,9 +388,9 @@ def sample_rows(index: ScopeIndex) -> Rows:
     return np.linspace(0, len(index) - 1, min(_SAMPLE, len(index))).astype(np.intp)
 
 
-def directions_of(tx: Transaction, index: ScopeIndex, rows: Rows, width: int) -> Directions:
+def read_embeddings(tx: Transaction, index: ScopeIndex, rows: Rows, width: int) -> Embeddings:
     columns = index.columns
     seqs = columns.seq[rows].tolist()
     vectors = pgvector.vectors_of(tx, seqs)
     keys = zip(seqs, columns.version[rows].tolist(), columns.start[rows].tolist(), strict=True)
-    return Directions.empty(width, len(rows)).extended([vectors.get(key) for key in keys])
+    return Embeddings.empty(width, len(rows)).extended([vectors.get(key) for key in keys])

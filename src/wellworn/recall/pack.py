@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from wellworn.errors import InvalidInput
 from wellworn.facts.rules.book import is_rule
 from wellworn.recall import render
-from wellworn.recall.render import Entry
+from wellworn.recall.render import ContextLine
 from wellworn.recall.request import Hit, Search, best_first, shares
 from wellworn.recall.routed import with_best_episode_first
 from wellworn.recall.scoring import put_hot_first
@@ -24,9 +24,9 @@ _MAX_MISFITS = 4  # After this many, whatever is still small enough to fit is to
 
 @dataclass(frozen=True)
 class Packed:
-    entries: list[Entry]
+    entries: list[ContextLine]
     """A plain question's answer, rules, skills, then the rest, best first."""
-    withheld: list[Entry]
+    withheld: list[ContextLine]
     text: str
     tokens: int
     truncated: bool
@@ -48,50 +48,52 @@ def token_counter(settings: Settings) -> Callable[[str], int]:
 
 
 def pack(hits: list[Hit], request: Search, withhold: Callable[[Record], bool]) -> Packed:
-    """Each kind first gets its share of the budget. What is left goes to the best of the rest.
+    """Fills a context with the best hits that fit its budget.
+
+    Each kind first gets its share of the budget. What is left goes to the best of the rest.
 
     `withhold` draws the records that the hold-out leaves out. Their places stay empty, so that
     contexts with and without them differ in nothing else.
     """
-    page = _Page(request)
-    hits = with_best_episode_first(_without_repeats(hits))
+    packer = _Packer(request)
+    hits = with_best_episode_first(_deduplicated(hits))
     share = shares(request.settings)
-    waiting = [hit for hit in hits if not page.offer(hit, share[hit.record.kind])]
-    page.misfits = 0
-    left_out = [hit for hit in waiting if not page.offer(hit, 1.0)]
-    truncated = page.was_cut or (bool(left_out) and not page.is_at_limit)
+    waiting = [hit for hit in hits if not packer.offer(hit, share[hit.record.kind])]
+    packer.misfits = 0
+    left_out = [hit for hit in waiting if not packer.offer(hit, 1.0)]
+    truncated = packer.was_cut or (bool(left_out) and not packer.is_at_limit)
 
-    put_hot_first([entry.hit for entry in page.entries], request)
-    entries = _in_rank_order(page.entries)
+    put_hot_first([entry.hit for entry in packer.entries], request)
+    entries = _in_rank_order(packer.entries)
     withheld = [entry for entry in entries if withhold(entry.shown)]
     entries = _without(entries, withheld)
-    # The page counted line by line, and a custom counter may count the whole text higher.
+    # The packer counted line by line, and a custom counter may count the whole text higher.
     while entries:
         text = render.lay_out(entries)
-        if (tokens := page.count(text)) <= page.budget:
+        if (tokens := packer.count(text)) <= packer.budget:
             return Packed(entries, withheld, text, tokens, truncated)
         entries, truncated = _without(entries, entries[-1:]), True
     return Packed([], withheld, "", 0, truncated)
 
 
-def _without(entries: list[Entry], dropped: list[Entry]) -> list[Entry]:
+def _without(entries: list[ContextLine], dropped: list[ContextLine]) -> list[ContextLine]:
     """The other entries, less those that need a dropped one."""
     ids = {entry.shown.id for entry in dropped}
     return [e for e in entries if ids.isdisjoint(hit.record.id for hit in e.hit.with_needs())]
 
 
-def _in_rank_order(entries: list[Entry]) -> list[Entry]:
+def _in_rank_order(entries: list[ContextLine]) -> list[ContextLine]:
     by_hit = {entry.hit: entry for entry in entries}
     ranked = [by_hit[hit] for hit in best_first(list(by_hit))]
     ranked.sort(key=lambda entry: (not is_rule(entry.shown), entry.shown.kind != "skill"))
     return sorted(ranked, key=lambda entry: "answer" not in entry.hit.why)
 
 
-class _Page:
+class _Packer:
     """A context that is being filled, and the tokens that it has left."""
 
     def __init__(self, request: Search) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[ContextLine] = []
         self.misfits = 0
         self.was_cut = False
         self._request = request
@@ -108,7 +110,7 @@ class _Page:
         return self._request.limit is not None and len(self.entries) >= self._request.limit
 
     def offer(self, hit: Hit, share: float) -> bool:
-        """Whether the hit is now on the page, or needs no place there."""
+        """Whether the hit is now in the context, or needs no place there."""
         if self._is_covered(hit.record):
             return True
         if self.is_at_limit or self.misfits >= _MAX_MISFITS:
@@ -140,7 +142,7 @@ class _Page:
         return True
 
     def _is_covered(self, record: Record) -> bool:
-        """A fact adds nothing to a message that it was drawn from, unless it is disputed."""
+        """Whether it is placed already, or is an undisputed fact whose message is shown."""
         if record.id in self._placed:
             return True
         if not isinstance(record, Fact) or record.conflicts or record.lesson:
@@ -157,7 +159,7 @@ class _Page:
         self._room -= cost
         self._spent[form.kind] += cost
         self._headings.add(title)
-        self.entries.append(Entry(hit, form, title, line))
+        self.entries.append(ContextLine(hit, form, title, line))
         if isinstance(form, StoredMessage) and form.status != "outdated":
             self._shown.update((form.id, *form.sources, *hit.copies))
         return True
@@ -171,7 +173,7 @@ class _Page:
         return self.was_cut
 
 
-def _without_repeats(hits: list[Hit]) -> list[Hit]:
+def _deduplicated(hits: list[Hit]) -> list[Hit]:
     """Merges the duplicates that the index cannot see: episodes, and those in other scopes."""
     firsts: dict[Hashable, Hit] = {}
     for hit in hits:

@@ -14,7 +14,7 @@ import numpy as np
 from wellworn.engine.engine import VectorSpace
 from wellworn.engine.scope import Scope
 from wellworn.index.columns import NONE, Array, Rows, Scores, is_among
-from wellworn.index.scope_index import Directions, ScopeIndex
+from wellworn.index.scope_index import Embeddings, ScopeIndex
 from wellworn.models.minilm import MiniLM
 from wellworn.recall import matching
 from wellworn.recall.matching import Match, Query, without_speakers
@@ -79,7 +79,7 @@ _STEEPNESS = 12.0
 
 
 @dataclass(frozen=True)
-class Meaning:
+class QueryEmbedding:
     """What the embedder makes of a query."""
 
     vector: Scores
@@ -92,9 +92,9 @@ class Meaning:
     def is_small_talk(self) -> bool:
         return self.vagueness > _SMALL_TALK_VAGUENESS
 
-    def similarity(self, directions: Directions) -> Scores:
+    def similarity(self, embeddings: Embeddings) -> Scores:
         """A row that has no vector gets 0."""
-        above = directions.cosines(self.vector) - np.float32(self.baseline) * (directions.scale > 0)
+        above = embeddings.cosines(self.vector) - np.float32(self.baseline) * (embeddings.scale > 0)
         return np.asarray(above / (1 - self.baseline), dtype=np.float32)
 
 
@@ -122,7 +122,7 @@ class _EmbedderScale:
         return own / among_samples
 
 
-def meaning_of(scope: Scope, query: str) -> Meaning | None:
+def embed_query(scope: Scope, query: str) -> QueryEmbedding | None:
     vectors = scope.embed([without_speakers(scope, query)])
     if vectors is None:
         return None
@@ -130,11 +130,13 @@ def meaning_of(scope: Scope, query: str) -> Meaning | None:
     if (baseline := scale.baseline(space)) >= _BLIND_BASELINE:
         return None
     is_short = len(query.split()) <= _MAX_SMALL_TALK_WORDS
-    return Meaning(vectors[0], baseline, scale.vagueness(space, vectors[0]) if is_short else 0.0)
+    return QueryEmbedding(
+        vectors[0], baseline, scale.vagueness(space, vectors[0]) if is_short else 0.0
+    )
 
 
 def margins(
-    match: Match, rows: Rows, text: str, query: Query, meaning: Meaning | None, size: int
+    match: Match, rows: Rows, text: str, query: Query, meaning: QueryEmbedding | None, size: int
 ) -> Array:
     """By how much each row beats the best of `size` unrelated passages, as a similarity."""
     said = words(text)
@@ -152,7 +154,7 @@ def margins(
     strength: Array = match.similarity[rows] + coverage**2 * (
         _LITERAL_COVERAGE if is_literal else _COVERAGE
     )
-    chance = _chance(strength, size, _CHANCE_STRENGTH)
+    chance = _chance_level(strength, size, _CHANCE_STRENGTH)
     if not (query.about_user and text.endswith("?")):
         excess = max(meaning.vagueness - _HARMLESS_VAGUENESS, 0.0)
         chance += min(_VAGUENESS_COST * excess, _MAX_VAGUENESS_COST)
@@ -167,7 +169,7 @@ def margins(
 
 def note_margins(hits: list[Hit], index: ScopeIndex, rows: Rows, own: Array) -> None:
     """Gives each hit the best margin of its passages, and of those around them."""
-    by_row = np.full(len(index) + 1, -np.inf, np.float32)  # The last entry is for `threads.NONE`.
+    by_row = np.full(len(index) + 1, -np.inf, np.float32)  # The last entry is for `NONE`.
     by_row[rows] = own
     around = own
     for links in index.threads.previous, index.threads.next:
@@ -188,13 +190,13 @@ def note_margins(hits: list[Hit], index: ScopeIndex, rows: Rows, own: Array) -> 
         hit.margin, hit.support = max(hit.margin, margin), max(hit.support, support)
 
 
-def of_margin(margin: float) -> float:
+def from_margin(margin: float) -> float:
     """A margin as a relevance, from 0 to 1."""
     odds = _AT_CHANCE / (1 - _AT_CHANCE) * math.exp(_STEEPNESS * margin)
     return odds / (1 + odds)
 
 
-def _chance(matches: Array, size: int, by_size: Sequence[float]) -> float:
+def _chance_level(matches: Array, size: int, by_size: Sequence[float]) -> float:
     """The best that `size` unrelated passages would give, where these are the best ones here."""
     full, modest = np.interp(np.log([max(size, 1), _MODEST_STORE]), _LOG_SIZES, by_size)
     runner_up = np.sort(matches)[-_RUNNER_UP] if len(matches) >= _RUNNER_UP else 0.0
@@ -211,7 +213,9 @@ def _by_terms(match: Match, rows: Rows, query: Query, said: Sequence[str], size:
         short = [word for word in said if _SHORT_WORD.fullmatch(word)]
         worth[is_among(np.array(query.terms), [*map(hash_term, terms(" ".join(short)))])] /= 4
     covered = np.bincount(found.row, worth[found.term], count)[rows].clip(max=1)
-    return np.where(covered > 0, covered - _chance(covered, size, _CHANCE_COVERAGE), _NO_MATCH)
+    return np.where(
+        covered > 0, covered - _chance_level(covered, size, _CHANCE_COVERAGE), _NO_MATCH
+    )
 
 
 def _by_date(match: Match, rows: Rows, query: Query) -> Array:

@@ -38,7 +38,7 @@ _MAX_CONFLICTS = 3
 
 
 @dataclass(frozen=True)
-class Entry:
+class ContextLine:
     hit: Hit
     shown: Record
     """The hit's record, with the text that the line shows."""
@@ -53,7 +53,7 @@ def heading(record: Record) -> str:
     return _SECTIONS.get(section) or f"# {_WEEKDAYS[record.at.weekday()]} {record.at.date()}"
 
 
-def lay_out(entries: Iterable[Entry]) -> str:
+def lay_out(entries: Iterable[ContextLine]) -> str:
     """The context's text, from entries that come best first."""
     sections: dict[str, list[str]] = {title: [] for title in _SECTIONS.values()}
     for entry in sorted(entries, key=_time_order):
@@ -62,7 +62,7 @@ def lay_out(entries: Iterable[Entry]) -> str:
     return wrap("\n".join(body)) if body else ""
 
 
-def _time_order(entry: Entry) -> tuple[float, int]:
+def _time_order(entry: ContextLine) -> tuple[float, int]:
     if entry.shown.kind != "message":
         return 0, 0
     return entry.shown.at.timestamp(), entry.hit.seq

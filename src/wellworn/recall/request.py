@@ -1,4 +1,4 @@
-"""A search's checked arguments, and the hits that it yields."""
+"""A recall's checked arguments (`Search`), and the records that it finds (`Hit`)."""
 
 import math
 from collections.abc import Iterable
@@ -13,20 +13,20 @@ from wellworn.index.scope_index import ScopeIndex
 from wellworn.records import KINDS, SERVED_STATUSES, Kind, Record, checked_kind
 from wellworn.settings import Settings
 
-# The arguments of a recall, checked, and the rows of an index that they allow.
-
-DEFAULT_BUDGET = 1500
+_DEFAULT_BUDGET = 1500
 
 
 @dataclass(frozen=True, kw_only=True)
 class Search:
+    """The arguments of a recall, checked."""
+
     query: str
     recent: frozenset[str] = frozenset()
     """The chat messages from which the query was drawn."""
     now: datetime
     settings: Settings
     kinds: frozenset[Kind]
-    budget: int | None = DEFAULT_BUDGET
+    budget: int | None = _DEFAULT_BUDGET
     limit: int | None = None
     session: str | None = None
     domain: str | None = None
@@ -80,11 +80,10 @@ def served_kinds(kinds: Iterable[str] | None, settings: Settings) -> frozenset[K
     return frozenset(kind for kind in asked if share[kind] > 0)
 
 
-# A record that recall has found, on its way into a context.
-
-
 @dataclass(eq=False)
 class Hit:
+    """A record that recall has found, on its way into a context."""
+
     record: Record
     why: dict[str, float]
     """What each cue adds to the score."""

@@ -11,7 +11,7 @@ from wellworn.learn.skills.procedures import as_action, f1, is_required
 from wellworn.learn.skills.triggers import SkillTrigger, TaskWording
 from wellworn.learn.steps import Action, read_actions
 from wellworn.recall.ranking import rank
-from wellworn.recall.relevance import Meaning
+from wellworn.recall.relevance import QueryEmbedding
 from wellworn.recall.request import Hit, Search, best_first
 from wellworn.records import Episode, Record, Skill
 from wellworn.store import agents, records
@@ -19,9 +19,24 @@ from wellworn.store import agents, records
 _ROUTED = 1.0
 _BY_LABELS = 0.75  # The relevance of what was chosen by its labels, whatever the query says.
 
+_VOTERS = 8
 
-def routed_skills(scope: Scope, request: Search, meaning: Meaning | None) -> list[Hit]:
-    """One at most: two procedures for one task can only repeat or contradict each other."""
+# These three are distances between scores, which are log-odds.
+_NEAR = 2.0
+"""A success that is further below the best episode is about something else."""
+_AS_NEAR = 1.5
+"""Only a success that is this close to the nearest one can take its place."""
+_DECAY = 2.0
+
+_LEAD = 0.01
+_READ_STEPS = 40
+
+
+def routed_skills(scope: Scope, request: Search, meaning: QueryEmbedding | None) -> list[Hit]:
+    """The skill that fits the task, if one does.
+
+    One at most: two procedures for one task can only repeat or contradict each other.
+    """
     if "skill" not in request.kinds or not (request.query or request.capability):
         return []
     items = serving.select(
@@ -45,8 +60,10 @@ def _fit(item: Item) -> float:
     return 0.5 + min(max(item.score, 0.0), 1.0) / 2
 
 
-def _is_best_here(scope: Scope, skill: Skill, request: Search, meaning: Meaning | None) -> bool:
-    """Tasks can look alike and need other steps, so the nearest episodes have a say."""
+def _is_best_here(
+    scope: Scope, skill: Skill, request: Search, meaning: QueryEmbedding | None
+) -> bool:
+    """Whether the skill beats the nearest episodes. Tasks can look alike and need other steps."""
     if skill.origin == "written" or skill.pinned or not request.query:
         return True
     trigger, bound = SkillTrigger(skill), TaskWording.of(" ".join(skill.bindings.values()))
@@ -54,7 +71,7 @@ def _is_best_here(scope: Scope, skill: Skill, request: Search, meaning: Meaning 
     unexplained = asked - trigger.known - bound.terms
     if trigger.is_routine and not unexplained:
         return True
-    search = replace(request, kinds=frozenset(["episode"]), limit=VOTERS, budget=None)
+    search = replace(request, kinds=frozenset(["episode"]), limit=_VOTERS, budget=None)
     episodes = [
         hit
         for hit in rank(scope, replace(search, exclude=frozenset()), meaning)
@@ -62,7 +79,7 @@ def _is_best_here(scope: Scope, skill: Skill, request: Search, meaning: Meaning 
     ]
     if trigger.is_routine:  # Its own episodes are archived. Others count if they know more words.
         episodes = [hit for hit in episodes if _is_rival(hit.record.text, asked, unexplained)]
-    return beats_episodes(skill, episodes)
+    return _beats_episodes(skill, episodes)
 
 
 def _is_rival(task: str, asked: frozenset[str], unexplained: frozenset[str]) -> bool:
@@ -95,19 +112,7 @@ def routed_reflections(scope: Scope, request: Search, found: list[Hit]) -> list[
     ]
 
 
-# Chooses the procedure that a context shows first, by a vote of the nearest successes.
-
-VOTERS = 8
-
-# These three are distances between scores, which are log-odds.
-_NEAR = 2.0
-"""A success that is further below the best episode is about something else."""
-_AS_NEAR = 1.5
-"""Only a success that is this close to the nearest one can take its place."""
-_DECAY = 2.0
-
-_LEAD = 0.01
-_READ_STEPS = 40
+# The procedure that a context shows first is chosen by a vote of the nearest successes.
 
 
 @dataclass(frozen=True)
@@ -132,7 +137,7 @@ def with_best_episode_first(hits: list[Hit]) -> list[Hit]:
     return others
 
 
-def beats_episodes(skill: Skill, episodes: Sequence[Hit]) -> bool:
+def _beats_episodes(skill: Skill, episodes: Sequence[Hit]) -> bool:
     """Whether the nearest successes made its writes, and none fits the others better."""
     if not (voters := _voters(episodes, at_least=2)):
         return not episodes
@@ -151,7 +156,7 @@ def _voters(episodes: Sequence[Hit], at_least: int = 0) -> list[_Voter]:
     ranked, voters = best_first(list(episodes)), list[_Voter]()
     for hit in ranked:
         episode, distance = hit.record, ranked[0].score - hit.score
-        if (distance > _NEAR and len(voters) >= at_least) or len(voters) == VOTERS:
+        if (distance > _NEAR and len(voters) >= at_least) or len(voters) == _VOTERS:
             break
         if isinstance(episode, Episode) and episode.result == "success":
             operations = _operations(read_actions(episode.steps[-_READ_STEPS:]))

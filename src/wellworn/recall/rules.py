@@ -15,11 +15,11 @@ from wellworn.engine.engine import VectorSpace
 from wellworn.engine.scope import Scope
 from wellworn.facts.rules import book
 from wellworn.facts.rules.grammar import read_rules
-from wellworn.facts.rules.meaning import meaning as read_rule
+from wellworn.facts.rules.meaning import rule_meaning
 from wellworn.index.columns import Array, Scores
 from wellworn.models.minilm import MiniLM
 from wellworn.recall.matching import Query, asks_memory
-from wellworn.recall.relevance import Meaning
+from wellworn.recall.relevance import QueryEmbedding
 from wellworn.recall.request import Hit, Search
 from wellworn.records import SERVED_STATUSES, Fact, Record, StoredMessage
 from wellworn.store import records
@@ -29,7 +29,7 @@ from wellworn.text.terms import terms
 # A rule's bearing adds up its cosine with the query, their shared topic, and their shared words.
 _TOPIC_WEIGHT, _WORD_WEIGHT = 0.8, 0.1
 _RULE_MARGIN, _QUERY_MARGIN = 0.05, 0.12
-_BEARS, _BEARS_BY_ITSELF = 0.25, 0.28
+_RELEVANT, _RELEVANT_WITHOUT_TOPIC = 0.25, 0.28
 _SHARE_OF_BEST, _SHARE_ACROSS_TOPICS = 0.6, 0.8
 _PROMISE = re.compile(r"\bi(?:'ll| will)\b")
 _MOST_SHOWN = 12
@@ -40,15 +40,19 @@ _ASKS_FOR_RULES = re.compile(
     re.I,
 )
 
+_PHRASES = Path(__file__).with_name("topics.txt")
+_VECTORS = _PHRASES.with_suffix(".npy")
+_NEAR = 0.21
 
-class _Bearing(NamedTuple):
+
+class _ScoredRule(NamedTuple):
     rule: Fact
     score: float
     topics: Array
     """How near both it and the query are to each topic."""
 
 
-class _Dropped(NamedTuple):
+class _ReplacedValue(NamedTuple):
     """A value that an earlier version of a rule asked for, such as the prefix 'x_'."""
 
     value: str
@@ -64,22 +68,22 @@ class _Rules:
         found = book.by_seq(tx)
         self.state = tx.revision, tx.embedder
         self.rules = list(found.values())
-        self.matters = [read_rule(rule.text).matter for rule in self.rules]
-        self.dropped = [each for rule in self.rules for each in _dropped_by(tx, rule)]
+        self.matters = [rule_meaning(rule.text).matter for rule in self.rules]
+        self.dropped = [each for rule in self.rules for each in _replaced_values(tx, rule)]
         self._seqs = list(found)
-        self._placed: tuple[Array, Array] | None = None
+        self._vectors_and_topics: tuple[Array, Array] | None = None
         # Most writes change no rule, and a recall often follows a write.
         if earlier and (earlier.rules, earlier.state[1]) == (self.rules, tx.embedder):
-            self._placed = earlier._placed
+            self._vectors_and_topics = earlier._vectors_and_topics
 
-    def nearness(self, scope: Scope, query: Meaning) -> tuple[Array, Array]:
+    def nearness(self, scope: Scope, query: QueryEmbedding) -> tuple[Array, Array]:
         """For each rule, its cosine with the query, and how near both are to each topic."""
         topics, space, baseline = scope.engine.part(Topics), scope.engine.space, query.baseline
-        if self._placed is None:
+        if self._vectors_and_topics is None:
             stored, nothing = scope.vectors(self._seqs), np.zeros_like(query.vector)
             rows = np.array([stored.get(seq, nothing) for seq in self._seqs])
-            self._placed = rows, topics.of(space, rows, baseline, _RULE_MARGIN)
-        vectors, theirs = self._placed
+            self._vectors_and_topics = rows, topics.of(space, rows, baseline, _RULE_MARGIN)
+        vectors, theirs = self._vectors_and_topics
         own = topics.of(space, query.vector[None], baseline, _QUERY_MARGIN)
         cosines = (vectors @ query.vector - baseline) / (1 - baseline)
         return cosines, np.minimum(theirs, own)
@@ -91,9 +95,12 @@ class _Cache(LruCache[int, _Rules]):
 
 
 def with_rules(
-    scope: Scope, request: Search, meaning: Meaning | None, ranked: list[Hit]
+    scope: Scope, request: Search, meaning: QueryEmbedding | None, ranked: list[Hit]
 ) -> list[Hit]:
-    """A question about the past is left to the ranking, which knows the rules that held then."""
+    """The ranking, headed by the rules that bear on the query.
+
+    A question about the past is left to the ranking, which knows the rules that held then.
+    """
     if request.kinds.isdisjoint(("fact", "message")) or request.as_of or not request.query:
         return ranked
     if asks_memory(request.query) and not _ASKS_FOR_RULES.search(request.query):
@@ -102,13 +109,13 @@ def with_rules(
     found = [
         each
         for home, held in zip(scope.readable, books, strict=True)
-        for each in _bearings(home, held, request, meaning)
+        for each in _score_rules(home, held, request, meaning)
     ]
     if not found:
         return ranked
     found.sort(key=lambda each: each.score, reverse=True)
     wants_all = _ASKS_FOR_RULES.search(request.query)
-    shown = [b for b in found if wants_all or b.score >= _least(b, found[0])]
+    shown = [b for b in found if wants_all or b.score >= _threshold(b, found[0])]
     shown = shown[: None if wants_all else _MOST_SHOWN]
     top = max((hit.score for hit in ranked), default=0.0)
     leading = [
@@ -118,35 +125,35 @@ def with_rules(
     if "fact" not in request.kinds:
         return _as_turns(scope, request, leading, ranked)
     rules = [b.rule for b in found]
-    rest = _others(scope, request, meaning, ranked, rules, [b.rule for b in shown])
+    rest = _without_rules(scope, request, meaning, ranked, rules, [b.rule for b in shown])
     for each in books:
         _mark_echoes(each.dropped, rest)
     return leading + rest
 
 
-def _least(own: _Bearing, best: _Bearing) -> float:
-    """The best rule tells the task's topic. One on another must be close to it, or be vital."""
+def _threshold(own: _ScoredRule, best: _ScoredRule) -> float:
+    """The score that a rule needs. Off the best rule's topic it needs more, unless it is vital."""
     if not own.topics.any():
-        return max(_BEARS_BY_ITSELF, _SHARE_OF_BEST * best.score)
+        return max(_RELEVANT_WITHOUT_TOPIC, _SHARE_OF_BEST * best.score)
     if not best.topics.any() or own.topics[best.topics.argmax()] or book.is_vital(own.rule):
-        return _BEARS
-    return max(_BEARS, _SHARE_ACROSS_TOPICS * best.score)
+        return _RELEVANT
+    return max(_RELEVANT, _SHARE_ACROSS_TOPICS * best.score)
 
 
-def _bearings(
-    scope: Scope, held: _Rules, request: Search, meaning: Meaning | None
-) -> list[_Bearing]:
+def _score_rules(
+    scope: Scope, held: _Rules, request: Search, meaning: QueryEmbedding | None
+) -> list[_ScoredRule]:
     if not held.rules:
         return []
     asked = set(terms(request.query))
     words = np.minimum([len(asked & matter) for matter in held.matters], 2)
     if meaning is None:
-        topic, scores = np.zeros((len(words), 1)), _BEARS_BY_ITSELF * words
+        topic, scores = np.zeros((len(words), 1)), _RELEVANT_WITHOUT_TOPIC * words
     else:
         cosine, topic = held.nearness(scope, meaning)
         scores = cosine + _TOPIC_WEIGHT * topic.max(axis=1) + _WORD_WEIGHT * words
     return [
-        _Bearing(rule, score, shared)
+        _ScoredRule(rule, score, shared)
         for rule, score, shared in zip(held.rules, scores.tolist(), topic, strict=True)
         if request.allows(rule) and rule.id not in request.exclude
         if rule.support >= request.settings.min_fact_support
@@ -176,10 +183,10 @@ def _as_turns(scope: Scope, request: Search, rules: list[Hit], ranked: list[Hit]
     return [*turns.values(), *(hit for hit in ranked if hit.record.id not in turns)]
 
 
-def _others(
+def _without_rules(
     scope: Scope,
     request: Search,
-    meaning: Meaning | None,
+    meaning: QueryEmbedding | None,
     ranked: list[Hit],
     rules: list[Fact],
     shown: list[Fact],
@@ -212,23 +219,23 @@ def _others(
     return [hit for hit in ranked if not is_needless(hit.record)]
 
 
-def _is_near(scope: Scope, query: Meaning | None, text: str) -> bool:
+def _is_near(scope: Scope, query: QueryEmbedding | None, text: str) -> bool:
     if query is None or (rows := scope.engine.space.embed([text])) is None:
         return False
     cosine = float(rows[0] @ query.vector)
-    return (cosine - query.baseline) / (1 - query.baseline) >= _BEARS
+    return (cosine - query.baseline) / (1 - query.baseline) >= _RELEVANT
 
 
-def _dropped_by(tx: Transaction, rule: Fact) -> list[_Dropped]:
+def _replaced_values(tx: Transaction, rule: Fact) -> list[_ReplacedValue]:
     versions = records.history(tx, rule) if rule.version > 1 else []
     return [
-        _Dropped(value, rule, old.at, following.at)
+        _ReplacedValue(value, rule, old.at, following.at)
         for old, following in pairwise(versions)
-        for value in read_rule(old.text).choices - read_rule(rule.text).choices
+        for value in rule_meaning(old.text).choices - rule_meaning(rule.text).choices
     ]
 
 
-def _mark_echoes(dropped: list[_Dropped], hits: list[Hit]) -> None:
+def _mark_echoes(dropped: list[_ReplacedValue], hits: list[Hit]) -> None:
     """Marks the turns that repeat a replaced rule, such as "Sure, I'll start them with 'x_'"."""
     for (value, rule, since, until), hit in product(dropped, hits):
         turn = hit.record
@@ -264,22 +271,15 @@ def answer_first(request: Search, hits: list[Hit]) -> list[Hit]:
     return [best, *(hit for hit in hits if hit is not best)]
 
 
-# Everyday topics, through which a rule and a task meet though they share no word.
-#
-# "I'm allergic to peanuts" and "a quick dinner" are far apart for an embedder, yet each is near a
-# phrase about food. `topics.txt` has a line of such phrases for each topic.
-#
-# `topics.npy` holds MiniLM's vectors of them. To embed them takes about 0.13 s of CPU, which a hook
-# would pay at every prompt, since each is a new process. A test fails if the two files disagree:
-# after an edit, run `python -m wellworn.recall.topics`.
-
-_PHRASES = Path(__file__).with_name("topics.txt")
-_VECTORS = _PHRASES.with_suffix(".npy")
-_NEAR = 0.21
-
-
 class Topics:
-    """Loaded once for each open store."""
+    """Everyday topics, through which a rule and a task meet though they share no word.
+
+    "I'm allergic to peanuts" and "a quick dinner" are far apart for an embedder, yet each is near a
+    phrase about food. `topics.txt` has a line of such phrases for each topic.
+
+    `topics.npy` holds MiniLM's vectors of them, which take about 0.13 s of CPU to embed. A test
+    fails if the two files disagree: after an edit, run `python -m wellworn.recall.rules`.
+    """
 
     def __init__(self) -> None:
         lines = [line.split(" | ") for line in _PHRASES.read_text("utf-8").splitlines()]

@@ -30,9 +30,36 @@ _PRIMED = 0.1
 _SAME_SESSION = 0.75
 _HOT = 0.75
 
+# Each sign's part in the log-odds that a rival is the answer, rather than the best message.
+# `python -m benchmarks.recall.updates` prints this table.
+RESTATEMENT_WEIGHTS = {
+    "base": -1.34,
+    "score_gap": 0.81,
+    "cosine": 3.19,
+    "keeps_terms": 1.62,
+    "tells_of_change": 1.77,
+    "named_speaker": -0.59,
+    "long": -3.03,
+    "long_in_same_session": 3.06,
+    "one_has_figure": -1.26,
+}
+
+_RIVALS = 24
+_MOST_LIFTED = 3
+_AS_LIKELY = 1.0  # Rivals within this of the likeliest are taken for versions of one statement.
+_STEP = 0.05
+_LONG_TERMS = 12
+_USUAL_COSINE = 0.6  # Stands in for that of two passages with the same terms, without vectors.
+_CHANGE_WORDS = """now instead anymore longer actually new update change move switch swap replace
+rename raise increase extend reduce lower drop cut shorten adjust revise reschedule postpone push
+upgrade"""
+_CHANGE_TERMS = [hash_term(term) for term in terms(_CHANGE_WORDS) + stop_words(_CHANGE_WORDS)]
+
 
 @dataclass(frozen=True)
 class Scored:
+    """The weighted cues of some rows."""
+
     rows: Rows
     parts: Array
     """For each row, what each group of cues adds."""
@@ -70,21 +97,23 @@ def _parts(measured: Mapping[str, Array], weights: Mapping[str, float]) -> Array
 
 
 def is_servable(record: Record, request: Search) -> bool:
+    """Whether it may be shown: it is no noise, has enough support, and has not faded."""
     settings = request.settings
     if isinstance(record, Fact) and (
         record.support < settings.min_fact_support or is_noise(record)
     ):
         return False
-    can_fade = settings.is_lossy and not is_hot(record, request)
+    can_fade = settings.is_lossy and not _is_hot(record, request)
     return not (can_fade and lifecycle.has_faded(record, request.now, settings))
 
 
-def is_hot(record: Record, request: Search) -> bool:
+def _is_hot(record: Record, request: Search) -> bool:
     under_way = request.session is not None and record.session == request.session
     return under_way and lifecycle.is_hot(record.at, request.now, request.settings)
 
 
 def add_standing(hit: Hit, request: Search) -> None:
+    """Adds what a record earns apart from the query: outcomes, support, a pin and the session."""
     record = hit.record
     if record.used and request.settings.rank_by_outcomes:
         helpfulness = (record.helped + 1) / (record.used + 2)
@@ -97,12 +126,15 @@ def add_standing(hit: Hit, request: Search) -> None:
     if record.promoted:
         hit.add("priming", _PRIMED * lifecycle.priming(record, request.now))
     if request.session is not None and record.session == request.session:
-        hit.add("under_way", _SAME_SESSION + _HOT * is_hot(record, request))
+        hit.add("under_way", _SAME_SESSION + _HOT * _is_hot(record, request))
 
 
 def put_hot_first(hits: list[Hit], request: Search) -> None:
-    """Done after packing, so that a long session's faint matches cannot take the whole budget."""
-    hot = [hit for hit in hits if is_hot(hit.record, request)]
+    """Lifts the latest turns of the session under way above the rest.
+
+    Done after packing, so that a long session's faint matches cannot take the whole budget.
+    """
+    hot = [hit for hit in hits if _is_hot(hit.record, request)]
     others = [hit.score for hit in hits if hit not in hot]
     if hot and others:
         gap = max(others) - min(hit.score for hit in hot)
@@ -110,46 +142,22 @@ def put_hot_first(hits: list[Hit], request: Search) -> None:
             hit.add("under_way", max(gap + _HOT, 0.0))
 
 
-# Puts a later statement of the best message's subject above it, when the question is about now.
-#
-# An update often matches a question less well than the original, since it takes the subject as
-# known. Unlike supersession this marks nothing and hides nothing: it only reorders the leaders.
-
-# Each sign's part in the log-odds that a rival is the answer, rather than the best message.
-# `python -m benchmarks.recall.updates` prints this table.
-SIGNS = {
-    "base": -1.34,
-    "score_gap": 0.81,
-    "cosine": 3.19,
-    "keeps_terms": 1.62,
-    "tells_of_change": 1.77,
-    "named_speaker": -0.59,
-    "long": -3.03,
-    "long_in_same_session": 3.06,
-    "one_has_figure": -1.26,
-}
-
-_RIVALS = 24
-_MOST_LIFTED = 3
-_AS_LIKELY = 1.0  # Rivals within this of the likeliest are taken for versions of one statement.
-_STEP = 0.05
-_LONG_TERMS = 12
-_USUAL_COSINE = 0.6  # Stands in for that of two passages with the same terms, without vectors.
-_CHANGE_WORDS = """now instead anymore longer actually new update change move switch swap replace
-rename raise increase extend reduce lower drop cut shorten adjust revise reschedule postpone push
-upgrade"""
-_CHANGE_TERMS = [hash_term(term) for term in terms(_CHANGE_WORDS) + stop_words(_CHANGE_WORDS)]
+# When the question is about now, a later statement of the best message's subject goes above it. An
+# update often matches less well than the original, since it takes the subject as known. Unlike
+# supersession this marks nothing and hides nothing: it only reorders the leaders.
 
 
-def restatement_lifts(pool: Pool, scores: Array, weights: Mapping[str, float] = SIGNS) -> Array:
+def restatement_lifts(
+    pool: Pool, scores: Array, weights: Mapping[str, float] = RESTATEMENT_WEIGHTS
+) -> Array:
     """What to add to each score. For a question about how things began, earlier statements rise."""
     added = np.zeros(len(scores))
     places = contenders(pool, scores)
     if len(places) < 2:
         return added
     best, rivals = places[0], places[1:]
-    found = signs(pool, scores, places)
-    odds = np.sum([weights[name] * sign for name, sign in found.items()], axis=0)
+    found = restatement_features(pool, scores, places)
+    odds = np.sum([weights[name] * feature for name, feature in found.items()], axis=0)
     # A short note names its subject: with other terms and no word of change, it has another one.
     odds[~(found["long"] | found["keeps_terms"] | found["tells_of_change"])] = -np.inf
     risen = rivals[odds > max(0, odds.max() - _AS_LIKELY)][-_MOST_LIFTED:]
@@ -172,13 +180,13 @@ def contenders(pool: Pool, scores: Array) -> Rows:
     return places
 
 
-def signs(pool: Pool, scores: Array, places: Rows) -> dict[str, Array]:
+def restatement_features(pool: Pool, scores: Array, places: Rows) -> dict[str, Array]:
     """How each contender after the first compares with it."""
     index, rows = pool.match.index, pool.rows[places]
     held = pool.held[places]
     shared = (held[1:] & held[0]).sum(axis=1) / max(held[0].sum(), 1)
     if index.has_vectors:
-        vectors = index.directions.units(rows)
+        vectors = index.embeddings.units(rows)
         cosine = vectors[1:] @ vectors[0]
     else:
         cosine = _USUAL_COSINE * shared

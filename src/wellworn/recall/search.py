@@ -1,4 +1,4 @@
-"""`recall`: from a query to a context."""
+"""`recall`, from a query to a context, and `ask`, which has a language model answer from one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -19,18 +19,19 @@ from wellworn.learn.skills import serving
 from wellworn.recall.conversation import read_query
 from wellworn.recall.pack import pack
 from wellworn.recall.ranking import rank
-from wellworn.recall.relevance import meaning_of
-from wellworn.recall.render import Entry
+from wellworn.recall.relevance import embed_query
+from wellworn.recall.render import ContextLine
 from wellworn.recall.request import Search, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
 from wellworn.recall.rules import answer_first, with_rules
 from wellworn.records import Episode, Record, StoredMessage
 from wellworn.text.filler import is_filler
 
-MAX_EXCLUDED = 100_000
+_MAX_EXCLUDED = 100_000
 
 
 def recall(scope: Scope, asked: Recall) -> Context:
+    """Checks the arguments, builds the context, and logs what it served."""
     settings, clock = scope.settings, scope.now()
     zone = settings.zone
     then = None if asked.as_of is None else to_datetime(asked.as_of, zone, end_of_day=True)
@@ -60,9 +61,10 @@ def recall(scope: Scope, asked: Recall) -> Context:
 
 
 def _context(scope: Scope, request: Search, track: bool) -> Context:
+    """Embeds the query, routes a skill, ranks records, puts rules first, and packs them."""
     if request.settings.relevance_floor and is_filler(request.query):
         request = replace(request, query="")
-    meaning = meaning_of(scope, request.query) if request.query else None
+    meaning = embed_query(scope, request.query) if request.query else None
     skills = routed_skills(scope, request, meaning)
     ranked = rank(scope, request, meaning) if request.query else []
     if ranked or not (meaning and meaning.is_small_talk):
@@ -82,7 +84,7 @@ def _context(scope: Scope, request: Search, track: bool) -> Context:
     )
 
 
-def _item(entry: Entry) -> Item:
+def _item(entry: ContextLine) -> Item:
     record, hit = entry.shown, entry.hit
     if hit.copies or (record.kind == "message" and record.sources):
         sources = dict.fromkeys((record.id, *record.sources, *hit.copies))
@@ -95,14 +97,11 @@ def _checked_ids(ids: Iterable[str]) -> frozenset[str]:
     if isinstance(ids, str) or not isinstance(ids, Iterable):
         raise InvalidInput(f"exclude must be a list of record ids, not {ids!r:.40}.")
     checked = frozenset(
-        checked_name(id_, "An id in exclude") for id_ in islice(ids, MAX_EXCLUDED + 1)
+        checked_name(id_, "An id in exclude") for id_ in islice(ids, _MAX_EXCLUDED + 1)
     )
-    if len(checked) > MAX_EXCLUDED:
-        raise InvalidInput(f"exclude has over {MAX_EXCLUDED:,} ids. Pass only the latest.")
+    if len(checked) > _MAX_EXCLUDED:
+        raise InvalidInput(f"exclude has over {_MAX_EXCLUDED:,} ids. Pass only the latest.")
     return checked
-
-
-# A question answered from recalled records, with the records that the answer rests on.
 
 
 @dataclass(frozen=True)
@@ -112,11 +111,10 @@ class _Reply:
 
 
 def ask(scope: Scope, request: Ask) -> Answer:
+    """Answers a question from recalled records, and cites those that the answer rests on."""
     arguments = dict(vars(request))
-    question, now = (
-        checked_text(arguments.pop("question"), "question"),
-        request.now or request.as_of,
-    )
+    question = checked_text(arguments.pop("question"), "question")
+    now = request.now or request.as_of
     context = recall(scope, Recall(question, **arguments))
     required_model(scope)
     records = {number: item.record for number, item in enumerate(context.items, start=1)}

@@ -15,7 +15,7 @@ from wellworn.index.columns import Array, Rows, largest
 from wellworn.index.passages import Trait
 from wellworn.recall import matching
 from wellworn.recall.candidates import Finder
-from wellworn.recall.relevance import Meaning
+from wellworn.recall.relevance import QueryEmbedding
 from wellworn.recall.request import Hit
 from wellworn.records import KINDS
 from wellworn.store import records, replacements
@@ -44,7 +44,7 @@ SIGNS = {
     "long": -1.76,
 }
 #: A turn that is this probable is shown with the hit, and one that is this likely comes first.
-POSSIBLE, LIKELY = 0.12, 0.4
+_POSSIBLE, _LIKELY = 0.12, 0.4
 
 _MESSAGE = KINDS.index("message")
 _POOL = 192
@@ -75,7 +75,7 @@ def later_changes(finder: Finder, hit: Hit) -> list[tuple[str, bool]]:
     if (found := contenders(finder, hit)) is None:
         return []
     chances = zip(found.ids, found.chances().tolist(), strict=True)
-    return [(id_, chance >= LIKELY) for id_, chance in chances if chance >= POSSIBLE]
+    return [(id_, chance >= _LIKELY) for id_, chance in chances if chance >= _POSSIBLE]
 
 
 def contenders(finder: Finder, hit: Hit, least: float = _HOPELESS) -> Contenders | None:
@@ -109,7 +109,7 @@ def _log_odds(signs: Mapping[str, Array], weights: Mapping[str, float]) -> Array
     return np.asarray(sum(weights[name] * values for name, values in signs.items()))
 
 
-def _by_vectors(finder: Finder, meaning: Meaning, row: int) -> tuple[Rows, dict[str, Array]]:
+def _by_vectors(finder: Finder, meaning: QueryEmbedding, row: int) -> tuple[Rows, dict[str, Array]]:
     """The same person's later turns that are nearest to the hit and the query, and their signs."""
     match, index, columns = finder.match, finder.match.index, finder.match.index.columns
     rows = _own_turns(finder, row)
@@ -119,9 +119,9 @@ def _by_vectors(finder: Finder, meaning: Meaning, row: int) -> tuple[Rows, dict[
         return rows[:0], {}
     with_hit = np.append(rows, row)
     if index.has_vectors:
-        units = index.directions.units(with_hit)
+        units = index.embeddings.units(with_hit)
     else:
-        stored = matching.directions_of(finder.tx, index, with_hit, len(meaning.vector))
+        stored = matching.read_embeddings(finder.tx, index, with_hit, len(meaning.vector))
         units = stored.units(np.arange(len(with_hit)))
 
     def similarity(cosines: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import TypeGuard
 from wellworn.facts.claim import USER, Assertion, Claim
 from wellworn.facts.graph import Aliases
 from wellworn.facts.rules.grammar import read_rules
-from wellworn.facts.rules.meaning import ends, meaning, relation
+from wellworn.facts.rules.meaning import ends, relation, rule_meaning
 from wellworn.facts.timeline import digest
 from wellworn.records import Episode, Fact, Record, StoredMessage
 from wellworn.store import records
@@ -59,7 +59,7 @@ def claims_in(record: Record) -> list[Claim]:
 
 def as_rule(claim: Claim) -> Claim:
     """Its value is a hash of its meaning, so that the same rule in other words is a repeat."""
-    value = digest(meaning(claim.text).key or claim.text)
+    value = digest(rule_meaning(claim.text).key or claim.text)
     return replace(claim, type=RULE, attribute=RULE, value=value, exclusive=False)
 
 
@@ -84,14 +84,14 @@ def place_for(tx: Transaction, assertion: Assertion) -> tuple[Fact | None, Asser
     """The rule that an assertion repeats, replaces or ends, and the assertion as it goes there."""
     claim = assertion.claim
     held = [rule for rule in in_force(tx) if rule.domain == claim.domain]
-    new = meaning(claim.text)
+    new = rule_meaning(claim.text)
     if claim.negated:
-        fits = [(ends(new, meaning(rule.text)), rule) for rule in held if rule.at <= claim.at]
+        fits = [(ends(new, rule_meaning(rule.text)), rule) for rule in held if rule.at <= claim.at]
         fit, rule = max(fits, key=lambda pair: pair[0], default=(0, None))
         if rule is None or not fit:
             return None, assertion
         return rule, replace(assertion, claim=replace(claim, value=rule.value), is_implied=True)
-    related = [(relation(new, meaning(rule.text)), rule) for rule in held]
+    related = [(relation(new, rule_meaning(rule.text)), rule) for rule in held]
     for wanted in ("repeats", "replaces"):
         if rule := next((rule for how, rule in related if how == wanted), None):
             return rule, assertion
@@ -140,7 +140,7 @@ def is_vital(rule: Fact) -> bool:
 
 
 def _weight(rule: Fact) -> tuple[bool, bool, bool, int, float]:
-    is_exact = bool(meaning(rule.text).values)
+    is_exact = bool(rule_meaning(rule.text).values)
     return is_vital(rule), rule.confidence == 1, is_exact, min(rule.support, 3), rule.at.timestamp()
 
 

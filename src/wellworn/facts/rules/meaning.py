@@ -243,7 +243,7 @@ Relation = Literal["repeats", "replaces"]
 
 
 @dataclass(frozen=True)
-class Meaning:
+class RuleMeaning:
     wanted: frozenset[str]
     """The terms of what it asks for, without its values."""
     banned: frozenset[str]
@@ -289,7 +289,7 @@ class Meaning:
 
 
 @lru_cache(maxsize=2048)
-def meaning(text: str) -> Meaning:
+def rule_meaning(text: str) -> RuleMeaning:
     text = re.sub(r"^.{1,80}'s instruction: |\b[Ss]tart (?=[a-z]+ing\b)", "", text)
     # "When naming methods" says no more than "methods".
     text = re.sub(r"\b[Ww]hen(?:ever)? (?:it comes to|(?:you're )?[a-z]+ing(?: on)?) ", "", text)
@@ -300,7 +300,7 @@ def meaning(text: str) -> Meaning:
     text = text[: exception.start()] if exception else text
     asks, bans = _sides(text := _without_asides(text))
     values, is_slot = _values(text, asks)
-    return Meaning(
+    return RuleMeaning(
         wanted=_matter(" , ".join(asks), values),
         banned=_matter(" , ".join(bans), values),
         values=frozenset(value.strip("'\"`‘’“”").casefold() for value in values),
@@ -374,7 +374,7 @@ def _choices(among: frozenset[str]) -> list[frozenset[str]]:
     return [group for group in _CHOICES if not group.isdisjoint(among)]
 
 
-def relation(new: Meaning, old: Meaning) -> Relation | None:
+def relation(new: RuleMeaning, old: RuleMeaning) -> Relation | None:
     """`None` if both can hold."""
     if (new.wanted, new.banned) == (old.wanted, old.banned) and (new.terms or new.values):
         if new.values == old.values:
@@ -386,7 +386,7 @@ def relation(new: Meaning, old: Meaning) -> Relation | None:
     return None
 
 
-def _forbids(one: Meaning, other: Meaning) -> bool:
+def _forbids(one: RuleMeaning, other: RuleMeaning) -> bool:
     """Whether `one` forbids just what `other` asks for. A narrower ban is an exception to it."""
     if not one.bans or (other.bans and not other.wanted):
         return False
@@ -396,7 +396,7 @@ def _forbids(one: Meaning, other: Meaning) -> bool:
     return bool(one.banned) and is_same_thing
 
 
-def _chooses_otherwise(new: Meaning, old: Meaning) -> bool:
+def _chooses_otherwise(new: RuleMeaning, old: RuleMeaning) -> bool:
     """Whether they pick from one set of choices, for the same occasions."""
     for group in _choices(new.wanted | new.values):
         mine, theirs = ((each.wanted | each.values) & group for each in (new, old))
@@ -405,7 +405,7 @@ def _chooses_otherwise(new: Meaning, old: Meaning) -> bool:
     return False
 
 
-def ends(revocation: Meaning, rule: Meaning) -> float:
+def ends(revocation: RuleMeaning, rule: RuleMeaning) -> float:
     """How well a sentence such as "you can use pip again" names this rule: 0 if it does not.
 
     It must name the whole of a ban, or of a list: "you can push now" leaves "don't push to main".
