@@ -11,7 +11,7 @@ from tests.promises.stores import FORMAT_1, connect, install
 from tests.support.embedders import Hashing
 from tests.support.reading import recalled
 from wellworn import Message, backup, restore
-from wellworn.facts.change.gists import gist
+from wellworn.facts.change.loose import loose_statement
 from wellworn.facts.change.rivalry import corrects, judge, loose_signs
 from wellworn.facts.change.statements import statements
 from wellworn.store import replacements
@@ -306,7 +306,7 @@ replaced up 5 5:30 $ % 9² May Friday : , = " ` ( owns has be it new instead of 
 @given(*[st.lists(st.sampled_from(WORDS.split()), max_size=8).map(" ".join)] * 2)
 def test_any_text_can_be_read_and_replaces_no_copy_of_itself(one, other):
     loose_signs(one, other), corrects(one, other)
-    if (whole := gist(one)) and gist(other):
+    if (whole := loose_statement(one)) and loose_statement(other):
         assert not whole.is_replaced_by(whole, True)
     for old in statements(one):
         assert judge(old, old, True) is None

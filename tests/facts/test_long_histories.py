@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from tests.support.reading import stored_bytes
 from wellworn.facts import projection
-from wellworn.facts.timeline import filing_keys, keys_covering, narrows, value_key
+from wellworn.facts.claim import filing_keys, keys_covering, narrows, value_key
 from wellworn.local import open_store
 from wellworn.store.transaction import Transaction
 

@@ -3,7 +3,7 @@
 | Step | Modules |
 |---|---|
 | Read claims in a text | `extractor`, `rules`; with a model, `enrichment` and `grounding` |
-| File each under a fact | `filing`, `ledger`, `endings`, `aliases`, `comparison`, `rows` |
-| Derive the fact | `timeline`, `projection`, `checkpoints`, `graph` |
-| Say what still holds | `supersession`, `signs`, `doubt`, `profile` |
+| File each `claim` under a fact | `filing`, `ledger`, `endings` |
+| Derive the fact | `timeline`, `projection`, `graph` |
+| Say what still holds | `supersession`, `change`, `doubt`, `profile` |
 """

@@ -33,9 +33,9 @@ from wellworn.text.spans import without_envelope
 from wellworn.text.terms import hash_term, terms
 
 #: For this long after a change, more talk of such an event is taken to be about the same one.
-ECHO = timedelta(days=45)
+_ECHO = timedelta(days=45)
 #: How long a subject must have gone unmentioned: a thing or a taste, and a person, pet or job.
-SHORT_SILENCE, LONG_SILENCE = timedelta(days=14), timedelta(days=90)
+_SHORT_SILENCE, _LONG_SILENCE = timedelta(days=14), timedelta(days=90)
 #: A last word is looked for in this many of the latest messages, if they are no longer than this.
 _RECENT_TURNS, _LONGEST_TURN = 2_000, 400
 _PAST_OR_DENIAL = re.compile(r"\b(?:\w{2,}[^e\W]ed|not|no|never|cant|dont|wont|isnt|havent)\b")
@@ -69,7 +69,7 @@ def doubting_turns(tx: Transaction, facts: Sequence[Fact]) -> dict[str, int]:
     said = {fact.id: sources[fact.sources[-1]].moment for fact in heard}
     in_doubt, turns = _by_signs(tx, heard, said), {}
     for fact in (fact for fact in heard if fact.id in in_doubt):
-        signs = _bearing_on(fact)
+        signs = _relevant_signs(fact)
         latest = max(stored.latest_signs(tx, signs.against | signs.events | signs.deaths).values())
         if latest > said[fact.id]:
             turns[fact.id] = latest.seq
@@ -79,6 +79,7 @@ def doubting_turns(tx: Transaction, facts: Sequence[Fact]) -> dict[str, int]:
 def _by_last_word(
     tx: Transaction, facts: Sequence[Fact], said: Mapping[str, Moment]
 ) -> Iterator[tuple[Fact, Moment]]:
+    """Facts whose value was last mentioned in the past tense or denied, and not since."""
     turns = stored.short_turns(tx, _RECENT_TURNS, _LONGEST_TURN)
     lowered = [text.lower() for _, text in turns]
     for fact in facts:
@@ -100,22 +101,24 @@ def _silence_needed(fact: Fact) -> timedelta | None:
     if fact.negated or attribute in _FAMILY - word_list("pet"):
         return None
     if attribute in ("likes", "medication", "diet"):
-        return LONG_SILENCE
+        return _LONG_SILENCE
     if fact.type in ("possession", "preference") or attribute in ("consumes", "regimen", "studies"):
-        return SHORT_SILENCE
-    return LONG_SILENCE if fact.type in ("relation", "work") else None
+        return _SHORT_SILENCE
+    return _LONG_SILENCE if fact.type in ("relation", "work") else None
 
 
 def _key_word(fact: Fact) -> str:
     """The word by which its value would be mentioned: its first name, or else its last word."""
     words = [word for word in re.findall(r"\w+", fact.value or "") if word.isalpha()]
     names = [word for word in words if not word.islower() and len(word) > 2]
-    word = (names[0] if names else words[-1] if words else "").lower()
+    if not words:
+        return ""
+    word = (names[0] if names else words[-1]).lower()
     return "" if word in STOP_WORDS or word in NUMBER_WORDS else word
 
 
 def _is_past_or_denied(sentence: str) -> bool:
-    plain = plain_text(sentence)
+    plain = _plain_text(sentence)
     words, unhedged = lexicon().words, plain.replace("wont", "")
     if "?" in sentence or words["hedge"].search(unhedged) or words["ongoing"].search(plain):
         return False
@@ -123,13 +126,14 @@ def _is_past_or_denied(sentence: str) -> bool:
 
 
 def _by_signs(tx: Transaction, facts: Sequence[Fact], said: Mapping[str, Moment]) -> set[str]:
-    bearing = {fact.id: _bearing_on(fact) for fact in facts}
+    """The ids of the facts against which a sign is later than they were last said."""
+    bearing = {fact.id: _relevant_signs(fact) for fact in facts}
     wanted = {one for each in bearing.values() for some in each for one in some}
     if not (latest := stored.latest_signs(tx, wanted) if wanted else {}):
         return set()
     in_sources = stored.signs_of(tx, [fact.sources[0] for fact in facts])
 
-    def is_doubted(fact: Fact, signs: _Bearing) -> bool:
+    def is_doubted(fact: Fact, signs: _RelevantSigns) -> bool:
         def last(some: set[int]) -> Moment:
             return max([said[fact.id], *(latest[one] for one in some if one in latest)])
 
@@ -139,13 +143,13 @@ def _by_signs(tx: Transaction, facts: Sequence[Fact], said: Mapping[str, Moment]
         if against > said[fact.id] and against >= restated:
             return True
         was_news = fact.version > 1 or any((fact.sources[0], s) in in_sources for s in signs.events)
-        is_echo = was_news and from_micros(event.micros) - fact.at < ECHO
+        is_echo = was_news and from_micros(event.micros) - fact.at < _ECHO
         return event > restated and not is_echo
 
     return {fact.id for fact in facts if is_doubted(fact, bearing[fact.id])}
 
 
-class _Bearing(NamedTuple):
+class _RelevantSigns(NamedTuple):
     """The signs that bear on one fact."""
 
     against: set[int]
@@ -156,55 +160,56 @@ class _Bearing(NamedTuple):
     """Unlike the others, these count however early they are."""
 
 
-def _bearing_on(fact: Fact) -> _Bearing:
+def _relevant_signs(fact: Fact) -> _RelevantSigns:
     who = usual_name(entity_key(fact.entity).rpartition("'s ")[2])
-    attribute, value = usual_name((fact.attribute or "").lower()), plain_text(fact.value or "")
+    attribute, value = usual_name((fact.attribute or "").lower()), _plain_text(fact.value or "")
     # A value is known by its names and by its last word, the noun in "a red road bike".
-    names = plain_terms(
-        plain_text(" ".join(w for w in (fact.value or "").split() if not w.islower()))
+    names = _plain_terms(
+        _plain_text(" ".join(w for w in (fact.value or "").split() if not w.islower()))
     )
-    words = set(names if names and len(plain_terms(value)) > 2 else names + plain_terms(value)[-1:])
+    words = set(
+        names if names and len(_plain_terms(value)) > 2 else names + _plain_terms(value)[-1:]
+    )
     # "The car died" and "my new boss" name the attribute instead.
     is_noun = fact.type in ("relation", "possession") and attribute != "owns"
-    nouns = set(plain_terms(attribute)[-1:]) if is_noun else set()
+    nouns = set(_plain_terms(attribute)[-1:]) if is_noun else set()
 
-    events = {sign(who, "event", area) for area in _areas(fact)}
+    events = {_sign(who, "event", area) for area in _areas(fact)}
     if fact.attribute in word_list("only_relative") | word_list("device"):
-        events |= {sign(who, "started", noun) for noun in nouns}
-    started = {sign(who, "started", word) for word in words}
-    against = {sign("joke", fact.sources[-1])}
-    against |= {sign("dead", term) for term in plain_terms(who) if who != USER}
+        events |= {_sign(who, "started", noun) for noun in nouns}
+    started = {_sign(who, "started", word) for word in words}
+    against = {_sign("joke", fact.sources[-1])}
+    against |= {_sign("dead", term) for term in _plain_terms(who) if who != USER}
     if fact.negated:
-        return _Bearing(against | started, events, set(), set())
+        return _RelevantSigns(against | started, events, set(), set())
     if fact.type == "relation":
-        against |= {sign("dead", noun) for noun in nouns}
+        against |= {_sign("dead", noun) for noun in nouns}
         if attribute not in _FAMILY:
             effects = ["parted"] if attribute == "partner" else ["parted", "departed"]
             subjects = [who, attribute, *value.split()]
-            against |= {sign(s, e, name) for s in subjects for e in effects for name in names}
-        deaths = {sign("dead", *kind, name) for name in names for kind in ([], [attribute])}
-        return _Bearing(against, events, set(), deaths)
+            against |= {_sign(s, e, name) for s in subjects for e in effects for name in names}
+        deaths = {_sign("dead", *kind, name) for name in names for kind in ([], [attribute])}
+        return _RelevantSigns(against, events, set(), deaths)
     if attribute in ("allergy", "condition"):
-        against |= {sign(who, "cured", word) for word in words}
+        against |= {_sign(who, "cured", word) for word in words}
     elif attribute not in _FOR_LIFE:
         effects = ["ended"] if attribute in _OFTEN_NEGATED else ["ended", "negated"]
-        against |= {sign(who, effect, word) for effect in effects for word in words | nouns}
+        against |= {_sign(who, effect, word) for effect in effects for word in words | nouns}
         # The thing itself can be the subject: "Acme went bust".
-        against |= {sign(s, "ended", name) for s in value.split() for name in names}
-    return _Bearing(against, events, started, set())
+        against |= {_sign(s, "ended", name) for s in value.split() for name in names}
+    return _RelevantSigns(against, events, started, set())
 
 
 def _areas(fact: Fact) -> list[str]:
-    keys = (usual_name((fact.attribute or "").lower()), plain_text(fact.value or ""))
+    keys = (usual_name((fact.attribute or "").lower()), _plain_text(fact.value or ""))
     return [area for key in keys for area in lexicon().areas.get(key, ())]
 
 
-# Signs of change in a user's message, which `doubt` later holds against facts.
-#
-# A sign is a hash. It says that a term stood near a telling word ("sold the *bike*"), or that
-# someone reported an event in an area of life. The telling words are in signs.toml.
-
 _READ_CHARACTERS = 4_000
+
+# Signs of change in a user's message. A sign is a hash. It says that a term stood near a telling
+# word ("sold the *bike*"), or that someone reported an event in an area of life. The telling words
+# are in signs.toml.
 
 
 class _Reach(NamedTuple):
@@ -246,7 +251,7 @@ _NEVER_AFTER_A_NAME = word_set("a an the my our up out off to of with in on for"
 
 
 @dataclass(frozen=True)
-class Lexicon:
+class _Lexicon:
     words: dict[str, re.Pattern[str]]
     events: dict[str, re.Pattern[str]]
     areas: dict[str, list[str]]
@@ -254,7 +259,7 @@ class Lexicon:
     anything: re.Pattern[str]
 
 
-def note(w: Writer, written: Sequence[Record], changed: Collection[str] = ()) -> None:
+def store_signs(w: Writer, written: Sequence[Record], changed: Collection[str] = ()) -> None:
     """Stores the signs in users' messages. Those that have `changed` lose their earlier ones."""
     if changed:
         stored.delete_signs(w.tx, changed)
@@ -271,7 +276,7 @@ def note(w: Writer, written: Sequence[Record], changed: Collection[str] = ()) ->
         stored.add_signs(w.tx, found)
 
 
-def sign(*parts: str) -> int:
+def _sign(*parts: str) -> int:
     return hash_term("|".join(parts))
 
 
@@ -280,7 +285,7 @@ def _signs_in(tx: Transaction, message: StoredMessage) -> set[int]:
     speaker, previous = entity_key(message.speaker or USER), ""
     found: set[int] = set()
     for place, sentence in enumerate(own_sentences(text)):
-        plain = plain_text(sentence)
+        plain = _plain_text(sentence)
         if not lexicon().anything.search(plain):
             previous = sentence
             continue
@@ -305,14 +310,14 @@ def _taken_back(tx: Transaction, joke: StoredMessage) -> Iterator[int]:
             joke.speaker,
         ):
             if abs(joke.at - turn.at) < timedelta(hours=1):
-                yield sign("joke", turn.id)
+                yield _sign("joke", turn.id)
             return
 
 
 def _subjects(clause: str, speaker: str) -> list[str]:
     """Whom a clause is about, by each word for them. Nobody, if it names no one."""
     first, *rest = clause.removeprefix("and ").split()[:4] or [""]
-    words, plain = [first, *rest], plain_text(clause)
+    words, plain = [first, *rest], _plain_text(clause)
     if first.lower() in _SOMEONE_ELSE:
         return [speaker] if _SELF.search(plain) else ["someone"]
     if first.lower() in ("my", "our", "the"):
@@ -336,18 +341,18 @@ def _is_name(word: str, following: list[str]) -> bool:
 
 
 def _signs_in_clause(clause: str, subjects: list[str], previous: str) -> Iterator[int]:
-    plain = plain_text(_OWNER.sub("", clause))
+    plain = _plain_text(_OWNER.sub("", clause))
     if lexicon().words["hedge"].search(plain):
         return
     for area in _events(clause, plain):
-        yield from (sign(subject, "event", area) for subject in subjects)
+        yield from (_sign(subject, "event", area) for subject in subjects)
     for effect, term in _affected(plain, previous):
         if effect != "dead":
-            yield from (sign(subject, effect, term) for subject in subjects)
-        elif subjects[0] in word_list("kin") and term in plain_terms(" ".join(subjects[1:2])):
-            yield sign("dead", subjects[0], term)  # "My colleague Sam" is not every Sam.
+            yield from (_sign(subject, effect, term) for subject in subjects)
+        elif subjects[0] in word_list("kin") and term in _plain_terms(" ".join(subjects[1:2])):
+            yield _sign("dead", subjects[0], term)  # "My colleague Sam" is not every Sam.
         else:
-            yield sign("dead", term)
+            yield _sign("dead", term)
 
 
 def _events(clause: str, plain: str) -> Iterator[str]:
@@ -356,7 +361,7 @@ def _events(clause: str, plain: str) -> Iterator[str]:
     blanked = _INNER_NAME.sub(
         lambda n: n[0] if n[0].lower() in word_list("software") else "_", clause
     )
-    wordings = dict.fromkeys([plain, plain_text(blanked)])
+    wordings = dict.fromkeys([plain, _plain_text(blanked)])
     for area, events in lexicon().events.items():
         event = next(filter(None, map(events.search, wordings)), None)
         if event is None or (denial and denial.start() < event.start()):
@@ -381,25 +386,28 @@ def _affected(plain: str, previous: str) -> Iterator[tuple[str, str]]:
                 continue  # "I haven't quit"
             elif kind == "end" and word[0].endswith(" from"):
                 earlier, later = "", later.partition(" to ")[0]
-            near = [*plain_terms(earlier)[::-1][: reach.before], *plain_terms(later)[: reach.after]]
+            near = [
+                *_plain_terms(earlier)[::-1][: reach.before],
+                *_plain_terms(later)[: reach.after],
+            ]
             if kind == "end" and (not near or _POINTS_BACK.search(plain)):
-                near += plain_terms(plain_text(previous))[-4:]
-            within = plain_terms(word[0])[1:]  # "gave the guitar away"
+                near += _plain_terms(_plain_text(previous))[-4:]
+            within = _plain_terms(word[0])[1:]  # "gave the guitar away"
             yield from ((reach.effect, term) for term in (*near, *within))
 
 
-def plain_terms(text: str) -> list[str]:
+def _plain_terms(text: str) -> list[str]:
     return [term for word in text.split() if word != "really" for term in terms(usual_name(word))]
 
 
-def plain_text(text: str) -> str:
+def _plain_text(text: str) -> str:
     """In lower case, without apostrophes or other signs."""
     bare = re.sub(r"(?<!\bit)'s\b|'", "", text.lower())
     return " ".join(re.findall(r"\w+", bare))
 
 
 @cache
-def lexicon() -> Lexicon:
+def lexicon() -> _Lexicon:
     book = tomllib.loads(Path(__file__).with_name("signs.toml").read_text(encoding="utf-8"))
 
     def entries(listing: str) -> list[str]:
@@ -428,7 +436,7 @@ def lexicon() -> Lexicon:
             areas.setdefault(attribute, []).append(name)
     events = {name: area["events"] for name, area in book["areas"].items()}
     telling = [book["words"][kind] for kind in (*_REACH, "joke")] + list(events.values())
-    return Lexicon(
+    return _Lexicon(
         words={kind: compiled(listing) for kind, listing in book["words"].items()},
         events={name: compiled(listing) for name, listing in events.items()},
         areas=areas,

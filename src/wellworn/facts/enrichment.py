@@ -10,7 +10,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta
 
 from wellworn.api.results import Change, Entry
-from wellworn.engine import jobs as engine_jobs
+from wellworn.engine import jobs
 from wellworn.engine.jobs import Lease, queue_time
 from wellworn.engine.scope import Scope, consult
 from wellworn.errors import ModelError
@@ -21,7 +21,8 @@ from wellworn.facts.extractor.reader import read_claims
 from wellworn.facts.extractor.sincerity import MAX_CHARACTERS
 from wellworn.models.protocols import UnusableReply
 from wellworn.records import Episode, Record, StoredMessage
-from wellworn.store import jobs, records, scopes
+from wellworn.store import jobs as job_rows
+from wellworn.store import records, scopes
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import MAX_NAME_LENGTH, entity_key
 from wellworn.text.markers import neutralise
@@ -31,9 +32,9 @@ from wellworn.text.terms import stop_words
 _RETRY_TEMPERATURE = 0.4
 _WAIT_SECONDS = 0.05
 # Below a clear statement's, so that a model's reading alone does not overturn a settled fact.
-CONFIDENCE = 0.7
+_CONFIDENCE = 0.7
 # With the instructions and the reply, one call fits a context of 4,096 tokens.
-CALL_CHARACTERS = 4_000
+_CALL_CHARACTERS = 4_000
 
 _MAX_FACT_CHARACTERS = 300
 _MAX_STEPS, _STEP_CHARACTERS = 16, 250
@@ -81,14 +82,14 @@ def _readable(tx: Transaction, ids: Sequence[str]) -> list[Record]:
 def _make_due(scope: Scope) -> int | None:
     """Returns when the last job was queued, or `None` if there is none."""
     with scope.write() as w:
-        jobs.hasten(w.tx, "enrich", queue_time())
-        return jobs.last_queued(w.tx, "enrich")
+        job_rows.hasten(w.tx, "enrich", queue_time())
+        return job_rows.last_queued(w.tx, "enrich")
 
 
 def _next_lease(scope: Scope, queued_by: int) -> Lease | None:
-    while (lease := engine_jobs.claim(scope, "enrich", queued_by)) is None:
+    while (lease := jobs.claim(scope, "enrich", queued_by)) is None:
         with scope.read() as tx:
-            if not jobs.any_leased(tx, "enrich", queued_by):
+            if not job_rows.any_leased(tx, "enrich", queued_by):
                 return None
         time.sleep(_WAIT_SECONDS)
     return lease
@@ -170,8 +171,8 @@ def _propose(scope: Scope, sources: Sequence[Record], temperature: float) -> _Pr
 def _batches(messages: Sequence[StoredMessage]) -> Iterator[list[_Excerpt]]:
     batch: list[_Excerpt] = []
     for message in messages:
-        for text in textwrap.wrap(message.text[:MAX_CHARACTERS], CALL_CHARACTERS):
-            if batch and sum(len(e.text) for e in batch) + len(text) > CALL_CHARACTERS:
+        for text in textwrap.wrap(message.text[:MAX_CHARACTERS], _CALL_CHARACTERS):
+            if batch and sum(len(e.text) for e in batch) + len(text) > _CALL_CHARACTERS:
                 yield batch
                 batch = []
             batch.append(_Excerpt(message, text))
@@ -237,7 +238,7 @@ def _observations(episode: Episode) -> list[str]:
         action = f"{step.action} {arguments}".strip()[: _STEP_CHARACTERS // 2]
         lines.append(f"{action} -> {step.observation}")
     lines += [episode.lesson] if episode.lesson else []
-    return [line[: max(_STEP_CHARACTERS, CALL_CHARACTERS // len(lines))] for line in lines]
+    return [line[: max(_STEP_CHARACTERS, _CALL_CHARACTERS // len(lines))] for line in lines]
 
 
 def _episode_claims(fact: _EpisodeFact, episode: Episode, seen: Sequence[str]) -> list[Claim]:
@@ -256,7 +257,7 @@ def _claim(text: str, entity: str, source: Record) -> Claim | None:
         entity=entity,
         at=source.at,
         source=source.id,
-        confidence=CONFIDENCE,
+        confidence=_CONFIDENCE,
         session=source.session,
         domain=source.domain,
         metadata=source.metadata,

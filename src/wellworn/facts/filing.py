@@ -1,7 +1,6 @@
 """Files the claims that messages, callers and corrections make, and withdraws them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import cast
@@ -15,25 +14,23 @@ from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, WellwornError
 from wellworn.facts import doubt, supersession, timeline
-from wellworn.facts.claim import USER, Assertion, Claim
-from wellworn.facts.extractor.patterns import patterns_with, usual_name, word_list
+from wellworn.facts.claim import USER, Assertion, Claim, text_key
+from wellworn.facts.endings import denials_of
+from wellworn.facts.extractor.patterns import patterns_with
 from wellworn.facts.extractor.reader import read_claims
-from wellworn.facts.graph import Aliases, kind_of
 from wellworn.facts.ledger import Ledger
 from wellworn.facts.projection import draft
-from wellworn.facts.rules import book as rules
-from wellworn.facts.timeline import digest, from_row, text_key
+from wellworn.facts.rules import book
+from wellworn.facts.timeline import digest, from_row
 from wellworn.records import Fact, Record, StoredMessage
 from wellworn.settings import Settings
 from wellworn.store import facts as stored
-from wellworn.store import records, tombstones
-from wellworn.store import rules as stored_rules
+from wellworn.store import records, rules, tombstones
 from wellworn.store.facts import AssertionRow
 from wellworn.text.cleaning import clean_text, label_fields
 from wellworn.text.entities import entity_key
 from wellworn.text.secrets import MASK, mask, mask_data
 from wellworn.text.spans import without_envelope
-from wellworn.text.terms import terms
 
 MAX_FACT_CHARS = 10_000
 
@@ -55,7 +52,7 @@ def extract(settings: Settings, said: Iterable[Record]) -> list[Claim]:
             stated = read_claims(without_envelope(record.text), record.speaker, record.at, patterns)
             labels = {name: getattr(record, name) for name in ("session", "domain", "metadata")}
             claims += [replace(claim, source=record.id, **labels) for claim in stated]
-        claims += rules.claims_in(record)
+        claims += book.claims_in(record)
     return claims
 
 
@@ -84,14 +81,15 @@ def assert_claims(w: Writer, claims: Sequence[Claim]) -> list[Entry]:
 
 
 def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry]:
+    """Files one extracted claim: as a rule, as a fact, or as an ending of other facts."""
     assertion, is_undated = _from_source(w, claim, source), source.id in w.clock.dated
-    if claim.type == rules.RULE:
+    if claim.type == book.RULE:
         is_erased = tombstones.is_buried(w.tx, assertion.id.encode())
-        if is_erased or not rules.is_from_the_user(w.tx, source):
+        if is_erased or not book.is_from_the_user(w.tx, source):
             return []
         entries = _file_rule(w, ledger, assertion, is_undated)
         if claim.negated:
-            stored_rules.note_revocation(w.tx, source.id, assertion.claim.at.timestamp())
+            rules.note_revocation(w.tx, source.id, assertion.claim.at.timestamp())
         elif entries and not is_undated:
             _revoke_late_arrival(w, ledger, entries[0].id, claim)
         return entries
@@ -102,21 +100,24 @@ def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry
 
 
 def _file_rule(w: Writer, ledger: Ledger, assertion: Assertion, is_undated: bool) -> list[Entry]:
-    """A revocation that names no rule is dropped."""
-    rule, assertion = rules.place_for(w.tx, assertion)
+    """Files a rule under one that it repeats, replaces or ends, or else as a new one.
+
+    A revocation that names no rule is dropped.
+    """
+    rule, assertion = book.place_for(w.tx, assertion)
     if rule is None:
         return [] if assertion.claim.negated else [ledger.add(assertion, is_undated=is_undated)]
-    if rule.type != rules.RULE and assertion.claim.source in rule.sources:
+    if rule.type != book.RULE and assertion.claim.source in rule.sources:
         return []  # Format 1 drew it from the same words.
     return [ledger.add_to(rule.id, assertion, is_undated=is_undated)]
 
 
 def _revoke_late_arrival(w: Writer, ledger: Ledger, rule_id: str | None, claim: Claim) -> None:
     """A history that is read newest first brings a rule after the turn that revoked it."""
-    later = records.by_id(w.tx, stored_rules.revocations_after(w.tx, claim.at.timestamp()))
+    later = records.by_id(w.tx, rules.revocations_after(w.tx, claim.at.timestamp()))
     for turn in filter(can_assert, later.values()):
-        for revocation in (each for each in rules.claims_in(turn) if each.negated):
-            rule, denial = rules.place_for(w.tx, _from_source(w, revocation, turn))
+        for revocation in (each for each in book.claims_in(turn) if each.negated):
+            rule, denial = book.place_for(w.tx, _from_source(w, revocation, turn))
             if rule and rule.id == rule_id:
                 denial = replace(denial, id=digest(denial.id, rule.id))
                 ledger.add_to(rule.id, denial, is_undated=False)
@@ -125,18 +126,18 @@ def _revoke_late_arrival(w: Writer, ledger: Ledger, rule_id: str | None, claim: 
 def catch_up_on_rules(scope: Scope, most: int = 2**31) -> None:
     """Reads the turns and tasks that were stored in format 1, oldest first."""
     with scope.read() as tx:
-        unread = stored_rules.unread(tx, most) if scope.settings_in(tx).extract_facts else []
+        unread = rules.unread(tx, most) if scope.settings_in(tx).extract_facts else []
     for seqs in record_batches(scope, unread):
         with scope.read() as tx:
             read = [record for _, record in sorted(records.by_seq(tx, seqs).items())]
-        claims = [claim for record in read for claim in rules.claims_in(record)]
+        claims = [claim for record in read for claim in book.claims_in(record)]
         with scope.write(prepare=drafts(scope, claims)) as w:
-            stored_rules.begin_reading(w.tx, w.tx.last_seq + 1)
-            stored_rules.mark_read(w.tx, seqs[-1])
+            rules.begin_reading(w.tx, w.tx.last_seq + 1)
+            rules.mark_read(w.tx, seqs[-1])
             texts = {record.id: record.text for record in records.by_seq(w.tx, seqs).values()}
             intact = {record.id for record in read if record.text == texts.get(record.id)}
             assert_claims(w, [claim for claim in claims if claim.source in intact])
-            doubt.note(w, [record for record in read if record.id in intact])
+            doubt.store_signs(w, [record for record in read if record.id in intact])
 
 
 def begin_catching_up_on_rules(scope: Scope) -> None:
@@ -146,30 +147,35 @@ def begin_catching_up_on_rules(scope: Scope) -> None:
 
 
 def add_fact(scope: Scope, request: AddFact) -> Receipt:
+    """Checks a caller's statement, files it, and marks what it supersedes."""
     text, attribute = request.text, request.attribute
     cleaned = clean_text(checked_text(text, "The fact", MAX_FACT_CHARS), "The fact").strip()
     if not text.strip():
         raise InvalidInput("The fact is empty. State it as a sentence.")
     fields = label_fields(request, scope.name, scope.now(), scope.settings.zone)
-    given = _value(request.value)
-    if given and attribute and MASK in mask_data({_name(attribute, "attribute"): given}).values():
+    given = _checked_value(request.value)
+    if (
+        given
+        and attribute
+        and MASK in mask_data({_checked_label(attribute, "attribute"): given}).values()
+    ):
         cleaned, given = cleaned.replace(given, MASK), MASK
     claim = Claim(
         text=cleaned,
-        entity=_name(request.entity, "entity"),
-        attribute=None if attribute is None else _name(attribute, "attribute"),
+        entity=_checked_label(request.entity, "entity"),
+        attribute=None if attribute is None else _checked_label(attribute, "attribute"),
         value=given or (cleaned if attribute else None),
         exclusive=True,
-        type="other" if request.type is None else _name(request.type, "type"),
+        type="other" if request.type is None else _checked_label(request.type, "type"),
         **{name: fields[name] for name in ("at", "session", "key", "domain", "metadata")},
     )
     if not cleaned:
         return Receipt.of([Entry("skipped", reason="it is only a recalled context")])
-    if claim.type == rules.RULE and attribute is None:
-        claim = rules.as_rule(claim)
+    if claim.type == book.RULE and attribute is None:
+        claim = book.as_rule(claim)
     with scope.write(prepare=drafts(scope, [claim])) as w:
         old = None if request.replaces is None else supersession.replaceable(w.tx, request.replaces)
-        entry = _state(w, claim, is_dated=request.at is not None)
+        entry = _file_statement(w, claim, is_dated=request.at is not None)
         entry = entry if claim.key else _revived(w, entry)
         is_said_now = request.at is None
         if entry.id and (entry.status != "unchanged" or (is_said_now and not claim.key)):
@@ -210,7 +216,7 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
     erased = stored.of_facts(w.tx, ids)
     _bury(w, erased)
     # Its source may be read again, as after a sync, and must not give an erased rule back.
-    if of_rules := [row.id.encode() for row in erased if from_row(row).claim.type == rules.RULE]:
+    if of_rules := [row.id.encode() for row in erased if from_row(row).claim.type == book.RULE]:
         tombstones.bury(w.tx, of_rules)
     if rows := {row.id: row for row in (*erased, *stored.from_sources(w.tx, ids))}:
         Ledger(w).remove(list(rows.values()))
@@ -237,7 +243,7 @@ def _from_source(w: Writer, claim: Claim, source: Record) -> Assertion:
     )
 
 
-def _state(w: Writer, claim: Claim, is_dated: bool) -> Entry:
+def _file_statement(w: Writer, claim: Claim, is_dated: bool) -> Entry:
     """Files a caller's claim. A rerun changes nothing, and restores nothing that was erased."""
     if not is_dated:
         claim = replace(claim, at=w.now.astimezone(claim.at.tzinfo))
@@ -259,7 +265,7 @@ def _state(w: Writer, claim: Claim, is_dated: bool) -> Entry:
         assertion = replace(assertion, id=digest(identity, w.tx.revision))
     thread = claim.session if is_dated else _LIVE
     assertion = replace(assertion, thread=thread)
-    if claim.attribute == claim.type == rules.RULE and not claim.key:
+    if claim.attribute == claim.type == book.RULE and not claim.key:
         return _file_rule(w, Ledger(w), assertion, not is_dated)[0]
     return Ledger(w).add(assertion, is_undated=not is_dated)
 
@@ -289,8 +295,8 @@ def _reread(w: Writer, fact: Fact, past: list[Claim], text: str) -> Claim:
     if same := [claim for claim in past if claim.text == text]:
         return same[-1]
     current = next(claim for claim in reversed(past) if claim.text == fact.text)
-    if current.attribute == current.type == rules.RULE:
-        return rules.as_rule(replace(current, text=text, negated=False))
+    if current.attribute == current.type == book.RULE:
+        return book.as_rule(replace(current, text=text, negated=False))
     spoken = text.replace(f"The {USER}", "Someone-Named", 1)
     for claim in read_claims(spoken, fact.entity, w.now, patterns_with(w.settings.fact_patterns)):
         if claim.attribute == fact.attribute:
@@ -309,141 +315,16 @@ def _substituted(fact: Fact, text: str) -> str | None:
 
 
 def _bury(w: Writer, rows: Sequence[AssertionRow]) -> None:
+    """Leaves tombstones for callers' statements, so that a rerun does not restore them."""
     if identities := [row.id.partition(".")[0].encode() for row in rows if row.source is None]:
         tombstones.bury(w.tx, identities)
 
 
-def _name(given: object, what: str) -> str:
+def _checked_label(given: object, what: str) -> str:
     return mask(" ".join(checked_name(given, what).split()))
 
 
-def _value(given: object) -> str | None:
+def _checked_value(given: object) -> str | None:
     if isinstance(given, int | float):
         return str(given)
     return None if given is None else mask(checked_text(given, "value", MAX_FACT_CHARS)).strip()
-
-
-# Endings: statements that end facts without restating them, such as "Rex died".
-#
-# The extractor reads an ending as a claim whose attribute says how something ended. It makes no
-# fact of its own. It is filed, as a denial, under each fact that held at the time and that it
-# names.
-
-DEATH, PARTING = "ends by death", "ends by parting"
-#: The attributes that each other kind of ending can end.
-_REACH = {
-    PARTING: {"partner", "marital status", "household"},
-    "ends by moving out": {"household", "flatmate", "roommate"},
-    "ends by leaving work": {"employer", "workplace", "manager", "work arrangement"},
-    "ends by disposal": {"owns", "car", "dog", "cat", "responsibility", *word_list("device")},
-    "ends by stopping": {
-        *("occupation", "teaches", "studies", "responsibility", "work arrangement", "plays"),
-        *("activity", "habit", "uses", "diet", "regimen", "medication", "consumes", "supports"),
-    },
-}
-_MOVING_OUT = {"home", "address", "household", "flatmate", "roommate", "landlord"}
-_OUTLIVES = {"name", "alias", "origin", "birthplace", "date of birth", "childhood home"}
-#: An ending is compared with this many of an entity's latest assertions.
-_WINDOW = 1_000
-
-#: Claims that hold, by the id of their fact.
-_Held = dict[str, Claim]
-
-
-def denials_of(w: Writer, ending: Assertion, speaker: str) -> Iterator[tuple[str, Assertion]]:
-    """Each fact that the ending ends, with the assertion to file under it."""
-    said, aliases = ending.claim, Aliases(w.tx)
-    if said.attribute == DEATH:
-        ended = _by_death(w, said, speaker, aliases)
-    else:
-        ended = _by_name(said, _held(w, said, aliases.family(entity_key(said.entity))))
-    for fact_id, held in ended.items():
-        terms_of_fact = {
-            name: getattr(held, name)
-            for name in ("entity", "attribute", "value", "exclusive", "type", "relation")
-        }
-        denial = replace(said, **terms_of_fact, negated=True, at=max(said.at, held.at))
-        yield fact_id, replace(ending, id=f"{ending.id}-{fact_id}", claim=denial, is_implied=True)
-
-
-def _held(w: Writer, ending: Claim, names: frozenset[str]) -> _Held:
-    """What was believed of an entity when the ending came."""
-    earlier = defaultdict(list)
-    for row in stored.latest_about(w.tx, names, _WINDOW):
-        assertion = from_row(row)
-        claim = assertion.claim
-        if claim.domain == ending.domain and (claim.at <= ending.at or row.source == ending.source):
-            earlier[row.record].append(assertion)
-    clear = w.settings.clear_confidence
-    latest = {id_: timeline.derive(each, clear)[-1].claim for id_, each in earlier.items()}
-    return {id_: claim for id_, claim in latest.items() if claim.attribute and not claim.negated}
-
-
-def _by_name(ending: Claim, held: _Held) -> _Held:
-    """The facts within the ending's reach that have all its words: "my bike" for "a road bike"."""
-    reach = _REACH.get(ending.attribute or "", set())
-    named = set(terms((ending.value or "").rpartition("'s ")[2]))
-    if ending.attribute == "ends by moving out" and ending.value == ending.entity:
-        reach, named = _MOVING_OUT, set()
-    elif ending.value and not named:
-        return {}
-    within = {id_: claim for id_, claim in held.items() if _attribute(claim) in reach}
-    found = {id_: claim for id_, claim in within.items() if named <= _words(claim)}
-    if ending.attribute == PARTING and found:
-        return {id_: claim for id_, claim in within.items() if _is_of_couple(claim, named)}
-    return _unambiguous(found) if named else found
-
-
-def _is_of_couple(claim: Claim, partner: set[str]) -> bool:
-    value = (claim.value or "").lower()
-    if _attribute(claim) == "partner":
-        return partner <= _words(claim)
-    return value in ("married", "engaged") or usual_name(value) == "partner"
-
-
-def _by_death(w: Writer, ending: Claim, speaker: str, aliases: Aliases) -> _Held:
-    """What was true of the one who died, and what they were to the speaker."""
-    key, speakers = entity_key(ending.entity), aliases.family(entity_key(speaker))
-    relation = ending.relation or key.partition("'s ")[2]
-    namesakes = aliases.namesakes(key)
-    if key in speakers or (namesakes and not relation):
-        return {}
-
-    def is_them(other: str | None) -> bool:
-        return not namesakes or kind_of(other or "") == kind_of(relation)
-
-    names, of_speaker = aliases.family(key), _held(w, ending, speakers)
-    ended = {
-        id_: claim
-        for id_, claim in of_speaker.items()
-        if entity_key(claim.value or "") in names and claim.type not in ("location", "work")
-        if is_them(claim.attribute)
-    }
-    kinds = {usual_name(relation), *map(_attribute, ended.values())}
-    has_another = any(_attribute(c) in kinds for id_, c in of_speaker.items() if id_ not in ended)
-    if not has_another:
-        pets = {
-            id_: claim
-            for id_, claim in of_speaker.items()
-            if claim.attribute == "owns"
-            and usual_name((claim.value or " ").split(" ")[-1]) in kinds
-        }
-        ended |= _unambiguous(pets)
-    own = _held(w, ending, names).items()
-    return ended | {
-        id_: c for id_, c in own if c.attribute not in _OUTLIVES and is_them(c.relation)
-    }
-
-
-def _unambiguous(found: _Held) -> _Held:
-    """With two bikes, "I sold my bike" ends neither."""
-    counts = Counter(map(_attribute, found.values()))
-    return {id_: claim for id_, claim in found.items() if counts[_attribute(claim)] == 1}
-
-
-def _attribute(claim: Claim) -> str:
-    return usual_name(entity_key(claim.attribute or ""))
-
-
-def _words(claim: Claim) -> set[str]:
-    return set(terms(f"{claim.attribute} {_attribute(claim)} {claim.value or ''}"))

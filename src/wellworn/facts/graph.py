@@ -1,4 +1,8 @@
-"""The entity graph. Its edges are records: one that mentions two entities links them."""
+"""The entity graph, and the several names that one entity can have.
+
+Its edges are records: one that mentions two entities links them. An alias is another name for an
+entity: "Bob" for Robert, or "Ana's sister" for Bea.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -17,8 +21,6 @@ from wellworn.store.mentions import Mention, MentionCount
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key, find_names
 
-# Several names for one entity: "Bob" for Robert, and "Ana's sister" for Bea.
-
 _NAMING_ATTRIBUTES = ("alias", "nickname")
 #: Relations that are another's looser or closer form, and so no sign of a second person.
 _SAME_PERSON = {
@@ -31,93 +33,14 @@ _SAME_PERSON = {
 }
 _SAYS_LITTLE = ("kid", "child", "children", "twin", "siblings", "pets", "household", "mentor")
 
-
-def kind_of(relation: str) -> str:
-    """What two ways of introducing one person share: "girlfriend" and "wife"."""
-    return _SAME_PERSON.get(usual_name(relation), usual_name(relation))
-
-
-def alias_in(claim: Claim) -> tuple[str, str] | None:
-    """The alias that a claim introduces, and the name that it stands for."""
-    if claim.negated or not claim.value or not claim.attribute:
-        return None
-    entity, value = entity_key(claim.entity), entity_key(claim.value)
-    if claim.attribute in _NAMING_ATTRIBUTES or (claim.attribute, claim.type) == (
-        "name",
-        "identity",
-    ):
-        return (value, entity) if value != entity else None
-    if claim.type == "relation" and claim.value[0].isupper():
-        return f"{entity}'s {claim.attribute}", value
-    return None
-
-
-class Aliases:
-    """A scope's aliases. One that stands for two names ("Ana's friend") stands for neither.
-
-    Each name is looked up once, when it is first needed.
-    """
-
-    def __init__(self, tx: Transaction) -> None:
-        self._tx = tx
-        self._means: dict[str, str | None] = {}
-        self._families: dict[str, frozenset[str]] = {}
-
-    def look_up(self, keys: Iterable[str]) -> None:
-        """Reads many names in one query."""
-        if unknown := {key for key in keys if key not in self._means}:
-            meanings = defaultdict(list)
-            for alias, name in stored.meanings(self._tx, unknown):
-                meanings[alias].append(name)
-            for key in unknown:
-                self._means[key] = meanings[key][0] if len(meanings[key]) == 1 else None
-
-    def canonical(self, key: str) -> str:
-        trail = [key]
-        while (name := self._meaning(trail[-1])) is not None:
-            if name in trail:
-                return min(trail[trail.index(name) :])
-            trail.append(name)
-        return trail[-1]
-
-    def family(self, key: str) -> frozenset[str]:
-        """Every name of the entity."""
-        canonical = self.canonical(key)
-        if canonical not in self._families:
-            names, newest = {canonical}, {canonical}
-            while newest:
-                found = set(stored.aliases_of(self._tx, newest)) - names
-                self.look_up(found)
-                newest = {alias for alias in found if self._means[alias] is not None}
-                names |= newest
-            self._families[canonical] = frozenset(names)
-        return self._families[canonical]
-
-    def namesakes(self, key: str) -> list[str]:
-        """If one speaker knows several people by this name, their relations, the earliest first."""
-        by_speaker: dict[str, dict[str, None]] = defaultdict(dict)
-        for alias in stored.introductions(self._tx, self.canonical(key)):
-            speaker, _, relation = alias.rpartition("'s ")
-            if speaker and relation not in _SAYS_LITTLE:
-                by_speaker[speaker][kind_of(relation)] = None
-        return next((list(kinds) for kinds in by_speaker.values() if len(kinds) > 1), [])
-
-    def _meaning(self, key: str) -> str | None:
-        if key not in self._means:
-            self.look_up([key])
-        return self._means[key]
-
-
-# The entity graph. Its edges are records: one that mentions two entities links them.
-
 #: The share of a score that crosses one entity.
-DAMPING = 0.75
+_DAMPING = 0.75
 #: An entity with more mentions than this leads everywhere, so only its facts are followed.
-HUB = 12
+_HUB = 12
 #: How many entities a hop follows, and how many of a record's are indexed.
-FAN_OUT, MAX_MENTIONS = 4, 24
+_FAN_OUT, _MAX_MENTIONS = 4, 24
 #: A fact counts as this many mentions, and this many mentions make an entity fully salient.
-FACT_WEIGHT, SATURATION = 3, 100
+_FACT_WEIGHT, _SATURATION = 3, 100
 
 _READ_LENGTH = 20_000
 _MAX_SURVEYED = 1_000
@@ -181,6 +104,62 @@ def neighbourhood(tx: Transaction, name: str) -> Neighbourhood:
     return Neighbourhood(entity, tuple(facts), dict(linked))
 
 
+class Aliases:
+    """A scope's aliases. One that stands for two names ("Ana's friend") stands for neither.
+
+    Each name is looked up once, when it is first needed.
+    """
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self._means: dict[str, str | None] = {}
+        self._families: dict[str, frozenset[str]] = {}
+
+    def look_up(self, keys: Iterable[str]) -> None:
+        """Reads many names in one query."""
+        if unknown := {key for key in keys if key not in self._means}:
+            meanings = defaultdict(list)
+            for alias, name in stored.meanings(self._tx, unknown):
+                meanings[alias].append(name)
+            for key in unknown:
+                self._means[key] = meanings[key][0] if len(meanings[key]) == 1 else None
+
+    def canonical(self, key: str) -> str:
+        trail = [key]
+        while (name := self._meaning(trail[-1])) is not None:
+            if name in trail:
+                return min(trail[trail.index(name) :])
+            trail.append(name)
+        return trail[-1]
+
+    def family(self, key: str) -> frozenset[str]:
+        """Every name of the entity."""
+        canonical = self.canonical(key)
+        if canonical not in self._families:
+            names, newest = {canonical}, {canonical}
+            while newest:
+                found = set(stored.aliases_of(self._tx, newest)) - names
+                self.look_up(found)
+                newest = {alias for alias in found if self._means[alias] is not None}
+                names |= newest
+            self._families[canonical] = frozenset(names)
+        return self._families[canonical]
+
+    def namesakes(self, key: str) -> list[str]:
+        """If one speaker knows several people by this name, their relations, the earliest first."""
+        by_speaker: dict[str, dict[str, None]] = defaultdict(dict)
+        for alias in stored.introductions(self._tx, self.canonical(key)):
+            speaker, _, relation = alias.rpartition("'s ")
+            if speaker and relation not in _SAYS_LITTLE:
+                by_speaker[speaker][relation_kind(relation)] = None
+        return next((list(kinds) for kinds in by_speaker.values() if len(kinds) > 1), [])
+
+    def _meaning(self, key: str) -> str | None:
+        if key not in self._means:
+            self.look_up([key])
+        return self._means[key]
+
+
 def _folded(tallies: Sequence[MentionCount], aliases: Aliases) -> dict[str, Entity]:
     aliases.look_up(tally.entity for tally in tallies)
     groups = defaultdict(list)
@@ -204,7 +183,7 @@ def _mentions(record: Record) -> Iterator[Mention]:
     written: dict[str, str] = {}
     for name in names:
         written.setdefault(entity_key(name), name)
-    for key in list(written)[:MAX_MENTIONS]:
+    for key in list(written)[:_MAX_MENTIONS]:
         yield Mention(record.id, key, written[key], int(not isinstance(record, Fact)))
 
 
@@ -220,7 +199,7 @@ def _hop(tx: Transaction, frontier: Mapping[str, float], visited: set[str]) -> d
         if entity not in visited:
             leads[entity] = max((frontier[id_], id_), leads.get(entity, (0.0, "")))
     reached: dict[str, float] = {}
-    for entity in sorted(leads, key=lambda entity: (-leads[entity][0], entity))[:FAN_OUT]:
+    for entity in sorted(leads, key=lambda entity: (-leads[entity][0], entity))[:_FAN_OUT]:
         visited.add(entity)
         score, origin = leads[entity]
         for id_, share in _neighbours(tx, entity).items():
@@ -231,12 +210,30 @@ def _hop(tx: Transaction, frontier: Mapping[str, float], visited: set[str]) -> d
 
 def _neighbours(tx: Transaction, entity: str) -> dict[str, float]:
     """The records to follow from an entity. The more there are, the less each one gets."""
-    rows = mentions.of_entity(tx, entity, HUB + 1)
-    followed = [id_ for id_, passing in rows if len(rows) <= HUB or not passing]
-    if len(followed) > HUB:
+    rows = mentions.of_entity(tx, entity, _HUB + 1)
+    followed = [id_ for id_, passing in rows if len(rows) <= _HUB or not passing]
+    if len(followed) > _HUB:
         return {}
-    return dict.fromkeys(followed, DAMPING * min(1, 2 / math.sqrt(len(rows) or 1)))
+    return dict.fromkeys(followed, _DAMPING * min(1, 2 / math.sqrt(len(rows) or 1)))
 
 
 def _salience(facts: int, passing: int) -> float:
-    return round(min(1, math.log1p(FACT_WEIGHT * facts + passing) / math.log1p(SATURATION)), 3)
+    return round(min(1, math.log1p(_FACT_WEIGHT * facts + passing) / math.log1p(_SATURATION)), 3)
+
+
+def relation_kind(relation: str) -> str:
+    """What two ways of introducing one person share: "girlfriend" and "wife"."""
+    return _SAME_PERSON.get(usual_name(relation), usual_name(relation))
+
+
+def alias_in(claim: Claim) -> tuple[str, str] | None:
+    """The alias that a claim introduces, and the name that it stands for."""
+    if claim.negated or not claim.value or not claim.attribute:
+        return None
+    entity, value = entity_key(claim.entity), entity_key(claim.value)
+    is_own_name = claim.attribute == "name" and claim.type == "identity"
+    if is_own_name or claim.attribute in _NAMING_ATTRIBUTES:
+        return (value, entity) if value != entity else None
+    if claim.type == "relation" and claim.value[0].isupper():
+        return f"{entity}'s {claim.attribute}", value
+    return None

@@ -13,10 +13,10 @@ from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.facts import projection, timeline
-from wellworn.facts.claim import USER, Assertion, Claim
-from wellworn.facts.graph import Aliases, kind_of
+from wellworn.facts.claim import USER, Assertion, Claim, restates
+from wellworn.facts.graph import Aliases, relation_kind
 from wellworn.facts.projection import draft, extend, project
-from wellworn.facts.timeline import digest, from_row, restates, to_row, topic_of
+from wellworn.facts.timeline import digest, from_row, to_row, topic_of
 from wellworn.records import Fact
 from wellworn.store import facts as stored
 from wellworn.store import records
@@ -24,7 +24,7 @@ from wellworn.store.facts import AssertionRow
 from wellworn.text.entities import entity_key
 
 #: A paraphrase is looked for among this many of an entity's latest assertions.
-PARAPHRASE_WINDOW = 200
+_PARAPHRASE_WINDOW = 200
 
 
 class Ledger:
@@ -38,6 +38,7 @@ class Ledger:
         self._aliases = Aliases(w.tx)
 
     def add(self, assertion: Assertion, *, is_undated: bool) -> Entry:
+        """Files an assertion under the fact on its entity and topic, a paraphrase, or a new one."""
         if holder := stored.fact_with_assertion(self._tx, assertion.id):
             return Entry("unchanged", holder)
         claim, topic = assertion.claim, self._topic(assertion.claim)
@@ -94,7 +95,7 @@ class Ledger:
         topic = topic_of(claim)
         if claim.source is None or claim.entity == USER:
             return topic
-        relation = kind_of(claim.relation) if claim.relation else None
+        relation = relation_kind(claim.relation) if claim.relation else None
         own = digest(topic, relation)
         if relation and stored.fact_on(self._tx, self._names(claim), own):
             return own
@@ -127,10 +128,15 @@ class Ledger:
         is_undated: bool,
         entity: str | None = None,
     ) -> Entry:
+        """Stores the assertion and derives the fact again, from its checkpoint if possible."""
         w = self._w
         before = cast(Fact | None, records.get(self._tx, fact_id))
-        checkpoint = projection.load(w, before) if before else None
-        known = checkpoint.known if checkpoint else self._assertions(fact_id) if before else []
+        checkpoint = projection.load_checkpoint(w, before) if before else None
+        known: list[Assertion] = []
+        if checkpoint:
+            known = checkpoint.known
+        elif before:
+            known = self._assertions(fact_id)
         turn = max(self._tx.last_seq, known[-1].turn + 1 if known else 0)
         order = timeline.after_all if is_undated else timeline.by_date
         assertion = order(replace(assertion, turn=turn), known)
@@ -143,7 +149,7 @@ class Ledger:
             assertions = [*(self._assertions(fact_id) if checkpoint else known), assertion]
             after = cast(Fact, project(w, fact_id, assertions, added=assertion))
             stored.insert(self._tx, row)
-            projection.begin(w, fact_id, assertions)
+            projection.begin_checkpoint(w, fact_id, assertions)
         self._regroup(families)
         return _entry(before, after, stored.fact_with_assertion(self._tx, row.id))
 
@@ -192,7 +198,7 @@ class Ledger:
         """The closest current fact that says the same as a claim without an attribute."""
         if claim.attribute or claim.key:
             return None
-        candidates = stored.candidates(self._tx, names, claim.domain, PARAPHRASE_WINDOW)
+        candidates = stored.candidates(self._tx, names, claim.domain, _PARAPHRASE_WINDOW)
         if not candidates:
             return None
         own = self._w.passages(draft(claim, "", self._w.name, claim.at))[0].vector

@@ -25,7 +25,7 @@ from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key
 from wellworn.text.terms import terms
 
-MAX_RULES, MAX_FACTS, MAX_TASTES = 80, 40, 12
+_MAX_RULES, _MAX_FACTS, _MAX_TASTES = 80, 40, 12
 _CONSIDERED, _RECENT_TURNS = 120, 200
 _LONGEST_REMARK = 200
 
@@ -79,7 +79,7 @@ _RANKS = {
 
 
 @dataclass(frozen=True)
-class Profile:
+class UserProfile:
     """Without what is pinned, belongs to a domain or an agent, or is a lesson from episodes."""
 
     rules: list[Fact]
@@ -87,9 +87,9 @@ class Profile:
     """Each with the day on which it was last said."""
 
 
-def profile(tx: Transaction, now: datetime) -> Profile:
+def profile(tx: Transaction, now: datetime) -> UserProfile:
     user, is_absent = _names_of_user(tx)
-    found = [*stored.facts_about(tx, user, _CONSIDERED), *stored.newest_facts(tx, MAX_FACTS)]
+    found = [*stored.facts_about(tx, user, _CONSIDERED), *stored.newest_facts(tx, _MAX_FACTS)]
     facts = list({fact.id: fact for fact in found if isinstance(fact, Fact)}.values())
     sources = stored.said(tx, [fact.sources[-1] for fact in facts if not _is_stated(fact)])
     heard = [fact for fact in facts if not _is_stated(fact) and fact.sources[-1] in sources]
@@ -106,9 +106,9 @@ def profile(tx: Transaction, now: datetime) -> Profile:
 
     # "I'm vegan" is both a rule and a fact. It is shown once, and not at all if the fact is untrue.
     shaken = [fact for fact in heard if fact.id in untrue or _has_changed(fact)]
-    rules = [rule for rule in book.leading(tx) if not _is_undone(rule, shaken, untrue)][:MAX_RULES]
+    rules = [rule for rule in book.leading(tx) if not _is_undone(rule, shaken, untrue)][:_MAX_RULES]
     kept = [fact for fact in facts if fact.id not in out and not book.restates(fact, rules)]
-    return Profile(
+    return UserProfile(
         rules=[rule for rule in rules if not rule.pinned],
         facts=[(fact, _last_said(fact, said.get(fact.id))) for fact in _best(kept, user)],
     )
@@ -246,8 +246,8 @@ def _best(facts: Sequence[Fact], user: frozenset[str]) -> list[Fact]:
     ordered = sorted(
         facts, key=lambda f: (ranks[f.id], -min(f.support, 3), -to_micros(f.at), f.text)
     )
-    surplus = [fact.id for fact in ordered if ranks[fact.id] == _Rank.TASTE][MAX_TASTES:]
-    return [fact for fact in ordered if fact.id not in surplus][:MAX_FACTS]
+    surplus = [fact.id for fact in ordered if ranks[fact.id] == _Rank.TASTE][_MAX_TASTES:]
+    return [fact for fact in ordered if fact.id not in surplus][:_MAX_FACTS]
 
 
 def _rank(fact: Fact, user: frozenset[str]) -> _Rank:

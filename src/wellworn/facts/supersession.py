@@ -11,7 +11,7 @@ from wellworn.base.times import to_micros
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.facts.change.gists import gist
+from wellworn.facts.change.loose import loose_statement
 from wellworn.facts.change.rivalry import Verdict, corrects, is_correction, judge, topics
 from wellworn.facts.change.statements import statements
 from wellworn.records import SERVED_STATUSES, Fact, Record, StoredMessage
@@ -24,6 +24,14 @@ from wellworn.text.terms import bare_wording, terms
 
 _DERIVED = ("read", "doubt", "corrected")
 _BATCH = 256
+
+#: A statement is compared with this many on its subject, on either side.
+_NEIGHBOURS = 16
+_MAX_ASSISTANT_CHARACTERS = 200  # A finding that it notes, as opposed to a reply.
+_CORRECTIONS = 0  # The subject under which corrections of the turn before are filed.
+_PAUSE = 30 * 60 * 10**6  # After this many microseconds, "sorry, 45" corrects nothing.
+_TURNS_BACK = 16
+_IN_FORCE = ("active", "outdated", "archived")
 
 
 def replaceable(tx: Transaction, record_id: object) -> Record:
@@ -49,21 +57,23 @@ def declare(w: Writer, old: Record, new_id: str | None) -> None:
         return
     if new.status == "outdated":  # An earlier statement has come back.
         undo(w, new)
-    ids = [each.id for each in _with_echoes(w.tx, old) if new.id not in (each.id, *each.sources)]
+    ids = [
+        each.id for each in _with_equivalents(w.tx, old) if new.id not in (each.id, *each.sources)
+    ]
     replacements.add(w.tx, (Link(id_, "given", new.id, to_micros(new.at)) for id_ in ids))
-    settle(w, ids)
+    update_statuses(w, ids)
 
 
 def undo(w: Writer, record: Record) -> None:
     """Nothing that has been said so far will mark this record again."""
-    marks = replacements.marks(w.tx, [each.id for each in _with_echoes(w.tx, record)])
+    marks = replacements.marks(w.tx, [each.id for each in _with_equivalents(w.tx, record)])
     if record.id not in marks:
         return
     successor, now = marks[record.id][0], replacements.latest_time(w.tx)
     ids = [id_ for id_, mark in marks.items() if mark[0] == successor]
     replacements.delete(w.tx, replacements.of(w.tx, ids))
     replacements.add(w.tx, (Link(id_, "undone", successor, now) for id_ in ids))
-    settle(w, ids)
+    update_statuses(w, ids)
 
 
 def follow(
@@ -92,10 +102,10 @@ def follow(
     times = {seq: t for seq, t in times.items() if at or found[seq].id not in restated}
     if at:
         times = {seq: max(to_micros(at), times.get(seq, to_micros(at))) for seq in found}
-    linker = Linker(w)
+    linker = _Linker(w)
     linker.file(found, times)
     linker.relink({link.record for link in inbound}.difference(changed))
-    settle(w, {*changed, *linker.touched, *(link.record for link in (*lapsed, *inbound))})
+    update_statuses(w, {*changed, *linker.touched, *(link.record for link in (*lapsed, *inbound))})
 
 
 def note_new(w: Writer, new: Sequence[Record]) -> None:
@@ -103,9 +113,9 @@ def note_new(w: Writer, new: Sequence[Record]) -> None:
     seqs = records.seqs(w.tx, [record.id for record in new]) if new else {}
     if seqs:
         replacements.begin_reading(w.tx, min(seqs.values()))
-        linker = Linker(w)
+        linker = _Linker(w)
         linker.file({seqs[record.id]: record for record in new}, {})
-        settle(w, linker.touched)
+        update_statuses(w, linker.touched)
 
 
 def withdraw(w: Writer, ids: Collection[str]) -> None:
@@ -113,9 +123,9 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
     links = replacements.to(w.tx, ids)
     replacements.delete(w.tx, links)
     replacements.add(w.tx, (k._replace(successor="") for k in links if k.origin == "undone"))
-    linker = Linker(w)
+    linker = _Linker(w)
     linker.relink({link.record for link in links})
-    settle(w, {*linker.touched, *(link.record for link in links)})
+    update_statuses(w, {*linker.touched, *(link.record for link in links)})
 
 
 def catch_up(scope: Scope) -> None:
@@ -129,7 +139,7 @@ def catch_up(scope: Scope) -> None:
             replacements.leave_unread(w.tx, range(start + _BATCH, unread.stop))
 
 
-def settle(w: Writer, ids: Collection[str]) -> None:
+def update_statuses(w: Writer, ids: Collection[str]) -> None:
     """Gives each record in service the status that its marks call for."""
     if not ids:
         return
@@ -139,7 +149,7 @@ def settle(w: Writer, ids: Collection[str]) -> None:
             w.amend(replace(record, status="outdated" if record.id in marks else "active"))
 
 
-def _with_echoes(tx: Transaction, record: Record) -> list[Record]:
+def _with_equivalents(tx: Transaction, record: Record) -> list[Record]:
     """The record and those that say the same: a fact's messages, or a message's facts."""
     if isinstance(record, Fact):
         sources = records.by_id(tx, record.sources).values()
@@ -148,22 +158,13 @@ def _with_echoes(tx: Transaction, record: Record) -> list[Record]:
     return [record, *(f for f in drawn if isinstance(f, Fact) and f.sources[-1:] == (record.id,))]
 
 
-# Finds, for each statement, the first later one that replaces it or may do so.
-#
-# Statements are filed by subject and time, so a write compares a few neighbours however large the
-# scope is, and the links come out the same in any order of writing.
+class _Linker:
+    """Finds, for each statement, the first later one that replaces it or may do so.
 
-#: A statement is compared with this many on its subject, on either side.
-_NEIGHBOURS = 16
-_MAX_ASSISTANT_CHARACTERS = 200  # A finding that it notes, as opposed to a reply.
-_CORRECTIONS = 0  # The subject under which corrections of the turn before are filed.
-_PAUSE = 30 * 60 * 10**6  # After this many microseconds, "sorry, 45" corrects nothing.
-_TURNS_BACK = 16
-_IN_FORCE = ("active", "outdated", "archived")
-
-
-class Linker:
-    """Adds links within one write. The caller then settles the statuses of those `touched`."""
+    Statements are filed by subject and time, so a write compares a few neighbours however large the
+    scope is, and the links come out the same in any order of writing. The caller then updates the
+    statuses of the records that were `touched`.
+    """
 
     def __init__(self, w: Writer) -> None:
         self._tx = w.tx
@@ -176,9 +177,8 @@ class Linker:
         readable = sorted(self._readable(found, times), key=lambda pair: pair[0])
         for said, record in readable:
             subjects = _subjects(record)
-            if (
-                subjects and said.id in self._undated
-            ):  # It is the latest, whatever clocks have said.
+            # An undated statement is the latest, whatever clocks have said.
+            if subjects and said.id in self._undated:
                 ahead = replacements.latest_misdated(self._tx, subjects, self._now)
                 said = said._replace(at=ahead or said.at)
             for subject in subjects:
@@ -214,6 +214,7 @@ class Linker:
                 yield Said(at, seq, record.id, record.text, None, None), record
 
     def _look_ahead(self, subject: int, said: Said) -> None:
+        """Links a statement to the first later one on the subject that replaces it."""
         for later in replacements.beside(self._tx, subject, said, _NEIGHBOURS, later=True):
             if later[3:] == said[3:] and said.role:  # A repeat: what replaces it replaces this.
                 for link in replacements.of(self._tx, [later.id]):
@@ -225,7 +226,7 @@ class Linker:
                 return
 
     def _look_back(self, subject: int, said: Said) -> None:
-        """It goes on for as long as it finds more to replace, such as a long run of repeats."""
+        """Links earlier statements to this one, for as long as it finds more to replace."""
         start, goes_on = said, True
         while goes_on:
             page = replacements.beside(self._tx, subject, start, _NEIGHBOURS, later=False)
@@ -262,7 +263,9 @@ class Linker:
     def _facts_in(self, message: Said) -> Iterator[str]:
         """Those that rest on the message, if it makes just one statement and they repeat that."""
         said = statements(message.text)
-        for fact in records.derived_from(self._tx, [message.id]) if len(said) == 1 else ():
+        if len(said) != 1:
+            return
+        for fact in records.derived_from(self._tx, [message.id]):
             is_own = isinstance(fact, Fact) and fact.sources[-1:] == (message.id,)
             if is_own and not said[0].value.isdisjoint(terms(fact.text)):
                 yield fact.id
@@ -304,7 +307,9 @@ def shortcuts(tx: Transaction, ids: Collection[str], until: int) -> list[Link]:
 
 
 def _judge(tx: Transaction, old: Said, new: Said) -> Verdict:
-    if new.role == "assistant" != old.role:  # It may only be repeating what it was once told.
+    """Gives "read" if `new` replaces `old`, "doubt" if it may, and otherwise `None`."""
+    # The assistant may only be repeating what it was once told.
+    if new.role == "assistant" and old.role != "assistant":
         return None
     is_same_speaker = (old.speaker, old.role or "user") == (new.speaker, new.role or "user")
     verdicts = {
@@ -312,10 +317,11 @@ def _judge(tx: Transaction, old: Said, new: Said) -> Verdict:
         for before in statements(old.text)
         for after in statements(new.text)
     }
-    earlier, later = gist(old.text), gist(new.text)
+    earlier, later = loose_statement(old.text), loose_statement(new.text)
     if earlier and later and earlier.is_replaced_by(later, is_same_speaker):
         verdicts.add("read")
-    if not any(verdicts) or (old.role is new.role is None and _are_apart(tx, old, new)):
+    are_facts = old.role is None and new.role is None
+    if not any(verdicts) or (are_facts and _are_apart(tx, old, new)):
         return None
     return "read" if "read" in verdicts else "doubt"
 
@@ -344,7 +350,7 @@ def _voice(record: Record) -> tuple[str | None, ...]:
 def _subjects(record: Record) -> set[int]:
     """Each domain and agent has subjects of its own."""
     named = {topic for statement in statements(record.text) for topic in topics(statement)}
-    if whole := gist(record.text):
+    if whole := loose_statement(record.text):
         named.update(whole.topics())
     keys = (repr((record.domain, record.agent, topic)).encode() for topic in named)
     return {int.from_bytes(blake2b(key, digest_size=7).digest()) + 1 for key in keys}

@@ -10,27 +10,26 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import lru_cache
 from itertools import pairwise
-from string import ascii_lowercase
 
 import msgspec
 
 from wellworn.engine.writer import TICK
-from wellworn.facts.claim import Assertion, Claim
+from wellworn.facts.claim import Assertion, Claim, adds_detail, narrows, text_key, value_key
 from wellworn.facts.extractor.patterns import usual_name
 from wellworn.facts.graph import alias_in
 from wellworn.store.facts import AssertionRow
-from wellworn.text.details import same_details
 from wellworn.text.entities import entity_key
-from wellworn.text.terms import terms, words
 
 #: A belief that nothing has confirmed for this long is half as hard to displace.
-STALE_AFTER = timedelta(days=180)
+_STALE_AFTER = timedelta(days=180)
 #: The share of the usual evidence that displaces a fact while it is labile.
-LABILE_EASE = 0.6
+_LABILE_EASE = 0.6
 #: The same for a new value, which is less severe than a flat denial.
-UPDATE_EASE = 0.9
+_UPDATE_EASE = 0.9
+
+_COMPARED = re.compile(" (?:to|over|rather than) ")
+_decoder = msgspec.json.Decoder(Assertion)
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Version:
 
     @property
     def confidence(self) -> float:
-        return _pooled(self.supporters)
+        return _pooled_confidence(self.supporters)
 
 
 def derive(assertions: Iterable[Assertion], clear_confidence: float) -> list[Version]:
@@ -77,17 +76,17 @@ def resume(
 
 
 def newest(assertions: Iterable[Assertion]) -> Assertion:
-    """It leaves alone every version before the one that it meets."""
+    """The last in the timeline. Adding it changes no version before the latest."""
     return max(assertions, key=_chronological)
 
 
 def last_said(assertions: Iterable[Assertion]) -> Assertion:
-    return max(assertions, key=_said)
+    return max(assertions, key=_time_said)
 
 
 def after_all(undated: Assertion, earlier: Sequence[Assertion]) -> Assertion:
     """Orders what is said now after all that was said before, whatever the clocks showed."""
-    last = max(map(_said, earlier), default=None)
+    last = max(map(_time_said, earlier), default=None)
     if last and (undated.claim.at, undated.corrects) < last:
         return replace(undated, rank=last[0] + TICK)
     return undated
@@ -128,7 +127,7 @@ def overtaken(past: Iterable[tuple[Claim, datetime]], current: Version) -> dict[
     }
 
 
-def _said(assertion: Assertion) -> tuple[datetime, bool]:
+def _time_said(assertion: Assertion) -> tuple[datetime, bool]:
     """When it was said. A claim dated ahead on purpose counts from when we learned it."""
     moment = assertion.rank or min(assertion.claim.at, assertion.recorded)
     return moment, assertion.corrects  # Within one instant, a correction comes last.
@@ -162,6 +161,7 @@ def _reconsolidate(held: Version, new: Assertion, clear_confidence: float) -> Ve
 
 
 def _challenge(held: Version, new: Assertion, clear_confidence: float) -> Version | None:
+    """A conflicting assertion replaces the held version, or else disputes it."""
     claim = new.claim
     allies = [rival for rival in held.rivals if _agrees(rival.claim, claim)]
     if _prevails([*allies, new], held.supporters, clear_confidence):
@@ -186,12 +186,12 @@ def _prevails(side: list[Assertion], other: list[Assertion], clear_confidence: f
     is_vacant = old.claim.negated and not _is_denial(new.claim, old.claim)
     if is_vacant or new.claim.confidence >= clear_confidence:
         return True
-    needed: float = _pooled(other) * 0.5 ** ((new.moment - old.moment) / STALE_AFTER)
+    needed: float = _pooled_confidence(other) * 0.5 ** ((new.moment - old.moment) / _STALE_AFTER)
     if not _is_denial(new.claim, old.claim):
-        needed *= UPDATE_EASE
+        needed *= _UPDATE_EASE
     if new.labile:
-        needed *= LABILE_EASE
-    return _pooled(side) >= needed
+        needed *= _LABILE_EASE
+    return _pooled_confidence(side) >= needed
 
 
 def _is_later(new: Assertion, old: Assertion) -> bool:
@@ -202,7 +202,7 @@ def _is_later(new: Assertion, old: Assertion) -> bool:
     )
 
 
-def _pooled(assertions: list[Assertion]) -> float:
+def _pooled_confidence(assertions: list[Assertion]) -> float:
     """The chance that at least one witness is right. A witness counts once, at its surest."""
     surest: dict[str, float] = {}
     for each in assertions:
@@ -245,123 +245,7 @@ def _is_overtaken(old: Claim, current: Claim) -> bool:
     return not (_agrees(old, current) or _elaborates(current, old))
 
 
-# Whether two values or statements are the same, or one is more exact than the other.
-
-_ARTICLES = frozenset({"a", "an", "the", "their"})
-_FILLERS = frozenset(
-    words("""
-    a an the is are be has have does of at by it that very really actually quite definitely indeed
-    still currently now truly also
-    """)
-)
-_SYNONYMS = {
-    term: group[0]
-    for group in map(
-        terms,
-        [
-            "like love enjoy fond adore",
-            "dislike hate detest",
-            "live reside based",
-            "work employed",
-            "need require must",
-            "allergic allergy",
-            "buy purchase",
-            "big large",
-            "start begin",
-        ],
-    )
-    for term in group
-}
-# Words that turn a value into something else rather than into a kind of it.
-_REVERSALS = frozenset({"not", "no", "non", "former", "ex", "retired", "aspiring", "almost"})
-
-
-def value_key(value: str) -> str:
-    """What "The olives" and "olive" share."""
-    kept = [word for word in words(value) if word not in _ARTICLES]
-    singular = (word.removesuffix("s") if len(word) > 3 else word for word in kept)
-    return " ".join(singular) or value.casefold()
-
-
-def text_key(text: str) -> str:
-    """What two statements share when only case, spacing or the full stop differ."""
-    return " ".join(text.casefold().split()).rstrip(".!。")
-
-
-def narrows(value: str, broader: str) -> bool:
-    """Whether `value` is a more exact form: "Oslo, Norway" of "Oslo", "head chef" of "chef"."""
-    if _parts(broader) < _parts(value):
-        return True
-    modifiers = value.removesuffix(f" {broader}")
-    return (
-        modifiers != value
-        and re.fullmatch(r"[a-z -]+", modifiers) is not None
-        and _REVERSALS.isdisjoint(modifiers.split())
-    )
-
-
-def filing_keys(value: str | None) -> set[str | None]:
-    """The keys to file a value under, so that `keys_covering` finds it."""
-    return {None} if value is None else {value_key(value), min(_parts(value))}
-
-
-def keys_covering(value: str | None) -> set[str | None]:
-    """A filing key of every value that has this one's `value_key`, or that it `narrows`."""
-    if value is None:
-        return {None}
-    rest = value.lstrip(ascii_lowercase + " -")
-    modifiers = value[: len(value) - len(rest)]
-    broader = (value[space.end() :] for space in re.finditer(" ", modifiers))
-    return {value_key(value), *_parts(value), *map(value_key, broader)}
-
-
-def adds_detail(text: str, other: str) -> bool:
-    """Whether `text` says all that `other` does, and more."""
-    return set(_content(other)) < set(_content(text))
-
-
-def restates(text: str, other: str, *, similar: bool) -> bool:
-    """Whether two statements say the same. `similar` is the embedder's opinion."""
-    these, those = _content(text), _content(other)
-    if not (similar or these == those) or not same_details(text, other):
-        return False
-    return these == those or not _is_minimal_pair(these, those)
-
-
-def _is_minimal_pair(these: list[str], those: list[str]) -> bool:
-    """One frame with a word replaced or two swapped: peanuts for walnuts, which embed alike."""
-    these_only, those_only = set(these) - set(those), set(those) - set(these)
-    if these_only and those_only:
-        return min(len(these_only), len(those_only)) == 1 or _moved(these, those) <= 2
-    return len(these) == len(those) and _moved(these, those) == 2 and not _adjacent(these, those)
-
-
-def _moved(these: list[str], those: list[str]) -> int:
-    unequal = sum(this != that for this, that in zip(these, those, strict=False))
-    return unequal + abs(len(these) - len(those))
-
-
-def _adjacent(these: list[str], those: list[str]) -> bool:
-    """Whether the swap is of a compound's halves, as in "sesame allergy"."""
-    first, second = (n for n, this in enumerate(these) if this != those[n])
-    return second == first + 1 and not _SYNONYMS.keys().isdisjoint({these[first], these[second]})
-
-
-@lru_cache(maxsize=2048)
-def _content(text: str) -> list[str]:
-    """Stems, and the small words that search ignores but meaning does not: "to", "from", "can"."""
-    stems = (term for word in words(text) if word not in _FILLERS for term in terms(word) or [word])
-    return [_SYNONYMS.get(stem, stem) for stem in stems]
-
-
-def _parts(value: str) -> set[str]:
-    return {value_key(part) for part in value.split(", ")}
-
-
-# Assertions as the store keeps them.
-
-_COMPARED = re.compile(" (?:to|over|rather than) ")
-_decoder = msgspec.json.Decoder(Assertion)
+# Assertions as the store keeps them
 
 
 def digest(*parts: object) -> str:

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from wellworn.api.results import Context, Item
 from wellworn.errors import NotFound
-from wellworn.facts.rules import signs
+from wellworn.facts.rules import phrases
 from wellworn.facts.rules.grammar import read_rules
 from wellworn.learn.shell import Command
 from wellworn.learn.steps import Action, read_actions
@@ -188,7 +188,7 @@ def _share(topic: set[str], text: str) -> float:
 
 def _bare(sentence: str) -> str:
     said = sentence.lower().replace("’", "'")
-    lead_in = signs.OPENERS.match(said)
+    lead_in = phrases.OPENERS.match(said)
     return said[lead_in.end() if lead_in else 0 :].strip()
 
 
@@ -200,8 +200,8 @@ def _explains(said: str) -> bool:
     if len(words(said)) < 4 or _PASSING.search(said) or _FOR_NOW.search(said):
         return False
     first, second, *_ = [*words(said), "", ""]
-    may_be_verb = first not in signs.NO_VERB and not signs.NOT_A_VERB.search(first)
-    has_subject = signs.HAS_SUBJECT.match(said) or _SUBJECT_AND_VERB.match(said)
+    may_be_verb = first not in phrases.NO_VERB and not phrases.NOT_A_VERB.search(first)
+    has_subject = phrases.HAS_SUBJECT.match(said) or _SUBJECT_AND_VERB.match(said)
     is_an_order = may_be_verb and (second in ("the", "a", "an") or not has_subject)
     return not is_an_order and reply_verdict(said, changed=True) is None
 

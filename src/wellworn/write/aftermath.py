@@ -61,7 +61,7 @@ def follow(
     graph.link(w, to_read)
     if fresh := len(written) - len(changed):
         rules.begin_reading(w.tx, w.tx.last_seq - fresh + 1)
-    doubt.note(w, to_read, stale)
+    doubt.store_signs(w, to_read, stale)
     derived = facts.assert_claims(w, [claim for claim in claims if claim.source not in stale])
     if again := [latest[id_] for id_ in stale]:
         derived += facts.assert_claims(w, facts.extract(w.settings, again))

@@ -27,7 +27,7 @@ from wellworn.text.spans import without_envelope
 from wellworn.text.terms import fold, terms
 
 #: A longer text says many things, and one changed value would not make it outdated.
-MAX_CHARACTERS = 500
+_MAX_CHARACTERS = 500
 _MAX_SUBJECT, _MAX_PREDICATE = 7, 10
 
 _TOKEN = re.compile(r"""["“`][^"“”`]+["”`]|[-$€£¥#@~/.]*\w(?:[\w/:.,@'+#-]*[\w+#/])?[%°]?""")
@@ -103,7 +103,7 @@ class Statement:
 def statements(text: str) -> tuple[Statement, ...]:
     """What the text asserts. Questions, wishes and reports of the past give nothing."""
     text = without_envelope(text)
-    if len(text) > MAX_CHARACTERS:
+    if len(text) > _MAX_CHARACTERS:
         return ()
     return tuple(found for sentence in asserted_sentences(text) for found in _read(sentence))
 
@@ -232,8 +232,10 @@ def _announced(said: list[Word]) -> Statement | None:
     verbs = past or [n for n in verbs if n == 0 or not said[n - 1].stem or n == to - 1]
     if not verbs and not (to > 1 and texts[to - 1] in ("up", "down")):
         return None
-    place = verbs[-1] if verbs else 0 if is_past(said[0]) else to - 2
-    verb = said[place].stem if verbs else "adjust"
+    if verbs:
+        place, verb = verbs[-1], said[verbs[-1]].stem
+    else:
+        place, verb = (0 if is_past(said[0]) else to - 2), "adjust"
     origin = next((n for n in range(place, to) if texts[n] in ("from", "out")), to)
     before = [w for w in said[:place] if w.text not in words.AUXILIARIES]
     between = [w for w in said[place + 1 : origin] if w.text not in words.PARTICLES]
@@ -417,6 +419,10 @@ def _measure(phrase: Sequence[Word]) -> str:
         return words.TIMES[texts[0]]
     number = _NUMBER.fullmatch(texts[0])
     currency, digits, suffix = number.groups() if number else ("", "", "")
-    if currency or ":" in digits or digits.count("-") == 2 or digits.count("/") == 2:
-        return "money" if currency else "clock" if ":" in digits else "date"
+    if currency:
+        return "money"
+    if ":" in digits:
+        return "clock"
+    if digits.count("-") == 2 or digits.count("/") == 2:
+        return "date"
     return words.UNITS.get(suffix or "".join(texts[1:2]), ("number",))[0]

@@ -188,7 +188,7 @@ UNITS = {
     for spelling in unit.split("/")
 }
 
-# Gists
+# Loose statements
 
 FROM_WHEN = _pattern(r"\b(?:starting|as of|effective) (?:next \w+|today|tomorrow|immediately)\b")
 STATES_ON = word_set("on enabled open opened reopened active activated unlocked resumed")

@@ -2,6 +2,9 @@
 
 A phrasing is plain words with `(one|of these)`, `[optional words]`, `<list>` for a word from a
 list, and `{reader}` for a value. It is not a regular expression, so a user's cannot run away.
+
+The *readers* come first. Each takes a value off the front of a text or refuses to, and returns the
+values and the text that is left. A value that leans on its context ("it", "that place") is none.
 """
 
 import re
@@ -19,11 +22,6 @@ from wellworn.facts.claim import ENDS_BY
 from wellworn.settings import FactPattern
 from wellworn.text.english import COMMON_WORDS, MONTHS, WEEKDAYS, word_set
 from wellworn.text.entities import CAPITALISED
-
-# Read a value off the front of a text, or refuse to.
-#
-# Each reader returns the values that it found and the text that is left. A value that leans on its
-# context ("it", "that place", "your idea") is no value.
 
 Reading = tuple[list[str], str]
 Reader = Callable[[str], Reading]
@@ -222,13 +220,43 @@ def _phrase(text: str) -> tuple[str, str]:
     return text[:length].strip(), text[length:]
 
 
+# Patterns
+
+
+class _Book(msgspec.Struct):
+    words: dict[str, str]
+    cues: dict[str, str]
+    same: dict[str, str]
+    pattern: list[FactPattern]
+
+
+def cues(attribute: str) -> str:
+    """Words that a question about the attribute may use, and its facts' text may lack."""
+    return _book().cues.get(attribute, "")
+
+
+@cache
+def word_list(name: str) -> frozenset[str]:
+    entries = {" ".join(entry.split()) for entry in _book().words[name].split(",")}
+    included = {entry for entry in entries if entry.startswith("<")}
+    return frozenset(entries - included).union(*(word_list(entry[1:-1]) for entry in included))
+
+
+@cache
+def reader(name: str) -> Reader:
+    return READERS.get(name) or ending_in(word_list(name))
+
+
+@cache
+def _book() -> _Book:
+    written = Path(__file__).with_name("english.toml").read_text(encoding="utf-8")
+    return msgspec.convert(tomllib.loads(written), _Book)
+
+
 READERS: dict[str, Reader] = {
     reader.__name__: reader
     for reader in (name, names, proper, place, thing, things, number, verbatim, particulars)
 }
-
-
-# Patterns: their small language, and the book that holds ours and the user's.
 
 _TOKEN = re.compile(r"\{\w+\}|<\w+>|[()\[\]|,$]|[^\s()\[\]|,${}<>]+|\S")
 _SYNTAX = {"(": "(?:", ")": ")", "[": "(?:", "]": ")?", "|": "|", ",": ","}
@@ -240,13 +268,6 @@ _CLAUSE_END = (
 )
 _FIELDS = {"subject", "speaker", "value", "said"}
 _MAX_GROUPS, _MAX_VALUES = 8, 2
-
-
-class _Book(msgspec.Struct):
-    words: dict[str, str]
-    cues: dict[str, str]
-    same: dict[str, str]
-    pattern: list[FactPattern]
 
 
 class Phrasing:
@@ -323,32 +344,9 @@ def usual_name(attribute: str) -> str:
     return _book().same.get(attribute, attribute)
 
 
-def cues(attribute: str) -> str:
-    """Words that a question about the attribute may use, and its facts' text may lack."""
-    return _book().cues.get(attribute, "")
-
-
-@cache
-def word_list(name: str) -> frozenset[str]:
-    entries = {" ".join(entry.split()) for entry in _book().words[name].split(",")}
-    included = {entry for entry in entries if entry.startswith("<")}
-    return frozenset(entries - included).union(*(word_list(entry[1:-1]) for entry in included))
-
-
 def any_of(name: str) -> str:
     """A regular expression for the words of a list, longest first."""
     return "|".join(map(re.escape, sorted(word_list(name), key=lambda word: (-len(word), word))))
-
-
-@cache
-def reader(name: str) -> Reader:
-    return READERS.get(name) or ending_in(word_list(name))
-
-
-@cache
-def _book() -> _Book:
-    written = Path(__file__).with_name("english.toml").read_text(encoding="utf-8")
-    return msgspec.convert(tomllib.loads(written), _Book)
 
 
 def _reads_whole(slot: str, text: str) -> bool:

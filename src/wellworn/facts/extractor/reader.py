@@ -1,4 +1,9 @@
-"""Turn one message into claims."""
+"""Turns one message into claims.
+
+Each sentence is split into subjects and what is said of them. Whoever the subject is, the predicate
+comes out in the third person, without contractions or adverbs: "I really don't like it" gives "does
+not like it". One pattern then covers every person.
+"""
 
 import re
 from collections.abc import Iterator
@@ -13,11 +18,6 @@ from wellworn.facts.extractor.sincerity import asserted_sentences, is_ironic
 from wellworn.settings import FactPattern
 from wellworn.text.dates import find_dates
 from wellworn.text.entities import CAPITALISED, is_common
-
-# Split a sentence into subjects and what is said of them, in one normal form.
-#
-# Whoever the subject is, the predicate comes out in the third person, without contractions or
-# adverbs: "I really don't like it" gives "does not like it". One pattern then covers every person.
 
 Person = Literal["i", "we", "name", "pronoun", "relative", "elided", "elided now", "you"]
 
@@ -89,99 +89,9 @@ _UNINFLECTED = re.compile(
     r"|split|put|threw|had|did|\w+[^e]ed"
 )
 
-
-@dataclass(frozen=True)
-class Clause:
-    person: Person
-    predicate: str  # runs to the end of the sentence, since a value may span commas
-    name: str | None = None
-    relation: str | None = None  # "sister", when the subject is "my sister"
-
-
-def clauses(sentence: str, relative: re.Pattern[str]) -> Iterator[Clause]:
-    """Every reading of each clause. `relative` matches "my sister" and its kin."""
-    sentence = _CONTRACTION.sub(_expand, sentence)
-    if role := _ROLE.match(sentence):
-        yield Clause("i", f"is {role['role']}")
-    if (couple := _COUPLE.match(sentence)) and not is_common(couple[1]):
-        shared = third_person(sentence[couple.end() :], inflect=True)
-        yield from (Clause("name", shared, name=name) for name in couple.groups())
-    for opening in _OPENING.finditer(sentence):
-        rest, lead = sentence[opening.end() :], opening["lead"].lower()
-        if kin := relative.match(rest):
-            yield _about_relative(kin["relation"].lower(), rest[kin.end() :])
-        if opening.start() == 0 and _DIARY_STYLE.match(sentence):
-            yield Clause("i", third_person(rest, inflect=True))
-        elif clause := _with_subject(rest):
-            yield clause
-        elif "please" not in lead and (lead.startswith(("and ", "but ")) or opening[0][:1] == ","):
-            yield Clause("elided now" if "now " in lead else "elided", rest)
-        if opening.start() == 0 or "please" in lead:
-            standing = "always " if _STANDING.search(lead) else ""
-            yield Clause("you", _imperative(standing, rest))
-
-
-def third_person(predicate: str, *, inflect: bool) -> str:
-    """The predicate's normal form. Without `inflect`, its verb is in the third person already."""
-    group = _VERB_GROUP.match(predicate)
-    if group is None:
-        return predicate
-    *adverbs, verb = group["verb"].lower().split()
-    words = [*adverbs, _inflected(verb) if inflect else verb]
-    return " ".join(words) + (group["negation"] or "") + predicate[group.end() :]
-
-
-def _with_subject(rest: str) -> Clause | None:
-    first, _, after = rest.partition(" ")
-    if person := _PRONOUNS.get(first.lower()):
-        return Clause(person, third_person(after, inflect=person != "pronoun"))
-    if person := _POSSESSIVES.get(first.lower()):
-        return Clause(person, f"'s {after}")
-    named = _NAMED.match(rest)
-    if named is None or is_common(first.removesuffix("'s")):
-        return None
-    return Clause("name", _of_third_party(rest[named.end() :]), name=named.group())
-
-
-def _about_relative(relation: str, rest: str) -> Clause:
-    named = _APPOSITION.match(rest)
-    if named is None:
-        return Clause("relative", _of_third_party(rest), relation=relation)
-    predicate = _of_third_party(rest[named.end() :])
-    return Clause("name", predicate, name=named[1] or named[2], relation=relation)
-
-
-def _of_third_party(rest: str) -> str:
-    if re.match(r"'s (?:an? |allergic |been |got |from |my |not )", rest):
-        rest = f" is{rest[2:]}"
-    rest = re.sub(r"^ is (?=been |got )", " has ", rest.removeprefix(", who"))
-    return third_person(rest.lstrip(), inflect=False)
-
-
-def _imperative(standing: str, rest: str) -> str:
-    rest = rest[:1].lower() + rest[1:]
-    if standing and rest.startswith("do not "):
-        return f"never {rest.removeprefix('do not ')}"
-    return rest if rest.startswith(_STANDING_BY_ITSELF) else standing + rest
-
-
-def _expand(contraction: re.Match[str]) -> str:
-    return _EXPANSIONS[contraction.group().lower().replace("'", "")]
-
-
-def _inflected(verb: str) -> str:
-    if verb in _THIRD_PERSON or _UNINFLECTED.fullmatch(verb):
-        return _THIRD_PERSON.get(verb, verb)
-    if re.search(r"[^aeiou]y$", verb):
-        return f"{verb[:-1]}ies"
-    return f"{verb}es" if verb.endswith(("s", "sh", "ch", "x")) else f"{verb}s"
-
-
-# Turn one message into claims.
-
-MAX_CLAIMS = 50
+_MAX_CLAIMS = 50
 #: "I moved last month" is news. Any older, and it is weighed as of then, not as of now.
-NEWS_LASTS = timedelta(days=60)
+_NEWS_LASTS = timedelta(days=60)
 
 _FIELD = re.compile(r"\{(\w+)\}")
 _OWN = re.compile(r"\b(?:[Mm]y|[Oo]ur)\b")
@@ -195,14 +105,6 @@ _RETRACTION = re.compile(
 _FOR_NOW = re.compile(r" (?:so much )?(?:today|tonight|right now|rn|atm|this (?:week|morning))\b")
 
 
-@dataclass(frozen=True)
-class _Subject:
-    entity: str
-    kinds: tuple[str, ...]  # of the patterns that can be said of it
-    first_person: bool = False
-    relation: str | None = None  # to the speaker
-
-
 def read_claims(text: str, speaker: str | None, at: datetime, patterns: Patterns) -> list[Claim]:
     """What the text plainly states, as claims without a source."""
     reading = _Reading(speaker or USER, at, patterns)
@@ -210,7 +112,7 @@ def read_claims(text: str, speaker: str | None, at: datetime, patterns: Patterns
     for sentence in asserted_sentences(text):
         for claim in reading.claims_in(sentence):
             claims.setdefault((claim.entity, claim.text, claim.is_ending), claim)
-    return [claim for claim in claims.values() if not _is_sarcasm(claim, text)][:MAX_CLAIMS]
+    return [claim for claim in claims.values() if not _is_sarcasm(claim, text)][:_MAX_CLAIMS]
 
 
 def _is_sarcasm(claim: Claim, text: str) -> bool:
@@ -223,6 +125,22 @@ def _is_sarcasm(claim: Claim, text: str) -> bool:
 @cache
 def _nuisance() -> re.Pattern[str]:
     return re.compile(rf"\b(?:{any_of('nuisance')})\b|^(?:being|getting) \w+ed\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Clause:
+    person: Person
+    predicate: str  # runs to the end of the sentence, since a value may span commas
+    name: str | None = None
+    relation: str | None = None  # "sister", when the subject is "my sister"
+
+
+@dataclass(frozen=True)
+class _Subject:
+    entity: str
+    kinds: tuple[str, ...]  # of the patterns that can be said of it
+    first_person: bool = False
+    relation: str | None = None  # to the speaker
 
 
 class _Reading:
@@ -241,7 +159,7 @@ class _Reading:
             )
         stating: _Subject | None = None
         last: _Subject | None = None
-        for clause in clauses(sentence, _relative()):
+        for clause in _clauses(sentence, _relative()):
             # "I want to move and work at Acme" states nothing, but "…and now work at Acme" does.
             implied = last if clause.person == "elided now" else stating
             subject = self._subject(clause, implied, self._others or earlier)
@@ -249,7 +167,7 @@ class _Reading:
                 continue
             predicate = clause.predicate
             if clause.person.startswith("elided"):
-                predicate = third_person(predicate, inflect=subject.first_person)
+                predicate = _third_person(predicate, inflect=subject.first_person)
             claims = list(self._match(subject, predicate, sentence))
             yield from claims
             if not clause.person.startswith(("elided", "you")):
@@ -361,4 +279,86 @@ def _dated(claim: Claim, sentence: str) -> Claim:
         return datetime.combine(day, time(), claim.at.tzinfo)
 
     last = midnight(min(mentions[0].last, claim.at.date()))
-    return replace(claim, since=midnight(mentions[0].first), at=min(claim.at, last + NEWS_LASTS))
+    return replace(claim, since=midnight(mentions[0].first), at=min(claim.at, last + _NEWS_LASTS))
+
+
+# Clauses in their normal form
+
+
+def _clauses(sentence: str, relative: re.Pattern[str]) -> Iterator[Clause]:
+    """Every reading of each clause. `relative` matches "my sister" and its kin."""
+    sentence = _CONTRACTION.sub(_expand, sentence)
+    if role := _ROLE.match(sentence):
+        yield Clause("i", f"is {role['role']}")
+    if (couple := _COUPLE.match(sentence)) and not is_common(couple[1]):
+        shared = _third_person(sentence[couple.end() :], inflect=True)
+        yield from (Clause("name", shared, name=name) for name in couple.groups())
+    for opening in _OPENING.finditer(sentence):
+        rest, lead = sentence[opening.end() :], opening["lead"].lower()
+        if kin := relative.match(rest):
+            yield _about_relative(kin["relation"].lower(), rest[kin.end() :])
+        if opening.start() == 0 and _DIARY_STYLE.match(sentence):
+            yield Clause("i", _third_person(rest, inflect=True))
+        elif clause := _with_subject(rest):
+            yield clause
+        elif "please" not in lead and (lead.startswith(("and ", "but ")) or opening[0][:1] == ","):
+            yield Clause("elided now" if "now " in lead else "elided", rest)
+        if opening.start() == 0 or "please" in lead:
+            standing = "always " if _STANDING.search(lead) else ""
+            yield Clause("you", _imperative(standing, rest))
+
+
+def _third_person(predicate: str, *, inflect: bool) -> str:
+    """The predicate's normal form. Without `inflect`, its verb is in the third person already."""
+    group = _VERB_GROUP.match(predicate)
+    if group is None:
+        return predicate
+    *adverbs, verb = group["verb"].lower().split()
+    words = [*adverbs, _inflected(verb) if inflect else verb]
+    return " ".join(words) + (group["negation"] or "") + predicate[group.end() :]
+
+
+def _with_subject(rest: str) -> Clause | None:
+    first, _, after = rest.partition(" ")
+    if person := _PRONOUNS.get(first.lower()):
+        return Clause(person, _third_person(after, inflect=person != "pronoun"))
+    if person := _POSSESSIVES.get(first.lower()):
+        return Clause(person, f"'s {after}")
+    named = _NAMED.match(rest)
+    if named is None or is_common(first.removesuffix("'s")):
+        return None
+    return Clause("name", _of_third_party(rest[named.end() :]), name=named.group())
+
+
+def _about_relative(relation: str, rest: str) -> Clause:
+    named = _APPOSITION.match(rest)
+    if named is None:
+        return Clause("relative", _of_third_party(rest), relation=relation)
+    predicate = _of_third_party(rest[named.end() :])
+    return Clause("name", predicate, name=named[1] or named[2], relation=relation)
+
+
+def _of_third_party(rest: str) -> str:
+    if re.match(r"'s (?:an? |allergic |been |got |from |my |not )", rest):
+        rest = f" is{rest[2:]}"
+    rest = re.sub(r"^ is (?=been |got )", " has ", rest.removeprefix(", who"))
+    return _third_person(rest.lstrip(), inflect=False)
+
+
+def _imperative(standing: str, rest: str) -> str:
+    rest = rest[:1].lower() + rest[1:]
+    if standing and rest.startswith("do not "):
+        return f"never {rest.removeprefix('do not ')}"
+    return rest if rest.startswith(_STANDING_BY_ITSELF) else standing + rest
+
+
+def _expand(contraction: re.Match[str]) -> str:
+    return _EXPANSIONS[contraction.group().lower().replace("'", "")]
+
+
+def _inflected(verb: str) -> str:
+    if verb in _THIRD_PERSON or _UNINFLECTED.fullmatch(verb):
+        return _THIRD_PERSON.get(verb, verb)
+    if re.search(r"[^aeiou]y$", verb):
+        return f"{verb[:-1]}ies"
+    return f"{verb}es" if verb.endswith(("s", "sh", "ch", "x")) else f"{verb}s"

@@ -8,7 +8,7 @@ from wellworn.text.spans import sentences
 
 #: Only this much of a message is read. What runs longer is a document, not talk about oneself.
 MAX_CHARACTERS = 20_000
-MAX_SENTENCE = 600
+_MAX_SENTENCE = 600
 
 #: Stands in for quoted words, and is never part of a value.
 _GAP = "¤"
@@ -128,7 +128,7 @@ def _own_sentences(text: str) -> Iterator[str]:
         lowered = sentence.lower()
         if _FRAME.search(lowered):
             return
-        if len(sentence) <= MAX_SENTENCE:
+        if len(sentence) <= _MAX_SENTENCE:
             yield sentence
         if sentence.endswith(":") and not _ABOUT_ONESELF.search(lowered):
             return  # What follows was pasted.
@@ -149,7 +149,11 @@ def _asserted_length(sentence: str) -> int:
         # "I'm vegan, so what can I order?" asserts its first half.
         question = _QUESTION.search(sentence)
         statement = _STATEMENT_THEN_QUESTION.match(sentence)
-        length = question.start() if question else statement.end() if statement else 0
+        length = 0
+        if question:
+            length = question.start()
+        elif statement:
+            length = statement.end()
     doubt = _UNASSERTED.search(sentence, 0, length)
     return doubt.start() if doubt else length
 

@@ -20,7 +20,7 @@ from wellworn.text.terms import terms
 
 RULE = "rule"
 #: Only this many of a scope's latest rules are compared and served.
-MOST_RULES = 500
+_MOST_RULES = 500
 
 _FORMAT_1_RULE = "instruction"
 _CONFIDENCE = {"stated": 1.0, "implied": 0.9, "revoked": 1.0}
@@ -99,7 +99,7 @@ def place_for(tx: Transaction, assertion: Assertion) -> tuple[Fact | None, Asser
 
 
 def is_rule(record: Record) -> TypeGuard[Fact]:
-    """One that was revoked is none."""
+    """Whether it is a rule that has not been revoked."""
     if not isinstance(record, Fact):
         return False
     if record.type == _FORMAT_1_RULE:  # There, "never do it" was the denial of "do it".
@@ -108,12 +108,13 @@ def is_rule(record: Record) -> TypeGuard[Fact]:
 
 
 def in_force(tx: Transaction) -> list[Fact]:
-    """The latest first."""
+    """The scope's rules, the latest first."""
     return list(by_seq(tx).values())
 
 
 def by_seq(tx: Transaction) -> dict[int, Fact]:
-    rules = {seq: found for seq, found in stored.active(tx, MOST_RULES).items() if is_rule(found)}
+    """The rules in force by `seq`, less those of other people in a group chat."""
+    rules = {seq: found for seq, found in stored.active(tx, _MOST_RULES).items() if is_rule(found)}
     # Whoever speaks first in a group chat seems to be alone, until the others speak.
     heard = {(rule.entity, rule.session) for rule in rules.values() if rule.sources}
     strangers = {

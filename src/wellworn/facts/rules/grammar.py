@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from wellworn.facts.rules import signs
+from wellworn.facts.rules import phrases
 from wellworn.facts.rules.meaning import (
     LITERAL,
     MAX_SENTENCE,
@@ -27,7 +27,7 @@ from wellworn.text.terms import terms
 Force = Literal["stated", "implied", "revoked"]
 """Whether a sentence says that it stands, only reads so, or ends a rule."""
 
-MOST_IN_A_TURN = 20
+_MOST_IN_A_TURN = 20
 _SHORT_TURN, _LONG_TURN, _LONGEST_HEADING, _LONGEST_ORDER = 300, 800, 100, 130
 _TOOLS = frozenset().union(*RIVAL_TOOLS)
 _FOR_ALL = r"(?:all|every) (?:new |\w+ (?:must|needs?) (?:be|have|an?) )"
@@ -40,7 +40,7 @@ _PAIR = re.compile(
 
 
 @dataclass(frozen=True)
-class Statement:
+class StatedRule:
     text: str
     force: Force
 
@@ -68,27 +68,27 @@ class _Turn(NamedTuple):
     """It is long, or settles one matter, so only what says that it stands is a rule."""
 
 
-def read_rules(turn: str) -> list[Statement]:
+def read_rules(turn: str) -> list[StatedRule]:
     """The rules that a turn gives or ends, each in the words that it was typed in."""
     sentences = own_sentences(turn)
-    opened = (_after(signs.OPENERS, masked(each.text)) for each in sentences)
+    opened = (_after(phrases.OPENERS, masked(each.text)) for each in sentences)
     around = _Turn(
-        has_request=any(map(signs.REQUEST.match, opened)),
+        has_request=any(map(phrases.REQUEST.match, opened)),
         has_question="?" in turn or "\n" in turn.strip(),
         is_short=len(turn) <= _SHORT_TURN,
-        is_at_work=len(turn) > _LONG_TURN or bool(signs.DEALING.search(masked(turn))),
+        is_at_work=len(turn) > _LONG_TURN or bool(phrases.DEALING.search(masked(turn))),
     )
-    found: dict[str, Statement] = {}
+    found: dict[str, StatedRule] = {}
     for place, sentence in enumerate(sentences):
         text, is_lasting = _statement(sentence, around)
         force, start = _force(masked(text), is_lasting, around) if text else (None, 0)
         if force == "revoked":
-            found.setdefault(text, Statement(text, force))
+            found.setdefault(text, StatedRule(text, force))
         elif force and (whole := _completed(_without_preamble(text, start), sentences, place)):
-            found |= {part: Statement(part, force) for part in _parts(whole)}
+            found |= {part: StatedRule(part, force) for part in _parts(whole)}
     # A sentence that was completed with its neighbour may hold that neighbour's own rule.
     kept = [each for text, each in found.items() if not any(text in t != text for t in found)]
-    return kept[:MOST_IN_A_TURN]
+    return kept[:_MOST_IN_A_TURN]
 
 
 def _after(pattern: re.Pattern[str], text: str) -> str:
@@ -101,24 +101,24 @@ def _statement(sentence: Sentence, turn: _Turn) -> tuple[str, bool]:
 
     Also whether what introduced it says that it lasts.
     """
-    heading, opened = masked(sentence.heading), _after(signs.OPENERS, masked(sentence.text))
+    heading, opened = masked(sentence.heading), _after(phrases.OPENERS, masked(sentence.text))
     heading = heading if len(heading) <= _LONGEST_HEADING else ""
-    lowered = _after(signs.INSISTS, opened)
+    lowered = _after(phrases.INSISTS, opened)
     text = sentence.text[len(sentence.text) - len(lowered) :]
     is_lasting = lowered != opened or bool(
-        signs.LASTING.search(heading)
-        or signs.FROM_NOW.search(heading)
-        or (signs.RULE_HEADING.search(heading) and not turn.has_request)
+        phrases.LASTING.search(heading)
+        or phrases.FROM_NOW.search(heading)
+        or (phrases.RULE_HEADING.search(heading) and not turn.has_request)
     )
-    if re.search(r"remember|in mind|reminder", heading) and signs.REQUIRES.search(lowered):
+    if re.search(r"remember|in mind|reminder", heading) and phrases.REQUIRES.search(lowered):
         is_lasting = True
     is_polite_order = re.match(
         r"(?:can|could|would|will) you (?:please )?(?:always|never|stop \w+ing)", lowered
     ) or (
-        signs.FROM_NOW.search(lowered) and re.search(r"\b(?:can|could|would|will) you\b", lowered)
+        phrases.FROM_NOW.search(lowered) and re.search(r"\b(?:can|could|would|will) you\b", lowered)
     )
-    question = (signs.ASKS if "?" in lowered else signs.ASKS_FOR_HELP).search(lowered)
-    if signs.INVERTED.match(lowered) and not is_polite_order:
+    question = (phrases.ASKS if "?" in lowered else phrases.ASKS_FOR_HELP).search(lowered)
+    if phrases.INVERTED.match(lowered) and not is_polite_order:
         return "", False
     if is_polite_order or not (question or "?" in lowered):
         return text, is_lasting
@@ -127,30 +127,32 @@ def _statement(sentence: Sentence, turn: _Turn) -> tuple[str, bool]:
 
 def _force(text: str, is_lasting: bool, turn: _Turn) -> tuple[Force | None, int]:
     """With the place where the clause that decides it starts."""
-    doubt = signs.DOUBT.search(text)
-    is_passing = signs.PASSING.search(text) and not signs.FROM_NOW.search(text)
+    doubt = phrases.DOUBT.search(text)
+    is_passing = phrases.PASSING.search(text) and not phrases.FROM_NOW.search(text)
     is_supposed = text.startswith("if ")
-    if signs.REVOKES.search(text) and not (
+    if phrases.REVOKES.search(text) and not (
         is_passing or re.match(r"if |don't|never (?!mind)", text)
     ):
         return "revoked", 0
     clauses = _clauses(text)
     for start, clause in clauses.items():
         is_sure = doubt is None or start + 12 < doubt.start()
-        is_health = signs.HEALTH.match(clause) or (not start and signs.TERSE_HEALTH.match(clause))
+        is_health = phrases.HEALTH.match(clause) or (
+            not start and phrases.TERSE_HEALTH.match(clause)
+        )
         if is_health and is_sure and not (is_supposed or text.startswith("when ")):
             return "stated", start
     if is_passing or doubt:
         return None, 0
     lasts = is_lasting or bool(
-        signs.FROM_NOW.search(text) or re.match(r"whenever|(?:every|each) time", text)
+        phrases.FROM_NOW.search(text) or re.match(r"whenever|(?:every|each) time", text)
     )
     for start, clause in clauses.items():
         if _directs_for_good(clause, text, start, lasts):
             return "stated", start
-    if (is_lasting or signs.REMEMBER.match(clauses[0])) and signs.REQUIRES.search(text):
+    if (is_lasting or phrases.REMEMBER.match(clauses[0])) and phrases.REQUIRES.search(text):
         return "stated", 0
-    if signs.DECREE.match(text):
+    if phrases.DECREE.match(text):
         return "stated", 0
     if turn.is_at_work and not ("xxx" in text and " names " in text):
         return None, 0
@@ -163,9 +165,9 @@ def _force(text: str, is_lasting: bool, turn: _Turn) -> tuple[Force | None, int]
         return None, 0
     for (earlier, _), (start, clause) in pairwise([(0, ""), *clauses.items()]):
         is_scoped = _is_scope(text[earlier:start], clause)
-        if start and not (is_scoped or signs.ADDRESS.match(clause)):
+        if start and not (is_scoped or phrases.ADDRESS.match(clause)):
             continue
-        is_at_hand = signs.AT_HAND.search(clause) and not signs.REPLY.match(clause)
+        is_at_hand = phrases.AT_HAND.search(clause) and not phrases.REPLY.match(clause)
         if re.match(r"(?:answer|reply|respond|write) in ", clause):
             is_at_hand = turn.has_question or bool(re.search(r"\bnow\W*$", clause))
         if not is_at_hand and _directs_in_general(clause, is_scoped, turn.is_short):
@@ -178,13 +180,13 @@ def _clauses(text: str) -> dict[int, str]:
 
     A verb after "and" has the subject before it: "they brighten our day and always make us smile".
     """
-    found = {mark.end(): mark.group() for mark in signs.CLAUSE.finditer(text)}
-    clauses = {start: _after(signs.POLITE, text[start:]) for start in found}
-    if _order(clauses[0]) or signs.SCOPE.match(clauses[0]):
+    found = {mark.end(): mark.group() for mark in phrases.CLAUSE.finditer(text)}
+    clauses = {start: _after(phrases.POLITE, text[start:]) for start in found}
+    if _order(clauses[0]) or phrases.SCOPE.match(clauses[0]):
         return clauses
     for start, joint in found.items():
         if joint.endswith("and ") and not re.match(r"(?:i|we|my|you|don't)\b", clauses[start]):
-            is_mine = signs.TRAIT.match(text[:start]) or _is_own_limit(clauses[0])
+            is_mine = phrases.TRAIT.match(text[:start]) or _is_own_limit(clauses[0])
             clauses[start] = f"i {clauses[start]}" if is_mine else ""
     return clauses
 
@@ -194,8 +196,8 @@ def _is_scope(phrase: str, clause: str) -> bool:
     order = _order(clause) if phrase.endswith(", ") else None
     if order is None:
         return False
-    is_manner = order.forbids or signs.MANNER.match(order.action)
-    return bool(signs.WHEN.match(phrase) or (is_manner and signs.FOR_A_KIND.match(phrase)))
+    is_manner = order.forbids or phrases.MANNER.match(order.action)
+    return bool(phrases.WHEN.match(phrase) or (is_manner and phrases.FOR_A_KIND.match(phrase)))
 
 
 @lru_cache(maxsize=32)  # Each test of a clause starts from this.
@@ -203,39 +205,39 @@ def _order(clause: str) -> _Order | None:
     """What a clause tells its reader to do."""
     if clause.startswith("didn"):  # An order only in "I'd rather you didn't".
         return None
-    rest = _after(signs.ADVERB, clause)
+    rest = _after(phrases.ADVERB, clause)
     for _ in range(2):
-        rest = _after(signs.ADVERB, _after(signs.ADDRESS, rest))
-    forbids = signs.NEGATIVE.match(rest) is not None
-    rest = _after(signs.ADVERB, _after(signs.NEGATIVE, rest))
+        rest = _after(phrases.ADVERB, _after(phrases.ADDRESS, rest))
+    forbids = phrases.NEGATIVE.match(rest) is not None
+    rest = _after(phrases.ADVERB, _after(phrases.NEGATIVE, rest))
     lead = clause[: len(clause) - len(rest)]
     if stopped := re.match(r"(?:stop|quit|avoid|refrain from) (?=[a-z]+ing\b)", rest):
         return _Order(lead, rest[stopped.end() :], True)
     verb = re.match(r"([a-z][a-z-]+)(?: \S|[.!]?$)", rest)
-    if verb is None or (signs.HAS_SUBJECT.match(rest) and not signs.ADDRESS.match(lead)):
+    if verb is None or (phrases.HAS_SUBJECT.match(rest) and not phrases.ADDRESS.match(lead)):
         return None
-    is_verb = verb[1] not in signs.NO_VERB and not signs.NOT_A_VERB.search(verb[1])
-    is_order = is_verb or signs.VERB_PHRASE.match(rest) or signs.REPLY.match(rest)
+    is_verb = verb[1] not in phrases.NO_VERB and not phrases.NOT_A_VERB.search(verb[1])
+    is_order = is_verb or phrases.VERB_PHRASE.match(rest) or phrases.REPLY.match(rest)
     return _Order(lead, rest, forbids) if is_order else None
 
 
 def _directs_for_good(clause: str, text: str, start: int, lasts: bool) -> bool:
-    if obliged := signs.OBLIGED.match(clause):
+    if obliged := phrases.OBLIGED.match(clause):
         subject = obliged["subject"]
-        if not signs.ADDRESS.match(clause) and not _order(clause):
-            return lasts or bool(not start and signs.LASTING.search(clause) and _is_kind(subject))
-    if signs.CUSTOM.match(clause):
-        return lasts or bool(signs.LASTING.search(text))
+        if not phrases.ADDRESS.match(clause) and not _order(clause):
+            return lasts or bool(not start and phrases.LASTING.search(clause) and _is_kind(subject))
+    if phrases.CUSTOM.match(clause):
+        return lasts or bool(phrases.LASTING.search(text))
     ends_so = re.search(r", (?:always|never|ever)\W*$", text)
-    if (lasts or ends_so) and signs.WANTS.match(clause):
+    if (lasts or ends_so) and phrases.WANTS.match(clause):
         return True
     if not start and re.match(r"when(?:ever)? i (?:ask|say)\b[\w ]{3,40} (?:give|use|show) ", text):
         return True  # The comma after its occasion is missing.
     if (order := _order(clause)) is None:
         return False
-    is_manner = signs.MANNER.match(order.action)
-    is_addressed = is_manner or order.forbids or signs.ADDRESS.match(clause)
-    if start and signs.DESCRIBES.match(text) and not is_addressed:
+    is_manner = phrases.MANNER.match(order.action)
+    is_addressed = is_manner or order.forbids or phrases.ADDRESS.match(clause)
+    if start and phrases.DESCRIBES.match(text) and not is_addressed:
         return False
     if start and not lasts and re.search(r"\bnow(?:,|\W*$)", clause):
         return False  # "… but always write the new field now" describes a change to make.
@@ -243,48 +245,50 @@ def _directs_for_good(clause: str, text: str, start: int, lasts: bool) -> bool:
         order.lead
         or is_manner
         or _opens_with_scope(text, start)
-        or signs.POLITE.fullmatch(text[:start])
+        or phrases.POLITE.fullmatch(text[:start])
     ):
         return False  # After a comma, a bare word is as likely a name or an item of a list.
-    opens_so = signs.LASTING.match(text) and not re.match(r"always|never", text)
-    if lasts or ends_so or opens_so or signs.LASTING.search(order.lead):
+    opens_so = phrases.LASTING.match(text) and not re.match(r"always|never", text)
+    if lasts or ends_so or opens_so or phrases.LASTING.search(order.lead):
         return True
-    if signs.ENSURE.match(order.action):
+    if phrases.ENSURE.match(order.action):
         return bool(re.search(r"(?:you|they) (?:always|never)", clause))
     if start:
         return False
-    if signs.USUALLY.search(clause):
-        return bool(is_manner or order.forbids) and not signs.AT_HAND.search(clause)
+    if phrases.USUALLY.search(clause):
+        return bool(is_manner or order.forbids) and not phrases.AT_HAND.search(clause)
     # Not "make the button always visible", where the word is about the thing that is made.
     if order.forbids and re.search(r"\bany ?more\W*$", clause):
         return True
-    closing = signs.LASTING.search(order.action.partition(",")[0])
+    closing = phrases.LASTING.search(order.action.partition(",")[0])
     if closing is None or closing.group() in ("always", "never"):
         return False
     is_an_occasion = re.match(r"when|every|each|without|unless", closing.group())
-    return bool(order.forbids or is_manner or (is_an_occasion and not signs.REQUEST.match(clause)))
+    return bool(
+        order.forbids or is_manner or (is_an_occasion and not phrases.REQUEST.match(clause))
+    )
 
 
 def _opens_with_scope(text: str, start: int) -> bool:
-    return bool(signs.SCOPE.match(text)) and text.find(", ") == start - 2
+    return bool(phrases.SCOPE.match(text)) and text.find(", ") == start - 2
 
 
 def _directs_in_general(clause: str, is_scoped: bool, is_short: bool) -> bool:
     """In a long turn, an order is likely a part of the task, unless it is exact or solemn."""
-    if any(sign.match(clause) for sign in (signs.NONE_OF, signs.REPLY, signs.WANTS_ALL)):
+    if any(sign.match(clause) for sign in (phrases.NONE_OF, phrases.REPLY, phrases.WANTS_ALL)):
         return True
-    if signs.CUSTOM.match(clause):
+    if phrases.CUSTOM.match(clause):
         is_firm = re.match(r"we (?:use|prefer|only|don'?t use)", clause)
-        return bool(is_firm or signs.CONTRAST.search(clause))
+        return bool(is_firm or phrases.CONTRAST.search(clause))
     if choice := re.fullmatch(r"([a-z]+),? (?:not|over) ([a-z]+)\W*", clause):
-        return all(re.fullmatch(signs.PLURAL, word) or word in _TOOLS for word in choice.groups())
+        return all(re.fullmatch(phrases.PLURAL, word) or word in _TOOLS for word in choice.groups())
     if re.match(r"when you [a-z]+ (?!the |this |it )[a-z]+ (?:use|keep|always|never) ", clause):
         return True
     order = _order(clause.removeprefix("we ") if " our " in clause else clause)
     if order is None:
-        obliged = signs.OBLIGED.match(clause)
+        obliged = phrases.OBLIGED.match(clause)
         subject = obliged["subject"] if obliged else ""
-        is_binding = signs.WORKMANSHIP.search(subject) or re.match(_FOR_ALL, clause)
+        is_binding = phrases.WORKMANSHIP.search(subject) or re.match(_FOR_ALL, clause)
         return bool(is_binding and _is_kind(subject) and len(clause) < MAX_SENTENCE / 3)
     is_exact = "xxx" in clause or "@" in clause
     if len(clause) > _LONGEST_ORDER and not is_exact:
@@ -298,14 +302,14 @@ def _directs_in_general(clause: str, is_scoped: bool, is_short: bool) -> bool:
         return False  # These propose a piece of work.
     if re.match(r"it(?:'s| is) .* to $", order.lead) and not is_exact:
         return False  # "It's important to stay calm" is a view.
-    if ensured := signs.ENSURE.match(order.action):
+    if ensured := phrases.ENSURE.match(order.action):
         is_for_all = ensured["subject"].startswith(("all ", "every "))
-        return (is_for_all and is_exact) or bool(signs.WHEN.search(clause))
-    if signs.REPLY.match(order.action):
+        return (is_for_all and is_exact) or bool(phrases.WHEN.search(clause))
+    if phrases.REPLY.match(order.action):
         return True
-    if occasion := signs.WHEN.search(clause):  # In "Describe a time when you lost", it is none.
+    if occasion := phrases.WHEN.search(clause):  # In "Describe a time when you lost", it is none.
         return not re.search(r"\b(?:an?|my|it) (?:\w+ )*$", clause[: occasion.start()]) or bool(
-            order.forbids or signs.MANNER.match(order.action) or signs.ADDRESS.match(clause)
+            order.forbids or phrases.MANNER.match(order.action) or phrases.ADDRESS.match(clause)
         )
     if order.forbids:
         if re.fullmatch(r"[a-z]+i[sz]ing\W*", order.action):
@@ -317,47 +321,47 @@ def _directs_in_general(clause: str, is_scoped: bool, is_short: bool) -> bool:
         return is_exact or " your " in clause
     if is_scoped:
         return True
-    if order.lead.startswith("only") and signs.GENERIC.match(order.action.partition(" ")[2]):
+    if order.lead.startswith("only") and phrases.GENERIC.match(order.action.partition(" ")[2]):
         return True
     return _is_a_manner(order.action)
 
 
 def _bans_a_method(clause: str) -> bool:
-    order = _order(clause) if signs.METHOD.search(clause) else None
-    return bool(order and order.forbids and not signs.AT_HAND.search(clause))
+    order = _order(clause) if phrases.METHOD.search(clause) else None
+    return bool(order and order.forbids and not phrases.AT_HAND.search(clause))
 
 
 def _forbids_in_general(action: str) -> bool:
     verb, _, thing = action.partition(" ")
     thing = re.sub(r"^(?:me |(?:directly |straight )?(?:to|on|in|with) )", "", thing)
     thing = "" if re.match(r"i\b|i'm|any other|more than|\d", thing) else thing
-    is_general = verb != "be" and thing.strip(".! ") and not signs.DEFINITE.match(thing)
-    is_a_kind = re.match(rf"the (?:word|phrase|\S+ flag|{signs.PLURAL}, )", thing)
-    return bool(is_general or is_a_kind or signs.PLACE.match(action))
+    is_general = verb != "be" and thing.strip(".! ") and not phrases.DEFINITE.match(thing)
+    is_a_kind = re.match(rf"the (?:word|phrase|\S+ flag|{phrases.PLURAL}, )", thing)
+    return bool(is_general or is_a_kind or phrases.PLACE.match(action))
 
 
 def _is_a_manner(action: str) -> bool:
     """Whether it says how a kind of work is done: "name branches feat/x", "use tabs"."""
-    manner = signs.MANNER.match(action)
+    manner = phrases.MANNER.match(action)
     if not manner:
         return False
     verb, thing = action.partition(" ")[0], action[manner.end() :]
-    if signs.UNIVERSAL.search(thing) or re.search(
-        rf"xxx (?:in|to) (?:y?our) \w+ {signs.PLURAL}", thing
+    if phrases.UNIVERSAL.search(thing) or re.search(
+        rf"xxx (?:in|to) (?:y?our) \w+ {phrases.PLURAL}", thing
     ):
         return True
-    if signs.DEFINITE.match(thing):
+    if phrases.DEFINITE.match(thing):
         return False
     if thing.startswith(("both ", "any other ", "another ")):
         return False
     if verb in ("use", "prefer", "stick", "default", "avoid"):
         is_for_one = re.search(r"\b(?:to \w+ (?:the|it|a)|(?:for|in|on|from) the|it)\b", thing)
         word = thing.strip(".! ")
-        is_a_kind = " " in word or word in _TOOLS or re.fullmatch(signs.PLURAL, word)
+        is_a_kind = " " in word or word in _TOOLS or re.fullmatch(phrases.PLURAL, word)
         return verb == "prefer" or bool(is_a_kind and not is_for_one)
     is_one_off = verb in ("add", "include", "show", "give", "book", "schedule", "put", "write")
     how = r" (?:in|with|as|under|using) (?!the |an? )" if is_one_off else r" \w"
-    generic = signs.GENERIC.match(thing)
+    generic = phrases.GENERIC.match(thing)
     return bool(generic and re.match(how, thing[generic.end() :]))
 
 
@@ -365,15 +369,19 @@ def _is_kind(subject: str) -> bool:
     """Such as "commit messages" and "every PR". "The button" is one thing."""
     if subject.startswith(("all ", "every ", "any ", "each ")):
         return not subject.startswith(("all the", "all of"))
-    is_plural = re.fullmatch(rf"(?:[\w-]+ ){{0,2}}{signs.PLURAL} ", subject)
-    return bool(is_plural and subject.split()[0] not in signs.NO_VERB - {"your", "our"})
+    is_plural = re.fullmatch(rf"(?:[\w-]+ ){{0,2}}{phrases.PLURAL} ", subject)
+    return bool(is_plural and subject.split()[0] not in phrases.NO_VERB - {"your", "our"})
 
 
 def _is_own_limit(clause: str) -> bool:
-    if signs.ABSTAINS.match(clause) or signs.FOLLOWS.match(clause):
+    if phrases.ABSTAINS.match(clause) or phrases.FOLLOWS.match(clause):
         return True
-    found = signs.AVERSION.match(clause) or signs.HABIT.match(clause)
-    if not found or signs.PARTICULAR.match(clause, found.end()) or signs.OCCASIONAL.search(clause):
+    found = phrases.AVERSION.match(clause) or phrases.HABIT.match(clause)
+    if (
+        not found
+        or phrases.PARTICULAR.match(clause, found.end())
+        or phrases.OCCASIONAL.search(clause)
+    ):
         return False
     # "I don't like blue" may be a remark on what was just proposed.
     thing = clause[found.end() :].strip(" .!")
@@ -383,14 +391,14 @@ def _is_own_limit(clause: str) -> bool:
 def _without_preamble(text: str, start: int) -> str:
     """What leads up to the rule goes, unless it says when or why the rule holds."""
     lowered = masked(text)
-    marks = [mark for mark in signs.CLAUSE.finditer(lowered) if mark.end() <= start]
+    marks = [mark for mark in phrases.CLAUSE.finditer(lowered) if mark.end() <= start]
     for mark in marks[:-1]:
-        part = _after(signs.POLITE, lowered[mark.end() : start])
-        if signs.SCOPE.match(part) or _order(part) or signs.CUSTOM.match(part):
+        part = _after(phrases.POLITE, lowered[mark.end() : start])
+        if phrases.SCOPE.match(part) or _order(part) or phrases.CUSTOM.match(part):
             return text[mark.end() :]
     joint = marks[-1].group()
     is_reason = joint.endswith("so ") or joint == " and "
-    return text if is_reason or signs.REFERS_BACK.search(lowered[start:]) else text[start:]
+    return text if is_reason or phrases.REFERS_BACK.search(lowered[start:]) else text[start:]
 
 
 def _completed(text: str, sentences: list[Sentence], place: int) -> str | None:
@@ -398,7 +406,7 @@ def _completed(text: str, sentences: list[Sentence], place: int) -> str | None:
     lowered = masked(text)
     if has_value(text):
         return text
-    pointer = signs.REFERS_BACK.search(lowered)
+    pointer = phrases.REFERS_BACK.search(lowered)
     before = sentences[place - 1].text if place else ""
     is_named_before = pointer and has_value(before) and pointer.group() in ("this", "it")
     if pointer and (is_named_before or len(_subject_words(lowered[: pointer.start()])) < 2):
@@ -420,7 +428,7 @@ def _points_back(text: str) -> bool:
 
 
 def _subject_words(lowered: str) -> list[str]:
-    return terms(signs.EMPTY_WORDS.sub("", signs.LASTING.sub("", lowered)))
+    return terms(phrases.EMPTY_WORDS.sub("", phrases.LASTING.sub("", lowered)))
 
 
 def _parts(text: str) -> Iterator[str]:
@@ -430,7 +438,7 @@ def _parts(text: str) -> Iterator[str]:
         other = re.sub(r"\b(?:them|it)$", thing, pair["other"])
         if " " not in other:
             other = f"{other} {thing}"
-        elif other == pair["other"] and not signs.MANNER.match(other):
+        elif other == pair["other"] and not phrases.MANNER.match(other):
             other = f"{verb} {other}"
         yield f"{lead}{verb} {thing} {pair['first']}."
         yield f"{lead}{other} {pair['second']}."
@@ -438,8 +446,10 @@ def _parts(text: str) -> Iterator[str]:
     lowered = masked(text)
     for joint in re.finditer(r",? and (?:also )?", lowered) if has_value(text) else ():
         order = _order(lowered[joint.end() :])
-        is_own = order and (signs.MANNER.match(order.action) or signs.ENSURE.match(order.action))
-        if is_own and not (signs.SCOPE.match(lowered) or signs.REFERS_BACK.search(lowered)):
+        is_own = order and (
+            phrases.MANNER.match(order.action) or phrases.ENSURE.match(order.action)
+        )
+        if is_own and not (phrases.SCOPE.match(lowered) or phrases.REFERS_BACK.search(lowered)):
             yield text[: joint.start()]
             yield text[joint.end() :]
             return

@@ -1,4 +1,8 @@
-"""What a rule asks for and forbids, what it is about, and how two rules stand to each other."""
+"""What a rule asks for and forbids, what it is about, and how two rules stand to each other.
+
+It also picks out the sentences of a turn that its writer typed and means, as opposed to pasted or
+made up, since only those can give a rule.
+"""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from wellworn.text.terms import terms
 # The sentences of a turn that its writer typed and means, as opposed to pasted or made up.
 
 #: A longer turn is a document.
-MAX_CHARACTERS = 8_000
+_MAX_CHARACTERS = 8_000
 MAX_SENTENCE = 400
 
 #: A quoted name or value, such as 'x_' or `uv run`.
@@ -85,7 +89,7 @@ class Sentence:
 
 
 def own_sentences(turn: str) -> list[Sentence]:
-    if len(turn) > MAX_CHARACTERS or _JOKE.search(turn):
+    if len(turn) > _MAX_CHARACTERS or _JOKE.search(turn):
         return []
     turn = _QUOTATION.sub(_hide_speech, _BLOCK.sub(f"\n{_GAP}\n", turn.strip()))
     found, list_heading = [], ""

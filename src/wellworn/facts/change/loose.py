@@ -30,7 +30,7 @@ _NO_GIST = NEGATIONS | words.VAGUE - {"everyone", "all", "one", "each"}
 
 
 @dataclass(frozen=True)
-class Gist:
+class LooseStatement:
     subject: Terms
     short: Terms
     """The subject without its head noun, as "staging" stands for "the staging database"."""
@@ -49,7 +49,7 @@ class Gist:
     def topics(self) -> Iterator[str]:
         return (f"subject {' '.join(sorted(each))}" for each in (self.subject, self.short))
 
-    def is_replaced_by(self, new: "Gist", is_same_speaker: bool) -> bool:
+    def is_replaced_by(self, new: "LooseStatement", is_same_speaker: bool) -> bool:
         if not (self.is_news or new.is_news) or self.value <= new.value or new.value <= self.value:
             return False
         if self.is_entry or (self.person and new.person and not is_same_speaker):
@@ -74,7 +74,7 @@ class Gist:
 
 
 @lru_cache(maxsize=4096)
-def gist(text: str) -> Gist | None:
+def loose_statement(text: str) -> LooseStatement | None:
     """For a short text that asserts one value of one thing."""
     text = without_envelope(text)
     sentences = list(asserted_sentences(text)) if len(text) <= _MAX_CHARACTERS else []
@@ -93,7 +93,9 @@ def gist(text: str) -> Gist | None:
     return _around(said, *place, is_news=bool(words.NEWS.search(sentence)))
 
 
-def _around(said: list[Word], kind: str, start: int, stop: int, is_news: bool) -> Gist | None:
+def _around(
+    said: list[Word], kind: str, start: int, stop: int, is_news: bool
+) -> LooseStatement | None:
     texts = [word.text for word in said]
     before = texts[start - 1] if start else ""
     is_capped = start > 1 and said[start - 2].stem in words.LIMITS
@@ -148,7 +150,7 @@ def _around(said: list[Word], kind: str, start: int, stop: int, is_news: bool) -
     if is_person and kind in ("name", "number") and not (is_changed or verbs or properties):
         return None  # Alice can be on Slack, in Rome and at Acme.
     has_head = len(runs[0]) > 1 and runs[0][-1] in words.HEADS
-    return Gist(
+    return LooseStatement(
         subject=subject,
         short=subject - {runs[0][-1]} if has_head else subject,
         kind=kind,
