@@ -9,7 +9,7 @@ import json
 import threading
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 FULL = "My context is full."  # In chat completions, this reply reports a million tokens used.
@@ -25,7 +25,7 @@ class Tool:
 @dataclass
 class Request:
     path: str
-    body: dict
+    body: dict = field(repr=False)
     reply: Tool | str = "ok"
     is_scripted: bool = False
 
