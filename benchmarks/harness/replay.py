@@ -141,6 +141,8 @@ def planted(memory, folder, after, half):
         converse(number, row["remark"], [edit] if row["edits"] == "yes" else [])
     converse(len(rows), "Tidy up the imports")
     for number, row in enumerate(rows, len(rows) + 1):
+        plain = memory.scoped("project").recall(row["question"], track=False).text
+        yield "plain", row["question"], plain * (row["answer"] in plain)
         text = converse(number, row["question"])
         yield "planted", f"{row['remark']} | {row['question']}", text * (row["answer"] in text)
 
@@ -154,12 +156,13 @@ def summary(events):
     return [
         f"{prompts:,}",
         f"{100 * given['prompt'] / prompts:.0f}%",
-        f"{statistics.mean(tokens['prompt']):.0f}",
-        f"{sum(map(sum, tokens.values())) / prompts:.0f}",
+        f"{statistics.mean(tokens['prompt']):.1f}",
+        f"{sum(sum(tokens[kind]) for kind in ('start', 'prompt', 'call')) / prompts:.0f}",
         f"{statistics.mean(tokens['start']):.0f}",
         f"{calls:,}",
         f"{100 * given['call'] / calls:.1f}%",
         f"{given['planted']} of {len(tokens['planted'])}",
+        given["plain"],
     ]
 
 
@@ -180,6 +183,7 @@ def main():
         options.dump.write_text("".join(json.dumps(e) + "\n" for e in everything))
     header = ["Project", "Prompts", "With a context", "Tokens at a prompt", "All tokens a prompt"]
     header += ["Tokens at a start", "Tool calls", "With advice", "Planted remarks served"]
+    header += ["By plain recall"]
     print_table("What the hooks inject", header, [*rows, ["All", *summary(everything)]])
 
 

@@ -59,3 +59,15 @@ def test_the_users_facts_lead_however_the_name_is_written(memory):
     for number in range(45):
         memory.add_fact(f"Depot {number} opens at six", entity=f"Depot {number}")
     assert "sesame" in memory.core()
+
+
+def test_a_brief_skips_a_reversed_turn_and_the_conversation_that_asks(open_memory):
+    memory = open_memory(embedder=None)
+    labels = {"metadata": {"source": "codex"}, "session": "old"}
+    memory.remember("Add a coupons table", **labels)
+    (last,) = memory.remember("Put the coupons in Redis", **labels).ids
+    memory.remember("Rename the helpers", **{**labels, "session": "new"})
+    assert "Redis" in send(memory, ReadBrief(1_000, session="new")).text
+    memory.remember("PostgreSQL is where they go", replaces=last)
+    text = send(memory, ReadBrief(1_000, session="new")).text
+    assert "coupons table" in text and "Redis" not in text and "helpers" not in text

@@ -273,6 +273,8 @@ def test_a_prompt_gets_what_lasts_and_no_old_request(tmp_path, embedder):
     past.use("Edit", {"file_path": "button.css"})
     past.turn("Can you rename the checkout helpers?", reply="I renamed the checkout helpers.")
     past.turn("The checkout sandbox listens on port 7443.")
+    past.prompt("Move the admin panel to port 9100, and update the proxy.")
+    past.use("Edit", {"file_path": "proxy.conf"})
     past.turn("We'll keep the baskets in Redis.", reply="Understood, baskets go in Redis.")
     past.turn("Cut release 1.1.0", "scripts/bump 1.1.0", "git tag v1.1.0")
     Chat(tmp_path, options=options).turn("Change of plan: we'll keep the baskets in PostgreSQL.")
@@ -283,6 +285,7 @@ def test_a_prompt_gets_what_lasts_and_no_old_request(tmp_path, embedder):
     assert "green" not in text
     assert "renamed" in ask("What did we do to the checkout helpers?")
     assert "PostgreSQL" in (text := ask("Where do we keep the baskets?")) and "Redis" not in text
+    assert "9100" in ask("Which port is the admin panel on?")
     assert "scripts/bump" in ask("Release 1.2.0, please")
     assert "7443" in ask("<hook_context>rules</hook_context>\n\nWhich port has the sandbox?")
     for notice in ("/clear", "ok, thanks", "<subagent_notification>checkout sandbox port"):
@@ -309,6 +312,17 @@ def test_a_task_that_the_agent_also_records_over_mcp_is_one_episode(tmp_path, st
     assert store.get(hint).helped == 1
     store.feedback(reported, "failure")
     assert (store.get(task.id).outcome, store.get(hint).helped) == (0, 0)
+
+
+def test_advice_and_its_outcome_work_when_the_store_is_a_server(
+    tmp_path, store, taught, shared_server
+):
+    with shared_server.serve(store) as url:
+        chat = Chat(tmp_path, options=["--scope=shop", f"--db={url}"])
+        assert "Round the cart" in chat.send("SessionStart")
+        chat.turn("Is the cart green?", "pytest -q", f"{FIX} -q")
+        assert "pytest -q" in command("injected", *chat.arguments[2:])
+    assert lesson_of(store).helped == 1
 
 
 def test_codex_ends_in_time_and_its_last_turn_is_still_stored(tmp_path, store):

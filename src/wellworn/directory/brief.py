@@ -28,9 +28,8 @@ def brief(scope: Scope, request: ReadBrief) -> Brief:
     notes, lines = gather(scope, is_capped=True)
     left_off: list[Paragraph] = []
     with scope.read() as tx:
-        # In talk about code, "I don't like how…" is about the screen, and no taste of the user's.
         facts = records.by_id(tx, [line.id for line in lines.facts]).values()
-        excluded |= {fact.id for fact in facts if _is_overheard_taste(fact)}
+        excluded |= {fact.id for fact in facts if is_overheard_taste(fact)}
         if request.session is not None:
             left_off += _left_off(tx, checked_name(request.session, "session"))
     sections = {
@@ -56,7 +55,8 @@ def brief(scope: Scope, request: ReadBrief) -> Brief:
     return Brief(wrap("\n".join(shown)) if shown else "", tuple(ids))
 
 
-def _is_overheard_taste(fact: Record) -> bool:
+def is_overheard_taste(fact: Record) -> bool:
+    """In talk about code, "I don't like how…" is about the screen, and no taste of the user's."""
     return isinstance(fact, Fact) and fact.attribute == "likes" and "source" in fact.metadata
 
 

@@ -18,6 +18,7 @@ from wellworn.harness.adapters import Event, Moment
 from wellworn.harness.pauses import Pauses
 from wellworn.harness.project import Project
 from wellworn.harness.session import Injection, Session, State, cue_of_prompt, cue_of_step, digest
+from wellworn.learn.lesson_text import has_advice
 from wellworn.learn.steps import Action, read_actions
 from wellworn.records import Fact, Step
 from wellworn.text.markers import neutralise, wrap
@@ -244,7 +245,9 @@ class Conversation:
         def is_new(item: Item) -> bool:
             is_lesson = isinstance(item.record, Fact) and item.record.lesson is not None
             is_fresh_in_mind = is_lesson and item.id in just_recalled
-            return (item.id, item.version) not in advised and not is_fresh_in_mind
+            # The model reads a warning beside the call's result, so one without a fix is no news.
+            is_news = has_advice(item.record) and not is_fresh_in_mind
+            return is_news and (item.id, item.version) not in advised
 
         withheld = tuple(
             each for each in context.withheld if (each.id, each.version) not in advised

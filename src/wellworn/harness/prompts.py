@@ -11,9 +11,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wellworn.api.results import Context, Item
+from wellworn.directory.brief import is_overheard_taste
 from wellworn.errors import NotFound
 from wellworn.facts.rules import phrases
 from wellworn.facts.rules.grammar import read_rules
+from wellworn.learn.lesson_text import has_advice
 from wellworn.learn.shell import Command
 from wellworn.learn.steps import Action, read_actions
 from wellworn.learn.verdicts import carries_on, reply_verdict
@@ -32,7 +34,7 @@ _OFFERED_TOKENS, _GIVEN_TOKENS = 2_000, 500
 # Degrees of an item's relevance. Chance alone gives 0.2.
 _POSSIBLE, _LIKELY, _SURE, _SAME = 0.15, 0.3, 0.45, 0.6
 _TURN_CHARS, _REMARK_CHARS, _CHORE_CHARS = 400, 250, 120
-_MOST_TURNS, _FEW_STEPS, _CHORE_COMMANDS = 3, 3, 12
+_MOST_TURNS, _FEW_STEPS, _FEW_TERMS, _CHORE_COMMANDS = 3, 3, 20, 12
 
 # What a harness puts around or in front of the user's words.
 _ADDITION = re.compile(r"\A\s*<(hook_context|system[-_]\w+|ide[-_]\w+)>.*?</\1>", re.DOTALL)
@@ -43,13 +45,14 @@ _NOTICE = re.compile(
 )
 _ASKS_ABOUT_THE_PAST = re.compile(
     r"""\b(?:(?:what|why|how|where|when|which|who)\b[^.?!]{0,40}\b(?:did|were|had)\ (?:we|i)
-    |(?:did|had)\ (?:we|i)|(?:do|can)\ you\ (?:remember|recall)|remind\ me\ (?:wh|how|of)\w*
+    |(?:do|can)\ you\ (?:remember|recall)|remind\ me\ (?:wh|how|of)\w*
     |last\ (?:time|week)|yesterday|the\ other\ day
     |(?:last|previous|earlier)\ (?:session|conversation|chat)
     |(?:we|you|i)\ (?:discussed|decided|agreed|talked|chose|picked|settled|left\ off))\b""",
     re.VERBOSE | re.IGNORECASE,
 )
-_PASTED = re.compile(r'```|"""|^\s*[>❯⏺]|\n.*\n.*\n.*\n', re.MULTILINE)
+_ASKS_FOR_A_FACT = re.compile(r"(?:what|when|where|which|who|why|how)\b(?! about| do you think)")
+_PASTED = re.compile(r'```|(?:^| )…(?: |$)|"""|^\s*[>❯⏺]|\n.*\n.*\n.*\n', re.MULTILINE)
 _DECIDES = re.compile(
     r"""(?:^|[:,;-]\ )(?:let'?s\ |we'll\ |we\ will\ |we\ should\ |we(?:'re|\ are)?\ |just\ )?
         (?:us(?:e|ing)|keep|stor(?:e|ing)|go(?:ing)?\ with|stick(?:ing)?|prefer|scrap|ditch
@@ -67,7 +70,8 @@ _FOR_NOW = re.compile(
 #: Wishes, guesses and faults, and what only the screen at the time explained.
 _PASSING = re.compile(
     r"""^(?:(?:i|im|you|your|it|its|that|thats|they|there|theres|here|let'?s|both|some|same|not|if
-        |when|while|before|after|at|only|https?)\b|[^a-z`])
+        |when|while|before|after|at|only|https?|what|how|why|which|who|where
+        |is|are|do|does|did|can|have|has|like|using)\b|[^a-z`])
     |\b(?:please|can\ (?:you|we)|could|would|might|may\ ?be|perhaps|probably|think|guess|seems?
         |looks?|feels?|wants?|needs?|should|just|too|we\ can|(?:is|are)\ (?:not|\w+ing)|isn't|aren't
         |fail\w*|errors?|warnings?|bugs?|broken?|wrong|odd|issues?|problems?)\b""",
@@ -128,7 +132,10 @@ def _chosen(memory: Memory, query: str, offered: Sequence[Item]) -> Iterator[tup
             if steps and _still_stands(memory, record):
                 has_procedure = True
                 yield item, replace(record, text=_flat(record.text), steps=steps)
-        elif not _is_lesson(record) or (item.relevance >= _SURE and len(topic) > 1):
+        elif _is_lesson(record):
+            if has_advice(record) and item.relevance >= _SURE and len(topic) > 1:
+                yield item, record
+        elif not is_overheard_taste(record):
             yield item, record
     yield from _turns(memory, query, [item for item in offered if _is_turn(item.record)])
 
@@ -137,15 +144,15 @@ def _turns(memory: Memory, query: str, offered: Sequence[Item]) -> Iterator[tupl
     topic = _topic(query)
     chosen: dict[str, tuple[Item, str]] = {}
     is_short = len(query) <= _REMARK_CHARS
-    is_question = is_short and query.rstrip().endswith("?")
+    is_question = is_short and bool(_ASKS_FOR_A_FACT.match(_bare(query)))
     looks_back = is_short and bool(_ASKS_ABOUT_THE_PAST.search(query))
     for item in (each for each in offered if each.relevance >= _POSSIBLE):
         answered = len(topic & _topic(item.text)) / max(len(topic), 1)
         is_asked_for = looks_back and answered >= 1 / 3
+        is_asked_for |= is_question and item.relevance >= _SURE and answered >= 1 / 2
         if item.role == "assistant":
-            is_answer = is_question and item.relevance >= _SURE and answered >= 1 / 2
-            said = item.text if is_asked_for or is_answer else ""
-        elif is_asked_for and "?" not in item.text and not read_rules(item.text):
+            said = item.text if is_asked_for else ""
+        elif is_asked_for and _is_typed(item.text) and _tells(item.text):
             said = item.text
         else:
             said = _lasting_part(memory, item, topic)
@@ -162,11 +169,11 @@ def _turns(memory: Memory, query: str, offered: Sequence[Item]) -> Iterator[tupl
 
 def _lasting_part(memory: Memory, item: Item, topic: set[str]) -> str:
     """The sentences in which the user decides or explains something, if they bear on the topic."""
-    if len(item.text) > _TURN_CHARS or _PASTED.search(item.text) or item.text.count('"') % 2:
+    if not _is_typed(item.text):
         return ""
     ruled = _topic(" ".join(rule.text for rule in read_rules(item.text)))  # Rules have own lines.
     said = [each for each in sentences(item.text) if _topic(each) - ruled and not is_filler(each)]
-    lasting = [each for each in said if _decides(_bare(each))]
+    lasting = [each for each in said if _decides(_bare(each)) and not each.count('"') % 2]
     # "The button is blue" explains if the agent only took note, and is a fault if it set to work.
     is_remark = len(item.text) <= _REMARK_CHARS and len(lasting) < len(said)
     if is_remark and all(each in lasting or _explains(_bare(each)) for each in said):
@@ -174,10 +181,23 @@ def _lasting_part(memory: Memory, item: Item, topic: set[str]) -> str:
     part = " ".join(lasting)
     # Recall's match may have been for the rest of the turn, or for the conversation around it.
     least = 0 if item.relevance >= _SURE else 1 / 5 if item.relevance >= _LIKELY else 1 / 3
-    if len(lasting) < len(said):
+    if len(topic) > _FEW_TERMS:  # A long prompt shares a few words with anything.
+        least = 1 / 2
+    elif len(lasting) < len(said):
         least = max(least, 1 / 5)
     is_asked_about = len(topic & _topic(part)) >= max(2, len(topic) / 2)
     return part if is_asked_about or _share(topic, part) >= least else ""
+
+
+def _tells(text: str) -> bool:
+    """Whether a turn could answer a question: it asks none, and is no rule or complaint."""
+    asks = "?" in text or _ASKS_FOR_A_FACT.match(_bare(text))
+    return not (asks or read_rules(text)) and reply_verdict(text, changed=True) is not False
+
+
+def _is_typed(text: str) -> bool:
+    """Not pasted, and not an excerpt of a longer turn."""
+    return len(text) <= _TURN_CHARS and not _PASTED.search(text)
 
 
 def _share(topic: set[str], text: str) -> float:

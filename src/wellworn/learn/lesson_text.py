@@ -129,6 +129,12 @@ def _failure(step: str, lesson: Lesson) -> str:
     return f'{subject} failed with "{error}"'
 
 
+def has_advice(record: Record) -> bool:
+    """False for a lesson that can only say that a step tends to fail."""
+    lesson = record.lesson if isinstance(record, Fact) else None
+    return lesson is None or lesson.edited or bool(lesson.fixes)
+
+
 def is_noise(record: Record) -> bool:
     """Format 1 drew facts such as "`cd` can fail" and "true was found at a.py" from episodes."""
     if not isinstance(record, Fact) or record.pinned:
