@@ -84,12 +84,48 @@ def test_passing_requests_and_other_peoples_words_make_no_rule(quick):
 
 
 @pytest.mark.sqlite_only
+def test_a_developers_correction_is_a_rule_and_a_report_in_the_same_grammar_is_not(quick):
+    pairs = {
+        "we use pnpm here": "we use lodash in one file, remove it",
+        "this repo uses poetry": "the script uses too much memory",
+        "tests go in tests/unit, not next to the source": "logs go to stdout but I see nothing",
+        "stop adding comments everywhere": "stop the dev server",
+        "I told you, run make fmt before committing": "I told you, delete the file",
+        "I told you: no force pushes": "I told you to fix the header",
+        "dont touch the migrations folder": "dont touch that line",
+        "leave the generated files alone": "leave the main branch alone for now",
+        "all API routes need auth middleware": "all tests should pass",
+        "we deploy with helm, not kubectl": "we deploy on friday",
+        "no relative imports": "no failing tests",
+        "Fix the build. We squash merge.": "We push each other to improve.",
+    }
+    assert [turn for turn in pairs if len(after(quick, turn)) != 1] == []
+    assert [turn for turn in pairs.values() if after(quick, turn)] == []
+
+
+@pytest.mark.sqlite_only
+def test_the_rest_of_a_turn_can_tie_an_order_to_one_conversation(quick):
+    cases = {  # A sentence that is a rule by itself, and a turn in which it is none.
+        "Never mention prices.": "{} You are a tavern keeper.",
+        "Always reply in French.": "This is for our chat only. In this chat, be polite. {}",
+        "Never trust a vendor.": "My boss has a motto. {}",
+        "Keep paragraphs short.": "{} The post is about sourdough.",
+        "I prefer quiet streets.": "I'm looking for a hotel in Rome. {}",
+    }
+    assert [rule for rule in cases if after(quick, rule) != [rule]] == []
+    assert [turn for rule, turn in cases.items() if after(quick, turn.format(rule))] == []
+    assert after(quick, "I'm allergic to nuts. You are my chef.") == ["I'm allergic to nuts."]
+
+
+@pytest.mark.sqlite_only
 def test_a_later_rule_replaces_or_ends_only_its_own(quick):
     cases = {
         ("Always use npm", "Always use pnpm"): ["Always use pnpm"],
         ("Always answer in French", "stop answering in French"): ["Stop answering in French"],
         ("No meetings before 10", "No meetings before 11"): ["No meetings before 11"],
         ("use uv, not pip", "you can use pip again"): [],
+        ("we use pnpm here", "we switched to bun"): ["We switched to bun"],
+        ("tests go in test/, not in the source", "tests go in spec/"): ["Tests go in spec/"],
         ("I'm vegan", "I eat meat again"): [],
         ("Never use emojis", "emojis are fine now", "never use emojis"): ["Never use emojis"],
         ("I'm allergic to nuts", "I have a nut allergy"): ["I'm allergic to nuts"],
@@ -144,7 +180,9 @@ def test_a_rule_leads_the_tasks_that_it_bears_on_and_no_others(memory):
 @pytest.mark.sqlite_only
 def test_the_rest_of_a_turn_that_gave_a_rule_is_still_found(memory):
     memory.remember("I'm vegan. I'm a nurse.")
-    assert "nurse" in memory.recall("what's my job?").text
+    job = memory.recall("what's my job?").text
+    assert "nurse" in job and "# Rules" not in job
+    assert "# Rules" in memory.recall("what's my diet?").text
     other = memory.scoped("other")
     other.remember("I'm allergic to nuts. The trattoria by the station does a great lasagne.")
     text = other.recall("suggest an Italian restaurant").text
@@ -242,6 +280,9 @@ def test_a_step_that_would_break_a_rule_is_warned_of_once(quick):
             [edit("api/user_pb2.py"), "sed -i s/a/b/ gen/user.go"],
             [edit("api/user.proto"), edit("generator.py"), "cat gen/user.go"],
         ),
+        "this repo uses poetry": (["pip install x"], ["poetry add x"]),
+        "you keep using pip, use uv": (["pip install x"], ["uv add x"]),
+        "leave the migrations folder alone": ([edit("app/migrations/1.py")], [edit("app/a.py")]),
         "ask me before deleting anything": (["rm -rf data"], ["ls data"]),
     }
     for number, (rule, (breaking, harmless)) in enumerate(cases.items()):

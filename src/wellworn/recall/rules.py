@@ -31,6 +31,13 @@ _TOPIC_WEIGHT, _WORD_WEIGHT = 0.8, 0.1
 _RULE_MARGIN, _QUERY_MARGIN = 0.05, 0.12
 _RELEVANT, _RELEVANT_WITHOUT_TOPIC = 0.25, 0.28
 _SHARE_OF_BEST, _SHARE_ACROSS_TOPICS = 0.6, 0.8
+# "What's my job?" sets no task, and any sentence about oneself is faintly near its topic.
+_LOOKS_UP = re.compile(
+    r"(?:wh(?:at|ere|o|ich|en)(?: \w+)?(?:['’]?s| is| are| was| were| do| did| am) (?:my|i)"
+    r"|tell me about my)\b(?! (?:need|have to|best|options?)\b)",
+    re.I,
+)
+_SURE_TOPIC = 0.35
 _PROMISE = re.compile(r"\bi(?:'ll| will)\b")
 _MOST_SHOWN = 12
 _LEAD = 1.0
@@ -151,6 +158,8 @@ def _score_rules(
         topic, scores = np.zeros((len(words), 1)), _RELEVANT_WITHOUT_TOPIC * words
     else:
         cosine, topic = held.nearness(scope, meaning)
+        if _LOOKS_UP.match(request.query):
+            topic = np.where(topic >= _SURE_TOPIC, topic, 0)
         scores = cosine + _TOPIC_WEIGHT * topic.max(axis=1) + _WORD_WEIGHT * words
     return [
         _ScoredRule(rule, score, shared)

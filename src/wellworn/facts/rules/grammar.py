@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from wellworn.facts.rules import phrases
+from wellworn.facts.rules import conventions, phrases
 from wellworn.facts.rules.meaning import (
     LITERAL,
     MAX_SENTENCE,
@@ -66,17 +66,28 @@ class _Turn(NamedTuple):
     is_short: bool
     is_at_work: bool
     """It is long, or settles one matter, so only what says that it stands is a rule."""
+    is_staged: bool
+    """It sets up a part, a game or one text, so none of its orders outlives the conversation."""
+    is_planning: bool
+    corrects: bool
+    has_other_matter: bool
+    """It says something else as well, which a bare order is probably about."""
 
 
 def read_rules(turn: str) -> list[StatedRule]:
     """The rules that a turn gives or ends, each in the words that it was typed in."""
     sentences = own_sentences(turn)
     opened = (_after(phrases.OPENERS, masked(each.text)) for each in sentences)
+    lowered = masked(turn)
     around = _Turn(
         has_request=any(map(phrases.REQUEST.match, opened)),
         has_question="?" in turn or "\n" in turn.strip(),
         is_short=len(turn) <= _SHORT_TURN,
-        is_at_work=len(turn) > _LONG_TURN or bool(phrases.DEALING.search(masked(turn))),
+        is_at_work=len(turn) > _LONG_TURN or bool(phrases.DEALING.search(lowered)),
+        is_staged=bool(phrases.STAGED.search(lowered)),
+        is_planning=len(sentences) > 1 and bool(phrases.PLANNING.search(lowered)),
+        corrects=bool(phrases.CORRECTS.match(lowered)),
+        has_other_matter=len(sentences) > 1 and not any(each.heading for each in sentences),
     )
     found: dict[str, StatedRule] = {}
     for place, sentence in enumerate(sentences):
@@ -105,7 +116,8 @@ def _statement(sentence: Sentence, turn: _Turn) -> tuple[str, bool]:
     heading = heading if len(heading) <= _LONGEST_HEADING else ""
     lowered = _after(phrases.INSISTS, opened)
     text = sentence.text[len(sentence.text) - len(lowered) :]
-    is_lasting = lowered != opened or bool(
+    insists = lowered != opened or phrases.INSISTS.match(_after(phrases.OPENERS, f"{heading}, "))
+    is_lasting = bool(insists and not _is_one_job(lowered)) or bool(
         phrases.LASTING.search(heading)
         or phrases.FROM_NOW.search(heading)
         or (phrases.RULE_HEADING.search(heading) and not turn.has_request)
@@ -125,6 +137,24 @@ def _statement(sentence: Sentence, turn: _Turn) -> tuple[str, bool]:
     return text[: question.start()] if question else "", is_lasting
 
 
+def _is_one_job(text: str) -> bool:
+    """After "I told you", "delete the file" is still done once, unlike "run it before pushing"."""
+    order = _order(text)
+    if order is None or phrases.WHEN.search(text) or phrases.PLACE.match(order.action):
+        return False
+    thing = order.action.partition(" ")[2]
+    is_a_habit = order.forbids and re.search(phrases.PLURAL, thing)
+    return bool(phrases.DEFINITE.match(thing)) and not is_a_habit
+
+
+def _describes_a_job(clauses: dict[int, str]) -> bool:
+    """In "we use lodash in one file, remove it", the way things are is what must change."""
+    first, *later = clauses.values()
+    orders = (order for clause in later if (order := _order(clause)) and not order.forbids)
+    is_asked = any(re.match(r"(?!use |keep )\w+ (?:it|them|that|an?)\b", o.action) for o in orders)
+    return is_asked and not _order(first) and not phrases.SCOPE.match(first)
+
+
 def _force(text: str, is_lasting: bool, turn: _Turn) -> tuple[Force | None, int]:
     """With the place where the clause that decides it starts."""
     doubt = phrases.DOUBT.search(text)
@@ -142,7 +172,10 @@ def _force(text: str, is_lasting: bool, turn: _Turn) -> tuple[Force | None, int]
         )
         if is_health and is_sure and not (is_supposed or text.startswith("when ")):
             return "stated", start
-    if is_passing or doubt:
+    if is_passing or turn.is_staged or phrases.MAXIM.search(text):
+        return None, 0
+    is_convention = turn.is_short and conventions.is_convention(text, turn.corrects)
+    if doubt and not (is_convention and doubt.group() in ("told", "said")):
         return None, 0
     lasts = is_lasting or bool(
         phrases.FROM_NOW.search(text) or re.match(r"whenever|(?:every|each) time", text)
@@ -154,14 +187,19 @@ def _force(text: str, is_lasting: bool, turn: _Turn) -> tuple[Force | None, int]
         return "stated", 0
     if phrases.DECREE.match(text):
         return "stated", 0
+    if not text.startswith("i") and _describes_a_job(clauses):
+        return None, 0
+    if is_convention:
+        return "implied", 0
     if turn.is_at_work and not ("xxx" in text and " names " in text):
         return None, 0
     for start, clause in clauses.items():
-        if _is_own_limit(clause) and not (is_supposed or turn.is_at_work):
+        is_for_the_plan = turn.is_planning and phrases.TASTE.match(clause)
+        if _is_own_limit(clause) and not (is_supposed or turn.is_at_work or is_for_the_plan):
             return "implied", start
     if _bans_a_method(clauses[0]):
         return "implied", 0
-    if turn.has_request:
+    if turn.has_request or (turn.has_other_matter and not _is_about_the_work(text, turn)):
         return None, 0
     for (earlier, _), (start, clause) in pairwise([(0, ""), *clauses.items()]):
         is_scoped = _is_scope(text[earlier:start], clause)
@@ -169,10 +207,17 @@ def _force(text: str, is_lasting: bool, turn: _Turn) -> tuple[Force | None, int]
             continue
         is_at_hand = phrases.AT_HAND.search(clause) and not phrases.REPLY.match(clause)
         if re.match(r"(?:answer|reply|respond|write) in ", clause):
-            is_at_hand = turn.has_question or bool(re.search(r"\bnow\W*$", clause))
+            is_at_hand = turn.has_question or bool(re.search(r"\bnow\W*$| the ", clause))
         if not is_at_hand and _directs_in_general(clause, is_scoped, turn.is_short):
             return "implied", start
     return None, 0
+
+
+def _is_about_the_work(text: str, turn: _Turn) -> bool:
+    """Whether an order concerns the craft or the assistant's ways, and not the turn's subject."""
+    is_about_replies = phrases.REPLY.search(text) or phrases.ABOUT_REPLIES.search(text)
+    is_correction = turn.corrects and phrases.REBUKE.match(text)
+    return bool(is_about_replies or is_correction or conventions.TECHNICAL.search(text))
 
 
 def _clauses(text: str) -> dict[int, str]:
@@ -213,7 +258,8 @@ def _order(clause: str) -> _Order | None:
     lead = clause[: len(clause) - len(rest)]
     if stopped := re.match(r"(?:stop|quit|avoid|refrain from) (?=[a-z]+ing\b)", rest):
         return _Order(lead, rest[stopped.end() :], True)
-    verb = re.match(r"([a-z][a-z-]+)(?: \S|[.!]?$)", rest)
+    ending = r" \S|[.!]?$|," if lead.endswith("always ") else r" \S|[.!]?$"
+    verb = re.match(rf"([a-z][a-z-]+)(?:{ending})", rest)
     if verb is None or (phrases.HAS_SUBJECT.match(rest) and not phrases.ADDRESS.match(lead)):
         return None
     is_verb = verb[1] not in phrases.NO_VERB and not phrases.NOT_A_VERB.search(verb[1])
@@ -354,8 +400,10 @@ def _is_a_manner(action: str) -> bool:
         return False
     if thing.startswith(("both ", "any other ", "another ")):
         return False
-    if verb in ("use", "prefer", "stick", "default", "avoid"):
-        is_for_one = re.search(r"\b(?:to \w+ (?:the|it|a)|(?:for|in|on|from) the|it)\b", thing)
+    if verb in ("use", "prefer", "favour", "favor", "stick", "default", "avoid"):
+        is_for_one = re.search(
+            r"\b(?:to \w+ (?:the|it|a)|(?:for|in|on|from) the|it|\d{4})\b", thing
+        )
         word = thing.strip(".! ")
         is_a_kind = " " in word or word in _TOOLS or re.fullmatch(phrases.PLURAL, word)
         return verb == "prefer" or bool(is_a_kind and not is_for_one)
@@ -415,7 +463,7 @@ def _completed(text: str, sentences: list[Sentence], place: int) -> str | None:
             return f"{before}{'' if before[-1] in '.!' else ':'} {text}"
         if len(_subject_words(lowered)) < 3:
             return None
-    if re.search(r"\b(?:a|some) (?:specific|particular|certain|new|standard) \w+", lowered):
+    if re.search(r"\b(?:a|some) (?:specific|particular|certain|new|standard) (?!one)\w+", lowered):
         after = sentences[place + 1].text if place + 1 < len(sentences) else ""
         if not has_value(after) or re.match(r"always|from now|for |start|end", after, re.I):
             return None  # It only announces a rule.

@@ -62,12 +62,13 @@ _OWN_HEADING = re.compile(
     r"""\b(?:rules?|conventions?|guidelines?|standards?|polic(?:y|ies)|preferences?|instructions?
     |remember|reminder|note|important|fyi|btw|ps|things?|again|from\ now\ on|forward|future|me
     |always|never|don't|do\ not|no|use|update|correction|heads[- ]up|mind|request|clear
-    |aspects?|points?)\b""",
+    |aspects?|points?|times|(?:last|second|third|\w+th)\ time|(?<=\bI\ )(?:told|said))\b""",
     re.VERBOSE | re.IGNORECASE,
 )
 _OTHERS_WORDS = re.compile(
-    r"""\b(?:says?|said|wrote|writes|reads|states?|told|tells|sent|according\ to|pasted?|copied
-    |quote|their|his|her|(?:this|that|the\ following)\ (?:e-?mail|message|text|page|doc\w*|file)
+    r"""\b(?:says?|(?<!\bI\ )(?:said|told)|wrote|writes|reads|states?|tells|sent|according\ to
+    |pasted?|copied|quote|their|his|her
+    |(?:this|that|the\ following)\ (?:e-?mail|message|text|page|doc\w*|file)
     |(?:from|in|on)\ (?:the|a|an|this)\ (?:\w+\ )?
       (?:readme|docs?|page|site|website|e-?mail|article|blog|wiki|book|manual|output|log))\b""",
     re.VERBOSE | re.IGNORECASE,
@@ -186,7 +187,7 @@ _FRAMING = _terms(
     anymore stop avoid strongly strictly consistently convention standard new specific update style
     follow adopt team code name naming regarding one thing important crucial let us dont cannot
     add include put keep run repo project codebase directly user instruction actually switch
-    give"""
+    give told said already here"""
 )
 _SYNONYMS = {
     term: group[0]
@@ -229,6 +230,19 @@ _SETTING = re.compile(
 _CONDITION = re.compile(r"\b(?:in|for|if|on(?!\W*$|,)|when\w*|not|never|don't|stop)\b", re.I)
 _NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+\b")
 _PURPOSE = re.compile(r"\b(?:use|prefer) (\S+) (?:for|as|when) ")
+_LOCATION = re.compile(r"\b(?:go|live|belong)(?:e?s)? (?:in|under) ([\w.-]*/[\w./-]*[\w/]|\w+/)")
+#: Bans and choices that are not worded as such, each with its plain wording.
+_IDIOMS = [
+    (re.compile(idiom, re.IGNORECASE), plain)
+    for idiom, plain in (
+        (r"\bleave (.{1,60}) alone\b", r"don't touch \1"),
+        (r"\b(?:(?:stay|keep) out of|hands off(?= \w))", "don't touch"),
+        (r"^(.{1,60} (?:folder|dir|directory)) is off.limits", r"don't touch \1"),
+        (r"^you keep (?!forgetting)(?=\w+ing )", "stop "),
+        (r"^we(?:'ve| have)? (?:switched|moved|migrated) from (\w+) to (\w+)", r"use \2, not \1"),
+        (r"^we(?:'ve| have)? migrated to", "use"),
+    )
+]
 _ENDING = _terms(
     """fine ok okay allowed feel free forget scrap drop ignore cancel disregard remove lift mind
     said restriction requirement care quit gave outgrew outgrown started eat eating turns out may
@@ -295,6 +309,8 @@ class RuleMeaning:
 @lru_cache(maxsize=2048)
 def rule_meaning(text: str) -> RuleMeaning:
     text = re.sub(r"^.{1,80}'s instruction: |\b[Ss]tart (?=[a-z]+ing\b)", "", text)
+    for idiom, plain in _IDIOMS:
+        text = idiom.sub(plain, text)
     # "When naming methods" says no more than "methods".
     text = re.sub(r"\b[Ww]hen(?:ever)? (?:it comes to|(?:you're )?[a-z]+ing(?: on)?) ", "", text)
     text = re.sub(r"\b(?:function|method) (?=argument|parameter)", "", text)
@@ -355,6 +371,7 @@ def _values(text: str, asks: list[str]) -> tuple[list[str], bool]:
     slots = [v.group() for v in quoted if _SLOT.search(text[: v.start()].lower())]
     slots += [name.group() for name in names if text[: name.start()].endswith((" me ", " as "))]
     slots += [found[1] for found in _PURPOSE.finditer(text[0].lower() + text[1:])] if text else []
+    slots += _LOCATION.findall(text)
     slots = [value for value in slots if any(value in ask for ask in asks)]
     numbers = [text[slice(*number.span())] for number in _NUMBER.finditer(masked(text))]
     is_affix = quoted and re.search(r"\b(?:prefix|suffix)", text, re.IGNORECASE)
@@ -385,9 +402,17 @@ def relation(new: RuleMeaning, old: RuleMeaning) -> Relation | None:
             return "repeats" if new.key == old.key else "replaces"
         is_one_slot = new.has_one_value and old.has_one_value and new.terms
         return "replaces" if is_one_slot else None
+    is_moved = new.wanted == old.wanted and _is_placed(new) and _is_placed(old)
+    if is_moved and new.values.isdisjoint(old.values):
+        return "replaces"
     if _forbids(new, old) or _forbids(old, new) or _chooses_otherwise(new, old):
         return "replaces"
     return None
+
+
+def _is_placed(rule: RuleMeaning) -> bool:
+    """Whether it names the one folder where things go, whichever others it rules out."""
+    return rule.has_one_value and bool(rule.wanted) and any("/" in value for value in rule.values)
 
 
 def _forbids(one: RuleMeaning, other: RuleMeaning) -> bool:
