@@ -34,6 +34,7 @@ HOSTILE = [
     *("password=a1b2c3 ", "-eyJ", "sk-", "://a:", "mysql ", "mysql -a ", "cookie: a=", "a", " "),
     *("-----BEGIN PRIVATE KEY-----", "\x1b[0m", "echo a |", "bearer ", "authorization:", "pwd=“"),
     *("secret=Q9M4RBQI3DGKU6JXAMF7D", "adminPassword: guitar", "abcd12 ", "{value:", "secret:\n"),
+    *("$ cat key\nAb3dEf9hIj\n", "the key is:\nab12cd\n", "a:b@", "jwt.sign({", "acl setuser "),
 ]
 
 

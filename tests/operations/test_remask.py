@@ -20,7 +20,7 @@ def unmasked(monkeypatch):
     @contextmanager
     def unmasked():
         with monkeypatch.context() as patch:
-            patch.setattr(secrets, "_spans", lambda text: [])
+            patch.setattr(secrets, "_spans", lambda text, command: [])
             patch.setattr(secrets, "is_secret_field", lambda name, value: False)
             yield
 
@@ -151,3 +151,13 @@ def test_what_masking_grew_past_a_limit_can_be_synced_and_written_again(open_mem
     stored = memory.get(id_)
     assert stored.text == text.replace("abc1", MASK)
     assert memory.remember(stored.text, metadata=stored.metadata).ids
+
+
+def test_remasking_reads_an_output_with_its_command(db, open_memory, embedder, unmasked, tmp_path):
+    steps = [{"action": "printenv DB_PASS", "observation": f"{SECRET}\n"}, f"deploy {SECRET}"]
+    with unmasked(), open_memory() as memory:
+        memory.record("Deploy", steps=steps)
+
+    assert wellworn.remask(db, embedder=embedder) == 1
+    assert not holds_a_secret(backed_up(db, tmp_path / "after"))
+    assert wellworn.remask(db, embedder=embedder) == 0

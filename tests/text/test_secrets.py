@@ -5,10 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.masking import forms
+from wellworn import Step
 from wellworn.base.checks import length
 from wellworn.text.secrets import MASK, mask, mask_data
 
 RANDOM = "q7Zk2Lp9Xw4Rt8Vb3Nm6Hs1Jd5Fg0Yc2Ae7U"
+HEX = "8b3172a94aa4d8a14e3f77a840f6f96b"
+COMMIT = "3f786850e387550fdab836ed7e6dc881de23001b"
 
 
 @pytest.mark.parametrize(
@@ -50,7 +53,13 @@ RANDOM = "q7Zk2Lp9Xw4Rt8Vb3Nm6Hs1Jd5Fg0Yc2Ae7U"
         ("Try this one, the old token expired: {}", RANDOM),
         ("{} is the password for the test account", "Tiger2024"),
         ("smtp.auth('bot', '{}')", "5GNjf~wYzbv4qn"),
-        ("$ cat config/master.key\n{}\n$ ls", "8b3172a94aa4d8a14e3f77a840f6f96b"),
+        ("$ cat config/master.key\n{}\n$ ls", HEX),
+        ("Sign in with this password:\n\n{}\n", HEX),
+        (" id | api_token\n----+-----------\n  1 | {}\n(1 row)", HEX),
+        ("curl -u {}: example.com", RANDOM),
+        ("sudo password is {}, go ahead", "bluemonkey"),
+        ("tracker.init('{}', options)", HEX),
+        ("cannot parse 'postgres//ana:{}@db/app'", RANDOM),
         ("name,password,role\nana,{},admin", "Tiger2024"),
         ("api_keys:\n  - {}\nport: 80", RANDOM),
         ("kind: Secret\ndata:\n  smtp: {}\ntype: Opaque", "c3dvcmRmaXNo"),
@@ -110,10 +119,57 @@ def test_a_credential_is_masked_and_its_surroundings_are_kept(template, secret):
         "# SPDX-License-Identifier: GPL-2.0-or-later",
         "We met at Expo2020! She had the key to the flat.",
         "http://localhost:8080/users/@ana",
+        "If the password is shorter, the default password is unchanged.",
+        f"assertEqual(found, '{HEX}'); bytes.fromhex('{HEX}'); UUID('{HEX}')",
+        f"API_KEY was dropped in {COMMIT}",
+        f"repo.checkout('{COMMIT}')",
+        f"The commit that broke the token is:\n\n{COMMIT}",
+        f"The login fix that reads the token is:\n\n{COMMIT}",
+        f"The checksum of the key is:\n{HEX}",
     ],
 )
 def test_ordinary_text_is_untouched(text):
     assert mask(text) == text
+
+
+PRINTED = [
+    ("cat config/master.key", None, "{}", HEX),
+    ("echo $API_TOKEN", None, "{}\n", COMMIT),
+    ("printenv DB_PASS", None, "{}\n", "swordfish"),
+    ("cat db_password.txt", None, "{}", "a(b.c)=d;e"),
+    ("gh auth token", None, "\x1b[1m{}\x1b[0m\r\n", RANDOM),
+    ("git pull -q && cat master.key && ls", None, "{}\nREADME.md", HEX),
+    ("Bash", {"command": "jq .client_secret app.json"}, '"{}"', RANDOM),
+    ("Bash", {"command": "cat /run/secrets/db"}, '{{"stdout": "{}\\n", "code": 0}}', "Tiger2024"),
+    ("shell", {"command": ["bash", "-lc", "echo $DB_PASS"]}, "Exit code: 0\n{}\n", RANDOM),
+    ("Read", {"file_path": "/app/config/master.key"}, "     1\t{}\n", HEX),
+]
+HARMLESS = [
+    ("git rev-parse fix-auth-token", COMMIT),
+    ("git log -1 --format=%h -- secrets.py", COMMIT[:12]),
+    ("cat .git/refs/heads/fix-token", COMMIT),
+    ("md5sum < master.key | cut -c-32", HEX),
+    ("cat build.id", HEX),
+    ("cat .current_session", "3646471d-48ad-4c0a-9c94-2159b3868a50"),
+    ("ls secrets", "Staging2024"),
+    ("grep -rl password .", "src/Auth2/LoginV2.tsx"),
+    ("echo $PWD", "/Volumes/X9q/k2Zr7"),
+    ("echo $API_TOKEN | wc -c", "4096"),
+    ("printenv DB_PASS || echo missing", "missing"),
+    ("cat master.key", "cat: master.key: No such file or directory"),
+]
+
+
+def test_an_output_is_masked_by_the_command_that_printed_it(memory):
+    def stored(steps):
+        return memory.get(memory.record("Look around", steps=steps).ids[0]).steps
+
+    harmless = [Step(*case) for case in HARMLESS]
+    given = [Step(action, shown.format(key), args) for action, args, shown, key in PRINTED]
+    masked = [Step(action, shown.format(MASK), args) for action, args, shown, _ in PRINTED]
+    steps = stored(given + harmless)
+    assert list(steps) == masked + harmless
+    assert stored(steps) == steps
 
 
 def test_data_is_masked_by_shape_and_by_name_at_any_depth():
@@ -167,9 +223,19 @@ def test_masking_is_idempotent_and_never_takes_a_text_over_a_limit(text):
     assert length(mask(text)) <= length(text)
 
 
+@given(
+    st.lists(st.sampled_from([*PIECES, *SYNTAX, HEX]), max_size=8).map("".join),
+    st.sampled_from(["printenv DB_PASS", "gh auth token", "cat master.key", "ls"]),
+)
+def test_a_masked_output_stays_as_it_is_with_or_without_its_command(output, command):
+    masked = mask(output, command)
+    assert mask(masked, command) == mask(masked) == masked
+    assert length(masked) <= length(output)
+
+
 def test_the_forms_that_the_rules_were_fitted_to_stay_masked():
     tried = [forms.is_missed(mask, form, 99) for form in forms.load("tuning")]
-    assert sum(tried) <= 0.03 * len(tried)
+    assert sum(tried) <= 0.02 * len(tried)
 
 
 def test_every_made_up_form_is_masked_once_and_for_all():

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from wellworn.store.tables import Table
-from wellworn.text.secrets import MASK, credentials, mask, mask_data, mask_labels
+from wellworn.text.secrets import MASK, command_of, credentials, mask, mask_data, mask_labels
 from wellworn.text.secrets.words import is_wordy
 
 # Things are looked up by these, so they stay as they were given.
@@ -39,6 +39,8 @@ class Masker:
         if not isinstance(value, dict):
             return value
         masked = {name: self._field(name, part) for name, part in value.items()}
+        if command := _command(masked):
+            masked["observation"] = mask(masked["observation"], command)
         if _states_a_credential(value):
             masked["value"] = MASK
             if isinstance(text := value.get("text"), str):
@@ -86,12 +88,22 @@ def _replaced(before: Any, after: Any) -> Iterator[str]:
     if before == after:
         return
     if isinstance(before, dict):
+        if command := _command(after):
+            yield from credentials(before["observation"], command)
         yield from _replaced(list(before.values()), list(after.values()))
     elif isinstance(before, list):
         for pair in zip(before, after, strict=False):
             yield from _replaced(*pair)
     elif isinstance(before, str):
         yield from credentials(before) or ([before] if after == MASK else [])
+
+
+def _command(fields: dict[str, Any]) -> str:
+    """What printed the observation, if these are the fields of a step that has one."""
+    action, arguments = fields.get("action"), fields.get("arguments")
+    if not (isinstance(action, str) and isinstance(fields.get("observation"), str)):
+        return ""
+    return command_of(action, arguments if isinstance(arguments, dict) else None)
 
 
 def _states_a_credential(fields: dict[str, Any]) -> bool:

@@ -23,9 +23,9 @@ def label_fields(labels: Labels, scope: str, now: datetime, zone: tzinfo) -> dic
     }
 
 
-def clean_text(value: object, name: str) -> str:
+def clean_text(value: object, name: str, command: str = "") -> str:
     """Text fit to store: within limits, without recalled contexts, its credentials masked."""
-    return mask(strip_contexts(checked_text(value, name)))
+    return mask(strip_contexts(checked_text(value, name)), command)
 
 
 def clean_data(value: object, name: str, limit: int = MAX_DATA_BYTES) -> dict[str, Any]:

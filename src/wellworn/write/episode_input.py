@@ -21,6 +21,7 @@ from wellworn.errors import InvalidInput
 from wellworn.formats.chat import StepCollector
 from wellworn.records import Episode, Step, read_outcome
 from wellworn.text.cleaning import clean_data, clean_labels, clean_text, label_fields
+from wellworn.text.secrets import command_of
 
 _EARLIER_STEPS = 200
 _log = logging.getLogger("wellworn")
@@ -159,12 +160,15 @@ def _step(item: object) -> Step:
 
 def _cleaned(step: Step) -> Step:
     observation = None if step.observation is None else str(step.observation)
+    action, arguments = clean_text(step.action, "A step's action"), step.arguments
+    if arguments is not None:
+        arguments = clean_data(arguments, "A step's arguments", MAX_TEXT_CHARS)
+    # The command is read as it will be stored, so that a stored step is never masked further.
+    command = command_of(action, arguments)
     return Step(
-        action=clean_text(step.action, "A step's action"),
-        observation=observation and clean_text(observation, "A step's observation"),
-        arguments=None
-        if step.arguments is None
-        else clean_data(step.arguments, "A step's arguments", MAX_TEXT_CHARS),
+        action=action,
+        observation=observation and clean_text(observation, "A step's observation", command),
+        arguments=arguments,
         agent=optional_name(step.agent, "A step's agent"),
         outcome=read_outcome(step.outcome)[0],
     )

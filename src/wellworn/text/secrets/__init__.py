@@ -1,8 +1,8 @@
 """Mask credentials before text is stored, embedded or shown to a model.
 
-A credential is known by its name (`named`), by its shape or place (`shapes`), or by looking like
-one where credentials are spoken of (`nearby`). Type names, variables, placeholders, hashes and ids
-are left alone. Every rule takes linear time.
+A credential is known by its name (`named`), by its shape or place (`shapes`), by looking like one
+where credentials are spoken of (`nearby`), or by the command that printed it (`printed`). Type
+names, variables, placeholders, hashes and ids are left alone. Every rule takes linear time.
 """
 
 import re
@@ -13,10 +13,10 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from wellworn.base.checks import MASK
-from wellworn.text.secrets import named, nearby, shapes
+from wellworn.text.secrets import named, nearby, printed, shapes
 from wellworn.text.secrets.words import Span, Strength, is_secret_field, strength
 
-__all__ = ["MASK", "credentials", "mask", "mask_data", "mask_error", "mask_labels"]
+__all__ = ["MASK", "command_of", "credentials", "mask", "mask_data", "mask_error", "mask_labels"]
 
 # An error that repeats this many characters of a request is quoting it.
 _ECHO = 16
@@ -30,19 +30,31 @@ _KEY_CHARS = bytes(
 _COLOUR = re.compile(r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e))\[[\d;]{0,32}[mK]")
 
 
-def mask(text: str) -> str:
-    """Return `text` with each credential replaced by `MASK`."""
+def mask(text: str, command: str = "") -> str:
+    """Return `text` with each credential replaced by `MASK`.
+
+    The `command` that printed it may be all that marks a credential: `printenv DB_PASS`.
+    """
     for _ in range(_MAX_PASSES):
-        if not (spans := _spans(text)):
+        if not (spans := _spans(text, command)):
             break
         edges = [(0, 0), *spans, (len(text), len(text))]
         text = MASK.join(text[left[1] : right[0]] for left, right in pairwise(edges))
     return text
 
 
-def credentials(text: str) -> list[str]:
+def credentials(text: str, command: str = "") -> list[str]:
     """What `mask` would replace."""
-    return [text[start:stop] for start, stop in _spans(text)]
+    return [text[start:stop] for start, stop in _spans(text, command)]
+
+
+def command_of(action: str, arguments: Mapping[str, Any] | None) -> str:
+    """A step as `mask` reads it: its action, then a line for each argument that is text."""
+    lines = [action]
+    for value in (arguments or {}).values():
+        parts = value if isinstance(value, list | tuple) else [value]
+        lines.append(" ".join(part for part in parts if isinstance(part, str)))
+    return "\n".join(lines)
 
 
 def mask_data(value: Any) -> Any:
@@ -108,27 +120,31 @@ def _mask_field(name: str, value: Any) -> Any:
     return MASK if is_scalar and is_secret_field(name, str(value)) else mask_data(value)
 
 
-def _spans(text: str) -> list[Span]:
+def _spans(text: str, command: str) -> list[Span]:
     """Where the credentials are, in order. Colour codes are read through."""
     codes = list(_COLOUR.finditer(text)) if "\x1b" in text or "\\" in text else []
     if not codes:
-        return _merged(_found(text))
+        return _merged(_found(text, command))
     removed = [0, *accumulate(len(code[0]) for code in codes)]
     places = [code.end() - gone for code, gone in zip(codes, removed[1:], strict=True)]
 
     def original(place: int) -> int:
         return place + removed[bisect_right(places, place)]
 
-    spans = _merged(_found(_COLOUR.sub("", text)))
+    spans = _merged(_found(_COLOUR.sub("", text), command))
     return [(original(start), original(stop - 1) + 1) for start, stop in spans]
 
 
-def _found(text: str) -> Iterator[Span]:
+def _found(text: str, command: str) -> Iterator[Span]:
     lowered = text.replace("İ", "I").lower()  # The one letter whose lower case is longer.
     runs = _long_runs(text)
     yield from shapes.find(text, lowered, runs)
     yield from named.find(text, lowered)
     yield from nearby.find(text, lowered, runs)
+    if "\n" in text:
+        yield from printed.in_text(text)
+    if command:
+        yield from printed.in_output(text, command)
 
 
 def _long_runs(text: str) -> list[Span]:

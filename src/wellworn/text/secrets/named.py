@@ -99,10 +99,16 @@ _DESCRIBING = re.compile(
     r"(?:ed|ing|ble|ive|[ai][lcd]|[ae]n(?:t|ce)|ous|ly|less|ful|[ao]ry|ure|ect|ate|ion|[eo]ng|en"
     r"|ere|ise|own|que|lex|[^s]s|mple|ete|set|ult|ty|(?:ng|k|t)er|ugh)\Z"
 )
+# Before "password is", these make it a particular one: my, the wifi, sudo.
+_WHOSE = re.compile(
+    r"(?i)\b(?:my|our|his|her|their)\b"
+    r"|\b(?!(?:an?|the|if|no|when|and|or|that|each|any|forgot|reset|change) )\w+ \Z"
+)
 _COMMON_WORDS = word_set(
     "value values result config option options params settings response request string buffer"
     " callable function encoded decoded hashed argument parameter prompt missing invalid incorrect"
     " expired failed denied stdin requires required cannot should instead"
+    " lowercase uppercase plaintext cleartext"
 )
 
 # An item of a list that gives its value before its name.
@@ -253,8 +259,8 @@ def _is_bare_secret(name: str, whole: str, line: str, link: re.Match[str], after
     if not is_wordy(value):
         return len(value) >= 4
     if link[0] == " is " and name.lower().endswith("password") and _is_chosen(value):
-        is_owned = re.search(r"(?i)\b(?:my|our|his|her|their)\b|\bthe \w+ \Z", line[-24:])
-        return bool(is_owned) and not _describes(value) and (ends_line or whole != value)
+        is_told = bool(_WHOSE.search(line[-24:])) and not _describes(value)
+        return is_told and (ends_line or whole != value)
     is_typed = link["sign"] == ":" and not name.isupper()  # `password: Hashed` gives a type.
     word = value if is_typed else value[0].lower() + value[1:]
     if link["loose"] or whole != value or not _could_be_password(word):

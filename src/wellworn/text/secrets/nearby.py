@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from wellworn.text.secrets.words import (
     Span,
+    Strength,
     describes,
     is_generated,
     is_jumble,
@@ -16,18 +17,20 @@ from wellworn.text.secrets.words import (
     is_stand_in,
     is_wordy,
     strength,
+    word_set,
+    words_of,
 )
 
 # How far before a key, and how far after it, a word about credentials counts.
 _BEFORE, _AFTER = 160, 40
 _TOPIC = re.compile(
     r"passw|passphrase|secret|token(?!iz)|cred(?!it)|auth(?!or\b|or[^i])|log ?in|sign(?:ing|s?\()"
-    r"|key(?!word|board|error)|jwt|hmac|crypt|cipher|fernet|bearer|api\b|_pass\b"
+    r"|key(?!word|board|error)|jwt|hmac|crypt|cipher|fernet|bearer|api\b|_pass\b|appid"
 )
 _CLOSE_TOPIC = re.compile(
     r"passw|secret|credential|api[ _-]?key"
     r"|(?:api|access|auth|your|the|this|new|my)[ _-](?:token|key)\b"
-    r"|(?:my|our|your) \w+ (?:token|key)\b|client\(|auth\(|login|hmac|sign\("
+    r"|(?:my|our|your) \w+ (?:token|key)\b|client\(|auth\(|login|hmac|sign\(|appid"
 )
 _KEY = re.compile(
     r"(?:(?<![\w.~/+\\$%@#-])|(?<=\\[nt]))[A-Za-z\d+/_-]{16,512}+={0,2}+(?![\w(\[=/+@-]|\.\w|:\S)",
@@ -36,7 +39,16 @@ _KEY = re.compile(
 _LABEL = re.compile(r"""([A-Za-z][\w.-]*+)(?: is| was|: W/)?[ \t\\"'`:=>(\[]*+\Z""")
 _ENVIRONMENT = re.compile(r"""[A-Z][A-Z\d_]{2}(?:=(?:[\w-]{1,40}=)?|: )\\?["']?\Z""")
 _LITERAL = re.compile(r"""(?:[=:(] ?|, )b?\\?["']\Z|\w(?:: | = |=)\Z""")
-_HEX = re.compile(r"[\da-f]{32,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
+_HEX = re.compile(r"(?:0x)?[\da-f]{32,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
+# Services issue keys of 32 hex digits, and wallets' keys have 64. A git hash has 40.
+_HEX_KEY = re.compile(r"[\da-f]{32}|0x[\da-f]{64}")
+_CALL = re.compile(r"""(\w{1,40})\((?:[^(),\n]{1,40}, ?){0,2}["']\Z""")
+# Calls that take a hash, a number or an id.
+_TAKES_NO_KEY = word_set(
+    "assert expect equal equals eq be check compare test hex unhexlify hexlify bytes int big bn"
+    " from parse decode get find fetch load retrieve delete remove update open id print log append"
+    " push add write replace startswith transaction receipt block"
+)
 
 _PASSWORD_TOPIC = re.compile(
     r"pass(?:w(?:ord|ort|d)|phrase)|cred(?:s|entials?)|log(?:ged)? ?in|sign in|authenticate"
@@ -71,11 +83,9 @@ _CODE = re.compile(r"[a-z]{3}(?:Id)?[(\[.=_/:-]|\A[\w.]+\(\Z|\w[.,]\w+[.,(]|[<>{
 _QUOTED_WORD = re.compile(r"""(?<=[(, =])(["'])([^\s"'\\]{8,64}+)\1""")
 _CALL_TOPIC = re.compile(r"passw|secret|credential|auth(?!or)|login|connect\(")
 
-# A line that holds one value and nothing else, as a command prints it.
-_LONE = re.compile(r"""\n[ ]{0,8}+([^\s"'`\\]{8,512}+)\r?(?=\n|\Z)""")
 _NAME = re.compile(r"[A-Za-z][\w.-]*+")
 
-_HEADING = re.compile(r"(?:password|secret|token|api_key) {0,40}+(?:[|│\t]|,\w|\r?\n)")
+_HEADING = re.compile(r"(?:passw(?:or)?d|secret|token|[_ ]key) {0,40}+(?:[|│\t]|,\w|\r?\n)")
 _ROW = re.compile(r"[^\n]{1,400}+(?:\n|\Z)")
 
 # A line of YAML or of indented JSON, after any line number or diff sign.
@@ -100,8 +110,7 @@ def find(text: str, lowered: str, runs: list[Span]) -> Iterator[Span]:
     yield from _jumbles(text, lowered)
     yield from _arguments(text, lowered)
     yield from _made_up(text, lowered)
-    yield from _printed(text)
-    yield from _columns(text, lowered)
+    yield from _columns(text, lowered) if "\n" in text else ()
     yield from _blocks(text, lowered)
 
 
@@ -112,11 +121,13 @@ def _is_key(text: str, lowered: str, key: re.Match[str]) -> bool:
     if is_one_case and not _HEX.fullmatch(value):
         return False
     reach = max(0, start - _BEFORE)
-    line = _line_before(text, start, 80)
+    line = line_before(text, start, 80)
     is_variable = _ENVIRONMENT.search(line[-50:])
     # In code and settings, a string that is nothing but a long jumble needs no topic.
     is_long = len(value) >= 24 or text.startswith(")", key.end() + 1)  # Less in a last argument.
     is_literal = not is_one_case and is_long and len(value) <= 128 and _LITERAL.search(line[-4:])
+    if _HEX_KEY.fullmatch(value) and _is_given_to_a_client(line) and len(set(value)) > 9:
+        return True
     if not (is_variable or is_literal or _TOPIC.search(lowered, reach, key.end() + _AFTER)):
         return False
     if not (is_one_case or (is_jumble(value) and is_random(value))) or is_stand_in(value):
@@ -129,14 +140,28 @@ def _is_key(text: str, lowered: str, key: re.Match[str]) -> bool:
         if is_variable:
             is_sized = len(value) in (32, 48, 64) and "=" in is_variable[0]
             return (is_sized or bool(_TOPIC.search(label.lower()))) and not label.endswith("KEY")
-        return "-" not in value and bool(_CLOSE_TOPIC.search(line[-48:].lower()))
+        if len(value) == 40 and line.endswith((" in ", " at ", " by ", " since ")):  # A commit.
+            return False
+        is_named = len(value) != 40 and any(map(_is_key_name, _NAME.findall(line[-32:])))
+        return "-" not in value and bool(is_named or _CLOSE_TOPIC.search(line[-48:].lower()))
     is_plain = not re.search(r"\d", value) or "_" in value
     if is_plain and (len(value) < 24 or text[key.end() : key.end() + 1] not in "\"'`\r\n"):
         return False
     return len(value) >= 20 and not _is_wrapped(text, key)
 
 
-def _line_before(text: str, place: int, most: int) -> str:
+def _is_given_to_a_client(line: str) -> bool:
+    """Whether the line ends in a call's argument, and has no word for a hash or a lookup."""
+    if not (call := _CALL.search(line)):
+        return False
+    return _TAKES_NO_KEY.isdisjoint(words_of(line[: call.end(1)])) and not describes(line)
+
+
+def _is_key_name(name: str) -> bool:
+    return name.isupper() and "_" in name and strength(name) > Strength.NONE
+
+
+def line_before(text: str, place: int, most: int) -> str:
     return text[max(0, place - most) : place].rpartition("\n")[2]
 
 
@@ -160,7 +185,7 @@ def _jumbles(text: str, lowered: str) -> Iterator[Span]:
             value = word[0].rstrip(".,;:)")
             skip = user.end() if (user := re.match(r"[a-z][\w.@-]*:(?=[^/:])", value)) else 0
             start = word.start() + skip
-            if start <= 72 and _is_password(value[skip:]) and not _is_labelled(line[:start]):
+            if start <= 72 and is_password(value[skip:]) and not _is_labelled(line[:start]):
                 yield place + start, place + word.start() + len(value)
         place += min(len(line), 32)
 
@@ -169,27 +194,13 @@ def _arguments(text: str, lowered: str) -> Iterator[Span]:
     """A string that is nothing but a generated password, in a line about signing in."""
     place = 0
     while topic := _CALL_TOPIC.search(lowered, place):
-        start = max(place, topic.start() - len(_line_before(text, topic.start(), 80)))
+        start = max(place, topic.start() - len(line_before(text, topic.start(), 80)))
         place = topic.end() + len(text[topic.end() : topic.end() + 140].partition("\n")[0])
         for word in _QUOTED_WORD.finditer(text, start, place):
             value = word[2]
             is_signed = re.search(r"[!@#$%^&*~]", value) and not re.search(r"[<>{}\[\]|/]", value)
             if is_signed and is_jumble(value) and is_random(value) and not is_stand_in(value):
                 yield word.span(2)
-
-
-def _printed(text: str) -> Iterator[Span]:
-    """A value alone on its line, after a command that names a credential: `cat master.key`."""
-    for lone in _LONE.finditer(text):
-        command = _line_before(text, lone.start(), 160)
-        if not command.startswith(("$ ", "# ", "% ", "> ", "+ ", "==> ")):
-            continue
-        value = lone[1]
-        is_key = is_generated(value) and not re.search(r"\A/|[a-z]{3}[/.=:]|\A[a-f\d]{40}\Z", value)
-        if (is_key or _is_password(value)) and not is_stand_in(value):
-            names = _NAME.findall(command)
-            if any(map(strength, names)) and not any(map(describes, names)):
-                yield lone.span(1)
 
 
 def _made_up(text: str, lowered: str) -> Iterator[Span]:
@@ -211,10 +222,13 @@ def _made_up(text: str, lowered: str) -> Iterator[Span]:
 def _is_labelled(before: str) -> bool:
     """Whether what follows is called a user, an id or something else that is no password."""
     label = _LABEL.search(before[-48:])
+    if label and "(" in label[0] and "crypt" in label[1]:  # What bcrypt.hash takes is no hash yet.
+        return False
     return bool(label and (describes(label[1]) or _USER_LABEL.match(label[1])))
 
 
-def _is_password(value: str) -> bool:
+def is_password(value: str) -> bool:
+    """Whether it looks like a password, made up or generated, and not like code."""
     if _MADE_UP.fullmatch(value):
         return not _NUMBERED.fullmatch(value)
     if not re.search(r"[\d!@#$%^&*~?+]", value) or _CODE.search(value):
@@ -227,7 +241,7 @@ def _columns(text: str, lowered: str) -> Iterator[Span]:
     place = 0
     while heading := _HEADING.search(lowered, place):
         place = heading.end()
-        start = text.rfind("\n", max(0, place - 200), place) + 1
+        start = text.rfind("\n", max(0, place - 200), heading.start()) + 1
         if place - start > 200 or not (row := _ROW.match(text, start)):
             continue
         place, mark = row.end(), max("|,\t│", key=row[0].count)
@@ -247,7 +261,7 @@ def _columns(text: str, lowered: str) -> Iterator[Span]:
 
 
 def _is_cell_secret(name: str, value: str) -> bool:
-    return is_secret(name, value) and (is_generated(value) or _is_password(value))
+    return is_secret(name, value) and (is_generated(value) or is_password(value))
 
 
 def _blocks(text: str, lowered: str) -> Iterator[Span]:
@@ -264,7 +278,7 @@ def _blocks(text: str, lowered: str) -> Iterator[Span]:
     place = 0
     while opening := _OPENING.search(text, place):
         place = opening.end()
-        head = _line_before(text, opening.start(), 100)
+        head = line_before(text, opening.start(), 100)
         name = head.rpartition(" ")[2].rpartition("\t")[2].strip('"')
         is_data = is_secret_object and name in ("data", "stringData")
         if not (is_data or strength(name)) or not (parent := _LINE.match(head + ":")):
@@ -289,4 +303,4 @@ def _is_nested_secret(name: str, value: str) -> bool:
     if describes(name) or not re.fullmatch(r"[^(\[{,]+", value) or is_wordy(value):
         return False
     is_key = re.fullmatch(r"[A-Za-z\d+/=]{16,}", value) and is_random(value)
-    return bool(is_key) or (name in ("default", "value", "") and _is_password(value))
+    return bool(is_key) or (name in ("default", "value", "") and is_password(value))

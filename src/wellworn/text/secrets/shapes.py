@@ -9,6 +9,7 @@ from wellworn.text.secrets.words import (
     CREDENTIAL_WORD,
     JUDGED_CHARS,
     Span,
+    is_jumble,
     is_random,
     is_stand_in,
     is_wordy,
@@ -95,6 +96,12 @@ _RULES = (
         r"(?P<secret>(?:(?!://)[^\s\"'`<>]){1,256})@(?=[\w\[$%{/])",
     ),
     _rule("://", r"://(?P<secret>[\w-]{20,256}+)(?::|:x-oauth-basic)?@", is_random),
+    # A user, a password and a host, in a URL that has lost its scheme.
+    _rule(
+        "@",
+        r":(?<=\w:)(?P<secret>[^\s:/@\"'`<>\\]{8,128}+)@(?!sha\d)[a-z][\w.-]{0,128}+[:/]",
+        lambda value: is_jumble(value) and _is_opaque(value),
+    ),
     _rule("@tcp(|@unix(", r"\w:(?P<secret>[^\s:\"']{1,128})@(?:tcp|unix)\("),
     _rule("sqlplus|jdbc:oracle", r"(?:sqlplus (?:-\w )?|:thin:)\w{1,64}/(?P<secret>\S{1,128})@"),
     _rule(
@@ -115,6 +122,17 @@ _RULES = (
         r""" (?:-u ?|-U |--(?:proxy-)?user[ =]|--auth[ =]|-a )["']?[\w.@+/-]{1,128}+:"""
         r"""(?!\d{1,5}\s)(?P<secret>[^\s"']+)""",
     ),
+    # A key in the user's place, with no password.
+    _rule(
+        "curl",
+        r""" (?:-u ?|--user[ =])["']?(?P<secret>[\w.+/=-]{16,256}+):(?![^\s"'])""",
+        is_random,
+    ),
+    _rule(
+        "jwt.",
+        r"""jwt\.(?:sign|verify|encode|decode)\((?:\{[^\n]{0,200}?\}|[\w.]{1,64}), ?"""
+        r"""["'](?P<secret>[^"'\n]{6,256})["']""",
+    ),
     _rule(
         "auth|login(|credential",
         r"""(?:auth ?= ?|Auth|Credentials?|\.login)\(["'][^"'\n]{1,64}["'], ?"""
@@ -128,6 +146,7 @@ _RULES = (
     _flag("redis-cli|valkey-cli", "-a "),
     _flag("sqlcmd|bcp |zip|unzip|mosquitto_", "-P "),
     _flag("ldap", "-w "),
+    _flag("nuget", "-k "),
     _flag("smbclient", r"-U ?[\w\\/.-]{1,64}%"),
     _rule("sshpass", rf"sshpass -p ?{_ARGUMENT}"),
     _rule(
@@ -145,7 +164,14 @@ _RULES = (
     ),
     _rule("set password", r"(?i:set password for) \S{1,128} ?= ?'(?P<secret>[^'\n]{1,256})'"),
     _rule("securestring", rf"ConvertTo-SecureString (?:-String |-AsPlainText )?(?!-){_ARGUMENT}"),
-    _rule("rabbitmqctl", rf"rabbitmqctl (?:add_user|change_password) \S{{1,64}} {_ARGUMENT}"),
+    # Commands that take an account, then its password.
+    _rule(
+        "rabbitmqctl|http-basic.|mc alias",
+        r"(?:rabbitmqctl (?:add_user|change_password)|config http-basic\.\S{1,64}"
+        rf"|mc alias set \S{{1,64}} \S{{1,200}}) \S{{1,64}} {_ARGUMENT}",
+    ),
+    _rule("snmp-server", rf"snmp-server community {_ARGUMENT}", _is_opaque),
+    _rule("acl setuser", rf"(?i:acl setuser) [^\n>]{{1,200}}>{_ARGUMENT}"),
     _rule("net user", rf"net user [\w.-]{{1,64}} (?![/*]){_ARGUMENT}", _is_opaque),
     _rule(" pass:", rf"-pass(?:in|out|word)? pass:{_ARGUMENT}"),
     _rule(
@@ -181,6 +207,7 @@ _RULES = (
         r"[\w*]:(?:[56]43\d|\*):[A-Za-z*][\w*-]{0,63}:[A-Za-z*][\w.@*-]{0,63}:(?!\*[:'])(?P<secret>[^\s\"]+)",
     ),
 )
+_HINTED = [(hint, rule) for rule in _RULES for hint in rule.hints]
 
 _COOKIES = re.compile(r"""(?i:cookie\\?["']?: ?\\?["']?|--cookie ["']?| -b ["'])([^\n"']++)""")
 _COOKIE = re.compile(r"(?:\A|; ?)(?!(?i:expires|domain|path|max-age)=)[\w.%-]++=([^\s;\\]{8,})")
@@ -198,11 +225,10 @@ def find(text: str, lowered: str, runs: list[Span]) -> Iterator[Span]:
         for key in _compiled(_ISSUED_KEY).finditer(text, start, stop):
             if _is_issued(key[0]):
                 yield key.span()
-    for hints, pattern, accepts in _RULES:
-        if any(map(lowered.__contains__, hints)):
-            for match in _compiled(pattern).finditer(text):
-                if accepts(match["secret"]):
-                    yield match.span("secret")
+    for _, pattern, accepts in {rule for hint, rule in _HINTED if hint in lowered}:
+        for match in _compiled(pattern).finditer(text):
+            if accepts(match["secret"]):
+                yield match.span("secret")
     if "cookie" in lowered or " -b " in lowered:
         yield from _cookies(text)
     if "private" in lowered:
