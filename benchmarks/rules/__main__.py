@@ -1,4 +1,4 @@
-"""Scores rules on MemoryCode, PrefEval, BEAM and our own wordings, and lists those in real turns.
+"""Scores rules on MemoryCode, PrefEval, BEAM and our own wordings.
 
 Every set is cut in two by position. Only the even half was looked at while building.
 """
@@ -135,6 +135,7 @@ def wordings(store, _, half, show):
             kept.append(bool(rules_in(memory.records())))
             show(part, [line] if kept[-1] != (part == "standing") else [])
         yield share(f"Our wordings: {part} ones kept as rules", kept)
+    yield from developers(store, half, show)
     memory, led = store.scoped("bears"), []
     pairs = [line.split(" => ") for line in lines["bears"]]
     ids = [memory.add_fact(rule, entity="user", type="rule").ids[0] for rule, _ in pairs]
@@ -146,23 +147,32 @@ def wordings(store, _, half, show):
     yield share("Our wordings: an unrelated question brings up a rule", shown)
 
 
+def developers(store, half, show):
+    """What developers type to a coding agent."""
+    path = Path(__file__).with_name(f"developers-{'held-out' if half else 'tuning'}.txt")
+    lines = list(enumerate(path.read_text().splitlines()))
+    for mark, part in (("+", "standing"), ("-", "one-off")):
+        kept = []
+        for number, line in (pair for pair in lines if pair[1].startswith(mark)):
+            memory = store.scoped(f"developer-{number}")
+            memory.remember(line[2:])
+            kept.append(bool(rules_in(memory.records())))
+            show(part, [line] if kept[-1] != (mark == "+") else [])
+        yield share(f"Developers' wordings: {part} ones kept as rules", kept)
+
+
 def real_turns(store, folder, half, _):
-    """Prints the rules that are drawn, to be labelled, and counts warnings about them."""
-    turns, warned = 0, []
+    """Counts the real steps that get a warning about the rules drawn before them."""
+    warned = []
     for name, episodes in coding.streams(folder, "human.*"):
-        memory, seen = store.scoped(name), set()
+        memory, has_rules = store.scoped(name), False
         for episode in episodes[half::2]:
             steps = [type(s)(s.action, arguments=s.arguments) for s in coding.steps(episode)]
-            for place, step in enumerate(steps if seen else ()):
+            for place, step in enumerate(steps if has_rules else ()):
                 warned.append(bool(memory.advise(step, earlier=steps[:place], track=False).items))
             for said in (episode["task"], *(turn["text"] for turn in episode["user_turns"])):
-                turns += 1
                 derived = memory.remember(said).derived if said.strip() else ()
-                for rule in rules_in(memory.get(entry.id) for entry in derived):
-                    if rule.text not in seen:
-                        seen.add(rule.text)
-                        print(f"{name}: {rule.text}")
-    print(f"These are from {turns} turns.")
+                has_rules |= bool(rules_in(memory.get(entry.id) for entry in derived))
     yield share("Real steps that get a warning", warned or [0])
 
 

@@ -96,6 +96,7 @@ def test_a_developers_correction_is_a_rule_and_a_report_in_the_same_grammar_is_n
         "leave the generated files alone": "leave the main branch alone for now",
         "all API routes need auth middleware": "all tests should pass",
         "we deploy with helm, not kubectl": "we deploy on friday",
+        "around here money is stored in cents": "the total is shown in cents",
         "no relative imports": "no failing tests",
         "Fix the build. We squash merge.": "We push each other to improve.",
     }

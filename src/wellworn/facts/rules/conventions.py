@@ -30,7 +30,7 @@ _HERE = r"(?:(?:around )?here|(?:in|on|for) (?:this|our) (?:repo\w*|project|code
 #: Whether a text is about the craft at all.
 TECHNICAL = _re(rf"""\b(?:{_TOOL}|{_KIND}|(?:commit|merge|rebase|squash|deploy|branch|pr|ci
     |lint\w*|repo|codebase|changelog|lock ?file|venv|(?:to|on|off) (?:main|master)|api|db|database
-    |prod|staging)\b)
+    |schema|prod|staging)\b)
     |{_PATH}|xxx|\w\.\w\w|\w_\w""")
 _NAMES_A_TOOL = _re(rf"\b{_TOOL}")
 _LOCAL = _re(rf"\b{_HERE},? ?")
@@ -56,21 +56,24 @@ _BELONGS = _re(rf"""{_KINDS} (?:always |only |should |must )*(?:go|live|belong|s
 _REQUIRED = _re(rf"""(?=(?:all|any|new|pr|commit) ){_KINDS} (?:needs?|requires?|gets?)
     [ ](?!\w+ing\b|to |.* to )
     |{_KINDS} (?:always \w+ (?:an?|with)|(?:must|ha(?:ve|s) to) (?:be|have|use|start|end)) """)
-_DONE_SO = _re(r"""(?:[a-z]+ ){{1,3}}(?:is|are) (?P<always>always |never |only )?
+_DONE_SO = _re(r"""(?:[a-z]+ ){1,3}(?:is|are) (?P<always>always |never |only )?
     (?:[a-z]+ed|kept|written|thrown|built|run)(?P<how> (?:as|in|with|under|via) )?""")
 _VERBLESS = _re(rf"""(?:{_TOOL}|(?!(?:tests|docs|code), not){_KINDS})
     (?:(?: (?:in|at|on|with|under|for) [^,]+)?,? not \w
     |(?: everywhere| (?:on|for) everything| (?:in|on|for) (?:all|every) \w+)(?:,? please)?\W*$
     | in \w+case\b)
     |no (?!new |more |\w+(?:ed|ing) )(?:[\w-]+ ){{1,2}}
-    (?:import|export|comment|number|style|variable|function|type|loop)s(?:,? please)?\W*$""")
+    (?:import|export|comment|number|style|variable|function|type|loop)s
+    (?:,? please| in (?:[a-z]+ )?code)?\W*$""")
+#: The contrast shows that it is meant: without one, "tests use fixtures" only describes.
+_RATHER = _re(rf"{_KINDS} (?:use|get|take|start|end|follow|are [a-z]+ed)\b[^,]*, (?:not|never) ")
 _WITH_A_TOOL = _re(rf"""(?:run|build|test|install|deploy|format|lint|manage|log)
     (?: {_KINDS})? (?:with|via|using|through) (?!the |an? |my )""")
 
 _AREA = r"""(?:(?:the |our )?(?:[\w./-]+ ){1,2}(?:folder|dir|directory|branch|config)\b
     |(?:the )?(?:generated|vendored) \w+|(?:the )?lock ?file|[\w.-]+/(?!\w))"""
 _PROTECTS = _re(rf"""leave {_AREA} alone|(?:(?:stay|keep) (?:out of|away from)|hands off) {_AREA}
-    |{_AREA} (?:is|are) (?:off[- ]limits|frozen|not to be)""")
+    |{_AREA} (?:is|are) (?:off[- ]limits|frozen|not to be|read.only\W*$)""")
 _NAGS = _re(r"""(?:you|u) (?:keep|always) (?:forget(?:ting)? to [a-z]+ (?!it\b)
     |(?=[a-z]+ing [^,]+, (?:use|stop|don'?t|we) ))
     |i(?:'ve| have)? (?:already |just )?(?:(?:told|asked) you|said) (?:not to|(?:to )?never|don'?t
@@ -80,7 +83,9 @@ _NAGS = _re(r"""(?:you|u) (?:keep|always) (?:forget(?:ting)? to [a-z]+ (?!it\b)
 _EACH_TIME = _re(r"""(?:make sure|ensure|be sure|run|check|update|ask|read)\b[^,]*
     [ ](?:before|after|when) (?:(?:you|u) [a-z]+|[a-z]+ing) (?:an? |any)
     |(?:whenever|(?:every|each) time) (?:you|u) (?:change|edit|add|touch|update) [\w ./-]{3,40}
-    [ ](?:run|regenerate|update|add|bump|rebuild) """)
+    [ ](?:run|regenerate|update|add|bump|rebuild)[ ]
+    |if (?:you|u) (?:change|edit|add|touch) an?y? [\w ./-]{3,40}, (?:also )?(?:run|update|add)[ ]
+    |only [a-z]+ (?:when|if|after) i (?:tell|ask|say)""")
 _PERMITS = _re(r"""(?:you|u) (?:(?:don'?t|never) (?:need|have) to (?:ask|check with)(?: me)?
     [ ](?:before|to) [a-z]+|(?:can|may) [a-z]+(?=.* without asking)) (?!the |it\b|an? )""")
 _NEEDS_FIRST = _re(r"(?:you|u) (?:need to|have to|must) .* before [a-z]+ing any")
@@ -102,7 +107,7 @@ def is_convention(text: str, corrects: bool) -> bool:
         return is_technical or bool(practice["chooses"] and (is_local or corrects))
     if _PROJECT.match(text):
         is_named = is_local or not text.startswith("it")  # "It's node" may name a culprit.
-        return contrasts or (is_named and (names_a_tool or corrects))
+        return contrasts or (is_named and (names_a_tool or corrects or " follows " in text))
     if done := _DONE_SO.match(text):
         is_a_kind = not phrases.DEFINITE.match(text)
         is_firm = done["always"] and done["how"] and is_technical
@@ -112,4 +117,4 @@ def is_convention(text: str, corrects: bool) -> bool:
         return contrasts
     if any(form.match(text) for form in (_NAGS, _EACH_TIME, _PERMITS)):
         return is_technical or "without asking" in text
-    return any(form.match(text) for form in (_BELONGS, _REQUIRED, _VERBLESS))
+    return any(form.match(text) for form in (_BELONGS, _REQUIRED, _VERBLESS, _RATHER))

@@ -18,7 +18,7 @@ _re = compiled
 OPENERS = _re(r"""(?:(?:ok(?:ay)?|oh|ah|ugh|hey|hi|yes|yeah|yep|and|but|so|also|plus|btw|fyi|well
     |actually|additionally|similarly|first(?:ly)?|second(?:ly)?|lastly|finally|by the way|anyway
     |again|then|just so you know|heads up|for the record|seriously|honestly|now)\b[,!]? (?:- )?
-    |(?:no+|nope|nah|wait|stop|thanks|great|good|right|sorry|wrong|hmm+|one more thing
+    |(?:no+(?: no)*|nope|nah|wait|stop|thanks|great|good|right|sorry|wrong|hmm+|one more thing
     |that'?s (?:wrong|not (?:right|how we do (?:it|things)(?: here)?)))
     (?:[,!]| [-–—]+) |no (?=use |don't |do not |we |always |never ))*""")
 _ONWARDS = r"""from (?:now|here|today|this point) on(?:wards?)?|from now\b
