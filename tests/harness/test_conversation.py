@@ -277,6 +277,7 @@ def test_a_prompt_gets_what_lasts_and_no_old_request(tmp_path, embedder):
     past.use("Edit", {"file_path": "proxy.conf"})
     past.turn("We'll keep the baskets in Redis.", reply="Understood, baskets go in Redis.")
     past.turn("Cut release 1.1.0", "scripts/bump 1.1.0", "git tag v1.1.0")
+    past.turn("Seed the demo catalogue", "scripts/seed demo", "pytest")
     Chat(tmp_path, options=options).turn("Change of plan: we'll keep the baskets in PostgreSQL.")
 
     assert "7443" not in past.prompt("Point the script at the checkout sandbox")
@@ -287,6 +288,7 @@ def test_a_prompt_gets_what_lasts_and_no_old_request(tmp_path, embedder):
     assert "PostgreSQL" in (text := ask("Where do we keep the baskets?")) and "Redis" not in text
     assert "9100" in ask("Which port is the admin panel on?")
     assert "scripts/bump" in ask("Release 1.2.0, please")
+    assert "scripts/seed" not in ask("Seed the demo catalogue")  # It was left failing.
     assert "7443" in ask("<hook_context>rules</hook_context>\n\nWhich port has the sandbox?")
     for notice in ("/clear", "ok, thanks", "<subagent_notification>checkout sandbox port"):
         assert ask(notice) == ""

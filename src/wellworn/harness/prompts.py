@@ -248,6 +248,9 @@ def _as_chore(episode: Episode) -> tuple[Step, ...]:
     ran = [action for action in actions if action.acting and action.arguments and not action.failed]
     if episode.outcome == 0 or sum(action.edits for action in actions) >= len(ran):
         return ()
+    last_runs = {action.name: action for action in actions if action.acting}
+    if episode.outcome is None and any(action.failed for action in last_runs.values()):
+        return ()  # Without the step that never worked, the rest would pass for the whole job.
     if len(episode.text) > _CHORE_CHARS or len(ran) > _CHORE_COMMANDS:
         return ()
     if not any(map(_is_particular, ran)):
