@@ -54,6 +54,7 @@ def sound_arguments(memory):
         "settings": {},
         "path": "MEMORY.md",
         "rows": ["{}"],
+        "max_chars": 1000,
         "address": ["a"],
         "value": {"a": 1},
     }

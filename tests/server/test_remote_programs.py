@@ -35,7 +35,7 @@ for sys.argv[1:] in (["recall", "crate 4"], ["stats"], ["remember", "crate 5"], 
         runpy.run_module("wellworn", run_name="__main__")
     except SystemExit as ended:
         assert not ended.code
-assert not {"numpy", "onnxruntime", "tokenizers", "sqlite3"} & sys.modules.keys()
+assert not {"numpy", "onnxruntime", "tokenizers", "wellworn.store"} & sys.modules.keys()
 """
 
 FORKING = """

@@ -80,6 +80,8 @@ def checked_list(
     items: Iterable[Any], name: str, advice: str, limit: int = _MAX_ITEMS
 ) -> list[Any]:
     """Lists an iterable, which may be endless, for as long as it stays within the limits."""
+    if not isinstance(items, Iterable):
+        raise InvalidInput(f"{name} must be a list, not {type(items).__name__}.")
     listed: list[Any] = []
     chars = 0
     for item in items:

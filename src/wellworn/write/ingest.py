@@ -109,14 +109,19 @@ def capture(scope: Scope, request: Capture) -> Captured:
     rows = list(rows_of_lines(lines))
     try:
         state = msgspec.json.decode(request.state or "{}", type=State)
-    except (msgspec.MsgspecError, TypeError):
+    except (ValueError, TypeError):
         raise InvalidInput("state must be what an earlier capture returned.") from None
+    try:
+        periods = checked_list(request.paused, "paused", "Pass only the latest.")
+        paused = msgspec.convert(periods, list[tuple[float, float]])
+    except msgspec.ValidationError:
+        raise InvalidInput("paused must be a list of pairs of Unix times.") from None
     importer, opening = Importer(scope), msgspec.structs.replace(state)
     if (reader := detect.transcript_reader(rows, state)) is None:
         if any(isinstance(row, Row) for row in rows):
             importer.take([NotUnderstood("transcript", _UNKNOWN_TRANSCRIPT)])
-        return Captured(importer.finish(), len(rows) * request.is_cut, "", importer.warning)
-    reader.paused = list(request.paused)
+        return Captured(importer.finish(), len(rows) if request.is_cut else 0, "", importer.warning)
+    reader.paused = paused
     importer.take(judged(reader.items(rows)))
     tasks = (place for place, prompt in reversed(reader.starts) if not carries_on(prompt))
     last = next(tasks, None)
