@@ -114,7 +114,7 @@ def capture(scope: Scope, request: Capture) -> Captured:
     try:
         periods = checked_list(request.paused, "paused", "Pass only the latest.")
         paused = msgspec.convert(periods, list[tuple[float, float]])
-    except msgspec.ValidationError:
+    except ValueError:
         raise InvalidInput("paused must be a list of pairs of Unix times.") from None
     importer, opening = Importer(scope), msgspec.structs.replace(state)
     if (reader := detect.transcript_reader(rows, state)) is None:
