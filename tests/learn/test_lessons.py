@@ -416,3 +416,14 @@ def test_the_way_to_run_the_tests_leads_better_proven_lessons(memory):
         record(memory, missing, passed(f"tools/run {tool} web/logo", "ok"))
     lines = [line for line in memory.core().splitlines() if "Fix:" in line]
     assert len(lines) == 3 and "uv run pytest" in lines[0]
+
+
+@pytest.mark.sqlite_only
+def test_a_fix_is_still_credited_when_the_episodes_that_found_it_have_aged_out(open_memory, clock):
+    memory = open_memory(embedder=None)
+    fails = Step("pytest tests", "KeyError: 'SHOP_ENV'", outcome=False)
+    passes = Step("SHOP_ENV=test pytest tests", "12 passed", outcome=True)
+    for steps in ([fails, passes], [fails, passes], [passes], *[[fails]] * 40, [passes]):
+        clock.advance(minutes=1)
+        assert memory.record("Run the tests", steps=steps).ids
+    assert "SHOP_ENV=test" in memory.advise(fails).text

@@ -149,7 +149,8 @@ class _Learner:
             places = [place for _, place, error in filter(None, runs) if error is None]
             done = self._evidence.marks_through(min(places)) if places else set()
             if fix := next((f for f in lesson.fixes if f.marks and done.issuperset(f.marks)), None):
-                like = next(each for each in lesson.occurrences if each.fix and not each.prevented)
+                # The episodes that met the error and fixed it may all have aged out by now.
+                like = min(lesson.occurrences, key=lambda each: (not each.fix, each.prevented))
                 here = replace(like, episode=self._episode.id, at=self._episode.at)
                 yield fact.id, replace(here, fix=fix, tried_in_vain=(), prevented=True)
 
