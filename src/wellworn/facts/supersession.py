@@ -134,8 +134,8 @@ def catch_up(scope: Scope) -> None:
         unread = replacements.unread(tx)
     for start in unread[::_BATCH]:
         with scope.write() as w:
-            found = records.by_seq(w.tx, range(start, min(start + _BATCH, unread.stop))).values()
-            follow(w, [record.id for record in found if record.kind in ("message", "fact")])
+            seqs = range(start, min(start + _BATCH, unread.stop))
+            follow(w, replacements.statement_ids(w.tx, seqs))
             replacements.leave_unread(w.tx, range(start + _BATCH, unread.stop))
 
 

@@ -206,6 +206,17 @@ def unread(tx: Transaction) -> range:
     return range(*scopes.get_state(tx, _UNREAD) or (1, tx.last_seq + 1))
 
 
+def statement_ids(tx: Transaction, seqs: range) -> list[str]:
+    """The messages and facts among these. Episodes can be large, so no body is read."""
+    rows = tx.rows(
+        "SELECT id FROM records WHERE scope = :scope AND seq >= :start AND seq < :stop "
+        "AND kind IN ('message', 'fact') ORDER BY seq",
+        start=seqs.start,
+        stop=seqs.stop,
+    )
+    return [id_ for (id_,) in rows]
+
+
 def begin_reading(tx: Transaction, first_read: int) -> None:
     """From this `seq` on, each record is read as it is stored."""
     if scopes.get_state(tx, _UNREAD) is None:
