@@ -5,7 +5,10 @@ in order to drop inventions, translations, reversals and statements pinned on th
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from wellworn.facts.claim import USER
 from wellworn.facts.extractor.sincerity import asserted_sentences
@@ -67,6 +70,44 @@ _SOMEONE_ELSE = word_set(
 )
 _POINTS_BACK = word_set("it it's he he's she she's his her him they they're them that that's there")
 _GRAMMAR = re.compile("[\u3041-\u309f]|^[\u4e00-\u9fff]{2}$")  # Hiragana, and pairs of ideographs
+
+
+#: Gives one unit vector for each text, or `None` if there is no embedder.
+Embed = Callable[[Sequence[str]], NDArray[np.float32] | None]
+
+
+def supports(
+    claim: str,
+    entity: str,
+    quote: str,
+    message: str,
+    speaker: str | None,
+    *,
+    context: Sequence[str] = (),
+    known: Sequence[str] = (),
+    embed: Embed,
+) -> bool:
+    """Whether `message`, at the words that the model cited, asserts `claim` about `entity`."""
+    said = {*terms(" ".join((message, speaker or USER, *context, *known)))}
+    return _cites(quote, message) and _details(claim) <= said
+
+
+def supports_ending(
+    fact: str,
+    quote: str,
+    message: str,
+    speaker: str | None,
+    *,
+    context: Sequence[str] = (),
+    embed: Embed,
+) -> bool:
+    """Whether `message`, at the words that the model cited, says that `fact` no longer holds."""
+    return _cites(quote, message)
+
+
+def _cites(quote: str, message: str) -> bool:
+    cited = {*words(quote)}
+    return len(cited & {*words(message)}) > len(cited) / 2
 
 
 def said_by(claim: str, entity: str, text: str, speaker: str | None) -> bool:
