@@ -152,8 +152,10 @@ class ModelSettings:
 
     llm_timeout: timedelta = field(default=timedelta(seconds=120), metadata=_UP_TO_A_DAY)
     """How long to wait for one reply."""
+    llm_context: Annotated[int, Meta(ge=2048, le=10_000_000)] | None = None
+    """Tokens for a prompt and its reply together. By default 4096; 32768 at OpenAI or Anthropic."""
     llm_max_tokens: Annotated[int, Meta(ge=1, le=1_000_000)] = 4096
-    """The longest reply, a reasoning model's hidden tokens included."""
+    """The longest reply, hidden reasoning included, if `llm_context` has room for it."""
     enrich: bool = True
     """Whether a configured model writes facts from new messages and episodes."""
     enrich_batch: Annotated[int, Meta(ge=1, le=100)] = 8

@@ -1,8 +1,10 @@
 """A scope, bound once. Every feature function takes one, and can reach no other."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -13,15 +15,28 @@ from numpy.typing import NDArray
 from wellworn.engine.engine import Engine
 from wellworn.engine.writer import Commit, PassageMaker, Writer
 from wellworn.errors import ModelError, StoreError
-from wellworn.models.protocols import Completion, LanguageModel, Prompt, UnusableReply
+from wellworn.models.protocols import (
+    Completion,
+    LanguageModel,
+    Prompt,
+    PromptTooLong,
+    UnusableReply,
+)
 from wellworn.records import Record
 from wellworn.settings import Settings
 from wellworn.store import handle, passages, scopes
 from wellworn.store.outcomes import ServedLog
 from wellworn.store.transaction import Transaction
 from wellworn.text import secrets
+from wellworn.text.terms import count_tokens
 
 _SMALL_BATCH = 4  # passages
+
+# Ollama's default. It cuts a longer prompt without saying so.
+_SMALL_CONTEXT = 4096
+_REPLY_SHARE = 0.25
+# For the role marks and the preamble that a server's chat template adds.
+_CHAT_TEMPLATE_TOKENS = 100
 
 T = TypeVar("T")
 
@@ -112,22 +127,36 @@ class Scope:
 def consult(
     scope: "Scope", template: str, shape: type[T], *, temperature: float = 0.0, **variables: Any
 ) -> T:
-    """Fill `models/prompts/<template>.jinja`, make one call, and read the reply as `shape`.
+    """Fill `models/prompts/<template>.jinja`, ask the model, and read the reply as `shape`.
 
     `shape` is a dataclass of strings, numbers, booleans, `Literal`s, lists and other dataclasses.
-    Raises `UnusableReply` if the reply does not fit, and its parent `ModelError` if the call fails.
-    Never call this inside a write.
+    A list's malformed and surplus items are left out. Nothing is cut from the prompt here: size it
+    with `most_that_fit`, or get `PromptTooLong`. Raises `UnusableReply` if the reply does not fit
+    `shape`, and its parent `ModelError` if the call fails. Never call this inside a write.
     """
-    model = required_model(scope)
-    prompt = _prompt(scope, template, shape, temperature, variables)
-    spent = {"calls": 1}
+    model, settings = required_model(scope), scope.settings
+    prompt = _prompt(template, shape, variables)
+    context, size = context_size(scope), _size(prompt)
+    if size > _prompt_room(context, settings):
+        raise PromptTooLong(
+            f"The {template} prompt takes about {size} tokens, which leaves a context of {context} "
+            "too little for the reply. Raise the llm_context setting if the model has more room."
+        )
+    prompt = replace(
+        prompt,
+        max_tokens=min(settings.llm_max_tokens, context - size),
+        temperature=temperature,
+        timeout=settings.llm_timeout.total_seconds(),
+    )
+    spent: Counter[str] = Counter()
     try:
-        completion = _complete(model, prompt)
-        spent |= {
-            "input_tokens": completion.input_tokens,
-            "output_tokens": completion.output_tokens,
-        }
-        return _parse_completion(completion, prompt, shape)
+        completion = _complete(model, prompt, spent)
+        is_cramped = completion.truncated and prompt.max_tokens < settings.llm_max_tokens
+        if is_cramped and settings.llm_context is None:
+            # The context's size was only a guess, and a model that reasons may need more.
+            prompt = replace(prompt, max_tokens=settings.llm_max_tokens)
+            completion = _complete(model, prompt, spent)
+        return _parse_completion(completion, prompt, shape, settings)
     except ModelError as error:
         spent["unusable_replies" if isinstance(error, UnusableReply) else "failed_calls"] = 1
         raise
@@ -135,6 +164,33 @@ def consult(
         # A store that is read-only or busy must not cost the caller a reply that was paid for.
         with suppress(StoreError), scope.write() as w:
             scopes.add_model_usage(w.tx, spent)
+
+
+def most_that_fit(
+    scope: "Scope",
+    template: str,
+    shape: type,
+    most: int,
+    variables: Callable[[int], Mapping[str, Any]],
+) -> int:
+    """The largest `n` up to `most` for which `consult` takes `variables(n)`; 0 if there is none.
+
+    `n` counts whatever the prompt grows with: items, most useful first, or one text's characters.
+
+        n = most_that_fit(scope, "gist", Reply, len(texts), lambda n: {"texts": texts[:n]})
+    """
+    room = _prompt_room(context_size(scope), scope.settings)
+
+    def overflows(n: int) -> bool:
+        return _size(_prompt(template, shape, variables(n))) > room
+
+    return bisect_left(range(1, most), True, key=overflows) if overflows(most) else most
+
+
+def context_size(scope: "Scope") -> int:
+    """The tokens that a prompt and its reply may take together."""
+    known = getattr(scope.llm, "default_context", None)
+    return scope.settings.llm_context or (known if isinstance(known, int) else _SMALL_CONTEXT)
 
 
 def required_model(scope: "Scope") -> LanguageModel:
@@ -145,26 +201,29 @@ def required_model(scope: "Scope") -> LanguageModel:
     return scope.llm
 
 
-def _prompt(
-    scope: "Scope", template: str, shape: type, temperature: float, variables: dict[str, Any]
-) -> Prompt:
+def _prompt_room(context: int, settings: Settings) -> int:
+    return context - min(settings.llm_max_tokens, int(_REPLY_SHARE * context))
+
+
+def _size(prompt: Prompt) -> int:
+    return count_tokens(prompt.system) + count_tokens(prompt.user) + _CHAT_TEMPLATE_TOKENS
+
+
+def _prompt(template: str, shape: type, variables: Mapping[str, Any]) -> Prompt:
     from wellworn.models.prompting import render, reply_schema  # Jinja is slow to import.
 
     system, user = render(template, variables)
     schema = reply_schema(shape, title=template)
     spelled_out = msgspec.json.encode(schema).decode()
-    settings = scope.settings
     return Prompt(
         system=f"{system}\n\nReply with one JSON object that fits this schema:\n{spelled_out}",
         user=user,
         schema=schema,
-        max_tokens=settings.llm_max_tokens,
-        temperature=temperature,
-        timeout=settings.llm_timeout.total_seconds(),
     )
 
 
-def _complete(model: LanguageModel, prompt: Prompt) -> Completion:
+def _complete(model: LanguageModel, prompt: Prompt, spent: Counter[str]) -> Completion:
+    spent["calls"] += 1
     try:
         completion = model.complete(prompt)
     except UnusableReply:
@@ -174,15 +233,19 @@ def _complete(model: LanguageModel, prompt: Prompt) -> Completion:
         raise ModelError(secrets.mask_error(reason, prompt.user)) from error
     if not isinstance(completion, Completion):
         raise ModelError(f"complete() must return a Completion, not a {type(completion).__name__}.")
+    spent.update(input_tokens=completion.input_tokens, output_tokens=completion.output_tokens)
     return completion
 
 
-def _parse_completion(completion: Completion, prompt: Prompt, shape: type[T]) -> T:
+def _parse_completion(
+    completion: Completion, prompt: Prompt, shape: type[T], settings: Settings
+) -> T:
     from wellworn.models.prompting import parse_reply
 
     if completion.truncated:
+        limit = "llm_context" if prompt.max_tokens < settings.llm_max_tokens else "llm_max_tokens"
         raise UnusableReply(
             f"The model's reply was cut off at {prompt.max_tokens} tokens. "
-            "Raise the llm_max_tokens setting if the model reasons at length."
+            f"Raise the {limit} setting if the model reasons at length."
         )
     return parse_reply(completion.text, shape)

@@ -9,8 +9,9 @@ already safe, such as a recalled context.
 import json
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined, Undefined
@@ -71,10 +72,55 @@ def parse_reply(text: str, shape: type[T]) -> T:
     problem = "holds no JSON object"
     for candidate in reversed(list(_json_objects(without_thinking(text)))):
         try:
-            return msgspec.convert(candidate, shape, strict=False)
+            return _read(candidate, shape)
         except msgspec.ValidationError as error:
             problem = f"does not fit the schema ({_without_values(error)})"
     raise UnusableReply(f"The model's reply {problem}.")
+
+
+def _read(reply: dict[str, Any], shape: type[T]) -> T:
+    """`reply` as `shape`. It is unusable only if leaving out its bad items leaves nothing."""
+    mended = _mended(reply, shape)
+    is_emptied = not any(mended.values())
+    return msgspec.convert(
+        reply if is_emptied and any(reply.values()) else mended, shape, strict=False
+    )
+
+
+def _mended(value: Any, kind: Any) -> Any:
+    """`value` without the slips that servers let through, since few enforce all of a schema.
+
+    A list loses its malformed items and those past its limit. A null counts as a field left out,
+    or as an empty list, and a choice may have other capitals.
+    """
+    limit = None
+    if get_origin(kind) is Annotated:
+        kind, meta = get_args(kind)[:2]
+        limit = meta.max_length
+    if get_origin(kind) is list and isinstance(value, list | None):
+        (item_kind,) = get_args(kind)
+        items = (_mended(item, item_kind) for item in value or ())
+        return [item for item in items if _conforms(item, item_kind)][:limit]
+    if get_origin(kind) is Literal and isinstance(value, str):
+        return {str(choice).lower(): choice for choice in get_args(kind)}.get(value.lower(), value)
+    if is_dataclass(kind) and isinstance(value, dict):
+        kinds = _field_kinds(kind)
+        fields = {name: _mended(value[name], kinds[name]) for name in kinds if name in value}
+        return {n: v for n, v in fields.items() if v is not None or _conforms(v, kinds[n])}
+    return value
+
+
+@cache
+def _field_kinds(shape: type) -> dict[str, Any]:
+    return get_type_hints(shape, include_extras=True)
+
+
+def _conforms(value: Any, kind: Any) -> bool:
+    try:
+        msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
 def without_thinking(text: str) -> str:

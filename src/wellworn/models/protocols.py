@@ -57,3 +57,7 @@ class LanguageModel(Protocol):
 
 class UnusableReply(ModelError):
     """The model answered, but not with what was asked for."""
+
+
+class PromptTooLong(UnusableReply):
+    """The prompt does not fit the model's context. Like its parent, it does not mean an outage."""
