@@ -1,0 +1,1 @@
+"""How well a language model answers with what a memory gives it."""
