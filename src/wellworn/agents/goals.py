@@ -17,6 +17,7 @@ from wellworn.store import agents
 from wellworn.store.agents import Trial
 from wellworn.store.transaction import Transaction
 from wellworn.text.cleaning import clean_data, clean_labels, clean_text
+from wellworn.text.spans import clip
 
 _MAX_NAME_CHARS = 100
 _MAX_DESCRIPTION_CHARS = 500
@@ -81,10 +82,14 @@ def with_declared(
     return tuple(goals.values())
 
 
-def from_weakness(reflection: Reflection) -> Iterator[Goal]:
-    """The default extractor: a condition under which the agent does badly is one to overcome."""
+def from_reflection(reflection: Reflection) -> Iterator[Goal]:
+    """The default extractor: an insight's own goal, or overcoming a condition that goes badly."""
+    capabilities = (reflection.capability,) if reflection.capability else ()
     finding = reflection.finding
     if finding is None:
+        if aim := reflection.metadata.get("goal"):
+            name = clip(aim, _MAX_NAME_CHARS)
+            yield Goal(name, "" if name == aim else aim, capabilities=capabilities)
         return
     weak = finding.gap < 0
     if (finding.side(weak).rate or 0.0) < _GOOD:
@@ -92,7 +97,7 @@ def from_weakness(reflection: Reflection) -> Iterator[Goal]:
         aim = f"{work} {finding.condition.describe(weak)}"
         yield Goal(
             aim[:_MAX_NAME_CHARS],
-            capabilities=(reflection.capability,) if reflection.capability else (),
+            capabilities=capabilities,
             condition=finding.condition,
             holds=weak,
         )
@@ -101,10 +106,11 @@ def from_weakness(reflection: Reflection) -> Iterator[Goal]:
 def adopt(w: Writer, reflection: Reflection, proposed: Sequence[Goal]) -> list[Goal]:
     """Stores those of a reflection's goals that are new and that there is room for."""
     agent = reflection.agent or ""
+    _drop_lapsed(w, agent)
     current = goals_of(w.tx, agent, w.now)
-    names = {goal.name for goal in current}
+    names = {goal.name.casefold() for goal in current}
     room = w.settings.goal_limit - sum(g.state not in ("completed", "abandoned") for g in current)
-    fresh = {goal.name: goal for goal in proposed if goal.name not in names}
+    fresh = {goal.name.casefold(): goal for goal in proposed if goal.name.casefold() not in names}
     adopted = [
         replace(
             goal,
@@ -119,6 +125,16 @@ def adopt(w: Writer, reflection: Reflection, proposed: Sequence[Goal]) -> list[G
     for goal in adopted:
         agents.put_goal(w.tx, agent, goal.name, reflection.id, goal.to_json())
     return adopted
+
+
+def _drop_lapsed(w: Writer, agent: str) -> None:
+    """Drops the goals of withdrawn insights, which never return and would fill `goal_limit`.
+
+    A statistical finding can return, so its goal waits. So does one whose state was set by hand.
+    """
+    for goal, reflection_stands in discovered(w.tx, [agent]):
+        if not reflection_stands and goal.condition is None and goal.state == "active":
+            agents.delete_goal(w.tx, agent, goal.name)
 
 
 def set_state(scope: Scope, request: SetGoal) -> None:

@@ -180,7 +180,7 @@ class _Pass:
 
     def _goals(self, reflection: Reflection, changes: list[Change]) -> list[Goal]:
         """A failure is added to `changes`, and costs only this reflection's goals."""
-        extract = self.scope.settings.goal_extractor or goals.from_weakness
+        extract = self.scope.settings.goal_extractor or goals.from_reflection
         try:
             return [goals.checked_goal(goal) for goal in extract(reflection)]
         except Exception as error:  # As for a reflector.
@@ -256,6 +256,7 @@ def _newest_episodes(tx: Transaction, backlog: Backlog, limit: int) -> list[Epis
 class _Cited:
     text: str
     episodes: Annotated[list[int], Meta(max_length=50)]
+    goal: str | None = None
 
 
 @dataclass
@@ -279,15 +280,18 @@ def _from_model(
         episodes=[_excerpt(episode) for episode in episodes],
         beliefs=[belief.text for belief in beliefs.values()],
     )
-    ids = dict(enumerate((episode.id for episode in episodes), 1))
-    cited = (
-        Insight(insight.text, tuple({ids[n]: None for n in insight.episodes if n in ids}))
-        for insight in reply.insights
-    )
+    cited = (_as_insight(insight, episodes) for insight in reply.insights)
     supported = [insight for insight in cited if len(insight.sources) >= _FEWEST_CITATIONS]
     # A model may refute only worded insights, never a statistical finding.
     refuted = [b for n, b in beliefs.items() if n in reply.contradicted and b.finding is None]
     return _as_reflections(template, supported, episodes, known, refuted)
+
+
+def _as_insight(cited: _Cited, episodes: Sequence[Episode]) -> Insight:
+    """It keeps its goal only if it cites a task that went wrong: otherwise there is none to gain."""
+    shown = [episodes[n - 1] for n in dict.fromkeys(cited.episodes) if 1 <= n <= len(episodes)]
+    went_wrong = any(episode.result not in (None, "success") for episode in shown)
+    return Insight(cited.text, tuple(e.id for e in shown), cited.goal if went_wrong else None)
 
 
 def _as_reflections(
@@ -327,8 +331,14 @@ def _new_insights(
             seen.append(words(text))
             about = {capabilities[source] for source in sources}
             capability = about.pop() if len(about) == 1 else None
+            aim = clean_text(insight.goal or "", "An insight's goal").strip()[:_LONGEST_FIELD]
             yield replace(
-                template, id=new_id("ref"), text=text, sources=sources, capability=capability
+                template,
+                id=new_id("ref"),
+                text=text,
+                sources=sources,
+                capability=capability,
+                metadata={"goal": aim} if aim else {},
             )
 
 

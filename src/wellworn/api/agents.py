@@ -24,6 +24,8 @@ class Insight(Value):
 
     text: str
     sources: tuple[str, ...]
+    goal: str | None = None
+    """What the agent should work towards because of it, if anything."""
 
 
 @dataclass(frozen=True)
