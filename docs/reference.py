@@ -30,6 +30,7 @@ A duration is a number of seconds, a string such as `30s`, `45m`, `6h`, `90d` or
 | Variable | Meaning |
 |---|---|
 | `WELLWORN_DB`, `WELLWORN_LLM`, `WELLWORN_EMBEDDER` | These override the file's |
+| `WELLWORN_LLM_API_KEY`, `WELLWORN_EMBEDDER_API_KEY` | Each endpoint's own [key](models.md#keys) |
 | `WELLWORN_SCOPE` | The command's default `--scope`. `mcp` and `hook` keep to the project's |
 | `WELLWORN_MODEL_DIR` | A folder that holds MiniLM, in place of the download |
 | `WELLWORN_RESIDENT` | `off` keeps hooks and commands from using a [resident](resident.md) |

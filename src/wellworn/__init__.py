@@ -39,6 +39,8 @@ _MODULES = {
     ],
     "memory": ["Agent", "Memory"],
     "models.minilm": ["MiniLM"],
+    "models.providers": ["AnthropicModel", "OpenAIModel"],
+    "models.remote_embedder": ["OpenAIEmbedder"],
     "models.protocols": ["Completion", "Embedder", "LanguageModel", "Prompt"],
     "records": [
         "Check",
@@ -93,6 +95,8 @@ if TYPE_CHECKING:
     from wellworn.memory import Agent, Memory
     from wellworn.models.minilm import MiniLM
     from wellworn.models.protocols import Completion, Embedder, LanguageModel, Prompt
+    from wellworn.models.providers import AnthropicModel, OpenAIModel
+    from wellworn.models.remote_embedder import OpenAIEmbedder
     from wellworn.records import (
         Check,
         Episode,
@@ -128,6 +132,7 @@ __all__ = [
     "Agent",
     "AgentSummary",
     "Answer",
+    "AnthropicModel",
     "AsyncAgent",
     "AsyncMemory",
     "Attempt",
@@ -156,6 +161,8 @@ __all__ = [
     "ModelError",
     "NotFound",
     "Note",
+    "OpenAIEmbedder",
+    "OpenAIModel",
     "Prompt",
     "Receipt",
     "Record",

@@ -21,6 +21,7 @@ from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
 from wellworn.models.minilm import MiniLM
 from wellworn.models.protocols import Embedder, LanguageModel
+from wellworn.models.remote_embedder import OpenAIEmbedder, TimedEmbedder
 from wellworn.settings import Environment, Settings, read_environment
 from wellworn.store import learning, rules, schema
 from wellworn.store.handle import Store, is_missing
@@ -58,7 +59,7 @@ class Runtime:
         with ExitStack() as opened:
             model = _language_model(environment.llm if llm is None else llm, opened)
             choice = configured(embedder, environment)
-            space = VectorSpace(choose_embedder(choice, opened))
+            space = VectorSpace(_timed(choose_embedder(choice, opened), merged))
             store = Store(environment.db if db is None else db, merged.lock_timeout.total_seconds())
             opened.callback(store.close)
             space = _suited_to(store, space, is_auto=_is_auto(choice))
@@ -129,6 +130,12 @@ def model_folder(spec: str, start: Path = Path()) -> Path | None:
             "or the folder that holds the MiniLM model."
         )
     return folder
+
+
+def _timed(embedder: Embedder | None, settings: Settings) -> Embedder | None:
+    if isinstance(embedder, OpenAIEmbedder):
+        return TimedEmbedder(embedder, settings.embedder_timeout.total_seconds())
+    return embedder
 
 
 def _is_auto(choice: EmbedderChoice) -> bool:

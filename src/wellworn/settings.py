@@ -156,6 +156,10 @@ class ModelSettings:
     """Tokens for a prompt and its reply together. By default 4096; 32768 at OpenAI or Anthropic."""
     llm_max_tokens: Annotated[int, Meta(ge=1, le=1_000_000)] = 4096
     """The longest reply, hidden reasoning included, if `llm_context` has room for it."""
+    embedder_timeout: timedelta = field(
+        default=timedelta(seconds=3), metadata=_UP_TO_A_DAY | PROCESS_ONLY
+    )
+    """How long a recall or a write waits for a remote embedder before it goes on without."""
     enrich: bool = True
     """Whether a configured model writes facts from new messages and episodes."""
     enrich_batch: Annotated[int, Meta(ge=1, le=100)] = 8

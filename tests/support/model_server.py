@@ -104,8 +104,12 @@ class ModelServer:
 def _unscripted(call):
     if call.template != "embeddings":
         return Reply(f"no reply is scripted for {call.template!r}", status=404)
+    return embeddings(call)
+
+
+def embeddings(call, wait=None):
     rows = [{"index": i, "embedding": _vector(text)} for i, text in enumerate(call.body["input"])]
-    return Reply(json.dumps({"object": "list", "data": rows[::-1]}), raw=True)
+    return Reply(json.dumps({"object": "list", "data": rows[::-1]}), raw=True, wait=wait)
 
 
 def _vector(text):
@@ -118,7 +122,7 @@ def _vector(text):
 def _body(call, reply):
     if reply.status != 200:
         return {"type": "error", "error": {"type": "scripted", "message": reply.text}}
-    if call.path.endswith("/messages"):
+    if "/messages" in call.path:
         return {
             "type": "message",
             "role": "assistant",
@@ -160,6 +164,8 @@ def model_server(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "scripted")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    monkeypatch.setenv("WELLWORN_LLM_API_KEY", "scripted")
+    monkeypatch.setenv("WELLWORN_EMBEDDER_API_KEY", "scripted")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     yield server
     server.close()

@@ -17,6 +17,7 @@ from wellworn.local import (
     configured,
     require_store,
 )
+from wellworn.models.remote_embedder import patiently
 from wellworn.settings import read_environment
 from wellworn.sleep import calibration
 from wellworn.store import handle, passages, schema, scopes
@@ -105,5 +106,5 @@ def calibrate(*, embedder: EmbedderChoice = AUTO) -> calibration.Calibration:
         InvalidInput: The embedder is not known.
         ModelError: The embedder failed.
     """
-    with closing(Runtime(":memory:", "none", embedder, None, None)) as scratch:
+    with patiently(), closing(Runtime(":memory:", "none", embedder, None, None)) as scratch:
         return calibration.calibrate(Scope(scratch.engine, "default"))

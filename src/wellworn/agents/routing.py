@@ -4,6 +4,7 @@ A candidate's score is its expected outcome on tasks like this one (estimates.py
 signals such as its goals, plus a random bonus for exploration.
 """
 
+import logging
 import math
 import threading
 from collections import defaultdict
@@ -24,11 +25,14 @@ from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.index.columns import Scores
 from wellworn.index.scope_index import ScopeIndex
+from wellworn.models.protocols import EmbedderDown
 from wellworn.records import Tally, is_missing, is_number
 from wellworn.settings import Settings
 from wellworn.store import agents, scopes
 from wellworn.store.transaction import Row, Transaction
 from wellworn.text.cleaning import clean_labels, clean_text
+
+_log = logging.getLogger("wellworn.agents")
 
 # Goals and disposition are claims, not results, so they only tip a close choice.
 _GOAL_SHIFTS = {"primary": 0.02, "secondary": 0.01, "blocked": -0.03, "abandoned": -0.05}
@@ -83,7 +87,11 @@ def route(scope: Scope, request: RouteTask) -> Route:
         optional_name(request.domain, "domain") or "",
         None if request.features is None else clean_labels(request.features, "features"),
     )
-    vectors = scope.embed([wanted.text]) if wanted.text.strip() else None
+    try:
+        vectors = scope.embed([wanted.text]) if wanted.text.strip() else None
+    except EmbedderDown as outage:
+        _log.warning("%s. Tasks are compared by keywords alone.", outage)
+        vectors = None
     with scope.read() as tx:
         settings = scope.settings_in(tx)
         histories = scope.engine.part(_ResultCache).histories(

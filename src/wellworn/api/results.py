@@ -118,6 +118,8 @@ class Context(Value):
     truncated: bool = False
     """Whether the budget left out something relevant."""
     withheld: tuple[Served, ...] = ()
+    degraded: bool = False
+    """Whether the embedder's endpoint was down, so that only keywords were matched."""
 
     @property
     def served(self) -> tuple[Served, ...]:

@@ -1,6 +1,7 @@
 """Times as callers give them, and as the store keeps them: microseconds and a UTC offset."""
 
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from time import time_ns
 from typing import TypeAlias
 
 from wellworn.errors import InvalidInput
@@ -55,3 +56,8 @@ def from_micros(micros: int, offset: int = 0) -> datetime:
 
 def offset_minutes(moment: datetime) -> int:
     return (moment.utcoffset() or timedelta()) // timedelta(minutes=1)
+
+
+def queue_time(delay: timedelta = timedelta()) -> int:
+    """Microseconds by the system's clock, which workers share. A simulated clock they do not."""
+    return time_ns() // 1000 + delay // timedelta(microseconds=1)

@@ -14,7 +14,9 @@ from wellworn.engine.scope import Scope
 from wellworn.errors import ModelError, StoreError, WellwornError
 from wellworn.index import cache
 from wellworn.local import EmbedderChoice, Location, Runtime
+from wellworn.models.endpoints import Endpoint, default_context, describe
 from wellworn.models.protocols import Prompt
+from wellworn.models.remote_embedder import TimedEmbedder, patiently
 from wellworn.resident import LOG, Call, Resident, Unavailable, status_of
 from wellworn.settings import read_environment, settings_file
 from wellworn.store import jobs, passages, schema, scopes
@@ -152,17 +154,24 @@ def _jobs(engine: Engine) -> str:
 
 
 def _embedder(engine: Engine) -> str:
-    vectors = engine.space.embed(["Does this embedder work?"])
-    if vectors is None or engine.space.embedder is None:
+    with patiently():
+        vectors, embedder = engine.space.embed(["Does this embedder work?"]), engine.space.embedder
+    if vectors is None or embedder is None:
         return "none, so recall is by keywords"
-    return f"{engine.space.embedder.name}, {vectors.shape[1]} dimensions"
+    found = f"{embedder.name}, {vectors.shape[1]} dimensions"
+    return f"{found}, {describe(embedder.remote)}" if isinstance(embedder, TimedEmbedder) else found
 
 
 def _model(engine: Engine) -> str:
     if engine.llm is None:
         return "none configured"
-    engine.llm.complete(Prompt(system="This is a connection test.", user="Reply with one word."))
-    return "it answers"
+    timeout = engine.settings.llm_timeout.total_seconds()
+    engine.llm.complete(
+        Prompt("This is a connection test.", "Reply with one word.", None, 1024, timeout=timeout)
+    )
+    context = engine.settings.llm_context or default_context(engine.llm)
+    found = f"it answers; prompts are fitted to {context:,} tokens"
+    return f"{found}; {describe(engine.llm)}" if isinstance(engine.llm, Endpoint) else found
 
 
 def _resident() -> str:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from wellworn.base import forks
 from wellworn.errors import EmbedderMismatch, InvalidInput, ModelError, WellwornError
 from wellworn.index.cache import IndexCache
-from wellworn.models.protocols import Embedder, LanguageModel
+from wellworn.models.protocols import Embedder, EmbedderDown, LanguageModel
 from wellworn.settings import Settings
 from wellworn.store import schema
 from wellworn.store.handle import Store
@@ -74,9 +74,14 @@ class VectorSpace:
         self._check_width(mark.width)
         self._accepted = stored
 
+    @property
+    def can_claim(self) -> bool:
+        """An embedder that has never answered has no known width."""
+        return self.embedder is None or self._width > 0
+
     def claim(self, tx: Transaction) -> None:
         """Records this embedder as the store's, with the first passage ever written."""
-        if tx.embedder is None:
+        if tx.embedder is None and self.can_claim:
             mark = EmbedderMark(self.embedder.name if self.embedder else None, self._width)
             tx.embedder = schema.put_meta_if_absent(tx.connection, "embedder", mark.to_json())
         self.check(tx.embedder)
@@ -98,6 +103,8 @@ def _checked_embedding(embedder: Embedder, texts: Sequence[str]) -> NDArray[np.f
         reason = mask_error(str(error) if is_ours else repr(error), "\n".join(texts))
         if is_ours and reason == str(error):
             raise
+        if isinstance(error, EmbedderDown):
+            raise EmbedderDown(reason) from None
         raise ModelError(f"The embedder {embedder.name} failed: {reason}") from error
     if rows.ndim != 2 or len(rows) != len(texts) or not rows.size or not np.isfinite(rows).all():
         raise ModelError(

@@ -4,8 +4,7 @@ A worker holds its jobs by a `Lease`, which lapses if the worker dies, and anoth
 """
 
 import threading
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 from types import TracebackType
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 from wellworn.api.writes import RetryJobs
 from wellworn.base.times import from_micros, to_micros
+from wellworn.base.times import queue_time as queue_time
 from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from wellworn.engine.scope import Scope
     from wellworn.engine.writer import Writer
 
-JobKind: TypeAlias = Literal["enrich", "reflect", "sleep"]
+JobKind: TypeAlias = Literal["embed", "enrich", "reflect", "sleep"]
 
 _END_OF_TIME = 2**62
 _LONGEST_WAIT = timedelta(hours=6)
@@ -36,14 +36,9 @@ _ABANDONED = "Its worker stopped without finishing it. Check that worker's log a
 _SLEEP_SCHEDULE = "sleep schedule"
 
 
-def queue_time(delay: timedelta = timedelta()) -> int:
-    """Microseconds by the system's clock, which workers share. A simulated clock they do not."""
-    return time.time_ns() // 1000 + delay // timedelta(microseconds=1)
-
-
 def enqueue(w: "Writer", kind: JobKind, *, delay: timedelta = timedelta()) -> None:
     """Asks for a job on the whole scope. Asking twice makes one job, at the earlier time."""
-    _add(w, kind, [None], delay)
+    w.enqueue(kind, [None], delay)
 
 
 def enqueue_enrichment(w: "Writer", records: Iterable[Record]) -> int:
@@ -52,7 +47,7 @@ def enqueue_enrichment(w: "Writer", records: Iterable[Record]) -> int:
         return 0
     ids = [record.id for record in records if _can_yield_facts(record)]
     if ids:
-        _add(w, "enrich", ids, timedelta())
+        w.enqueue("enrich", ids, timedelta())
     return len(ids)
 
 
@@ -66,25 +61,20 @@ def resume(scope: "Scope") -> None:
 
 
 def runnable(engine: "Engine") -> list[JobKind]:
-    """Without a model, enrichment is left for a process that has one."""
-    return ["reflect", "sleep"] if engine.llm is None else ["reflect", "sleep", "enrich"]
+    """A job that needs an embedder or a model is left for a process that has one."""
+    kinds: list[JobKind] = ["reflect", "sleep"]
+    if engine.space.embedder is not None:
+        kinds.append("embed")
+    if engine.llm is not None:
+        kinds.append("enrich")
+    return kinds
 
 
 def retry_failed(scope: "Scope", _: RetryJobs) -> int:
     """Makes every job whose last attempt failed due at once, and returns how many."""
     with scope.write() as w:
-        _wake_after(w)
+        w.wake_worker()
         return job_rows.restart(w.tx, queue_time())
-
-
-def _add(w: "Writer", kind: JobKind, records: Sequence[str | None], delay: timedelta) -> None:
-    job_rows.add(w.tx, kind, records, queue_time(), queue_time(delay))
-    _wake_after(w)
-
-
-def _wake_after(w: "Writer") -> None:
-    if w.engine.settings.background and w.settings.background:
-        w.after_commit(lambda: w.engine.wake(w.name))
 
 
 def _can_yield_facts(record: Record) -> bool:

@@ -13,6 +13,7 @@ from wellworn.api.results import Change
 from wellworn.base.containers import batches
 from wellworn.engine.scope import Scope
 from wellworn.errors import EmbedderMismatch, StoreError, WellwornError
+from wellworn.models.remote_embedder import patiently
 from wellworn.records import Kind, Record
 from wellworn.store import passages, records, sleep
 from wellworn.store.transaction import Transaction
@@ -94,7 +95,7 @@ def _index_again(
 def _index_batch(scope: Scope, seqs: Sequence[int]) -> None:
     with scope.read() as tx:
         versions = [version for history in _histories(tx, seqs).values() for version in history]
-    with scope.write(prepare=versions) as w:
+    with patiently(), scope.write(prepare=versions) as w:
         for seq, history in _histories(w.tx, seqs).items():
             passages.delete(w.tx, seq)  # Or their vectors would be reused.
             w.rewrite(history)

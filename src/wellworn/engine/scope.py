@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from wellworn.engine.engine import Engine
 from wellworn.engine.writer import Commit, PassageMaker, Writer
 from wellworn.errors import ModelError, StoreError
+from wellworn.models.endpoints import default_context
 from wellworn.models.protocols import (
     Completion,
     LanguageModel,
@@ -32,8 +33,6 @@ from wellworn.text.terms import count_tokens
 
 _SMALL_BATCH = 4  # passages
 
-# Ollama's default. It cuts a longer prompt without saying so.
-_SMALL_CONTEXT = 4096
 _REPLY_SHARE = 0.25
 # For the role marks and the preamble that a server's chat template adds.
 _CHAT_TEMPLATE_TOKENS = 100
@@ -113,6 +112,7 @@ class Scope:
         while True:
             with handle.writing(self.engine.store, self.name, others) as held:
                 is_first = maker.has_passages and held.own.embedder is None
+                is_first = is_first and self.engine.space.can_claim
                 if is_first and held.own.connection.dialect == "postgresql":
                     # Committed by itself, or every other scope would wait for this whole write.
                     self.engine.space.claim(held.own)
@@ -189,8 +189,7 @@ def most_that_fit(
 
 def context_size(scope: "Scope") -> int:
     """The tokens that a prompt and its reply may take together."""
-    known = getattr(scope.llm, "default_context", None)
-    return scope.settings.llm_context or (known if isinstance(known, int) else _SMALL_CONTEXT)
+    return scope.settings.llm_context or default_context(scope.llm)
 
 
 def required_model(scope: "Scope") -> LanguageModel:

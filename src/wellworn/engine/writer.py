@@ -1,18 +1,20 @@
 """The only way that records change. A record, its passages and its vectors commit together."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Protocol, TypeVar
 
-from wellworn.base.times import from_micros, to_micros
+from wellworn.base.times import from_micros, queue_time, to_micros
 from wellworn.engine.engine import Engine, VectorSpace
 from wellworn.index import cache
 from wellworn.index.passages import cut
+from wellworn.models.protocols import EmbedderDown
 from wellworn.records import Record
 from wellworn.settings import Settings
-from wellworn.store import passages, records, scopes, sleep, tombstones
+from wellworn.store import jobs, passages, records, scopes, sleep, tombstones
 from wellworn.store.handle import HeldScopes
 from wellworn.store.passages import Passage, Span
 from wellworn.store.transaction import Transaction
@@ -27,6 +29,8 @@ _MAX_SKEW = timedelta(hours=1)
 TICK = timedelta(microseconds=1)
 
 _LAST_WRITE = "last write"
+
+_log = logging.getLogger("wellworn")
 
 
 def identities(tx: Transaction, ids: Collection[str]) -> list[bytes]:
@@ -46,6 +50,7 @@ class PassageMaker:
 
     def __init__(self, space: VectorSpace) -> None:
         self._space = space
+        self.met_outage = False
         self._vectors: dict[str, bytes | None] = {}
         self._cuts: dict[tuple[str, str, datetime], list[tuple[Passage, str]]] = {}
 
@@ -58,9 +63,16 @@ class PassageMaker:
         return [text for text in texts if text not in self._vectors]
 
     def prepare(self, batch: Iterable[Record]) -> None:
-        """Embeds, in one call, the texts that have no vector yet."""
-        if missing := self.unembedded(batch):
-            self._vectors.update(zip(missing, self._space.pack(missing), strict=True))
+        """Embeds, in one call, the texts that have no vector yet. In an outage they get none."""
+        missing = self.unembedded(batch)
+        if missing and not self.met_outage:
+            try:
+                self._vectors.update(zip(missing, self._space.pack(missing), strict=True))
+                return
+            except EmbedderDown as outage:
+                _log.warning("%s. The write is kept, and gets its vectors later.", outage)
+                self.met_outage = True
+        self._vectors.update(dict.fromkeys(missing))
 
     def reuse(self, versions: Iterable[Record], stored: dict[tuple[int, int], bytes]) -> None:
         """Takes stored vectors, by version and start, so as not to embed their text again."""
@@ -107,6 +119,8 @@ class Commit:
         for writer in self._writers.values():
             if writer.tx.changed:
                 writer.clock.save()
+                if self.maker.met_outage:
+                    writer.enqueue("embed", [None], writer.settings.job_retry_delay)
                 cache.pack_due_blocks(writer.tx)
             scopes.finish_write(writer.tx)
 
@@ -139,6 +153,15 @@ class Writer:
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         self._commit.callbacks.append(callback)
+
+    def enqueue(self, kind: str, ids: Sequence[str | None], delay: timedelta) -> None:
+        """Queues a job for each record, or with `None` for the whole scope. See `jobs.py`."""
+        jobs.add(self.tx, kind, ids, queue_time(), queue_time(delay))
+        self.wake_worker()
+
+    def wake_worker(self) -> None:
+        if self.engine.settings.background and self.settings.background:
+            self.after_commit(lambda: self.engine.wake(self.name))
 
     def passages(self, record: Record) -> list[Passage]:
         """The record's passages as they would be stored, vectors included."""

@@ -26,6 +26,8 @@ _PLUGIN_COMMAND = re.compile(r"^const COMMAND = (\[.*\])", re.MULTILINE)
 _VARIABLES = [
     *(f"WELLWORN_{name}" for name in ("DB", "API_KEY", "CONFIG", "EMBEDDER", "LLM")),
     *(f"WELLWORN_{name}" for name in ("MODEL_DIR", "SESSIONS")),
+    *(f"{name}_API_KEY" for name in ("WELLWORN_LLM", "WELLWORN_EMBEDDER", "AZURE_OPENAI")),
+    *(f"{name}_{what}" for name in ("OPENAI", "ANTHROPIC") for what in ("API_KEY", "BASE_URL")),
     *(f"XDG_{name}_HOME" for name in ("CONFIG", "DATA", "CACHE")),
 ]
 

@@ -55,6 +55,10 @@ class LanguageModel(Protocol):
     def complete(self, prompt: Prompt) -> Completion: ...
 
 
+class EmbedderDown(ModelError):
+    """The embedder's endpoint is late or away for now. The caller carries on without vectors."""
+
+
 class UnusableReply(ModelError):
     """The model answered, but not with what was asked for."""
 

@@ -4,46 +4,29 @@ A spec such as "openai:gpt-5-mini" or "openai:qwen3:8b@http://gpu:11434/v1" name
 a second to import, so none is loaded before the first call.
 """
 
-import importlib.util
-import os
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
 
-from wellworn.base import forks
-from wellworn.base.containers import batches
 from wellworn.errors import InvalidInput, ModelError
-from wellworn.models.protocols import Completion, LanguageModel, Prompt, UnusableReply
-from wellworn.text import secrets
+from wellworn.models.endpoints import RETRIES, Endpoint, Key, OpenAIEndpoint
+from wellworn.models.protocols import (
+    Completion,
+    LanguageModel,
+    Prompt,
+    PromptTooLong,
+    UnusableReply,
+)
+from wellworn.models.remote_embedder import OpenAIEmbedder
 
 if TYPE_CHECKING:
     import anthropic
-    import openai
 
 # A model's own name may hold ":" and "@", so only "@" before a scheme starts the URL.
 _BEFORE_URL = re.compile(r"@(?=[a-z]{1,10}://)")
 
-# The SDKs repeat a request after a time-out, a lost connection, 408, 409, 429 or 5xx.
-_RETRIES = 2
-
-_MAX_DETAIL = 300
-_ADVICE_BY_STATUS = {
-    401: "check the API key",
-    403: "check what the API key may use",
-    404: "check the model's name and the endpoint's URL",
-    429: "wait, or raise the account's limit",
-}
-_ADVICE_BY_ERROR = {
-    "APITimeoutError": "raise the llm_timeout setting if the model is slow",
-    "APIConnectionError": "check the endpoint's URL and that its server is running",
-}
-
-# Well inside the API's 2,048 inputs and 300,000 tokens a request.
-_EMBEDDING_BATCH = 64
-_EMBEDDING_TIMEOUT = 60.0
+# As OpenAI, vLLM, llama.cpp and Anthropic word it.
+_OVERFLOW = re.compile(r"context[ _](length|size|window|limit)|prompt is too long", re.IGNORECASE)
 
 
 def resolve_llm(llm: str | LanguageModel) -> LanguageModel:
@@ -60,7 +43,7 @@ def resolve_llm(llm: str | LanguageModel) -> LanguageModel:
     return llm
 
 
-def resolve_embedder(spec: str) -> "OpenAIEmbedder":
+def resolve_embedder(spec: str) -> OpenAIEmbedder:
     """The remote embedder that a spec names."""
     _, model, url = _parse(spec, providers=("openai",))
     return OpenAIEmbedder(model, base_url=url)
@@ -75,94 +58,21 @@ def _parse(spec: str, providers: tuple[str, ...]) -> tuple[str, str, str | None]
             f"A model is named as {forms}, with '@URL' after it for another endpoint. For "
             "Ollama that is 'openai:MODEL@http://localhost:11434/v1'."
         )
-    if urls and not _is_http(urls[0]):
-        raise InvalidInput(f"The endpoint of {name} must be an http:// or https:// URL.")
     return provider, model.strip(), urls[0] if urls else None
 
 
-def _is_http(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-
-
-class _Closable(Protocol):
-    def close(self) -> None: ...
-
-
-Client = TypeVar("Client", bound=_Closable)
-
-
-class Endpoint(ABC, Generic[Client]):
-    """A named model at a provider. An SDK takes a second to import, so nothing loads it early."""
-
-    provider: ClassVar[str]
-
-    def __init__(self, model: str, *, base_url: str | None = None, api_key: str | None = None):
-        if importlib.util.find_spec(self.provider) is None:
-            raise InvalidInput(
-                f"{self.provider} is not installed. Install Wellworn with that extra: "
-                f"wellworn[{self.provider}]."
-            )
-        self.model = model
-        self.name = f"{self.provider}:{model}"
-        self._base_url = base_url
-        self._api_key = api_key
-        self._client: Client | None = None
-        self._lock = forks.Lock()
-        forks.in_child(self, Endpoint._disown_client)
-
-    @abstractmethod
-    def _connect(self) -> Client: ...
-
-    @property
-    def client(self) -> Client:
-        with self._lock:
-            if self._client is None:
-                self._client = self._connect()
-            return self._client
-
-    def close(self) -> None:
-        with self._lock:
-            client, self._client = self._client, None
-        if client is not None:
-            client.close()
-
-    def _disown_client(self) -> None:
-        """On the parent's sockets, a child could read the reply to another process's request."""
-        if self._client is not None:
-            forks.abandon(self._client)
-            self._client = None
-
-
-def _describe_failure(name: str, error: Exception) -> ModelError:
-    """An SDK's exception as ours, with the way out where one is known."""
-    advice = _ADVICE_BY_STATUS.get(getattr(error, "status_code", 0))
-    advice = advice or _ADVICE_BY_ERROR.get(type(error).__name__)
-    detail = secrets.mask(" ".join(str(error).split()))[:_MAX_DETAIL]
-    return ModelError(f"{name} failed{f' ({advice})' if advice else ''}: {detail}")
+def _diagnose_chat(error: Exception) -> tuple[type[ModelError], str] | None:
+    """The failures that only a language model has."""
+    if getattr(error, "status_code", 0) in (400, 413, 422) and _OVERFLOW.search(str(error)):
+        return PromptTooLong, "set llm_context to the size of the model's context"
+    if getattr(error, "code", None) == "content_filter":
+        return UnusableReply, "the provider's content filter refused the prompt"
+    if type(error).__name__ == "APITimeoutError":
+        return ModelError, "raise the llm_timeout setting if the model is slow"
+    return None
 
 
 # Any OpenAI-compatible endpoint
-
-
-class _OpenAIEndpoint(Endpoint["openai.OpenAI"]):
-    provider = "openai"
-
-    def _connect(self) -> "openai.OpenAI":
-        import openai
-
-        url = self._base_url or os.environ.get("OPENAI_BASE_URL") or None
-        key = self._api_key or os.environ.get("OPENAI_API_KEY")
-        if not key and not url:
-            raise ModelError(
-                f"{self.name} has no API key. Set OPENAI_API_KEY, or name a local server as in "
-                f"'{self.name}@http://localhost:11434/v1'."
-            )
-        # The SDK insists on a key, which local servers ignore.
-        return openai.OpenAI(base_url=url, api_key=key or "unused", max_retries=_RETRIES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,8 +111,14 @@ def _response_format(kind: str, schema: dict[str, Any]) -> dict[str, Any]:
     return {"type": kind, "json_schema": named}
 
 
-class OpenAIModel(_OpenAIEndpoint):
-    """A chat model behind `/chat/completions`: OpenAI, Ollama, vLLM, llama.cpp and others."""
+class OpenAIModel(OpenAIEndpoint):
+    """A chat model at OpenAI, at Azure, or on a server such as Ollama, vLLM or llama.cpp.
+
+    Args:
+        model: Its name, or at Azure its deployment's.
+        base_url: By default `$OPENAI_BASE_URL`, or else OpenAI's own.
+        api_key: By default `$WELLWORN_LLM_API_KEY`, or else `$OPENAI_API_KEY`.
+    """
 
     def __init__(self, model: str, *, base_url: str | None = None, api_key: str | None = None):
         super().__init__(model, base_url=base_url, api_key=api_key)
@@ -210,12 +126,15 @@ class OpenAIModel(_OpenAIEndpoint):
         self._dialects: dict[str, _Dialect] = {}
 
     def complete(self, prompt: Prompt) -> Completion:
+        """Makes one request, in the form that the server has been found to accept."""
         import openai
 
-        try:
+        # The SDK does not validate a response, so a malformed one fails in any of the last ways.
+        with self._reporting(openai.OpenAIError, ValueError, AttributeError, TypeError):
             return _openai_completion(self._negotiate(prompt))
-        except openai.OpenAIError as error:
-            raise _describe_failure(self.name, error) from error
+
+    def _diagnose(self, error: Exception) -> tuple[type[ModelError], str | None]:
+        return _diagnose_chat(error) or super()._diagnose(error)
 
     def _negotiate(self, prompt: Prompt) -> Any:
         import openai
@@ -227,7 +146,7 @@ class OpenAIModel(_OpenAIEndpoint):
                 response = self._send(prompt, dialect)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as refusal:
                 simpler = dialect.after_refusal(refusal.message, prompt)
-                if simpler is None:
+                if simpler is None or _diagnose_chat(refusal):
                     raise
                 dialect = simpler
             else:
@@ -235,7 +154,7 @@ class OpenAIModel(_OpenAIEndpoint):
                 return response
 
     def _send(self, prompt: Prompt, dialect: _Dialect) -> Any:
-        return self.client.chat.completions.create(
+        return self._sdk.chat.completions.create(
             model=self.model,
             messages=[
                 {"role": "system", "content": prompt.system},
@@ -247,7 +166,9 @@ class OpenAIModel(_OpenAIEndpoint):
 
 
 def _openai_completion(response: Any) -> Completion:
-    # The SDK does not validate responses: a proxy's HTML page arrives here as a string.
+    if error := getattr(response, "error", None):  # Gateways report a late failure under a 200.
+        raise ValueError(error)
+    # A proxy's HTML page arrives here as a string.
     choices = getattr(response, "choices", None)
     if not choices or choices[0].message is None:
         raise ModelError("The endpoint sent no chat completion. Its URL usually ends in /v1.")
@@ -255,71 +176,69 @@ def _openai_completion(response: Any) -> Completion:
     if choice.message.refusal or choice.finish_reason == "content_filter":
         raise UnusableReply("The model declined to answer.")
     return Completion(
-        text=choice.message.content or "",
+        text=_text_of(choice.message.content),
         input_tokens=getattr(response.usage, "prompt_tokens", None) or 0,
         output_tokens=getattr(response.usage, "completion_tokens", None) or 0,
         truncated=choice.finish_reason == "length",
     )
 
 
-class OpenAIEmbedder(_OpenAIEndpoint):
-    """An embedding model behind `/embeddings`."""
-
-    def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        vectors: list[list[float]] = []
-        for batch in batches(texts, _EMBEDDING_BATCH):
-            vectors += self._embed_batch(batch)
-        return vectors
-
-    def _embed_batch(self, texts: Sequence[str]) -> list[list[float]]:
-        import openai
-
-        try:
-            response = self.client.embeddings.create(
-                model=self.model,
-                input=[text or " " for text in texts],  # the API refuses an empty string
-                encoding_format="float",  # the SDK's default, base64, is not served everywhere
-                timeout=_EMBEDDING_TIMEOUT,
-            )
-        except (openai.OpenAIError, ValueError, AttributeError) as error:
-            # The last two are how the SDK meets a body that holds no embeddings.
-            raise _describe_failure(self.name, error) from error
-        rows = sorted(getattr(response, "data", None) or [], key=lambda row: row.index or 0)
-        if len(rows) != len(texts):
-            raise ModelError(
-                f"{self.name} returned {len(rows)} vectors for {len(texts)} texts. "
-                "Check that it is an embedding model."
-            )
-        return [row.embedding for row in rows]
+def _text_of(content: str | list[Any] | None) -> str:
+    """Mistral's reasoning models and some gateways send a list of parts, thoughts among them."""
+    if not isinstance(content, list):
+        return content or ""
+    parts = ({"text": part} if isinstance(part, str) else dict(part) for part in content)
+    return "".join(
+        part.get("text") or ""
+        for part in parts
+        if part.get("type", "text") in ("text", "output_text")
+    )
 
 
 # Anthropic's Messages API
 
 
 class AnthropicModel(Endpoint["anthropic.Anthropic"]):
-    """A Claude model. The SDK takes no temperature, so a prompt's is ignored."""
+    """A Claude model. The SDK takes no temperature, so a prompt's is ignored.
 
-    provider = "anthropic"
+    Args:
+        model: Its name.
+        base_url: By default `$ANTHROPIC_BASE_URL`, or else Anthropic's own.
+        api_key: By default `$WELLWORN_LLM_API_KEY`, or else `$ANTHROPIC_API_KEY`.
+    """
+
+    _PROVIDER = "anthropic"
+    _HOME = "https://api.anthropic.com"
+    _PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
     def __init__(self, model: str, *, base_url: str | None = None, api_key: str | None = None):
         super().__init__(model, base_url=base_url, api_key=api_key)
         self._refused_schemas: set[str] = set()
 
-    def _connect(self) -> "anthropic.Anthropic":
+    def _connect(self, key: Key | None) -> "anthropic.Anthropic":
         import anthropic
 
+        # Given nothing, the SDK finds its own variables, or a profile with its URL.
+        address = self._given_address
         return anthropic.Anthropic(
-            base_url=self._base_url, api_key=self._api_key, max_retries=_RETRIES
+            base_url=address.origin + address.path if address else None,
+            api_key=key.value if key and key.source not in self._PROVIDER_KEYS else None,
+            default_query=address.query if address else None,
+            max_retries=RETRIES,
         )
 
     def complete(self, prompt: Prompt) -> Completion:
+        """Makes one request, with the reply held to the schema if the model can do that."""
         import anthropic
 
-        try:
+        # The SDK reports missing credentials as a TypeError.
+        with self._reporting(anthropic.AnthropicError, ValueError, AttributeError, TypeError):
             return _anthropic_completion(self._negotiate(prompt))
-        except (anthropic.AnthropicError, TypeError) as error:
-            # The SDK reports missing credentials as a TypeError.
-            raise _describe_failure(self.name, error) from error
+
+    def _diagnose(self, error: Exception) -> tuple[type[ModelError], str | None]:
+        if isinstance(error, TypeError) and self._key() is None:
+            return ModelError, f"set {self._OWN_KEY} or ANTHROPIC_API_KEY"
+        return _diagnose_chat(error) or super()._diagnose(error)
 
     def _negotiate(self, prompt: Prompt) -> Any:
         import anthropic
@@ -330,14 +249,16 @@ class AnthropicModel(Endpoint["anthropic.Anthropic"]):
         constraint = {"type": "json_schema", "schema": anthropic.transform_schema(prompt.schema)}
         try:
             return self._send(prompt, output_config={"format": constraint})
-        except anthropic.BadRequestError:
+        except anthropic.BadRequestError as refusal:
+            if _diagnose_chat(refusal):
+                raise
             # Older models have no structured outputs; the prompt's own wording has to do.
             response = self._send(prompt)
             self._refused_schemas.add(key)
             return response
 
     def _send(self, prompt: Prompt, **options: Any) -> Any:
-        return self.client.messages.create(
+        return self._sdk.messages.create(
             model=self.model,
             system=prompt.system,
             messages=[{"role": "user", "content": prompt.user}],

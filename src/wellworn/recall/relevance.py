@@ -164,6 +164,9 @@ def margins(
         margin[margin.argmax()] += _PLAIN_QUESTION
     if (typical := _language_similarity(match, said)) > _LUMPED:
         margin = np.maximum(margin - typical, _by_terms(match, rows, query, said, size))
+    if has_terms and (is_unembedded := (match.similarity[rows] == 0) & (coverage > 0)).any():
+        # What was written while the embedder was down has only its keywords for now.
+        margin = np.where(is_unembedded, _by_terms(match, rows, query, said, size), margin)
     return lead + margin
 
 

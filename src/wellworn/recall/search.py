@@ -1,5 +1,6 @@
 """`recall`, from a query to a context, and `ask`, which has a language model answer from one."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -16,10 +17,11 @@ from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope, consult, required_model
 from wellworn.errors import InvalidInput
 from wellworn.learn.skills import serving
+from wellworn.models.protocols import EmbedderDown
 from wellworn.recall.conversation import read_query
 from wellworn.recall.pack import pack
 from wellworn.recall.ranking import rank
-from wellworn.recall.relevance import embed_query
+from wellworn.recall.relevance import QueryEmbedding, embed_query
 from wellworn.recall.render import ContextLine
 from wellworn.recall.request import Search, served_kinds
 from wellworn.recall.routed import routed_reflections, routed_skills
@@ -28,6 +30,8 @@ from wellworn.records import Episode, Record, StoredMessage
 from wellworn.text.filler import is_filler
 
 _MAX_EXCLUDED = 100_000
+
+_log = logging.getLogger("wellworn")
 
 
 def recall(scope: Scope, asked: Recall) -> Context:
@@ -61,10 +65,21 @@ def recall(scope: Scope, asked: Recall) -> Context:
 
 
 def _context(scope: Scope, request: Search, track: bool) -> Context:
-    """Embeds the query, routes a skill, ranks records, puts rules first, and packs them."""
+    """Recalls by meaning and keywords, or by keywords alone while the embedder is down."""
     if request.settings.relevance_floor and is_filler(request.query):
         request = replace(request, query="")
-    meaning = embed_query(scope, request.query) if request.query else None
+    try:
+        meaning = embed_query(scope, request.query) if request.query else None
+        return _assemble(scope, request, meaning, track)
+    except EmbedderDown as outage:
+        _log.warning("%s. This recall is by keywords alone.", outage)
+        return replace(_assemble(scope, request, None, track), degraded=True)
+
+
+def _assemble(
+    scope: Scope, request: Search, meaning: QueryEmbedding | None, track: bool
+) -> Context:
+    """Routes a skill, ranks records, puts rules first, and packs them."""
     skills = routed_skills(scope, request, meaning)
     ranked = rank(scope, request, meaning) if request.query else []
     if ranked or not (meaning and meaning.is_small_talk):

@@ -42,7 +42,8 @@ HUNG_SECONDS = 5.0
 
 # Libraries read these from `os.environ`, which threads share. So a resident has these variables
 # and no others, and serves only callers whose values are the same.
-_PREFIXES = ("WELLWORN_", "OPENAI_", "ANTHROPIC_", "HF_", "PG", "SSL_", "KRB5", "LD_", "DYLD_")
+_OF_MODELS = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "HF_")
+_PREFIXES = ("WELLWORN_", *_OF_MODELS, "PG", "SSL_", "KRB5", "LD_", "DYLD_")
 _SUFFIXES = ("_PROXY", "_proxy", "_NUM_THREADS")
 _NAMES = ("HOME", "TZ", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "PYTHONUTF8", "PYTHONUSERBASE")
 _NAMES_OF_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")

@@ -1,4 +1,4 @@
-"""Runs background jobs: enrichment, reflection and sleep.
+"""Runs background jobs: enrichment, reflection, sleep, and vectors that an outage left owing.
 
 A `Worker` finds due jobs and runs them, and any number can share a store. `Background` keeps one in
 a thread of the application, alive only while its scopes have jobs.
@@ -15,9 +15,11 @@ from typing import cast
 from wellworn.api.internal import JobRunner, NewWorker, RunDueJobs
 from wellworn.api.writes import Sleep
 from wellworn.base import forks
+from wellworn.base.times import queue_time
 from wellworn.engine import jobs
 from wellworn.engine.engine import Engine
-from wellworn.engine.jobs import JobKind, Lease, queue_time, runnable
+from wellworn.engine.jobs import JobKind, Lease, runnable
+from wellworn.engine.maintenance import embed_missing
 from wellworn.engine.scope import Scope
 from wellworn.errors import StoreError, WellwornError
 from wellworn.store import jobs as job_rows
@@ -144,7 +146,10 @@ def _run_job(lease: Lease) -> None:
     elif lease.kind == "reflect":
         reflection.run_job(lease)
     else:
-        sleep(lease.scope, Sleep())
+        if lease.kind == "embed":
+            sum(embed_missing(lease.scope))
+        else:
+            sleep(lease.scope, Sleep())
         with lease.scope.write() as w:
             lease.finish(w)
 

@@ -138,7 +138,7 @@ def _by_wording(
     cosines = {} if vector is None else _cosines(candidates, vector)
 
     def similarity(one: str, other: str) -> float:
-        vectors = candidates[0].scope.embed([one, other])
+        vectors = None if vector is None else candidates[0].scope.embed([one, other])
         return 0.0 if vectors is None else float(vectors[0] @ vectors[1])
 
     matches = (
