@@ -334,6 +334,8 @@ class Skill(Record):
     procedure: tuple[SkillStep, ...] = ()
     slots: tuple[Slot, ...] = ()
     pitfalls: tuple[str, ...] = ()
+    facts: dict[str, str] = field(default_factory=dict, hash=False)
+    """The facts that it quotes, by id."""
     patterns: tuple[str, ...] = ()
     """How its tasks are worded, with slots in place of their values."""
     cues: dict[str, float] = field(default_factory=dict, hash=False)

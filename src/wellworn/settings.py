@@ -190,6 +190,10 @@ class SkillSettings:
     """The best clusters in one sleep for which the language model writes and audits a skill."""
     skill_utility_weight: Annotated[float, Meta(ge=0, le=1)] = 0.3
     """How far outcomes move the ranking of the skills that fit a task. 0 switches that off."""
+    credit_facts: bool = True
+    """Whether an outcome is credited to the facts that its context showed."""
+    credit_skills: bool = True
+    """The same for skills. Without it, their counts and utility stay as they are."""
     holdout_rate: Annotated[float, Meta(ge=0, le=0.5)] = 0.0
     """The chance that recall withholds a skill or a fact, so that its lift can be measured."""
 

@@ -30,6 +30,7 @@ from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput
 from wellworn.facts import supersession
 from wellworn.learn import lessons
+from wellworn.learn.skills.on_write import drop_erased_facts
 from wellworn.records import Episode, Fact, Note, Record
 from wellworn.store import directory as stored
 from wellworn.store import outcomes, records, scopes, tombstones
@@ -123,6 +124,9 @@ class RecordImporter:
         for ids in batches(arrived, BATCH):
             with self.scope.write() as w:
                 supersession.follow(w, ids)
+        if arrived:  # An old folder's skill may quote a fact that has been erased since.
+            with self.scope.write() as w:
+                drop_erased_facts(w)
 
     def _take(self, batch: Sequence[Bundle]) -> list[str]:
         """Imports one batch. Returns the ids of the records that arrived."""

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 from wellworn.errors import InvalidInput
 from wellworn.facts.rules.book import is_rule
+from wellworn.learn.skills.procedures import without_facts
 from wellworn.recall import render
 from wellworn.recall.render import ContextLine
 from wellworn.recall.request import Hit, Search, best_first, shares
 from wellworn.recall.routed import with_best_episode_first
 from wellworn.recall.scoring import put_hot_first
-from wellworn.records import Episode, Fact, Kind, Record, StoredMessage
+from wellworn.records import Episode, Fact, Kind, Record, Skill, StoredMessage
 from wellworn.settings import Settings
 from wellworn.text.markers import wrap
 from wellworn.text.spans import clip
@@ -64,7 +65,7 @@ def pack(hits: list[Hit], request: Search, withhold: Callable[[Record], bool]) -
     truncated = packer.was_cut or (bool(left_out) and not packer.is_at_limit)
 
     put_hot_first([entry.hit for entry in packer.entries], request)
-    entries = _in_rank_order(packer.entries)
+    entries = _with_each_fact_once(_in_rank_order(packer.entries))
     withheld = [entry for entry in entries if withhold(entry.shown)]
     entries = _without(entries, withheld)
     # The packer counted line by line, and a custom counter may count the whole text higher.
@@ -80,6 +81,19 @@ def _without(entries: list[ContextLine], dropped: list[ContextLine]) -> list[Con
     """The other entries, less those that need a dropped one."""
     ids = {entry.shown.id for entry in dropped}
     return [e for e in entries if ids.isdisjoint(hit.record.id for hit in e.hit.with_needs())]
+
+
+def _with_each_fact_once(entries: list[ContextLine]) -> list[ContextLine]:
+    """A skill does not quote a fact that has a line of its own."""
+    shown = {entry.shown.id for entry in entries}
+
+    def trimmed(entry: ContextLine) -> ContextLine:
+        if not isinstance(entry.shown, Skill) or shown.isdisjoint(entry.shown.facts):
+            return entry
+        skill = without_facts(entry.shown, shown)
+        return replace(entry, shown=skill, line=render.line(skill, entry.hit))
+
+    return list(map(trimmed, entries))
 
 
 def _in_rank_order(entries: list[ContextLine]) -> list[ContextLine]:

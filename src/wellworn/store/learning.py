@@ -162,6 +162,13 @@ def skill_revisions(tx: Transaction) -> dict[int, int]:
     )
 
 
+def newest_facts(tx: Transaction, limit: int) -> list[Fact]:
+    """Those in service, without learned lessons."""
+    condition = f"kind = 'fact' AND status || '' = 'active' AND NOT ({_IS_LESSON})"
+    found = records.select(tx, f"{condition} ORDER BY at DESC, seq DESC LIMIT :limit", limit=limit)
+    return [record for record in found.values() if isinstance(record, Fact)]
+
+
 def add_words(tx: Transaction, record: str, origin: str, words: Iterable[str]) -> None:
     tx.many(
         """

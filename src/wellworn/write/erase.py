@@ -110,6 +110,7 @@ def remove_records(w: Writer, ids: Collection[str]) -> None:
         supersession.withdraw(w, ids)
         # A message's sources are duplicates merged into it. It was not derived from them.
         ids = [r.id for r in records.derived_from(w.tx, ids) if r.kind != "message"]
+    skills.drop_erased_facts(w)
 
 
 def erase_scope(scope: Scope, _: EraseScope) -> Erasure:

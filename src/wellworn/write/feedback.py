@@ -155,13 +155,21 @@ def _credit_records(
 def _replace_credits(w: Writer, trial: str, due: dict[str, Credit]) -> list[str]:
     given = outcomes.credits_of_trial(w.tx, trial)
     present = records.by_id(w.tx, given.keys() | due.keys())
+    # A credit that was given before its kind was switched off still follows its outcome.
+    settings = w.settings
+    is_off = {"fact": not settings.credit_facts, "skill": not settings.credit_skills}
+    due = {
+        id_: credit
+        for id_, credit in due.items()
+        if id_ in present and (id_ in given or not is_off.get(present[id_].kind))
+    }
     changed = [record for id_, record in present.items() if given.get(id_) != due.get(id_)]
     for record in changed:
         if record.id in due:
             outcomes.put_credit(w.tx, trial, due[record.id])
         else:
             outcomes.delete_credit(w.tx, trial, record.id)
-    shown = [id_ for id_, credit in due.items() if id_ in present and not credit.withheld]
+    shown = [id_ for id_, credit in due.items() if not credit.withheld]
     skills = {id_ for id_ in shown if isinstance(present[id_], Skill)}
     for record in changed:
         record = _rescored(w, record, given.get(record.id), due.get(record.id))

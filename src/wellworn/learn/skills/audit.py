@@ -3,10 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wellworn.learn.skills.particulars import Particulars, identifiers
-from wellworn.learn.skills.procedures import call_text, is_required, performs, slot_names
+from wellworn.learn.skills.procedures import (
+    call_text,
+    is_required,
+    performs,
+    slot_names,
+    without_facts,
+)
 from wellworn.learn.skills.slots import is_peculiar
 from wellworn.learn.skills.traces import (
     SLOT,
@@ -269,7 +275,9 @@ RULES = (
 
 
 def computed_checks(case: AuditCase) -> tuple[Check, ...]:
-    return tuple(_run(rule, case) for rule in RULES)
+    """Quoted facts are left out: they rest on their own sources, and not on these episodes."""
+    own = replace(case, skill=without_facts(case.skill))
+    return tuple(_run(rule, own) for rule in RULES)
 
 
 def _run(rule: _CheckRule, case: AuditCase) -> Check:

@@ -10,7 +10,7 @@ from wellworn.engine.maintenance import record_batches, reported
 from wellworn.engine.scope import Scope, consult
 from wellworn.engine.writer import Writer
 from wellworn.errors import ModelError
-from wellworn.learn.skills import audit, drafting, mining, on_write
+from wellworn.learn.skills import audit, drafting, known_facts, mining, on_write
 from wellworn.learn.skills.lift import retire_harmful
 from wellworn.learn.skills.mining import Cluster, Miner
 from wellworn.learn.skills.revision import Decision, Judge, ModelBudget, for_prompt
@@ -41,6 +41,9 @@ _TESTED = "skills.tested"
 
 _IN_SERVICE = "skills.in_service"
 
+_FACTS_SEEN = "skills.facts_seen"
+"""In the scope's state: for each skill, a fingerprint of the facts that last bore on it."""
+
 
 def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     """Retires harmful skills, then learns from the queued episodes a batch at a time.
@@ -50,12 +53,14 @@ def learn(scope: Scope, *, dry_run: bool) -> list[Change]:
     changes = retire_harmful(scope, dry_run=dry_run)
     if not dry_run:
         _requeue_untested(scope)
-    with scope.read() as tx:
-        settings, waiting = scope.settings_in(tx), [row.record for row in learning.queued(tx)]
+    settings = scope.settings
     calls = 0 if dry_run or scope.llm is None else settings.skill_model_proposals
     judge, reviewer = Judge(scope, settings, ModelBudget(calls)), ModelBudget(calls)
     if not dry_run:
+        _requeue_for_facts(judge)
         _archive_behind_served_skills(scope)
+    with scope.read() as tx:
+        waiting = [row.record for row in learning.queued(tx)]
     for ids in record_batches(scope, waiting, _BATCH, _BATCH_CHARS):
         if not dry_run:
             with reported(changes, "Reviewing episodes", "episode"):
@@ -93,10 +98,30 @@ def _requeue_untested(scope: Scope) -> None:
     with scope.write() as w:
         for skill in skills:
             if skill.origin != "written" and skill.status in ("active", "pending"):
-                learning.requeue(
-                    w.tx, [row.record for row in learning.newest_evidence(w.tx, skill.id, True, 1)]
-                )
+                _reconsider(w.tx, skill.id)
         scopes.put_state(w.tx, _TESTED, True)
+
+
+def _requeue_for_facts(judge: Judge) -> None:
+    """A skill is reconsidered when the facts that bear on it change, even with no new episode."""
+    with judge.scope.read() as tx:
+        skills = [s for s in all_skills(tx) if s.origin != "written" and version_in_service(s)]
+        seen = scopes.get_state(tx, _FACTS_SEEN, {})
+        due = {skill.id for skill in skills if known_facts.no_longer_true(tx, skill)}
+    if not (skills and judge.settings.learn_skills):
+        return
+    now = {skill.id: mark for skill in skills if (mark := judge.facts.fingerprint(skill))}
+    due |= {skill_id for skill_id, mark in now.items() if seen.get(skill_id) != mark}
+    if due or now != seen:
+        with judge.scope.write() as w:
+            for skill_id in due:
+                _reconsider(w.tx, skill_id)
+            scopes.put_state(w.tx, _FACTS_SEEN, now)
+
+
+def _reconsider(tx: Transaction, skill_id: str) -> None:
+    """Queues the skill's latest success, which brings its cluster before the next sleep."""
+    learning.requeue(tx, [row.record for row in learning.newest_evidence(tx, skill_id, True, 1)])
 
 
 def _mine(judge: Judge, ids: Sequence[str], changes: list[Change], dry_run: bool) -> None:
@@ -255,6 +280,8 @@ def _save_decision(
         stored = records.get(w.tx, skill.id)
         current = stored if isinstance(stored, Skill) else None
         if _is_stale(w, cluster, current, rows):
+            return None
+        if decision.skill and known_facts.no_longer_true(w.tx, decision.skill):
             return None
         if current and not current.text and not decision.skill:
             on_write.release(w, current.id)

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from wellworn.engine.writer import Writer
 from wellworn.learn import shared_lessons
-from wellworn.learn.skills import sharing
+from wellworn.learn.skills import known_facts, sharing
+from wellworn.learn.skills.procedures import without_facts
 from wellworn.learn.skills.serving import all_skills
 from wellworn.learn.skills.traces import atoms
 from wellworn.learn.skills.written import edited
 from wellworn.records import Episode, Record, Skill
 from wellworn.store import learning, records
+from wellworn.text.terms import terms
 
 _REMINED = 100
 
@@ -49,9 +51,39 @@ def withdraw(w: Writer, source_ids: Collection[str]) -> None:
 def unlearn(w: Writer, episode_ids: Collection[str]) -> None:
     """As `withdraw`, for episodes that stay but are about to lose some of their steps."""
     withdraw(w, episode_ids)
+    drop_erased_facts(w)
     absorbed = [row.record for row in learning.evidence(w.tx, episode_ids) if row.absorbed]
     learning.assign(w.tx, episode_ids, None)
     shelve(w, absorbed, archived=False)
+
+
+def drop_erased_facts(w: Writer) -> None:
+    """Takes the words of facts that the scope no longer has out of every version of its skills.
+
+    A fact can also go with the message that stated it, so this compares texts, and takes no ids.
+    """
+    for skill in all_skills(w.tx):
+        history = records.history(w.tx, skill) if skill.version > 1 else [skill]
+        versions = [version for version in history if isinstance(version, Skill)]
+        if not (erased := known_facts.erased_quotes(w.tx, versions)):
+            continue
+        cleaned = [
+            without_facts(old, [id_ for id_, text in old.facts.items() if (id_, text) in erased])
+            for old in versions
+        ]
+        if _may_restate(cleaned, {text for _, text in erased}):
+            _rebuild_later(w, skill, set())
+        else:
+            w.rewrite(cleaned)
+
+
+def _may_restate(versions: Sequence[Skill], facts: Collection[str]) -> bool:
+    """Whether a model, or a person who edited the skill, may have put a fact in other words."""
+    if any(version.origin == "model" for version in versions):
+        return True
+    learned = {word for v in versions if v.origin == "aligned" for word in terms(v.text)}
+    added = {word for v in versions if v.origin == "written" for word in terms(v.text)} - learned
+    return not added.isdisjoint(terms(" ".join(facts)))
 
 
 def _withdraw_from_skills(w: Writer, erased: set[str]) -> None:
@@ -70,11 +102,16 @@ def _withdraw_from_skills(w: Writer, erased: set[str]) -> None:
 
 
 def _lose_sources(w: Writer, skill: Skill, erased: set[str]) -> None:
-    """Blanks every version now; the next sleep rebuilds the skill from the episodes that remain."""
     sources = tuple(source for source in skill.sources if source not in erased)
     if skill.origin == "written" and not _quotes(w, skill, erased, sources):
         w.rewrite([replace(skill, sources=sources, patterns=(), cues={}, approved_version=None)])
-        return
+    else:
+        _rebuild_later(w, skill, erased)
+
+
+def _rebuild_later(w: Writer, skill: Skill, erased: set[str]) -> None:
+    """Blanks every version now; the next sleep rebuilds the skill from the episodes that remain."""
+    sources = tuple(source for source in skill.sources if source not in erased)
     remaining = learning.newest_evidence(
         w.tx, skill.id, succeeded=True, limit=_REMINED + len(erased)
     )

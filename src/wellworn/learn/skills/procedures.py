@@ -1,7 +1,7 @@
 """A skill's procedure: how a trace compares with it, and its form as Markdown."""
 
 import re
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import lru_cache
 
@@ -23,7 +23,9 @@ _LABELS = {
     "preconditions": ("needs", "preconditions", "prerequisites"),
     "procedure": ("steps", "procedure", "instructions"),
     "pitfalls": ("pitfalls", "anti-patterns"),
+    "facts": ("known facts",),
 }
+_KNOWN = "Known facts:"
 _SECTIONS = {label: section for section, labels in _LABELS.items() for label in labels}
 
 
@@ -146,8 +148,20 @@ def with_text(skill: Skill) -> Skill:
         _listed("Needs:", skill.preconditions),
         "\n".join(f"{number}. {line}" for number, line in enumerate(steps, 1)),
         _listed("Pitfalls:", skill.pitfalls),
+        _listed(_KNOWN, tuple(skill.facts.values())),
     ]
     return replace(skill, text="\n\n".join(filter(None, blocks)))
+
+
+def without_facts(skill: Skill, ids: Collection[str] | None = None) -> Skill:
+    """The skill less these facts, or all. The rest of its text stays as it is, edited or not."""
+    kept = {id_: text for id_, text in skill.facts.items() if ids is not None and id_ not in ids}
+    if kept == skill.facts:
+        return skill
+    dropped = {f"- {text}" for id_, text in skill.facts.items() if id_ not in kept}
+    lines = [line for line in skill.text.split("\n") if line.strip() not in dropped]
+    text = re.sub(rf"\n*^{_KNOWN}\r?$(?!\n[-*+] )", "", "\n".join(lines), flags=re.MULTILINE)
+    return replace(skill, text=text, facts=kept)
 
 
 def call_text(step: SkillStep) -> str:

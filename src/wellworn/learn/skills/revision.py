@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Any, Literal
 
 from wellworn.engine.scope import Scope, consult
 from wellworn.errors import ModelError
 from wellworn.learn.shared_lessons import LEAST_SCOPES
-from wellworn.learn.skills import audit, clustering, drafting, procedures
+from wellworn.learn.skills import audit, clustering, drafting, known_facts, procedures
 from wellworn.learn.skills.drafting import MAX_STEPS
 from wellworn.learn.skills.mining import Cluster, blank_skill
 from wellworn.learn.skills.traces import ANY_VALUE, HIDDEN, Trace, cue_terms, excerpt
@@ -63,6 +64,11 @@ class Judge:
     settings: Settings
     budget: ModelBudget
 
+    @cached_property
+    def facts(self) -> known_facts.FactPool:
+        with self.scope.read() as tx:
+            return known_facts.FactPool(tx, self.settings)
+
     def least_support(self, successes: Sequence[Trace]) -> int:
         is_shared = any(trace.is_shared for trace in successes)
         return max(self.settings.skill_min_successes, LEAST_SCOPES if is_shared else 0)
@@ -81,11 +87,20 @@ class Judge:
             name = current.name if current.text else ""
             return self._create(cluster, replace(current, name=name), "rebuilt")
         is_settled = current.pinned or current.origin == "written" or current.status == "retired"
-        if is_settled or not self.settings.revise_skills:
+        if is_settled or not (self.settings.revise_skills or self._is_misinformed(current)):
             return Decision("supported")
         if len({trace.witness for trace in successes}) < self.least_support(successes):
             return Decision("supported")
         return self._revise(cluster, current, undone)
+
+    def _true_facts(self, skill: Skill) -> dict[str, str]:
+        with self.scope.read() as tx:
+            stale = known_facts.no_longer_true(tx, skill)
+        return {id_: text for id_, text in skill.facts.items() if id_ not in stale}
+
+    def _is_misinformed(self, skill: Skill) -> bool:
+        """Whether a model wrote it with a fact in view that no longer holds. It is not served."""
+        return skill.origin == "model" and self._true_facts(skill) != skill.facts
 
     def _create(
         self, cluster: Cluster, base: Skill, action: Literal["learned", "rebuilt"]
@@ -114,14 +129,22 @@ class Judge:
         if objection := clustering.objection(self.scope, case.skill, case.successes):
             return Decision("withdrawn", reason=objection)
         held = replace(case, skill=current)
-        new_evidence = _new_evidence(held, case.skill, cluster.joining)
+        has_other_facts = case.skill.facts != current.facts
+        new_evidence = _new_evidence(held, case.skill, cluster.joining) or (
+            "the facts that bear on it changed" if has_other_facts else None
+        )
         if not new_evidence:
             return Decision("supported")
         still_fits = not audit.has_fatal_failure(audit.computed_checks(held))
-        allow_aligned = current.origin == "aligned" or not still_fits
-        if not allow_aligned and not self.budget.proposals:
+        is_misinformed = self._is_misinformed(current)
+        allow_aligned = current.origin == "aligned" or not still_fits or is_misinformed
+        if not (allow_aligned or self.budget.proposals or has_other_facts):
             return Decision("supported")
-        skill, reason = self._best(case, current, allow_aligned=allow_aligned)
+        shown = replace(current, text="") if is_misinformed else current
+        skill, reason = self._best(case, shown, allow_aligned=allow_aligned)
+        if skill is None and has_other_facts and not allow_aligned:
+            skill = procedures.with_text(replace(current, facts=case.skill.facts))
+            reason = "its steps stay"
         if skill is None:
             return Decision("rejected", reason=f"version {current.version} stays: {reason}")
         if _is_undone(skill, current, undone):
@@ -131,7 +154,9 @@ class Judge:
         return Decision("revised", skill, f"{new_evidence}; {reason}")
 
     def _case(self, base: Skill, won: Sequence[Trace], lost: Sequence[Trace]) -> audit.AuditCase:
-        aligned = drafting.draft(base, won, lost)
+        aligned = drafting.draft(replace(base, facts={}), won, lost)
+        facts = self.facts.for_draft(aligned, self._true_facts(base), base.origin == "model")
+        aligned = procedures.with_text(replace(aligned, facts=facts)) if facts else aligned
         return audit.AuditCase(aligned, won, lost, aligned.procedure, self.least_support(won))
 
     def _best(
@@ -303,8 +328,9 @@ def _propose(scope: Scope, aligned: Skill, current: Skill | None, cases: Sequenc
         _Proposal,
         temperature=_TEMPERATURE,
         episodes=[for_prompt(trace) for trace in cases],
-        aligned=aligned.text.splitlines() if aligned.procedure else [],
-        current=current.text.splitlines() if current else [],
+        facts=list(aligned.facts.values()),
+        aligned=procedures.without_facts(aligned).text.splitlines() if aligned.procedure else [],
+        current=procedures.without_facts(current).text.splitlines() if current else [],
     )
     description, steps = _lines([reply.when], 1), _lines(reply.steps, MAX_STEPS)
     if not description or not steps:

@@ -12,7 +12,7 @@ from wellworn.engine.scope import Scope
 from wellworn.facts.rules.book import is_rule
 from wellworn.index.columns import Scores
 from wellworn.learn.lesson_text import is_old_remark
-from wellworn.learn.skills import triggers
+from wellworn.learn.skills import known_facts, triggers
 from wellworn.learn.skills.procedures import with_text
 from wellworn.learn.skills.triggers import SkillTrigger, TaskMatch, TaskWording
 from wellworn.records import Episode, Record, Skill
@@ -165,18 +165,27 @@ def _cosines(candidates: list[_Candidate], vector: Scores) -> dict[tuple[str, in
 def _best(matches: list[tuple[_Candidate, TaskMatch]]) -> list[Item]:
     """The best match and its close rivals, ranked by fit times utility."""
     ranked = sorted(matches, key=lambda pair: -pair[1].score * _utility_factor(pair[0]))
-    return [_item(c, match) for c, match in ranked if match.score >= _RIVAL * ranked[0][1].score]
+    rivals = ((c, match) for c, match in ranked if match.score >= _RIVAL * ranked[0][1].score)
+    return [_item(c, skill, match) for c, match in rivals if (skill := _as_true_now(c))]
+
+
+def _as_true_now(candidate: _Candidate) -> Skill | None:
+    """A fact can change at any time, and the skill that quotes it only at the next sleep."""
+    if not (skill := candidate.trigger.skill).facts:
+        return skill
+    with candidate.scope.read() as tx:
+        return known_facts.as_true_now(tx, skill)
 
 
 def _utility_factor(candidate: _Candidate) -> float:
     return 1 - candidate.utility_weight * (1 - candidate.trigger.skill.utility)
 
 
-def _item(candidate: _Candidate, match: TaskMatch) -> Item:
+def _item(candidate: _Candidate, skill: Skill, match: TaskMatch) -> Item:
     score = match.score * _utility_factor(candidate)
     fit = match.score * (1 - candidate.utility_weight)
     why = {"pattern" if match.exact else "wording": fit, "utility": score - fit}
-    return Item(triggers.with_slot_values(candidate.trigger.skill, match.values), score, why)
+    return Item(triggers.with_slot_values(skill, match.values), score, why)
 
 
 # The skills that each scope serves, cached in memory and caught up by revision
