@@ -46,7 +46,10 @@ class RevisitGuard:
             self.holding = verb == "take"
 
 
-def play(game: Game, actor: Actor, recall: Recall, max_actions: int = MAX_ACTIONS) -> Result:
+def play(
+    game: Game, actor: Actor, recall: Recall, max_actions: int = MAX_ACTIONS, has_guard: bool = True
+) -> Result:
+    """Without the guard the prompt still lists the places, but no move is overruled."""
     task, observation = game.reset()
     context = recall(task)
     guard = RevisitGuard()
@@ -55,7 +58,8 @@ def play(game: Game, actor: Actor, recall: Recall, max_actions: int = MAX_ACTION
     while not observation.won and len(steps) < max_actions:
         situation = _situation(task, observation, guard, steps)
         command, tries = _choose(actor, context, situation, observation.commands)
-        command = guard.redirect(command, observation.commands)
+        if has_guard:
+            command = guard.redirect(command, observation.commands)
         observation = game.step(command)
         guard.note(command, observation.text)
         steps.append(Step(command, observation.text))

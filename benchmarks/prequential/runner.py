@@ -8,6 +8,8 @@ import msgspec
 
 from benchmarks.prequential.events import Event, Evidence, Recall, Task
 from wellworn import Context, Memory, Step
+from wellworn.api.internal import RunDueJobs
+from wellworn.memory import send
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Arm:
     sleep_every: int = 30  # tasks; 0 for never
     # Evidence is still stored, but no task leaves a trace: no episode, outcome or sleep.
     frozen: bool = False
+    key_prefix: str = ""  # for the keys of its episodes
+    has_model: bool = False  # whether memory has a language model, to be waited for after a write
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,12 @@ def _resume_position(events: Sequence[Event], logged: Sequence[Row], log: Path) 
 def _store(arm: Arm, evidence: Evidence) -> None:
     if arm.memory is not None:
         arm.memory.remember(evidence.messages, session=evidence.id, domain=evidence.domain)
+        _await_facts(arm)
+
+
+def _await_facts(arm: Arm) -> None:
+    if arm.has_model:
+        send(arm.memory, RunDueJobs())
 
 
 def _play(arm: Arm, task: Task) -> Row:
@@ -129,7 +139,8 @@ def _learn(arm: Arm, row: Row, count: int) -> None:
         steps=row.steps,
         context=row.contexts,
         domain=row.domain,
-        key=row.id,
+        key=arm.key_prefix + row.id,
     )
+    _await_facts(arm)
     if arm.sleep_every and count % arm.sleep_every == 0:
         arm.memory.sleep()

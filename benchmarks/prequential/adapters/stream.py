@@ -32,7 +32,7 @@ class _EvidenceLine(_Line, tag="evidence"):
 
 class _QuestionLine(_Line, tag="question"):
     answer: str | int | float | Annotated[list[str], msgspec.Meta(min_length=1)]
-    metric: Literal["f1", "exact", "contains", "boxed"] = "f1"
+    metric: Literal["f1", "exact", "contains", "contains_any", "boxed"] = "f1"
     choices: list[str] = msgspec.field(default_factory=list)
 
 
