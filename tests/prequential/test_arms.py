@@ -11,7 +11,6 @@ from benchmarks.prequential.actor import Actor
 from benchmarks.prequential.adapters import alfworld
 from benchmarks.prequential.games import Observation
 from benchmarks.prequential.runner import Row
-from tests.support.embedders import Hashing
 from wellworn import Memory, Step
 from wellworn.models.protocols import Completion
 
@@ -54,7 +53,7 @@ class FirstChoice:
 def saved(tmp_path_factory):
     """A store with a skill, a fact about it, a failed episode and some unrelated facts."""
     path = tmp_path_factory.mktemp("saved") / "store.db"
-    with Memory(path, embedder=Hashing(), llm="none") as memory:
+    with Memory(path, embedder=None, llm="none") as memory:
         for number, thing in enumerate(["mug", "pan", "bowl"]):
             steps = ["go to attic", "go to cellar", f"take {thing}", f"wash {thing} in basin"]
             labels = {"domain": "alfworld", "key": f"alfworld/game-{number}"}
@@ -76,14 +75,14 @@ def play(tmp_path, monkeypatch, saved):
         fixed = ["alfworld=games", "--actor=scripted", f"--results={tmp_path}", "--actions=6"]
         options = command.arguments([*fixed, *([f"--store={store}"] if store else []), *arguments])
         model = FirstChoice()
-        runs = command.experiment(options, Actor(model), embedder=Hashing())
+        runs = command.experiment(options, Actor(model), embedder=None)
         return {name: by_seed[0] for name, by_seed in runs.items()}, "\n".join(model.prompts)
 
     return play
 
 
 def held(db, kind):
-    with Memory(db, embedder=Hashing()) as memory:
+    with Memory(db, embedder=None) as memory:
         return list(memory.records(kind))
 
 
