@@ -6,7 +6,7 @@ reflector if there is one. A scope's one `reflect` job is the lock, so no two pr
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -18,7 +18,7 @@ from wellworn.api.results import Change
 from wellworn.base.values import new_id
 from wellworn.engine import jobs
 from wellworn.engine.jobs import Lease
-from wellworn.engine.scope import Scope, consult
+from wellworn.engine.scope import Scope, consult, most_that_fit
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, ModelError
 from wellworn.records import Episode, Reflection
@@ -27,6 +27,7 @@ from wellworn.store import jobs as job_rows
 from wellworn.store.agents import Backlog
 from wellworn.store.transaction import Transaction
 from wellworn.text.cleaning import clean_text
+from wellworn.text.spans import clip
 from wellworn.text.terms import words
 
 log = logging.getLogger("wellworn.agents")
@@ -37,7 +38,8 @@ _FEWEST_FOR_A_MODEL = 3
 _FEWEST_CITATIONS = 2
 _MOST_ACTIVE = 10
 _LONGEST_INSIGHT = 1_000
-_LONGEST_FIELD = 300
+_LONGEST_FIELD, _SHORTEST_FIELD = 300, 100
+_EPISODES_BEFORE_BELIEFS = 10
 _STEPS_SHOWN = 6
 
 
@@ -271,20 +273,46 @@ def _from_model(
     """The reflections to add and to withdraw. The model cites by number, and never sees an id."""
     if len(episodes) < _FEWEST_FOR_A_MODEL:
         return []
-    beliefs = dict(enumerate((r for r in known if r.status == "active"), 1))
-    reply = consult(
-        scope,
-        "reflect",
-        _Reply,
-        agent=template.agent,
-        episodes=[_excerpt(episode) for episode in episodes],
-        beliefs=[belief.text for belief in beliefs.values()],
-    )
+    active = [r for r in known if r.status == "active"]
+    episodes, active, width = _what_fits(scope, template, episodes, active)
+    beliefs = dict(enumerate(active, 1))
+    reply = consult(scope, "reflect", _Reply, **_variables(template, episodes, active, width))
     cited = (_as_insight(insight, episodes) for insight in reply.insights)
     supported = [insight for insight in cited if len(insight.sources) >= _FEWEST_CITATIONS]
     # A model may refute only worded insights, never a statistical finding.
     refuted = [b for n, b in beliefs.items() if n in reply.contradicted and b.finding is None]
     return _as_reflections(template, supported, episodes, known, refuted)
+
+
+def _what_fits(
+    scope: Scope, template: Reflection, episodes: Sequence[Episode], beliefs: Sequence[Reflection]
+) -> tuple[Sequence[Episode], Sequence[Reflection], int]:
+    """The episodes and beliefs that a prompt has room for, and the length of an episode's fields.
+
+    Detail goes first, then the older episodes, and beliefs only if they crowd out the newest.
+    """
+
+    def most(limit: int, shown: Callable[[int], tuple[Any, Any, int]]) -> int:
+        return most_that_fit(
+            scope, "reflect", _Reply, limit, lambda n: _variables(template, *shown(n))
+        )
+
+    newest = episodes[-_EPISODES_BEFORE_BELIEFS:]
+    held = beliefs[: most(len(beliefs), lambda n: (newest, beliefs[:n], _SHORTEST_FIELD))]
+    count = most(len(episodes), lambda n: (episodes[-n:], held, _SHORTEST_FIELD))
+    kept = episodes[-max(count, _FEWEST_FOR_A_MODEL) :]
+    extra = most(_LONGEST_FIELD - _SHORTEST_FIELD, lambda n: (kept, held, _SHORTEST_FIELD + n))
+    return kept, held, _SHORTEST_FIELD + extra
+
+
+def _variables(
+    template: Reflection, episodes: Sequence[Episode], beliefs: Sequence[Reflection], width: int
+) -> dict[str, Any]:
+    return {
+        "agent": template.agent,
+        "episodes": [_excerpt(episode, width) for episode in episodes],
+        "beliefs": [belief.text for belief in beliefs],
+    }
 
 
 def _as_insight(cited: _Cited, episodes: Sequence[Episode]) -> Insight:
@@ -342,16 +370,23 @@ def _new_insights(
             )
 
 
-def _excerpt(episode: Episode) -> dict[str, Any]:
-    """As much of an episode as a prompt has room for."""
-    steps = (f"{s.action} -> {s.observation}" if s.observation else s.action for s in episode.steps)
+def _excerpt(episode: Episode, width: int) -> dict[str, Any]:
+    """An episode in fields of at most `width` characters. Of its steps, the last say the most."""
+    steps = [
+        f"{clip(s.action, 60)} -> {clip(s.observation, 60)}"
+        if s.observation
+        else clip(s.action, 80)
+        for s in episode.steps[-_STEPS_SHOWN:]
+    ]
+    while len(steps) > 1 and len("; ".join(steps)) > width:
+        del steps[0]
     parts = {
         episode.event: episode.text,
         "capability": episode.capability,
         "features": episode.features and str(episode.features),
         "partners": ", ".join(episode.partners),
-        "last steps": "; ".join(step[:80] for step in list(steps)[-_STEPS_SHOWN:]),
+        "last steps": "; ".join(steps),
         "result": episode.result,
         "lesson": episode.lesson,
     }
-    return {name: text[:_LONGEST_FIELD] for name, text in parts.items() if text}
+    return {name: clip(text, width) for name, text in parts.items() if text}

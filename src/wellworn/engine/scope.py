@@ -184,7 +184,9 @@ def most_that_fit(
     def overflows(n: int) -> bool:
         return _size(_prompt(template, shape, variables(n))) > room
 
-    return bisect_left(range(1, most), True, key=overflows) if overflows(most) else most
+    if not most or not overflows(most):
+        return most
+    return bisect_left(range(1, most), True, key=overflows)
 
 
 def context_size(scope: "Scope") -> int:

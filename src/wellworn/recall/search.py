@@ -1,10 +1,10 @@
 """`recall`, from a query to a context, and `ask`, which has a language model answer from one."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -14,7 +14,7 @@ from wellworn.base.checks import checked_count, checked_name, checked_text, opti
 from wellworn.base.filters import parse_where
 from wellworn.base.times import to_datetime
 from wellworn.base.values import new_id
-from wellworn.engine.scope import Scope, consult, required_model
+from wellworn.engine.scope import Scope, consult, context_size, most_that_fit, required_model
 from wellworn.errors import InvalidInput
 from wellworn.learn.skills import serving
 from wellworn.models.protocols import EmbedderDown
@@ -30,12 +30,16 @@ from wellworn.records import Episode, Record, StoredMessage
 from wellworn.text.filler import is_filler
 
 _MAX_EXCLUDED = 100_000
+_SHRINK = 0.8
 
 _log = logging.getLogger("wellworn")
 
 
-def recall(scope: Scope, asked: Recall) -> Context:
-    """Checks the arguments, builds the context, and logs what it served."""
+def recall(scope: Scope, asked: Recall, fits: Callable[[Context], bool] | None = None) -> Context:
+    """Checks the arguments, builds the context, and logs what it served.
+
+    The budget shrinks until `fits` accepts the context, or until less would be nothing.
+    """
     settings, clock = scope.settings, scope.now()
     zone = settings.zone
     then = None if asked.as_of is None else to_datetime(asked.as_of, zone, end_of_day=True)
@@ -59,6 +63,12 @@ def recall(scope: Scope, asked: Recall) -> Context:
         settings=settings,
     )
     context = _context(scope, request, asked.track)
+    while fits and context.items and not fits(context):
+        budget = int(_SHRINK * min(context.tokens, context_size(scope)))
+        smaller = _context(scope, replace(request, budget=budget), asked.track)
+        if not smaller.items:
+            break
+        context = smaller
     if asked.track:
         scope.served.add(context.id, context.served, clock, settings.context_ttl)
     return context
@@ -130,21 +140,22 @@ def ask(scope: Scope, request: Ask) -> Answer:
     arguments = dict(vars(request))
     question = checked_text(arguments.pop("question"), "question")
     now = request.now or request.as_of
-    context = recall(scope, Recall(question, **arguments))
+    zone = scope.settings.zone
+    today = to_datetime(now, zone) if now else scope.now().astimezone(zone)
+
+    def variables(context: Context) -> dict[str, Any]:
+        shown = [_describe(item.record) for item in context.items]
+        return {"question": question, "today": f"{today:%A %Y-%m-%d}", "records": shown}
+
+    def fits(context: Context) -> bool:
+        return most_that_fit(scope, "answer", _Reply, 1, lambda _: variables(context)) == 1
+
+    context = recall(scope, Recall(question, **arguments), fits)
     required_model(scope)
     records = {number: item.record for number, item in enumerate(context.items, start=1)}
     if not records:
         return Answer(context=context)
-    zone = scope.settings.zone
-    today = to_datetime(now, zone) if now else scope.now().astimezone(zone)
-    reply = consult(
-        scope,
-        "answer",
-        _Reply,
-        question=question,
-        today=f"{today:%A %Y-%m-%d}",
-        records=[_describe(record) for record in records.values()],
-    )
+    reply = consult(scope, "answer", _Reply, **variables(context))
     text = (reply.answer or "").strip()
     cited = dict.fromkeys(records[number].id for number in reply.records if number in records)
     return Answer(text=text, citations=tuple(cited) if text else (), context=context)

@@ -8,16 +8,16 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Annotated
 
 from msgspec import Meta
 
 from wellworn.api.results import Change
-from wellworn.base.containers import batches
 from wellworn.base.times import from_micros, to_micros
 from wellworn.engine import admission
 from wellworn.engine.maintenance import record_batches, reported
-from wellworn.engine.scope import Scope, consult
+from wellworn.engine.scope import Scope, consult, most_that_fit
 from wellworn.engine.writer import Writer
 from wellworn.errors import ModelError
 from wellworn.records import SERVED_STATUSES, Record, StoredMessage
@@ -28,7 +28,7 @@ from wellworn.store import records, sleep
 from wellworn.store.sleep import Retention, Standing
 from wellworn.text.cleaning import clean_text
 from wellworn.text.entities import find_names
-from wellworn.text.terms import fold, terms
+from wellworn.text.terms import count_tokens, fold, terms
 
 _EXTREME_SHARE = 0.2
 """The share that is promoted, and that the paper's policy prunes."""
@@ -37,8 +37,7 @@ _FEWEST_RANKED = 50
 
 _GIST_SHARE = 0.25
 _TEXTS_IN_A_CALL = 8
-# A shorter text is its own gist, and a longer one is extracted from before the model sees it.
-_MIN_CHARS, _MAX_CHARS = 120, 3_000
+_MIN_CHARS = 120  # A shorter text is its own gist.
 _NUMBER = re.compile(r"\d+")
 
 
@@ -254,29 +253,43 @@ class GistWriter:
     def write(self, promoted: Sequence[Record]) -> dict[str, str]:
         """By id. A record that cannot be made shorter has none."""
         lengthy = [record for record in promoted if len(record.text) >= _MIN_CHARS]
+        written = self._from_model(lengthy) if self.uses_model else {}
         gists = {}
-        for batch in batches(lengthy, _TEXTS_IN_A_CALL):
-            written = self._ask(batch) if self.uses_model and not self.failures else {}
-            for number, record in enumerate(batch, start=1):
-                gist = written.get(number, "")
-                if not _is_faithful(gist, record.text):
-                    gist = extract(record.text, _GIST_SHARE)
-                if len(gist) < len(record.text):
-                    gists[record.id] = gist
+        for record in lengthy:
+            gist = written.get(record.id, "")
+            if not _is_faithful(gist, record.text):
+                gist = extract(record.text, _GIST_SHARE)
+            if len(gist) < len(record.text):
+                gists[record.id] = gist
         return gists
 
-    def _ask(self, batch: Sequence[Record]) -> dict[int, str]:
-        texts = [_for_the_model(record.text) for record in batch]
+    def _from_model(self, waiting: Sequence[Record]) -> dict[str, str]:
+        """By id. A gist can replace its text, so a text is shown whole or not at all."""
+        written: dict[str, str] = {}
+        while waiting and not self.failures:
+            count = self._most_in_a_call([record.text for record in waiting[:_TEXTS_IN_A_CALL]])
+            if count:
+                written |= self._ask(waiting[:count])
+            waiting = waiting[max(count, 1) :]
+        return written
+
+    def _most_in_a_call(self, texts: list[str]) -> int:
+        # The reply must fit too, even if its gists are twice as long as was asked.
+        most_tokens = self.scope.settings.llm_max_tokens / (2 * _GIST_SHARE)
+        most = sum(total <= most_tokens for total in accumulate(map(count_tokens, texts)))
+        return most_that_fit(self.scope, "gist", _Reply, most, lambda n: {"texts": texts[:n]})
+
+    def _ask(self, batch: Sequence[Record]) -> dict[str, str]:
         try:
-            reply = consult(self.scope, "gist", _Reply, texts=texts)
+            reply = consult(self.scope, "gist", _Reply, texts=[record.text for record in batch])
         except ModelError as error:
             self.failures.append(Change("failed", None, f"gists were extracted instead: {error}"))
             return {}
-        return {item.number: clean_text(item.gist, "A gist").strip() for item in reply.gists}
-
-
-def _for_the_model(text: str) -> str:
-    return text if len(text) <= _MAX_CHARS else extract(text, _MAX_CHARS / len(text))[:_MAX_CHARS]
+        return {
+            batch[item.number - 1].id: clean_text(item.gist, "A gist").strip()
+            for item in reply.gists
+            if 1 <= item.number <= len(batch)
+        }
 
 
 def _is_faithful(gist: str, text: str) -> bool:

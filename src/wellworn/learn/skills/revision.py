@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from wellworn.engine.scope import Scope, consult
+from wellworn.engine.scope import Scope, consult, most_that_fit
 from wellworn.errors import ModelError
 from wellworn.learn.shared_lessons import LEAST_SCOPES
 from wellworn.learn.skills import audit, clustering, drafting, known_facts, procedures
@@ -17,7 +17,7 @@ from wellworn.models.protocols import UnusableReply
 from wellworn.records import Check, Skill, SkillStep, Slot
 from wellworn.settings import Settings
 from wellworn.text.cleaning import clean_text
-from wellworn.text.spans import slug
+from wellworn.text.spans import clip, slug
 
 _BEFORE, _AFTER = 0.15, 0.85
 """A step that goes from the one share of successes to the other marks a change of method."""
@@ -29,6 +29,9 @@ _SHOWN_STEPS = 12
 _OBSERVATION_CHARS = 120
 _LINE_CHARS = 400
 _MAX_NOTES = 8
+_SHORTEST_LINE, _LONGEST_LINE = 160, 1_000
+
+Reply = TypeVar("Reply")
 
 
 @dataclass(frozen=True)
@@ -311,6 +314,8 @@ def for_prompt(trace: Trace) -> dict[str, Any]:
         f"{drafting.call_as_written(call)} -> {excerpt(call.observation, _OBSERVATION_CHARS)}"
         for call in (calls if len(calls) <= _SHOWN_STEPS else [*calls[:half], *calls[-half:]])
     ]
+    if len(calls) > _SHOWN_STEPS:
+        steps.insert(half, f"({len(calls) - _SHOWN_STEPS} more steps are not shown)")
     return {
         "task": HIDDEN.sub(ANY_VALUE, trace.task),
         "result": trace.episode.result,
@@ -320,9 +325,42 @@ def for_prompt(trace: Trace) -> dict[str, Any]:
     }
 
 
+def _consult_on_episodes(
+    scope: Scope,
+    template: str,
+    shape: type[Reply],
+    *,
+    episodes: Sequence[dict[str, Any]],
+    temperature: float = 0.0,
+    **rest: Any,
+) -> Reply:
+    """`consult`, with as much of the episodes as fits beside the rest, which is never cut.
+
+    Their lines are shortened first. Then the later examples go, successes and failures in turn.
+    """
+    results = [episode["result"] for episode in episodes]
+    best_first = sorted(range(len(episodes)), key=lambda i: results[:i].count(results[i]))
+
+    def variables(count: int, extra_width: int) -> dict[str, Any]:
+        width = _SHORTEST_LINE + extra_width
+        return rest | {
+            "episodes": [_clipped(episodes[i], width) for i in sorted(best_first[:count])]
+        }
+
+    count = most_that_fit(scope, template, shape, len(episodes), lambda n: variables(n, 0)) or 1
+    most = _LONGEST_LINE - _SHORTEST_LINE
+    extra = most_that_fit(scope, template, shape, most, lambda n: variables(count, n))
+    return consult(scope, template, shape, temperature=temperature, **variables(count, extra))
+
+
+def _clipped(episode: dict[str, Any], width: int) -> dict[str, Any]:
+    lines = {name: clip(text, width) for name, text in episode.items() if isinstance(text, str)}
+    return episode | lines | {"steps": [clip(step, width) for step in episode["steps"]]}
+
+
 def _propose(scope: Scope, aligned: Skill, current: Skill | None, cases: Sequence[Trace]) -> Skill:
     """The aligned draft as the model rewrites it. Its trigger stays, since it was measured."""
-    reply = consult(
+    reply = _consult_on_episodes(
         scope,
         "skill",
         _Proposal,
@@ -366,7 +404,7 @@ def _review(scope: Scope, skill: Skill, cases: Sequence[Trace]) -> tuple[Check, 
     For an aligned skill the computed checks are exact, and stand. Prose can only be measured
     roughly, so there a check needs both. One that had nothing to judge stays not run.
     """
-    reply = consult(
+    reply = _consult_on_episodes(
         scope,
         "skill_audit",
         _Audit,
