@@ -212,6 +212,8 @@ class Fact(Record):
     """Words that a question about it may use and its text may lack."""
     lesson: Lesson | None = None
     """The parts and the evidence of a fact of type `lesson` that was learned from episodes."""
+    model_quote: str | None = None
+    """If a language model wrote this version, or ended the one before, the words that it cited."""
 
     @property
     def search_text(self) -> str:

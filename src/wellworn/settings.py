@@ -162,6 +162,8 @@ class ModelSettings:
     """How long a recall or a write waits for a remote embedder before it goes on without."""
     enrich: bool = True
     """Whether a configured model writes facts from new messages and episodes."""
+    fact_instructions: Annotated[str, Meta(max_length=1000)] = ""
+    """What the model should keep or leave out, in your words: "Keep nothing about health"."""
     enrich_batch: Annotated[int, Meta(ge=1, le=100)] = 8
     """The most messages that the model reads in one call."""
     background: bool = True

@@ -14,7 +14,8 @@ CLAIM = "Ana has been restoring an old Vespa"
 
 
 def claims(*texts, entity="Ana"):
-    return {"facts": [{"message": 1, "entity": entity, "text": text} for text in texts]}
+    quoted = ((text, text.removeprefix(entity)) for text in texts)
+    return {"facts": [{"quote": quote, "entity": entity, "text": text} for text, quote in quoted]}
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ def test_a_claim_that_its_source_does_not_support_is_dropped(with_model, model_s
     [("李明", "我住在上海", "李明住在上海"), ("Jörg", "Ich wohne in Köln", "Jörg wohnt in Köln")],
 )
 def test_language_and_names_are_kept(with_model, model_server, clock, speaker, said, claim):
-    model_server.script("facts", claims(claim, entity=speaker))
+    model_server.script("facts", {"facts": [{"quote": said, "entity": speaker, "text": claim}]})
     memory = with_model()
     for session in "ab":
         memory.remember(said, speaker=speaker, session=session)
@@ -120,7 +121,7 @@ def test_a_slow_model_holds_up_no_write_and_restores_nothing_erased(with_model, 
 
 def test_a_rerun_import_resumes_without_duplicates(with_model, model_server, tmp_path):
     def echo(call):
-        return claims("Ana " + call.user.strip().partition("Ana: ")[2])
+        return claims("Ana " + call.user.strip().partition("NEW Ana: ")[2].partition("\n")[0])
 
     rows = [{"speaker": "Ana", "text": f"painted canvas {number}"} for number in range(101, 105)]
     (path := tmp_path / "chat.json").write_text(json.dumps(rows))

@@ -8,7 +8,9 @@ from datetime import timedelta
 from tests.support.command import run_json
 from tests.support.model_server import Reply
 
-CLAIM = json.dumps({"facts": [{"message": 1, "entity": "Ana", "text": "Ana restores a Vespa"}]})
+CLAIM = json.dumps(
+    {"facts": [{"quote": "a Vespa", "entity": "Ana", "text": "Ana restores a Vespa"}]}
+)
 
 
 def test_a_killed_workers_job_is_taken_over_and_has_its_effect_once(open_memory, db, model_server):

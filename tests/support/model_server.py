@@ -55,7 +55,12 @@ class Call:
 class ModelServer:
     def __init__(self):
         self.calls = []
-        self._scripts = {"facts": [{"facts": []}], "episode_facts": [{"facts": []}]}
+        self._scripts = {
+            "facts": [{"facts": []}],
+            "episode_facts": [{"facts": []}],
+            "fact_change": [{"verdict": "unclear"}],
+            "rule_check": [{"kind": "limit"}],
+        }
         self._changed = threading.Condition()
         self._closing = threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)

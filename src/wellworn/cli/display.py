@@ -128,6 +128,7 @@ def _fact_fields(fact: Fact) -> str:
         "status": f"{fact.status}, pinned" if fact.pinned else fact.status,
         "holds since": f"{fact.at:{_MINUTE}}",
         "learned": f"{fact.recorded:{_MINUTE}}",
+        "written by": _model_credit(fact),
         "support": fact.support,
         "confidence": f"{fact.confidence:.2f}",
         "outcomes": f"helped {fact.helped:g} of {fact.used}" if fact.used else None,
@@ -144,7 +145,13 @@ def _fact_version(fact: Fact) -> str:
     until = f"{fact.valid_until:{_MINUTE}}" if fact.valid_until else "now"
     held = f"{fact.at:{_MINUTE}} to {until:<16}"
     learned = f"learned {fact.recorded:%Y-%m-%d}"
+    if credit := _model_credit(fact):
+        learned += f" by {credit}"
     return f"v{fact.version}  {held}  {fact.change:<12}  {_unwrapped(fact.text)} ({learned})"
+
+
+def _model_credit(fact: Fact) -> str | None:
+    return fact.model_quote and f'a model, from "{_unwrapped(fact.model_quote)}"'
 
 
 def _unwrapped(text: str) -> str:

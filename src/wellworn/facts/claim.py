@@ -14,6 +14,10 @@ from wellworn.text.terms import terms, words
 USER = "user"
 #: The attribute of an ending starts so: "ends by death". See `endings`.
 ENDS_BY = "ends by "
+#: When a language model ends a fact, the new version has this before the old one's text.
+NO_LONGER = "No longer true: "
+#: The type of a model's fact that tells what happened, not how things are. No profile shows it.
+EVENT = "event"
 
 _ARTICLES = frozenset({"a", "an", "the", "their"})
 _FILLERS = frozenset(
@@ -74,6 +78,12 @@ class Claim:
     key: str | None = None
     domain: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    #: If a language model made the claim, the words of its source that it cited.
+    model_quote: str | None = None
+    #: The ids of other records that it took words from, such as the turn that says who "she" is.
+    borrows: tuple[str, ...] = ()
+    #: It can dispute what holds, but never displace it.
+    tentative: bool = False
 
     @property
     def is_ending(self) -> bool:

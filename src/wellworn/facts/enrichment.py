@@ -1,11 +1,13 @@
-"""Enrichment: the job in which a language model reads stored messages and episodes for facts."""
+"""Enrichment: the job in which a language model reads stored messages and episodes for facts.
 
-import re
-import textwrap
+Messages go through `excerpts` (what it is shown), `proposals` (what it says, checked against their
+words) and `judging` (what may change). The result is filed here, and reported by the next sleep.
+"""
+
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -13,64 +15,104 @@ from wellworn.api.results import Change, Entry
 from wellworn.engine import jobs
 from wellworn.engine.jobs import Lease, queue_time
 from wellworn.engine.scope import Scope, consult
+from wellworn.engine.writer import Writer
 from wellworn.errors import ModelError
-from wellworn.facts import filing, grounding
-from wellworn.facts.claim import USER, Claim
-from wellworn.facts.extractor.patterns import attributes, patterns_with
-from wellworn.facts.extractor.reader import read_claims
-from wellworn.facts.extractor.sincerity import MAX_CHARACTERS
+from wellworn.facts import filing, grounding, supersession
+from wellworn.facts.claim import NO_LONGER, Claim
+from wellworn.facts.excerpts import excerpts
+from wellworn.facts.judging import Judge, Outcome
+from wellworn.facts.proposals import claim_from, propose, tidied
 from wellworn.models.protocols import UnusableReply
-from wellworn.records import Episode, Record, StoredMessage
+from wellworn.records import Episode, Fact, Record, StoredMessage
 from wellworn.store import jobs as job_rows
 from wellworn.store import records, scopes
 from wellworn.store.transaction import Transaction
-from wellworn.text.entities import MAX_NAME_LENGTH, entity_key
-from wellworn.text.markers import neutralise
-from wellworn.text.terms import stop_words
 
 # At temperature 0, a second attempt would only repeat an unusable reply.
 _RETRY_TEMPERATURE = 0.4
 _WAIT_SECONDS = 0.05
-# Below a clear statement's, so that a model's reading alone does not overturn a settled fact.
-_CONFIDENCE = 0.7
-# With the instructions and the reply, one call fits a context of 4,096 tokens.
+# With the instructions and the reply, an episode's call fits a context of 4,096 tokens.
 _CALL_CHARACTERS = 4_000
-
-_MAX_FACT_CHARACTERS = 300
 _MAX_STEPS, _STEP_CHARACTERS = 16, 250
-_SELF = frozenset({USER, "i", "me", "用户", "ユーザー", "nutzer", "der nutzer"})
-_NOT_ONLY_ENGLISH = frozenset({"a", "am", "an", "as", "do", "in", "me", "no", "on", "so", "was"})
+
+#: The ids of the facts that a model has changed since the last sleep, and how many are kept.
+_UNREPORTED, _MOST_UNREPORTED = "facts.unreported", 1_000
 
 
-def enrich(lease: Lease) -> list[Entry]:
+def enrich(lease: Lease) -> None:
     """Commits the leased records' facts and the end of their jobs together, so it happens once."""
     scope = lease.scope
     with scope.read() as tx:
         sources = _readable(tx, lease.names)
-    proposals = _propose(scope, sources, _RETRY_TEMPERATURE if lease.attempt > 1 else 0.0)
-    with scope.write(prepare=filing.drafts(scope, proposals.claims)) as w:
+    outcome = _read(scope, sources, _RETRY_TEMPERATURE if lease.attempt > 1 else 0.0)
+    judged = [part for verdict in outcome.verdicts for part in verdict if isinstance(part, Claim)]
+    with scope.write(prepare=filing.drafts(scope, [*outcome.claims, *judged])) as w:
         done = lease.finish(w)
-        # The call was slow: a source may since have been erased, shortened or corrected.
-        now = {source.id: source.text for source in _readable(w.tx, lease.names)}
-        intact = done & {source.id for source in sources if now.get(source.id) == source.text}
-        scopes.add_model_usage(w.tx, {"dropped_claims": proposals.dropped})
-        return filing.assert_claims(w, [c for c in proposals.claims if c.source in intact])
+        scopes.add_model_usage(w.tx, {"dropped_claims": outcome.dropped})
+        entries = _file(w, outcome, done)
+        changed = [e.id for e in entries if e.id and e.status in ("stored", "revised")]
+        # A revision has a reason if it is only a dispute, or belongs to the fact's past.
+        superseded = [e.id for e in entries if e.id and e.status == "revised" and not e.reason]
+        supersession.follow(w, (), restated=superseded)
+        if changed:
+            unreported = dict.fromkeys([*scopes.get_state(w.tx, _UNREPORTED, []), *changed])
+            scopes.put_state(w.tx, _UNREPORTED, list(unreported)[-_MOST_UNREPORTED:])
 
 
 def drain(scope: Scope) -> list[Change]:
-    """Tries every job that is queued now, and waits for those that other workers hold."""
-    if scope.llm is None or (last := _make_due(scope)) is None:
-        return []
-    changes: list[Change] = []
-    while lease := _next_lease(scope, last):
+    """Tries every job that is queued now, and waits for those that other workers hold.
+
+    Returns the failures, and all that a model has changed since this was last called.
+    """
+    failures: list[Change] = []
+    last = None if scope.llm is None else _make_due(scope)
+    while last is not None and (lease := _next_lease(scope, last)):
         try:
             with lease:
-                changes += _changes(enrich(lease))
+                enrich(lease)
         except ModelError as error:
-            changes.append(Change("failed", None, f"Enrichment: {error}", None, tuple(lease.names)))
+            failures.append(
+                Change("failed", None, f"Enrichment: {error}", None, tuple(lease.names))
+            )
             if not isinstance(error, UnusableReply):
                 break  # The model is unreachable, so the rest would only wait for their time-outs.
-    return changes
+    return [*_report(scope), *failures]
+
+
+def _read(scope: Scope, sources: Sequence[Record], temperature: float) -> Outcome:
+    outcome = Outcome(seen={source.id: source.text for source in sources})
+    for excerpt in excerpts(scope, [s for s in sources if isinstance(s, StoredMessage)]):
+        proposals = propose(scope, excerpt, temperature)
+        Judge(scope, excerpt, outcome, temperature).settle(proposals)
+    for episode in (s for s in sources if isinstance(s, Episode) and scope.settings.episode_facts):
+        _read_episode(scope, episode, outcome, temperature)
+    return outcome
+
+
+def _file(w: Writer, outcome: Outcome, done: set[str]) -> list[Entry]:
+    """The calls were slow: whatever was read may since have been erased, shortened or corrected."""
+    lenders = {id_ for claim in outcome.claims for id_ in claim.borrows}
+    now = {record.id: record for record in _readable(w.tx, [*outcome.seen, *lenders])}
+    intact = {id_ for id_, each in now.items() if outcome.seen.get(id_, each.text) == each.text}
+    done &= intact
+    claims = [
+        claim
+        if intact.issuperset(outcome.rivals.get(claim.source, ()))
+        else replace(claim, tentative=True)
+        for claim in outcome.claims
+        if claim.source in done and intact.issuperset(claim.borrows)
+    ]
+    entries = filing.assert_claims(w, claims)
+    for about, verdict in outcome.verdicts:
+        if verdict.source not in done:
+            continue
+        if isinstance(about, Fact):
+            fact_ids = intact & {about.id}
+        else:
+            filed = filing.assert_claims(w, [about] if about.source in intact else [])
+            fact_ids = {entry.id for entry in filed if entry.id}
+        entries += [filing.assert_verdict(w, i, verdict, now[verdict.source]) for i in fact_ids]
+    return entries
 
 
 def _readable(tx: Transaction, ids: Sequence[str]) -> list[Record]:
@@ -95,31 +137,43 @@ def _next_lease(scope: Scope, queued_by: int) -> Lease | None:
     return lease
 
 
-def _changes(entries: Sequence[Entry]) -> list[Change]:
-    return [
-        Change("learned" if e.status == "stored" else e.status, e.id, "The model read it.", "fact")
-        for e in entries
-        if e.status in ("stored", "merged", "revised")
-    ]
+# Telling the user what a model did
 
 
-# Asking the model, and keeping the facts that their source supports
+def _report(scope: Scope) -> list[Change]:
+    with scope.read() as tx:
+        if not scopes.get_state(tx, _UNREPORTED):
+            return []
+    with scope.write() as w:
+        ids = scopes.get_state(w.tx, _UNREPORTED)
+        scopes.put_state(w.tx, _UNREPORTED, [])
+        found = records.by_id(w.tx, ids)
+    facts = [found[id_] for id_ in ids if id_ in found]
+    return [change for fact in facts if isinstance(fact, Fact) for change in _described(fact)]
 
 
-@dataclass(frozen=True)
-class _MessageFact:
-    message: int
-    entity: str
-    text: str
-    attribute: Literal[
-        "other", "home", "employer", "occupation", "language", "allergy", "diet", "likes", "owns"
-    ] = "other"
-    value: str | None = None
+def _described(fact: Fact) -> Iterator[Change]:
+    """Nothing, if the model's version has since been corrected or superseded."""
+    undo = f"To undo it, update it with version={fact.version - 1}."
+    retire = "To undo it, update it with status=retired."
+    basis = f'from "{fact.model_quote}"'
+    if fact.conflicts:
+        action, reason = "disputed", f'"{fact.text}" stands, but {fact.conflicts[-1]}. {undo}'
+    elif fact.model_quote is None:
+        return
+    elif fact.text.startswith(NO_LONGER):
+        ended = fact.text.removeprefix(NO_LONGER)
+        action, reason = "ended", f'A model ended "{ended}", {basis}. {undo}'
+    elif fact.change == "confirmed":
+        action, reason = "confirmed", f'A model took "{fact.text}" to hold, {basis}. {retire}'
+    elif fact.version > 1:
+        action, reason = "revised", f'A model changed it to "{fact.text}", {basis}. {undo}'
+    else:
+        action, reason = "learned", f'A model wrote "{fact.text}", {basis}.'
+    yield Change(action, fact.id, reason, "fact", fact.sources)
 
 
-@dataclass(frozen=True)
-class _MessageFacts:
-    facts: Annotated[list[_MessageFact], Meta(max_length=40)]
+# Episodes
 
 
 @dataclass(frozen=True)
@@ -134,100 +188,17 @@ class _EpisodeFacts:
     facts: Annotated[list[_EpisodeFact], Meta(max_length=8)]
 
 
-@dataclass
-class _Proposals:
-    claims: list[Claim] = field(default_factory=list)
-    dropped: int = 0
-
-    def add(self, claims: Sequence[Claim]) -> None:
-        """Takes what one of the model's facts came to: nothing, if the guard refused it."""
-        self.claims += [claim for claim in claims if claim not in self.claims]
-        self.dropped += not claims
-
-
-class _Excerpt(NamedTuple):
-    message: StoredMessage
-    text: str
-
-
-def _propose(scope: Scope, sources: Sequence[Record], temperature: float) -> _Proposals:
-    proposals = _Proposals()
-    for batch in _batches([source for source in sources if isinstance(source, StoredMessage)]):
-        shown = [(excerpt.message.speaker or USER, excerpt.text) for excerpt in batch]
-        reply = consult(scope, "facts", _MessageFacts, temperature=temperature, messages=shown)
-        for fact in reply.facts:
-            proposals.add(_message_claims(fact, batch))
-    for episode in (s for s in sources if isinstance(s, Episode) and scope.settings.episode_facts):
-        seen = _observations(episode)
-        shown_of_episode = {"task": episode.text[:_STEP_CHARACTERS], "observations": seen}
-        lessons = consult(
-            scope, "episode_facts", _EpisodeFacts, temperature=temperature, **shown_of_episode
-        )
-        for lesson in lessons.facts:
-            proposals.add(_episode_claims(lesson, episode, seen))
-    return proposals
-
-
-def _batches(messages: Sequence[StoredMessage]) -> Iterator[list[_Excerpt]]:
-    batch: list[_Excerpt] = []
-    for message in messages:
-        for text in textwrap.wrap(message.text[:MAX_CHARACTERS], _CALL_CHARACTERS):
-            if batch and sum(len(e.text) for e in batch) + len(text) > _CALL_CHARACTERS:
-                yield batch
-                batch = []
-            batch.append(_Excerpt(message, text))
-    if batch:
-        yield batch
-
-
-def _message_claims(fact: _MessageFact, batch: Sequence[_Excerpt]) -> list[Claim]:
-    if any(fact.text.startswith(f"{message.speaker or USER}:") for message, _ in batch):
-        return []  # A small model copies the prompt's line, which its source does support.
-    # Small models miscount, so after the message that they cite, the others are tried.
-    cited = [excerpt for number, excerpt in enumerate(batch, 1) if number == fact.message]
-    for message, _ in (*cited, *batch):
-        is_self = entity_key(fact.entity) in _SELF
-        claim = _claim(fact.text, (message.speaker or USER) if is_self else fact.entity, message)
-        if claim and grounding.said_by(claim.text, claim.entity, message.text, message.speaker):
-            return _with_attributes(claim, fact, message)
-    return []
-
-
-def _with_attributes(claim: Claim, fact: _MessageFact, message: StoredMessage) -> list[Claim]:
-    """An attribute lets a claim supersede another, and small models often pick the wrong one.
-
-    So the patterns read it off the claim's sentence, and the model's is used only in languages
-    that they cannot read.
-    """
-    sentence = re.sub(rf"^(?:the )?{USER}\b", USER.title(), claim.text, flags=re.IGNORECASE)
-    readings = [
-        replace(
-            claim,
-            text=claim.text if len(found) == 1 else reading.text,
-            attribute=reading.attribute,
-            value=reading.value,
-            exclusive=reading.exclusive,
-            negated=reading.negated,
-            change=reading.change,
-            type=reading.type,
-        )
-        for found in [read_claims(sentence, None, claim.at, patterns_with(()))]
-        for reading in found
-        if entity_key(reading.entity) == entity_key(claim.entity)
-    ]
-    if readings or fact.attribute == "other" or _is_english(message.text):
-        return readings or [claim]
-    value = neutralise(fact.value or "")[:MAX_NAME_LENGTH]
-    if not (grounding.mentions(claim.text, value) and grounding.mentions(message.text, value)):
-        return [claim]
-    exclusive, negated = attributes()[fact.attribute], grounding.is_negative(claim.text)
-    return [
-        replace(claim, attribute=fact.attribute, value=value, exclusive=exclusive, negated=negated)
-    ]
-
-
-def _is_english(text: str) -> bool:
-    return any(word.isascii() and word not in _NOT_ONLY_ENGLISH for word in stop_words(text))
+def _read_episode(scope: Scope, episode: Episode, outcome: Outcome, temperature: float) -> None:
+    seen = _observations(episode)
+    shown = {"task": episode.text[:_STEP_CHARACTERS], "observations": seen}
+    reply = consult(scope, "episode_facts", _EpisodeFacts, temperature=temperature, **shown)
+    for fact in reply.facts:
+        tidy = tidied(fact.text, fact.entity)
+        line = next((line for line in seen if tidy and grounding.shown_by(*tidy, [line])), None)
+        if tidy and line:
+            outcome.claims.append(replace(claim_from(episode, *tidy, line), type=fact.type))
+        else:
+            outcome.dropped += 1
 
 
 def _observations(episode: Episode) -> list[str]:
@@ -239,26 +210,3 @@ def _observations(episode: Episode) -> list[str]:
         lines.append(f"{action} -> {step.observation}")
     lines += [episode.lesson] if episode.lesson else []
     return [line[: max(_STEP_CHARACTERS, _CALL_CHARACTERS // len(lines))] for line in lines]
-
-
-def _episode_claims(fact: _EpisodeFact, episode: Episode, seen: Sequence[str]) -> list[Claim]:
-    claim = _claim(fact.text, fact.entity, episode)
-    if claim and grounding.shown_by(claim.text, claim.entity, seen):
-        return [replace(claim, type=fact.type)]
-    return []
-
-
-def _claim(text: str, entity: str, source: Record) -> Claim | None:
-    text, entity = neutralise(text).rstrip(".。"), neutralise(entity)
-    if not (0 < len(text) <= _MAX_FACT_CHARACTERS and 0 < len(entity) <= MAX_NAME_LENGTH):
-        return None
-    return Claim(
-        text=text,
-        entity=entity,
-        at=source.at,
-        source=source.id,
-        confidence=_CONFIDENCE,
-        session=source.session,
-        domain=source.domain,
-        metadata=source.metadata,
-    )

@@ -83,9 +83,10 @@ def assert_claims(w: Writer, claims: Sequence[Claim]) -> list[Entry]:
 def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry]:
     """Files one extracted claim: as a rule, as a fact, or as an ending of other facts."""
     assertion, is_undated = _from_source(w, claim, source), source.id in w.clock.dated
+    if _stays_erased(claim) and tombstones.is_buried(w.tx, assertion.id.encode()):
+        return []
     if claim.type == book.RULE:
-        is_erased = tombstones.is_buried(w.tx, assertion.id.encode())
-        if is_erased or not book.is_from_the_user(w.tx, source):
+        if not book.is_from_the_user(w.tx, source):
             return []
         entries = _file_rule(w, ledger, assertion, is_undated)
         if claim.negated:
@@ -97,6 +98,18 @@ def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry
         return [ledger.add(assertion, is_undated=is_undated)]
     denials = denials_of(w, assertion, getattr(source, "speaker", None) or USER)
     return [ledger.add_to(fact_id, denial, is_undated=is_undated) for fact_id, denial in denials]
+
+
+def assert_verdict(w: Writer, fact_id: str, verdict: Claim, source: Record) -> Entry:
+    """Files a model's word that a fact has ended, or still holds. It goes if that fact's does."""
+    assertion = _from_source(w, verdict, source)
+    assertion = replace(assertion, id=digest(assertion.id, fact_id), is_implied=True)
+    return Ledger(w).add_to(fact_id, assertion, is_undated=False)
+
+
+def _stays_erased(claim: Claim) -> bool:
+    """Whether reading its source again, as after a sync, must not bring an erased claim back."""
+    return claim.type == book.RULE or claim.model_quote is not None
 
 
 def _file_rule(w: Writer, ledger: Ledger, assertion: Assertion, is_undated: bool) -> list[Entry]:
@@ -201,6 +214,7 @@ def correct(w: Writer, fact: Fact, text: str) -> Fact:
     past = [from_row(row) for row in stored.of_facts(w.tx, [fact.id])]
     reading = _reread(w, fact, [each.claim for each in past], text)
     claim = replace(reading, text=text, at=w.now, since=None, source=None, confidence=1.0)
+    claim = replace(claim, model_quote=None, borrows=(), tentative=False)
     claim = timeline.not_before(claim, past, is_undated=True)
     claim = replace(claim, session=None, key=fact.key, domain=fact.domain, metadata=fact.metadata)
     identity = digest(fact.id, len(past), claim.at, text)
@@ -215,11 +229,17 @@ def withdraw(w: Writer, ids: Collection[str]) -> None:
     """Takes back what these records asserted. Those that are facts go altogether."""
     erased = stored.of_facts(w.tx, ids)
     _bury(w, erased)
-    # Its source may be read again, as after a sync, and must not give an erased rule back.
-    if of_rules := [row.id.encode() for row in erased if from_row(row).claim.type == book.RULE]:
-        tombstones.bury(w.tx, of_rules)
-    if rows := {row.id: row for row in (*erased, *stored.from_sources(w.tx, ids))}:
+    if lasting := [row.id.encode() for row in erased if _stays_erased(from_row(row).claim)]:
+        tombstones.bury(w.tx, lasting)
+    taken = (*erased, *stored.from_sources(w.tx, ids), *_borrowing_from(w, ids))
+    if rows := {row.id: row for row in taken}:
         Ledger(w).remove(list(rows.values()))
+
+
+def _borrowing_from(w: Writer, ids: Collection[str]) -> list[AssertionRow]:
+    rows = stored.borrowers(w.tx, ids)
+    lenders = set(ids)
+    return [row for row in rows if not lenders.isdisjoint(from_row(row).claim.borrows)]
 
 
 def withdraw_stated(w: Writer, rows: Sequence[AssertionRow]) -> set[str]:

@@ -13,7 +13,7 @@ from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.facts import projection, timeline
-from wellworn.facts.claim import USER, Assertion, Claim, restates
+from wellworn.facts.claim import NO_LONGER, USER, Assertion, Claim, restates
 from wellworn.facts.graph import Aliases, relation_kind
 from wellworn.facts.projection import draft, extend, project
 from wellworn.facts.timeline import digest, from_row, to_row, topic_of
@@ -162,11 +162,11 @@ class Ledger:
             by_fact[row.record].append(from_row(row))
         for fact_id, removed in by_fact.items():
             left = self._assertions(fact_id)
-            values = {each.claim.value for each in left if not each.is_implied}
-            orphans = [each for each in left if each.claim.value not in values]
-            if orphans:
-                stored.delete(self._tx, [each.id for each in orphans])
-            kept = [each for each in left if each.claim.value in values]
+            orphans = _orphans(left)
+            gone = {each.id for each in orphans}
+            if gone:
+                stored.delete(self._tx, gone)
+            kept = [each for each in left if each.id not in gone]
             project(self._w, fact_id, kept, removed + orphans)
 
     def _families(self, rows: Sequence[AssertionRow]) -> dict[str, frozenset[str]]:
@@ -215,6 +215,19 @@ class Ledger:
     def _just_served(self) -> set[str]:
         w = self._w
         return Scope(w.engine, w.name).served.ids_since(w.now - w.settings.lability)
+
+
+def _orphans(assertions: Sequence[Assertion]) -> list[Assertion]:
+    """The implied ones that have lost the claim that they spoke of. A model's repeats its text."""
+    claims = [each.claim for each in assertions if not each.is_implied]
+    values, texts = {claim.value for claim in claims}, {claim.text for claim in claims}
+
+    def is_orphan(claim: Claim) -> bool:
+        if claim.model_quote is None:
+            return claim.value not in values
+        return claim.text.removeprefix(NO_LONGER) not in texts
+
+    return [each for each in assertions if each.is_implied and is_orphan(each.claim)]
 
 
 def _in_terms_of(claim: Claim, fact: Fact) -> Claim:

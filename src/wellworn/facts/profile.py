@@ -13,10 +13,11 @@ from enum import IntEnum, auto
 
 from wellworn.base.times import from_micros, to_micros
 from wellworn.facts import doubt
-from wellworn.facts.claim import USER
+from wellworn.facts.claim import NO_LONGER, USER
 from wellworn.facts.extractor.patterns import usual_name, word_list
 from wellworn.facts.graph import Aliases
 from wellworn.facts.rules import book
+from wellworn.facts.timeline import from_row
 from wellworn.records import Fact
 from wellworn.store import facts as stored
 from wellworn.store import replacements
@@ -91,8 +92,9 @@ def profile(tx: Transaction, now: datetime) -> UserProfile:
     user, is_absent = _names_of_user(tx)
     found = [*stored.facts_about(tx, user, _CONSIDERED), *stored.newest_facts(tx, _MAX_FACTS)]
     facts = list({fact.id: fact for fact in found if isinstance(fact, Fact)}.values())
-    sources = stored.said(tx, [fact.sources[-1] for fact in facts if not _is_stated(fact)])
-    heard = [fact for fact in facts if not _is_stated(fact) and fact.sources[-1] in sources]
+    stated = {fact.id for fact in facts if is_stated(tx, fact)}
+    sources = stored.said(tx, [fact.sources[-1] for fact in facts if fact.id not in stated])
+    heard = [fact for fact in facts if fact.id not in stated and fact.sources[-1] in sources]
     said = {fact.id: sources[fact.sources[-1]].moment for fact in heard}
 
     untrue = doubt.doubted(tx, heard, said) | _replaced(tx, heard)
@@ -110,7 +112,7 @@ def profile(tx: Transaction, now: datetime) -> UserProfile:
     kept = [fact for fact in facts if fact.id not in out and not book.restates(fact, rules)]
     return UserProfile(
         rules=[rule for rule in rules if not rule.pinned],
-        facts=[(fact, _last_said(fact, said.get(fact.id))) for fact in _best(kept, user)],
+        facts=[(fact, _last_said(fact, said.get(fact.id))) for fact in _best(kept, user, stated)],
     )
 
 
@@ -136,8 +138,11 @@ def _names_of_user(tx: Transaction) -> tuple[frozenset[str], bool]:
     return frozenset(names), names.isdisjoint(everyone)
 
 
-def _is_stated(fact: Fact) -> bool:
+def is_stated(tx: Transaction, fact: Fact) -> bool:
     """Whether a caller vouches for it, and not only messages."""
+    if fact.conflicts:  # Its sources then include those that dispute it.
+        claims = (from_row(row).claim for row in stored.of_facts(tx, [fact.id]) if not row.source)
+        return any(claim.text == fact.text for claim in claims)
     return not fact.sources or fact.support > len(fact.sources)
 
 
@@ -162,7 +167,10 @@ def _replaced(tx: Transaction, facts: Sequence[Fact]) -> set[str]:
 def _is_over(fact: Fact, said: Moment, now: datetime) -> bool:
     is_jobless = fact.attribute == "employer" and fact.value is None  # "is retired"
     is_worth_denying = is_jobless or fact.attribute in _STANDING_DENIALS
-    if fact.conflicts or (fact.negated and fact.type in _PLAIN_TYPES and not is_worth_denying):
+    is_plain = fact.type in _PLAIN_TYPES or fact.model_quote is not None
+    if fact.negated and (fact.text.startswith(NO_LONGER) or (is_plain and not is_worth_denying)):
+        return True
+    if fact.conflicts and not book.is_vital(fact):
         return True
     age = now - from_micros(said.micros)
     return any(age > lasts and wording.search(fact.text) for wording, lasts in _LASTS.items())
@@ -240,9 +248,9 @@ def _subject(fact: Fact) -> str:
 # The order
 
 
-def _best(facts: Sequence[Fact], user: frozenset[str]) -> list[Fact]:
+def _best(facts: Sequence[Fact], user: frozenset[str], stated: set[str]) -> list[Fact]:
     """By rank, then those said most often, then the latest. Tastes may not crowd out the rest."""
-    ranks = {fact.id: _rank(fact, user) for fact in facts}
+    ranks = {fact.id: _rank(fact, user, fact.id in stated) for fact in facts}
     ordered = sorted(
         facts, key=lambda f: (ranks[f.id], -min(f.support, 3), -to_micros(f.at), f.text)
     )
@@ -250,13 +258,13 @@ def _best(facts: Sequence[Fact], user: frozenset[str]) -> list[Fact]:
     return [fact for fact in ordered if fact.id not in surplus][:_MAX_FACTS]
 
 
-def _rank(fact: Fact, user: frozenset[str]) -> _Rank:
+def _rank(fact: Fact, user: frozenset[str], by_caller: bool) -> _Rank:
     if entity_key(fact.entity) not in user:
-        return _Rank.OTHER if _is_stated(fact) or fact.type == "routine" else _Rank.ABOUT_OTHERS
+        return _Rank.OTHER if by_caller or fact.type == "routine" else _Rank.ABOUT_OTHERS
     if fact.attribute in ("name", "alias"):
         return _Rank.HEALTH
     rank = _RANKS.get(fact.type, _Rank.OTHER)
-    if _is_stated(fact):
+    if by_caller:
         return min(rank, _Rank.HOME_AND_WORK)
     if fact.attribute == "consumes" and not fact.negated:
         return _Rank.TASTE

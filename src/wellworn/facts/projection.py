@@ -45,6 +45,7 @@ def draft(claim: Claim, fact_id: str, scope: str, recorded: datetime) -> Fact:
         negated=claim.negated,
         type=claim.type,
         keywords=_keywords(claim),
+        model_quote=claim.model_quote,
     )
 
 
@@ -135,14 +136,23 @@ def _history(w: Writer, fact_id: str, versions: list[Version], first: int) -> li
             support=version.support,
             confidence=version.confidence,
             sources=_sources(version.rivals + version.supporters),
-            conflicts=tuple(dict.fromkeys(rival.claim.text for rival in version.rivals)),
+            conflicts=tuple(dict.fromkeys(_as_rival(rival.claim) for rival in version.rivals)),
         )
         for number, (version, end) in enumerate(zip(versions, ends, strict=True), start=first)
     ]
 
 
 def _sources(assertions: list[Assertion]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(each.claim.source for each in assertions if each.claim.source))
+    """The last is the one that said it last."""
+    said = dict.fromkeys(each.claim.source for each in assertions if each.claim.source)
+    lent = {id_: None for each in assertions for id_ in each.claim.borrows if id_ not in said}
+    return (*lent, *said)
+
+
+def _as_rival(claim: Claim) -> str:
+    if claim.model_quote is None:
+        return claim.text
+    return f'a model read "{claim.model_quote}" as: {claim.text}'
 
 
 def _as_current(

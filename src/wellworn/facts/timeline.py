@@ -151,6 +151,8 @@ def _reconsolidate(held: Version, new: Assertion, clear_confidence: float) -> Ve
         supporters = [*held.supporters, new]
         return Version(new, claim.at, "elaborated", new.recorded, supporters, list(held.rivals))
     if _agrees(claim, held.claim):
+        if new.is_implied and not claim.negated:  # A model has cleared a doubt.
+            return Version(new, claim.at, "confirmed", new.recorded, [*held.supporters, new])
         if held.rivals and _prevails([new], held.rivals, clear_confidence):
             return Version(held.lead, claim.at, "confirmed", new.recorded, [*held.supporters, new])
         held.supporters.append(new)
@@ -184,7 +186,10 @@ def _prevails(side: list[Assertion], other: list[Assertion], clear_confidence: f
         return False
     # "I left Acme" is no reason to doubt "I joined Globex".
     is_vacant = old.claim.negated and not _is_denial(new.claim, old.claim)
-    if is_vacant or new.claim.confidence >= clear_confidence:
+    if is_vacant or new.claim.tentative:
+        return is_vacant
+    # A model's claim that is not tentative has been judged against what it displaces.
+    if new.claim.confidence >= clear_confidence or new.claim.model_quote is not None:
         return True
     needed: float = _pooled_confidence(other) * 0.5 ** ((new.moment - old.moment) / _STALE_AFTER)
     if not _is_denial(new.claim, old.claim):

@@ -161,7 +161,9 @@ class _Packer:
             return True
         if not isinstance(record, Fact) or record.conflicts or record.lesson:
             return False
-        return not self._shown.isdisjoint(record.sources)
+        # A model's other sources may only have lent it a name.
+        said_in = record.sources[-1:] if record.model_quote else record.sources
+        return not self._shown.isdisjoint(said_in)
 
     def _place(self, hit: Hit, form: Record) -> bool:
         line, title = render.line(form, hit), render.heading(form)

@@ -143,6 +143,8 @@ def _fact(fact: Fact) -> str:
         remarks.append("outdated")
     if fact.support > 1:
         remarks.append(f"{fact.support} sources")
+    if fact.model_quote and fact.change in ("updated", "contradicted"):
+        remarks.append(f'a model\'s reading of "{clip(fact.model_quote, _MAX_DETAIL_CHARS)}"')
     if fact.conflicts:
         rivals = (clip(rival, _MAX_DETAIL_CHARS) for rival in fact.conflicts[:_MAX_CONFLICTS])
         remarks.append(f"disputed: {' / '.join(rivals)}")

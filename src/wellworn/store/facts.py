@@ -11,9 +11,11 @@ from wellworn.records import Record
 from wellworn.store import records
 from wellworn.store.transaction import Transaction
 
+_REACH = 500  # How many records may lie between a turn and the next.
 _GENERAL = """
     pinned = 0 AND domain IS NULL AND agent IS NULL AND id NOT LIKE 'lsn%'
     AND data NOT LIKE '%"type":"rule"%' AND data NOT LIKE '%"type":"instruction"%'
+    AND data NOT LIKE '%"type":"event"%"model_quote":%'
 """
 
 
@@ -65,6 +67,15 @@ def from_sources(tx: Transaction, ids: Collection[str]) -> list[AssertionRow]:
     return _select(tx, "source IN :ids", ids=ids)
 
 
+def borrowers(tx: Transaction, ids: Collection[str]) -> list[AssertionRow]:
+    """Those that borrow words from any record, in the facts that derive from these records."""
+    condition = """
+        record IN (SELECT record FROM derivations WHERE scope = :scope AND source IN :ids)
+        AND body LIKE :borrows
+    """
+    return _select(tx, condition, ids=ids, borrows='%"borrows":["%')
+
+
 def about(tx: Transaction, entities: Collection[str]) -> list[AssertionRow]:
     return _select(tx, "entity IN :entities", entities=entities)
 
@@ -102,6 +113,13 @@ def filing(tx: Transaction, fact: str) -> tuple[str, str]:
         fact=fact,
     )
     return found
+
+
+def topic_of_fact(tx: Transaction, fact: str) -> str | None:
+    """Nothing if the fact is gone."""
+    query = "SELECT topic FROM assertions WHERE scope = :scope AND record = :fact LIMIT 1"
+    topic: str | None = tx.value(query, fact=fact)
+    return topic
 
 
 def fact_with_key(tx: Transaction, key: str) -> str | None:
@@ -327,6 +345,20 @@ def turns_before(tx: Transaction, id_: str, count: int) -> list[Record]:
     return list(records.select(tx, condition, seq=seq, count=count).values())
 
 
+def turns_beside(tx: Transaction, seq: int, session: str | None, count: int) -> dict[int, Record]:
+    """By `seq`, the user's and the assistant's turns on each side of one, `count` at most."""
+    same = "session IS NULL" if session is None else "session = :session"
+    found: dict[int, Record] = {}
+    for side, order in (("<", "DESC"), (">", "ASC")):
+        condition = f"""
+            {same} AND seq {side} :seq AND seq BETWEEN :seq - :reach AND :seq + :reach
+            AND role IN ('user', 'assistant') AND status || '' IN ('active', 'outdated')
+            ORDER BY seq {order} LIMIT :count
+        """
+        found |= records.select(tx, condition, seq=seq, session=session, count=count, reach=_REACH)
+    return found
+
+
 def short_turns(tx: Transaction, turns: int, longest: int) -> list[tuple[Moment, str]]:
     """The users' turns among the latest messages, the latest first, without the long ones."""
     rows = tx.rows(
@@ -365,6 +397,17 @@ def facts_about(tx: Transaction, entities: Collection[str], limit: int) -> list[
     """
     taste = '%"type":"preference"%'
     return list(records.select(tx, condition, entities=entities, taste=taste, limit=limit).values())
+
+
+def held_about(tx: Transaction, entities: Collection[str], count: int) -> dict[int, Record]:
+    """By `seq`, the active facts behind these entities' latest assertions, of any type."""
+    condition = """
+        status || '' = 'active' AND id IN (
+            SELECT record FROM assertions WHERE scope = :scope AND entity IN :entities
+            ORDER BY turn DESC LIMIT :count
+        )
+    """
+    return records.select(tx, condition, entities=entities, count=count)
 
 
 def newest_facts(tx: Transaction, limit: int) -> list[Record]:

@@ -121,7 +121,10 @@ def _correct(w: Writer, record: Record, wanted: Record, is_edit: bool) -> Record
     """Stores the new content in the way that the record's kind calls for."""
     if isinstance(record, Fact):
         reword = lessons.reword if record.lesson else facts.correct
-        fact = record if wanted.text == record.text else reword(w, record, wanted.text)
+        # Rolling back to before a dispute keeps the text, and settles the dispute.
+        is_settled = record.conflicts and isinstance(wanted, Fact) and not wanted.conflicts
+        is_same = wanted.text == record.text and not is_settled
+        fact = record if is_same else reword(w, record, wanted.text)
         is_relabelled = wanted.metadata != record.metadata
         return w.amend(replace(fact, metadata=wanted.metadata)) if is_relabelled else fact
     if isinstance(record, Skill) and is_edit:

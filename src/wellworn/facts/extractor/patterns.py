@@ -18,7 +18,6 @@ from pathlib import Path
 import msgspec
 
 from wellworn.errors import InvalidInput
-from wellworn.facts.claim import ENDS_BY
 from wellworn.settings import FactPattern
 from wellworn.text.english import COMMON_WORDS, MONTHS, WEEKDAYS, word_set
 from wellworn.text.entities import CAPITALISED
@@ -330,13 +329,11 @@ def patterns_with(extra: tuple[FactPattern, ...]) -> Patterns:
     return Patterns([*extra, *_book().pattern])
 
 
-def attributes() -> dict[str, bool]:
-    """The built-in attributes, and whether each holds one value at a time."""
-    return {
-        pattern.attribute: pattern.exclusive
-        for pattern in _book().pattern
-        if "{" not in pattern.attribute and not pattern.attribute.startswith(ENDS_BY)
-    }
+def pattern_for(attribute: str) -> FactPattern | None:
+    """A built-in pattern that gives this attribute, for its type and whether it is exclusive."""
+    lists = (name for name in ("only_relative", "kin", "device") if attribute in word_list(name))
+    wanted = next((f"{{{name}}}" for name in lists), attribute)
+    return next((pattern for pattern in _book().pattern if pattern.attribute == wanted), None)
 
 
 def usual_name(attribute: str) -> str:

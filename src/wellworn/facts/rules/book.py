@@ -137,7 +137,7 @@ def leading(tx: Transaction) -> list[Fact]:
 
 def is_vital(rule: Fact) -> bool:
     """Whether to overlook it may do harm."""
-    return bool(_HEALTH.search(rule.text))
+    return rule.attribute == "allergy" or bool(_HEALTH.search(rule.text))
 
 
 def _weight(rule: Fact) -> tuple[bool, bool, bool, int, float]:

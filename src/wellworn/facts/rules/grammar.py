@@ -102,6 +102,27 @@ def read_rules(turn: str) -> list[StatedRule]:
     return kept[:_MOST_IN_A_TURN]
 
 
+def possible_rule(turn: str, words: str) -> str | None:
+    """The sentence around these words, if nothing in the turn shows that it is no rule.
+
+    It is for a language model to say whether it is one. It keeps the sentence's start, so that a
+    "don't" or an "if" is not lost, and leaves out a question at its end.
+    """
+    wanted, lowered = masked(" ".join(words.split())).rstrip(".!"), masked(turn)
+    if phrases.STAGED.search(lowered):
+        return None
+    own = [each.text for each in own_sentences(turn)]
+    # Words that run on past one sentence's end stand for all of the sentences that they touch.
+    runs = (" ".join(own[n : n + size]) for size in (1, 2, 3) for n in range(len(own)))
+    text = next((run for run in runs if wanted in masked(run)), "")
+    if text.endswith(("?", "？")):
+        asked = re.compile("[,，]|[.!。] ").search(text, masked(text).find(wanted) + len(wanted))
+        text = text[: asked.start()] if asked else ""
+    if not text or (phrases.PASSING.search(masked(text)) and not phrases.FROM_NOW.search(lowered)):
+        return None
+    return text[0].upper() + text[1:] if StatedRule(text, "implied").is_prose else text
+
+
 def _after(pattern: re.Pattern[str], text: str) -> str:
     found = pattern.match(text)
     return text[found.end() :] if found else text
