@@ -69,6 +69,20 @@ def test_a_person_in_a_step_brings_only_what_bears_on_the_task(memory):
     assert list(skill.facts.values()) == ["Dana reads a report only as a PDF"]
 
 
+@pytest.mark.sqlite_only
+def test_a_command_brings_what_names_it_and_not_what_shares_a_word(memory):
+    wanted = {"bump.sh also rewrites the changelog": "versions", "make test is slow": "CI"}
+    others = {"Price tags come on Mondays": "tags", "Cuts start in May": "cuts"}
+    for text, entity in (wanted | others).items():
+        memory.add_fact(text, entity=entity)
+    for version in ("1.2.0", "1.3.0", "1.4.1"):
+        steps = [f"./bump.sh {version}", "make test", f"git tag v{version}", "git push --tags"]
+        memory.record(f"cut release {version}", steps=steps, outcome=True)
+    memory.sleep()
+    (skill,) = memory.records("skill")
+    assert set(skill.facts.values()) == set(wanted)
+
+
 def test_a_changed_fact_is_gone_at_once_and_replaced_at_the_next_sleep(memory, clock):
     skill = learned_skill(memory)
     state_limit(memory)

@@ -5,20 +5,23 @@ along, word for word. It quotes only facts of its own scope, so a shared skill h
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from wellworn.facts.claim import USER
 from wellworn.facts.rules.book import is_rule
 from wellworn.learn.lesson_text import is_noise
 from wellworn.learn.skills.particulars import identifiers
 from wellworn.learn.skills.procedures import without_facts
-from wellworn.learn.skills.traces import SLOT, is_code, tokens
+from wellworn.learn.skills.traces import SLOT, is_code, is_filler_word, tokens
+from wellworn.learn.steps import COMMAND_ARGUMENTS
 from wellworn.records import Fact, Record, Skill
 from wellworn.settings import Settings
 from wellworn.store import learning, records
 from wellworn.store.transaction import Transaction
+from wellworn.text.entities import is_common
 from wellworn.text.terms import terms
 
 _MOST = 3
@@ -59,40 +62,60 @@ def erased_quotes(tx: Transaction, versions: Sequence[Skill]) -> set[tuple[str, 
     return quoted - {(fact.id, quote(old)) for fact in facts for old in records.history(tx, fact)}
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Subject:
     """What a skill's fixed words name."""
 
-    things: frozenset[str]
-    """The terms of its task, tools and commands."""
-    names: frozenset[str]
-    """The terms of its proper names and constant arguments."""
-    tools: frozenset[str]
-    """Words that can only mean one thing, such as `issue_refund` or `./bump.sh`."""
+    calls: set[str] = field(default_factory=set)
+    """What can only mean one of its steps, such as `issue_refund`, `bump.sh` or `make test`."""
+    things: set[str] = field(default_factory=set)
+    """The terms of its task, and of what its commands act on."""
+    hints: set[str] = field(default_factory=set)
+    """Terms that have other uses too: the `tag` of `git tag`, an option, a person's name."""
 
     @classmethod
     def of(cls, skill: Skill) -> "_Subject":
-        lines = [skill.description, *(step.action for step in skill.procedure)]
-        values: list[str] = []
+        subject = cls()
         for step in skill.procedure:
-            for value in (step.arguments or {}).values():
-                is_command = " " in value
-                (lines if is_command else values).append(value)
-        words = [word for line in lines for word in tokens(SLOT.sub(" ", line))]
-        proper = [word.text for word in words if word.start and word.text.istitle()]
-        return cls(
-            things=_terms(word.text for word in words if word.text not in proper),
-            names=_terms([*proper, *(SLOT.sub(" ", value) for value in values)]),
-            tools=frozenset(w.key for w in words if is_code(w.text) and _has_letters(w.text)),
-        )
+            arguments = step.arguments or {}
+            commands = [arguments[name] for name in COMMAND_ARGUMENTS if name in arguments]
+            if step.arguments is None or commands:
+                subject._add_command(commands[0] if commands else step.action)
+            else:
+                subject.calls.update(filter(is_code, _words(step.action)))
+                constants = SLOT.sub(" ", " ".join(arguments.values()))
+                subject.hints.update(terms(f"{step.action} {constants}"))
+        verb, _, rest = SLOT.sub("*", skill.description).partition(" ")
+        # The verb is a thing only if the steps use it too: "refund", but not "cut" a release.
+        subject.things.update(subject.hints.intersection(terms(verb)))
+        subject.hints.update(terms(verb))
+        subject._add_objects(rest.split())
+        return subject
+
+    def _add_command(self, command: str) -> None:
+        words = SLOT.sub("*", command).split()
+        head = _words(" ".join(words[:2]))
+        self.calls.update(word for word in _words(" ".join(words)) if _is_file_or_tool(word))
+        if len(head) == 2 and not is_filler_word(head[1]):
+            self.calls.add(" ".join(head))
+        if head and not is_common(head[0]) and not is_filler_word(head[0]):
+            self.calls.add(head[0])
+        self.hints.update(terms(" ".join(head)))
+        self._add_objects(words[2:])
+
+    def _add_objects(self, words: Sequence[str]) -> None:
+        for word in words:
+            is_hint = word.startswith("-") or word.istitle()
+            (self.hints if is_hint else self.things).update(terms(word))
 
 
-def _terms(texts: Iterable[str]) -> frozenset[str]:
-    return frozenset(term for text in texts for term in terms(text))
+def _words(text: str) -> list[str]:
+    """In lower case, and a script without its `./`."""
+    return [word.key.removeprefix("./") for word in tokens(text.replace("`", " "))]
 
 
-def _has_letters(word: str) -> bool:
-    return sum(map(str.isalpha, word)) > 2
+def _is_file_or_tool(word: str) -> bool:
+    return is_code(word) and sum(map(str.isalpha, word)) > 2
 
 
 @dataclass(frozen=True)
@@ -101,28 +124,30 @@ class _Candidate:
 
     @cached_property
     def entity(self) -> frozenset[str]:
-        return _terms([self.fact.entity])
+        return frozenset(terms(self.fact.entity))
 
     @cached_property
     def rest(self) -> frozenset[str]:
-        return _terms([self.fact.text]) - self.entity
+        return frozenset(terms(self.fact.text)) - self.entity
 
     @cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(word.key for word in tokens(self.fact.text))
+    def phrases(self) -> frozenset[str]:
+        words = _words(self.fact.text)
+        return frozenset([*words, *map(" ".join, pairwise(words))])
 
     def bearing(self, subject: _Subject) -> int:
-        """How many words tie it to the skill; 0 if it is about something else.
+        """How closely it is tied to the skill; 0 if it is about something else.
 
-        That a step names Dana does not make all that is known of her part of the task.
+        A hint needs a second tie: that a step names Dana does not bring in all about her.
         """
-        named = subject.things | subject.names
-        ties = len(self.rest & named)
-        if self.words & subject.tools:
+        named = subject.things | subject.hints
+        ties, calls = len(self.rest & named), self.phrases & subject.calls
+        if any(not call.isalpha() for call in calls):
+            return ties + 3
+        if self.entity and self.entity <= subject.things:
             return ties + 2
-        if not self.entity or not self.entity <= named:
-            return 0
-        return ties + 1 if ties or self.entity <= subject.things else 0
+        is_hinted = bool(self.entity) and self.entity <= named
+        return ties + 1 if calls or (is_hinted and ties) else 0
 
 
 class FactPool:
