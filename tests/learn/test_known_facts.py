@@ -100,17 +100,17 @@ def test_a_changed_fact_is_gone_at_once_and_replaced_at_the_next_sleep(memory, c
     assert memory.get(skill.id).text == skill.text
 
 
-@pytest.mark.parametrize("by", ["id", "session"])
+@pytest.mark.parametrize("by", ["id", "session", "entity"])
 def test_erasing_a_fact_reaches_every_version_of_a_skill_which_stays(memory, clock, by):
     fact = state_limit(memory, session="monday")
     learned_skill(memory)
     clock.advance(days=1)
     state_limit(memory, RAISED)
     memory.sleep()
-    memory.erase(**{by: fact if by == "id" else "monday"})
+    memory.erase(**{by: {"id": fact, "session": "monday", "entity": "Marguerite"}[by]})
     assert "Marguerite" not in stored(memory)
     assert "check_policy" in served(memory)
-    assert (RAISED in served(memory)) == (by == "session")
+    assert (RAISED in served(memory)) == (by != "id")
 
 
 @pytest.mark.sqlite_only

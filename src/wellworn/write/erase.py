@@ -22,6 +22,7 @@ from wellworn.facts.graph import Aliases
 from wellworn.facts.timeline import from_row
 from wellworn.learn import lessons
 from wellworn.learn.skills import on_write as skills
+from wellworn.learn.skills.serving import all_skills
 from wellworn.records import Episode, Note
 from wellworn.store import agents, mentions, outcomes, records, scopes, tables, tombstones
 from wellworn.store import facts as assertions
@@ -83,8 +84,12 @@ def _erase_entity(w: Writer, entity: str) -> tuple[str, ...]:
     emptied = facts.withdraw_stated(w, footprint.statements())
     ids = {*emptied, *footprint.records()}
     files = _note_paths(w.tx, ids)
-    erase_records(w, ids)
+    # A skill that names it only in a quoted fact loses that fact, and stays.
+    quoting = ids & {skill.id for skill in all_skills(w.tx) if skill.facts}
+    erase_records(w, ids - quoting)
     erase_records(w, footprint.facts())
+    if quoting:
+        erase_records(w, quoting & footprint.records())
     footprint.erase_outside_records(w)
     return files
 
