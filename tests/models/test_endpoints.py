@@ -6,6 +6,7 @@ import traceback
 import pytest
 
 from tests.support.model_server import Reply
+from tests.support.resident import own_residents
 from wellworn import (
     AnthropicModel,
     InvalidInput,
@@ -16,6 +17,7 @@ from wellworn import (
     Prompt,
 )
 from wellworn.cli.doctor import examine
+from wellworn.resident import Call, Resident
 
 HELLO = Prompt("Be brief.", "Hello")
 
@@ -68,6 +70,16 @@ def test_a_providers_key_still_goes_to_another_host_with_one_warning(
     assert "the-providers-key" in str(model_server.calls[0].headers)
     assert caplog.text.count(f"{variable} is sent to 127.0.0.1") == 1
     assert "the-providers-key" not in caplog.text
+
+
+@pytest.mark.parametrize("name", ["WELLWORN_LLM", "WELLWORN_EMBEDDER", "AZURE_OPENAI"])
+def test_a_caller_with_a_new_key_gets_a_resident_that_has_it(name):
+    variable = f"{name}_API_KEY"
+    with own_residents() as residents:
+        calls = (Call([], None, "/", {**residents.variables, variable: k}) for k in ("old", "new"))
+        old, new = map(Resident, calls)
+    assert old.address != new.address
+    assert new.variables[variable] == "new"
 
 
 def test_doctor_names_each_key_and_host(model_server, monkeypatch):

@@ -274,9 +274,9 @@ def _from_model(
     if len(episodes) < _FEWEST_FOR_A_MODEL:
         return []
     active = [r for r in known if r.status == "active"]
-    episodes, active, width = _what_fits(scope, template, episodes, active)
-    beliefs = dict(enumerate(active, 1))
-    reply = consult(scope, "reflect", _Reply, **_variables(template, episodes, active, width))
+    episodes, held, width = _what_fits(scope, template, episodes, active)
+    beliefs = dict(enumerate(held, 1))
+    reply = consult(scope, "reflect", _Reply, **_variables(template, episodes, held, width))
     cited = (_as_insight(insight, episodes) for insight in reply.insights)
     supported = [insight for insight in cited if len(insight.sources) >= _FEWEST_CITATIONS]
     # A model may refute only worded insights, never a statistical finding.

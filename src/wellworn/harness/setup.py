@@ -25,9 +25,7 @@ _PLUGIN_COMMAND = re.compile(r"^const COMMAND = (\[.*\])", re.MULTILINE)
 # Codex gives an MCP server only the variables that are named. It must see what the hooks see.
 _VARIABLES = [
     *(f"WELLWORN_{name}" for name in ("DB", "API_KEY", "CONFIG", "EMBEDDER", "LLM")),
-    *(f"WELLWORN_{name}" for name in ("MODEL_DIR", "SESSIONS")),
-    *(f"{name}_API_KEY" for name in ("WELLWORN_LLM", "WELLWORN_EMBEDDER", "AZURE_OPENAI")),
-    *(f"{name}_{what}" for name in ("OPENAI", "ANTHROPIC") for what in ("API_KEY", "BASE_URL")),
+    *(f"WELLWORN_{name}" for name in ("LLM_API_KEY", "EMBEDDER_API_KEY", "MODEL_DIR", "SESSIONS")),
     *(f"XDG_{name}_HOME" for name in ("CONFIG", "DATA", "CACHE")),
 ]
 

@@ -135,6 +135,8 @@ def describe_advice(advice: Context) -> str:
 def describe_context(context: Context) -> str:
     if context.items:
         return f"{context.text}\nContext id: {context.id}"
+    if context.degraded and not context.truncated:
+        return "No keyword matched, and search by meaning is down for now. Try other words."
     return "Nothing fits the budget." if context.truncated else "Nothing relevant is remembered."
 
 

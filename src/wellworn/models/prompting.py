@@ -103,16 +103,11 @@ def _mended(value: Any, kind: Any) -> Any:
         return [item for item in items if _conforms(item, item_kind)][:limit]
     if get_origin(kind) is Literal and isinstance(value, str):
         return {str(choice).lower(): choice for choice in get_args(kind)}.get(value.lower(), value)
-    if is_dataclass(kind) and isinstance(value, dict):
-        kinds = _field_kinds(kind)
+    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
+        kinds = get_type_hints(kind, include_extras=True)
         fields = {name: _mended(value[name], kinds[name]) for name in kinds if name in value}
         return {n: v for n, v in fields.items() if v is not None or _conforms(v, kinds[n])}
     return value
-
-
-@cache
-def _field_kinds(shape: type) -> dict[str, Any]:
-    return get_type_hints(shape, include_extras=True)
 
 
 def _conforms(value: Any, kind: Any) -> bool:
