@@ -122,7 +122,12 @@ def _indexes(engine: Engine) -> str:
             unindexed += passages.count_unindexed(tx)
             unembedded += passages.count_without_vectors(tx) if engine.space.embedder else 0
             damaged += cache.count_damaged_blocks(tx)
-    if unindexed or unembedded or damaged:
+    if unembedded and not (unindexed or damaged):
+        raise StoreError(
+            f"Records without vectors: {unembedded:,}, written while the embedder was down or "
+            "switched off. Only their keywords find them until `wellworn sleep` embeds them."
+        )
+    if unindexed or damaged:
         raise StoreError(
             f"Records without passages: {unindexed:,}; without vectors: {unembedded:,}; "
             f"damaged blocks: {damaged:,}. {_REBUILD}"

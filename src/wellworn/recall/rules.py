@@ -81,7 +81,9 @@ class _Rules:
         self._vectors_and_topics: tuple[Array, Array] | None = None
         # Most writes change no rule, and a recall often follows a write.
         if earlier and (earlier.rules, earlier.state[1]) == (self.rules, tx.embedder):
-            self._vectors_and_topics = earlier._vectors_and_topics
+            known = earlier._vectors_and_topics
+            if known and known[0].any(axis=1).all():  # A missing vector may have come since.
+                self._vectors_and_topics = known
 
     def nearness(self, scope: Scope, query: QueryEmbedding) -> tuple[Array, Array]:
         """For each rule, its cosine with the query, and how near both are to each topic."""
