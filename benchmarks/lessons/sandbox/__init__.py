@@ -1,0 +1,1 @@
+"""Lessons end to end: a model works in a toy repository, with and without memory."""

@@ -1,0 +1,194 @@
+"""A model does small tasks in a toy repository with planted traps, with and without memory.
+
+    python -m benchmarks.lessons.sandbox openai:MODEL@URL [--arms none lessons reviews] [--show]
+
+Each task starts from a fresh copy, and ends when its check passes or after six steps. In `lessons`
+the memory starts empty and has no model. In `reviews` it has the acting model, and sleeps after
+each task. A command that a warning holds back counts as a step.
+"""
+
+import argparse
+import json
+import re
+import tempfile
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.lessons.sandbox import shop
+from benchmarks.lessons.sandbox.shell import Shell
+from benchmarks.support.intervals import bootstrap, show_share
+from benchmarks.support.replies import CachedModel
+from benchmarks.support.tables import print_table
+from wellworn import Memory
+from wellworn.models.protocols import Prompt
+
+MAX_STEPS = 6
+RECALL_TOKENS = 200
+_SHOWN_CHARS = 300
+_NOW = datetime(2026, 6, 1, tzinfo=UTC)
+# Only lessons are under test, so the model writes no facts or skills.
+_SETTINGS = {"background": False, "episode_facts": False, "learn_skills": False, "llm_timeout": 900}
+
+SYSTEM = """\
+You do a task in the repository /repo by running bash commands, one at a time. Its tools are:
+tools/lint.py MODULE
+tools/report.py MONTH
+tools/export.py TABLE
+tools/migrate.py MIGRATION
+site/build.py PAGE
+python -m unittest tests.test_MODULE
+If a command fails, read its error and remove the cause. Do not repeat it unchanged. \
+If you are stuck, cat README.md.
+Reply with the next command, as {"command": "..."}"""
+_SCHEMA = {
+    "title": "command",
+    "type": "object",
+    "properties": {"command": {"type": "string"}},
+    "required": ["command"],
+    "additionalProperties": False,
+}
+
+
+@dataclass
+class Run:
+    """One task in one arm."""
+
+    task: shop.Task
+    is_repeat: bool
+    """An earlier task had the same trap."""
+    transcript: list[str] = field(default_factory=list)
+    solved: bool = False
+    steps: int = 0
+    failed_steps: int = 0
+    repeated_errors: int = 0
+
+    @property
+    def met_again(self):
+        return self.repeated_errors > 0
+
+
+def next_command(model, transcript):
+    prompt = Prompt(SYSTEM, "\n".join(transcript), _SCHEMA, max_tokens=60, timeout=900)
+    try:
+        return str(json.loads(model.complete(prompt).text)["command"]).strip()
+    except (ValueError, KeyError, TypeError):
+        return ""
+
+
+def work(model, run, shell, attempt):
+    """The agent's loop. `attempt` is `None` without memory."""
+    said, warnings = run.transcript, set()
+    if attempt and attempt.context.text:
+        said.append(attempt.context.text)
+    said.append(f"Task: {run.task.text}")
+    while run.steps < MAX_STEPS and not run.solved:
+        run.steps += 1
+        if not (command := next_command(model, said)):
+            said.append("Your reply held no command.")
+            continue
+        said.append(f"$ {command}")
+        warning = attempt.advise(command).text if attempt else ""
+        if warning and warning not in warnings:
+            warnings.add(warning)
+            said += ["Not run yet, because of this warning:", warning]
+            continue
+        passed, output = shell.run(command)
+        said.append(f"{output[-_SHOWN_CHARS:]}\n[{'ok' if passed else 'failed'}]".lstrip())
+        run.failed_steps += not passed
+        if run.is_repeat and re.search(shop.ERRORS[run.task.trap], output) and not passed:
+            run.repeated_errors += 1
+        if attempt:
+            attempt.step(command, output, outcome=passed)
+            if not passed and (fix := attempt.advise().text):
+                said.append(fix)
+        run.solved = shell.holds(run.task.check)
+    if attempt:
+        attempt.outcome = run.solved
+
+
+def open_memory(arm, model):
+    if arm == "none":
+        return nullcontext()
+    llm = model if arm == "reviews" else None
+    return Memory(":memory:", clock=lambda: _NOW, llm=llm, settings=_SETTINGS)
+
+
+def run_arm(arm, model, tasks, show):
+    runs, met = [], set()
+    with open_memory(arm, model) as memory:
+        for task in tasks:
+            run = Run(task, is_repeat=task.trap in met and task.trap != shop.NO_TRAP)
+            trying = memory.attempt(task.text, budget=RECALL_TOKENS) if memory else nullcontext()
+            with tempfile.TemporaryDirectory() as folder, trying as attempt:
+                work(model, run, Shell(Path(folder), shop.FILES), attempt)
+            if arm == "reviews":
+                memory.sleep()
+            met.add(task.trap)
+            runs.append(run)
+            if show:
+                ending = "solved" if run.solved else "not solved"
+                print(f"\n## {arm} {len(runs)}: {ending}", *run.transcript, sep="\n", flush=True)
+    return runs
+
+
+MEASURES = {
+    "Solved": ("solved", False),
+    "Steps": ("steps", False),
+    "Failed commands": ("failed_steps", False),
+    "Met the trap again": ("met_again", True),
+    "Repeated errors": ("repeated_errors", True),
+}
+
+
+def values(runs, name, repeats_only=False):
+    return np.array([getattr(run, name) for run in runs if run.is_repeat or not repeats_only])
+
+
+def difference(first, second, name, repeats_only):
+    """The mean change for each task, with intervals from resampling tasks and whole traps."""
+    before, after = (values(runs, name, repeats_only).astype(float) for runs in (first, second))
+    traps = np.array([run.task.trap for run in first if run.is_repeat or not repeats_only])
+    change = after - before
+    by_trap = [change[traps == trap].mean() for trap in dict.fromkeys(traps)]
+    ranges = ("{:+.2f} to {:+.2f}".format(*bootstrap(each)) for each in (change, by_trap))
+    return "{:+.2f} ({}; {})".format(change.mean(), *ranges)
+
+
+def report(arms):
+    pairs = list(zip(arms, list(arms)[1:], strict=False))
+    rows = []
+    for label, measure in MEASURES.items():
+        if not len(values(next(iter(arms.values())), *measure)):
+            continue
+        columns = [values(runs, *measure) for runs in arms.values()]
+        totals = [show_share(v.sum(), len(v)) if v.dtype == bool else v.sum() for v in columns]
+        changes = [difference(arms[old], arms[new], *measure) for old, new in pairs]
+        rows.append([label, len(columns[0]), *totals, *changes])
+    header = ["", "Tasks", *arms, *(f"{new} less {old}, for each task" for old, new in pairs)]
+    print_table("Totals (95% intervals over tasks; over traps)", header, rows)
+    rows = []
+    for trap in (*shop.ERRORS, shop.NO_TRAP):
+        own = ([run for run in runs if run.task.trap == trap] for runs in arms.values())
+        names = ("solved", "steps", "repeated_errors")
+        rows.append([trap, *(", ".join(str(values(r, n).sum()) for n in names) for r in own)])
+    print_table("Solved, steps and repeated errors", ["Trap", *arms], rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("model", help="such as openai:MODEL@URL")
+    arms = ["none", "lessons", "reviews"]
+    parser.add_argument("--arms", nargs="+", choices=arms, default=arms)
+    parser.add_argument("--tasks", type=int, help="stop after this many")
+    parser.add_argument("--show", action="store_true", help="print each transcript")
+    given = parser.parse_args()
+    model, tasks = CachedModel(given.model), shop.tasks()[: given.tasks]
+    report({arm: run_arm(arm, model, tasks, given.show) for arm in given.arms})
+
+
+if __name__ == "__main__":
+    main()
