@@ -152,6 +152,8 @@ class Occurrence(Value):
     """The marks of each try that met the same error."""
     prevented: bool = False
     """The episode used the fix from the start, and never met the error."""
+    reason: str | None = None
+    """Why the fix was needed, in a model's words. It is empty if the model had nothing to add."""
 
 
 @dataclass(frozen=True)
@@ -273,6 +275,8 @@ class Episode(Record):
     lesson: str | None = None
     diagnosis: str | None = None
     """Why it failed, as far as its steps show."""
+    by_model: dict[str, Result] | None = field(default=None, hash=False)
+    """Which of `lesson` and `diagnosis` a model wrote, and what the result was at the time."""
     shared_with: str | None = None
     """The scope whose skill learning is offered its trace."""
 

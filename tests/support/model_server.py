@@ -60,6 +60,8 @@ class ModelServer:
             "episode_facts": [{"facts": []}],
             "fact_change": [{"verdict": "unclear"}],
             "rule_check": [{"kind": "limit"}],
+            "episode_review": [{"lesson": ""}],
+            "lesson_reason": [{"reason": ""}],
         }
         self._changed = threading.Condition()
         self._closing = threading.Event()

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import groupby
 from typing import NamedTuple, TypeVar, cast
@@ -13,7 +13,7 @@ from wellworn.api.agents import Goal
 from wellworn.directory import layout
 from wellworn.formats import markdown
 from wellworn.formats.markdown import FileNames, counted, escape, quote
-from wellworn.learn.lesson_text import is_noise
+from wellworn.learn.lesson_text import is_noise, notes
 from wellworn.records import Episode, Fact, Note, Record, Reflection, Skill, StoredMessage
 from wellworn.text.entities import entity_key
 from wellworn.text.spans import clip, slug
@@ -220,8 +220,8 @@ def _episode(episode: Episode) -> Paragraph:
         lines.append(f"  {number}. {escape(clip(f'{step.action} {values}', 200))}")
     if (more := len(episode.steps) - _MAX_SHOWN_STEPS) > 0:
         lines.append(f"  - and {counted(more, 'more step')}")
-    if episode.lesson:
-        lines.append(f"  - Lesson: {escape(clip(episode.lesson, 1_000))}")
+    for label, text in notes(replace(episode, diagnosis=None)).items():
+        lines.append(f"  - {label}: {escape(clip(text, 1_000))}")
     return Paragraph("\n".join(lines))
 
 

@@ -31,6 +31,8 @@ class Advice:
     texts: tuple[str, ...]
     """What to say, in forms from the longest to the shortest."""
     confidence: float
+    reason: str = ""
+    """A model's words on why the first fix is needed. They take only the room that is left over."""
 
 
 def advice_for(
@@ -105,7 +107,8 @@ def _warnings_before(
             continue
         opening = lesson_text.warning_text(lesson, trigger)
         texts = (fact.text,) if lesson.edited else _texts(opening, lesson.fixes[:2])
-        yield Advice(fact, texts, trigger.failed / (trigger.runs + 1))
+        reason = lesson_text.reason_text(lesson, lesson.fixes)
+        yield Advice(fact, texts, trigger.failed / (trigger.runs + 1), reason)
 
 
 def _may_run_a_file(action: Action) -> bool:
@@ -136,7 +139,9 @@ def _fixes_after(
         if lesson.edited:
             found.append(Advice(fact, (fact.text,), 1.0))
         elif fixes:
-            found.append(Advice(fact, _texts("Seen before.", fixes), _success_rate(fixes[0])))
+            reason = lesson_text.reason_text(lesson, fixes, error.message)
+            texts = _texts("Seen before.", fixes)
+            found.append(Advice(fact, texts, _success_rate(fixes[0]), reason))
     if found or any(other.error and other.error.family == error.family for other in earlier):
         return found
     served = [(fact, lesson) for fact, lesson in family if fact.status == "active"]

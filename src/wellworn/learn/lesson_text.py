@@ -10,13 +10,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 import msgspec
 
 from wellworn.base.containers import LruCache
 from wellworn.learn.fixes import encounters
 from wellworn.learn.steps import Action, read_actions
-from wellworn.records import Fact, Fix, Lesson, Occurrence, Record, Step, Trigger
+from wellworn.records import Episode, Fact, Fix, Lesson, Occurrence, Record, Step, Trigger
 from wellworn.text.spans import clip
 
 _MAX_FIXES = 3
@@ -24,6 +25,7 @@ _BRIEF_ERROR_CHARS = 80
 _MODULE_PATH = re.compile(r"^(?:\w+\.)+(?=[A-Z])")
 _LABEL = re.compile(r"^(?:\w*(?:Error|Exception)|error|ERROR|fatal|E): +(?=\S+ \S+ )")
 _LIKELY = 0.5
+_BY_MODEL = " (a model's guess)"
 _OLD_REMARK = re.compile(r"`[^`\n]{0,400}` can fail\b")
 
 
@@ -64,6 +66,19 @@ def _trial(fix: Fix, occurrence: Occurrence) -> bool | None:
         return True
     own = set(fix.marks)
     return False if own and any(own.issubset(each) for each in occurrence.tried_in_vain) else None
+
+
+def fixed_by(fix: Fix, occurrences: Sequence[Occurrence], error: str) -> list[Occurrence]:
+    """Those that met this very error, and got past it with this very fix."""
+    met = (each for each in occurrences if each.error == error and not each.prevented)
+    return [each for each in met if each.fix and each.fix.marks == fix.marks]
+
+
+def reason_text(lesson: Lesson, fixes: Sequence[Fix], error: str | None = None) -> str:
+    """A model's reason for the first of `fixes`, if it gave one for that fix and this error."""
+    alike = fixed_by(fixes[0], lesson.occurrences, error or lesson.error) if fixes else []
+    reasons = [each.reason for each in alike if each.reason and not lesson.edited]
+    return f"Why{_BY_MODEL}: {reasons[-1]}" if reasons else ""
 
 
 def warns(trigger: Trigger) -> bool:
@@ -157,6 +172,27 @@ def _quoted(step: str) -> str:
     return f"`` {step} ``" if "`" in step else f"`{step}`"
 
 
+def without_stale_notes(episode: Episode) -> Episode:
+    """Without what a model wrote when the episode had another result."""
+    if all(result == episode.result for result in (episode.by_model or {}).values()):
+        return episode
+    blanks: dict[str, Any] = dict.fromkeys({"lesson", "diagnosis"} & set(episode.by_model or ()))
+    return replace(episode, **blanks, by_model=None)
+
+
+def notes(episode: Episode) -> dict[str, str]:
+    """An episode's diagnosis and lesson, each under a label that says if a model wrote it."""
+    episode, found = without_stale_notes(episode), {}
+    for label, name in (("Cause", "diagnosis"), ("Lesson", "lesson")):
+        if (text := getattr(episode, name)) and not is_old_remark(text):
+            found[label + author_mark(episode, name)] = text
+    return found
+
+
+def author_mark(episode: Episode, field: str) -> str:
+    return _BY_MODEL if field in (episode.by_model or ()) else ""
+
+
 _READ_STEPS = 60
 _SHOWN_STEPS = 12
 _SHOWN_FAILURES = 3
@@ -182,7 +218,7 @@ def _lines(actions: Sequence[Action]) -> Iterator[str]:
     worked = [action for action in actions if not action.failed and not action.was_refused]
     if len(worked) > _SHOWN_STEPS:  # Looking around is the first thing to leave out.
         worked = [action for action in worked if action.effect != "read"] or worked
-    shown = [text for text, _ in groupby(map(_step_text, worked))]
+    shown = [text for text, _ in groupby(map(step_text, worked))]
     if len(shown) > _SHOWN_STEPS:
         shown[_SHOWN_STEPS // 2 : -_SHOWN_STEPS // 2] = ["…"]
     failures = list(dict.fromkeys(_failures(actions)))[:_SHOWN_FAILURES]
@@ -196,15 +232,15 @@ def _failures(actions: Sequence[Action]) -> Iterator[str]:
     met = encounters(actions)
     for each in sorted(met, key=lambda each: each.fix is None):
         fixed = f" Fixed by: {fix_text(each.fix)}." if each.fix else ""
-        yield f'Failed: {_step_text(each.action)} with "{each.error.message}".{fixed}'
+        yield f'Failed: {step_text(each.action)} with "{each.error.message}".{fixed}'
     last_runs = {action.name: action for action in actions if action.effect == "run"}
     for action in last_runs.values():
         if action.failed and action.error is None:
-            yield f"Failed: {_step_text(action)}"
-    yield from (f"Refused by the user: {_step_text(a)}" for a in actions if a.was_refused)
+            yield f"Failed: {step_text(action)}"
+    yield from (f"Refused by the user: {step_text(a)}" for a in actions if a.was_refused)
 
 
-def _step_text(action: Action) -> str:
+def step_text(action: Action, chars: int = _STEP_CHARS) -> str:
     if action.step.arguments is None:
         text = action.step.action
     elif action.line is not None:
@@ -213,4 +249,4 @@ def _step_text(action: Action) -> str:
     else:
         pairs = (f"{name}={value!s:.{_STEP_CHARS}}" for name, value in action.arguments.items())
         text = f"{action.step.action}({', '.join(pairs)})"
-    return clip(" ".join(text[: 4 * _STEP_CHARS].split()), _STEP_CHARS)
+    return clip(" ".join(text[: 4 * chars].split()), chars)

@@ -151,7 +151,7 @@ class _Learner:
             if fix := next((f for f in lesson.fixes if f.marks and done.issuperset(f.marks)), None):
                 # The episodes that met the error and fixed it may all have aged out by now.
                 like = min(lesson.occurrences, key=lambda each: (not each.fix, each.prevented))
-                here = replace(like, episode=self._episode.id, at=self._episode.at)
+                here = replace(like, episode=self._episode.id, at=self._episode.at, reason=None)
                 yield fact.id, replace(here, fix=fix, tried_in_vain=(), prevented=True)
 
     def _blank(self, lesson_id: str, met: Encounter) -> Fact:
@@ -264,8 +264,28 @@ def with_evidence(
     fact: Fact, episode_id: str, occurrence: Occurrence | None, triggers: Sequence[Trigger]
 ) -> Fact:
     """The lesson with this episode's part replaced."""
-    others = [each for each in _lesson_of(fact).occurrences if each.episode != episode_id]
-    return _derived_from(fact, [*others, occurrence] if occurrence else others, triggers)
+    known = _lesson_of(fact).occurrences
+    others = [each for each in known if each.episode != episode_id]
+    own = [_with_known_reason(occurrence, known)] if occurrence else []
+    return _derived_from(fact, [*others, *own], triggers)
+
+
+def _with_known_reason(occurrence: Occurrence, known: Sequence[Occurrence]) -> Occurrence:
+    """An episode that is read again keeps its reason, if its error and its fix are the same."""
+    story = (occurrence.episode, occurrence.error, occurrence.fix)
+    same = (each for each in known if (each.episode, each.error, each.fix) == story)
+    earlier = next((each.reason for each in same if each.reason is not None), occurrence.reason)
+    return replace(occurrence, reason=occurrence.reason or earlier)
+
+
+def add_reason(w: Writer, lesson_id: str, occurrence: Occurrence, reason: str) -> None:
+    """Notes a model's reason on an occurrence, unless that has changed or gone meanwhile."""
+    for fact in learning.learned(records.by_id(w.tx, [lesson_id]).values()):
+        lesson = _lesson_of(fact)
+        if occurrence in lesson.occurrences:
+            explained = replace(occurrence, reason=reason)
+            kept = tuple(explained if each == occurrence else each for each in lesson.occurrences)
+            w.amend(replace(fact, lesson=replace(lesson, occurrences=kept)))
 
 
 def _derived_from(
@@ -359,7 +379,7 @@ def _reworded_like(occurrence: Occurrence, met: Sequence[Occurrence]) -> Occurre
     if not occurrence.prevented or occurrence.fix is None:
         return occurrence
     like = next(each for each in met if each.fix and each.fix.marks == occurrence.fix.marks)
-    return replace(like, episode=occurrence.episode, at=occurrence.at, prevented=True)
+    return replace(like, episode=occurrence.episode, at=occurrence.at, prevented=True, reason=None)
 
 
 def _still_fails(tx: Transaction, fact: Fact, trigger: Trigger, left: Sequence[Occurrence]) -> bool:
@@ -380,9 +400,10 @@ def merge(w: Writer, ours: Fact, theirs: Fact) -> None:
     """Pools the evidence of two stores that each changed the lesson."""
     own, other = _lesson_of(ours), _lesson_of(theirs)
     occurrences = {each.episode: each for each in (*other.occurrences, *own.occurrences)}
+    pooled = [_with_known_reason(each, other.occurrences) for each in occurrences.values()]
     triggers = {trigger.key: trigger for trigger in (*other.triggers, *own.triggers)}
     base = replace(ours, text=theirs.text, lesson=other) if other.edited else ours
-    save(w, ours, _derived_from(base, list(occurrences.values()), list(triggers.values())))
+    save(w, ours, _derived_from(base, pooled, list(triggers.values())))
 
 
 def catch_up(scope: Scope, most: int = 2**31) -> None:

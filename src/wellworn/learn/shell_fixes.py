@@ -302,6 +302,10 @@ def _evasions(command: Command) -> set[str]:
     return found
 
 
+def turns_safeguard_off(text: str) -> bool:
+    return any(_EVADES.match(word) or word == "--force" for word in re.findall(r"[\w.=-]*\w", text))
+
+
 def _prepares(command: Command) -> bool:
     return _PREPARES.search(command.name) is not None or "build_ext" in command.operands
 

@@ -52,6 +52,7 @@ def advise(scope: Scope, request: Advise) -> Context:
     session = optional_name(request.session, "session")
     step, earlier = read_for_advice(request.step, request.earlier)
     items: list[Item] = []
+    reasons: list[str] = []
     withheld, truncated = [], False
     action, before = Action(step), read_actions(earlier)
     rules = [
@@ -70,8 +71,13 @@ def advise(scope: Scope, request: Advise) -> Context:
         forms = (Item(replace(fact, text=text), score, why, relevance) for text in advice.texts)
         if fitting := next((i for i in forms if count(_text([*items, i])) <= room), None):
             items.append(fitting)
+            reasons.append(advice.reason)
         else:
             truncated = True
+    for place, (item, reason) in enumerate(zip(items, reasons, strict=True)):
+        longer = replace(item, record=replace(item.record, text=f"{item.text} {reason}"))
+        if reason and count(_text([*items[:place], longer, *items[place + 1 :]])) <= room:
+            items[place] = longer
     text = _text(items)
     context = Context(
         id=new_id("ctx"),

@@ -158,10 +158,9 @@ def _episode(episode: Episode, copies: list[datetime]) -> str:
         remarks.append(f"by {episode.agent}")
     if copies:
         remarks.append(_repeats("done", [episode.at, *copies]))
-    advice = None if lesson_text.is_old_remark(episode.lesson or "") else episode.lesson
-    details = {"Cause": episode.diagnosis, "Lesson": advice}
+    details = lesson_text.notes(episode)
     parts = [*lesson_text.retell(episode.steps)]
-    parts += [f"{name}: {clip(text, _MAX_DETAIL_CHARS)}" for name, text in details.items() if text]
+    parts += [f"{name}: {clip(text, _MAX_DETAIL_CHARS)}" for name, text in details.items()]
     return "\n".join([_item(episode.text, remarks), *(f"  {neutralise(part)}" for part in parts)])
 
 

@@ -20,7 +20,7 @@ from wellworn.engine.scope import Scope
 from wellworn.errors import StoreBusy
 from wellworn.facts import enrichment, supersession
 from wellworn.facts.filing import catch_up_on_rules
-from wellworn.learn import lessons
+from wellworn.learn import lessons, reviews
 from wellworn.learn.skills.learning import learn
 from wellworn.sleep import forgetting
 from wellworn.sleep.consolidation import Consolidation, ScoredBatch
@@ -47,6 +47,8 @@ def sleep(scope: Scope, request: Sleep) -> SleepReport:
             changes += enrichment.drain(scope)
         with reported(changes, "Reading earlier episodes for lessons", "fact"):
             lessons.catch_up(scope)
+        with reported(changes, "Explaining fixes", "fact"):
+            changes += reviews.explain_fixes(scope)
         with reported(changes, "Reading earlier turns for rules", "fact"):
             catch_up_on_rules(scope)
         with reported(changes, "Reading earlier statements for changes", "message"):

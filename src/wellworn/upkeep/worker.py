@@ -139,9 +139,11 @@ def _run_job(lease: Lease) -> None:
     # These load nearly every feature, which a process that runs no job should not wait for.
     from wellworn.agents import reflection
     from wellworn.facts.enrichment import enrich
+    from wellworn.learn.reviews import explain_new_fixes
     from wellworn.sleep.cycle import sleep
 
     if lease.kind == "enrich":
+        explain_new_fixes(lease.scope, lease.names)
         enrich(lease)
     elif lease.kind == "reflect":
         reflection.run_job(lease)

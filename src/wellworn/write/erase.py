@@ -381,6 +381,11 @@ def _without_reviews(w: Writer, versions: Sequence[Episode]) -> list[Episode]:
         or inputs.get(episode.version - 1) not in (None, inputs.get(episode.version))
     }
     return [
-        replace(episode, diagnosis=None, lesson=episode.lesson if episode.lesson in given else None)
+        replace(
+            episode,
+            diagnosis=None,
+            by_model=None,
+            lesson=episode.lesson if episode.lesson in given else None,
+        )
         for episode in versions
     ]

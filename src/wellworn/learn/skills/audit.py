@@ -191,7 +191,7 @@ def _fits_episodes(case: AuditCase) -> str | None:
 
 def _covers_pitfalls(case: AuditCase) -> str | None:
     written = set(cue_terms(case.skill.text))
-    lessons = [cue_terms(t.episode.lesson or "") for t in (*case.failures, *case.successes)]
+    lessons = [cue_terms(t.lesson or "") for t in (*case.failures, *case.successes)]
     covered = [2 * len(written.intersection(own)) >= len(own) for own in lessons if own]
     if not covered:
         raise _NotRun("no episode has a lesson")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from math import comb
 from statistics import fmean
 
-from wellworn.learn.lesson_text import is_old_remark
+from wellworn.learn.lesson_text import author_mark, is_old_remark
 from wellworn.learn.skills import procedures
 from wellworn.learn.skills.alignment import Column, align, useful_moves
 from wellworn.learn.skills.particulars import Particulars
@@ -184,11 +184,14 @@ def _results(step: SkillStep, traces: Sequence[Trace]) -> list[str]:
 
 def _lessons(traces: Sequence[Trace]) -> list[str]:
     """The commonest of the episodes' own lessons, without the ids of single episodes."""
-    texts = [text for t in traces if (text := t.episode.lesson) and not is_old_remark(text)]
-    if not texts:
+    taught = [(t.episode, t.lesson) for t in traces if t.lesson and not is_old_remark(t.lesson)]
+    if not taught:
         return []
     particulars = set[str]().union(*(trace.identifiers for trace in traces))
-    counts = Counter(_masked(excerpt(t, _LESSON_CHARS), particulars) for t in texts)
+    counts = Counter(
+        _masked(excerpt(text, _LESSON_CHARS), particulars) + author_mark(episode, "lesson")
+        for episode, text in taught
+    )
     return [text for text, _ in counts.most_common(_MAX_LESSONS)]
 
 

@@ -2,36 +2,33 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 
 from wellworn.api.results import Change
 from wellworn.engine.maintenance import record_batches, reported
-from wellworn.engine.scope import Scope, consult
+from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
-from wellworn.errors import ModelError
-from wellworn.learn.skills import audit, drafting, known_facts, mining, on_write
+from wellworn.learn.reviews import review_episodes
+from wellworn.learn.skills import audit, known_facts, mining, on_write
 from wellworn.learn.skills.lift import retire_harmful
 from wellworn.learn.skills.mining import Cluster, Miner
-from wellworn.learn.skills.revision import Decision, Judge, ModelBudget, for_prompt
+from wellworn.learn.skills.revision import Decision, Judge, ModelBudget
 from wellworn.learn.skills.serving import all_skills
-from wellworn.learn.skills.traces import Trace, cue_terms, excerpt
+from wellworn.learn.skills.traces import Trace
 from wellworn.learn.skills.triggers import SkillTrigger
 from wellworn.learn.skills.written import version_in_service
-from wellworn.records import Episode, Skill
+from wellworn.records import Skill
 from wellworn.store import learning, records, scopes
 from wellworn.store.learning import Evidence
 from wellworn.store.sleep import stored_chars
 from wellworn.store.transaction import Transaction
-from wellworn.text.cleaning import clean_text
 from wellworn.text.spans import slug
 
 _BATCH, _BATCH_CHARS = 2000, 6_000_000
 """Episodes are studied this many at a time, and fewer if they are long."""
 _LOOSE = 500
 """How many earlier successes that taught nothing yet are clustered again with the new ones."""
-
-_NOTE_CHARS = 300
 
 _MAX_SOURCES = 200
 """A skill lists this many of its latest sources. The store remembers all, for erasure."""
@@ -84,7 +81,7 @@ def _review_batch(judge: Judge, reviewer: ModelBudget, ids: Sequence[str]) -> No
         rows.sort(key=_arrival)
         traces = list(filter(mining.is_whole, mining.read_traces(tx, rows)))
         revision = tx.revision
-    _annotate(scope, traces, reviewer)
+    review_episodes(scope, traces, reviewer)
     if not judge.settings.learn_skills:
         with scope.write() as w:
             learning.dequeue(w.tx, ids, revision)
@@ -192,58 +189,6 @@ def _add_earlier_episodes(
         return []
     versions = (old for old in records.history(tx, skill) if isinstance(old, Skill))
     return [old for old in versions if skill.first_version < old.version < skill.version]
-
-
-# New episodes get a diagnosis and, with a language model, a lesson.
-
-
-@dataclass(frozen=True)
-class _Review:
-    diagnosis: str
-    lesson: str
-
-
-def _annotate(scope: Scope, traces: Sequence[Trace], budget: ModelBudget) -> None:
-    """Diagnoses failures: the latest by the model, within its budget, and the rest by rule."""
-    reviewed = [(trace.episode, _reviewed(scope, trace, budget)) for trace in reversed(traces)]
-    changed = {old.id: (old, new) for old, new in reviewed if new != old}
-    for ids in record_batches(scope, list(changed)):
-        batch = [changed[id_] for id_ in ids]
-        with scope.write(prepare=[new for old, new in batch if new.lesson != old.lesson]) as w:
-            stored = records.by_id(w.tx, ids)
-            for old, new in batch:
-                if stored.get(old.id) == old:
-                    # A lesson is searched and served, so it makes a new version.
-                    store = w.amend if new.lesson == old.lesson else w.revise
-                    store(new)
-
-
-def _reviewed(scope: Scope, trace: Trace, budget: ModelBudget) -> Episode:
-    episode = trace.episode
-    if episode.result != "failure":
-        return replace(episode, diagnosis=None)
-    if episode.diagnosis:
-        return episode
-    episode = replace(episode, diagnosis=drafting.diagnose(trace))
-    if not budget.proposals or not trace.calls:
-        return episode
-    budget.proposals -= 1
-    shown = for_prompt(trace)
-    try:
-        review = consult(scope, "episode_review", _Review, episode=shown)
-    except ModelError as error:
-        budget.note(error)
-        return episode
-    known = set(cue_terms(" ".join([shown["task"], *shown["steps"]])))
-    cause, lesson = (_if_grounded(text, known) for text in (review.diagnosis, review.lesson))
-    return replace(episode, diagnosis=cause or episode.diagnosis, lesson=episode.lesson or lesson)
-
-
-def _if_grounded(text: str, known: set[str]) -> str | None:
-    """The note, if a third of its terms are the episode's own."""
-    note = clean_text(excerpt(text, _NOTE_CHARS), "The model's review")
-    own = cue_terms(note)
-    return note if own and 3 * len(known.intersection(own)) >= len(own) else None
 
 
 # What was decided for a cluster is stored, unless its episodes or its skill changed meanwhile.

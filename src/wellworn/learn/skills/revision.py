@@ -229,7 +229,7 @@ def _new_evidence(held: audit.AuditCase, aligned: Skill, joining: Sequence[Trace
         won = [trace for trace in joining if trace.succeeded]
         if len(held.followers(won)) < len(won) or any(_departs(t, held) for t in won):
             return "some successes did not follow it"
-        if any(t.episode.lesson or t.episode.result == "failure" for t in joining):
+        if any(t.lesson or t.episode.result == "failure" for t in joining):
             return "there are new failures or lessons"
     is_open = len(current.patterns) < drafting.MAX_PATTERNS and current.origin == "aligned"
     if is_open and set(aligned.patterns) != set(current.patterns):

@@ -301,10 +301,16 @@ class Trace:
         """What it did, roughly: enough to compare traces before they are aligned."""
         return frozenset(self.operation(call) for call in self.calls if call.counts)
 
+    @property
+    def lesson(self) -> str | None:
+        """The lesson that a skill must cover. A model's reading of a success is no new evidence."""
+        is_reading = self.succeeded and "lesson" in (self.episode.by_model or ())
+        return None if is_reading else self.episode.lesson
+
     @cached_property
     def vocabulary(self) -> set[str]:
         """Its words and their stems."""
-        texts = [self.task, self.episode.lesson or ""]
+        texts = [self.task, self.lesson or ""]
         for call in self.calls:
             texts += [call.head, *call.fields, *call.fields.values(), call.observation[:500]]
         text = " ".join(texts)

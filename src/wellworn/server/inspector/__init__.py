@@ -18,7 +18,7 @@ from wellworn.errors import NotFound
 from wellworn.learn import lesson_text
 from wellworn.learn.skills import audit
 from wellworn.memory import Memory, send
-from wellworn.records import KINDS, Fact, Kind, Record, Skill
+from wellworn.records import KINDS, Episode, Fact, Kind, Record, Skill
 from wellworn.server.access import Caller, Refused
 from wellworn.server.guard import KEY_COOKIE
 from wellworn.server.routes import Reader, Writer
@@ -89,6 +89,8 @@ def record(request: Request, memory: Reader, id: str) -> Response:
         record=current,
         text=lesson_text.served_text(current) if isinstance(current, Fact) else current.text,
         fixes=[(lesson_text.fix_text(fix), fix) for fix in lesson.fixes] if lesson else [],
+        reason=lesson_text.reason_text(lesson, lesson.fixes) if lesson else "",
+        notes=lesson_text.notes(current) if isinstance(current, Episode) else {},
         triggers=lesson.triggers if lesson else (),
         audit=audit.tally(current.audit) if isinstance(current, Skill) else None,
         versions=versions,
