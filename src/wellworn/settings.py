@@ -189,7 +189,7 @@ class SkillSettings:
     skill_approval: bool = False
     """Whether a new or revised skill stays `pending` until someone approves it."""
     skill_model_proposals: Annotated[int, Meta(ge=0)] = 10
-    """The best clusters in one sleep for which the language model writes and audits a skill."""
+    """How many skills, reviews of episodes and reasons the model writes in one sleep, of each."""
     skill_utility_weight: Annotated[float, Meta(ge=0, le=1)] = 0.3
     """How far outcomes move the ranking of the skills that fit a task. 0 switches that off."""
     credit_facts: bool = True

@@ -100,6 +100,28 @@ def test_other_steps_get_no_advice(memory, step):
         ),
         (
             [
+                failed("site/build.py about", "FileNotFoundError: No such file: 'pages/about.md'"),
+                passed("cd site && ./build.py about"),
+            ],
+            "`cd site`, then `./build.py about`",
+        ),
+        (
+            [failed("rake db:seed", "Abort: wrong ruby"), passed("bin/in-box rake db:seed")],
+            "`bin/in-box rake db:seed`",
+        ),
+        (
+            [failed("rake db:seed", "rake: not found"), passed("podman exec web rake db:seed")],
+            "`podman exec web rake db:seed`",
+        ),
+        (
+            [
+                failed("./setup.sh", "error: the following arguments are required: --region"),
+                passed("./setup.sh --region eu-west-1"),
+            ],
+            "`./setup.sh --region eu-west-1`",
+        ),
+        (
+            [
                 failed("git add a/[id].ts", "zsh: no matches found: a/[id].ts"),
                 passed("git add 'a/[id].ts'"),
             ],
@@ -248,6 +270,20 @@ def test_an_edited_lesson_keeps_its_words_and_a_retired_one_is_silent(memory):
     memory.update(lesson.id, status="retired")
     stumble(memory, "mail")
     assert not memory.advise(ABOUT_TO).text + memory.advise(JUST_FAILED).text
+
+
+@pytest.mark.sqlite_only
+def test_a_scripts_lesson_holds_for_other_words_until_one_passes(open_memory):
+    memory = open_memory(embedder=None)
+    for stage in ("staging", "canary"):
+        lacking = failed(f"./ship.sh {stage}", "error: --region is required")
+        record(memory, lacking, passed(f"./ship.sh {stage} --region eu"))
+    assert "--region eu` (worked 2 of 2 times)" in memory.advise("./ship.sh production").text
+    assert not memory.advise("./ship.sh production --region us").text
+    for _ in range(3):
+        record(memory, passed("./ship.sh rollback"))
+    assert not memory.advise("./ship.sh rollback").text
+    assert memory.advise("./ship.sh staging").text
 
 
 def test_erasing_an_episode_rebuilds_its_lesson_from_the_rest(memory):

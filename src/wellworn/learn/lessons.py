@@ -18,7 +18,14 @@ from wellworn.engine.writer import Writer
 from wellworn.errors import WellwornError
 from wellworn.learn import lesson_text
 from wellworn.learn.fixes import Encounter, encounters
-from wellworn.learn.marks import REWORDED, TriggerKey, marks_of, note_scripts, trigger_keys
+from wellworn.learn.marks import (
+    ANY_ARGUMENT,
+    REWORDED,
+    TriggerKey,
+    marks_of,
+    note_scripts,
+    trigger_keys,
+)
 from wellworn.learn.outputs import Error, generalised, keywords
 from wellworn.learn.shell import Command, parse
 from wellworn.learn.steps import Action, read_actions
@@ -31,6 +38,8 @@ _MAX_STEPS = 1_000
 
 _TOPIC_WORDS = 12
 _TOPICS = {"test": "run the tests", "lint": "lint and check", "build": "build"}
+
+_UNKNOWN_WORD = re.compile(r"(?i)(?:unknown|invalid|no such) (?:sub)?(?:command|choice|task)")
 
 _RUNS = 10
 _OCCURRENCES = 12
@@ -189,6 +198,8 @@ class _Learner:
             self._recounted(t, signature) if self._run_key(t.key) in self.runs else t
             for t in _lesson_of(fact).triggers
         ]
+        # A script that passes with another word after it does have subcommands.
+        triggers = [t for t in triggers if not (t.passed_since and t.step.endswith(ANY_ARGUMENT))]
         return with_evidence(fact, self._episode.id, self._prevented.get(fact.id), triggers)
 
     def _recounted(self, trigger: Trigger, signature: str) -> Trigger:
@@ -210,6 +221,8 @@ def _can_cause(key: TriggerKey, error: Error) -> bool:
     """Whether this kind of step could be what gave the error."""
     if error.missing_program:
         return generalised(key.mention or "") == error.missing_program
+    if key.name.endswith(ANY_ARGUMENT):
+        return error.is_about_setup and not _UNKNOWN_WORD.search(error.line)
     if key.mention is None:
         return True
     return key.text.startswith("script") and f"'{key.mention}'" in error.line

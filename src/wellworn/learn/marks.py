@@ -24,6 +24,8 @@ _SCRIPT_CHARS, _MENTIONS = 4_000, 8
 _CHOICE = re.compile(r"[A-Za-z][A-Za-z_ -]{0,24}")
 _TOKEN = re.compile(r"\w+|\s+|.")
 _TEXT_CHARS, _CHANGED_TOKENS, _CONTEXT_TOKENS = 2_000, 14, 4
+ANY_ARGUMENT = "<argument>"
+"""Ends the name of a trigger that stands for a script, whatever word follows it."""
 REWORDED = " reworded "
 """In the mark of a fix that changed a few words of a query or a script."""
 
@@ -61,7 +63,13 @@ def form_marks(command: Command) -> set[str]:
     if command.program == "export":
         return variable_marks(command)
     words = set(command.launcher).difference(_NEUTRAL_LAUNCHERS) | option_names(command)
-    return {command.name, *variable_marks(command), *(f"{command.name} {w}" for w in words)}
+    owner = command.program if _is_script_with_word(command) else command.name
+    return {command.name, *variable_marks(command), *(f"{owner} {word}" for word in words)}
+
+
+def _is_script_with_word(command: Command) -> bool:
+    """The word after a script may be a subcommand, or only what it is run on."""
+    return "." in command.program and bool(command.subcommands)
 
 
 def spelling_mark(command: Command) -> str:
@@ -177,6 +185,9 @@ def _command_keys(command: Command) -> Iterator[TriggerKey]:
     form = " ".join([name, *sorted(traits), *(char for char in "[*" if char in unquoted), ";"])
     if command.effect == "run" and not command.script:
         yield TriggerKey(name, 0, name)
+        if _is_script_with_word(command):
+            script = " ".join([*launcher, command.program, ANY_ARGUMENT])
+            yield TriggerKey(" ".join([script, *sorted(traits)]), 1, script)
     if command.effect in ("run", "read"):
         yield TriggerKey(form, 1, name)
     if command.effect in ("run", "setup") and command.operands and not command.script:

@@ -121,7 +121,7 @@ _SPEAKER = re.compile(
 )
 # Where it happened, which pushes what happened out of a short quotation.
 _PLACE = re.compile(
-    r"^(?:<path>(?::<n>)+: |in [`'][^']+': |Exception in thread \S+ "
+    r"^(?:<path>(?::<n>)+: |<path>: (?=error: )|in [`'][^']+': |Exception in thread \S+ "
     r"|Failed to execute goal .*?on project \S+: |docker: Error response from daemon: )+(?=\S)"
     r"| -> \[Help <n>\]$"
 )

@@ -44,7 +44,7 @@ class _Review:
 
 def review_episodes(scope: Scope, traces: Sequence[Trace], budget: ModelBudget) -> None:
     """The model's calls go to failures first, and then to the latest successes."""
-    in_turn = sorted(traces[::-1], key=lambda trace: trace.episode.result != "failure")
+    in_turn = sorted(traces, key=lambda trace: trace.episode.result == "failure")[::-1]
     reviewed = [(trace.episode, _reviewed(scope, trace, budget)) for trace in in_turn]
     changed = {old.id: (old, new) for old, new in reviewed if new != old}
     for ids in record_batches(scope, list(changed)):

@@ -31,6 +31,7 @@ _PREPARES = re.compile(
     r"|source|start|sync|tidy|touch|up|update|upgrade|use|venv)\b|(?<!git )\badd\b|^\.$"
 )
 """Commands that make the surroundings ready for another."""
+_TAKES_A_COMMAND = frozenset({"exec", "run", "--", "-c", "--command"})
 _REVERTS = ("git stash", "git restore", "git checkout", "git reset", "git revert")
 _VERSION_CONTROL = ("git", "gh", "glab", "hg")
 _BOOKKEEPING = re.compile(
@@ -107,6 +108,8 @@ class ShellSearch:
             return False
         if failed.effect != "run":
             return other.name == failed.name and _overlap(failed.operands, other.operands) > 0.6
+        if self._wraps(other):
+            return True
         if failed.script or other.script:
             same_code = _overlap([failed.script], [other.script]) >= 0.4
             return same_code or (self._was_supplied and not _prepares(other))
@@ -114,8 +117,22 @@ class ShellSearch:
             return False
         if other.name == failed.name:
             # Installing something else is a remedy, and not yet the retry.
-            return not _prepares(failed) or _overlap(failed.operands, other.operands) >= 0.5
+            is_same_work = _overlap(failed.operands, other.operands) >= 0.5
+            added = option_names(other) - option_names(failed)
+            return not _prepares(failed) or is_same_work or any(map(self._is_blamed, added))
         return self.error.is_about_setup and self._stands_in(other)
+
+    def _wraps(self, other: Command) -> bool:
+        """Whether it hands the command to another: `./dev x`, `docker compose exec web x y`."""
+        failed = self.command
+        words = failed.written[-len(failed.arguments) - 1 :]
+        wrapper = other.written[len(other.variables) : -len(words)]
+        if other.program == failed.program or not wrapper or other.written[-len(words) :] != words:
+            return False
+        is_script = "/" in wrapper[0] and len(wrapper) == 1
+        # In `pip install pytest` and `git add run.sh`, the command is only an operand.
+        takes_a_command = bool(_TAKES_A_COMMAND.intersection(wrapper[1:])) and len(words) > 1
+        return is_script or takes_a_command
 
     def _stands_in(self, other: Command) -> bool:
         """Whether a command of another name does the same job, as `pnpm test` for `npm test`."""
@@ -139,6 +156,9 @@ class ShellSearch:
     def _fix(self, retry: Command) -> Fix | None:
         if self.error.is_transient and retry.text == self.command.text and not self.edited:
             return Fix()
+        if move := self._move_for(retry):
+            marks = _remedy_marks(move) | (form_marks(retry) - form_marks(self.command))
+            return Fix((_shown(move),), _shown(retry, self.command), marks=tuple(sorted(marks)))
         changes = self._changes(retry)
         if not changes and not self.edited and not any(c.effect != "read" for c in self._new):
             changes = self._only_change(retry)
@@ -155,6 +175,16 @@ class ShellSearch:
             script_lines=lines,
             marks=tuple(sorted(changes | prepared | {line.partition("(")[0] for line in lines})),
         )
+
+    def _move_for(self, retry: Command) -> Command | None:
+        """The `cd` into a folder that the failed command named, if nothing else was done."""
+        done = [command for command in self._new if command.effect != "read"]
+        if self.edited or [command.program for command in done] != ["cd"]:
+            return None
+        folder = "".join(done[0].operands).rstrip("/").rpartition("/")[2]
+        shortened = (f"/{folder}/{word.removeprefix('./')}" for word in retry.written)
+        paths = [f"/{word}" for word in self.command.written]
+        return done[0] if any(path.endswith(end) for end in shortened for path in paths) else None
 
     @property
     def _new(self) -> list[Command]:
@@ -215,6 +245,7 @@ class ShellSearch:
             said = (mark for mark in added if keywords(mark.removeprefix(retry.name)) & self._said)
             return blamed.union(said)
         is_same_work = (failed.script, failed.name) == (retry.script, retry.name) and not lost
+        is_same_work |= self._wraps(retry)
         if not (is_same_work or self.error.is_about_setup):
             return blamed
         spellings = {spelling_mark(retry)} - {spelling_mark(failed)}
