@@ -208,5 +208,6 @@ def _observations(episode: Episode) -> list[str]:
         arguments = " ".join(f"{name}={value}" for name, value in (step.arguments or {}).items())
         action = f"{step.action} {arguments}".strip()[: _STEP_CHARACTERS // 2]
         lines.append(f"{action} -> {step.observation}")
-    lines += [episode.lesson] if episode.lesson else []
+    if episode.lesson and "lesson" not in (episode.by_model or ()):
+        lines.append(episode.lesson)
     return [line[: max(_STEP_CHARACTERS, _CALL_CHARACTERS // len(lines))] for line in lines]

@@ -16,6 +16,7 @@ from wellworn.base.times import to_datetime
 from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope, consult, context_size, most_that_fit, required_model
 from wellworn.errors import InvalidInput
+from wellworn.learn.lesson_text import notes
 from wellworn.learn.skills import serving
 from wellworn.models.protocols import EmbedderDown
 from wellworn.recall.conversation import read_query
@@ -168,5 +169,6 @@ def _describe(record: Record) -> str:
     if isinstance(record, StoredMessage):
         return f"({label}) {record.speaker or record.role}: {text}"
     if isinstance(record, Episode):
-        text = "; ".join(filter(None, [text, record.result, record.diagnosis, record.lesson]))
+        said = (f"{name}: {note}" for name, note in notes(record).items())
+        text = "; ".join(filter(None, [text, record.result, *said]))
     return f"({label}) {record.kind}: {text}"
