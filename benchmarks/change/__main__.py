@@ -110,7 +110,9 @@ def main():
     parser.add_argument("part", choices=["tuning", "held-out"])
     parser.add_argument("--misses", action="store_true", help="list what went wrong")
     parser.add_argument("--locomo", help="LoCoMo's JSON file, to list the turns that get marked")
-    options, embedder = parser.parse_args(), CachedEmbedder()
+    parser.add_argument("--embedder", help="another than the default")
+    options = parser.parse_args()
+    embedder = CachedEmbedder(options.embedder)
     for part in parts("notes", options.part):  # Each is in a style of its own.
         report([load_notes(part)], embedder, options.misses)
     report([load_chat(part) for part in parts("chat", options.part)], embedder, options.misses)

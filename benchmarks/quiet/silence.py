@@ -48,10 +48,11 @@ def main():
         parser.add_argument(f"--{name.lower()}", type=Path, help=f"{name}'s folder")
     parser.add_argument("--stores", type=Path, help="a folder that keeps the stores between runs")
     parser.add_argument("--keywords", action="store_true", help="use no embedder")
+    parser.add_argument("--embedder", help="another than the default")
     parser.add_argument("--tuning", action="store_true", help="score the half that was tuned on")
     parser.add_argument("--misses", action="store_true", help="print each wrong result")
     options = parser.parse_args()
-    embedder = None if options.keywords else CachedEmbedder()
+    embedder = None if options.keywords else CachedEmbedder(options.embedder)
     with tempfile.TemporaryDirectory() as temporary:
         folder, sets = options.stores or Path(temporary), [note_probes(embedder)]
         for name in LOADERS:

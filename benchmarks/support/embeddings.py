@@ -1,14 +1,16 @@
 """An embedder that keeps its vectors on disk, so that a benchmark embeds each text only once."""
 
 import hashlib
+import re
 import sqlite3
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
 
-from wellworn.models.minilm import MiniLM
+from wellworn.local import choose_embedder
 
 
 def cache_folder() -> Path:
@@ -21,10 +23,10 @@ class CachedEmbedder:
     """Gives the same vectors as `embedder` (MiniLM by default). Never use it to measure speed."""
 
     def __init__(self, embedder=None):
-        self._embedder = embedder or MiniLM()
+        self._embedder = choose_embedder(embedder or "minilm", ExitStack())
         self.name = self._embedder.name
         self._lock = threading.Lock()
-        path = cache_folder() / f"{self.name.replace('/', '-')}.vectors.db"
+        path = cache_folder() / f"{re.sub('[/:]', '-', self.name)}.vectors.db"
         self._db = sqlite3.connect(path, timeout=120, check_same_thread=False)
         self._db.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"
@@ -32,11 +34,18 @@ class CachedEmbedder:
         )
 
     def embed(self, texts):
-        vectors = {text: self._stored(text) for text in texts}
+        return self._cached(self._embedder.embed, texts, "")
+
+    def embed_queries(self, texts):
+        embed = getattr(self._embedder, "embed_queries", None)
+        return self._cached(embed, texts, "\0query ") if embed else self.embed(texts)
+
+    def _cached(self, embed, texts, mark):
+        vectors = {text: self._stored(mark + text) for text in texts}
         if missing := [text for text, vector in vectors.items() if vector is None]:
-            fresh = np.asarray(self._embedder.embed(missing), dtype=np.float32)
+            fresh = np.asarray(embed(missing), dtype=np.float32)
             rows = {text: vector.tobytes() for text, vector in zip(missing, fresh, strict=True)}
-            self._store(rows)
+            self._store({mark + text: vector for text, vector in rows.items()})
             vectors |= rows
         return np.array([np.frombuffer(vectors[text], np.float32) for text in texts])
 

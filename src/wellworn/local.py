@@ -19,6 +19,7 @@ from wellworn.engine import jobs
 from wellworn.engine.engine import Engine, VectorSpace
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
+from wellworn.models import transformer
 from wellworn.models.minilm import MiniLM
 from wellworn.models.protocols import Embedder, LanguageModel
 from wellworn.models.remote_embedder import OpenAIEmbedder, TimedEmbedder
@@ -103,7 +104,7 @@ def configured(choice: EmbedderChoice, environment: Environment) -> EmbedderChoi
 
 
 def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | None:
-    """Reads "auto", "minilm", "none", "openai:MODEL", a model's folder, or an `Embedder`."""
+    """Reads "auto", "minilm", "none", "PROVIDER:MODEL", a model's folder, or an `Embedder`."""
     if choice is None or isinstance(choice, Embedder):
         return choice
     if not isinstance(choice, str | os.PathLike):
@@ -111,6 +112,8 @@ def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | Non
     spec = os.fspath(choice)
     if folder := model_folder(spec):
         return MiniLM(folder)
+    if spec.startswith(transformer.PREFIX):
+        return transformer.TransformerEmbedder(spec)
     if spec.startswith("openai:"):
         from wellworn.models.providers import resolve_embedder
 
@@ -122,12 +125,12 @@ def choose_embedder(choice: EmbedderChoice, opened: ExitStack) -> Embedder | Non
 
 def model_folder(spec: str, start: Path = Path()) -> Path | None:
     """The folder that `spec` names from `start`, or `None` if it is an embedder's name."""
-    if spec in (AUTO, "minilm", "none") or spec.startswith("openai:"):
+    if spec in (AUTO, "minilm", "none") or spec.startswith(("openai:", transformer.PREFIX)):
         return None
     if not (folder := start / Path(spec).expanduser()).is_dir():
         raise InvalidInput(
             f"The embedder {spec!r:.80} is not known. Use 'minilm', 'none', 'openai:MODEL', "
-            "or the folder that holds the MiniLM model."
+            "'sentence-transformers:MODEL', or the folder that holds the MiniLM model."
         )
     return folder
 

@@ -97,8 +97,8 @@ class Memory:
         shared: Other scopes that recall also reads.
         api_key: For a server. By default `$WELLWORN_API_KEY`.
         llm: A language model: "openai:MODEL", "anthropic:MODEL" or a `LanguageModel`.
-        embedder: "minilm", "openai:MODEL", a model's folder or an `Embedder`. With `None`, recall
-            is by keywords alone.
+        embedder: "minilm", "sentence-transformers:MODEL", "openai:MODEL", a model's folder or an
+            `Embedder`. With `None`, recall is by keywords alone.
         clock: Gives the current time, in place of the system's clock.
         settings: Settings for this process, by name. `configure` stores them with a scope.
 

@@ -26,7 +26,9 @@ Personal = Annotated[str, typer.Option(help="The scope that every project also r
 Shared = Annotated[list[str] | None, typer.Option(help="Another scope to read. Repeatable.")]
 Directory = Annotated[Path | None, typer.Option(help="A folder to sync, from the project's top.")]
 Kinds = Annotated[list[str] | None, typer.Option(help="Sync only this kind. Repeatable.")]
-Embedder = Annotated[str, typer.Option(help="minilm, none, openai:MODEL or a model's folder.")]
+Embedder = Annotated[
+    str, typer.Option(help="minilm, none, sentence-transformers:MODEL, openai:MODEL or a folder.")
+]
 Llm = Annotated[str | None, typer.Option(help="openai:MODEL or anthropic:MODEL.")]
 
 

@@ -63,7 +63,8 @@ class Invocation:
         list[str] | None, typer.Option("--shared", help="Another scope to read. Repeatable.")
     ] = None
     embedder: Annotated[
-        str, typer.Option(help="minilm, none, openai:MODEL or a model's folder.")
+        str,
+        typer.Option(help="minilm, none, sentence-transformers:MODEL, openai:MODEL or a folder."),
     ] = "auto"
     llm: Annotated[str | None, typer.Option(help="openai:MODEL or anthropic:MODEL.")] = None
     as_json: Json = False

@@ -58,9 +58,12 @@ def setup(
     """Register the hooks and the MCP server with your coding agents, and show the change."""
     from wellworn.harness.setup import apply, registered_options
     from wellworn.local import model_folder
+    from wellworn.models import transformer
 
     # A hook runs later and elsewhere, where a mistake would only be a warning that nobody reads.
     folder = model_folder(embedder)
+    if embedder.startswith(transformer.PREFIX) and not (undo or dry_run):
+        transformer.TransformerEmbedder(embedder).embed(["No hook has time to download a model."])
     options = [
         ("db", db if db is None or "://" in db else Path(db).expanduser().absolute()),
         ("scope", scope),

@@ -36,13 +36,13 @@ class VectorSpace:
     _width: int = field(default=0, init=False)
     _accepted: str | None = field(default=None, init=False)
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32] | None:
+    def embed(self, texts: Sequence[str], as_query: bool = False) -> NDArray[np.float32] | None:
         """One unit row for each text, or `None` without an embedder."""
         if self.embedder is None:
             return None
         if not texts:
             return np.zeros((0, self._width), np.float32)
-        rows = _checked_embedding(self.embedder, texts)
+        rows = _checked_embedding(self.embedder, texts, as_query)
         self._check_width(rows.shape[1])
         unit: NDArray[np.float32] = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-30)
         return unit
@@ -95,9 +95,12 @@ class VectorSpace:
         self._width = width
 
 
-def _checked_embedding(embedder: Embedder, texts: Sequence[str]) -> NDArray[np.float32]:
+def _checked_embedding(
+    embedder: Embedder, texts: Sequence[str], as_query: bool
+) -> NDArray[np.float32]:
+    embed = getattr(embedder, "embed_queries", embedder.embed) if as_query else embedder.embed
     try:
-        rows = np.asarray(embedder.embed(list(texts)), dtype=np.float32)
+        rows = np.asarray(embed(list(texts)), dtype=np.float32)
     except Exception as error:  # The embedder may be the user's own code.
         is_ours = isinstance(error, WellwornError)
         reason = mask_error(str(error) if is_ours else repr(error), "\n".join(texts))

@@ -11,6 +11,7 @@ from wellworn.base.times import to_micros
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
+from wellworn.facts.change.languages import foreign_statement
 from wellworn.facts.change.loose import loose_statement
 from wellworn.facts.change.rivalry import Verdict, corrects, is_correction, judge, topics
 from wellworn.facts.change.statements import statements
@@ -320,6 +321,9 @@ def _judge(tx: Transaction, old: Said, new: Said) -> Verdict:
     earlier, later = loose_statement(old.text), loose_statement(new.text)
     if earlier and later and earlier.is_replaced_by(later, is_same_speaker):
         verdicts.add("read")
+    first, second = foreign_statement(old.text), foreign_statement(new.text)
+    if first and second and is_same_speaker:
+        verdicts.add(first.verdict(second))
     are_facts = old.role is None and new.role is None
     if not any(verdicts) or (are_facts and _are_apart(tx, old, new)):
         return None
@@ -352,5 +356,7 @@ def _subjects(record: Record) -> set[int]:
     named = {topic for statement in statements(record.text) for topic in topics(statement)}
     if whole := loose_statement(record.text):
         named.update(whole.topics())
+    if foreign := foreign_statement(record.text):
+        named.add(foreign.topic)
     keys = (repr((record.domain, record.agent, topic)).encode() for topic in named)
     return {int.from_bytes(blake2b(key, digest_size=7).digest()) + 1 for key in keys}

@@ -25,6 +25,8 @@ WIDTH = 384
 MAX_TOKENS = 256
 MAX_CHARACTERS = 16 * MAX_TOKENS
 MAX_THREADS = 8
+# Its usual cosine for unrelated texts. Thresholds everywhere were fitted on its scale.
+BASELINE = 0.05
 
 
 class MiniLM:
@@ -105,6 +107,14 @@ class _Encoder:
             pooled: NDArray[np.float32] = self._network.run(None, inputs)[0][0].sum(axis=0)
         pooled /= np.linalg.norm(pooled)
         return pooled
+
+
+def unrelated_texts() -> list[str]:
+    """Short texts on different subjects, by which another embedder is compared with this one.
+
+    Never edit them: the stored vectors of a `sentence-transformers` model depend on them.
+    """
+    return Path(__file__).with_name("unrelated.txt").read_text("utf-8").splitlines()
 
 
 def is_word(model: MiniLM, word: str) -> bool:

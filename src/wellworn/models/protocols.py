@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 @runtime_checkable
 class Embedder(Protocol):
-    """Turns texts into vectors that are close when the texts mean the same."""
+    """Turns texts into vectors that are close when the texts mean the same.
+
+    One that treats a query differently from a passage also has `embed_queries(texts)`.
+    """
 
     @property
     def name(self) -> str:

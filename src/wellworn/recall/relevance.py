@@ -113,7 +113,7 @@ class _EmbedderScale:
 
     def vagueness(self, space: VectorSpace, vector: Scores) -> float:
         if self._small_talk is None:
-            self._small_talk = np.asarray(space.embed(_SMALL_TALK))
+            self._small_talk = np.asarray(space.embed(_SMALL_TALK, as_query=True))
         baseline = self.baseline(space)
         among_samples = (_mean_cosine(self._small_talk) - baseline) / (1 - baseline)
         if among_samples < 0.1:  # This embedder does not group them, as a bag of words would not.
@@ -123,7 +123,7 @@ class _EmbedderScale:
 
 
 def embed_query(scope: Scope, query: str) -> QueryEmbedding | None:
-    vectors = scope.embed([without_speakers(scope, query)])
+    vectors = scope.engine.space.embed([without_speakers(scope, query)], as_query=True)
     if vectors is None:
         return None
     scale, space = scope.engine.part(_EmbedderScale), scope.engine.space

@@ -107,6 +107,7 @@ class _Process:
         self._listener.bind(address)
         self._listener.listen(128)
         self._bound = self._socket_file()
+        self._last_loading = 0.0
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._leave("it was told to stop"))
@@ -131,7 +132,9 @@ class _Process:
             self._leave("its socket is gone")
         elif any(map(self._has_changed, modules)):
             self._leave("Wellworn has changed")
-        elif any(now > call.started + call.seconds for call in calls):
+        elif _is_loading_a_model():  # That can outlast a call, and a new resident would start over.
+            self._last_loading = now
+        elif any(now > max(call.started, self._last_loading) + call.seconds for call in calls):
             self._leave("a call is stuck")
         elif now - self._last_call > IDLE_SECONDS:
             self._leave("it is idle")
@@ -200,6 +203,12 @@ class _Process:
             _note(f"a call ended with {type(error).__name__}")
         finally:
             del self._calls[threading.current_thread()]
+
+
+def _is_loading_a_model() -> bool:
+    from wellworn.models.transformer import is_loading
+
+    return is_loading()
 
 
 def _note(message: str) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
+from wellworn.facts.change import languages
 from wellworn.facts.change import vocabulary as words
 from wellworn.facts.change.statements import Statement, Terms, statements
 from wellworn.facts.extractor.sincerity import asserted_sentences
@@ -89,7 +90,8 @@ def loose_signs(earlier: str, later: str) -> dict[str, bool]:
     """What the wording of two turns shows, where it is too loose for a verdict."""
     earlier, later = (without_envelope(text)[:_MAX_HINTING] for text in (earlier, later))
     asserted = " ".join(asserted_sentences(later))
-    is_news, owned = bool(words.HINT.search(asserted)), words.OWNED.match(later)
+    is_news = bool(words.HINT.search(asserted)) or languages.tells_of_change(asserted)
+    owned = words.OWNED.match(later)
     subjects = [
         (old.subject, new.subject) for old in statements(earlier) for new in statements(later)
     ]
