@@ -42,6 +42,11 @@ def test_an_import_raises_an_import_error_that_names_the_extra(module, package, 
         ("remember hello --llm openai:m", "openai", "openai"),
         ("remember hello --llm anthropic:m", "anthropic", "anthropic"),
         ("remember hello --embedder openai:m", "openai", "openai"),
+        (
+            "remember hello --embedder sentence-transformers:m",
+            "sentence_transformers",
+            "sentence-transformers",
+        ),
     ],
 )
 def test_the_command_names_the_extra_in_one_line(arguments, package, extra):

@@ -62,7 +62,8 @@ _OPENS_A_QUESTION = re.compile(
 )
 _WANTS_ADVICE = re.compile(r"\b(?:should|suggest|recommend)\b")
 _COMPARES = re.compile(r"\b(?:between|compared?|different|across|both|before|after)\b")
-_ABOUT_THE_PAST = re.compile(r"\b(?:did|was|were|had|ago|ever)\b")
+_GERMAN_WHAT = r"was\b.{0,80}\b(?:ist|sind|ich|wir|der|die \w+|das|fur|(?:mein|unser)\w*)\b"
+_ABOUT_THE_PAST = re.compile(rf"\b(?!^{_GERMAN_WHAT})(?:did|was|were|had|ago|ever)\b")
 _ABOUT_THE_START = re.compile(
     r"\b(?:(?:previous|original|initial|former)(?:ly)?|used to|at first)\b"
 )

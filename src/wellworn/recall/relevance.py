@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,25 +16,24 @@ from wellworn.engine.engine import VectorSpace
 from wellworn.engine.scope import Scope
 from wellworn.index.columns import NONE, Array, Rows, Scores, is_among
 from wellworn.index.scope_index import Embeddings, ScopeIndex
-from wellworn.models.minilm import MiniLM
+from wellworn.models import minilm, transformer
 from wellworn.recall import matching
 from wellworn.recall.matching import Match, Query, without_speakers
 from wellworn.recall.request import Hit
 from wellworn.text.english import COMMON_WORDS, EVERYDAY_WORDS, STOP_WORDS
 from wellworn.text.terms import hash_term, terms, words
 
-_KNOWN_BASELINES = {MiniLM.name: 0.05}
 _BLIND_BASELINE = 0.98  # An embedder that finds unrelated texts this alike tells us nothing.
-_UNRELATED = (
-    "The ferry leaves the harbour at dawn.",
-    "Which invoice did the auditor query?",
-    "Knead the dough until it is smooth.",
-    "My violin needs a new string.",
-    "How does the compiler inline a function?",
-    "Glaciers carve valleys over millennia.",
-    "She scored twice in the second half.",
-    "Is the dentist open on Saturdays?",
+# The standard deviation of MiniLM's similarities among the unrelated texts. Another embedder's are
+# divided by how much more they spread, up to this limit.
+_USUAL_SPREAD, _MAX_STRETCH = 0.077, 1.3
+# The first three unrelated texts in other languages. A multilingual embedder sees what they are.
+_TRANSLATIONS = (
+    "Die Fähre verlässt den Hafen im Morgengrauen.",
+    "¿Qué factura cuestionó el auditor?",
+    "把面团揉到光滑为止。",
 )
+_TRANSLATED = 0.4
 # Embedders put all texts that have no topic near each other, so a few samples locate the rest.
 _SMALL_TALK = (
     "ok then",
@@ -70,6 +70,11 @@ _LUMPED = 0.2  # A higher median similarity shows that the embedder sees only th
 _ENGLISH = STOP_WORDS | COMMON_WORDS | EVERYDAY_WORDS
 # Not the "me" of "tell me a joke", nor the "I" of "how do I tie a knot?".
 _ABOUT_ONESELF = re.compile(r"(?i)\b(?:my|we|our|(?<!how do )(?<!how can )i|me(?=.{0,200}\?))\b")
+# The same in German, Spanish and Chinese, for an embedder that reads them.
+_FOREIGN_SELF = re.compile(
+    r"(?i)\b(?:(?<!wie kann )ich|wir|(?:mein|unser)(?:e[mnrs]?)?|yo|mis?|tengo|soy|nuestr[oa]s?)\b"
+    r"|(?<![给帮诉教为])我"
+)
 _SHORT_WORD = re.compile("[a-z\u0370-\u052f]{1,3}")  # In Latin, Greek or Cyrillic letters.
 _NAMES = re.compile(r" (?:[A-Z][a-z]|\d)")
 _IDENTIFIER = re.compile(r"[a-z][-_./]?\d|\d[a-z]|[a-z][_./][a-z]|\d{3}")
@@ -78,15 +83,29 @@ _AT_CHANCE = 0.2  # The relevance of a margin of 0, which is the default `releva
 _STEEPNESS = 12.0
 
 
+class Scale(NamedTuple):
+    """Turns an embedder's cosines into similarities, on which chance looks as it does to MiniLM."""
+
+    baseline: float = minilm.BASELINE
+    """The cosine that it gives to unrelated texts: near 0 for some embedders, 0.8 for others."""
+    stretch: float = 1.0
+    """How much further than MiniLM's those cosines stray from the baseline."""
+    is_multilingual: bool = False
+
+    def __call__(self, cosines: Array) -> Array:
+        return (cosines - self.baseline) / ((1 - self.baseline) * self.stretch)
+
+
 @dataclass(frozen=True)
 class QueryEmbedding:
     """What the embedder makes of a query."""
 
     vector: Scores
-    baseline: float
-    """The cosine that it gives to unrelated texts: near 0 for some embedders, 0.8 for others."""
+    scale: Scale
     vagueness: float = 0.0
     """0 if the query is unlike small talk, and 1 if it is as near as the samples are."""
+    is_foreign_and_personal: bool = False
+    """The query says "I" or "my" in another language, and the embedder reads that language."""
 
     @property
     def is_small_talk(self) -> bool:
@@ -94,27 +113,26 @@ class QueryEmbedding:
 
     def similarity(self, embeddings: Embeddings) -> Scores:
         """A row that has no vector gets 0."""
-        above = embeddings.cosines(self.vector) - np.float32(self.baseline) * (embeddings.scale > 0)
-        return np.asarray(above / (1 - self.baseline), dtype=np.float32)
+        scaled = self.scale(embeddings.cosines(self.vector))
+        return np.asarray(scaled * (embeddings.scale > 0), dtype=np.float32)
 
 
-class _EmbedderScale:
+class _Samples:
     """How an embedder scores the sample texts. Each part is measured once for an open store."""
 
     def __init__(self) -> None:
-        self._baseline: float | None = None
+        self._scale: Scale | None = None
         self._small_talk: Array | None = None
 
-    def baseline(self, space: VectorSpace) -> float:
-        if self._baseline is None:
-            known = _KNOWN_BASELINES.get(space.embedder.name) if space.embedder else None
-            self._baseline = known or _mean_cosine(np.asarray(space.embed(_UNRELATED)))
-        return self._baseline
+    def scale(self, space: VectorSpace) -> Scale:
+        if self._scale is None:
+            self._scale = _measured_scale(space)
+        return self._scale
 
     def vagueness(self, space: VectorSpace, vector: Scores) -> float:
         if self._small_talk is None:
             self._small_talk = np.asarray(space.embed(_SMALL_TALK, as_query=True))
-        baseline = self.baseline(space)
+        baseline = self.scale(space).baseline
         among_samples = (_mean_cosine(self._small_talk) - baseline) / (1 - baseline)
         if among_samples < 0.1:  # This embedder does not group them, as a bag of words would not.
             return 0.0
@@ -122,17 +140,34 @@ class _EmbedderScale:
         return own / among_samples
 
 
+def _measured_scale(space: VectorSpace) -> Scale:
+    name = space.embedder.name if space.embedder else ""
+    if name == minilm.MiniLM.name:
+        return Scale()
+    rows = np.asarray(space.embed([*_TRANSLATIONS, *minilm.unrelated_texts()]))
+    translations, vectors = np.split(rows, [len(_TRANSLATIONS)])
+    cosines = (vectors @ vectors.T)[np.triu_indices(len(vectors), k=1)]
+    # Such a model was centred on these very texts, which therefore seem further apart than others.
+    baseline = minilm.BASELINE if name.startswith(transformer.PREFIX) else float(cosines.mean())
+    spread = float(cosines.std()) / max(1 - baseline, 1 - _BLIND_BASELINE)
+    scale = Scale(baseline, min(max(spread / _USUAL_SPREAD, 1.0), _MAX_STRETCH))
+    is_multilingual = baseline < _BLIND_BASELINE and bool(
+        scale((translations @ vectors.T).diagonal()).min() > _TRANSLATED
+    )
+    return scale._replace(is_multilingual=is_multilingual)
+
+
 def embed_query(scope: Scope, query: str) -> QueryEmbedding | None:
     vectors = scope.engine.space.embed([without_speakers(scope, query)], as_query=True)
     if vectors is None:
         return None
-    scale, space = scope.engine.part(_EmbedderScale), scope.engine.space
-    if (baseline := scale.baseline(space)) >= _BLIND_BASELINE:
+    samples, space = scope.engine.part(_Samples), scope.engine.space
+    if (scale := samples.scale(space)).baseline >= _BLIND_BASELINE:
         return None
     is_short = len(query.split()) <= _MAX_SMALL_TALK_WORDS
-    return QueryEmbedding(
-        vectors[0], baseline, scale.vagueness(space, vectors[0]) if is_short else 0.0
-    )
+    vagueness = samples.vagueness(space, vectors[0]) if is_short else 0.0
+    is_personal = scale.is_multilingual and bool(_FOREIGN_SELF.search(query))
+    return QueryEmbedding(vectors[0], scale, vagueness, is_personal)
 
 
 def margins(
@@ -141,7 +176,8 @@ def margins(
     """By how much each row beats the best of `size` unrelated passages, as a similarity."""
     said = words(text)
     by_named = is_among(match.index.columns.first_name[rows], query.terms)
-    is_personal = by_named | (bool(_ABOUT_ONESELF.search(text)) or query.about_assistant)
+    is_own = bool(meaning and meaning.is_foreign_and_personal)
+    is_personal = by_named | (bool(_ABOUT_ONESELF.search(text)) or query.about_assistant or is_own)
     lead: Array = _PERSONAL * is_personal + _by_date(match, rows, query)
     # "The Who" is a name, but a longer run of stop words is only a way of speaking.
     has_terms = len(said) <= 2 or not STOP_WORDS.issuperset(said)
@@ -155,14 +191,16 @@ def margins(
         _LITERAL_COVERAGE if is_literal else _COVERAGE
     )
     chance = _chance_level(strength, size, _CHANCE_STRENGTH)
-    if not (query.about_user and text.endswith("?")):
+    is_question = text.endswith(("?", "？") if meaning.scale.is_multilingual else "?")
+    if not ((query.about_user or is_own) and is_question):
         excess = max(meaning.vagueness - _HARMLESS_VAGUENESS, 0.0)
         chance += min(_VAGUENESS_COST * excess, _MAX_VAGUENESS_COST)
     margin: Array = strength - chance
-    is_plain = text.endswith("?") and not (query.asks_help or _NAMES.search(text))
-    if size <= _FEW_NOTES and is_plain and not _is_foreign(said):
+    is_plain = is_question and not (query.asks_help or _NAMES.search(text))
+    is_understood = meaning.scale.is_multilingual or not _is_foreign(said)
+    if size <= _FEW_NOTES and is_plain and is_understood:
         margin[margin.argmax()] += _PLAIN_QUESTION
-    if (typical := _language_similarity(match, said)) > _LUMPED:
+    if not is_understood and (typical := _language_similarity(match)) > _LUMPED:
         margin = np.maximum(margin - typical, _by_terms(match, rows, query, said, size))
     if has_terms and (is_unembedded := (match.similarity[rows] == 0) & (coverage > 0)).any():
         # What was written while the embedder was down has only its keywords for now.
@@ -232,9 +270,9 @@ def _by_date(match: Match, rows: Rows, query: Query) -> Array:
     return near * (_NEAR_DATE + _ON_DATE / (1 + query.topic_size) ** 2)
 
 
-def _language_similarity(match: Match, said: Sequence[str]) -> float:
+def _language_similarity(match: Match) -> float:
     """An English embedder finds any two German texts alike. This is by how much, or 0."""
-    if len(match.index) < 3 or not _is_foreign(said):
+    if len(match.index) < 3:
         return 0.0
     return float(np.median(match.similarity[:-1]))
 

@@ -19,7 +19,7 @@ from wellworn.facts.rules.meaning import rule_meaning
 from wellworn.index.columns import Array, Scores
 from wellworn.models.minilm import MiniLM
 from wellworn.recall.matching import Query, asks_memory
-from wellworn.recall.relevance import QueryEmbedding
+from wellworn.recall.relevance import QueryEmbedding, Scale
 from wellworn.recall.request import Hit, Search
 from wellworn.records import SERVED_STATUSES, Fact, Record, StoredMessage
 from wellworn.store import records
@@ -87,15 +87,14 @@ class _Rules:
 
     def nearness(self, scope: Scope, query: QueryEmbedding) -> tuple[Array, Array]:
         """For each rule, its cosine with the query, and how near both are to each topic."""
-        topics, space, baseline = scope.engine.part(Topics), scope.engine.space, query.baseline
+        topics, space, scale = scope.engine.part(Topics), scope.engine.space, query.scale
         if self._vectors_and_topics is None:
             stored, nothing = scope.vectors(self._seqs), np.zeros_like(query.vector)
             rows = np.array([stored.get(seq, nothing) for seq in self._seqs])
-            self._vectors_and_topics = rows, topics.of(space, rows, baseline, _RULE_MARGIN)
+            self._vectors_and_topics = rows, topics.of(space, rows, scale, _RULE_MARGIN)
         vectors, theirs = self._vectors_and_topics
-        own = topics.of(space, query.vector[None], baseline, _QUERY_MARGIN)
-        cosines = (vectors @ query.vector - baseline) / (1 - baseline)
-        return cosines, np.minimum(theirs, own)
+        own = topics.of(space, query.vector[None], scale, _QUERY_MARGIN)
+        return scale(vectors @ query.vector), np.minimum(theirs, own)
 
 
 class _Cache(LruCache[int, _Rules]):
@@ -233,8 +232,7 @@ def _without_rules(
 def _is_near(scope: Scope, query: QueryEmbedding | None, text: str) -> bool:
     if query is None or (rows := scope.engine.space.embed([text])) is None:
         return False
-    cosine = float(rows[0] @ query.vector)
-    return (cosine - query.baseline) / (1 - query.baseline) >= _RELEVANT
+    return bool(query.scale(rows @ query.vector)[0] >= _RELEVANT)
 
 
 def _replaced_values(tx: Transaction, rule: Fact) -> list[_ReplacedValue]:
@@ -306,10 +304,10 @@ class Topics:
             self._vectors = rows / np.linalg.norm(rows, axis=1, keepdims=True)
         return self._vectors
 
-    def of(self, space: VectorSpace, texts: Scores, baseline: float, margin: float) -> Scores:
+    def of(self, space: VectorSpace, texts: Scores, scale: Scale, margin: float) -> Scores:
         """How near each text's vector is to each topic: 0 unless within `margin` of its nearest."""
         cosines = np.maximum.reduceat(texts @ self.vectors(space).T, self._starts, axis=1)
-        near = (cosines - baseline) / (1 - baseline)
+        near = scale(cosines)
         least = np.maximum(near.max(axis=1, keepdims=True) - margin, _NEAR)
         return np.where(near >= least, near, 0).astype(np.float32)
 

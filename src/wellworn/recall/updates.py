@@ -20,6 +20,7 @@ from wellworn.recall.request import Hit
 from wellworn.records import KINDS
 from wellworn.store import records, replacements
 from wellworn.text.filler import is_filler
+from wellworn.text.terms import terms_per_word
 
 # Each sign's part in the log-odds that a turn changes the hit.
 # `python -m benchmarks.change.fit` prints this table.
@@ -51,6 +52,7 @@ _POOL = 192
 _READ = 6
 _HOPELESS = -5.5  # A turn whose vector gives it lower odds than these is not worth reading.
 _MAX_TERMS = 16  # Longer turns say too much to be compared as wholes.
+_SAME_WORDS, _AS_NEAR = 0.7, 0.1
 _NEIGHBOURS, _CROWD = 5, 8
 # A few turns cannot show what is usual, so similarities are taken to reach these at least.
 _LEAST_NEIGHBOUR, _LEAST_RIVAL, _LEAST_CROWD = 0.18, 0.2, 0.25
@@ -81,9 +83,10 @@ def later_changes(finder: Finder, hit: Hit) -> list[tuple[str, bool]]:
 def contenders(finder: Finder, hit: Hit, least: float = _HOPELESS) -> Contenders | None:
     columns = finder.match.index.columns
     own = np.flatnonzero((columns.seq == hit.seq) & finder.allowed)
-    if finder.meaning is None or len(own) != 1 or columns.length[own[0]] > _MAX_TERMS:
+    longest = _MAX_TERMS * terms_per_word(hit.record.text)
+    if finder.meaning is None or len(own) != 1 or columns.length[own[0]] > longest:
         return None
-    rows, signs = _by_vectors(finder, finder.meaning, int(own[0]))
+    rows, signs = _by_vectors(finder, finder.meaning, int(own[0]), longest)
     hopeful = np.flatnonzero(_log_odds(signs, SIGNS) >= least) if len(rows) else rows
     if not len(hopeful):
         return None
@@ -109,10 +112,12 @@ def _log_odds(signs: Mapping[str, Array], weights: Mapping[str, float]) -> Array
     return np.asarray(sum(weights[name] * values for name, values in signs.items()))
 
 
-def _by_vectors(finder: Finder, meaning: QueryEmbedding, row: int) -> tuple[Rows, dict[str, Array]]:
+def _by_vectors(
+    finder: Finder, meaning: QueryEmbedding, row: int, longest: int
+) -> tuple[Rows, dict[str, Array]]:
     """The same person's later turns that are nearest to the hit and the query, and their signs."""
     match, index, columns = finder.match, finder.match.index, finder.match.index.columns
-    rows = _own_turns(finder, row)
+    rows = _own_turns(finder, row, 2 * longest)
     at, seq = columns.at[rows], columns.seq[rows]
     is_later = (at > columns.at[row]) | ((at == columns.at[row]) & (seq > columns.seq[row]))
     if not is_later.any():
@@ -124,14 +129,11 @@ def _by_vectors(finder: Finder, meaning: QueryEmbedding, row: int) -> tuple[Rows
         stored = matching.read_embeddings(finder.tx, index, with_hit, len(meaning.vector))
         units = stored.units(np.arange(len(with_hit)))
 
-    def similarity(cosines: Array) -> Array:
-        return (cosines - meaning.baseline) / (1 - meaning.baseline)
-
-    to_query, to_hit = match.similarity[rows], similarity(units[:-1] @ units[-1])
+    to_query, to_hit = match.similarity[rows], meaning.scale(units[:-1] @ units[-1])
     nearness = to_query + to_hit
     later = np.flatnonzero(is_later)
     top = later[largest(nearness[later], _READ)]
-    to_others = similarity(units[top] @ units[:-1].T) * (seq[top, None] != seq)
+    to_others = meaning.scale(units[top] @ units[:-1].T) * (seq[top, None] != seq)
     neighbours = np.sort(to_others)[:, -_NEIGHBOURS:].clip(min=_LEAST_NEIGHBOUR)
     rival = (to_others * (at < at[top, None])).max(axis=1).clip(min=_LEAST_RIVAL)
     crowd = np.sort(nearness)[-_CROWD] if len(rows) >= _CROWD else 0.0
@@ -147,20 +149,29 @@ def _by_vectors(finder: Finder, meaning: QueryEmbedding, row: int) -> tuple[Rows
     }
 
 
-def _own_turns(finder: Finder, row: int) -> Rows:
+def _own_turns(finder: Finder, row: int, longest: int) -> Rows:
     """The same person's other short turns, those nearest to the query."""
     match, columns = finder.match, finder.match.index.columns
     is_own = finder.allowed & (columns.first_name == columns.first_name[row])
     is_own &= (columns.kind == _MESSAGE) & (columns.traits & int(Trait.BY_USER) != 0)
     is_own[row] = False
-    rows = np.flatnonzero(is_own & (columns.length <= 2 * _MAX_TERMS))
+    rows = np.flatnonzero(is_own & (columns.length <= longest))
     nearest: Rows = rows[largest(match.similarity[rows] + match.coverage[rows], _POOL)]
     return nearest
 
 
+def _fits_as_well(finder: Finder, hit: Hit, row: int) -> bool:
+    """Whether a turn has the query's words that the hit has, and is about as near in meaning."""
+    if not (finder.meaning and finder.meaning.scale.is_multilingual):
+        return False
+    match, own = finder.match, np.flatnonzero(finder.match.index.columns.seq == hit.seq)
+    has_words = 0 < _SAME_WORDS * match.coverage[own].max() <= match.coverage[row]
+    return bool(has_words and match.similarity[row] >= match.similarity[own].max() - _AS_NEAR)
+
+
 def _by_wording(finder: Finder, hit: Hit, row: int, later: str) -> dict[str, bool]:
     """Nothing, if the wording rules the turn out however near it is."""
-    from wellworn.facts.change import rivalry  # Slow to load, and most recalls never get here.
+    from wellworn.facts.change import languages, rivalry  # Slow to load, and seldom needed.
 
     query, columns = finder.query, finder.match.index.columns
     answers = (
@@ -168,10 +179,13 @@ def _by_wording(finder: Finder, hit: Hit, row: int, later: str) -> dict[str, boo
         or (query.asks_when and columns.first_day[row] > 0)
         or (query.asks_name and rivalry.names(later) - rivalry.names(hit.record.text))
     )
+    # Other languages have few signs of wording, so there it is enough to fit the query as well.
+    answers = answers or (_fits_as_well(finder, hit, row) and languages.is_foreign(later))
     signs = rivalry.loose_signs(hit.record.text, later)
     has_sign = answers or any(signs[n] for n in ("tells_of_change", "hints_at_change", "denies"))
     # Only in talk about oneself does mere likeness suggest the same subject.
-    if signs.pop("sibling") or not (has_sign or query.about_user) or is_filler(later):
+    is_personal = query.about_user or (finder.meaning and finder.meaning.is_foreign_and_personal)
+    if signs.pop("sibling") or not (has_sign or is_personal) or is_filler(later):
         return {}
     return signs | {
         "has_what_is_asked": bool(answers),

@@ -81,6 +81,11 @@ def terms(text: str) -> list[str]:
     return [term for word in words(text) for term in _terms_of(word)]
 
 
+def terms_per_word(text: str) -> int:
+    """About how many terms a word gives: more in a script that is indexed by its characters."""
+    return 4 if not text.isascii() and re.search(f"[{_UNSPACED}]{{4}}", text) else 1
+
+
 def stop_words(text: str) -> list[str]:
     """What `terms` leaves out, each once. Only a query with nothing else searches for these."""
     return sorted(STOP_WORDS.intersection(words(text)))

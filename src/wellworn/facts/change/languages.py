@@ -89,6 +89,11 @@ def foreign_statement(text: str) -> ForeignStatement | None:
     return _with_amount(said) if any(t.role in _AMOUNTS for t in said) else _with_words(said)
 
 
+def is_foreign(text: str) -> bool:
+    """Whether it seems to be in one of these languages."""
+    return bool(_tokens(text[:_MAX_HINTING]))
+
+
 def tells_of_change(text: str) -> bool:
     """Whether a text in one of these languages has a word that announces a change or an end."""
     if _ASKS_OR_QUOTES.search(text):

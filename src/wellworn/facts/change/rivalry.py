@@ -95,6 +95,9 @@ def loose_signs(earlier: str, later: str) -> dict[str, bool]:
     subjects = [
         (old.subject, new.subject) for old in statements(earlier) for new in statements(later)
     ]
+    first, second = map(languages.foreign_statement, (earlier, later))
+    if first and second and first.verb == second.verb:
+        subjects.append((frozenset(first.subject), frozenset(second.subject)))
     is_hinted = not is_news and bool(words.FAINT_HINT.search(asserted))
     denies, known = bool(words.DENIAL.search(asserted)), set(terms(earlier))
     return {
