@@ -96,7 +96,14 @@ def _turn(turns, place):
 
 def supports(embed):
     return lambda c: grounding.supports(
-        c.claim, c.entity, c.quote, c.message, c.speaker, context=c.context, known=c.known, embed=embed
+        c.claim,
+        c.entity,
+        c.quote,
+        c.message,
+        c.speaker,
+        context=c.context,
+        known=c.known,
+        embed=embed,
     )
 
 

@@ -82,6 +82,11 @@ def same_details(a: str, b: str) -> bool:
     return not (_opposes(only_first, only_second) or _opposes(only_second, only_first))
 
 
+def are_opposites(one: str, other: str) -> bool:
+    """Whether two words in lower case are opposites, as "before" and "after" are."""
+    return _opposes({one}, {other}) or _opposes({other}, {one})
+
+
 def _opposes(these: set[str], those: set[str]) -> bool:
     if any(prefix + word in those for word in these for prefix in _NEGATING_PREFIXES):
         return True

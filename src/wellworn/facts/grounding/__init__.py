@@ -1,0 +1,331 @@
+"""The check on model-written facts: does the message really say this?
+
+A claim's names and numbers must be the message's. Each word that it takes from the message must
+keep its sign, its mood and its subject, which an embedding does not see. Its other words may be the
+model's own, so long as they are near the message's in meaning.
+
+`clauses` and `literals` read a text, by the word lists in `cues`. `comparison` sets a claim beside
+its evidence. This module judges a claim, and `ending` the end of one.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from wellworn.facts.grounding import clauses, cues, literals
+from wellworn.facts.grounding.clauses import Mood, Sign, Word, likes
+from wellworn.facts.grounding.comparison import (
+    CLOSE,
+    FAINT,
+    RELATED,
+    Comparison,
+    Embed,
+    compare,
+    is_same,
+    same_stem,
+    text_of,
+)
+from wellworn.facts.grounding.cues import Cue
+from wellworn.facts.grounding.ending import ends
+from wellworn.text.details import ENDINGS, NEGATIONS, are_opposites
+from wellworn.text.spans import sentences
+from wellworn.text.terms import fold, terms
+
+# For each so many words that it shares with its evidence, a claim may have one that does not fit.
+_SHARED_PER_MISFIT = 3
+# A claim may have this many more words of its own than of the evidence's.
+_MOST_INFERRED = 3
+
+_NEGATION = re.compile(
+    rf"n't\b|\b(?:{'|'.join(sorted(NEGATIONS | ENDINGS))}|used to)\b|[不没沒]|ない|ません"
+)
+_AVERSION = re.compile(r"\b(?:hate|dislike|detest|loathe|avoid|hass)\w{0,3}\b")
+
+
+def supports(
+    claim: str,
+    entity: str,
+    quote: str,
+    message: str,
+    speaker: str | None,
+    *,
+    context: Sequence[str] = (),
+    known: Sequence[str] = (),
+    embed: Embed,
+) -> bool:
+    """Whether `message`, at the words that the model cited, asserts `claim` about `entity`.
+
+    The quote may be inexact, or cut off a "not". If it is empty, the whole message is cited.
+    `context` is the turns around the message, for its "she", "it" or "yes". `known`
+    is the facts that the model was shown, from which the claim may take names.
+    """
+    if not _stands_alone(claim):
+        return False
+    pair = compare(claim, entity, quote, message, speaker, context, known, embed)
+    if pair is None or not _has_its_literals(pair):
+        return False
+    if not pair.shared and any(word.cue is Cue.ENDED for word in pair.claim) and ends(pair):
+        return len(pair.own) <= 1
+    return _keeps_the_sense(pair) and _is_borne_out(pair)
+
+
+def supports_ending(
+    fact: str,
+    quote: str,
+    message: str,
+    speaker: str | None,
+    *,
+    context: Sequence[str] = (),
+    embed: Embed,
+) -> bool:
+    """Whether `message`, at the words that the model cited, says that `fact` no longer holds."""
+    pair = compare(fact, "", quote, message, speaker, context, (), embed)
+    return pair is not None and ends(pair)
+
+
+def shown_by(claim: str, entity: str, observations: Iterable[str]) -> bool:
+    """Whether one of an episode's observations shows `claim` about `entity`.
+
+    A tool's output is not talk, so the claim has to keep to its words.
+    """
+    if len(terms(claim)) < 2 or not mentions(claim, entity):
+        return False
+    for seen in (seen for seen in observations if mentions(seen, entity)):
+        said = clauses.read(sentences(seen))
+        pair = Comparison(clauses.read([claim]), said, said, lambda _: None)
+        is_covered = len(pair.own) * _SHARED_PER_MISFIT <= len(pair.shared)
+        is_reversed = any(all(_reverses(w, s) for s in pair.sources(w)) for w in pair.shared)
+        if is_covered and not is_reversed and _has_its_literals(pair):
+            return True
+    return False
+
+
+def mentions(text: str, phrase: str) -> bool:
+    wanted, said = [term for term in terms(phrase) if term not in cues.FUNCTION_WORDS], terms(text)
+    return bool(wanted) and all(any(same_stem(term, other) for other in said) for term in wanted)
+
+
+def is_negative(text: str) -> bool:
+    """Whether a claim denies its value or dislikes it. "Does not dislike" does neither."""
+    folded = fold(text)
+    return bool(_NEGATION.search(folded)) != bool(_AVERSION.search(folded))
+
+
+def said_by(claim: str, entity: str, text: str, speaker: str | None) -> bool:
+    return supports(claim, entity, "", text, speaker, embed=lambda _: None)
+
+
+def _stands_alone(claim: str) -> bool:
+    """A fact is read far from its message, so "I" or "she" will not do."""
+    first = re.match(r"[\w']*", fold(claim))
+    is_vague = first is not None and first[0] in cues.I_WORDS | cues.THEY | cues.MY | {"we", "you"}
+    return not is_vague and not claim.rstrip().endswith(("?", "？"))
+
+
+# Names and numbers
+
+
+def _has_its_literals(pair: Comparison) -> bool:
+    said = [*pair.evidence, *pair.message]
+    for word in filter(literals.kind, pair.content):
+        kind = literals.kind(word)
+        rivals = [other for other in pair.omitted if literals.kind(other) == kind]
+        # What the message leaves unsaid can be borrowed, but nothing in place of what it says.
+        may_borrow = not rivals or (kind == "name" and (word.is_negative or word is pair.claim[0]))
+        given = [*said, *pair.context, *pair.known] if may_borrow else said
+        if not literals.is_given(word, given):
+            return False
+        if word in pair.shared and _belongs_elsewhere(word, rivals, pair):
+            return False
+    return True
+
+
+def _belongs_elsewhere(literal: Word, rivals: Sequence[Word], pair: Comparison) -> bool:
+    """Whether the message gives the claim's topic another value, and this one to something else."""
+    others = [word for word in pair.claim if word.stem and word is not literal]
+    topic = others if pair.claim[0].text == "i" else others[:1]
+    about = [other.clause for other in pair.evidence if any(is_same(w, other) for w in topic)]
+    if any(s.clause in about or _refers_back(s.clause) for s in pair.sources(literal)):
+        return False
+    return any(
+        rival.clause in about
+        and rival.sign is Sign.PLAIN
+        and not pair.is_of_another(literal, rival)
+        for rival in rivals
+    )
+
+
+def _refers_back(clause: Sequence[Word]) -> bool:
+    """Whether it goes on about the thing before it: "and takes an hour", "so I raised it"."""
+    has_no_subject = clause[0].text in cues.JOINS and clause[0].text_beside(1).endswith(("s", "ed"))
+    return has_no_subject or any(word.text in cues.IT | {"which"} for word in clause)
+
+
+# Sign, mood and subject
+
+
+def _keeps_the_sense(pair: Comparison) -> bool:
+    anchors = [source.clause for word in pair.shared for source in pair.sources(word)]
+    # A word such as "works" counts only where it comes with the claim's other words.
+    taken = [
+        word
+        for word in pair.claim
+        if word.text not in cues.WHEN
+        if any(word in pair.content or source.clause in anchors for source in pair.sources(word))
+    ]
+    distorted = [w for w in taken if all(_distorts(w, s, pair) for s in pair.sources(w))]
+    if any(map(literals.kind, distorted)):
+        return False
+    if len(distorted) * _SHARED_PER_MISFIT > len(taken) - len(distorted):
+        return False
+    if not pair.shared:
+        return not any(_is_inferred_wrongly(word, pair) for word in pair.own)
+    return not _falls_short(pair, anchors) and not _takes_the_opposite(pair, anchors)
+
+
+def _distorts(word: Word, source: Word, pair: Comparison) -> bool:
+    return _reverses(word, source) or _is_surer(word, source) or pair.is_of_another(word, source)
+
+
+def _is_inferred_wrongly(word: Word, pair: Comparison) -> bool:
+    """A word that is the model's own is held to the words that are nearest to it."""
+    said = [other for other in pair.evidence if other.stem and not other.cue] or pair.evidence
+    nearness = {other: pair.similarity(word.text, other.text) for other in said}
+    return all(
+        _is_surer(word, other)
+        or pair.is_of_another(word, other)
+        or (near >= CLOSE and _reverses(word, other))
+        for other, near in nearness.items()
+        if near >= max(nearness.values()) - 0.08
+    )
+
+
+def _reverses(word: Word, source: Word) -> bool:
+    is_told_as_past = any(other.is_past for other in word.clause[:3])
+    if word.cue and source.cue:
+        return (word.sign is Sign.DENIED) != (source.sign is Sign.DENIED)
+    if word.text == source.text and word.text in cues.ABSTAINING:
+        return word.is_negative != source.is_negative
+    if source.sign is Sign.EITHER:
+        return word.sign is Sign.PLAIN and likes(word.clause) and not likes(source.clause)
+    if source.sign is Sign.PAST:
+        return word.sign is Sign.PLAIN and not is_told_as_past
+    if word.sign is Sign.EITHER or word.is_negative == source.is_negative:
+        return False
+    if any(_are_opposed(one, other) for one in word.clause for other in source.clause):
+        return False  # "Not before ten" is "after ten".
+    if source.sign is Sign.ENDED:
+        return not is_told_as_past
+    return not (word.sign is Sign.ENDED and _may_be_an_ending(source, word))
+
+
+def _are_opposed(word: Word, other: Word) -> bool:
+    is_plain = not (word.cue or other.cue) and min(len(word.text), len(other.text)) > 2
+    return is_plain and are_opposites(word.text, other.text)
+
+
+def _may_be_an_ending(source: Word, claimed: Word) -> bool:
+    """Endings have too many idioms to list, so any event will do that is not a beginning."""
+    stems = {word.stem for word in source.clause}
+    is_restated = stems & cues.RELATIONS & {word.stem for word in claimed.clause}
+    is_beginning = stems & cues.BEGINNINGS or source.text_beside(-1) == "to"
+    return any(word.is_past for word in source.clause) and not is_restated and not is_beginning
+
+
+def _is_surer(word: Word, source: Word) -> bool:
+    """A wish or a question must not become a deed."""
+    if source.mood is Mood.INTENDED:
+        # "Is moving" is as good as "will move", and "does not eat" as "will not eat".
+        is_under_way = any(other.text.endswith("ing") for other in word.clause[:3])
+        if is_under_way or (word.is_negative and source.is_negative):
+            return False
+    is_hedged = any(other.stem in cues.HEDGES or other.mood > word.mood for other in word.clause)
+    return word.mood < source.mood and not is_hedged
+
+
+def _falls_short(pair: Comparison, anchors: Sequence[Sequence[Word]]) -> bool:
+    """An interview is not a job, nor a visit a home."""
+    said = {word.stem for clause in anchors for word in clause}
+    claimed = {word.stem for word in pair.claim}
+    return pair.claim[0].text == "i" and any(
+        cues.FALLS_SHORT.get(stem, frozenset()) & said - claimed for stem in claimed - said
+    )
+
+
+def _takes_the_opposite(pair: Comparison, anchors: Sequence[Sequence[Word]]) -> bool:
+    claimed = {word.text: word for word in pair.claim}
+    said = {word.text: word for clause in anchors for word in clause}
+    return any(
+        _are_opposed(claimed[one], said[other])
+        and claimed[one].is_negative == said[other].is_negative
+        for one in claimed.keys() - said.keys()
+        for other in said.keys() - claimed.keys()
+    )
+
+
+# The model's own words
+
+
+def _is_borne_out(pair: Comparison) -> bool:
+    own, shared = pair.own, len(pair.shared)
+    if len(own) > shared + _MOST_INFERRED or not pair.content:
+        return False
+    if len(own) <= 2 and any(_is_swapped_in(word, pair) for word in own):
+        return False
+    unsupported = [word for word in own if not _is_implied(word, pair)]
+    is_weighty = any(word.stem in cues.WEIGHTY for word in unsupported)
+    if not shared:
+        return bool(own) and len(unsupported) * 2 <= len(own) and not is_weighty
+    # A verb or an adjective may only put the message's words another way. A new object is news.
+    unsupported = [word for word in unsupported if not _is_the_verb(word)]
+    is_news = is_weighty or any(map(_is_the_object, unsupported))
+    can_tell = bool(pair.vectors) and _is_english(pair.evidence)
+    return len(unsupported) <= shared // _SHARED_PER_MISFIT + (0 if is_news and can_tell else 1)
+
+
+def _is_implied(word: Word, pair: Comparison) -> bool:
+    # If a taxi is implied, so is a taxi driver.
+    texts = [word.text, word.text_beside(-1)] if word.beside(-1) in pair.own else [word.text]
+    to_word = max(pair.similarity(text, other.text) for text in texts for other in pair.evidence)
+    to_clause = max(pair.similarity(word.text, text_of(other.clause)) for other in pair.evidence)
+    if word.stem in cues.WEIGHTY:
+        return to_word + to_clause >= CLOSE
+    return to_word + to_clause >= (FAINT if pair.shared else RELATED)
+
+
+def _is_swapped_in(word: Word, pair: Comparison) -> bool:
+    """Whether the message has another word of its kind instead: "red car" for "blue car"."""
+    is_copy = all(pair.sources(other) for other in pair.claim if other.stem and other is not word)
+    sides = () if _is_the_verb(word) or word.is_past else (-1, 1) if is_copy else (1,)
+    for other in pair.omitted:
+        if any(word.stem in kind and other.stem in kind for kind in cues.KINDS):
+            return True
+        is_in_its_place = any(word.stem_beside(n) == other.stem_beside(n) != "" for n in sides)
+        if is_in_its_place and pair.similarity(word.text, other.text) >= FAINT:
+            return True
+    return False
+
+
+def _is_the_verb(word: Word) -> bool:
+    before = word.clause[: word.clause.index(word)]
+    follows_subject = len(before) == 1 or (len(before) == 2 and before[0].text == "the")
+    return follows_subject and word.text.isascii() and word.text.endswith(("s", "t"))
+
+
+def _is_the_object(word: Word) -> bool:
+    """Whether it ends the first phrase after the verb: the "designer" of "is a designer at X"."""
+    place = word.clause.index(word)
+    if place < 2 or word.text_beside(-1) in cues.AUXILIARIES:
+        return place >= 2 and word.is_past
+    is_first_phrase = not any(
+        a.stem and not b.stem for a, b in pairwise(word.clause[2 : place + 1])
+    )
+    return is_first_phrase and not word.stem_beside(1)
+
+
+def _is_english(words: Sequence[Word]) -> bool:
+    """Any embedder knows English. In another language, it may miss what a word means."""
+    texts = {word.text for word in words}
+    return bool(texts & cues.ONLY_ENGLISH) or (
+        "".join(texts).isascii() and not texts & cues.FOREIGN
+    )
