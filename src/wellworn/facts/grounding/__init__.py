@@ -20,6 +20,7 @@ from wellworn.facts.grounding.comparison import (
     RELATED,
     Comparison,
     Embed,
+    are_siblings,
     compare,
     is_same,
     same_stem,
@@ -170,7 +171,7 @@ def _keeps_the_sense(pair: Comparison) -> bool:
     taken = [
         word
         for word in pair.claim
-        if word.text not in cues.WHEN
+        if word.text not in cues.WHEN and not literals.is_unit(word)
         if any(word in pair.content or source.clause in anchors for source in pair.sources(word))
     ]
     distorted = [w for w in taken if all(_distorts(w, s, pair) for s in pair.sources(w))]
@@ -179,6 +180,9 @@ def _keeps_the_sense(pair: Comparison) -> bool:
     if len(distorted) * _SHARED_PER_MISFIT > len(taken) - len(distorted):
         return False
     if not pair.shared:
+        is_denied = any(word.cue is Cue.NOT for word in pair.claim)
+        if is_denied and not any(word.cue for word in pair.evidence):
+            return False
         return not any(_is_inferred_wrongly(word, pair) for word in pair.own)
     return not _falls_short(pair, anchors) and not _takes_the_opposite(pair, anchors)
 
@@ -206,6 +210,8 @@ def _reverses(word: Word, source: Word) -> bool:
         return (word.sign is Sign.DENIED) != (source.sign is Sign.DENIED)
     if word.text == source.text and word.text in cues.ABSTAINING:
         return word.is_negative != source.is_negative
+    if source.is_negative and any(other.text in cues.ABSTAINING for other in word.clause):
+        return False
     if source.sign is Sign.EITHER:
         return word.sign is Sign.PLAIN and likes(word.clause) and not likes(source.clause)
     if source.sign is Sign.PAST:
@@ -229,7 +235,11 @@ def _may_be_an_ending(source: Word, claimed: Word) -> bool:
     stems = {word.stem for word in source.clause}
     is_restated = stems & cues.RELATIONS & {word.stem for word in claimed.clause}
     is_beginning = stems & cues.BEGINNINGS or source.text_beside(-1) == "to"
-    return any(word.is_past for word in source.clause) and not is_restated and not is_beginning
+    return (
+        any(word.is_past for word in source.clause[: source.clause.index(source)])
+        and not is_restated
+        and not is_beginning
+    )
 
 
 def _is_surer(word: Word, source: Word) -> bool:
@@ -273,14 +283,20 @@ def _is_borne_out(pair: Comparison) -> bool:
     if len(own) <= 2 and any(_is_swapped_in(word, pair) for word in own):
         return False
     unsupported = [word for word in own if not _is_implied(word, pair)]
-    is_weighty = any(word.stem in cues.WEIGHTY for word in unsupported)
+    is_weighty = any(map(_is_weighty, unsupported))
     if not shared:
         return bool(own) and len(unsupported) * 2 <= len(own) and not is_weighty
     # A verb or an adjective may only put the message's words another way. A new object is news.
-    unsupported = [word for word in unsupported if not _is_the_verb(word)]
-    is_news = is_weighty or any(map(_is_the_object, unsupported))
+    if any(literals.kind(word) != "name" for word in pair.shared):
+        unsupported = [word for word in unsupported if not _is_the_verb(word)]
+    is_news = is_weighty or any(_is_the_object(word) or _is_the_verb(word) for word in unsupported)
     can_tell = bool(pair.vectors) and _is_english(pair.evidence)
     return len(unsupported) <= shared // _SHARED_PER_MISFIT + (0 if is_news and can_tell else 1)
+
+
+def _is_weighty(word: Word) -> bool:
+    """A trade, an illness or an allergen: often near what was said, and seldom implied by it."""
+    return word.stem in cues.WEIGHTY or (word.sign is Sign.AVERSE and not word.stem_beside(1))
 
 
 def _is_implied(word: Word, pair: Comparison) -> bool:
@@ -288,7 +304,7 @@ def _is_implied(word: Word, pair: Comparison) -> bool:
     texts = [word.text, word.text_beside(-1)] if word.beside(-1) in pair.own else [word.text]
     to_word = max(pair.similarity(text, other.text) for text in texts for other in pair.evidence)
     to_clause = max(pair.similarity(word.text, text_of(other.clause)) for other in pair.evidence)
-    if word.stem in cues.WEIGHTY:
+    if _is_weighty(word):
         return to_word + to_clause >= CLOSE
     return to_word + to_clause >= (FAINT if pair.shared else RELATED)
 
@@ -298,7 +314,7 @@ def _is_swapped_in(word: Word, pair: Comparison) -> bool:
     is_copy = all(pair.sources(other) for other in pair.claim if other.stem and other is not word)
     sides = () if _is_the_verb(word) or word.is_past else (-1, 1) if is_copy else (1,)
     for other in pair.omitted:
-        if any(word.stem in kind and other.stem in kind for kind in cues.KINDS):
+        if are_siblings(word, other):
             return True
         is_in_its_place = any(word.stem_beside(n) == other.stem_beside(n) != "" for n in sides)
         if is_in_its_place and pair.similarity(word.text, other.text) >= FAINT:
@@ -316,7 +332,7 @@ def _is_the_object(word: Word) -> bool:
     """Whether it ends the first phrase after the verb: the "designer" of "is a designer at X"."""
     place = word.clause.index(word)
     if place < 2 or word.text_beside(-1) in cues.AUXILIARIES:
-        return place >= 2 and word.is_past
+        return place >= 2 and (word.is_past or word.text_beside(-1) == "was")
     is_first_phrase = not any(
         a.stem and not b.stem for a, b in pairwise(word.clause[2 : place + 1])
     )

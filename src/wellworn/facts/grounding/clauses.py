@@ -297,7 +297,7 @@ def _mark_moods(clauses: Sequence[Sequence[Word]], is_question: bool) -> None:
     if is_question:
         asked_from = next((n for n, text in enumerate(openers) if text in cues.OPENS_A_QUESTION), 0)
     has_condition = not cues.CONDITIONS.isdisjoint(openers)
-    if openers and openers[0] in cues.CONDITIONS and all(w.text != "you" for w in clauses[0]):
+    if clauses and _sets_a_condition(clauses[0]):
         asked_from = 0  # What follows from a condition is no surer than it.
     mood = Mood.ASSERTED
     for number, clause in enumerate(clauses):
@@ -314,6 +314,13 @@ def _mark_moods(clauses: Sequence[Sequence[Word]], is_question: bool) -> None:
                 mood = max(mood, Mood.SUPPOSED if has_condition else _MOODS[word.cue])
             word.mood = mood
         _mark_presupposed(clause)
+
+
+def _sets_a_condition(clause: Sequence[Word]) -> bool:
+    """Not "if you must know", nor "once a week"."""
+    texts = [word.text for word in clause if word.text not in ("so", "and", "but")] or [""]
+    is_awaited = texts[0] == "once" and clause[0].text_beside(1) in {"the", "i", "we", *cues.MY}
+    return is_awaited or (texts[0] in cues.CONDITIONS and "you" not in texts)
 
 
 def _mark_presupposed(clause: Sequence[Word]) -> None:
@@ -348,7 +355,7 @@ def _mark_subjects(clauses: Sequence[Sequence[Word]], last: frozenset[str]) -> f
                 subject = LISTENER
             elif is_opening and not has_subject and word.text in cues.IT | cues.MY | {"the"}:
                 subject = frozenset()
-            word.subject = subject
+            word.subject = WE if word.text_beside(-1) in cues.MY and not is_opening else subject
             has_subject |= bool(person)
             is_opening &= bool(person) or not _ends_opening(word)
     return last

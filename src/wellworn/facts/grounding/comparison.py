@@ -86,7 +86,9 @@ class Comparison:
         if literals.kind(word) or word.is_person or not (is_content(word) and is_content(other)):
             return False
         is_near = self.similarity(word.text, other.text) >= SYNONYM
-        return is_near and not are_opposites(word.text, other.text)
+        return (
+            is_near and not are_opposites(word.text, other.text) and not are_siblings(word, other)
+        )
 
     def similarity(self, one: str, other: str) -> float:
         """Of two words or clauses of the claim and the evidence. It is 0 without an embedder."""
@@ -120,9 +122,8 @@ class Comparison:
     def is_of_another(self, word: Word, source: Word) -> bool:
         """Whether the claim says this word of one person, and the message says it of another."""
         claimed, said = self.subject, source.subject
-        is_what_one_is = word.text_beside(-2) == "is" and not word.stem_beside(1)
-        if is_what_one_is and source.text_beside(-1) in cues.MY:
-            return claimed == SPEAKER  # "My doctor" does not make one a doctor.
+        if claimed == SPEAKER and _is_a_third_person(word, source):
+            return True
         if not claimed or claimed == SOMEONE or word.stem in claimed:
             return False
         if said in (LISTENER, SOMEONE):
@@ -153,6 +154,8 @@ def compare(
 ) -> Comparison | None:
     """`None` if the quote is not among the words that the speaker says in their own voice."""
     names = [part for part in entity.split() if not part.islower() and not is_common(part)]
+    if message.count('"') % 2:
+        message = re.sub(r'(?<=\d)"', "", message)  # Inches, which open no quotation.
     said = clauses.read(own_sentences(without_envelope(message)), names)
     claimed = clauses.read([_as_speaker(claim, speaker)], names)
     cited = _cited(clauses.read([_as_speaker(quote[:_MAX_QUOTE], speaker)]), said, message)
@@ -183,6 +186,14 @@ def is_same(word: Word, other: Word) -> bool:
     return same_stem(word.stem, other.stem) or word.stem in terms(other.text)
 
 
+def are_siblings(word: Word, other: Word) -> bool:
+    """Two things of one kind, such as tennis and golf, or "left-handed" and "right-handed"."""
+    (first, _, last), (other_first, _, other_last) = (w.text.partition("-") for w in (word, other))
+    if last and last == other_last:
+        return first != other_first
+    return any(word.stem in kind and other.stem in kind for kind in cues.KINDS)
+
+
 def same_stem(one: str, other: str) -> bool:
     """The stemmer knows only English, so a different ending is taken for an inflection."""
     if one == other:
@@ -198,6 +209,21 @@ def text_of(words: Iterable[Word]) -> str:
 
 def _overlap(these: Sequence[Word], those: Sequence[Word]) -> int:
     return len({word.stem for word in these if word.stem} & {word.stem for word in those})
+
+
+def _is_a_third_person(word: Word, source: Word) -> bool:
+    """ "My doctor" does not make one a doctor, and "the boss lives" is not "I live"."""
+    before = source.text_beside(-1)
+    if word.text_beside(-2) == "is" and word.text_beside(-1) in ("a", "an", "the"):
+        is_someone = before in cues.MY or (before == "the" and source.subject != SPEAKER)
+        return is_someone and not word.stem_beside(1)
+    is_verb = word.text_beside(-1) == "i" and word.stem in cues.RELATIONS
+    return (
+        is_verb
+        and source.text == word.text
+        and word.text.endswith("s")
+        and bool(source.stem_beside(-1))
+    )
 
 
 def _is_addressed(name: Word) -> bool:

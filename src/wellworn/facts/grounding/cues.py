@@ -131,7 +131,7 @@ KIN = {
     mother mum mom mama mommy mummy, father dad papa daddy, grandmother grandma gran granny nan,
     grandfather grandpa grandad, sister sis, brother bro, son boy,
     daughter girl, aunt auntie, uncle, niece,
-    nephew, cousin, wife, husband hubby, girlfriend, boyfriend, child children kid kids,
+    nephew, cousin, wife, husband hubby, girlfriend gf, boyfriend bf, child children kid kids,
     manager boss supervisor, flatmate roommate housemate, colleague coworker, neighbour neighbor,
     friend mate buddy pal
     """.split(",")  # noqa: SIM905
@@ -157,7 +157,7 @@ RELATIONS = LIKING | _stems("""
     regular usual often always every daily mostly really only around approximately per long time
     feel find believe think value consider interested mention say express experience involve
     project team file include support one must getting goes travel stay practice kind type
-    medication diet activity
+    medication diet activity problem issue ago
     wohnt lebt arbeitet heisst spricht besitzt vive trabaja tiene habla habite travaille parle mora
     trabalha lavora живет работает 住 工 作 喜 欢 叫
 """)
@@ -177,12 +177,20 @@ KINDS = (
     KIN_STEMS,
     *(
         _stems(" ".join(entry for entry in word_list(name) if " " not in entry))
-        for name in ("pastime", "exercise", "regimen", "subject_of_study", "medicine", "paid_job")
+        for name in (
+            "pastime",
+            "exercise",
+            "regimen",
+            "subject_of_study",
+            "medicine",
+            "paid_job",
+            "software",
+        )
     ),
     _stems("dog cat rabbit hamster horse parrot"),
     _stems("puppy kitten"),
 )
-#: A trade or an illness is often near what was said, and seldom follows from it.
+#: Trades, illnesses, medicines and diets.
 WEIGHTY = _stems(
     " ".join(
         entry
@@ -206,7 +214,7 @@ CHANGES = _stems("""
     move switch change upgrade downgrade migrate bump raise lower increase reduce push rename
     relocate transfer
 """)
-BEGINNINGS = _stems("start begin join new buy adopt hire")
+BEGINNINGS = _stems("start begin first join new buy adopt hire")
 WHEN = word_set("""
     last yesterday today tonight morning night week weekend month year ago now
     good finally amicably recently
