@@ -1,4 +1,4 @@
-"""Whether reflection finds real conditions and no others, and routing leaves a failing agent."""
+"""Whether reflection finds real conditions and no others, and routing follows what they show."""
 
 import random
 from statistics import fmean
@@ -49,11 +49,40 @@ def traffic_after_a_fall(seed):
     return chosen
 
 
+def choices_by_features(seed, chances):
+    """The share of 100 tasks, after 100 others, that go to the agent who is better at them.
+
+    `chances` has each agent's chance of success without the planted feature, and with it.
+    """
+    luck, right = random.Random(seed), []
+    with opened() as memory:
+        for number in range(1, 201):
+            planted = luck.random() < 0.5
+            task = {"capability": "c", "features": {"planted": planted, **irrelevant(luck)}}
+            agent = memory.route("task", candidates=chances, seed=number, **task).agent
+            chance = chances[agent][planted]
+            memory.record("task", agent=agent, outcome=luck.random() < chance, **task)
+            right.append(chance == max(own[planted] for own in chances.values()))
+            if number % 10 == 0:
+                memory.sleep()
+    return fmean(right[100:])
+
+
 def main():
     found = ["planted" in conditions_reported(seed, 100, 0.85, 0.35) for seed in range(RUNS)]
     false = [bool(conditions_reported(seed, 200, 0.6, 0.6)) for seed in range(RUNS)]
     traffic = [traffic_after_a_fall(seed) for seed in range(20)]
+    by_feature = {"a": (0.35, 0.85), "b": (0.85, 0.35)}
+    regardless = {"a": (0.7, 0.7), "b": (0.5, 0.5)}
     rows = [
+        [
+            "Tasks that go to the better agent, when one feature of 21 decides which that is",
+            [choices_by_features(seed, by_feature) for seed in range(20)],
+        ],
+        [
+            "The same, when none does and the agents succeed at 70% and 50%",
+            [choices_by_features(seed, regardless) for seed in range(20)],
+        ],
         ["Runs that find 85% against 35% within 100 episodes", found],
         ["Runs of 200 episodes that ever report a condition when there is none", false],
         [

@@ -73,6 +73,8 @@ class Estimate:
     tasks: NDArray[np.int64]
     successes: Floats
     """Like `tasks`, by ring and agent, and not discounted."""
+    usual: Floats
+    """Each agent's mean outcome on the capability, in similar tasks and others alike."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,8 @@ def estimate(histories: Sequence[AgentHistory], similarity: Floats, freshness: F
         if name in ("overall", "capability") or count.any():
             before, belief = belief, _kalman_step(belief, count, total, noise, _LOG_PRIORS[name])
             parts[name] += belief.mean - before.mean
-    return Estimate(belief, parts, by_cell(None), by_cell(value))
+    usual = (sums[_CAPABILITY:].sum(axis=0) + 0.5) / (counts[_CAPABILITY:].sum(axis=0) + 1)
+    return Estimate(belief, parts, by_cell(None), by_cell(value), usual)
 
 
 def _rings(same: Mask, similarity: Floats) -> NDArray[np.int64]:

@@ -195,7 +195,7 @@ def _identity(agent: str, part: Goal | str) -> bytes:
 def apply_outcomes(w: Writer, newest: Sequence[Experience]) -> None:
     """Moves dispositions by the outcomes of an episode that arrived after all others."""
     settled = {e.agent: e for e in newest if e.capability in w.settings.capability_demands}
-    if not settled or _follow_new_demands(w):
+    if not settled or follow_new_demands(w):
         return
     for name, (_, leaning) in load_declared(w.tx, list(settled)).items():
         task = settled[name]
@@ -205,11 +205,11 @@ def apply_outcomes(w: Writer, newest: Sequence[Experience]) -> None:
 
 def replay(w: Writer, names: Collection[str], since: int = 0) -> None:
     """Derives dispositions again from the `seq` `since`, where outcomes changed or went."""
-    if not _follow_new_demands(w):
+    if not follow_new_demands(w):
         _replay(w, names, since)
 
 
-def _follow_new_demands(w: Writer) -> bool:
+def follow_new_demands(w: Writer) -> bool:
     """If the demands have changed, derives every disposition from the start, and says so."""
     digest = hash_term(msgspec.json.encode(w.settings.capability_demands, order="sorted").decode())
     if scopes.get_state(w.tx, _DEMANDS) == digest:

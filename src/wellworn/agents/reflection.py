@@ -316,7 +316,7 @@ def _variables(
 
 
 def _as_insight(cited: _Cited, episodes: Sequence[Episode]) -> Insight:
-    """It keeps its goal only if it cites a task that went wrong: otherwise there is none to gain."""
+    """It keeps its goal only if it cites a task that went wrong."""
     shown = [episodes[n - 1] for n in dict.fromkeys(cited.episodes) if 1 <= n <= len(episodes)]
     went_wrong = any(episode.result not in (None, "success") for episode in shown)
     return Insight(cited.text, tuple(e.id for e in shown), cited.goal if went_wrong else None)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wellworn.agents import goals, profiles
+from wellworn.agents import features, goals, profiles
 from wellworn.agents.estimates import RESULT, RINGS, AgentHistory, Estimate, Floats, estimate
 from wellworn.api.agents import Candidate, Goal, Route, RouteTask
 from wellworn.base.checks import checked_count, checked_name, checked_names, optional_name
@@ -26,7 +26,7 @@ from wellworn.errors import InvalidInput
 from wellworn.index.columns import Scores
 from wellworn.index.scope_index import ScopeIndex
 from wellworn.models.protocols import EmbedderDown
-from wellworn.records import Tally, is_missing, is_number
+from wellworn.records import Tally, is_number
 from wellworn.settings import Settings
 from wellworn.store import agents, scopes
 from wellworn.store.transaction import Row, Transaction
@@ -99,7 +99,7 @@ def route(scope: Scope, request: RouteTask) -> Route:
         )
         index, vector = scope.engine.indexes.get(tx), None if vectors is None else vectors[0]
         similarity = _text_similarity(index, histories, wanted.text, vector)
-        if wanted.features:
+        if wanted.features is not None:
             similarity += _feature_similarity(tx, histories, wanted.features)
         found = _strongest_signals(tx, names, wanted, settings, scope.now())
     expected = estimate(histories, similarity, _freshness(histories, settings.route_half_life))
@@ -160,8 +160,10 @@ def _candidate(
     why = {part: float(shifts[i]) for part, shifts in expected.parts.items()}
     why |= {signal.name: signal.shift for signal in signals}
     if "reflections" in why:
-        # The estimate from similar tasks already reflects this condition, so count it only once.
-        why["reflections"] -= why["similar"]
+        # Similar tasks may have shown this condition already, so add only what they have not.
+        shift = why["reflections"]
+        rest = float(expected.usual[i] + shift - expected.belief.mean[i])
+        why["reflections"] = rest if rest * shift > 0 else 0.0
     mean = min(max(expected.belief.mean[i] + why.get("reflections", 0.0), 0.0), 1.0)
     deviation = math.sqrt(expected.belief.variance[i])
     why["exploration"] = float(exploration) * deviation
@@ -269,8 +271,7 @@ def _dispositions(
 ) -> Iterator[tuple[str, _Signal]]:
     demand = settings.capability_demands.get(task.capability)
     for name, (_, leaning) in declared.items():
-        if demand and leaning:
-            fit = profiles.fit(leaning, demand)
+        if demand and leaning and (fit := profiles.fit(leaning, demand)):
             suits = "suits" if fit > 0 else "does not suit"
             reason = f"its {'-'.join(leaning.pair)} disposition {suits} {task.capability}"
             yield name, _Signal("disposition", _DISPOSITION_WEIGHT * fit, reason)
@@ -292,7 +293,7 @@ def _text_similarity(
 
 
 def _feature_similarity(
-    tx: Transaction, histories: Sequence[AgentHistory], features: Mapping[str, Any]
+    tx: Transaction, histories: Sequence[AgentHistory], wanted: Mapping[str, Any]
 ) -> Floats:
     """As `_text_similarity`, centred on 0, which is also what older cases get."""
     each = max(_FEWEST_COMPARED, _COMPARED_BY_FEATURES // len(histories))
@@ -300,34 +301,15 @@ def _feature_similarity(
     compared = np.flatnonzero(
         np.concatenate([history.same & (history.same.cumsum() <= each) for history in histories])
     )
+    similarity = np.zeros(len(seqs))
+    if not len(compared):
+        return similarity
     found = {t.seq: t.features for t in agents.trials_of(tx, np.unique(seqs[compared]).tolist())}
     cases = [found.get(seq, {}) for seq in seqs[compared].tolist()]
-    similarity = np.zeros(len(seqs))
-    if cases:
-        shares = np.mean(
-            [
-                _agreement(value, [case.get(name) for case in cases])
-                for name, value in features.items()
-            ],
-            axis=0,
-        )
-        similarity[compared] = shares - shares.mean()
+    doers = np.arange(len(histories)).repeat([len(history.seq) for history in histories])
+    values = np.concatenate([history.value for history in histories])
+    similarity[compared] = features.similarity(wanted, cases, doers[compared], values[compared])
     return similarity
-
-
-def _agreement(value: Any, others: Sequence[Any]) -> list[float]:
-    """Numbers by their distance within the range, lists by overlap, the rest by equality."""
-    if is_missing(value):
-        return [float(is_missing(other)) for other in others]
-    if is_number(value):
-        numbers = [value, *filter(is_number, others)]
-        spread = (max(numbers) - min(numbers)) or 1
-        return [1 - abs(other - value) / spread if is_number(other) else 0.0 for other in others]
-    if isinstance(value, list):
-        own = set(map(str, value))
-        sets = (set(map(str, other)) if isinstance(other, list) else set() for other in others)
-        return [len(own & other) / len(own | other) for other in sets]
-    return [float(other == value) for other in others]
 
 
 # Agents' results, cached in memory and caught up from the change log

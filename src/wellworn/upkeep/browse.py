@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from wellworn.agents import profiles
 from wellworn.api import reads
 from wellworn.api.internal import CloseFiles, Ping
 from wellworn.api.results import Entity, Neighbourhood, Page, Stats
@@ -164,6 +165,8 @@ def configure(scope: Scope, request: Configure) -> dict[str, Any]:
         stored = {name: value for name, value in sorted(merged.items()) if value is not None}
         scope.engine.settings.updated(stored)  # Refuses settings that conflict with one another.
         scopes.set_settings(w.tx, msgspec.json.encode(stored).decode())
+        if "capability_demands" in checked:
+            profiles.follow_new_demands(w)
     return stored
 
 
