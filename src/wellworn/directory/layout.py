@@ -27,7 +27,7 @@ MAX_CORE_CHARACTERS = 65_536
 MAX_DEPTH = 2
 
 MAX_FILE_BYTES = 1_000_000
-_MAX_PATH_CHARACTERS = 1_000
+MAX_PATH_CHARACTERS = 1_000
 _MAX_FILES = 500_000
 
 _DRAFT = ".wellworn-draft"
@@ -167,7 +167,7 @@ class Folder:
 
     def read(self, path: str) -> str:
         """A file's text with LF line ends, in whatever encoding it was saved."""
-        return _as_text(self.read_bytes(path), path)
+        return as_text(self.read_bytes(path), path)
 
     def write(self, path: str, content: str | bytes) -> None:
         """Replace a file in one step: a reader or a crash sees the old content or the new."""
@@ -197,8 +197,8 @@ class Folder:
 
 def _check_path(path: str) -> None:
     """Refuse a path that could lead outside, however the next program decodes it."""
-    if len(path) > _MAX_PATH_CHARACTERS or _CONTROL.search(path):
-        raise InvalidInput(f"A path is at most {_MAX_PATH_CHARACTERS:,} printable characters.")
+    if len(path) > MAX_PATH_CHARACTERS or _CONTROL.search(path):
+        raise InvalidInput(f"A path is at most {MAX_PATH_CHARACTERS:,} printable characters.")
     decoded = unquote(unquote(path)).replace("\\", "/")
     if decoded.startswith("/") or ".." in decoded.split("/") or re.match("[A-Za-z]:/", decoded):
         raise InvalidInput(f"{path!r} leaves the memory directory. Give a path inside it.")
@@ -211,7 +211,7 @@ def check_visible(path: str) -> None:
         raise InvalidInput(f"{path!r} is hidden, and not part of memory. Give another path.")
 
 
-def _as_text(data: bytes, path: str) -> str:
+def as_text(data: bytes, path: str) -> str:
     return decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
 
 

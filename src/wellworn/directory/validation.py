@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 from urllib.parse import unquote
@@ -71,7 +71,7 @@ def _violations(folder: Folder) -> Iterator[Violation]:
     for path in listing.irregular:
         yield Violation(path, "is a link or a special file, and is never read; use a real file")
     yield from _index_faults(listing, documents)
-    yield from _skill_faults(listing, documents)
+    yield from skill_faults(listing.files, listing.folders, documents)
     yield from _name_clashes(listing)
     for path in filter(layout.is_memory, texts):
         faults = _letta_faults(path, texts[path], documents[path])
@@ -89,27 +89,29 @@ def _index_faults(listing: Listing, documents: Mapping[str, Document]) -> Iterat
         if index not in listing.files:
             yield Violation(index, "is missing; every memory folder needs one (`--fix` adds it)")
         elif index in documents:
-            for target in _local_links(folder, documents[index].body):
+            for target in local_links(folder, documents[index].body):
                 if target not in present:
                     yield Violation(index, f"links to {target}, which is not here", "warning")
 
 
-def _local_links(folder: str, body: str) -> Iterator[str]:
+def local_links(folder: str, body: str) -> Iterator[str]:
     for link in markdown.links(body):
         if ":" not in link and (target := unquote(link.partition("#")[0])):
             yield posixpath.normpath(layout.join(folder, target))
 
 
-def _skill_faults(listing: Listing, documents: Mapping[str, Document]) -> Iterator[Violation]:
-    skills = {layout.parent(path): path for path in listing.files if layout.is_skill(path)}
-    for folder in listing.folders:
+def skill_faults(
+    files: Collection[str], folders: Collection[str], documents: Mapping[str, Document]
+) -> Iterator[Violation]:
+    skills = {layout.parent(path): path for path in files if layout.is_skill(path)}
+    for folder in folders:
         if layout.parent(folder) == layout.SKILLS and folder not in skills:
             yield Violation(folder, f"has no {markdown.FILE_NAME}")
     for folder, path in skills.items():
         if path in documents:
             faults = markdown.faults(documents[path], layout.file_name(folder))
             yield from (Violation(path, fault) for fault in faults)
-    for path in listing.files:
+    for path in files:
         if layout.parent(path) == layout.SKILLS and layout.is_markdown(path):
             yield Violation(path, f"is not a skill; move it to {layout.skill_path('NAME')}")
 

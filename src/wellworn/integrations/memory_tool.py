@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from wellworn.base import forks
 from wellworn.base.checks import checked_text
-from wellworn.directory import layout
+from wellworn.directory import editing, layout
 from wellworn.directory.layout import MAX_FILE_BYTES, Folder, check_visible
 from wellworn.errors import InvalidInput, NotFound, WellwornError, needs_extra
 from wellworn.text import markers, secrets
@@ -36,6 +36,9 @@ _COMMAND: TypeAdapter[BetaMemoryTool20250818Command] = TypeAdapter(BetaMemoryToo
 class MemoryTool(BetaAbstractMemoryTool):
     """Pass it in `tools` to the SDK's tool runner, or `call` it with a `tool_use` block's input.
 
+    The directory stays valid: folders get their indexes, and an edit that would break the format is
+    refused with the reason.
+
     Args:
         directory: Where the files are kept. It is made if it is missing.
         memory: A local store to sync the directory with around each command. The model then sees
@@ -51,6 +54,8 @@ class MemoryTool(BetaAbstractMemoryTool):
         self._folder.root.mkdir(parents=True, exist_ok=True)
         self._memory = memory
         self._lock = forks.Lock()
+        if memory is None and not any(self._folder.root.iterdir()):
+            editing.refresh_indexes(self._folder)
 
     def call(self, input: object) -> BetaFunctionToolResultType:
         try:
@@ -66,14 +71,14 @@ class MemoryTool(BetaAbstractMemoryTool):
                 if command.command == "view":
                     self._sync()
                     return self.view(command)
-                return "\n".join([str(super().execute(command)), *self._sync()])
+                return "\n".join([str(super().execute(command)), *self._tidy(command)])
         except WellwornError as error:
             raise ToolError(str(error)) from error
         except OSError as error:
             raise ToolError(f"The {command.command} failed: {error.strerror}.") from error
 
     def view(self, command: BetaMemoryTool20250818ViewCommand) -> str:
-        path = _relative(command.path)
+        path = self._relative(command.path)
         if self._folder.locate(path).is_dir():
             return self._view_folder(path)
         lines = _lines(self._folder.read(path))
@@ -83,11 +88,11 @@ class MemoryTool(BetaAbstractMemoryTool):
         return _fitted([f"{command.path}, with line numbers:", *numbered], more)
 
     def create(self, command: BetaMemoryTool20250818CreateCommand) -> str:
-        self._save(_below_root(command.path), _storable(command.file_text))
+        self._save(self._below_root(command.path), _storable(command.file_text))
         return f"Wrote {command.path}."
 
     def str_replace(self, command: BetaMemoryTool20250818StrReplaceCommand) -> str:
-        path, old = _below_root(command.path), command.old_str
+        path, old = self._below_root(command.path), command.old_str
         text = self._folder.read(path)
         if not old or old not in text:
             raise InvalidInput(f"old_str is not in {command.path}. View it, and copy the text.")
@@ -98,7 +103,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         return f"Edited {command.path} at line {_lines_holding(text, old)[0]}."
 
     def insert(self, command: BetaMemoryTool20250818InsertCommand) -> str:
-        path = _below_root(command.path)
+        path = self._below_root(command.path)
         lines = _lines(self._folder.read(path))
         if not 0 <= command.insert_line <= len(lines):
             raise InvalidInput(f"insert_line must be from 0 to {len(lines)} in {command.path}.")
@@ -107,7 +112,9 @@ class MemoryTool(BetaAbstractMemoryTool):
         return f"Inserted after line {command.insert_line} of {command.path}."
 
     def delete(self, command: BetaMemoryTool20250818DeleteCommand) -> str:
-        place = self._folder.locate(self._existing(command.path))
+        path = self._existing(command.path)
+        editing.check_edit(self._folder, {}, removed=path)
+        place = self._folder.locate(path)
         if place.is_dir():
             shutil.rmtree(place)
         else:
@@ -115,18 +122,56 @@ class MemoryTool(BetaAbstractMemoryTool):
         return f"Deleted {command.path}."
 
     def rename(self, command: BetaMemoryTool20250818RenameCommand) -> str:
-        old = self._folder.locate(self._existing(command.old_path))
-        new = self._folder.locate(_below_root(command.new_path))
-        if new.exists():
+        source, target = self._existing(command.old_path), self._below_root(command.new_path)
+        old, new = self._folder.locate(source), self._folder.locate(target)
+        if editing.is_generated(self._folder, source):
+            raise InvalidInput(f"{command.old_path} lists its folder. Move the folder instead.")
+        if new.exists() and not (old.is_file() and editing.is_generated(self._folder, target)):
             raise InvalidInput(f"{command.new_path} already exists. Choose another name.")
         if new.is_relative_to(old):
             raise InvalidInput(f"{command.old_path} cannot be moved into itself.")
+        moved = self._moved(source, target)
+        editing.check_edit(self._folder, moved, removed=source)
         new.parent.mkdir(parents=True, exist_ok=True)
-        old.rename(new)
+        old.replace(new)
+        for path in filter(layout.is_skill, moved):
+            self._folder.write(path, moved[path])
         return f"Renamed {command.old_path} to {command.new_path}."
 
+    def _moved(self, source: str, target: str) -> dict[str, str]:
+        """The files that a rename would make, with the text of each that the format governs."""
+        is_folder = self._folder.locate(source).is_dir()
+        if is_folder and layout.is_index(target):
+            raise InvalidInput(f"{layout.INDEX} is the name of an index. Choose another name.")
+        moved = {}
+        for old in self._folder.walk(source).files if is_folder else [source]:
+            new = target + old.removeprefix(source)
+            text = self._folder.read(old) if layout.is_markdown(new) else ""
+            if layout.is_core(new) and not layout.is_core(old):
+                self._check_core_fits(new, len(text))
+            if not editing.is_generated(self._folder, old):
+                moved[new] = editing.with_skill_name(text, new) if layout.is_skill(new) else text
+        return moved
+
+    def _relative(self, given: str) -> str:
+        if given != ROOT and not given.startswith(f"{ROOT}/"):
+            raise InvalidInput(f"A path must start with {ROOT}, unlike {given!r:.200}.")
+        parts = [part for part in given.removeprefix(ROOT).split("/") if part not in ("", ".")]
+        path = "/".join(parts)
+        check_visible(path)
+        # On Windows and macOS, memory.md is the index. It is so here too, unless that file exists.
+        is_like_index = layout.file_name(path).casefold() == layout.INDEX.casefold()
+        if is_like_index and path not in self._folder.walk(layout.parent(path), depth=1).files:
+            return layout.join(layout.parent(path), layout.INDEX)
+        return path
+
+    def _below_root(self, given: str) -> str:
+        if not (path := self._relative(given)):
+            raise InvalidInput(f"{ROOT} itself cannot be changed. Give a path inside it.")
+        return path
+
     def _existing(self, given: str) -> str:
-        path = _below_root(given)
+        path = self._below_root(given)
         if not self._folder.locate(path).exists():
             raise NotFound(f"There is no {given}. View {ROOT} to see what there is.")
         return path
@@ -146,6 +191,8 @@ class MemoryTool(BetaAbstractMemoryTool):
             raise InvalidInput(f"A file holds at most {MAX_FILE_BYTES:,} bytes. Split it.")
         if layout.is_core(path):
             self._check_core_fits(path, len(text))
+        text = editing.without_stamp(text)
+        editing.check_edit(self._folder, {path: text})
         self._folder.write(path, text)
 
     def _check_core_fits(self, path: str, size: int) -> None:
@@ -158,28 +205,22 @@ class MemoryTool(BetaAbstractMemoryTool):
                 f"{layout.MAX_CORE_CHARACTERS:,} characters. Put this in a folder instead."
             )
 
+    def _tidy(self, command: BetaMemoryTool20250818Command) -> list[str]:
+        """Brings the indexes in line with an edit. Returns what the model should know."""
+        given = (getattr(command, name, None) for name in ("path", "old_path", "new_path"))
+        edited = [self._relative(path) for path in given if path]
+        if any(editing.is_within(path, layout.SKILLS) for path in edited):
+            editing.remove_empty_skills(self._folder)
+        if self._memory is None:
+            return editing.refresh_indexes(self._folder, edited)
+        return self._sync()
+
     def _sync(self) -> list[str]:
         """Returns what the model should know about how its edit was taken."""
         if self._memory is None:
             return []
         report = self._memory.sync(self._folder.root)
         return [f"{notice.path}: {notice.message}" for notice in report.conflicts]
-
-
-def _relative(path: str) -> str:
-    if path != ROOT and not path.startswith(f"{ROOT}/"):
-        raise InvalidInput(f"A path must start with {ROOT}, unlike {path!r:.200}.")
-    relative = "/".join(
-        part for part in path.removeprefix(ROOT).split("/") if part not in ("", ".")
-    )
-    check_visible(relative)
-    return relative
-
-
-def _below_root(path: str) -> str:
-    if not (relative := _relative(path)):
-        raise InvalidInput(f"{ROOT} itself cannot be changed. Give a path inside it.")
-    return relative
 
 
 def _storable(text: str) -> str:
