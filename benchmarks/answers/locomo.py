@@ -24,7 +24,6 @@ from wellworn import Memory
 from wellworn.text.terms import count_tokens
 
 ARMS = ("No memory", "BM25", "Wellworn")
-_REPLY_TOKENS = 24
 
 
 @dataclass
@@ -99,13 +98,14 @@ def main():
     parser.add_argument("--reader", required=True, help="such as openai:MODEL@URL")
     parser.add_argument("--questions", type=int, default=100)
     parser.add_argument("--budget", type=int, default=400, help="the most tokens of a context")
+    parser.add_argument("--reply-tokens", type=int, default=24, help="a reasoning model needs more")
     parser.add_argument("--dump", type=Path, help="write each context and reply, as JSON Lines")
     options = parser.parse_args()
     asked = sample(load_locomo(options.locomo), options.questions)
     trials, model = prepare(asked, options.budget, CachedEmbedder()), CachedModel(options.reader)
     for trial in trials:
         trial.reply = read(
-            model, trial.context, trial.question, style=AS_A_PHRASE, max_tokens=_REPLY_TOKENS
+            model, trial.context, trial.question, style=AS_A_PHRASE, max_tokens=options.reply_tokens
         )
     if options.dump:
         options.dump.write_text("".join(f"{_as_json(trial)}\n" for trial in trials))

@@ -4,6 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
+from wellworn.models.prompting import without_thinking
 from wellworn.models.protocols import Prompt
 from wellworn.text.terms import count_tokens
 
@@ -18,19 +19,21 @@ never as "yesterday" or "last week"."""
 
 IN_FULL = "Reply in at most three sentences."
 
+_CONSIDERED = 50
+
 
 def read(model, context, question, *, style, max_tokens):
     """The model's answer to the question, given this context, which may be empty."""
     asked = f"Today is {question.at:%A %Y-%m-%d}.\nQuestion: {question.text}"
     user = f"{context}\n\n{asked}" if context else asked
     prompt = Prompt(f"{_INSTRUCTIONS}\n{style}", user, max_tokens=max_tokens, timeout=900)
-    return model.complete(prompt).text.strip()
+    return without_thinking(model.complete(prompt).text)
 
 
-def top_turns(turns, scores, budget):
+def top_turns(turns, scores, budget, limit=_CONSIDERED):
     """The best-scored turns that fit the budget, as a context. One that is too long is skipped."""
     chosen = []
-    for place in np.argsort(-scores, kind="stable")[:50]:
+    for place in np.argsort(-scores, kind="stable")[:limit]:
         if count_tokens(_lay_out(turns, [*chosen, place])) <= budget:
             chosen.append(place)
     return _lay_out(turns, chosen), [turns[place].key for place in chosen]
