@@ -284,6 +284,8 @@ class Neighbourhood(Value):
     """The current facts that are about it or name it, the latest first."""
     linked: dict[str, int]
     """Each neighbour's name and the number of records that mention both, the most first."""
+    gists: tuple[Record, ...] = ()
+    """The mature gists that name it, the latest first. Each is a record with its gist as `text`."""
 
 
 @dataclass(frozen=True)

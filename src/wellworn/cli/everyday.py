@@ -198,6 +198,8 @@ def _neighbourhood(found: "Neighbourhood", limit: int) -> str:
     parts = [f"{found.entity.name}  {_standing(found.entity)}"]
     if found.facts:
         parts.append("\n".join(["Facts", *map(display.record_line, found.facts)]))
+    if found.gists:
+        parts.append("\n".join(["Gists", *map(display.record_line, found.gists[:limit])]))
     if found.linked:
         parts.append(f"Mentioned with\n{display.table(list(found.linked.items())[:limit])}")
     return "\n\n".join(parts)

@@ -1,15 +1,20 @@
 """The entity graph, and the several names that one entity can have.
 
-Its edges are records: one that mentions two entities links them. An alias is another name for an
-entity: "Bob" for Robert, or "Ana's sister" for Bea.
+Its entries are facts, and the gists of promoted records once they are mature. An entry that names
+two entities links them. An alias is another name for an entity: "Bob" for Robert, or "Ana's sister"
+for Bea.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
+from datetime import datetime
 
 from wellworn.api.results import Entity, Neighbourhood
 from wellworn.base.checks import checked_name
+from wellworn.base.times import to_micros
+from wellworn.engine import lifecycle
 from wellworn.engine.writer import Writer
 from wellworn.errors import NotFound
 from wellworn.facts.claim import USER, Claim
@@ -35,8 +40,11 @@ _SAYS_LITTLE = ("kid", "child", "children", "twin", "siblings", "pets", "househo
 
 #: The share of a score that crosses one entity.
 _DAMPING = 0.75
-#: An entity with more mentions than this leads everywhere, so only its facts are followed.
+#: An entity with more mentions than this leads everywhere, so only its entries are followed.
 _HUB = 12
+#: A fifth of records are promoted, so an entity with more mentions has too many gists to follow.
+_SEARCHED_FOR_GISTS = 10 * _HUB
+_MATURATION_MICROS = int(lifecycle.MATURATION_HOURS * 3_600_000_000)
 #: How many entities a hop follows, and how many of a record's are indexed.
 _FAN_OUT, _MAX_MENTIONS = 4, 24
 #: A fact counts as this many mentions, and this many mentions make an entity fully salient.
@@ -53,19 +61,79 @@ def link(w: Writer, linked: Sequence[Record]) -> None:
         mentions.replace(w.tx, [record.id for record in linked], found)
 
 
-def hops(tx: Transaction, seeds: Mapping[str, float], query: str) -> dict[str, float]:
-    """Scores for the records within two hops of the seeds, which are ids with their scores.
+class Walk:
+    """One traversal of the graph, of up to two hops from the best matches of a query.
 
-    The query's own entities are not followed: it finds their records directly.
+    It goes through entries only: facts and mature gists. With `mentions_too`, a first hop may also
+    end at any other record that names a rarely named entity, so that a memory need not wait a week.
     """
-    visited = {USER, *map(entity_key, find_names(query))}
-    reached: dict[str, float] = {}
-    frontier = seeds
-    for _ in range(2):
-        found = _hop(tx, frontier, visited)
-        frontier = {id_: score for id_, score in found.items() if score > reached.get(id_, 0)}
-        reached.update(frontier)
-    return reached
+
+    def __init__(self, tx: Transaction, query: str, now: datetime, *, mentions_too: bool) -> None:
+        self._tx, self._now, self._mentions_too = tx, now, mentions_too
+        # The query's own entities are not followed: it finds their records directly.
+        self._visited = {USER, *map(entity_key, find_names(query))}
+        self._entries: set[str] = set()
+        self.gists: set[str] = set()
+        """The records that were reached by their gists."""
+
+    def scores(self, seeds: Mapping[str, float]) -> dict[str, float]:
+        """For each record that is reached. The seeds are ids with their scores."""
+        reached = self._hop(seeds, self._mentions_too)
+        entries = {id_: score for id_, score in reached.items() if id_ in self._entries}
+        for id_, score in self._hop(entries, mentions_too=False).items():
+            reached[id_] = max(score, reached.get(id_, 0))
+        return reached
+
+    def _hop(self, frontier: Mapping[str, float], mentions_too: bool) -> dict[str, float]:
+        if not frontier:
+            return {}
+        leads: dict[str, tuple[float, str]] = {}
+        for id_, entity in mentions.in_records(self._tx, frontier):
+            if entity not in self._visited:
+                leads[entity] = max((frontier[id_], id_), leads.get(entity, (0.0, "")))
+        reached: dict[str, float] = {}
+        for entity in sorted(leads, key=lambda entity: (-leads[entity][0], entity))[:_FAN_OUT]:
+            self._visited.add(entity)
+            score, origin = leads[entity]
+            for id_, share in self._neighbours(entity, mentions_too).items():
+                if id_ != origin:
+                    reached[id_] = max(score * share, reached.get(id_, 0))
+        return reached
+
+    def _neighbours(self, entity: str, mentions_too: bool) -> dict[str, float]:
+        """The records to follow from an entity. The more that name it, the less each one gets."""
+        rows = mentions.of_entity(self._tx, entity, _HUB + 1)
+        facts = [id_ for id_, passing in rows if not passing]
+        if len(facts) > _HUB:
+            return {}
+        gists = self._gists(entity) if len(facts) < len(rows) else []
+        self._entries.update(facts, gists)
+        self.gists.update(gists)
+        others = [id_ for id_, _ in rows] if mentions_too and len(rows) <= _HUB else []
+        share = _DAMPING * min(1, 2 / math.sqrt(len(rows) or 1))
+        return dict.fromkeys([*facts, *gists, *others], share)
+
+    def _gists(self, entity: str) -> list[str]:
+        ids = _matured(self._tx, entity, self._now, _SEARCHED_FOR_GISTS)
+        if not 0 < len(ids) <= _HUB:
+            return []
+        return [gist.id for gist in _gists_naming(self._tx, ids, {entity}, self._now)]
+
+
+def _matured(tx: Transaction, entity: str, now: datetime, searched: int) -> list[str]:
+    return mentions.promoted(tx, entity, to_micros(now) - _MATURATION_MICROS, searched)
+
+
+def _gists_naming(
+    tx: Transaction, ids: Collection[str], names: Set[str], now: datetime
+) -> Iterator[Record]:
+    """Those of the records that are current and whose mature gist has one of the names."""
+    for record in records.by_id(tx, ids).values():
+        if record.promoted and record.status == "active":
+            gist = replace(record, text=record.gist or record.text)  # A short text is its own gist.
+            is_named = not names.isdisjoint(mention.entity for mention in _mentions(gist))
+            if is_named and not lifecycle.is_silent(record.promoted, now):
+                yield gist
 
 
 def salience(tx: Transaction, ids: Collection[str]) -> dict[str, float]:
@@ -85,7 +153,7 @@ def entities(tx: Transaction) -> list[Entity]:
     return sorted(listed, key=lambda entity: (-entity.salience, entity.name))
 
 
-def neighbourhood(tx: Transaction, name: str) -> Neighbourhood:
+def neighbourhood(tx: Transaction, name: str, now: datetime) -> Neighbourhood:
     """Raises `NotFound` for a name that no record mentions."""
     aliases = Aliases(tx)
     key = aliases.canonical(entity_key(checked_name(name, "entity")))
@@ -101,7 +169,9 @@ def neighbourhood(tx: Transaction, name: str) -> Neighbourhood:
     others = _folded(mentions.tallies(tx, {other for _, other in together}), aliases)
     linked = Counter(sorted(others[other].name for _, other in pairs)).most_common()
     facts.sort(key=lambda fact: (fact.at, fact.text), reverse=True)
-    return Neighbourhood(entity, tuple(facts), dict(linked))
+    matured = {id_ for alias in names for id_ in _matured(tx, alias, now, _MAX_SURVEYED)}
+    gists = sorted(_gists_naming(tx, matured, names, now), key=lambda g: (g.at, g.text))
+    return Neighbourhood(entity, tuple(facts), dict(linked), tuple(reversed(gists)))
 
 
 class Aliases:
@@ -189,32 +259,6 @@ def _mentions(record: Record) -> Iterator[Mention]:
 
 def _is_role(fact: Fact) -> bool:
     return fact.type == "relation" and bool(fact.attribute) and (fact.value or "")[:1].isupper()
-
-
-def _hop(tx: Transaction, frontier: Mapping[str, float], visited: set[str]) -> dict[str, float]:
-    if not frontier:
-        return {}
-    leads: dict[str, tuple[float, str]] = {}
-    for id_, entity in mentions.in_records(tx, frontier):
-        if entity not in visited:
-            leads[entity] = max((frontier[id_], id_), leads.get(entity, (0.0, "")))
-    reached: dict[str, float] = {}
-    for entity in sorted(leads, key=lambda entity: (-leads[entity][0], entity))[:_FAN_OUT]:
-        visited.add(entity)
-        score, origin = leads[entity]
-        for id_, share in _neighbours(tx, entity).items():
-            if id_ != origin:
-                reached[id_] = max(score * share, reached.get(id_, 0))
-    return reached
-
-
-def _neighbours(tx: Transaction, entity: str) -> dict[str, float]:
-    """The records to follow from an entity. The more there are, the less each one gets."""
-    rows = mentions.of_entity(tx, entity, _HUB + 1)
-    followed = [id_ for id_, passing in rows if len(rows) <= _HUB or not passing]
-    if len(followed) > _HUB:
-        return {}
-    return dict.fromkeys(followed, _DAMPING * min(1, 2 / math.sqrt(len(rows) or 1)))
 
 
 def _salience(facts: int, passing: int) -> float:

@@ -69,8 +69,12 @@ class LinkedHits:
             return
         best = seeds[0].score
         odds = {hit.record.id: math.exp(hit.score - best) for hit in seeds}
-        pulls = graph.hops(self._finder.tx, odds, self._request.query)
+        request, matched = self._request, set(self._hits)
+        mentions_too = request.settings.policy != "paper"
+        walk = graph.Walk(self._finder.tx, request.query, request.now, mentions_too=mentions_too)
+        pulls = walk.scores(odds)
         for id_, hit in self._fetch(pulls).items():
+            hit.is_gist = id_ in walk.gists and id_ not in matched
             behind = best - hit.score + hit.why.get("variety", 0.0)  # A repeat stays down.
             hit.add("graph", _GRAPH_PULL * pulls[id_] * max(behind, 0.0))
 

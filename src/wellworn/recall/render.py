@@ -71,6 +71,9 @@ def _time_order(entry: ContextLine) -> tuple[float, int]:
 def forms(hit: Hit, now: datetime, whole: bool) -> Iterator[Record]:
     """The ways to show a record, longest first: whole, its matching passages, its gist."""
     record = hit.record
+    if hit.is_gist and record.gist and not whole:
+        yield replace(record, text=record.gist)
+        return
     if whole or len(record.text) <= PASSAGE_BYTES or isinstance(record, Skill):
         yield record
     else:

@@ -94,6 +94,8 @@ class Hit:
     """The other records that say the same, by id, and when each said it."""
     is_undated: bool = False
     """The index knows that its text mentions no date, which spares parsing it again."""
+    is_gist: bool = False
+    """Only the graph found it, by its gist, so that is what is shown."""
     needs: list["Hit"] = field(default_factory=list, repr=False)
     """It is shown only with these, such as a later correction. They need not be in the ranking."""
     relevance: float = 1.0

@@ -56,6 +56,22 @@ def of_entity(tx: Transaction, entity: str, count: int) -> list[tuple[str, int]]
     )
 
 
+def promoted(tx: Transaction, entity: str, until: int, searched: int) -> list[str]:
+    """Of the first `searched` records that mention the entity, those promoted by that time."""
+    return tx.column(
+        """
+        SELECT m.record FROM (
+            SELECT record FROM mentions WHERE scope = :scope AND entity = :entity AND passing = 1
+            ORDER BY record LIMIT :searched
+        ) m CROSS JOIN traces t
+        WHERE t.scope = :scope AND t.record = m.record AND t.promoted <= :until
+        """,
+        entity=entity,
+        until=until,
+        searched=searched,
+    )
+
+
 def tallies(tx: Transaction, entities: Collection[str] | None = None) -> list[MentionCount]:
     rows = tx.rows(
         f"""

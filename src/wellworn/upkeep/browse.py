@@ -75,7 +75,7 @@ def entities(scope: Scope, _: reads.ListEntities) -> list[Entity]:
 
 def entity(scope: Scope, request: reads.GetEntity) -> Neighbourhood:
     with scope.read() as tx:
-        return graph.neighbourhood(tx, request.name)
+        return graph.neighbourhood(tx, request.name, scope.now())
 
 
 def list_scopes(scope: Scope, _: reads.ListScopes) -> list[str]:
