@@ -28,7 +28,9 @@ from wellworn.store import records, sleep
 from wellworn.store.sleep import Retention, Standing
 from wellworn.text.cleaning import clean_text
 from wellworn.text.entities import find_names
-from wellworn.text.terms import count_tokens, fold, terms
+from wellworn.text.filler import is_filler
+from wellworn.text.spans import sentences
+from wellworn.text.terms import count_tokens, fold, terms, words
 
 _EXTREME_SHARE = 0.2
 """The share that is promoted, and that the paper's policy prunes."""
@@ -258,7 +260,7 @@ class GistWriter:
         for record in lengthy:
             gist = written.get(record.id, "")
             if not _is_faithful(gist, record.text):
-                gist = extract(record.text, _GIST_SHARE)
+                gist = _extracted_gist(record.text)
             if len(gist) < len(record.text):
                 gists[record.id] = gist
         return gists
@@ -290,6 +292,13 @@ class GistWriter:
             for item in reply.gists
             if 1 <= item.number <= len(batch)
         }
+
+
+def _extracted_gist(text: str) -> str:
+    """Without greetings: "Thanks, Ana!" would fill spare room, and link the gist to Ana."""
+    names = set(words(" ".join(find_names(text))))
+    said = " ".join(part for part in sentences(text) if not is_filler(part, names))
+    return extract(said, _GIST_SHARE * len(text) / len(said)) if said else text
 
 
 def _is_faithful(gist: str, text: str) -> bool:
