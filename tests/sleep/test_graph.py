@@ -4,7 +4,7 @@ import pytest
 
 GIST = "Halvorsen moved the deadline to 14 March 2027 and wants 3 copies sent to Tromso."
 NEWS = (
-    f"Thanks, Ana! It has been a long and tiring week all round. {GIST} That is all there is to it. "
+    f"Thanks, Ana! It has been a long and tiring week all round. {GIST} That is all there is. "
     "Nothing else has come up that is worth going into. So much for that then."
 )
 QUESTION = "Anything new from my publisher?"
