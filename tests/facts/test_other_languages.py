@@ -49,6 +49,8 @@ def test_a_new_value_replaces_the_old(memory, clock, notes):
         "Die Miete beträgt 900 Euro | Beträgt die Miete jetzt 950 Euro?",
         "Die Miete beträgt 900 Euro | Die Miete beträgt nicht 950 Euro",
         "Die Miete beträgt 900 Euro | Die Miete war früher 700 Euro",
+        "Anna ist am Montag im Büro | Anna ist am Freitag im Büro",
+        "Der Tarif kostet 2 Euro pro Stunde | Der Tarif kostet 3 Euro pro Minute",
         "Der Server ist langsam | Der Server ist jetzt teuer",
         "El abono mensual cuesta 40 euros | El abono anual cuesta ahora 400 euros",
         "La tienda abre a las 9 | La tienda ahora cierra a las 20",

@@ -113,6 +113,7 @@ class _Process:
         signal.signal(signal.SIGTERM, lambda *_: self._leave("it was told to stop"))
         _note(f"started at {self._address}")
         threading.Thread(target=self._accept, daemon=True).start()
+        threading.Thread(target=_load_embedder, daemon=True).start()
         jobs = threading.Thread(target=self._run_jobs, daemon=True)
         jobs.start()
         while True:
@@ -203,6 +204,17 @@ class _Process:
             _note(f"a call ended with {type(error).__name__}")
         finally:
             del self._calls[threading.current_thread()]
+
+
+def _load_embedder() -> None:
+    """One that runs on PyTorch takes longer to load than a prompt's hook can wait."""
+    from wellworn.errors import WellwornError
+    from wellworn.models import transformer
+    from wellworn.settings import read_environment
+
+    with suppress(WellwornError):  # The first call that needs it gets the error.
+        if (spec := read_environment().embedder or "").startswith(transformer.PREFIX):
+            transformer.TransformerEmbedder(spec).embed(["ready"])
 
 
 def _is_loading_a_model() -> bool:

@@ -47,6 +47,8 @@ class ForeignStatement:
     unit: frozenset[str]
     """The words after an amount."""
     is_news: bool
+    is_qualified: bool = False
+    """It has other words than the amount after its verb."""
 
     @property
     def topic(self) -> str:
@@ -64,7 +66,9 @@ class ForeignStatement:
         if self.value <= new.value:  # "On Monday", then "on Monday at ten".
             return None
         is_repeated = self.verb and self.verb == new.verb and self.unit == new.unit
-        return "read" if new.is_news or is_repeated else "doubt"
+        # Anna can be in the office on Mondays and on Fridays.
+        is_one_of_many = self.kind in ("day", "clock") and self.is_qualified
+        return "read" if new.is_news or (is_repeated and not is_one_of_many) else "doubt"
 
     def _by_words(self, new: "ForeignStatement") -> Literal["read", "doubt"] | None:
         roles = {verb.role for verb in (self.verb, new.verb) if verb}
@@ -111,13 +115,15 @@ def _with_amount(said: list[_Token]) -> ForeignStatement | None:
     unit = frozenset(_content(after))
     if not _content(before) or len(unit) > _MAX_UNIT or any(t.role in _VERBS for t in after):
         return None
+    verb = next((token for token in before if token.role in _VERBS), None)
     return ForeignStatement(
         subject=tuple(sorted(_content(before))),
-        verb=next((token for token in before if token.role in _VERBS), None),
+        verb=verb,
         kind=next(kind for kind in _AMOUNTS if any(token.role == kind for token in amount)),
         value=frozenset(token.text for token in amount),
         unit=unit,
         is_news=any(token.role == "news" for token in said),
+        is_qualified=bool(unit or (verb and _content(before[before.index(verb) :]))),
     )
 
 
@@ -164,15 +170,17 @@ def _known(said: list[_Token]) -> int:
 
 
 def _read(folded: str, language: str) -> Iterator[_Token]:
-    place = 0
+    place, previous = 0, ""
     while plain := _TOKEN.search(folded, place):
         role, found = plain.lastgroup or "word", plain
         for listed_role, pattern in _patterns(language):
             listed = pattern.match(folded, plain.start())
             if listed and (listed.end() > found.end() or found is plain):
                 role, found = listed_role, listed
+        if role == "duration" and previous != "number":  # "Per minute" is a unit.
+            role = "word"
         yield _Token(role, found[0])
-        place = found.end()
+        place, previous = found.end(), role
 
 
 @cache
