@@ -180,12 +180,21 @@ def test_an_ending_needs_its_quote_and_a_second_answer(chat, replies):
 
 
 @sqlite_only
+def test_an_ending_that_only_the_model_sees_is_a_dispute(chat):
+    chat.say("I work at Tesco")
+    chat.say("the fleece can go to charity", ends=("Tesco", "the fleece can go to charity"))
+    (job,) = chat.facts
+    assert (job.text, job.change, chat.profile) == ("The user works at Tesco", "disputed", [])
+    assert "disputed: a model read" in chat.memory.recall("Where do I work?").text
+
+
+@sqlite_only
 @pytest.mark.parametrize("held", ["allergy", "added", "pinned"])
 def test_some_facts_can_only_be_disputed(chat, held):
     if held == "allergy":
         chat.say("I'm allergic to peanuts")
     elif held == "added":
-        chat.memory.add_fact("The user hates peanuts", entity="user")
+        chat.memory.add_fact("The user grows peanuts", entity="user")
     else:
         chat.say("I live in Lisbon")
         chat.memory.update(chat.facts[0].id, pinned=True)
@@ -194,7 +203,7 @@ def test_some_facts_can_only_be_disputed(chat, held):
     if held == "pinned":
         chat.say(PORTO, IN_PORTO)
     else:
-        chat.say("no more trouble with peanuts", ends=("peanuts", "no more trouble with peanuts"))
+        chat.say("the peanut business has ended", ends=("peanuts", "peanut business has ended"))
     (change, *_) = chat.report.of("disputed")
     assert chat.profile == before
     assert "a model read" in chat.memory.get(change.id).conflicts[0]

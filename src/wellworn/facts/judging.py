@@ -1,8 +1,8 @@
 """Decides which held facts a model may change, and which words are rules.
 
 Each case is put to the model as one narrow question, which even a small one answers better than it
-reads a conversation. Its answer alone changes nothing that is held: the turn's wording, or the
-signs of change that were read without a model, must point the same way.
+reads a conversation. Its answer alone can only dispute a held fact. To end one, the turn's wording, or
+the signs of change that were read without a model, must point the same way.
 """
 
 from collections.abc import Iterator
@@ -161,18 +161,16 @@ class Judge:
             outcome.dropped += 1
 
     def _end(self, fact: Fact, cited: Cited) -> None:
-        """An ending that the model proposed."""
+        """An ending that the model proposed. On its word alone, the fact is only disputed."""
         turn = cited.turn
         if (turn.seq, fact.id) in self._judged:
             return
-        is_doubted = any(each.id == fact.id and by is turn for each, by in self._doubts)
-        has_grounds = self._can_end(fact, turn) and (is_doubted or self._says_ended(fact, cited))
-        if has_grounds and self._ask_about_change(fact, turn) == "changed":
-            self._file_ending(fact, cited)
+        self._judged.add((turn.seq, fact.id))
+        if self._can_end(fact, turn) and self._ask_about_change(fact, turn) == "changed":
+            is_doubted = any(each.id == fact.id and by is turn for each, by in self._doubts)
+            self._file_ending(fact, cited, is_sure=is_doubted or self._says_ended(fact, cited))
         else:
             self._outcome.dropped += 1
-        if has_grounds:
-            self._judged.add((turn.seq, fact.id))
 
     def _resolve(self, earlier: Fact | StoredMessage, turn: Turn) -> None:
         """A doubt that was raised without the model."""
@@ -225,12 +223,10 @@ class Judge:
             embed=self._scope.embed,
         )
 
-    def _file_ending(self, fact: Fact | Claim, cited: Cited) -> None:
-        is_protected = self._is_protected(fact)
-        ending = replace(
-            _said_of(fact, cited), text=NO_LONGER + fact.text, negated=True, tentative=is_protected
-        )
-        self._outcome.verdicts.append(Verdict(fact, ending))
+    def _file_ending(self, fact: Fact | Claim, cited: Cited, is_sure: bool = True) -> None:
+        ending = replace(_said_of(fact, cited), text=NO_LONGER + fact.text, negated=True)
+        is_tentative = not is_sure or self._is_protected(fact)
+        self._outcome.verdicts.append(Verdict(fact, replace(ending, tentative=is_tentative)))
 
     def _ask_about_change(self, earlier: Fact | Claim, turn: Turn) -> str:
         statement = clip(earlier.text, _STATEMENT_CHARACTERS)
