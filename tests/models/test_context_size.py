@@ -114,6 +114,14 @@ def test_a_skill_is_drafted_and_audited_from_long_episodes(memory, model_server)
         assert "issue_refund" in prompt
 
 
+def test_facts_are_read_from_long_texts_in_a_dense_script(memory, model_server):
+    memory.configure(enrich=True, learn_skills=False)
+    memory.remember("王小明在三月搬到了上海，并且开始在图书馆工作。" * 150)
+    memory.record("整理", steps=[Step("查看", f"{n}号" + "找不到文件" * 200) for n in range(20)])
+    assert not [change for change in memory.sleep().changes if change.action == "failed"]
+    assert "19号" in model_server.calls_to("episode_facts")[0].user
+
+
 def test_an_answers_context_holds_only_what_the_model_saw(memory, model_server):
     memory.configure(relevance_floor=0)
     memory.remember([f"Boiler note {n}: {prose(n, 25)}" for n in range(20)])

@@ -7,14 +7,14 @@ words) and `judging` (what may change). The result is filed here, and reported b
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from wellworn.api.results import Change, Entry
 from wellworn.engine import jobs
 from wellworn.engine.jobs import Lease, queue_time
-from wellworn.engine.scope import Scope, consult
+from wellworn.engine.scope import Scope, consult, most_that_fit
 from wellworn.engine.writer import Writer
 from wellworn.errors import ModelError
 from wellworn.facts import filing, grounding, supersession
@@ -189,9 +189,18 @@ class _EpisodeFacts:
 
 
 def _read_episode(scope: Scope, episode: Episode, outcome: Outcome, temperature: float) -> None:
-    seen = _observations(episode)
-    shown = {"task": episode.text[:_STEP_CHARACTERS], "observations": seen}
-    reply = consult(scope, "episode_facts", _EpisodeFacts, temperature=temperature, **shown)
+    lines = _observations(episode)
+
+    def variables(count: int) -> dict[str, Any]:
+        return {"task": episode.text[:_STEP_CHARACTERS], "observations": lines[-count:]}
+
+    count = most_that_fit(scope, "episode_facts", _EpisodeFacts, len(lines), variables)
+    if not count:  # One long line is left, as of an observation in a dense script.
+        lines, count = [line[:_STEP_CHARACTERS] for line in lines], 1
+    seen = lines[-count:]
+    reply = consult(
+        scope, "episode_facts", _EpisodeFacts, temperature=temperature, **variables(count)
+    )
     for fact in reply.facts:
         tidy = tidied(fact.text, fact.entity)
         line = next((line for line in seen if tidy and grounding.shown_by(*tidy, [line])), None)

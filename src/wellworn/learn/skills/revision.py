@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Any, Literal, TypeVar
 
@@ -29,7 +29,7 @@ _SHOWN_STEPS = 12
 _OBSERVATION_CHARS = 120
 _LINE_CHARS = 400
 _MAX_NOTES = 8
-_SHORTEST_LINE, _LONGEST_LINE = 160, 1_000
+_SHORTEST_LINE, _SHORT_LINE, _LONGEST_LINE = 60, 160, 1_000
 
 Reply = TypeVar("Reply")
 
@@ -337,20 +337,21 @@ def _consult_on_episodes(
     """`consult`, with as much of the episodes as fits beside the rest, which is never cut.
 
     Their lines are shortened first. Then the later examples go, successes and failures in turn.
+    The last two are shortened further before one goes, since a contrast shows the most.
     """
     results = [episode["result"] for episode in episodes]
     best_first = sorted(range(len(episodes)), key=lambda i: results[:i].count(results[i]))
 
-    def variables(count: int, extra_width: int) -> dict[str, Any]:
-        width = _SHORTEST_LINE + extra_width
-        return rest | {
-            "episodes": [_clipped(episodes[i], width) for i in sorted(best_first[:count])]
-        }
+    def variables(count: int, width: int) -> dict[str, Any]:
+        shown = [
+            _clipped(episodes[i], max(width, _SHORTEST_LINE)) for i in sorted(best_first[:count])
+        ]
+        return rest | {"episodes": shown}
 
-    count = most_that_fit(scope, template, shape, len(episodes), lambda n: variables(n, 0)) or 1
-    most = _LONGEST_LINE - _SHORTEST_LINE
-    extra = most_that_fit(scope, template, shape, most, lambda n: variables(count, n))
-    return consult(scope, template, shape, temperature=temperature, **variables(count, extra))
+    most = partial(most_that_fit, scope, template, shape)
+    count = most(len(episodes), lambda n: variables(n, _SHORT_LINE if n > 2 else 0)) or 1
+    width = most(_LONGEST_LINE, lambda n: variables(count, n))
+    return consult(scope, template, shape, temperature=temperature, **variables(count, width))
 
 
 def _clipped(episode: dict[str, Any], width: int) -> dict[str, Any]:
