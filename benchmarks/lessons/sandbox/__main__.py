@@ -2,7 +2,7 @@
 
     python -m benchmarks.lessons.sandbox openai:MODEL@URL [--arms none lessons reviews] [--show]
 
-Each task starts from a fresh copy, and ends when its check passes or after six steps. In `lessons`
+Each task starts from a fresh copy, and ends when its check passes or after five steps. In `lessons`
 the memory starts empty and has no model. In `reviews` it has the acting model, and sleeps after
 each task. A command that a warning holds back counts as a step.
 """
@@ -26,9 +26,9 @@ from benchmarks.support.tables import print_table
 from wellworn import Memory
 from wellworn.models.protocols import Prompt
 
-MAX_STEPS = 6
+MAX_STEPS = 5
 RECALL_TOKENS = 200
-_SHOWN_CHARS = 300
+_SHOWN_CHARS = 240
 _NOW = datetime(2026, 6, 1, tzinfo=UTC)
 # Only lessons are under test, so the model writes no facts or skills.
 _SETTINGS = {"background": False, "episode_facts": False, "learn_skills": False, "llm_timeout": 900}

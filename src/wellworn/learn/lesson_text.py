@@ -16,6 +16,7 @@ import msgspec
 
 from wellworn.base.containers import LruCache
 from wellworn.learn.fixes import encounters
+from wellworn.learn.shell import Command
 from wellworn.learn.steps import Action, read_actions
 from wellworn.records import Episode, Fact, Fix, Lesson, Occurrence, Record, Step, Trigger
 from wellworn.text.spans import clip
@@ -197,6 +198,7 @@ _READ_STEPS = 60
 _SHOWN_STEPS = 12
 _SHOWN_FAILURES = 3
 _STEP_CHARS = 80
+_LONG_PATH = re.compile(r"(?:/[^/\s]+){3,}((?:/[^/\s]+){3})")
 
 _retold: LruCache[bytes, tuple[str, ...]] = LruCache(1024)
 
@@ -240,13 +242,25 @@ def _failures(actions: Sequence[Action]) -> Iterator[str]:
     yield from (f"Refused by the user: {step_text(a)}" for a in actions if a.was_refused)
 
 
+def _with_edited_file(command: Command) -> str:
+    is_written = command.output_file in command.edited_files
+    return f"{command.text} > {command.output_file}" if is_written else command.text
+
+
+def _short_value(value: object) -> str:
+    """A long path is known by its end, and any other value by its start."""
+    text = f"{value!s:.{4 * _STEP_CHARS}}"
+    long_path = _LONG_PATH.fullmatch(text)
+    return f"…{long_path[1]}" if long_path else text[:_STEP_CHARS]
+
+
 def step_text(action: Action, chars: int = _STEP_CHARS) -> str:
     if action.step.arguments is None:
         text = action.step.action
     elif action.line is not None:
         work = (c for c in action.commands if c.program != "cd" and not c.is_piped)
-        text = " && ".join(command.text for command in work) or action.line
+        text = " && ".join(map(_with_edited_file, work)) or action.line
     else:
-        pairs = (f"{name}={value!s:.{_STEP_CHARS}}" for name, value in action.arguments.items())
+        pairs = (f"{name}={_short_value(value)}" for name, value in action.arguments.items())
         text = f"{action.step.action}({', '.join(pairs)})"
     return clip(" ".join(text[: 4 * chars].split()), chars)

@@ -19,6 +19,7 @@ _QUOTE = re.compile(r"`+([^`]+)`+|(?<!\w)['‘]([^'’]+)['’](?!\w)|[\"“]([^
 _WORD = re.compile(r"[^\s`'\"“”‘’(),;]+")
 # An option, a path, a file, an address, a variable, an identifier or a number.
 _IS_NAME = re.compile(r"^-+\w|[/\\=_$@|&<>~\d]|\w\.\w|^\.\w")
+_IDENTIFIER = re.compile(r"\w[\w.-]*")
 _ABBREVIATIONS = frozenset({"e.g", "i.e", "and/or"})
 _RUNS = re.compile(r"\b(?:run|rerun|execute|invoke|call)(?:ning|ing)? ([a-z][\w-]*)", re.I)
 
@@ -104,13 +105,18 @@ class Shown:
 
     def _names_are_real(self, note: str) -> bool:
         """Whether each quote, option, path and number is in a step, the task or an error."""
-        sources = [*self._ran, self.task, *self.errors]
         words = (word.rstrip(".:!?") for word in _WORD.findall(note))
         names = [w for w in words if _IS_NAME.search(w) and w.lower() not in _ABBREVIATIONS]
-        if not all(_is_in(name, sources) for name in (*names, *_quotes(note))):
+        if not all(map(self._is_real, (*names, *_quotes(note)))):
             return False
         programs = _terms(" ".join(_RUNS.findall(note)))
         return programs <= self._trusted | _EMPTY_WORDS
+
+    def _is_real(self, name: str) -> bool:
+        """An error may supply an identifier or be quoted whole, but may supply no command."""
+        if _is_in(name, [*self._ran, self.task]) or name in self.errors:
+            return True
+        return _IDENTIFIER.fullmatch(name) is not None and _is_in(name, self.errors)
 
     def _takes_order_from_output(self, note: str, spared: int) -> bool:
         """Whether it has words that only an output has, or a verb that only an error has."""
