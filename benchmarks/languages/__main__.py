@@ -115,7 +115,7 @@ def outcomes(data, language, search, marked):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["tuning", "held-out"])
+    parser.add_argument("part", choices=["tuning", "tuning-2", "held-out"])
     parser.add_argument("--embedder", default=MULTILINGUAL)
     parser.add_argument("--floor", type=float, default=0.3, help="for the plain cosine")
     parser.add_argument("--misses", action="store_true", help="list what went wrong")

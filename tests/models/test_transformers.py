@@ -62,6 +62,12 @@ def test_filler_and_other_subjects_get_nothing_in_any_language(open_memory, cloc
             "Wir nutzen Jira für die Tickets",
             "Was nutzen wir für den Chat?",
         ),
+        (
+            "El taller está en la calle Luna",
+            "El taller se ha trasladado a la plaza del Sol",
+            "La tienda está ahora en la calle Real",
+            "¿Dónde está el taller?",
+        ),
         ("Vivo en Murcia", "Me he mudado a Granada", "Mi tío vive en Lugo", "¿Dónde vivo?"),
         ("登录模块由小周负责", "登录模块现在由小吴负责", "报表模块由小郑负责", "谁负责登录模块？"),
     ],

@@ -60,6 +60,7 @@ _RUNNER_UP, _CLEAR_LEAD, _MODEST_STORE = 10, 0.17, 200
 _PERSONAL = 0.08  # A question about oneself or a speaker is more likely to be meant for memory.
 # A few notes rarely share a word with a question. One about the world tends to name its subject.
 _FEW_NOTES, _PLAIN_QUESTION = 200, 0.03
+_FOREIGN_AND_IMPERSONAL = -0.025  # In other languages, we see less of what a prompt is for.
 _IN_CONVERSATION = 0.15  # A turn can answer in words that only the rest of its session explains.
 _COVERAGE, _LITERAL_COVERAGE = 0.35, 1.0
 _COMMON_TERM = 0.6
@@ -197,6 +198,8 @@ def margins(
         chance += min(_VAGUENESS_COST * excess, _MAX_VAGUENESS_COST)
     margin: Array = strength - chance
     is_plain = is_question and not (query.asks_help or _NAMES.search(text))
+    if meaning.scale.is_multilingual and _is_foreign(said) and not is_own:
+        margin += _FOREIGN_AND_IMPERSONAL
     is_understood = meaning.scale.is_multilingual or not _is_foreign(said)
     if size <= _FEW_NOTES and is_plain and is_understood:
         margin[margin.argmax()] += _PLAIN_QUESTION

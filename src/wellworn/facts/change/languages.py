@@ -8,7 +8,7 @@ unit, so a word that is not understood keeps two notes apart.
 import re
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Literal, NamedTuple
@@ -49,6 +49,7 @@ class ForeignStatement:
     is_news: bool
     is_qualified: bool = False
     """It has other words than the amount after its verb."""
+    language: str = ""
 
     @property
     def topic(self) -> str:
@@ -61,14 +62,23 @@ class ForeignStatement:
         if self.kind == new.kind == "word":
             return self._by_words(new)
         verbs = {verb for verb in (self.verb, new.verb) if verb and verb.role != "is"}
-        if self.kind != new.kind or len(verbs) > 1 or not new.unit <= self.unit:
+        if self.kind != new.kind or len(verbs) > 1:
             return None
+        if not new.unit <= self.unit:  # The word that it adds may tell of the change.
+            return "doubt" if self.unit < new.unit else None
         if self.value <= new.value:  # "On Monday", then "on Monday at ten".
             return None
         is_repeated = self.verb and self.verb == new.verb and self.unit == new.unit
         # Anna can be in the office on Mondays and on Fridays.
         is_one_of_many = self.kind in ("day", "clock") and self.is_qualified
         return "read" if new.is_news or (is_repeated and not is_one_of_many) else "doubt"
+
+    def is_sibling(self, new: "ForeignStatement") -> bool:
+        """Whether the later one plainly says the same kind of thing about another subject."""
+        one, other = set(self.subject), set(new.subject)
+        is_alike = (self.language, self.kind) == (new.language, new.kind)
+        is_alike &= self.kind != "word" or self.verb in (None, new.verb)
+        return bool(is_alike and new.verb and one - other and other - one)
 
     def _by_words(self, new: "ForeignStatement") -> Literal["read", "doubt"] | None:
         roles = {verb.role for verb in (self.verb, new.verb) if verb}
@@ -87,22 +97,24 @@ def foreign_statement(text: str) -> ForeignStatement | None:
     text = without_envelope(text)
     if len(text) > _MAX_CHARACTERS or _ASKS_OR_QUOTES.search(text) or _SECOND_CLAUSE.search(text):
         return None
-    said = _tokens(text)
+    language, said = _tokens(text)
     if not said or len(sentences(text)) != 1 or any(t.role == "unsettled" for t in said):
         return None
-    return _with_amount(said) if any(t.role in _AMOUNTS for t in said) else _with_words(said)
+    found = _with_amount(said) if any(t.role in _AMOUNTS for t in said) else _with_words(said)
+    return found and replace(found, language=language)
 
 
 def is_foreign(text: str) -> bool:
     """Whether it seems to be in one of these languages."""
-    return bool(_tokens(text[:_MAX_HINTING]))
+    return bool(_tokens(text[:_MAX_HINTING])[0])
 
 
 def tells_of_change(text: str) -> bool:
     """Whether a text in one of these languages has a word that announces a change or an end."""
     if _ASKS_OR_QUOTES.search(text):
         return False
-    return any(token.role in ("news", "ending") for token in _tokens(text[:_MAX_HINTING]))
+    _, said = _tokens(text[:_MAX_HINTING])
+    return any(token.role in ("news", "ending") for token in said)
 
 
 def _with_amount(said: list[_Token]) -> ForeignStatement | None:
@@ -152,15 +164,19 @@ def _content(said: list[_Token]) -> list[str]:
     return [t.text if t.role in kept else "me" for t in said if t.role in (*kept, "me")]
 
 
-def _tokens(text: str) -> list[_Token]:
-    """As read in the language that knows most of its words. Nothing, if that may be English."""
+def _tokens(text: str) -> tuple[str, list[_Token]]:
+    """The language that knows most of its words, and its reading. Nothing, if it may be English."""
     folded = " ".join(fold(text).split())
     if _HAN.search(folded):
-        return [token for token in _read(folded, "zh") if token.role != "light"]
-    if not _ONLY_ENGLISH.isdisjoint(re.findall(r"[\w']+", folded)):
-        return []
-    said = max((list(_read(folded, language)) for language in ("de", "es")), key=_known)
-    return [token for token in said if token.role != "light"] if _known(said) else []
+        language, said = "zh", list(_read(folded, "zh"))
+    elif not _ONLY_ENGLISH.isdisjoint(re.findall(r"[\w']+", folded)):
+        return "", []
+    else:
+        readings = ((each, list(_read(folded, each))) for each in ("de", "es"))
+        language, said = max(readings, key=lambda reading: _known(reading[1]))
+        if not _known(said):
+            return "", []
+    return language, [token for token in said if token.role != "light"]
 
 
 def _known(said: list[_Token]) -> int:

@@ -96,8 +96,7 @@ def loose_signs(earlier: str, later: str) -> dict[str, bool]:
         (old.subject, new.subject) for old in statements(earlier) for new in statements(later)
     ]
     first, second = map(languages.foreign_statement, (earlier, later))
-    if first and second and first.verb == second.verb:
-        subjects.append((frozenset(first.subject), frozenset(second.subject)))
+    is_sibling = bool(first and second and first.is_sibling(second))
     is_hinted = not is_news and bool(words.FAINT_HINT.search(asserted))
     denies, known = bool(words.DENIAL.search(asserted)), set(terms(earlier))
     return {
@@ -109,7 +108,7 @@ def loose_signs(earlier: str, later: str) -> dict[str, bool]:
         "only_mentions": not (is_news or is_hinted or denies or known.isdisjoint(terms(later))),
         "explains": bool(words.SECOND_CLAUSE.search(later)),
         "opens_new_subject": owned is not None and known.isdisjoint(terms(owned[1])),
-        "sibling": any(old & new and _differ(old, new) for old, new in subjects),
+        "sibling": is_sibling or any(old & new and _differ(old, new) for old, new in subjects),
         "long": len(later) > _SHORT_TURN,
     }
 
