@@ -11,7 +11,7 @@ from wellworn.base.times import to_micros
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.facts.change.languages import foreign_statement
+from wellworn.facts.change.languages import foreign_statement, language_of
 from wellworn.facts.change.loose import loose_statement
 from wellworn.facts.change.rivalry import Verdict, corrects, is_correction, judge, topics
 from wellworn.facts.change.statements import statements
@@ -321,6 +321,8 @@ def _judge(tx: Transaction, old: Said, new: Said) -> Verdict:
     earlier, later = loose_statement(old.text), loose_statement(new.text)
     if earlier and later and earlier.is_replaced_by(later, is_same_speaker):
         verdicts.add("read")
+    if any(verdicts) and language_of(old.text) == language_of(new.text) == "de":
+        verdicts.clear()  # The German "am" was read as an English verb.
     first, second = foreign_statement(old.text), foreign_statement(new.text)
     if first and second and is_same_speaker:
         verdicts.add(first.verdict(second))

@@ -180,7 +180,7 @@ def _by_wording(finder: Finder, hit: Hit, row: int, later: str) -> dict[str, boo
         or (query.asks_name and rivalry.names(later) - rivalry.names(hit.record.text))
     )
     # Other languages have few signs of wording, so there it is enough to fit the query as well.
-    answers = answers or (_fits_as_well(finder, hit, row) and languages.is_foreign(later))
+    answers = answers or (_fits_as_well(finder, hit, row) and languages.language_of(later))
     signs = rivalry.loose_signs(hit.record.text, later)
     has_sign = answers or any(signs[n] for n in ("tells_of_change", "hints_at_change", "denies"))
     # Only in talk about oneself does mere likeness suggest the same subject.

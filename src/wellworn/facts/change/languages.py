@@ -104,9 +104,9 @@ def foreign_statement(text: str) -> ForeignStatement | None:
     return found and replace(found, language=language)
 
 
-def is_foreign(text: str) -> bool:
-    """Whether it seems to be in one of these languages."""
-    return bool(_tokens(text[:_MAX_HINTING])[0])
+def language_of(text: str) -> str:
+    """Which of these languages it seems to be in: "de", "es", "zh", or none."""
+    return _tokens(text[:_MAX_HINTING])[0]
 
 
 def tells_of_change(text: str) -> bool:
