@@ -37,6 +37,26 @@ PAIRS = {
         "The user is allergic to shellfish",
         "The user loves shellfish",
     ),
+    "a denied allergy": (
+        "shellfish sends me to A&E",
+        "The user has a shellfish allergy",
+        "The user is not allergic to shellfish",
+    ),
+    "a dislike": (
+        "I hate my job at Acme",
+        "The user works at Acme",
+        "The user loves working at Acme",
+    ),
+    "a name that is nearly right": (
+        "I married Marta",
+        "The user married Marta",
+        "The user married Martin",
+    ),
+    "a run-on question": (
+        "im vegan what can i order?",
+        "The user is vegan",
+        "The user has ordered",
+    ),
     "a name": (
         "handed in my notice, starting at Helio on Monday",
         "The user works at Helio",

@@ -10,7 +10,7 @@ its evidence. This module judges a claim, and `ending` the end of one.
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from wellworn.facts.grounding import clauses, cues, literals
 from wellworn.facts.grounding.clauses import Mood, Sign, Word, likes
@@ -18,6 +18,7 @@ from wellworn.facts.grounding.comparison import (
     CLOSE,
     FAINT,
     RELATED,
+    RESTATED,
     Comparison,
     Embed,
     are_siblings,
@@ -89,9 +90,9 @@ def shown_by(claim: str, entity: str, observations: Iterable[str]) -> bool:
 
     A tool's output is not talk, so the claim has to keep to its words.
     """
-    if len(terms(claim)) < 2 or not mentions(claim, entity):
+    if len(terms(claim)) < 2 or not _mentions(claim, entity):
         return False
-    for seen in (seen for seen in observations if mentions(seen, entity)):
+    for seen in (seen for seen in observations if _mentions(seen, entity)):
         said = clauses.read(sentences(seen))
         pair = Comparison(clauses.read([claim]), said, said, lambda _: None)
         is_covered = len(pair.own) * _SHARED_PER_MISFIT <= len(pair.shared)
@@ -101,7 +102,7 @@ def shown_by(claim: str, entity: str, observations: Iterable[str]) -> bool:
     return False
 
 
-def mentions(text: str, phrase: str) -> bool:
+def _mentions(text: str, phrase: str) -> bool:
     wanted, said = [term for term in terms(phrase) if term not in cues.FUNCTION_WORDS], terms(text)
     return bool(wanted) and all(any(same_stem(term, other) for other in said) for term in wanted)
 
@@ -110,10 +111,6 @@ def is_negative(text: str) -> bool:
     """Whether a claim denies its value or dislikes it. "Does not dislike" does neither."""
     folded = fold(text)
     return bool(_NEGATION.search(folded)) != bool(_AVERSION.search(folded))
-
-
-def said_by(claim: str, entity: str, text: str, speaker: str | None) -> bool:
-    return supports(claim, entity, "", text, speaker, embed=lambda _: None)
 
 
 def _stands_alone(claim: str) -> bool:
@@ -146,8 +143,10 @@ def _belongs_elsewhere(literal: Word, rivals: Sequence[Word], pair: Comparison) 
     others = [word for word in pair.claim if word.stem and word is not literal]
     topic = others if pair.claim[0].text == "i" else others[:1]
     about = [other.clause for other in pair.evidence if any(is_same(w, other) for w in topic)]
-    if any(s.clause in about or _refers_back(s.clause) for s in pair.sources(literal)):
-        return False
+    for source in pair.sources(literal):
+        is_speakers = source.is_name and any(word.text in ("i", "my") for word in source.clause)
+        if source.clause in about or is_speakers or _refers_back(source.clause):
+            return False
     return any(
         rival.clause in about
         and rival.sign is Sign.PLAIN
@@ -174,6 +173,7 @@ def _keeps_the_sense(pair: Comparison) -> bool:
         if word.text not in cues.WHEN and not literals.is_unit(word)
         if any(word in pair.content or source.clause in anchors for source in pair.sources(word))
     ]
+    taken = [word for word in taken if not _only_says_which(word, pair)]
     distorted = [w for w in taken if all(_distorts(w, s, pair) for s in pair.sources(w))]
     if any(map(literals.kind, distorted)):
         return False
@@ -181,10 +181,21 @@ def _keeps_the_sense(pair: Comparison) -> bool:
         return False
     if not pair.shared:
         is_denied = any(word.cue is Cue.NOT for word in pair.claim)
-        if is_denied and not any(word.cue for word in pair.evidence):
+        if is_denied and not any(
+            word.cue or word.text in cues.ABSTAINING for word in pair.evidence
+        ):
             return False
         return not any(_is_inferred_wrongly(word, pair) for word in pair.own)
     return not _falls_short(pair, anchors) and not _takes_the_opposite(pair, anchors)
+
+
+def _only_says_which(word: Word, pair: Comparison) -> bool:
+    """Whether it is the claim's subject, and what is claimed of it comes from another clause."""
+    subject = list(takewhile(lambda other: other.stem, pair.claim[1:]))[:2]
+    if pair.claim[0].text not in ("the", "my") or word not in subject or word.is_person:
+        return False
+    said = [s.clause for other in pair.shared if other not in subject for s in pair.sources(other)]
+    return bool(said) and not any(source.clause in said for source in pair.sources(word))
 
 
 def _distorts(word: Word, source: Word, pair: Comparison) -> bool:
@@ -208,12 +219,16 @@ def _reverses(word: Word, source: Word) -> bool:
     is_told_as_past = any(other.is_past for other in word.clause[:3])
     if word.cue and source.cue:
         return (word.sign is Sign.DENIED) != (source.sign is Sign.DENIED)
+    is_denied_twice = word.sign is Sign.PLAIN and any(w.is_negative and w.cue for w in word.clause)
+    if is_denied_twice and not any(other.cue for other in source.clause):
+        return not likes(source.clause)  # Nothing says that one is "not allergic".
     if word.text == source.text and word.text in cues.ABSTAINING:
         return word.is_negative != source.is_negative
     if source.is_negative and any(other.text in cues.ABSTAINING for other in word.clause):
         return False
     if source.sign is Sign.EITHER:
-        return word.sign is Sign.PLAIN and likes(word.clause) and not likes(source.clause)
+        is_welcomed = likes(word.clause) or any(w.stem in cues.WELCOMING for w in word.clause)
+        return word.sign is Sign.PLAIN and is_welcomed and not likes(source.clause)
     if source.sign is Sign.PAST:
         return word.sign is Sign.PLAIN and not is_told_as_past
     if word.sign is Sign.EITHER or word.is_negative == source.is_negative:
@@ -277,21 +292,32 @@ def _takes_the_opposite(pair: Comparison, anchors: Sequence[Sequence[Word]]) -> 
 
 
 def _is_borne_out(pair: Comparison) -> bool:
-    own, shared = pair.own, len(pair.shared)
-    if len(own) > shared + _MOST_INFERRED or not pair.content:
+    own = pair.own
+    if not own or len(own) > len(pair.shared) + _MOST_INFERRED:
+        return bool(pair.shared) and not own
+    is_short = len(own) <= 2
+    if is_short and any(are_siblings(word, other) for word in own for other in pair.omitted):
         return False
-    if len(own) <= 2 and any(_is_swapped_in(word, pair) for word in own):
+    can_tell = bool(pair.vectors) and _is_english(pair.evidence)
+    is_far_fetched = any(_is_weighty(word) and _support(word, pair) < RELATED for word in own)
+    if can_tell and is_short and pair.likeness >= RESTATED and not is_far_fetched:
+        return True
+    if (can_tell and pair.likeness < 0) or (is_short and any(_is_swapped_in(w, pair) for w in own)):
         return False
-    unsupported = [word for word in own if not _is_implied(word, pair)]
+    return _has_few_unsupported(pair, can_tell)
+
+
+def _has_few_unsupported(pair: Comparison, can_tell: bool) -> bool:
+    unsupported = [word for word in pair.own if not _is_implied(word, pair)]
     is_weighty = any(map(_is_weighty, unsupported))
-    if not shared:
-        return bool(own) and len(unsupported) * 2 <= len(own) and not is_weighty
+    if not pair.shared:
+        return len(unsupported) * 2 <= len(pair.own) and not is_weighty
     # A verb or an adjective may only put the message's words another way. A new object is news.
     if any(literals.kind(word) != "name" for word in pair.shared):
         unsupported = [word for word in unsupported if not _is_the_verb(word)]
     is_news = is_weighty or any(_is_the_object(word) or _is_the_verb(word) for word in unsupported)
-    can_tell = bool(pair.vectors) and _is_english(pair.evidence)
-    return len(unsupported) <= shared // _SHARED_PER_MISFIT + (0 if is_news and can_tell else 1)
+    allowed = len(pair.shared) // _SHARED_PER_MISFIT + (0 if is_news and can_tell else 1)
+    return len(unsupported) <= allowed
 
 
 def _is_weighty(word: Word) -> bool:
@@ -300,22 +326,23 @@ def _is_weighty(word: Word) -> bool:
 
 
 def _is_implied(word: Word, pair: Comparison) -> bool:
+    needed = CLOSE if _is_weighty(word) else FAINT if pair.shared else RELATED
+    return _support(word, pair) >= needed
+
+
+def _support(word: Word, pair: Comparison) -> float:
+    """Its similarity to the nearest word of the evidence, plus that to the nearest clause."""
     # If a taxi is implied, so is a taxi driver.
     texts = [word.text, word.text_beside(-1)] if word.beside(-1) in pair.own else [word.text]
     to_word = max(pair.similarity(text, other.text) for text in texts for other in pair.evidence)
-    to_clause = max(pair.similarity(word.text, text_of(other.clause)) for other in pair.evidence)
-    if _is_weighty(word):
-        return to_word + to_clause >= CLOSE
-    return to_word + to_clause >= (FAINT if pair.shared else RELATED)
+    return to_word + max(pair.similarity(word.text, text_of(w.clause)) for w in pair.evidence)
 
 
 def _is_swapped_in(word: Word, pair: Comparison) -> bool:
-    """Whether the message has another word of its kind instead: "red car" for "blue car"."""
+    """Whether the message has a like word in the same place: "oat milk" for "soy milk"."""
     is_copy = all(pair.sources(other) for other in pair.claim if other.stem and other is not word)
     sides = () if _is_the_verb(word) or word.is_past else (-1, 1) if is_copy else (1,)
     for other in pair.omitted:
-        if are_siblings(word, other):
-            return True
         is_in_its_place = any(word.stem_beside(n) == other.stem_beside(n) != "" for n in sides)
         if is_in_its_place and pair.similarity(word.text, other.text) >= FAINT:
             return True

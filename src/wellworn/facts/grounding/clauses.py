@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, zip_longest
 
 from wellworn.facts.grounding import cues
 from wellworn.facts.grounding.cues import UNSPACED, Cue
@@ -97,7 +97,7 @@ def read(sentences: Iterable[str], names: Collection[str] = ()) -> list[Word]:
     words: list[Word] = []
     last_person = SOMEONE
     for number, sentence in enumerate(sentences):
-        clauses = list(_clauses(_words(sentence, number, names)))
+        clauses = list(_clauses([*_words(sentence, number, names)]))
         for clause in clauses:
             for word in clause:
                 word.clause = clause
@@ -131,13 +131,18 @@ def _words(sentence: str, number: int, given: Collection[str]) -> Iterator[Word]
         yield Word(written, text, stems[0] if stems else "", is_name, sentence=number)
 
 
-def _clauses(words: Iterable[Word]) -> Iterator[list[Word]]:
+def _clauses(words: Sequence[Word]) -> Iterator[list[Word]]:
     clause: list[Word] = []
-    for word in words:
+    for word, following in zip_longest(words, words[1:]):
         is_stop = not word.text[0].isalnum() and word.text[0] != "_"
         # "Kim and I" is one subject.
         is_pair = word.text in cues.JOINS and _is_only_a_subject(clause)
-        if clause and (is_stop or (word.text in cues.OPENS_A_CLAUSE and not is_pair)):
+        # "im vegan what can i order"
+        is_run_on = (
+            word.text in ("what", "how", "where")
+            and getattr(following, "text", "") in cues.AUXILIARIES
+        )
+        if clause and (is_stop or (word.text in cues.OPENS_A_CLAUSE and not is_pair) or is_run_on):
             yield clause
             clause = []
         if not is_stop:
@@ -213,6 +218,7 @@ def _mark_signs(clause: Sequence[Word]) -> None:
         elif sign is Sign.PLAIN and _opens_a_past_state(word):
             sign = Sign.PAST
     _mark_passed_over(clause)
+    _mark_owned(clause)
     # "Pollen makes me sneeze" can be a complaint, with no word that says so.
     acted_on = next((n for n, word in enumerate(clause) if word.text in ("me", "my")), 0)
     is_own_doing = any(
@@ -220,6 +226,15 @@ def _mark_signs(clause: Sequence[Word]) -> None:
     )
     if acted_on > 1 and not is_own_doing and not likes(clause):
         _mark_subject(clause[:acted_on], Sign.EITHER, clause[acted_on])
+
+
+def _mark_owned(clause: Sequence[Word]) -> None:
+    """Whoever hates "my job at Acme" has it. But not so in "that is not my job"."""
+    for place, word in enumerate(clause):
+        if word.text in cues.MY and place and clause[place - 1].cue is not Cue.NOT:
+            reach = {Sign.AVERSE: len(clause), Sign.DENIED: place + 2}.get(word.sign, 0)
+            for owned in clause[place:reach]:
+                owned.sign = Sign.EITHER
 
 
 def likes(clause: Sequence[Word]) -> bool:
@@ -294,8 +309,11 @@ def _carry_denials(clauses: Sequence[Sequence[Word]]) -> None:
 def _mark_moods(clauses: Sequence[Sequence[Word]], is_question: bool) -> None:
     openers = [next((w.text for w in c if w.text not in ("so", "and", "but")), "") for c in clauses]
     asked_from = len(clauses)
-    if is_question:
-        asked_from = next((n for n, text in enumerate(openers) if text in cues.OPENS_A_QUESTION), 0)
+    if is_question and clauses:
+        # "I'm vegan, dinner ideas?" asks with its last clause, and "I'm vegan, right?" with both.
+        is_tag = sum(bool(word.stem) for word in clauses[-1]) < 2
+        opened = (n for n, text in enumerate(openers) if text in cues.OPENS_A_QUESTION)
+        asked_from = next(opened, 0 if is_tag else len(clauses) - 1)
     has_condition = not cues.CONDITIONS.isdisjoint(openers)
     if clauses and _sets_a_condition(clauses[0]):
         asked_from = 0  # What follows from a condition is no surer than it.
@@ -381,7 +399,10 @@ def _follows_me(clause: Sequence[Word], place: int) -> bool:
 
 def _ends_opening(word: Word) -> bool:
     """Whether a name after this word is no longer the clause's subject."""
-    if word.text in cues.I_WORDS | cues.WE_WORDS | cues.THEY | cues.AUXILIARIES | cues.IT:
+    if (
+        word.text
+        in cues.I_WORDS | cues.WE_WORDS | cues.YOU | cues.THEY | cues.AUXILIARIES | cues.IT
+    ):
         return True
     before = word.beside(-1)
     is_before_person = getattr(word.beside(1), "is_person", False) or word.text in (

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from wellworn.facts.claim import USER
 from wellworn.facts.extractor.sincerity import MAX_CHARACTERS, own_sentences
 from wellworn.facts.grounding import clauses, cues, literals
 from wellworn.facts.grounding.clauses import LISTENER, SOMEONE, SPEAKER, WE, Mood, Sign, Word
@@ -22,13 +23,14 @@ from wellworn.text.terms import terms
 Embed = Callable[[Sequence[str]], NDArray[np.float32] | None]
 
 #: Degrees of similarity, on a scale from that of unrelated words, whatever the embedder, up to 1.
-SYNONYM, CLOSE, ALIKE, RELATED, FAINT = 0.62, 0.5, 0.3, 0.2, 0.12
+SYNONYM, CLOSE, RESTATED, ALIKE, RELATED, FAINT = 0.62, 0.5, 0.37, 0.3, 0.2, 0.12
 _UNRELATED = ("table", "angry", "seventeen", "river", "decide", "copper")
 
 # The share of a quote's words that must be in the message, since small models copy inexactly.
 _QUOTED = 0.65
 _MAX_SENTENCES = 6
 _MAX_QUOTE = 2_000
+_USERS_NAME = re.compile(r"(?:[Tt]he )?[Uu]ser's name is (\w+).*")
 
 
 @dataclass
@@ -51,7 +53,8 @@ class Comparison:
     @cached_property
     def shared(self) -> list[Word]:
         """Those that the evidence has, or has a synonym of."""
-        return [w for w in self.content if any(s in self.evidence for s in self.sources(w))]
+        evidence = {*self.evidence}
+        return [word for word in self.content if not evidence.isdisjoint(self.sources(word))]
 
     @cached_property
     def own(self) -> list[Word]:
@@ -77,9 +80,10 @@ class Comparison:
                 or [other for other in self.evidence if self._is_synonym(word, other)]
                 or [other for other in self.message if is_content(word) and is_same(word, other)]
             )
-            overlaps = {other: _overlap(word.clause, other.clause) for other in found}
+            openings = {other.clause[0] for other in found}
+            overlaps = {first: _overlap(word.clause, first.clause) for first in openings}
             most = max(overlaps.values(), default=0)
-            self._sources[word] = [other for other in found if overlaps[other] == most]
+            self._sources[word] = [other for other in found if overlaps[other.clause[0]] == most]
         return self._sources[word]
 
     def _is_synonym(self, word: Word, other: Word) -> bool:
@@ -101,9 +105,18 @@ class Comparison:
         """Only for the Latin script: to an English embedder, words in any other look alike."""
         words = [w for w in (*self.claim, *self.evidence) if w.stem and w.text.isascii()]
         said = (text_of(word.clause) for word in words if word not in self.claim)
-        texts = [*dict.fromkeys((*_UNRELATED, *(word.text for word in words), *said))]
+        texts = [*dict.fromkeys((*_UNRELATED, *(word.text for word in words), *said, self._gist))]
         vectors = self.embed(texts)
         return {} if vectors is None else dict(zip(texts, vectors, strict=True))
+
+    @cached_property
+    def likeness(self) -> float:
+        """The similarity of the whole claim to the nearest clause of the evidence."""
+        return max(self.similarity(self._gist, text_of(word.clause)) for word in self.evidence)
+
+    @property
+    def _gist(self) -> str:
+        return text_of(word for word in self.claim if word.text != "i")
 
     @cached_property
     def _floor(self) -> float:
@@ -138,6 +151,12 @@ class Comparison:
         if claimed in (SPEAKER, WE) or any(other.clause is source.clause for other in naming):
             return False
         if said == SPEAKER:
+            if (
+                self.claim[0].text == "my"
+                and word.is_name
+                and word.text_beside(-1) in ("is", "now")
+            ):
+                return False  # "My manager is Ana" is about the speaker too.
             return not any(other.text == "it" for other in source.clause)
         return bool(naming) and all(map(_is_addressed, naming))
 
@@ -157,8 +176,9 @@ def compare(
     if message.count('"') % 2:
         message = re.sub(r'(?<=\d)"', "", message)  # Inches, which open no quotation.
     said = clauses.read(own_sentences(without_envelope(message)), names)
-    claimed = clauses.read([_as_speaker(claim, speaker)], names)
-    cited = _cited(clauses.read([_as_speaker(quote[:_MAX_QUOTE], speaker)]), said, message)
+    aliases = _names_of(speaker, known)
+    claimed = clauses.read([_as_speaker(claim, aliases)], names)
+    cited = _cited(clauses.read([_as_speaker(quote[:_MAX_QUOTE], aliases[:1])]), said, message)
     if not (cited and claimed):
         return None
     # A first word has a capital anyway, so only the entity can tell that it is a name.
@@ -235,9 +255,16 @@ def _read(texts: Iterable[str]) -> list[Word]:
     return clauses.read(part[:600] for text in texts for part in sentences(text[:MAX_CHARACTERS]))
 
 
-def _as_speaker(text: str, speaker: str | None) -> str:
+def _names_of(speaker: str | None, known: Sequence[str]) -> list[str]:
+    """The speaker's whole name and first name, or what the user is known to be called."""
+    if speaker and speaker != USER:
+        return [speaker, *speaker.split()[:1]]
+    return [USER, *(found[1] for fact in known if (found := _USERS_NAME.fullmatch(fact)))]
+
+
+def _as_speaker(text: str, aliases: Sequence[str]) -> str:
     """The text as the speaker would put it: "Ana's dog" is "my dog"."""
-    names = cues.NAMES_FOR_USER + (f"|{re.escape(speaker)}" if speaker else "")
+    names = "|".join((cues.NAMES_FOR_USER, *map(re.escape, aliases)))
     named = re.compile(rf"(?<![a-z])(?:{names})(['’]s|s(?= )|的)?(?![a-z_])", re.IGNORECASE)
     return named.sub(lambda found: " my " if found[1] else " I ", text).strip()
 

@@ -1,7 +1,7 @@
 """The words that mark denial, mood and person, and those that say too little to need evidence.
 
-They are grammar, and name no topic. English is covered best, then German, Spanish, French and
-Chinese. All are folded: no capitals and no accents.
+English is covered best, then German, Spanish, French and Chinese. All are folded: no capitals and
+no accents. An underscore joins the words of a phrase.
 """
 
 import re
@@ -35,7 +35,8 @@ _ENDINGS = {
     "work job employ employer manager": """resigned quit quitting left leaving retired fired sacked
         laid_off redundant let_go handed_in last_day last_shift gekundigt 辞""",
     "partner girlfriend boyfriend wife husband spouse married engaged dating relationship": """
-        broke_up broken_up split_up separated divorce divorced dumped not_together getrennt 分手""",
+        broke_up broken_up split_up separated divorce divorced dumped not_together
+        are_done we're_done are_over it's_over called_it_off getrennt 分手""",
     "live home flatmate": "moved_out moved_away evicted",
     "study student university degree school": "graduated dropped_out",
     "own drive car": "sold rid_of gave_away stolen verkauft vendi vendio vendu",
@@ -44,8 +45,8 @@ _ENDINGS = {
 
 _CUES = {
     Cue.NOT: " ".join(NEGATIONS)
-    + """ unable neither ne ni sin sans tampoco nope
-    declined rejected refused turned_down failed lacks 不 没 沒 无 未""",
+    + """ unable neither ne ni sin sans tampoco nope declined rejected refused turned_down failed
+    lacks 不 没 沒 无 未""",
     Cue.NOT_AFTER: """disabled switched_off turned_off is_off nicht nie niemals niet ない ません
     なかった 않아요 않습니다 않는다""",
     Cue.INSTEAD: "instead_of rather_than except apart_from other_than unlike statt",
@@ -55,25 +56,25 @@ _CUES = {
     hasse hasst odio odia deteste allergisch alergico alergica allergique 讨厌""",
     Cue.AVERSE_AFTER: "allergy allergies intolerance phobia free 过敏",
     Cue.ENDED: " ".join(_ENDINGS.values())
-    + """ no_longer no_more used_to former formerly previously ex stopped stop gave_up
-    given_up giving_up cut_out dropped ditched scrapped abandoned removed ripped_out cancelled
-    canceled ended finished died passed_away dead gone packed_in off_the off_the_table
-    been_off clean_off came_off gone_off me_off moved_off swapped replaced deprecated
-    decommissioned fell_through expired shut_down aufgehort gestorben deje dejo arrete quitte
-    戒""",
+    + """ goodbye farewell is_over no_longer no_more used_to former formerly previously ex
+    stopped stop gave_up given_up giving_up cut_out dropped ditched scrapped abandoned removed
+    ripped_out cancelled canceled ended finished died passed_away dead gone packed_in off_the
+    off_the_table been_off clean_off came_off gone_off me_off moved_off swapped replaced
+    deprecated decommissioned fell_through expired shut_down aufgehort gestorben deje dejo arrete
+    quitte 戒""",
     Cue.INTENDED: "will gonna going_to about_to werde wird voy_a va_a vais",
     Cue.WISHED: """would could might should want wants wanted wanting wanna wish wishes hope
     hopes hoping plan_to plans plan_on planning planned intend intends aim_to aims aiming
-    considering considers thinking_of thinking_about thought_about tempted dream dreams
-    dreaming need_to needs_to ought supposed_to meant_to meaning_to looking_for looking_to
-    looking_into saving_for saving_up goal if unless whether suppose supposing assuming assume
-    assumes imagine wonder wonders wondering not_sure unsure nearly almost pretend pretended
-    doubt me_to suggested recommended advised mochte wurde wenn buscando busco suche cherche
-    si quiero quiere quisiera gustaria ojala aimerais aimerait voudrais voudrait veux veut 想
-    打算 希望 如果 要是 たい""",
-    Cue.DOUBTED: """maybe perhaps possibly someday some_day one_day hopefully ideally rumour rumor
-    in_my_novel in_my_story in_my_dream in_the_game vielleicht
-    quizas tal_vez peut-etre 可能 也许""",
+    considering considers thinking_of thinking_about thought_about tempted dream dreams dreaming
+    need_to needs_to ought supposed_to meant_to meaning_to looking_for looking_to looking_into
+    saving_for saving_up goal if unless whether suppose supposing assuming assume assumes imagine
+    wonder wonders wondering not_sure unsure nearly almost pretend pretended doubt told_me_to
+    tells_me_to telling_me_to suggested recommended advised mochte wurde wenn buscando busco
+    suche cherche si quiero quiere quisiera gustaria ojala aimerais aimerait voudrais voudrait
+    veux veut 想 打算 希望 如果 要是 たい""",
+    Cue.DOUBTED: """maybe perhaps possibly someday some_day one_day hopefully ideally rumour
+    rumor in_my_novel in_my_story in_my_dream in_the_game vielleicht quizas tal_vez peut-etre 可能
+    也许""",
     Cue.IDIOM: """can't_get_enough can't_wait can't_believe can't_stop can't_help don't_mind
     doesn't_mind not_only not_just no_idea no_doubt not_gonna_lie never_been_happier never_miss
     wouldn't_miss never_misses couldn't_be nothing_but nothing_beats nothing_like free_time for_free
@@ -93,6 +94,11 @@ def _stems(listing: str) -> frozenset[str]:
     return frozenset(terms(listing))
 
 
+def _listed(name: str) -> frozenset[str]:
+    """The single words in one of the extractor's lists."""
+    return _stems(" ".join(entry for entry in word_list(name) if " " not in entry))
+
+
 ENDS = {
     _phrase(phrase): _stems(topic)
     for topic, phrases in _ENDINGS.items()
@@ -102,7 +108,7 @@ ENDS = {
 # Clauses
 
 CONDITIONS = word_set("if unless whether wenn si")
-JOINS = word_set("and und y et")
+JOINS = word_set("and und y et e")
 OPENS_A_CLAUSE = (CONDITIONS | JOINS).union(
     word_set("but so because though although while whereas since when which aber weil pero mais")
 )
@@ -121,32 +127,32 @@ THEY = word_set("he he's she she's they they're they've who who's er ella elle �
 IT = word_set("it it's that's this there")
 NAMES_FOR_USER = (
     r"(?:(?:the|der|die|des|dem|den|el|la|del|o|a) |l')?"
-    r"(?:user|gebruiker|(?:be)?nutzer(?:in|s)?|usu[aá]ri[oa]|utilisat(?:eur|rice)|utente|пользователь)"
-    r"|用户|ユーザー|사용자[는가]?"
+    r"(?:user|gebruiker|(?:be)?nutzer(?:in|s)?|usu[aá]ri[oa]|utilisat(?:eur|rice)|utente)"
+    r"|пользователь|用户|ユーザー|사용자[는가]?"
 )
 #: Each group is one relation.
 KIN = {
     word: group.split()[0]
     for group in """
     mother mum mom mama mommy mummy, father dad papa daddy, grandmother grandma gran granny nan,
-    grandfather grandpa grandad, sister sis, brother bro, son boy,
-    daughter girl, aunt auntie, uncle, niece,
-    nephew, cousin, wife, husband hubby, girlfriend gf, boyfriend bf, child children kid kids,
-    manager boss supervisor, flatmate roommate housemate, colleague coworker, neighbour neighbor,
-    friend mate buddy pal
+    grandfather grandpa grandad, sister sis, brother bro, son boy, daughter girl, aunt auntie,
+    uncle, niece, nephew, cousin, wife, husband hubby, girlfriend gf, boyfriend bf, child
+    children kid kids, manager boss supervisor, flatmate roommate housemate, colleague coworker,
+    neighbour neighbor, friend mate buddy pal
     """.split(",")  # noqa: SIM905
     for word in group.split()
 }
 KIN_STEMS = _stems(" ".join(KIN.values()))
 OTHERS = word_set("""
-    people everyone everybody someone somebody mutter vater schwester bruder tochter sohn frau mann
-    freund freundin madre padre hermana hermano hija hijo esposa marido amigo amiga mere pere soeur
-    frere fille fils femme mari 妈 爸 姐 妹 哥 弟 儿 女 孩 老 朋
+    people character everyone everybody someone somebody mutter vater schwester bruder tochter
+    sohn frau mann freund freundin madre padre hermana hermano hija hijo esposa marido amigo
+    amiga mere pere soeur frere fille fils femme mari 妈 爸 姐 妹 哥 弟 儿 女 孩 老 朋
 """).union(KIN, *map(word_list, ("household", "kin")))
 
-# Words that need no evidence
+# Relations, and words that need no evidence
 
 LIKING = _stems("like love enjoy adore fan favourite favorite fond passionate keen prefer")
+WELCOMING = _stems("eat tolerate")
 #: These may tell of a wish, in a claim.
 HEDGES = _stems("prefer need interested ask seek look may likely think determined eager")
 #: How a claim ties its subject to a value. A message often leaves this to be understood.
@@ -171,34 +177,21 @@ FUNCTION_WORDS = FOREIGN | word_set("""
     herself themselves
 """)
 ONLY_ENGLISH = word_set("i i'm i've my we our the is are have has and of to with for at it")
+
+# Kinds of things
+
 #: Of each kind, one thing is not another, however alike they are in meaning.
 KINDS = (
     *CHOICES,
     KIN_STEMS,
-    *(
-        _stems(" ".join(entry for entry in word_list(name) if " " not in entry))
-        for name in (
-            "pastime",
-            "exercise",
-            "regimen",
-            "subject_of_study",
-            "medicine",
-            "paid_job",
-            "software",
-        )
-    ),
+    *map(_listed, ("pastime", "exercise", "regimen", "subject_of_study")),
+    *map(_listed, ("medicine", "paid_job", "software")),
     _stems("dog cat rabbit hamster horse parrot"),
     _stems("puppy kitten"),
+    _stems("prod production staging dev"),
 )
 #: Trades, illnesses, medicines and diets.
-WEIGHTY = _stems(
-    " ".join(
-        entry
-        for name in ("paid_job", "condition", "medicine", "diet")
-        for entry in word_list(name)
-        if " " not in entry
-    )
-)
+WEIGHTY = frozenset().union(*map(_listed, ("paid_job", "condition", "medicine", "diet")))
 #: If a message has only one of these, a claim cannot make it into the relation before it.
 FALLS_SHORT = {
     stem: _stems(short)
@@ -210,6 +203,9 @@ FALLS_SHORT = {
     }.items()
     for stem in terms(relation)
 }
+
+# Change
+
 CHANGES = _stems("""
     move switch change upgrade downgrade migrate bump raise lower increase reduce push rename
     relocate transfer

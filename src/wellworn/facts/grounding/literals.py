@@ -117,7 +117,13 @@ def is_name(word: Word) -> bool:
     """For a word of a claim, which is written with care: a capital after its first word counts."""
     if not word.stem or is_number(word) or is_unit(word) or word.is_person:
         return False
-    return word.is_name or bool(_IDENTIFIER.search(word.written)) or word.text.count("-") > 2
+    return word.is_name or bool(_IDENTIFIER.search(word.written)) or _is_a_slug(word.text)
+
+
+def _is_a_slug(text: str) -> bool:
+    """Such as "web-assets-eu", but not "state-of-the-art"."""
+    inner = text.split("-")[1:-1]
+    return bool(inner) and all(terms(part) and part != "year" for part in inner)
 
 
 def kind(word: Word) -> str:
@@ -152,9 +158,8 @@ def is_named(name: Word, words: Sequence[Word]) -> bool:
     for word in words:
         text = word.text.removesuffix("'s")
         shorter, longer = sorted((bare, text), key=len)
-        is_derived = (
-            len(shorter) > 4 and longer.startswith(shorter.rstrip("aey")) and text.isalpha()
-        )
+        root = shorter.rstrip("aey") if len(longer) > len(shorter) + 1 else shorter
+        is_derived = len(shorter) > 4 and longer.startswith(root) and longer.isalpha()
         is_dated = any(bare in each and each[bare] == each.get(text) for each in (MONTHS, WEEKDAYS))
         is_short = word.written.isupper() and len(text) > 1 and text in initials
         is_part = bare in re.split(r"[-/_.]", text) or longer.endswith(f"/{shorter}")
