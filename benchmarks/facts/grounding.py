@@ -1,4 +1,4 @@
-"""python -m benchmarks.facts.grounding tuning|held-out [--locomo FILE] [--release FILE] [--show]
+"""python -m benchmarks.facts.grounding tuning|held-out [--locomo FILE] [--release FOLDER] [--show]
 
 Counts the true and the false claims that the check on model-written facts keeps.
 
@@ -16,6 +16,8 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.support.embeddings import CachedEmbedder
 from benchmarks.support.intervals import show_share
@@ -116,7 +118,8 @@ def supports_ending(embed):
 def best_cosine_threshold(embed, cases):
     """Keeps a claim that is near its message, at the threshold that is best on these very cases."""
     scores = {c: float(a @ b) for c in cases for a, b in [embed([c.claim, c.message])]}
-    best = max(scores.values(), key=lambda t: sum((scores[c] >= t) == c.is_true for c in cases))
+    true, false = ([scores[c] for c in cases if c.is_true == side] for side in (True, False))
+    best = max(true, key=lambda t: np.mean(np.array(true) >= t) - np.mean(np.array(false) >= t))
     return lambda case: scores[case] >= best
 
 

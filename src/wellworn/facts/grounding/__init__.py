@@ -133,6 +133,12 @@ def _has_its_literals(pair: Comparison) -> bool:
         given = [*said, *pair.context, *pair.known] if may_borrow else said
         if not literals.is_given(word, given):
             return False
+        if word.text_beside(-1) in ("in", "on", "at", "with") and kind == "name":
+            rivals += [
+                w
+                for w in pair.omitted
+                if w.text_beside(-1) == word.text_beside(-1) and w is w.clause[-1]
+            ]
         if word in pair.shared and _belongs_elsewhere(word, rivals, pair):
             return False
     return True
@@ -143,9 +149,11 @@ def _belongs_elsewhere(literal: Word, rivals: Sequence[Word], pair: Comparison) 
     others = [word for word in pair.claim if word.stem and word is not literal]
     topic = others if pair.claim[0].text == "i" else others[:1]
     about = [other.clause for other in pair.evidence if any(is_same(w, other) for w in topic)]
+    value = pair.content[-1]
     for source in pair.sources(literal):
         is_speakers = source.is_name and any(word.text in ("i", "my") for word in source.clause)
-        if source.clause in about or is_speakers or _refers_back(source.clause):
+        has_the_value = literal is not value and any(is_same(value, w) for w in source.clause)
+        if source.clause in about or is_speakers or has_the_value or _refers_back(source.clause):
             return False
     return any(
         rival.clause in about
@@ -171,11 +179,12 @@ def _keeps_the_sense(pair: Comparison) -> bool:
         word
         for word in pair.claim
         if word.text not in cues.WHEN and not literals.is_unit(word)
-        if any(word in pair.content or source.clause in anchors for source in pair.sources(word))
+        if any(word in pair.content or _is_about(s.clause, anchors) for s in pair.sources(word))
     ]
     taken = [word for word in taken if not _only_says_which(word, pair)]
     distorted = [w for w in taken if all(_distorts(w, s, pair) for s in pair.sources(w))]
-    if any(map(literals.kind, distorted)):
+    is_one_statement = pair.claim[-1].clause is pair.claim[0].clause
+    if any(literals.kind(w) or (is_one_statement and w is pair.content[-1]) for w in distorted):
         return False
     if len(distorted) * _SHARED_PER_MISFIT > len(taken) - len(distorted):
         return False
@@ -187,6 +196,11 @@ def _keeps_the_sense(pair: Comparison) -> bool:
             return False
         return not any(_is_inferred_wrongly(word, pair) for word in pair.own)
     return not _falls_short(pair, anchors) and not _takes_the_opposite(pair, anchors)
+
+
+def _is_about(clause: Sequence[Word], anchors: Sequence[Sequence[Word]]) -> bool:
+    """Whether it has the claim's words, or an "it" for them: "but I can't speak it"."""
+    return clause in anchors or clause[-1].text in ("it", "them")
 
 
 def _only_says_which(word: Word, pair: Comparison) -> bool:
@@ -216,7 +230,9 @@ def _is_inferred_wrongly(word: Word, pair: Comparison) -> bool:
 
 
 def _reverses(word: Word, source: Word) -> bool:
-    is_told_as_past = any(other.is_past for other in word.clause[:3])
+    is_told_as_past = any(
+        other.is_past and other.text_beside(-1) not in ("is", "are") for other in word.clause[:3]
+    )
     if word.cue and source.cue:
         return (word.sign is Sign.DENIED) != (source.sign is Sign.DENIED)
     is_denied_twice = word.sign is Sign.PLAIN and any(w.is_negative and w.cue for w in word.clause)

@@ -11,7 +11,7 @@ from itertools import pairwise, takewhile, zip_longest
 
 from wellworn.facts.grounding import cues
 from wellworn.facts.grounding.cues import UNSPACED, Cue
-from wellworn.text.english import IRREGULAR_PAST, MONTHS, WEEKDAYS
+from wellworn.text.english import IRREGULAR_PAST, MONTHS, WEEKDAYS, word_set
 from wellworn.text.entities import find_names
 from wellworn.text.terms import fold, terms
 
@@ -21,6 +21,7 @@ _TOKEN = re.compile(
 )
 _ELISION = re.compile(r"\b(?:([jJ])|([nN])|[dlDL])'(?=\w\w\w)")
 _AFFIX = re.compile(r"(?<=\b[Ee]x)-|-(?=free\b)")
+_BEFORE_A_THING = word_set("in into at on to from for the a an")
 _PAST = re.compile(r"\w{2,}[^e]ed|used|died")
 _QUESTION = re.compile(
     r"[?？吗]\W*$|^(?:(?:how|what|where|when|why) )?(?:do|can|should|could) (?:i|you|we) ", re.I
@@ -77,7 +78,11 @@ class Word:
 
     @property
     def is_person(self) -> bool:
-        return self.text.removesuffix("'s") in cues.OTHERS or self.stem in cues.KIN_STEMS
+        return (
+            self.text.removesuffix("'s") in cues.OTHERS
+            or self.stem in cues.KIN_STEMS
+            or "in-law" in self.text
+        )
 
     def beside(self, step: int) -> "Word | None":
         place = self.clause.index(self) + step
@@ -152,6 +157,8 @@ def _clauses(words: Sequence[Word]) -> Iterator[list[Word]]:
 
 
 def _is_only_a_subject(clause: Sequence[Word]) -> bool:
+    if len(clause) == 1 and clause[0].stem:
+        return True
     return len(clause) <= 3 and all(
         w.written.istitle() or w.is_person or w.text in cues.MY | cues.WE_WORDS | cues.I_WORDS
         for w in clause
@@ -186,6 +193,10 @@ def _is_no_cue(word: Word) -> bool:
         return third in ("the", "a", "my") or bool(getattr(word.beside(2), "is_name", False))
     if word.text in ("almost", "nearly"):
         return word.cue is Cue.WISHED and not getattr(word.beside(1), "is_past", False)
+    if word.text == "gone":
+        return after != "off" and bool(word.stem_beside(1)) and after not in cues.WHEN
+    if word.text == "ex":
+        return not word.stem_beside(1)
     if word.text == "left":
         return before in ("my", "the") or (after == "my" and third not in cues.OTHERS | {"job"})
     return word.text == "used" and before in cues.AUXILIARIES
@@ -215,6 +226,8 @@ def _mark_signs(clause: Sequence[Word]) -> None:
             sign = Sign.ENDED
         elif sign is Sign.ENDED and _brings_a_successor(word):
             sign = Sign.PLAIN
+        elif sign is Sign.AVERSE and word.text in ("for", "after", "due"):
+            sign = Sign.EITHER  # What follows is the reason.
         elif sign is Sign.PLAIN and _opens_a_past_state(word):
             sign = Sign.PAST
     _mark_passed_over(clause)
@@ -344,7 +357,9 @@ def _sets_a_condition(clause: Sequence[Word]) -> bool:
 def _mark_presupposed(clause: Sequence[Word]) -> None:
     """Whatever is asked or wished about "my dog", there is a dog."""
     for place, word in enumerate(clause):
-        if word.text in cues.MY or (word.text in ("a", "an") and clause[place - 1].text == "as"):
+        # "My first week as a nurse", but not "how to train as a nurse".
+        is_role = word.text in ("a", "an") and word.text_beside(-1) == "as"
+        if word.text in cues.MY or (is_role and word.text_beside(-3) not in ("to", "i", "a")):
             is_subject = place > 0 and clause[place - 1].text in cues.AUXILIARIES | cues.CONDITIONS
             for owned in clause[place + 1 : place + (2 if is_subject else 4)]:
                 if not owned.stem or owned.cue:
@@ -388,7 +403,7 @@ def _person_at(clause: Sequence[Word], place: int) -> frozenset[str]:
             break
         stems.add(word.stem)
     before = clause[place - 1].text if place else ""
-    is_place = clause[place].is_name and before in ("in", "at", "on", "to", "from", "for", "the")
+    is_place = clause[place].is_name and before in _BEFORE_A_THING
     return frozenset() if is_place else frozenset(stems)
 
 

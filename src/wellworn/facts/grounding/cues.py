@@ -53,7 +53,7 @@ _CUES = {
     Cue.AVERSE: """hate hates hated dislike dislikes detest detests loathe loathes despise
     despises avoid avoids avoiding allergic intolerant afraid scared terrified fear fears
     sick_of tired_of skip skipped skipping steer_clear stay_away abstains banned forbidden
-    hasse hasst odio odia deteste allergisch alergico alergica allergique 讨厌""",
+    hasse hasst odio odia deteste allergisch alergico alergica allergique alergia 讨厌""",
     Cue.AVERSE_AFTER: "allergy allergies intolerance phobia free 过敏",
     Cue.ENDED: " ".join(_ENDINGS.values())
     + """ goodbye farewell is_over no_longer no_more used_to former formerly previously ex
@@ -65,7 +65,7 @@ _CUES = {
     Cue.INTENDED: "will gonna going_to about_to werde wird voy_a va_a vais",
     Cue.WISHED: """would could might should want wants wanted wanting wanna wish wishes hope
     hopes hoping plan_to plans plan_on planning planned intend intends aim_to aims aiming
-    considering considers thinking_of thinking_about thought_about tempted dream dreams dreaming
+    considering considers idea_of thinking_of thinking_about thought_about tempted dream dreams dreaming
     need_to needs_to ought supposed_to meant_to meaning_to looking_for looking_to looking_into
     saving_for saving_up goal if unless whether suppose supposing assuming assume assumes imagine
     wonder wonders wondering not_sure unsure nearly almost pretend pretended doubt told_me_to
@@ -144,7 +144,7 @@ KIN = {
 }
 KIN_STEMS = _stems(" ".join(KIN.values()))
 OTHERS = word_set("""
-    people character everyone everybody someone somebody mutter vater schwester bruder tochter
+    people ex character everyone everybody someone somebody mutter vater schwester bruder tochter
     sohn frau mann freund freundin madre padre hermana hermano hija hijo esposa marido amigo
     amiga mere pere soeur frere fille fils femme mari 妈 爸 姐 妹 哥 弟 儿 女 孩 老 朋
 """).union(KIN, *map(word_list, ("household", "kin")))
@@ -164,7 +164,7 @@ RELATIONS = LIKING | _stems("""
     feel find believe think value consider interested mention say express experience involve
     project team file include support one must getting goes travel stay practice kind type
     medication diet activity problem issue ago
-    wohnt lebt arbeitet heisst spricht besitzt vive trabaja tiene habla habite travaille parle mora
+    woont werkt wohnt lebt arbeitet heisst spricht besitzt vive trabaja tiene habla habite travaille parle mora
     trabalha lavora живет работает 住 工 作 喜 欢 叫
 """)
 FOREIGN = word_set("""

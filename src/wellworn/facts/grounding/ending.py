@@ -39,6 +39,8 @@ def _denies(word: Word, claimed: Word, pair: Comparison) -> bool:
     is_same = word in pair.sources(claimed)
     if is_same and word.is_negative and not claimed.is_negative:
         return texts.isdisjoint(("didn't", "skipped"))  # These tell of one occasion.
+    if is_same and claimed.sign is Sign.AVERSE and word.sign is Sign.ENDED:
+        return word.text_beside(-1) in ("with", "to")  # "No more trouble with nuts".
     # What was done without is taken up again.
     is_near = is_same or pair.similarity(word.text, claimed.text) >= RELATED
     was_given_up = claimed.is_negative or claimed.text in cues.ABSTAINING
@@ -74,7 +76,7 @@ def _is_replaced(earnest: Sequence[Word], pair: Comparison) -> bool:
         return False
     value = values[-1]
     is_restated = any(source.sign in (Sign.PLAIN, Sign.EITHER) for source in pair.sources(value))
-    rivals = (w for w in earnest if w in pair.omitted and literals.kind(w) == literals.kind(value))
+    rivals = [w for w in earnest if w in pair.omitted and literals.kind(w) == literals.kind(value)]
     if is_restated or all(rival.is_negative or rival.sign is Sign.PAST for rival in rivals):
         return False
     stems = {word.stem for word in earnest}
@@ -85,6 +87,8 @@ def _is_replaced(earnest: Sequence[Word], pair: Comparison) -> bool:
         return pair.content[0].stem in stems
     if any(word.stem in stems for word in topic):
         return True
-    if not pair.vectors:
-        return bool(stems & (cues.CHANGES | cues.BEGINNINGS) or NEWS.search(text_of(earnest)))
+    is_news = bool(stems & (cues.CHANGES | cues.BEGINNINGS) or NEWS.search(text_of(earnest)))
+    is_in_its_place = any(rival.text_beside(-1) == value.text_beside(-1) for rival in rivals)
+    if is_news and (is_in_its_place or not pair.vectors):
+        return True
     return any(pair.similarity(one.text, two.text) >= RELATED for one in topic for two in earnest)
