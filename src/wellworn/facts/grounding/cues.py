@@ -65,13 +65,13 @@ _CUES = {
     Cue.INTENDED: "will gonna going_to about_to werde wird voy_a va_a vais",
     Cue.WISHED: """would could might should want wants wanted wanting wanna wish wishes hope
     hopes hoping plan_to plans plan_on planning planned intend intends aim_to aims aiming
-    considering considers idea_of thinking_of thinking_about thought_about tempted dream dreams dreaming
-    need_to needs_to ought supposed_to meant_to meaning_to looking_for looking_to looking_into
-    saving_for saving_up goal if unless whether suppose supposing assuming assume assumes imagine
-    wonder wonders wondering not_sure unsure nearly almost pretend pretended doubt told_me_to
-    tells_me_to telling_me_to suggested recommended advised mochte wurde wenn buscando busco
-    suche cherche si quiero quiere quisiera gustaria ojala aimerais aimerait voudrais voudrait
-    veux veut 想 打算 希望 如果 要是 たい""",
+    considering considers idea_of thinking_of thinking_about thought_about tempted dream dreams
+    dreaming need_to needs_to ought supposed_to meant_to meaning_to looking_for looking_to
+    looking_into saving_for saving_up goal if unless whether suppose supposing assuming assume
+    assumes imagine wonder wonders wondering not_sure unsure nearly almost pretend pretended
+    doubt told_me_to tells_me_to telling_me_to suggested recommended advised mochte wurde wenn
+    buscando busco suche cherche si quiero quiere quisiera gustaria ojala aimerais aimerait
+    voudrais voudrait veux veut 想 打算 希望 如果 要是 たい""",
     Cue.DOUBTED: """maybe perhaps possibly someday some_day one_day hopefully ideally rumour
     rumor in_my_novel in_my_story in_my_dream in_the_game vielleicht quizas tal_vez peut-etre 可能
     也许""",
@@ -164,8 +164,8 @@ RELATIONS = LIKING | _stems("""
     feel find believe think value consider interested mention say express experience involve
     project team file include support one must getting goes travel stay practice kind type
     medication diet activity problem issue ago
-    woont werkt wohnt lebt arbeitet heisst spricht besitzt vive trabaja tiene habla habite travaille parle mora
-    trabalha lavora живет работает 住 工 作 喜 欢 叫
+    woont werkt wohnt lebt arbeitet heisst spricht besitzt vive trabaja tiene habla habite
+    travaille parle mora trabalha lavora живет работает 住 工 作 喜 欢 叫
 """)
 FOREIGN = word_set("""
     hat habe ist bin sind ein eine einen einem einer der die das den dem des sein seine seinen ihr
