@@ -6,8 +6,10 @@ The model only reads: the store is built without it. Replies are kept, so a stop
 """
 
 import argparse
+import calendar
 import json
 import random
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -24,6 +26,7 @@ from wellworn import Memory
 from wellworn.text.terms import count_tokens
 
 ARMS = ("No memory", "BM25", "Wellworn")
+_ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])(?:-(\d\d))?\b")
 
 
 @dataclass
@@ -38,7 +41,17 @@ class Trial:
 
     @property
     def f1(self):
-        return token_f1(self.reply, [self.question.answer])
+        return token_f1(in_words(self.reply), [self.question.answer])
+
+
+def in_words(reply):
+    """Writes "2023-05-07" as LoCoMo's answers do, "7 May 2023", so that its form costs nothing."""
+
+    def spelled(found):
+        day = f"{int(found[3])} " if found[3] else ""
+        return f"{day}{calendar.month_name[int(found[2])]} {found[1]}"
+
+    return _ISO_DATE.sub(spelled, reply)
 
 
 def sample(histories, count):
@@ -97,8 +110,8 @@ def main():
     parser.add_argument("locomo", type=Path, help="LoCoMo's JSON file, or its folder")
     parser.add_argument("--reader", required=True, help="such as openai:MODEL@URL")
     parser.add_argument("--questions", type=int, default=100)
-    parser.add_argument("--budget", type=int, default=400, help="the most tokens of a context")
-    parser.add_argument("--reply-tokens", type=int, default=24, help="a reasoning model needs more")
+    parser.add_argument("--budget", type=int, default=200, help="the most tokens of a context")
+    parser.add_argument("--reply-tokens", type=int, default=12, help="a reasoning model needs more")
     parser.add_argument("--dump", type=Path, help="write each context and reply, as JSON Lines")
     options = parser.parse_args()
     asked = sample(load_locomo(options.locomo), options.questions)

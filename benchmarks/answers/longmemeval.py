@@ -112,7 +112,8 @@ def run(histories, arms, reader, judge, embedder, *, budget, reply_tokens):
         (question,) = history.questions
         for arm in arms:
             context = context_for(history, ARMS[arm], budget, embedder)
-            reply = read(reader, context, question, style=IN_FULL, max_tokens=reply_tokens)
+            asked = {"style": IN_FULL, "max_tokens": reply_tokens, "today": question.at}
+            reply = read(reader, context, question, **asked)
             correct = is_correct(judge, question, reply, max_tokens=reply_tokens)
             yield Trial(arm, question.type, question.text, question.answer, context, reply, correct)
 

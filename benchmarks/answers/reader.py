@@ -8,25 +8,24 @@ from wellworn.models.prompting import without_thinking
 from wellworn.models.protocols import Prompt
 from wellworn.text.terms import count_tokens
 
-_INSTRUCTIONS = """\
-You answer a question about past conversations. Excerpts from them may come first, under the date \
-on which they were said. Use them where they help, and otherwise give your best guess."""
-
-AS_A_PHRASE = """\
-Reply with the answer alone, in as few words as you can: a name, a date, a number or a short list. \
-Write no sentence. Write a date with the month's name, as in "3 March 2019" or "March 2019", and \
-never as "yesterday" or "last week"."""
-
+_INSTRUCTIONS = (
+    "Answer the question about past conversations. Use the dated excerpts if there are any, and "
+    "otherwise guess."
+)
+AS_A_PHRASE = (
+    "Reply with the answer alone, in as few words as you can. Write no sentence. Write a date as "
+    'in "3 March 2019", never as "yesterday".'
+)
 IN_FULL = "Reply in at most three sentences."
 
 _CONSIDERED = 50
 
 
-def read(model, context, question, *, style, max_tokens):
+def read(model, context, question, *, style, max_tokens, today=None):
     """The model's answer to the question, given this context, which may be empty."""
-    asked = f"Today is {question.at:%A %Y-%m-%d}.\nQuestion: {question.text}"
-    user = f"{context}\n\n{asked}" if context else asked
-    prompt = Prompt(f"{_INSTRUCTIONS}\n{style}", user, max_tokens=max_tokens, timeout=900)
+    parts = [context, today and f"Today is {today:%a %Y-%m-%d}.", f"Question: {question.text}"]
+    user = "\n\n".join(filter(None, parts))
+    prompt = Prompt(f"{_INSTRUCTIONS} {style}", user, max_tokens=max_tokens, timeout=900)
     return without_thinking(model.complete(prompt).text)
 
 

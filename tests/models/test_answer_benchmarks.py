@@ -86,6 +86,10 @@ def test_a_verdict_is_read_from_the_start_of_the_judges_reply(said, verdict):
     assert is_correct(Scripted(lambda _: said), QUESTION, "Miso", max_tokens=9) is verdict
 
 
+def test_a_date_is_scored_in_the_words_of_locomos_answers():
+    assert locomo.in_words("2023-05-07, 2022-11, 2019-20") == "7 May 2023, November 2022, 2019-20"
+
+
 def test_both_locomo_contexts_have_speakers_and_dates_within_one_budget():
     said = ["My cat is called Miso", *(f"What is day {n} like? It is long" for n in range(30))]
     turns = [Turn(str(number), text, "s", AT, "Ana") for number, text in enumerate(said)]

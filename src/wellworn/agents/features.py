@@ -43,7 +43,8 @@ def similarity(
     weights = _TELLING_WEIGHT * _chance_of_mattering(agreements, agents, values)
     weights[: len(by_value)] += 1 / max(len(by_value), 1)
     total: Floats = weights @ agreements
-    return total - total.mean()
+    total -= total.mean()
+    return total
 
 
 def _flat(features: Features, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
