@@ -12,10 +12,17 @@ _INSTRUCTIONS = (
     "Answer the question about past conversations. Use the dated excerpts if there are any, and "
     "otherwise guess."
 )
-AS_A_PHRASE = (
-    "Reply with the answer alone, in as few words as you can. Write no sentence. Write a date as "
-    'in "3 March 2019", never as "yesterday".'
-)
+AS_A_PHRASE = """\
+Reply with one to five words. Never write a sentence, and never repeat the question. Examples:
+
+Question: Where did Tom get the idea for his mural?
+Answer: a trip to Lisbon
+
+Question: When did Tom move house?
+Answer: 3 March 2019
+
+Question: What do Tom and Eva both enjoy?
+Answer: chess, hiking"""
 IN_FULL = "Reply in at most three sentences."
 
 _CONSIDERED = 50
@@ -23,7 +30,8 @@ _CONSIDERED = 50
 
 def read(model, context, question, *, style, max_tokens, today=None):
     """The model's answer to the question, given this context, which may be empty."""
-    parts = [context, today and f"Today is {today:%a %Y-%m-%d}.", f"Question: {question.text}"]
+    asked = f"Question: {question.text}\nAnswer:"
+    parts = [context, today and f"Today is {today:%a %Y-%m-%d}.", asked]
     user = "\n\n".join(filter(None, parts))
     prompt = Prompt(f"{_INSTRUCTIONS} {style}", user, max_tokens=max_tokens, timeout=900)
     return without_thinking(model.complete(prompt).text)
