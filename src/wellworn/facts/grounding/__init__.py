@@ -15,6 +15,7 @@ from itertools import pairwise, takewhile
 from wellworn.facts.grounding import clauses, cues, literals
 from wellworn.facts.grounding.clauses import Mood, Sign, Word, likes
 from wellworn.facts.grounding.comparison import (
+    ALIKE,
     CLOSE,
     FAINT,
     RELATED,
@@ -151,7 +152,7 @@ def _belongs_elsewhere(literal: Word, rivals: Sequence[Word], pair: Comparison) 
     about = [other.clause for other in pair.evidence if any(is_same(w, other) for w in topic)]
     value = pair.content[-1]
     for source in pair.sources(literal):
-        is_speakers = source.is_name and any(word.text in ("i", "my") for word in source.clause)
+        is_speakers = source.is_name and "my" in (pair.claim[0].text, source.text_beside(-1))
         has_the_value = literal is not value and any(is_same(value, w) for w in source.clause)
         if source.clause in about or is_speakers or has_the_value or _refers_back(source.clause):
             return False
@@ -312,7 +313,7 @@ def _is_borne_out(pair: Comparison) -> bool:
     if not own or len(own) > len(pair.shared) + _MOST_INFERRED:
         return bool(pair.shared) and not own
     is_short = len(own) <= 2
-    if is_short and any(are_siblings(word, other) for word in own for other in pair.omitted):
+    if is_short and any(_displaces(word, other, pair) for word in own for other in pair.omitted):
         return False
     can_tell = bool(pair.vectors) and _is_english(pair.evidence)
     is_far_fetched = any(_is_weighty(word) and _support(word, pair) < RELATED for word in own)
@@ -321,6 +322,17 @@ def _is_borne_out(pair: Comparison) -> bool:
     if (can_tell and pair.likeness < 0) or (is_short and any(_is_swapped_in(w, pair) for w in own)):
         return False
     return _has_few_unsupported(pair, can_tell)
+
+
+def _displaces(word: Word, other: Word, pair: Comparison) -> bool:
+    """Whether it is another thing of the same kind, or another object of the same verb."""
+    verb, said = (
+        next((w for w in reversed(each.clause[: each.clause.index(each)]) if w.stem), None)
+        for each in (word, other)
+    )
+    has_its_verb = verb is not None and said in pair.sources(verb) and verb.text_beside(-1) == "i"
+    is_unlike = bool(pair.vectors) and pair.similarity(word.text, other.text) < ALIKE
+    return are_siblings(word, other) or (has_its_verb and is_unlike and not word.stem_beside(1))
 
 
 def _has_few_unsupported(pair: Comparison, can_tell: bool) -> bool:

@@ -21,7 +21,7 @@ _TOKEN = re.compile(
 )
 _ELISION = re.compile(r"\b(?:([jJ])|([nN])|[dlDL])'(?=\w\w\w)")
 _AFFIX = re.compile(r"(?<=\b[Ee]x)-|-(?=free\b)")
-_BEFORE_A_THING = word_set("in into at on to from for the a an")
+_BEFORE_A_THING = word_set("in into of at on to from for the a an")
 _PAST = re.compile(r"\w{2,}[^e]ed|used|died")
 _QUESTION = re.compile(
     r"[?？吗]\W*$|^(?:(?:how|what|where|when|why) )?(?:do|can|should|could) (?:i|you|we) ", re.I
@@ -132,7 +132,13 @@ def _words(sentence: str, number: int, given: Collection[str]) -> Iterator[Word]
         )
         if written.isupper() and written in names and (text,) not in cues.CUES and not stems:
             text, stems = written, [text]  # "US" is not "us".
-        is_name = written.removesuffix("'s") in names and bare not in cues.OTHERS and bool(stems)
+        is_verb = sentence.startswith(written) and written not in given and text.endswith("ed")
+        is_name = (
+            written.removesuffix("'s") in names
+            and not is_verb
+            and bare not in cues.OTHERS
+            and bool(stems)
+        )
         yield Word(written, text, stems[0] if stems else "", is_name, sentence=number)
 
 
@@ -197,7 +203,11 @@ def _is_no_cue(word: Word) -> bool:
         return after != "off" and bool(word.stem_beside(1)) and after not in cues.WHEN
     if word.text == "ex":
         return not word.stem_beside(1)
+    if word.text == "failed":
+        return not before and after.endswith("s")
     if word.text == "left":
+        if after in ("on", "in", "over") and before not in cues.I_WORDS | cues.WE_WORDS:
+            return True
         return before in ("my", "the") or (after == "my" and third not in cues.OTHERS | {"job"})
     return word.text == "used" and before in cues.AUXILIARIES
 
@@ -274,7 +284,8 @@ def _mark_subject(words: Iterable[Word], sign: Sign, cue: Word) -> None:
 def _opens_a_past_state(word: Word) -> bool:
     before, after = word.text_beside(-1), word.text_beside(1)
     if word.text in ("was", "were"):
-        return after[:1].isdigit() or (before in ("i", "we") and after in ("a", "an"))
+        is_value = after[:1].isdigit() or (before == "it" and after in {*WEEKDAYS, *MONTHS})
+        return is_value or (before in ("i", "we") and after in ("a", "an"))
     return word.text in ("lived", "worked") and before in ("i", "we")
 
 
@@ -376,7 +387,8 @@ def _mark_subjects(clauses: Sequence[Sequence[Word]], last: frozenset[str]) -> f
             if person := _person_at(clause, place):
                 is_named_again = place > 0 and clause[place - 1].stem in last
                 last = last if is_named_again else person
-                subject = last if is_opening or _follows_me(clause, place) else subject
+                opens = is_opening and not (has_subject and word.text_beside(-1) in ("a", "an"))
+                subject = last if opens or _follows_me(clause, place) else subject
             elif word.text in cues.I_WORDS | cues.WE_WORDS:
                 is_pair = place > 0 and clause[place - 1].text in cues.JOINS and is_opening
                 subject = (
@@ -388,6 +400,8 @@ def _mark_subjects(clauses: Sequence[Sequence[Word]], last: frozenset[str]) -> f
                 subject = LISTENER
             elif is_opening and not has_subject and word.text in cues.IT | cues.MY | {"the"}:
                 subject = frozenset()
+            elif word.text in cues.MY and subject == SOMEONE:
+                subject = WE  # "They raised my dose."
             word.subject = WE if word.text_beside(-1) in cues.MY and not is_opening else subject
             has_subject |= bool(person)
             is_opening &= bool(person) or not _ends_opening(word)
@@ -420,9 +434,14 @@ def _ends_opening(word: Word) -> bool:
     ):
         return True
     before = word.beside(-1)
-    is_before_person = getattr(word.beside(1), "is_person", False) or word.text in (
-        "lots",
-        "little",
+    is_before_person = (
+        getattr(word.beside(1), "is_person", False)
+        or getattr(word.beside(1), "is_name", False)
+        or word.text
+        in (
+            "lots",
+            "little",
+        )
     )
     describes = is_before_person and (before is None or before.text in cues.MY)
     return bool(word.stem) and not describes and word.text not in cues.OPENS_A_CLAUSE

@@ -87,7 +87,11 @@ class Comparison:
         return self._sources[word]
 
     def _is_synonym(self, word: Word, other: Word) -> bool:
-        if literals.kind(word) or word.is_person or not (is_content(word) and is_content(other)):
+        if (
+            literals.kind(word)
+            or word.stem in cues.KIN_STEMS
+            or not (is_content(word) and is_content(other))
+        ):
             return False
         is_near = self.similarity(word.text, other.text) >= SYNONYM
         return (
@@ -211,6 +215,8 @@ def are_siblings(word: Word, other: Word) -> bool:
     (first, _, last), (other_first, _, other_last) = (w.text.partition("-") for w in (word, other))
     if last and last == other_last:
         return first != other_first
+    if word.text.startswith(other.text) or other.text.startswith(word.text):
+        return False
     return any(word.stem in kind and other.stem in kind for kind in cues.KINDS)
 
 

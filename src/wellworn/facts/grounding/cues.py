@@ -56,7 +56,8 @@ _CUES = {
     hasse hasst odio odia deteste allergisch alergico alergica allergique alergia 讨厌""",
     Cue.AVERSE_AFTER: "allergy allergies intolerance phobia free 过敏",
     Cue.ENDED: " ".join(_ENDINGS.values())
-    + """ goodbye farewell is_over no_longer no_more used_to former formerly previously ex
+    + """ goodbye farewell written_off
+    stepped_down cleared_up is_over no_longer no_more used_to former formerly previously ex
     stopped stop gave_up given_up giving_up cut_out dropped ditched scrapped abandoned removed
     ripped_out cancelled canceled ended finished died passed_away dead gone packed_in off_the
     off_the_table been_off clean_off came_off gone_off me_off moved_off swapped replaced
@@ -210,6 +211,7 @@ CHANGES = _stems("""
     move switch change upgrade downgrade migrate bump raise lower increase reduce push rename
     relocate transfer
 """)
+MOVING = _stems("move relocate emigrate settle")
 BEGINNINGS = _stems("start begin first join new buy adopt hire")
 WHEN = word_set("""
     last yesterday today tonight morning night week weekend month year ago now

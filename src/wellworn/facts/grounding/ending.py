@@ -38,7 +38,9 @@ def _denies(word: Word, claimed: Word, pair: Comparison) -> bool:
     texts = {other.text for other in word.clause}
     is_same = word in pair.sources(claimed)
     if is_same and word.is_negative and not claimed.is_negative:
-        return texts.isdisjoint(("didn't", "skipped"))  # These tell of one occasion.
+        return texts.isdisjoint(
+            ("didn't", "skipped", "today", "tonight")
+        )  # These tell of one occasion.
     if is_same and claimed.sign is Sign.AVERSE and word.sign is Sign.ENDED:
         return word.text_beside(-1) in ("with", "to")  # "No more trouble with nuts".
     # What was done without is taken up again.
@@ -55,6 +57,11 @@ def _tells_of_its_end(word: Word, pair: Comparison) -> bool:
         return False
     objects, stems = clauses.objects(word), {claimed.stem for claimed in pair.claim}
     is_named = any(s.clause is word.clause for each in pair.content for s in pair.sources(each))
+    is_of_another_day = any(
+        literals.kind(w) == "weekday" and w.text.endswith("s") for w in word.clause
+    )
+    if is_of_another_day and not is_named:
+        return False  # "I no longer work Fridays" ends no job.
     if (is_named or objects) and all(other.stem in stems for other in objects):
         return True
     if names := [claimed for claimed in pair.content if literals.kind(claimed) == "name"]:
@@ -85,7 +92,8 @@ def _is_replaced(earnest: Sequence[Word], pair: Comparison) -> bool:
         return False
     if pair.claim[0].text not in ("i", "my"):
         return pair.content[0].stem in stems
-    if any(word.stem in stems for word in topic):
+    is_a_move = "live" in {word.stem for word in topic} and bool(stems & cues.MOVING)
+    if is_a_move or any(word.stem in stems for word in topic):
         return True
     is_news = bool(stems & (cues.CHANGES | cues.BEGINNINGS) or NEWS.search(text_of(earnest)))
     is_in_its_place = any(rival.text_beside(-1) == value.text_beside(-1) for rival in rivals)

@@ -145,7 +145,8 @@ def is_given(literal: Word, words: Sequence[Word]) -> bool:
     for claimed in numbers([literal]):
         counts_things = bool(terms(claimed.unit)) and claimed.unit not in UNITS
         of_the_same = [number for number in said if counts_things and number.unit == claimed.unit]
-        if not any(same_number(claimed, number) for number in of_the_same or said):
+        bare = [number for number in said if not terms(number.unit)]
+        if not any(same_number(claimed, n) for n in (of_the_same + bare if of_the_same else said)):
             return False
     return True
 
