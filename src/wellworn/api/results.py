@@ -34,6 +34,8 @@ class Receipt(Value):
     """The facts that were drawn from the inputs."""
     pending: int = 0
     """How many inputs await enrichment by the language model."""
+    warnings: tuple[str, ...] = ()
+    """What an import found wrong with whole files."""
 
     @classmethod
     def of(cls, entries: Iterable[Entry], derived: Iterable[Entry] = (), pending: int = 0) -> Self:
@@ -43,11 +45,12 @@ class Receipt(Value):
     @classmethod
     def joined(cls, receipts: Iterable["Receipt"]) -> Self:
         parts = list(receipts)
-        return cls.of(
+        whole = cls.of(
             (entry for part in parts for entry in part.entries),
             (entry for part in parts for entry in part.derived),
             sum(part.pending for part in parts),
         )
+        return replace(whole, warnings=tuple(text for part in parts for text in part.warnings))
 
     @property
     def counts(self) -> Counter[str]:

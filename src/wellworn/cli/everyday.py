@@ -142,6 +142,8 @@ def ingest(
     facts = len({entry.id for entry in receipt.derived if entry.status != "skipped"})
     counts = {**receipt.counts, "facts drawn": facts, "queued for the model": receipt.pending}
     cli.show(receipt, display.counts(counts) or "There was nothing to import.")
+    for warning in receipt.warnings:
+        note(f"warning: {warning}")
 
 
 def _skipped(receipt: "Receipt", shown: int | None) -> list[str]:

@@ -22,6 +22,7 @@ from wellworn.formats.imports import detect
 from wellworn.formats.imports.detect import checked_format, read_source
 from wellworn.formats.imports.items import (
     AmbiguousDates,
+    Caution,
     Ending,
     Found,
     Item,
@@ -148,7 +149,7 @@ def _look_over(
 
 
 def _count(item: Item, scope_by: str | None, survey: _Survey) -> None:
-    survey.rows += 1
+    survey.rows += not isinstance(item, Caution)
     if not isinstance(item, Found):
         return
     survey.found += 1
@@ -223,6 +224,7 @@ class Importer:
         self._receipts: list[Receipt] = []
         self._drafted = self._waiting_chars = 0
         self._earlier_files_wait = False
+        self._warnings: list[str] = []
         self.warning: str | None = None
 
     def take(self, items: Iterable[Item]) -> None:
@@ -232,6 +234,9 @@ class Importer:
             lane.run.start_afresh()
             lane.seen.clear()
         for item in items:
+            if isinstance(item, Caution):
+                self._warnings.append(f"{item.origin}: {item.reason.rstrip('.')}.")
+                continue
             number = len(self._origins)
             self._origins.append(item.origin)
             try:
@@ -252,9 +257,10 @@ class Importer:
             replace(self._entries[number], origin=origin)
             for number, origin in enumerate(self._origins)
         )
-        return Receipt.of(entries, stored.derived, stored.pending)
+        receipt = Receipt.of(entries, stored.derived, stored.pending)
+        return replace(receipt, warnings=tuple(dict.fromkeys(self._warnings)))
 
-    def _draft(self, item: Item, number: int) -> None:
+    def _draft(self, item: Found | Skipped, number: int) -> None:
         if isinstance(item, NotUnderstood):
             self.warning = f"{item.origin}: {item.reason}."
             _log.warning("%s", self.warning)

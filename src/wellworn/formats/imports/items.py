@@ -35,6 +35,14 @@ class NotUnderstood(Skipped):
 
 
 @dataclass(frozen=True)
+class Caution:
+    """A warning about a file, such as that it is only a part. It is no row, and is not counted."""
+
+    origin: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Run:
     """A task that an agent worked on, in the terms of `record`."""
 
@@ -81,7 +89,7 @@ class Found:
     """Other forms of the same content. It is not stored if one of them is, or was erased."""
 
 
-Item: TypeAlias = Found | Skipped
+Item: TypeAlias = Found | Skipped | Caution
 
 
 def each_row(
