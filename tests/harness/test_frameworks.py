@@ -45,6 +45,21 @@ def test_the_store_answers_as_langgraphs_own(memory, ask):
     assert ask(filled(WellwornStore(memory))) == ask(filled(InMemoryStore()))
 
 
+@pytest.mark.sqlite_only
+def test_the_store_indexes_only_the_named_fields_as_langgraphs_own(memory):
+    def scored(store):
+        indexes = {"named": ["note"], "absent": ["text"], "none": [], "off": False, "all": None}
+        for key, index in indexes.items():
+            store.put(("notes",), key, {"note": f"Loves ramen, {key}"}, index=index)
+        return {
+            item.key: item.score is not None for item in store.search(("notes",), query="ramen")
+        }
+
+    own = InMemoryStore(index={"dims": 1, "embed": lambda texts: [[1.0] for _ in texts]})
+    assert scored(WellwornStore(memory)) == scored(own)
+    assert "absent" not in memory.recall("ramen").text
+
+
 def test_the_store_searches_by_meaning_within_a_namespace(memory):
     store = filled(WellwornStore(memory))
     for name in ("ana", "bo"):

@@ -67,9 +67,11 @@ class WellwornStore(BaseStore):
         if op.value is None:
             send(self._memory, PutDocument(_SHELF, address, None))
             return
-        paths = op.index if isinstance(op.index, list) else None
-        parts = [t for path in paths for t in get_text_at_path(op.value, path)] if paths else None
-        text = "" if op.index is False else "\n".join(parts or _strings(op.value))
+        if op.index is None:
+            parts = list(_strings(op.value))
+        else:
+            parts = [text for path in op.index or () for text in get_text_at_path(op.value, path)]
+        text = "\n".join(parts)
         send(self._memory, PutDocument(_SHELF, address, dict(op.value), text))
 
     def _search(self, op: SearchOp) -> list[SearchItem]:

@@ -13,11 +13,12 @@ import msgspec
 from wellworn.api.internal import Capture, Captured, IngestParcel, Upload
 from wellworn.api.request import Labels
 from wellworn.api.results import Entry, Receipt
-from wellworn.api.writes import Ingest, RecordEpisode, Remember
+from wellworn.api.writes import AddFact, Ingest, RecordEpisode, Remember
 from wellworn.base.checks import checked_list, checked_name, optional_name
 from wellworn.engine.admission import Draft, entry_without_write, input_digest
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
+from wellworn.facts.filing import add_fact
 from wellworn.formats.imports import detect
 from wellworn.formats.imports.detect import checked_format, read_source
 from wellworn.formats.imports.items import (
@@ -30,6 +31,7 @@ from wellworn.formats.imports.items import (
     Row,
     Run,
     Skipped,
+    Statement,
     owners,
     value_of,
 )
@@ -280,6 +282,10 @@ class Importer:
             if item.part_of and isinstance(part, Draft) and not self._labels.key:
                 lane.parts.setdefault(item.part_of, set()).add(labels["key"])
             return
+        if isinstance(content, Statement):
+            receipt = add_fact(lane.scope, AddFact(**{**vars(content), **labels}))
+            self._entries[number] = receipt.entries[0]
+            return
         work = RecordEpisode(**{**vars(content), **labels})
         draft = record.draft_episode(lane.scope, work, lane.run.zone)
         self._waiting_chars += sum(len(step.observation or "") for step in draft.record.steps)
@@ -306,6 +312,8 @@ class Importer:
                 return entry_without_write(tx, draft) or entry_without_write(tx, earlier)
         work = RecordEpisode(**{**vars(content), **labels})
         task = record.draft_episode(lane.scope, work, lane.run.zone)
+        task = replace(task, occurrence=lane.seen[task.digest])
+        lane.seen[task.digest] += 1
         with lane.scope.read() as tx:
             held = records.by_key(tx, task.record.key or "")
             if not isinstance(held, Episode):

@@ -68,6 +68,8 @@ def is_from_the_user(tx: Transaction, source: Record) -> bool:
     if isinstance(source, Episode):
         # A transcript's prompt is also stored as a message, which knows who said it.
         key = source.key or ""
+        if key.startswith("otel:"):  # A trace's prompt may be any customer's, or a program's.
+            return False
         return not (key.endswith(":work") and records.by_key(tx, key.removesuffix(":work")))
     speaker = getattr(source, "speaker", None)
     return _is_user(tx, speaker or USER) or stored.voices(tx, _RECENT_TURNS) == {speaker}

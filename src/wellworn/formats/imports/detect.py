@@ -13,11 +13,15 @@ import msgspec
 
 from wellworn.errors import InvalidInput
 from wellworn.formats.imports import (
+    aider,
     chatgpt,
     claude_ai,
     documents,
+    letta,
+    mcp_memory,
     mem0,
     messages,
+    otel,
     runs,
 )
 from wellworn.formats.imports.claude_code import ClaudeCode
@@ -54,17 +58,20 @@ _READERS: dict[str, Reader] = {
     "chatgpt": chatgpt,
     "claude-ai": claude_ai,
     **TRANSCRIPTS,
+    "letta": letta,
+    "mcp-memory": mcp_memory,
+    "otel": otel,
     "mem0": mem0,
     "runs": runs,
     "messages": messages,
 }
 _DOCUMENT_FORMATS = ("text", "markdown")
 _CONTAINERS = ("json", "jsonl", "csv")
-FORMATS = (*_READERS, *_DOCUMENT_FORMATS, *_CONTAINERS)
+FORMATS = (*_READERS, "aider", *_DOCUMENT_FORMATS, *_CONTAINERS)
 
 _COLUMNS = messages.COLUMNS | runs.COLUMNS | mem0.COLUMNS
 _DOCUMENT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst", ".org")
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".af")
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _ROWS_TO_JUDGE = 50
 
@@ -81,6 +88,8 @@ def read_source(source: Source, format: str | None) -> Iterator[Item]:
     head = source.head()
     if not head.strip():
         raise InvalidInput("it is empty")
+    if format == "aider" or (format is None and aider.recognises(head)):
+        return aider.read(source)
     rows = None if format in _DOCUMENT_FORMATS else _rows_of(source, head, format)
     reader = rows and (_READERS.get(format or "") or _reader_of(rows))
     if rows and reader:

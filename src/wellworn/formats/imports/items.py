@@ -22,6 +22,8 @@ class Row:
     fields: Mapping[str, Any]
     from_table: bool = False
     """Its values are all text, whatever they stand for."""
+    page: Mapping[str, Any] = field(default_factory=dict)
+    """The other members of the object that listed it, such as `count` and `next`."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,21 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Statement:
+    """A fact that another memory held, in the terms of `add_fact`."""
+
+    text: str
+    entity: str
+    key: str
+    attribute: str | None = None
+    value: str | None = None
+    at: str | None = None
+    session: str | None = None
+    domain: str | None = None
+    metadata: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
 class Ending:
     """How a turn of a transcript ended."""
 
@@ -75,7 +92,7 @@ class Ending:
 @dataclass(frozen=True)
 class Found:
     origin: str
-    content: Message | Run
+    content: Message | Run | Statement
     fields: Mapping[str, Any] = field(default_factory=dict)
     """What the file says about it, which is where its owner is looked up."""
     made_up: Mapping[str, str] = field(default_factory=dict)

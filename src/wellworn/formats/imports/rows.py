@@ -1,11 +1,14 @@
 """Streams the rows out of JSON and tables."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple, TextIO
 
 from wellworn.base.checks import MAX_TEXT_CHARS
@@ -30,16 +33,19 @@ _OPEN_WRAPPER = re.compile(
 # People paste JSON with its code fence, or put a comment above it.
 _FILLER = re.compile(r"(?:[\s,\ufeff]|(?://|```)[^\n]*+)*+")
 _OPENING = re.compile(r'\{\s*["}]|\[\s*[{\["\]]')
+# OpenTelemetry's console exporter prints spans among whatever else a program prints.
+_PRINTED_SPAN = re.compile(r'^\{\n    "name": .*\n    "context": \{\n', re.MULTILINE)
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 
 
 def looks_like_json(head: str) -> bool:
     start = _skip_filler(head, 0)
-    return bool(_OPENING.match(head, start)) or _is_json_lines(head)
+    return bool(_OPENING.match(head, start) or _PRINTED_SPAN.search(head)) or _is_json_lines(head)
 
 
 def json_rows(source: Source) -> Iterator[Row | Skipped]:
-    read = _lines if _is_json_lines(source.head()) else _values
+    head = source.head()
+    read = _printed if _PRINTED_SPAN.search(head) else _lines if _is_json_lines(head) else _values
     with source.text() as text:
         for line, value in read(text):
             origin = f"{source.name}:{line}"
@@ -84,6 +90,23 @@ def _lines(text: TextIO) -> Iterator[tuple[int, Any]]:
             position = _skip_filler(line, position)
 
 
+def _printed(text: TextIO) -> Iterator[tuple[int, Any]]:
+    """Indented objects, each from a line that is `{` to one that is `}`."""
+    held: list[str] = []
+    first = size = 0
+    lines = iter(partial(text.readline, MAX_ROW_CHARS), "")
+    for number, line in enumerate(chain(lines, ["{"]), start=1):
+        if line.rstrip() == "{":
+            if held:
+                yield first, InvalidInput("it is not valid JSON (it is cut off)")
+            first, held, size = number, [line], 0
+        elif held and line.rstrip() == "}":
+            yield from ((first, value) for _, value in _values(io.StringIO("".join(held) + "}")))
+            held = []
+        elif held and line.startswith(" ") and (size := size + len(line)) <= MAX_ROW_CHARS:
+            held.append(line)
+
+
 def _values(text: TextIO) -> Iterator[tuple[int, Any]]:
     window = _Window(text)
     try:
@@ -110,11 +133,16 @@ def _elements(window: "_Window", shared: Mapping[str, Any]) -> Iterator[tuple[in
 
 
 def _rows(origin: str, value: Any) -> Iterator[Row | Skipped]:
+    if isinstance(value, str) and value.startswith('{"'):  # An object that was encoded twice.
+        with suppress(ValueError, RecursionError):
+            value = _DECODER.decode(value)
     if isinstance(value, dict) and (wrapper := _wrapper_of(value)):
         shared = {name: item for name, item in value.items() if name.endswith("_id")}
+        page = {name: item for name, item in value.items() if name != wrapper}
         for number, item in enumerate(value[wrapper], start=1):
             fields = {**shared, **item} if isinstance(item, dict) else item
-            yield _row(f"{origin}#{number}", fields)
+            row = _row(f"{origin}#{number}", fields)
+            yield replace(row, page=page) if isinstance(row, Row) else row
     else:
         yield _row(origin, value)
 
@@ -227,6 +255,10 @@ _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
 _MAX_CELL_CHARS = 8 * MAX_TEXT_CHARS
 _MAX_ROW_CHARS = 2 * _MAX_CELL_CHARS
+# A code fence, a rule, or a database client's count of the rows.
+_FRAME = re.compile(
+    r"(?:```|~~~)[`~\w]*|[-=_*][-=_*+:| ]{2,}|:-[-:| ]+|\(\d+ rows?(?: affected)?\)"
+)
 
 
 class Header(NamedTuple):
@@ -295,6 +327,8 @@ def _header(line: str, number: int, separator: str, known_names: Collection[str]
 
 
 def _table_row(origin: str, columns: list[str], cells: list[str]) -> Row | Skipped:
+    if all(_FRAME.fullmatch(cell) for cell in cells if cell):
+        return Skipped(origin, "it is a fence, a rule or a row count, and no part of the table")
     if any(cells[len(columns) :]):
         return Skipped(origin, "it has more cells than the header; put its text in quotes")
     if cells[: len(columns)] == columns:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from wellworn.errors import InvalidInput
 from wellworn.formats.chat import role_of, text_of
+from wellworn.formats.imports.amounts import AmountColumns, UnclearAmount, is_amount
 from wellworn.formats.imports.items import (
+    Caution,
     Fields,
     Found,
     Item,
@@ -50,6 +53,12 @@ _NOT_A_FEATURE = re.compile(
     r"|cost|tokens|at|time|exit|" + "|".join((*_OUTCOME, *_WEAK_OUTCOME)) + r")(?:_|$)"
 )
 _LONGEST_FEATURE = 80
+_SUMMARY = re.compile(
+    r"(?:(?:grand |sub-? ?)?totals?|sum|average|avg|mean|median|overall|count"
+    r"|summe|gesamt(?:summe|ergebnis)?|total général|totale|totaal|итого|合计|总计|合計|합계)"
+    r"(?: (?:runs|rows|tasks))?:?(?: ?\([^()]*\)| \d+(?: \w+)?)?"
+)
+_TALLY = re.compile(r"\d+ ?(?:/|of) ?\d+|\d+ [a-z]+|=[A-Z]+\(.*\)|[-–—]+")
 
 
 def recognises(fields: Mapping[str, Any]) -> bool:
@@ -62,7 +71,40 @@ def recognises(fields: Mapping[str, Any]) -> bool:
 
 
 def read(rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
-    return each_row(rows, lambda row: [Found(row.origin, _run(row, times), row.fields)])
+    columns = AmountColumns()
+    return each_row(rows, lambda row: _read_row(row, times, columns))
+
+
+def _read_row(row: Row, times: Timestamps, columns: AmountColumns) -> Iterator[Item]:
+    if _is_summary(row):
+        yield Skipped(row.origin, "it is a total or an average of other rows")
+        return
+    run = _run(row, times)
+    as_written = found = Found(row.origin, run, row.fields)  # As earlier releases stored it.
+    if row.from_table and run.features:
+        features, units = dict(run.features), {}
+        for name, cell in run.features.items():
+            try:
+                if isinstance(cell, str) and (amount := columns.read(name, cell)):
+                    features[name], units[name] = amount
+            except UnclearAmount as doubt:
+                if columns.is_first_doubt(name):
+                    yield Caution(row.origin, f"{doubt}, so such cells were kept as text")
+        if units:
+            run = replace(run, features=features, metadata={"units": units, **(run.metadata or {})})
+            found = Found(row.origin, run, row.fields, twins=() if run.key else (as_written,))
+    yield found
+
+
+def _is_summary(row: Row) -> bool:
+    """One cell says no more than "Total", and the others are numbers."""
+    cells = (value for value in row.fields.values() if isinstance(value, str | list | Mapping))
+    words = [cell for cell in cells if not (isinstance(cell, str) and _is_figure(cell))]
+    return len(words) == 1 and bool(_SUMMARY.fullmatch(keyword(words[0]).strip("*_: ")))
+
+
+def _is_figure(cell: str) -> bool:
+    return not isinstance(cell_value(cell), str) or is_amount(cell) or bool(_TALLY.fullmatch(cell))
 
 
 def _run(row: Row, times: Timestamps) -> Run:

@@ -280,8 +280,8 @@ class Transcript:
         if turn is None:
             return
         run = Run(
-            _clipped(turn.prompt),
-            steps=[_shortened(step) for step in turn.trace.steps],
+            clipped(turn.prompt),
+            steps=[shortened(step) for step in turn.trace.steps],
             agent=self.agent,
             at=turn.place.at,
             session=turn.session,
@@ -354,16 +354,16 @@ def _has_prose(value: object, depth: int = 5) -> bool:
     return depth > 0 and isinstance(inner, list) and any(_has_prose(v, depth - 1) for v in inner)
 
 
-def _shortened(step: Step) -> Step:
+def shortened(step: Step) -> Step:
     arguments = step.arguments and {
-        name: _clipped(str(value)) if len(str(value)) > _KEPT_CHARS else value
+        name: clipped(str(value)) if len(str(value)) > _KEPT_CHARS else value
         for name, value in step.arguments.items()
     }
-    observation = step.observation and _clipped(step.observation)
+    observation = step.observation and clipped(step.observation)
     return replace(step, observation=observation, arguments=arguments)
 
 
-def _clipped(text: str) -> str:
+def clipped(text: str) -> str:
     if len(text) <= _KEPT_CHARS:
         return text
     # Masked first, or a cut could leave half a credential that is no longer recognised.
