@@ -26,7 +26,7 @@ CONTRACT = (
     *("core/test_outcomes.py", "core/test_updates.py", "core/test_erasure.py"),
     *("core/test_scopes.py", "facts/test_keys.py", "facts/test_replacing.py"),
     *("agents/test_agents.py", "harness/test_advise.py", "harness/test_frameworks.py"),
-    *("imports/test_files.py", "core/test_contract.py"),
+    *("imports/test_files.py", "imports/test_chats.py", "core/test_contract.py"),
     *("imports/test_other_memories.py", "imports/test_traces.py"),
 )
 

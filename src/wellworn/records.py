@@ -86,6 +86,10 @@ def checked_kind(value: object) -> Kind:
 # Messages
 
 
+PARTICIPANT = "participant"
+"""The role of a person in a chat who is not the user, or is not known to be."""
+
+
 @dataclass(frozen=True)
 class Message(Value):
     """An input to `remember`. What it leaves unset is taken from the call."""

@@ -72,7 +72,8 @@ def test_a_claude_export_keeps_pasted_text(memory, tmp_path):
     (tmp_path / "any name").write_text(json.dumps(export, indent=2))
     memory.ingest(tmp_path / "any name")
     assert [(m.role, m.text) for m in memory.records()] == [
-        ("user", "Sum up\nA"),
+        ("user", "Sum up"),
+        ("document", "A"),
         ("assistant", "It says A"),
     ]
 

@@ -73,6 +73,8 @@ class Ingest(Labels, Request[Receipt], verb="ingest", needs=None, slow=True):
     _: KW_ONLY
     format: Annotated[str | None, "By default, it is told from the content."] = None
     scope_by: Annotated[str | None, "The field whose value names each row's scope."] = None
+    me: Annotated[str | None, "The user's name in a chat between people. It is remembered."] = None
+    date_order: Annotated[str | None, "dmy or mdy, for dates such as 03/04/2026."] = None
     progress: Annotated[
         Callable[[int, int], None] | None, "Called with the rows done and their total."
     ] = None

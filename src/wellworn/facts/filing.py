@@ -18,11 +18,12 @@ from wellworn.facts.claim import USER, Assertion, Claim, text_key
 from wellworn.facts.endings import denials_of
 from wellworn.facts.extractor.patterns import patterns_with
 from wellworn.facts.extractor.reader import read_claims
+from wellworn.facts.graph import alias_in
 from wellworn.facts.ledger import Ledger
 from wellworn.facts.projection import draft
 from wellworn.facts.rules import book
 from wellworn.facts.timeline import digest, from_row
-from wellworn.records import Fact, Record, StoredMessage
+from wellworn.records import PARTICIPANT, Fact, Record, StoredMessage
 from wellworn.settings import Settings
 from wellworn.store import facts as stored
 from wellworn.store import records, rules, tombstones
@@ -39,7 +40,7 @@ _LIVE = ""
 
 
 def extract(settings: Settings, said: Iterable[Record]) -> list[Claim]:
-    """What the users' messages plainly state, and the rules in them and in episodes' tasks.
+    """What people's messages plainly state, and the rules in the user's and in episodes' tasks.
 
     Assistants, tools and prompts give no facts.
     """
@@ -48,7 +49,7 @@ def extract(settings: Settings, said: Iterable[Record]) -> list[Claim]:
     patterns = patterns_with(settings.fact_patterns)
     claims: list[Claim] = []
     for record in said:
-        if isinstance(record, StoredMessage) and record.role == "user":
+        if isinstance(record, StoredMessage) and record.role in ("user", PARTICIPANT):
             stated = read_claims(without_envelope(record.text), record.speaker, record.at, patterns)
             labels = {name: getattr(record, name) for name in ("session", "domain", "metadata")}
             claims += [replace(claim, source=record.id, **labels) for claim in stated]
@@ -85,6 +86,8 @@ def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry
     assertion, is_undated = _from_source(w, claim, source), source.id in w.clock.dated
     if _stays_erased(claim) and tombstones.is_buried(w.tx, assertion.id.encode()):
         return []
+    if getattr(source, "role", None) == PARTICIPANT and _bears_on_the_user(w, claim, source):
+        return []
     if claim.type == book.RULE:
         if not book.is_from_the_user(w.tx, source):
             return []
@@ -98,6 +101,34 @@ def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry
         return [ledger.add(assertion, is_undated=is_undated)]
     denials = denials_of(w, assertion, getattr(source, "speaker", None) or USER)
     return [ledger.add_to(fact_id, denial, is_undated=is_undated) for fact_id, denial in denials]
+
+
+def _bears_on_the_user(w: Writer, claim: Claim, source: Record) -> bool:
+    """Whether someone else's claim is hearsay about the user, or would pass for the user's own."""
+    names = [claim.entity, getattr(source, "speaker", None) or USER, *(alias_in(claim) or ())[:1]]
+    return any(book.is_user(w.tx, name) for name in names)
+
+
+def name_the_user(scope: Scope, name: str) -> Entry:
+    """Files one more name that the user goes by. Once it is erased, it is not filed again."""
+    name = mask(name)
+    claim = Claim(
+        text=f"The {USER} goes by {name}",
+        entity=USER,
+        attribute="alias",
+        value=name,
+        type="identity",
+        at=scope.now(),
+        key=f"user-name:{digest(entity_key(name))}",
+    )
+    with scope.write(prepare=drafts(scope, [claim])) as w:
+        # What others said of that name would now pass for the user's own word.
+        rows = stored.about(w.tx, [entity_key(name)])
+        sources = stored.said(w.tx, {row.source for row in rows if row.source})
+        others = {id_ for id_, said in sources.items() if said.role == PARTICIPANT}
+        if hearsay := [row for row in rows if row.source in others]:
+            Ledger(w).remove(hearsay)
+        return _file_statement(w, claim, is_dated=False)
 
 
 def assert_verdict(w: Writer, fact_id: str, verdict: Claim, source: Record) -> Entry:

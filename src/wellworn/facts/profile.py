@@ -18,7 +18,7 @@ from wellworn.facts.extractor.patterns import usual_name, word_list
 from wellworn.facts.graph import Aliases
 from wellworn.facts.rules import book
 from wellworn.facts.timeline import from_row
-from wellworn.records import Fact
+from wellworn.records import PARTICIPANT, Fact
 from wellworn.store import facts as stored
 from wellworn.store import replacements
 from wellworn.store.facts import Moment, Saying
@@ -103,6 +103,7 @@ def profile(tx: Transaction, now: datetime) -> UserProfile:
     # If nobody in a group is known to be the user, everyone's facts stand under their names.
     if not is_absent or len(theirs) < len(heard):
         out |= theirs
+    out |= {fact.id for fact in heard if sources[fact.sources[-1]].role == PARTICIPANT}
     out |= set(_about_strangers(heard, sources, user))
     out |= set(_overtaken(heard, said, out))
 
@@ -119,8 +120,8 @@ def profile(tx: Transaction, now: datetime) -> UserProfile:
 def _names_of_user(tx: Transaction) -> tuple[frozenset[str], bool]:
     """The user's names, and whether none of them speaks in the latest talk.
 
-    A speaker is the user if the scope has their name, or if they have had a session to themselves,
-    with the assistant or as the only speaker who has a name.
+    A speaker is the user if the scope or the user goes by their name. Failing that, they are if
+    they alone have had a session to themselves, with the assistant or as the only one with a name.
     """
     names = {*Aliases(tx).family(USER), entity_key(re.split(r"[/:]", tx.name)[-1])}
     speakers: dict[str | None, set[str]] = defaultdict(set)
@@ -132,9 +133,14 @@ def _names_of_user(tx: Transaction) -> tuple[frozenset[str], bool]:
             answered.add(session)
     everyone = set().union(*speakers.values())
     is_one_voice = len(everyone - {USER}) == 1
-    for session, present in speakers.items():
-        if len(present) == 1 and (is_one_voice or session in answered):
-            names |= present
+    alone = {
+        name
+        for session, present in speakers.items()
+        if len(present) == 1 and (is_one_voice or session in answered)
+        for name in present - {USER}
+    }
+    if len(alone) == 1 and names.isdisjoint(everyone - {USER}):
+        names |= alone
     return frozenset(names), names.isdisjoint(everyone)
 
 

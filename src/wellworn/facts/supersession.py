@@ -15,7 +15,7 @@ from wellworn.facts.change.languages import foreign_statement, language_of
 from wellworn.facts.change.loose import loose_statement
 from wellworn.facts.change.rivalry import Verdict, corrects, is_correction, judge, topics
 from wellworn.facts.change.statements import statements
-from wellworn.records import SERVED_STATUSES, Fact, Record, StoredMessage
+from wellworn.records import PARTICIPANT, SERVED_STATUSES, Fact, Record, StoredMessage
 from wellworn.store import records, replacements
 from wellworn.store.records import Position
 from wellworn.store.replacements import Link, Origin, Said
@@ -312,6 +312,8 @@ def _judge(tx: Transaction, old: Said, new: Said) -> Verdict:
     # The assistant may only be repeating what it was once told.
     if new.role == "assistant" and old.role != "assistant":
         return None
+    if new.role == PARTICIPANT and old.role != PARTICIPANT:
+        return None
     is_same_speaker = (old.speaker, old.role or "user") == (new.speaker, new.role or "user")
     verdicts = {
         judge(before, after, is_same_speaker)
@@ -346,7 +348,7 @@ def _are_apart(tx: Transaction, old: Said, new: Said) -> bool:
 def _is_own_word(message: StoredMessage) -> bool:
     """Tools, prompts and documents replace nothing."""
     is_finding = message.role == "assistant" and len(message.text) <= _MAX_ASSISTANT_CHARACTERS
-    return message.role == "user" or is_finding
+    return message.role in ("user", PARTICIPANT) or is_finding
 
 
 def _voice(record: Record) -> tuple[str | None, ...]:

@@ -7,7 +7,7 @@ import re
 import struct
 from enum import IntFlag
 
-from wellworn.records import KINDS, Fact, Record, StoredMessage
+from wellworn.records import KINDS, PARTICIPANT, Fact, Record, StoredMessage
 from wellworn.store.passages import Passage
 from wellworn.text.dates import find_dates
 from wellworn.text.spans import envelope_length, split_passages
@@ -46,7 +46,7 @@ class Trait(IntFlag):
     INSTRUCTS = 128
 
 
-_ROLES = {"user": Trait.BY_USER, "assistant": Trait.BY_ASSISTANT}
+_ROLES = {"user": Trait.BY_USER, PARTICIPANT: Trait.BY_USER, "assistant": Trait.BY_ASSISTANT}
 _SIGNS = {
     Trait.ASKS: re.compile(r"[?？]"),
     Trait.FIRST_PERSON: re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b"),

@@ -8,6 +8,7 @@ import inspect
 import json
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
@@ -145,6 +146,8 @@ def ingest(
     memory: Writer,
     file: UploadFile,
     format: str | None = None,
+    me: Annotated[str | None, Query(description="The user's name in a chat.")] = None,
+    date_order: Annotated[str | None, Query(description="dmy or mdy.")] = None,
     at: Annotated[str | None, Query(description="An ISO date or time.")] = None,
     session: str | None = None,
     key: str | None = None,
@@ -160,7 +163,7 @@ def ingest(
         upload = Upload(
             path, format=format, at=at, session=session, key=key, domain=domain, metadata=parsed
         )
-        return send(memory, upload).to_dict()
+        return send(memory, replace(upload, me=me, date_order=date_order)).to_dict()
 
 
 @router.get("/core")

@@ -291,6 +291,7 @@ class Moment(NamedTuple):
 class Saying(NamedTuple):
     moment: Moment
     speaker: str | None
+    role: str | None
     length: int
 
 
@@ -333,7 +334,8 @@ def signs_of(tx: Transaction, ids: Collection[str]) -> set[tuple[str, int]]:
 def said(tx: Transaction, ids: Collection[str]) -> dict[str, Saying]:
     """When each of these records was said, by whom and at what length."""
     query = """
-        SELECT id, at, seq, speaker, LENGTH(text) FROM records WHERE scope = :scope AND id IN :ids
+        SELECT id, at, seq, speaker, role, LENGTH(text) FROM records
+        WHERE scope = :scope AND id IN :ids
     """
     return {id_: Saying(Moment(at, seq), *rest) for id_, at, seq, *rest in tx.rows(query, ids=ids)}
 
@@ -346,13 +348,14 @@ def turns_before(tx: Transaction, id_: str, count: int) -> list[Record]:
 
 
 def turns_beside(tx: Transaction, seq: int, session: str | None, count: int) -> dict[int, Record]:
-    """By `seq`, the user's and the assistant's turns on each side of one, `count` at most."""
+    """By `seq`, people's and the assistant's turns on each side of one, `count` at most."""
     same = "session IS NULL" if session is None else "session = :session"
     found: dict[int, Record] = {}
     for side, order in (("<", "DESC"), (">", "ASC")):
         condition = f"""
             {same} AND seq {side} :seq AND seq BETWEEN :seq - :reach AND :seq + :reach
-            AND role IN ('user', 'assistant') AND status || '' IN ('active', 'outdated')
+            AND role IN ('user', 'participant', 'assistant')
+            AND status || '' IN ('active', 'outdated')
             ORDER BY seq {order} LIMIT :count
         """
         found |= records.select(tx, condition, seq=seq, session=session, count=count, reach=_REACH)

@@ -26,10 +26,11 @@ def voices(tx: Transaction, turns: int) -> set[str | None]:
 
 
 def voices_in(tx: Transaction, session: str | None, turns: int) -> set[str]:
-    """Who spoke as a user, under a name, in the latest turns of a session or of none."""
+    """The people who spoke under a name in the latest turns of a session or of none."""
     same = "session IS NULL" if session is None else "session = :session"
     query = f"""
-        SELECT speaker FROM records WHERE scope = :scope AND role = 'user' AND {same}
+        SELECT speaker FROM records
+        WHERE scope = :scope AND role IN ('user', 'participant') AND {same}
         ORDER BY seq DESC LIMIT :turns
     """
     return set(filter(None, tx.column(query, session=session, turns=turns)))

@@ -15,11 +15,11 @@ from wellworn.api.request import Labels
 from wellworn.api.results import Entry, Receipt
 from wellworn.api.writes import AddFact, Ingest, RecordEpisode, Remember
 from wellworn.base.checks import checked_list, checked_name, optional_name
-from wellworn.engine.admission import Draft, entry_without_write, input_digest
+from wellworn.engine.admission import REMOVED, Draft, entry_without_write, input_digest
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.facts.filing import add_fact
-from wellworn.formats.imports import detect
+from wellworn.formats.imports import detect, slack
 from wellworn.formats.imports.detect import checked_format, read_source
 from wellworn.formats.imports.items import (
     AmbiguousDates,
@@ -32,6 +32,7 @@ from wellworn.formats.imports.items import (
     Run,
     Skipped,
     Statement,
+    Withdrawn,
     owners,
     value_of,
 )
@@ -44,7 +45,7 @@ from wellworn.learn.verdicts import carries_on
 from wellworn.records import Episode, Message
 from wellworn.store import records
 from wellworn.text.cleaning import label_fields
-from wellworn.write import record, reports
+from wellworn.write import chats, record, reports
 from wellworn.write.aftermath import Written, follow
 from wellworn.write.remember import BATCH, Input, MessageRun, message_digest
 
@@ -59,6 +60,7 @@ _UNKNOWN_TRANSCRIPT = (
 class _Survey:
     """What the first reading found."""
 
+    voices: chats.Voices
     rows: int = 0
     found: int = 0
     scopes: set[str] = field(default_factory=set)
@@ -77,16 +79,27 @@ def ingest(scope: Scope, request: Ingest) -> Receipt:
         labels, scope.name, scope.now(), scope.settings.zone
     )  # A bad label is no row's fault.
 
+    if request.date_order not in (None, "dmy", "mdy"):
+        raise InvalidInput("date_order must be 'dmy' (day first) or 'mdy' (month first).")
+    voices = chats.Voices(optional_name(request.me, "me"), is_split=bool(scope_by))
+
     def sources() -> Iterator[Source | Skipped]:
+        for source in files():
+            if isinstance(source, Source):
+                source = replace(source, date_order=request.date_order)
+            yield source
+
+    def files() -> Iterator[Source | Skipped]:
         if isinstance(request, IngestParcel):
             yield from detect.unpack(request.parcel)
             return
-        for source in find_sources(Path(path), avoid=scope.engine.store.database.files()):
+        found = find_sources(Path(path), avoid=scope.engine.store.database.files())
+        for source in slack.with_names(found):
             if isinstance(request, Upload) and isinstance(source, Source):
                 source = replace(source, place=f"upload:{source.name}")
             yield source
 
-    survey = _Survey()
+    survey = _Survey(voices)
     for source in sources():
         _look_over(source, format, scope_by, survey)
     if isinstance(request, IngestParcel):
@@ -95,8 +108,9 @@ def ingest(scope: Scope, request: Ingest) -> Receipt:
             request.check_scope(name)
     else:
         _refuse_if_unfit(Path(path), Path(path).expanduser().is_dir(), survey, scope_by)
+    voices.check()
     report = request.progress or (lambda done, total: None)
-    importer = Importer(scope, labels, scope_by, lambda done: report(done, survey.rows))
+    importer = Importer(scope, labels, scope_by, lambda done: report(done, survey.rows), voices)
     for source in sources():
         if isinstance(source, Source):
             source = survey.unreadable.get(source.place, source)
@@ -143,7 +157,7 @@ def _look_over(
         return
     before = replace(survey)
     try:
-        for item in judged(read_source(source, format)):
+        for item in survey.voices.overheard(judged(read_source(source, format))):
             _count(item, scope_by, survey)
     except (InvalidInput, AmbiguousDates) as error:
         survey.rows, survey.found = before.rows + 1, before.found
@@ -151,7 +165,7 @@ def _look_over(
 
 
 def _count(item: Item, scope_by: str | None, survey: _Survey) -> None:
-    survey.rows += not isinstance(item, Caution)
+    survey.rows += not isinstance(item, Caution | Withdrawn)
     if not isinstance(item, Found):
         return
     survey.found += 1
@@ -203,6 +217,8 @@ class _Lane:
     run: MessageRun
     messages: dict[int, Input] = field(default_factory=dict)
     episodes: dict[int, Draft[Episode]] = field(default_factory=dict)
+    corrected: dict[str, str] = field(default_factory=dict)
+    """By the id of a record that was misread earlier, the key of the draft that corrects it."""
     seen: Counter[bytes] = field(default_factory=Counter)
     parts: dict[str, set[str]] = field(default_factory=dict)
     """The keys of the parts that the file in hand has, by their document's key."""
@@ -217,7 +233,10 @@ class Importer:
         labels: Labels | None = None,
         scope_by: str | None = None,
         progress: Callable[[int], None] = lambda done: None,
+        voices: chats.Voices | None = None,
     ) -> None:
+        self._voices = voices or chats.Voices()
+        self._withdrawn: set[str] = set()
         self._scope, self._labels = scope, labels or Labels()
         self._scope_by, self._progress = scope_by, progress
         self._lanes: dict[str, _Lane] = {}
@@ -239,6 +258,9 @@ class Importer:
             if isinstance(item, Caution):
                 self._warnings.append(f"{item.origin}: {item.reason.rstrip('.')}.")
                 continue
+            if isinstance(item, Withdrawn):
+                self._withdrawn.add(item.key)
+                continue
             number = len(self._origins)
             self._origins.append(item.origin)
             try:
@@ -254,6 +276,9 @@ class Importer:
 
     def finish(self) -> Receipt:
         self._flush()
+        for lane in self._lanes.values():
+            chats.withdraw(lane.scope, self._withdrawn)
+        self._warnings += self._voices.warnings()
         stored = Receipt.joined(self._receipts)
         entries = (
             replace(self._entries[number], origin=origin)
@@ -270,11 +295,15 @@ class Importer:
             raise InvalidInput(item.reason)
         if item.expires and item.expires < self._scope.now().date():
             raise InvalidInput(f"it expired on {item.expires}")
-        lane, content = self._lane_of(item), item.content
-        labels = self._labels_of(item)
+        lane = self._lane_of(item)
+        item = self._voices.with_role(lane.scope, item)
+        content, labels = item.content, self._labels_of(item)
         self._drafted += 1
         if entry := next(filter(None, (self._twin(lane, twin) for twin in item.twins)), None):
             self._entries[number] = entry
+            return
+        if item.formerly and self._was_erased_formerly(lane, item, labels["key"]):
+            self._entries[number] = REMOVED
             return
         if isinstance(content, Message):
             self._waiting_chars += len(content.text)
@@ -291,6 +320,16 @@ class Importer:
         self._waiting_chars += sum(len(step.observation or "") for step in draft.record.steps)
         lane.episodes[number] = replace(draft, occurrence=lane.seen[draft.digest])
         lane.seen[draft.digest] += 1
+
+    def _was_erased_formerly(self, lane: _Lane, item: Found, key: str | None) -> bool:
+        """If instead the store still holds a former reading of it, the item takes its place."""
+        with lane.scope.read() as tx:
+            if key is None or records.keyed(tx, key):
+                return False
+        entry = next(filter(None, (self._twin(lane, former) for former in item.formerly)), None)
+        if entry and entry.id:
+            lane.corrected[entry.id] = key
+        return entry == REMOVED
 
     def _twin(self, lane: _Lane, twin: Found) -> Entry | None:
         """What to say of an item, if the store has this other form of it or has erased that."""
@@ -355,6 +394,8 @@ class Importer:
         self._progress(len(self._entries))
 
     def _store(self, lane: _Lane) -> None:
+        chats.give_keys(lane.scope, lane.corrected)
+        lane.corrected.clear()
         self._skip_clashes(lane.scope, lane.messages)
         if lane.messages:
             self._note(lane.messages, lane.run.store(list(lane.messages.values())))

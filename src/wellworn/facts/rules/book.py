@@ -72,10 +72,10 @@ def is_from_the_user(tx: Transaction, source: Record) -> bool:
             return False
         return not (key.endswith(":work") and records.by_key(tx, key.removesuffix(":work")))
     speaker = getattr(source, "speaker", None)
-    return _is_user(tx, speaker or USER) or stored.voices(tx, _RECENT_TURNS) == {speaker}
+    return is_user(tx, speaker or USER) or stored.voices(tx, _RECENT_TURNS) == {speaker}
 
 
-def _is_user(tx: Transaction, name: str) -> bool:
+def is_user(tx: Transaction, name: str) -> bool:
     """Whether the scope or the user goes by this name."""
     key = entity_key(name)
     own = (USER, entity_key(re.split(r"[/:]", tx.name)[-1]))
@@ -119,16 +119,23 @@ def by_seq(tx: Transaction) -> dict[int, Fact]:
     rules = {seq: found for seq, found in stored.active(tx, _MOST_RULES).items() if is_rule(found)}
     # Whoever speaks first in a group chat seems to be alone, until the others speak.
     heard = {(rule.entity, rule.session) for rule in rules.values() if rule.sources}
-    strangers = {
-        (name, session)
-        for name, session in heard
-        if not _is_user(tx, name) and stored.voices_in(tx, session, _RECENT_TURNS) - {name}
-    }
+    strangers = {(name, session) for name, session in heard if not is_user(tx, name)}
+    if strangers and not _speaks_under_a_name(tx):
+        strangers = {
+            (name, session)
+            for name, session in strangers
+            if stored.voices_in(tx, session, _RECENT_TURNS) - {name}
+        }
     return {
         seq: rule
         for seq, rule in rules.items()
         if not (rule.sources and (rule.entity, rule.session) in strangers)
     }
+
+
+def _speaks_under_a_name(tx: Transaction) -> bool:
+    """Whether the user does. Any other name is then someone else's, even alone in a session."""
+    return any(name and is_user(tx, name) for name in stored.voices(tx, _RECENT_TURNS))
 
 
 def leading(tx: Transaction) -> list[Fact]:

@@ -11,6 +11,7 @@ from wellworn.formats.imports.items import (
     Row,
     Skipped,
     Timestamps,
+    Withdrawn,
     each_row,
     keyword,
     label,
@@ -44,6 +45,11 @@ def _conversation(row: Row, times: Timestamps) -> Iterator[Item]:
     for name, node in nodes.items():
         if name not in branch and node.get("message"):
             yield Skipped(f"{row.origin}#{name}", "it was replaced by an edit or a retry")
+            yield Withdrawn(row.origin, f"chatgpt:{_session(row.fields)}:{name}")
+
+
+def _session(conversation: Mapping[str, Any]) -> str | None:
+    return label(conversation.get("conversation_id") or conversation.get("id"))
 
 
 def _shown_branch(nodes: Mapping[str, Mapping[str, Any]], current: str | None) -> dict[str, None]:
@@ -73,7 +79,7 @@ def _turn(turn: Row, conversation: Mapping[str, Any], times: Timestamps) -> Item
     text = _CITATION.sub("", text_of(mapping(fields.get("content")).get("parts")))
     if not text.strip():
         return Skipped(turn.origin, "it has no text")
-    session = label(conversation.get("conversation_id") or conversation.get("id"))
+    session = _session(conversation)
     message = Message(
         text,
         role=role,

@@ -23,6 +23,9 @@ from wellworn.formats.imports import (
     messages,
     otel,
     runs,
+    slack,
+    telegram,
+    whatsapp,
 )
 from wellworn.formats.imports.claude_code import ClaudeCode
 from wellworn.formats.imports.codex import Codex
@@ -49,6 +52,14 @@ class Reader(Protocol):
     def read(self, rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]: ...
 
 
+class ChatApp(Protocol):
+    """A reader that needs a whole file, and its name."""
+
+    def recognises(self, source: Source, head: str) -> bool: ...
+
+    def read(self, source: Source) -> Iterator[Item]: ...
+
+
 # The more particular formats come first.
 TRANSCRIPTS: dict[str, type[Transcript]] = {
     reader.agent: reader
@@ -65,9 +76,10 @@ _READERS: dict[str, Reader] = {
     "runs": runs,
     "messages": messages,
 }
+_CHAT_APPS: dict[str, ChatApp] = {"telegram": telegram, "slack": slack, "whatsapp": whatsapp}
 _DOCUMENT_FORMATS = ("text", "markdown")
 _CONTAINERS = ("json", "jsonl", "csv")
-FORMATS = (*_READERS, "aider", *_DOCUMENT_FORMATS, *_CONTAINERS)
+FORMATS = (*_READERS, *_CHAT_APPS, "aider", *_DOCUMENT_FORMATS, *_CONTAINERS)
 
 _COLUMNS = messages.COLUMNS | runs.COLUMNS | mem0.COLUMNS
 _DOCUMENT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst", ".org")
@@ -90,10 +102,13 @@ def read_source(source: Source, format: str | None) -> Iterator[Item]:
         raise InvalidInput("it is empty")
     if format == "aider" or (format is None and aider.recognises(head)):
         return aider.read(source)
+    for name, app in _CHAT_APPS.items():
+        if format == name or (format in (None, "json") and app.recognises(source, head)):
+            return app.read(source)
     rows = None if format in _DOCUMENT_FORMATS else _rows_of(source, head, format)
     reader = rows and (_READERS.get(format or "") or _reader_of(rows))
     if rows and reader:
-        return reader.read(rows(), Timestamps(partial(_every_time, rows)))
+        return reader.read(rows(), Timestamps(partial(_every_time, rows), source.date_order))
     if rows and (format or source.suffix not in _DOCUMENT_SUFFIXES):
         raise InvalidInput(_why_unknown(rows))
     if not (source.is_named or source.suffix in _DOCUMENT_SUFFIXES):
@@ -179,13 +194,14 @@ class _Listed(msgspec.Struct):
     place: bytes = b""
     is_named: bool = False
     skipped: str | None = None
+    about: Mapping[str, Any] = {}
 
 
 def pack(path: Path, format: str | None, target: IO[bytes]) -> None:
     """A file that cannot be imported is listed with the reason, and its bytes stay behind."""
     index: list[_Listed] = []
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for source in find_sources(path, avoid=()):
+        for source in slack.with_names(find_sources(path, avoid=())):
             if isinstance(source, Skipped):
                 index.append(_Listed(source.origin, skipped=source.reason))
                 continue
@@ -198,7 +214,7 @@ def pack(path: Path, format: str | None, target: IO[bytes]) -> None:
                 index.append(_Listed(source.name, skipped=str(error).rstrip(".")))
             else:
                 place = source.place.encode(errors="surrogatepass")
-                index.append(_Listed(source.name, place, source.is_named))
+                index.append(_Listed(source.name, place, source.is_named, about=source.about))
         archive.writestr(_INDEX, msgspec.json.encode(index))
 
 
@@ -217,7 +233,7 @@ def unpack(parcel: IO[bytes]) -> Iterator[Source | Skipped]:
                 continue
             opener = partial(archive.open, archive.getinfo(str(number)))
             place = file.place.decode(errors="surrogatepass")
-            found.append(Source(file.name, place, opener, file.is_named, allowance))
+            found.append(Source(file.name, place, opener, file.is_named, allowance, file.about))
     except (ValueError, KeyError, RuntimeError) as error:
         raise InvalidInput(f"This upload is not what `Memory.ingest` sends: {error}.") from None
     if len(found) > MAX_FILES:

@@ -90,4 +90,6 @@ def _conversation(source: Source, text: str, turns: list[re.Match[str]]) -> Iter
         said = text[turn.end() : stop].strip()
         fields: dict[str, Any] = {"text": said, "speaker": turn["speaker"], "at": turn["at"] or day}
         rows.append(Row(f"{source.name}#{number}", fields))
-    return messages.read(rows, Timestamps(lambda: (turn["at"] for turn in turns)))
+    return messages.read(
+        rows, Timestamps(lambda: (turn["at"] for turn in turns), source.date_order)
+    )

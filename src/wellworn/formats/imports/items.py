@@ -36,6 +36,28 @@ class NotUnderstood(Skipped):
     """Part of a transcript was lost, probably because its format has changed."""
 
 
+NOTICE = "it is the app's own notice, such as that someone joined"
+NO_TEXT = "it has no text"
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    """The key under which an earlier import may have stored what no longer holds. It is no row."""
+
+    origin: str
+    key: str
+
+
+@dataclass(frozen=True)
+class Sender:
+    """The person who wrote a message in a chat between people."""
+
+    names: tuple[str, ...]
+    """The one that is shown, then any handle, address or id."""
+    is_owner: bool | None = None
+    """Whether the export is theirs. Most exports do not say."""
+
+
 @dataclass(frozen=True)
 class Caution:
     """A warning about a file, such as that it is only a part. It is no row, and is not counted."""
@@ -104,9 +126,17 @@ class Found:
     """Given with a transcript's run, whose outcome is yet to be judged."""
     twins: tuple["Found", ...] = ()
     """Other forms of the same content. It is not stored if one of them is, or was erased."""
+    formerly: tuple["Found", ...] = ()
+    """How the first release read it. It corrects such a record, and stays out if one was erased."""
+    sender: Sender | None = None
 
 
-Item: TypeAlias = Found | Skipped | Caution
+Item: TypeAlias = Found | Skipped | Caution | Withdrawn
+
+
+def quoted(text: str) -> str:
+    """As a Markdown quotation, from which no fact or rule is drawn."""
+    return "\n".join(f"> {line}" for line in text.splitlines())
 
 
 def each_row(
@@ -256,12 +286,20 @@ _ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "UTC": 0, "GMT": 
 class AmbiguousDates(Exception):
     """Nothing in a file tells whether its dates put the day or the month first."""
 
+    def __init__(self, origin: str, date: str) -> None:
+        super().__init__(
+            f"{origin} has the date {date}, and nothing in the file shows whether the day or the "
+            "month comes first. Pass date_order='dmy' or 'mdy' (--date-order dmy)."
+        )
+
 
 class Timestamps:
     """Reads one file's times. `every_time` lists them all, in case one date needs the others."""
 
-    def __init__(self, every_time: Callable[[], Iterable[object]] = tuple) -> None:
-        self._every_time = every_time
+    def __init__(
+        self, every_time: Callable[[], Iterable[object]] = tuple, date_order: str | None = None
+    ) -> None:
+        self._every_time, self._date_order = every_time, date_order
 
     def read(self, value: object, origin: str) -> str | None:
         """An ISO time. It has no zone if the file gave none."""
@@ -289,10 +327,9 @@ class Timestamps:
             return False
         day_first = _own_order(date)
         if day_first is None and (day_first := self._order_of_file) is None:
-            raise AmbiguousDates(
-                f"{origin} has the date {date[0]}, and nothing in the file shows whether the day "
-                "or the month comes first. Write its dates as 2026-03-09."
-            )
+            if self._date_order is None:
+                raise AmbiguousDates(origin, date[0])
+            return self._date_order == "dmy"
         return day_first
 
     @cached_property

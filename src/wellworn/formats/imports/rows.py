@@ -4,11 +4,11 @@ import csv
 import io
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, NamedTuple, TextIO
 
 from wellworn.base.checks import MAX_TEXT_CHARS
@@ -63,6 +63,46 @@ def rows_of_lines(lines: Iterable[str]) -> Iterator[Row | Skipped]:
         except (ValueError, TypeError, RecursionError):
             fields = None
         yield Row(str(index), fields) if isinstance(fields, dict) else Skipped(str(index), "")
+
+
+class Nested(NamedTuple):
+    """An object in a list, deep in one large JSON object."""
+
+    row: Row
+    group: int
+    """Rows with the same holder have the same number, on every reading."""
+    holder: Mapping[str, Any]
+    """The other members of the object that has the list. It fills as the reading goes on."""
+    root: Mapping[str, Any]
+    """The same, for the whole file."""
+
+
+def nested_rows(source: Source, way: Sequence[str]) -> Iterator[Nested | Skipped]:
+    """Streams each list with the last name in `way`, looking inside members with the others."""
+    groups, root = count(), dict[str, Any]()
+
+    def inside(window: _Window, holder: dict[str, Any], depth: int) -> Iterator[Nested | Skipped]:
+        group = next(groups)
+        for _ in window.children("{", "}"):
+            name = window.member_name()
+            if name == way[-1] and window.peek() == "[":
+                for _ in window.children("[", "]"):
+                    row = _row(f"{source.name}:{window.line}", window.decode())
+                    yield Nested(row, group, holder, root) if isinstance(row, Row) else row
+            elif name not in way or depth > len(way) or window.peek() not in ("{", "["):
+                holder[name] = window.decode()
+            elif window.peek() == "{":
+                yield from inside(window, {}, depth + 1)
+            else:
+                for _ in window.children("[", "]"):
+                    yield from inside(window, {}, depth + 1)
+
+    with source.text() as text:
+        try:
+            yield from inside(_Window(text), root, 0)
+        except _Malformed as error:
+            reason = f"it is not valid JSON ({error}), so reading stopped here"
+            yield Skipped(f"{source.name}:{error.line}", reason)
 
 
 def _is_json_lines(head: str) -> bool:
@@ -220,8 +260,30 @@ class _Window:
             except (ValueError, RecursionError) as error:
                 raise _Malformed(_cause(error), self.line) from None
             else:
+                if end == len(self._buffer) and isinstance(value, int | float) and self._grow():
+                    continue  # The number may go on.
                 self.advance(end - self._position)
                 return value
+
+    def children(self, opening: str, closing: str) -> Iterator[None]:
+        """Stops before each child of an object or a list, for the caller to read it."""
+        self._expect(opening)
+        while (first := self.peek()) != closing:
+            if not first:
+                raise _Malformed("the file is cut off", self.line)
+            yield
+        self.advance(1)
+
+    def member_name(self) -> str:
+        name = str(self.decode())
+        self._expect(":")
+        self.peek()
+        return name
+
+    def _expect(self, mark: str) -> None:
+        if self.peek() != mark:
+            raise _Malformed(f"expecting {mark!r}", self.line)
+        self.advance(1)
 
     def enter_large_wrapper(self) -> dict[str, Any] | None:
         """Steps into `{"results": [` if the file is one such object and too large to read whole."""
@@ -245,7 +307,8 @@ class _Window:
         if len(pending) > MAX_ROW_CHARS:
             raise _Malformed(f"one value is over {MAX_ROW_CHARS:,} characters", self.line)
         more = self._text.read(max(_CHUNK, len(pending)))
-        self._buffer, self._position = pending + more, 0
+        if more:
+            self._buffer, self._position = pending + more, 0
         return bool(more)
 
 

@@ -7,10 +7,12 @@ import io
 import lzma
 import os
 import re
+import shutil
 import stat
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -23,6 +25,16 @@ from wellworn.formats.imports.items import Skipped
 
 MAX_FILES = 100_000
 MAX_UNPACKED_BYTES = 4 * 1024**3
+MAX_ARCHIVE_DEPTH = 3
+#: These say who is who in the folders beside them, in an export of Slack's.
+READ_FIRST = (
+    "users.json",
+    "org_users.json",
+    "channels.json",
+    "groups.json",
+    "dms.json",
+    "mpims.json",
+)
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -54,6 +66,10 @@ class Source:
     is_named: bool = False
     """The caller asked for this very file, and not for a folder or archive that holds it."""
     allowance: Allowance = field(default_factory=Allowance)
+    about: Mapping[str, Any] = field(default_factory=dict)
+    """What other files of the same export say, and it cannot be read without."""
+    date_order: str | None = None
+    """The caller's word on dates that could be read in two ways."""
 
     @cached_property
     def path(self) -> PurePosixPath:
@@ -131,7 +147,7 @@ def _folder(root: Path, avoid: set[tuple[int, int]]) -> Iterator[Source | Skippe
             elif path.is_symlink():
                 yield Skipped(name, "it is a symbolic link; name its target to import it")
             elif path.is_dir():
-                waiting += sorted(path.iterdir(), reverse=True)
+                waiting += sorted(path.iterdir(), key=_reading_order, reverse=True)
             else:
                 yield from _file(path, name, avoid, is_named=False)
         except OSError as error:
@@ -181,23 +197,63 @@ def _archive_or_file(path: Path, name: str, is_named: bool) -> Iterator[Source |
         yield Source(name, str(path), lambda: path.open("rb"), is_named)
         return
     with explained(), zipfile.ZipFile(path) as archive:
-        members = sorted(archive.infolist(), key=lambda member: member.filename)
         if "[Content_Types].xml" in archive.namelist():
             raise InvalidInput("it is an Office file; save it as CSV or as text")
-        if len(members) > MAX_FILES:
+        yield from _members(archive, name, str(path), _Room(), depth=1)
+
+
+@dataclass
+class _Room:
+    """What is left of the limits, which an archive shares with the archives inside it."""
+
+    files: int = MAX_FILES
+    stated_bytes: int = MAX_UNPACKED_BYTES
+    allowance: Allowance = field(default_factory=Allowance)
+    """A member may itself be compressed, beyond its stated size."""
+
+    def take(self, members: Collection[zipfile.ZipInfo]) -> None:
+        self.files -= len(members)
+        self.stated_bytes -= sum(member.file_size for member in members)
+        if self.files < 0:
             raise InvalidInput(f"it holds over {MAX_FILES:,} files; unpack it and import parts")
-        if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+        if self.stated_bytes < 0:
             raise InvalidInput("it unpacks to over 4 GB; unpack it and import parts")
-        allowance = Allowance()  # A member may itself be compressed, beyond its stated size.
-        for member in members:
-            inner = f"{name}/{member.filename}"
-            if member.flag_bits & 1:
-                yield Skipped(inner, "it is encrypted; unpack the archive first")
-            elif any(map(_is_clutter, PurePosixPath(member.filename).parts)):
-                yield Skipped(inner, "it is hidden, or in a tool's own folder")
-            elif not member.is_dir():
-                opener = partial(archive.open, member)
-                yield Source(inner, f"{path}/{member.filename}", opener, allowance=allowance)
+
+
+def _members(
+    archive: zipfile.ZipFile, name: str, place: str, room: _Room, depth: int
+) -> Iterator[Source | Skipped]:
+    room.take(archive.infolist())
+    for member in sorted(archive.infolist(), key=lambda m: _reading_order(m.filename)):
+        inner, opener = f"{name}/{member.filename}", partial(archive.open, member)
+        source = Source(inner, f"{place}/{member.filename}", opener, allowance=room.allowance)
+        if member.flag_bits & 1:
+            yield Skipped(inner, "it is encrypted; unpack the archive first")
+        elif any(map(_is_clutter, PurePosixPath(member.filename).parts)):
+            yield Skipped(inner, "it is hidden, or in a tool's own folder")
+        elif member.filename.lower().endswith(".zip"):
+            try:
+                yield from _inner_archive(source, room, depth + 1)
+            except InvalidInput as error:
+                yield Skipped(inner, str(error))
+        elif not member.is_dir():
+            yield source
+
+
+def _inner_archive(source: Source, room: _Room, depth: int) -> Iterator[Source | Skipped]:
+    if depth > MAX_ARCHIVE_DEPTH:
+        raise InvalidInput(f"it is inside {MAX_ARCHIVE_DEPTH} other archives; unpack those first")
+    room.take([])  # An archive before it may have used the room up.
+    # Read in place, it would be decompressed again from its start for each of its members.
+    with explained(), tempfile.TemporaryFile() as copy:
+        with source.opener() as content:
+            shutil.copyfileobj(content, copy)
+        with zipfile.ZipFile(copy) as archive:
+            yield from _members(archive, source.name, source.place, room, depth)
+
+
+def _reading_order(path: Path | str) -> tuple[bool, str]:
+    return Path(path).name not in READ_FIRST, str(path)
 
 
 def _is_clutter(name: str) -> bool:

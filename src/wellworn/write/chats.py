@@ -1,0 +1,137 @@
+"""What importing a chat needs beyond storing it: who the user is, and what earlier imports hold."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from wellworn.engine.scope import Scope
+from wellworn.errors import InvalidInput
+from wellworn.facts.filing import name_the_user
+from wellworn.facts.rules.book import is_user
+from wellworn.formats.imports.items import Found, Item, Sender, keyword
+from wellworn.records import PARTICIPANT, Message, StoredMessage
+from wellworn.store import records
+from wellworn.write.aftermath import Written, follow
+
+_NAMES_SHOWN = 8
+
+
+class Voices:
+    """Tells the user's messages from other people's, in one import.
+
+    The caller's word comes first, then the export's, then the names that the scope knows the user
+    by. Whoever is left is a participant, however much they have a chat to themselves.
+    """
+
+    def __init__(self, me: str | None = None, is_split: bool = False) -> None:
+        """`is_split` if each row goes to a scope that one of its fields names."""
+        self._me, self._is_split = me, is_split
+        self._heard: Counter[str] = Counter()
+        self._chats_with_me: set[str] = set()
+        self._is_known: dict[tuple[str, str], bool] = {}
+        self._named: set[tuple[str, str]] = set()
+        self._roles: dict[str, Counter[str]] = defaultdict(Counter)
+        self._apps_with_user: set[str] = set()
+
+    def overheard(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Passes the first reading through, and notes who speaks."""
+        for item in items:
+            if self._me and isinstance(item, Found) and (sender := _sender(item)):
+                self._heard[sender.names[0]] += 1
+                if self._is_me(sender):
+                    self._chats_with_me.add(_app(item))
+            yield item
+
+    def check(self) -> None:
+        if self._me and self._heard and not self._chats_with_me:
+            raise InvalidInput(
+                f"Nobody in it is called {self._me!r:.80}. Nothing was stored. "
+                f"Pass one of these as me: {_listed(self._heard)}."
+            )
+
+    def with_role(self, scope: Scope, item: Found) -> Found:
+        """Also tells the scope the user's name, before their words are stored under it."""
+        if (sender := _sender(item)) is None or not isinstance(item.content, Message):
+            return item
+        name = sender.names[0]
+        if item.sender is None:  # A table's speakers all keep the role that it gives them.
+            if self._is_me(sender):
+                self._name(scope, name)
+            return item
+        if is_theirs := self._is_the_user(scope, sender, _app(item)):
+            self._name(scope, name)
+            self._apps_with_user.add(_app(item))
+        self._roles[_app(item)][name] += 1
+        return replace(
+            item, content=replace(item.content, role="user" if is_theirs else PARTICIPANT)
+        )
+
+    def warnings(self) -> Iterator[str]:
+        for app, names in self._roles.items():
+            if app not in self._apps_with_user:
+                yield (
+                    f"Nobody in the {app} export is known to be the user, so it gave them no "
+                    "facts or rules. To say who is, import it again with me='NAME' (--me NAME): "
+                    f"{_listed(names)}."
+                )
+
+    def _is_the_user(self, scope: Scope, sender: Sender, app: str) -> bool:
+        if self._is_split:
+            return scope.name in sender.names
+        if app in self._chats_with_me:
+            return self._is_me(sender)
+        return self._knows(scope, sender.names[0]) if sender.is_owner is None else sender.is_owner
+
+    def _is_me(self, sender: Sender) -> bool:
+        return bool(self._me) and keyword(self._me).lstrip("@") in map(keyword, sender.names)
+
+    def _knows(self, scope: Scope, name: str) -> bool:
+        if (scope.name, name) not in self._is_known:
+            with scope.read() as tx:
+                self._is_known[scope.name, name] = is_user(tx, name)
+        return self._is_known[scope.name, name]
+
+    def _name(self, scope: Scope, name: str) -> None:
+        if (scope.name, name) not in self._named:
+            self._named.add((scope.name, name))
+            if not self._knows(scope, name):
+                name_the_user(scope, name)
+
+
+def _sender(item: Found) -> Sender | None:
+    content = item.content
+    if isinstance(content, Message) and content.speaker and content.role in (None, "user"):
+        return item.sender or Sender((content.speaker,))
+    return None
+
+
+def _app(item: Found) -> str:
+    return str((item.content.metadata or {}).get("source")) if item.sender else ""
+
+
+def _listed(names: Counter[str]) -> str:
+    shown = [f"{name:.60}" for name, _ in names.most_common(_NAMES_SHOWN)]
+    return ", ".join(shown) + (" and others" if len(names) > len(shown) else "")
+
+
+# What earlier imports stored
+
+
+def give_keys(scope: Scope, keys: Mapping[str, str]) -> None:
+    """Takes keys by id. What is next stored under one becomes that record's new version."""
+    if keys:
+        with scope.write() as w:
+            for record in records.by_id(w.tx, keys).values():
+                if record.key is None and not records.keyed(w.tx, keys[record.id]):
+                    w.amend(replace(record, key=keys[record.id]))
+
+
+def withdraw(scope: Scope, keys: Collection[str]) -> None:
+    """Retires the messages with these keys, so that their facts and rules go too."""
+    with scope.read() as tx:
+        held = [record for key in keys if (record := records.by_key(tx, key))]
+    if ids := [r.id for r in held if isinstance(r, StoredMessage) and r.status != "retired"]:
+        with scope.write() as w:
+            for record in records.by_id(w.tx, ids).values():
+                retired = w.amend(replace(record, status="retired"))
+                follow(w, [Written(retired, record, says_the_same=True)])
