@@ -28,6 +28,7 @@ CONTRACT = (
     *("agents/test_agents.py", "harness/test_advise.py", "harness/test_frameworks.py"),
     *("imports/test_files.py", "imports/test_chats.py", "core/test_contract.py"),
     *("imports/test_other_memories.py", "imports/test_traces.py"),
+    *("imports/test_notes.py", "imports/test_documents.py"),
 )
 
 

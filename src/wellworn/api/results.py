@@ -36,6 +36,8 @@ class Receipt(Value):
     """How many inputs await enrichment by the language model."""
     warnings: tuple[str, ...] = ()
     """What an import found wrong with whole files."""
+    retired: tuple[Entry, ...] = ()
+    """The notes that an import took out of service, because their file or folder lost them."""
 
     @classmethod
     def of(cls, entries: Iterable[Entry], derived: Iterable[Entry] = (), pending: int = 0) -> Self:
@@ -50,7 +52,9 @@ class Receipt(Value):
             (entry for part in parts for entry in part.derived),
             sum(part.pending for part in parts),
         )
-        return replace(whole, warnings=tuple(text for part in parts for text in part.warnings))
+        warnings = tuple(text for part in parts for text in part.warnings)
+        retired = tuple(entry for part in parts for entry in part.retired)
+        return replace(whole, warnings=warnings, retired=retired)
 
     @property
     def counts(self) -> Counter[str]:

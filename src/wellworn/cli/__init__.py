@@ -138,6 +138,7 @@ def _log_to_stderr() -> None:
     import logging
 
     logging.basicConfig(format="wellworn: %(message)s", level=logging.WARNING)
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # It logs each flaw that it mends.
 
 
 def _speak_utf8() -> None:

@@ -1,6 +1,5 @@
 """The commands that store, recall and show what was learned."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -32,8 +31,6 @@ if TYPE_CHECKING:
     from wellworn.api.agents import AgentSummary, Route
 
 app = typer.Typer()
-
-_SHOWN_OF_A_REASON = 5
 
 
 @app.command()
@@ -131,32 +128,40 @@ def feedback(cli: Invocation, **arguments: Any) -> None:
 def ingest(
     cli: Invocation,
     show_all: Annotated[
-        bool, typer.Option("--all", help="List every skipped row, not five for each reason.")
+        bool, typer.Option("--all", help="List every skipped row, not a count for each reason.")
     ] = False,
     **arguments: Any,
 ) -> None:
     with progress_bar("Importing") as progress:
         receipt = cli.memory.ingest(progress=progress, **arguments)
-    for line in _skipped(receipt, None if show_all else _SHOWN_OF_A_REASON):
+    for line in _summary(receipt, show_all):
         note(line)
     facts = len({entry.id for entry in receipt.derived if entry.status != "skipped"})
-    counts = {**receipt.counts, "facts drawn": facts, "queued for the model": receipt.pending}
+    counts = {
+        **receipt.counts,
+        "retired": len(receipt.retired),
+        "facts drawn": facts,
+        "queued for the model": receipt.pending,
+    }
     cli.show(receipt, display.counts(counts) or "There was nothing to import.")
     for warning in receipt.warnings:
         note(f"warning: {warning}")
 
 
-def _skipped(receipt: "Receipt", shown: int | None) -> list[str]:
-    origins = defaultdict(list)
-    for entry in receipt.entries:
-        if entry.status == "skipped":
-            origins[(entry.reason or "").rstrip(".")].append(entry.origin or "")
-    return [
-        f"skipped {', '.join(found[:shown])}"
-        + (f" and {len(found) - shown:,} more" if shown and len(found) > shown else "")
-        + f": {reason}"
-        for reason, found in origins.items()
-    ]
+def _summary(receipt: "Receipt", show_all: bool) -> Iterator[str]:
+    """A line for each reason why rows were skipped or notes retired, unless a warning gives it."""
+    from wellworn.formats.imports.items import by_reason, some_of
+
+    skipped = [entry for entry in receipt.entries if entry.status == "skipped"]
+    for done, entries in (("skipped", skipped), ("retired", receipt.retired)):
+        pairs = [(entry.origin or entry.id or "", entry.reason or "") for entry in entries]
+        if show_all:
+            yield from (f"{done} {origin}: {reason.rstrip('.')}" for origin, reason in pairs)
+            continue
+        for reason, origins in sorted(by_reason(pairs).items(), key=lambda group: -len(group[1])):
+            examples = some_of(list(dict.fromkeys(origins)))
+            if f"Nothing was read from {examples}: {reason}." not in receipt.warnings:
+                yield f"{done} {len(origins):,} ({examples}): {reason}"
 
 
 # Facts and entities

@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 from wellworn.base.times import from_micros, queue_time, to_micros
 from wellworn.engine.engine import Engine, VectorSpace
 from wellworn.index import cache
-from wellworn.index.passages import cut
+from wellworn.index.passages import cut, title_of
 from wellworn.models.protocols import EmbedderDown
 from wellworn.records import Record
 from wellworn.settings import Settings
@@ -52,7 +52,7 @@ class PassageMaker:
         self._space = space
         self.met_outage = False
         self._vectors: dict[str, bytes | None] = {}
-        self._cuts: dict[tuple[str, str, datetime], list[tuple[Passage, str]]] = {}
+        self._cuts: dict[tuple[str, str, datetime, str], list[tuple[Passage, str]]] = {}
 
     @property
     def has_passages(self) -> bool:
@@ -79,7 +79,7 @@ class PassageMaker:
         for record in versions:
             for passage, text in self._cut(record):
                 if vector := stored.get((record.version, passage.start)):
-                    self._vectors[text] = vector
+                    self._vectors[text] = self._vectors.get(text) or vector
 
     def passages(self, record: Record) -> list[Passage]:
         self.prepare([record])
@@ -88,7 +88,7 @@ class PassageMaker:
     def _cut(self, record: Record) -> list[tuple[Passage, str]]:
         if record.status == "forgotten":
             return []
-        key = (record.id, record.search_text, record.at)
+        key = (record.id, record.search_text, record.at, title_of(record))
         if key not in self._cuts:
             self._cuts[key] = cut(record)
         return self._cuts[key]

@@ -60,7 +60,7 @@ class Document:
     @property
     def flat_fields(self) -> dict[str, str]:
         """Every field on one line, a nested one as it was typed."""
-        parts = re.split(r"^([\w-]+)[ \t]*:", self.frontmatter, flags=re.MULTILINE)
+        parts = re.split(r"^(\w[\w -]{0,80}?)[ \t]*:", self.frontmatter, flags=re.MULTILINE)
         typed = dict(zip(parts[1::2], parts[2::2], strict=True))
         return {
             name: self.value(name) or one_line(typed.get(name, "")) for name in self.fields or ()

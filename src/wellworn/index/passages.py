@@ -10,7 +10,7 @@ from enum import IntFlag
 from wellworn.records import KINDS, PARTICIPANT, Fact, Record, StoredMessage
 from wellworn.store.passages import Passage
 from wellworn.text.dates import find_dates
-from wellworn.text.spans import envelope_length, split_passages
+from wellworn.text.spans import clip, envelope_length, split_passages
 from wellworn.text.terms import bare_wording, hash_term, stop_words, terms
 
 # The stored layout of a passage's cues, as `struct` codes. A label that is absent is 0.
@@ -30,6 +30,7 @@ CUES = {
     "kind": "B",  # A position in KINDS.
     "traits": "B",
 }
+_MAX_TITLE_CHARS = 120
 _pack_cues = struct.Struct("<" + "".join(CUES.values())).pack
 
 
@@ -66,7 +67,19 @@ def cut(record: Record) -> list[tuple[Passage, str]]:
     text = record.search_text
     skipped = envelope_length(text) if isinstance(record, StoredMessage) else 0
     spans = ((skipped + start, skipped + stop) for start, stop in split_passages(text[skipped:]))
-    return [_passage(record, text[start:stop], start) for start, stop in spans]
+    title = title_of(record)
+    return [_passage(record, text[start:stop], start, title) for start, stop in spans]
+
+
+def title_of(record: Record) -> str:
+    """An imported document's file name and title. Each of its passages is found by them."""
+    if not isinstance(record, StoredMessage) or record.role != "document":
+        return ""
+    named = {name.lower(): v for name, v in record.metadata.items() if isinstance(v, str)}
+    file = re.sub(r"[-_]+", " ", named.get("file", "").rsplit(".", 1)[0])
+    title = named.get("title", "")
+    names = [title] if file.casefold() in title.casefold() else [file, title]
+    return clip(", ".join(filter(None, names)), _MAX_TITLE_CHARS)
 
 
 def hash_label(label: str | None) -> int:
@@ -74,10 +87,10 @@ def hash_label(label: str | None) -> int:
     return 0 if label is None else hash_term(label) or 1
 
 
-def _passage(record: Record, text: str, start: int) -> tuple[Passage, str]:
+def _passage(record: Record, text: str, start: int, title: str) -> tuple[Passage, str]:
     name, meaningful = terms(_subject(record)), terms(text)
     # "I moved" is about its speaker, so a search for the speaker's name finds it.
-    unsaid = [term for term in name if term not in meaningful]
+    unsaid = [term for term in name + (terms(title) if title else []) if term not in meaningful]
     hashes = [hash_term(term) for term in meaningful + unsaid + stop_words(text)]
     passage = Passage(
         start=start,
@@ -85,7 +98,7 @@ def _passage(record: Record, text: str, start: int) -> tuple[Passage, str]:
         terms=struct.pack(f"<{len(hashes)}I", *hashes),
         cues=_cues(record, text, name, len(meaningful)),
     )
-    return passage, text
+    return passage, f"{title}: {text}" if title else text
 
 
 def _subject(record: Record) -> str:

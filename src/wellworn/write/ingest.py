@@ -1,24 +1,20 @@
 """`ingest`: reads everything once to see that it can be imported, then again to store it."""
 
-import logging
 import os
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from wellworn.api.internal import Capture, Captured, IngestParcel, Upload
 from wellworn.api.request import Labels
-from wellworn.api.results import Entry, Receipt
-from wellworn.api.writes import AddFact, Ingest, RecordEpisode, Remember
-from wellworn.base.checks import checked_list, checked_name, optional_name
-from wellworn.engine.admission import REMOVED, Draft, entry_without_write, input_digest
+from wellworn.api.results import Receipt
+from wellworn.api.writes import Ingest
+from wellworn.base.checks import checked_list, optional_name
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
-from wellworn.facts.filing import add_fact
 from wellworn.formats.imports import detect, slack
 from wellworn.formats.imports.detect import checked_format, read_source
 from wellworn.formats.imports.items import (
@@ -31,25 +27,21 @@ from wellworn.formats.imports.items import (
     Row,
     Run,
     Skipped,
-    Statement,
     Withdrawn,
     owners,
     value_of,
 )
 from wellworn.formats.imports.rows import rows_of_lines
-from wellworn.formats.imports.sources import Source, find_sources
+from wellworn.formats.imports.sources import Folder, Source, find_sources
 from wellworn.formats.imports.transcript import State
 from wellworn.learn import verdicts
 from wellworn.learn.steps import read_actions
 from wellworn.learn.verdicts import carries_on
-from wellworn.records import Episode, Message
-from wellworn.store import records
+from wellworn.records import Message
 from wellworn.text.cleaning import label_fields
-from wellworn.write import chats, record, reports
-from wellworn.write.aftermath import Written, follow
-from wellworn.write.remember import BATCH, Input, MessageRun, message_digest
+from wellworn.write import chats, reports
+from wellworn.write.importer import Importer
 
-_log = logging.getLogger("wellworn")
 _UNKNOWN_TRANSCRIPT = (
     "its rows are those of no coding agent that this release knows, so nothing was stored; "
     "a newer Wellworn may read it"
@@ -67,6 +59,10 @@ class _Survey:
     """The values of the field that `scope_by` names."""
     unreadable: dict[str, Skipped] = field(default_factory=dict)
     owners: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    kept: dict[str, list[Item]] = field(default_factory=dict)
+    """Documents by place, so that a PDF is not converted twice."""
+    room: int = 32_000_000
+    """The characters that may still be kept."""
 
 
 def ingest(scope: Scope, request: Ingest) -> Receipt:
@@ -103,19 +99,25 @@ def ingest(scope: Scope, request: Ingest) -> Receipt:
     for source in sources():
         _look_over(source, format, scope_by, survey)
     if isinstance(request, IngestParcel):
+        folder = detect.folder_in(request.parcel)
         _refuse_if_unfit(Path(path), request.is_folder, survey, scope_by)
         for name in survey.scopes:
             request.check_scope(name)
     else:
-        _refuse_if_unfit(Path(path), Path(path).expanduser().is_dir(), survey, scope_by)
+        folder = Folder.at(Path(path))
+        _refuse_if_unfit(Path(path), folder is not None, survey, scope_by)
     voices.check()
     report = request.progress or (lambda done, total: None)
     importer = Importer(scope, labels, scope_by, lambda done: report(done, survey.rows), voices)
     for source in sources():
-        if isinstance(source, Source):
-            source = survey.unreadable.get(source.place, source)
-        importer.take(_items(source, format))
-    return importer.finish()
+        if isinstance(source, Skipped):
+            place = f"{folder.place}/{source.origin}" if folder else ""
+            importer.take_file(source.origin, place, [source])
+            continue
+        items = survey.kept.pop(source.place, None)
+        unread = survey.unreadable.get(source.place)
+        importer.take_file(source.name, source.place, items or _items(unread or source, format))
+    return importer.finish_files(folder)
 
 
 def capture(scope: Scope, request: Capture) -> Captured:
@@ -156,12 +158,26 @@ def _look_over(
         survey.unreadable[source.origin] = source
         return
     before = replace(survey)
+    kept: list[Item] | None = []
     try:
         for item in survey.voices.overheard(judged(read_source(source, format))):
             _count(item, scope_by, survey)
+            if kept is not None and _can_keep(item, survey):
+                kept.append(item)
+            else:
+                kept = None
+        if kept:
+            survey.kept[source.place] = kept
     except (InvalidInput, AmbiguousDates) as error:
         survey.rows, survey.found = before.rows + 1, before.found
         survey.unreadable[source.place] = Skipped(source.name, str(error).rstrip("."))
+
+
+def _can_keep(item: Item, survey: _Survey) -> bool:
+    if isinstance(item, Found) and item.part_of and isinstance(item.content, Message):
+        survey.room -= len(item.content.text) * (1 + len(item.formerly))
+        return survey.room > 0
+    return isinstance(item, Caution)
 
 
 def _count(item: Item, scope_by: str | None, survey: _Survey) -> None:
@@ -201,243 +217,6 @@ def _items(source: Source | Skipped, format: str | None) -> Iterator[Item]:
         yield from judged(read_source(source, format))
     except (InvalidInput, AmbiguousDates) as error:  # The file changed between the readings.
         yield Skipped(source.name, str(error))
-
-
-# Stores what the readers found, a batch to a transaction, and accounts for every row.
-
-_BATCH_CHARS = 2_000_000
-_LABELS = [label.name for label in fields(Labels)]
-
-
-@dataclass
-class _Lane:
-    """One scope's part of an import. Drafts wait here by their row's number."""
-
-    scope: Scope
-    run: MessageRun
-    messages: dict[int, Input] = field(default_factory=dict)
-    episodes: dict[int, Draft[Episode]] = field(default_factory=dict)
-    corrected: dict[str, str] = field(default_factory=dict)
-    """By the id of a record that was misread earlier, the key of the draft that corrects it."""
-    seen: Counter[bytes] = field(default_factory=Counter)
-    parts: dict[str, set[str]] = field(default_factory=dict)
-    """The keys of the parts that the file in hand has, by their document's key."""
-
-
-class Importer:
-    """Equal rows are counted within a file, so a rerun finds each and stores none twice."""
-
-    def __init__(
-        self,
-        scope: Scope,
-        labels: Labels | None = None,
-        scope_by: str | None = None,
-        progress: Callable[[int], None] = lambda done: None,
-        voices: chats.Voices | None = None,
-    ) -> None:
-        self._voices = voices or chats.Voices()
-        self._withdrawn: set[str] = set()
-        self._scope, self._labels = scope, labels or Labels()
-        self._scope_by, self._progress = scope_by, progress
-        self._lanes: dict[str, _Lane] = {}
-        self._origins: list[str] = []
-        self._entries: dict[int, Entry] = {}
-        self._receipts: list[Receipt] = []
-        self._drafted = self._waiting_chars = 0
-        self._earlier_files_wait = False
-        self._warnings: list[str] = []
-        self.warning: str | None = None
-
-    def take(self, items: Iterable[Item]) -> None:
-        """The items of one file."""
-        self._earlier_files_wait = True
-        for lane in self._lanes.values():
-            lane.run.start_afresh()
-            lane.seen.clear()
-        for item in items:
-            if isinstance(item, Caution):
-                self._warnings.append(f"{item.origin}: {item.reason.rstrip('.')}.")
-                continue
-            if isinstance(item, Withdrawn):
-                self._withdrawn.add(item.key)
-                continue
-            number = len(self._origins)
-            self._origins.append(item.origin)
-            try:
-                self._draft(item, number)
-            except InvalidInput as error:
-                self._entries[number] = Entry("skipped", reason=str(error))
-            is_full = len(self._origins) - len(self._entries) >= BATCH
-            if is_full or self._waiting_chars > _BATCH_CHARS:
-                self._flush()
-        for lane in self._lanes.values():
-            while lane.parts:
-                archive(lane.scope, *lane.parts.popitem())
-
-    def finish(self) -> Receipt:
-        self._flush()
-        for lane in self._lanes.values():
-            chats.withdraw(lane.scope, self._withdrawn)
-        self._warnings += self._voices.warnings()
-        stored = Receipt.joined(self._receipts)
-        entries = (
-            replace(self._entries[number], origin=origin)
-            for number, origin in enumerate(self._origins)
-        )
-        receipt = Receipt.of(entries, stored.derived, stored.pending)
-        return replace(receipt, warnings=tuple(dict.fromkeys(self._warnings)))
-
-    def _draft(self, item: Found | Skipped, number: int) -> None:
-        if isinstance(item, NotUnderstood):
-            self.warning = f"{item.origin}: {item.reason}."
-            _log.warning("%s", self.warning)
-        if isinstance(item, Skipped):
-            raise InvalidInput(item.reason)
-        if item.expires and item.expires < self._scope.now().date():
-            raise InvalidInput(f"it expired on {item.expires}")
-        lane = self._lane_of(item)
-        item = self._voices.with_role(lane.scope, item)
-        content, labels = item.content, self._labels_of(item)
-        self._drafted += 1
-        if entry := next(filter(None, (self._twin(lane, twin) for twin in item.twins)), None):
-            self._entries[number] = entry
-            return
-        if item.formerly and self._was_erased_formerly(lane, item, labels["key"]):
-            self._entries[number] = REMOVED
-            return
-        if isinstance(content, Message):
-            self._waiting_chars += len(content.text)
-            lane.messages[number] = part = lane.run.draft(replace(content, **labels))
-            if item.part_of and isinstance(part, Draft) and not self._labels.key:
-                lane.parts.setdefault(item.part_of, set()).add(labels["key"])
-            return
-        if isinstance(content, Statement):
-            receipt = add_fact(lane.scope, AddFact(**{**vars(content), **labels}))
-            self._entries[number] = receipt.entries[0]
-            return
-        work = RecordEpisode(**{**vars(content), **labels})
-        draft = record.draft_episode(lane.scope, work, lane.run.zone)
-        self._waiting_chars += sum(len(step.observation or "") for step in draft.record.steps)
-        lane.episodes[number] = replace(draft, occurrence=lane.seen[draft.digest])
-        lane.seen[draft.digest] += 1
-
-    def _was_erased_formerly(self, lane: _Lane, item: Found, key: str | None) -> bool:
-        """If instead the store still holds a former reading of it, the item takes its place."""
-        with lane.scope.read() as tx:
-            if key is None or records.keyed(tx, key):
-                return False
-        entry = next(filter(None, (self._twin(lane, former) for former in item.formerly)), None)
-        if entry and entry.id:
-            lane.corrected[entry.id] = key
-        return entry == REMOVED
-
-    def _twin(self, lane: _Lane, twin: Found) -> Entry | None:
-        """What to say of an item, if the store has this other form of it or has erased that."""
-        if self._earlier_files_wait:
-            self._earlier_files_wait = False
-            self._flush()
-        labels, content = self._labels_of(twin), twin.content
-        if isinstance(content, Message):
-            try:
-                draft = lane.run.draft(replace(content, **labels))
-            except InvalidInput:  # Then it was never stored in that form.
-                return None
-            if not isinstance(draft, Draft):
-                return None
-            # The release that stored it masked fewer fields of its metadata.
-            unmasked = replace(draft.record, metadata=labels["metadata"])
-            earlier = replace(draft, digest=message_digest(unmasked, draft.is_dated))
-            with lane.scope.read() as tx:
-                return entry_without_write(tx, draft) or entry_without_write(tx, earlier)
-        work = RecordEpisode(**{**vars(content), **labels})
-        task = record.draft_episode(lane.scope, work, lane.run.zone)
-        task = replace(task, occurrence=lane.seen[task.digest])
-        lane.seen[task.digest] += 1
-        with lane.scope.read() as tx:
-            held = records.by_key(tx, task.record.key or "")
-            if not isinstance(held, Episode):
-                return entry_without_write(tx, task)
-        # The outcome may differ: it depends on what the user said next.
-        ours, theirs = ([(s.action, s.arguments) for s in e.steps] for e in (task.record, held))
-        is_same = held.text == task.record.text and ours == theirs[: len(ours)]
-        return Entry("unchanged", held.id) if is_same else None
-
-    def _lane_of(self, item: Found) -> _Lane:
-        name = self._scope.name
-        if self._scope_by:
-            if (owner := value_of(item.fields, self._scope_by)) is None:
-                raise InvalidInput(f"it has no {self._scope_by}")
-            name = checked_name(owner, self._scope_by)
-        if name not in self._lanes:
-            scope = Scope(self._scope.engine, name)
-            self._lanes[name] = _Lane(scope, MessageRun(scope, Remember(()), imported=True))
-        return self._lanes[name]
-
-    def _labels_of(self, item: Found) -> dict[str, Any]:
-        """The file's own labels, then the caller's, then those that the reader made up."""
-        given = vars(self._labels) | {
-            "key": self._labels.key and f"{self._labels.key}[{self._drafted}]"
-        }
-        labels = {
-            name: getattr(item.content, name) or given[name] or item.made_up.get(name)
-            for name in _LABELS
-        }
-        if isinstance(self._labels.metadata, Mapping) and item.content.metadata:
-            labels["metadata"] = {**self._labels.metadata, **item.content.metadata}
-        return labels
-
-    def _flush(self) -> None:
-        for lane in self._lanes.values():
-            if lane.messages or lane.episodes:
-                self._store(lane)
-        self._waiting_chars = 0
-        self._progress(len(self._entries))
-
-    def _store(self, lane: _Lane) -> None:
-        chats.give_keys(lane.scope, lane.corrected)
-        lane.corrected.clear()
-        self._skip_clashes(lane.scope, lane.messages)
-        if lane.messages:
-            self._note(lane.messages, lane.run.store(list(lane.messages.values())))
-        self._skip_clashes(lane.scope, lane.episodes)
-        if lane.episodes:
-            drafts = list(lane.episodes.values())
-            self._note(lane.episodes, record.store_episodes(lane.scope, drafts))
-            reports.absorb_reports(lane.scope, [draft.record for draft in drafts])
-
-    def _skip_clashes(self, scope: Scope, waiting: dict[int, Any]) -> None:
-        """A key that belongs to another kind of record costs only its own row."""
-        with scope.read() as tx:
-            for number, draft in list(waiting.items()):
-                try:
-                    if isinstance(draft, Draft) and draft.record.key:
-                        entry_without_write(tx, draft)
-                except InvalidInput as error:
-                    self._entries[number] = Entry("skipped", reason=str(error))
-                    del waiting[number]
-
-    def _note(self, waiting: dict[int, Any], receipt: Receipt) -> None:
-        self._entries.update(zip(waiting, receipt.entries, strict=True))
-        self._receipts.append(Receipt(derived=receipt.derived, pending=receipt.pending))
-        waiting.clear()
-
-
-# The parts of a document that its file no longer has.
-
-
-def archive(scope: Scope, document: str, present: Collection[str]) -> None:
-    """Archives the document's later parts, but for those whose keys are `present`."""
-    with scope.read() as tx:
-        ids = [id_ for id_, key in records.keys_starting(tx, f"{document}:") if key not in present]
-    if not ids:
-        return
-    with scope.write() as w:
-        for part in records.by_id(w.tx, ids).values():
-            if part.status == "active":
-                # It matches no input now, so the part comes back if the file grows again.
-                digest = input_digest(part.key, None)
-                archived = w.revise(replace(part, status="archived"), digest)
-                follow(w, [Written(archived, part, says_the_same=True)])
 
 
 # Makes episodes of a transcript's turns: one for each task, with its outcome if that shows.

@@ -1,5 +1,6 @@
 """Chooses the reader for a file by its content."""
 
+import json
 import shutil
 import zipfile
 from collections import Counter
@@ -16,6 +17,7 @@ from wellworn.formats.imports import (
     aider,
     chatgpt,
     claude_ai,
+    converters,
     documents,
     letta,
     mcp_memory,
@@ -40,7 +42,14 @@ from wellworn.formats.imports.rows import (
     looks_like_json,
     table_rows,
 )
-from wellworn.formats.imports.sources import MAX_FILES, Allowance, Source, explained, find_sources
+from wellworn.formats.imports.sources import (
+    MAX_FILES,
+    Allowance,
+    Folder,
+    Source,
+    explained,
+    find_sources,
+)
 from wellworn.formats.imports.transcript import State, Transcript
 
 Rows: TypeAlias = Callable[[], Iterator[Row | Skipped]]
@@ -82,7 +91,7 @@ _CONTAINERS = ("json", "jsonl", "csv")
 FORMATS = (*_READERS, *_CHAT_APPS, "aider", *_DOCUMENT_FORMATS, *_CONTAINERS)
 
 _COLUMNS = messages.COLUMNS | runs.COLUMNS | mem0.COLUMNS
-_DOCUMENT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst", ".org")
+_DOCUMENT_SUFFIXES = (*documents.MARKDOWN_SUFFIXES, ".txt", ".text", ".rst", ".org")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".af")
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _ROWS_TO_JUDGE = 50
@@ -97,9 +106,14 @@ def checked_format(name: str | None) -> str | None:
 
 def read_source(source: Source, format: str | None) -> Iterator[Item]:
     """Raises `InvalidInput` for a file that cannot be read as a whole."""
+    if convert := converters.for_binary(source):
+        return documents.read_converted(source, convert)
     head = source.head()
     if not head.strip():
-        raise InvalidInput("it is empty")
+        return documents.read_empty(source)
+    is_markdown = source.suffix in documents.MARKDOWN_SUFFIXES
+    if not (format or is_markdown) and (convert := converters.for_markup(source, head)):
+        return documents.read_converted(source, convert)
     if format == "aider" or (format is None and aider.recognises(head)):
         return aider.read(source)
     for name, app in _CHAT_APPS.items():
@@ -112,12 +126,12 @@ def read_source(source: Source, format: str | None) -> Iterator[Item]:
     if rows and (format or source.suffix not in _DOCUMENT_SUFFIXES):
         raise InvalidInput(_why_unknown(rows))
     if not (source.is_named or source.suffix in _DOCUMENT_SUFFIXES):
-        raise InvalidInput("it is not a transcript, an export, plain text or Markdown")
+        raise InvalidInput("it is not a transcript, an export, a note or a document")
     return documents.read(source)
 
 
 def _rows_of(source: Source, head: str, format: str | None) -> Rows | None:
-    is_markdown = format is None and source.suffix in (".md", ".markdown", ".mdx")
+    is_markdown = format is None and source.suffix in documents.MARKDOWN_SUFFIXES
     if is_markdown and not head.lstrip().startswith(("{", "[")):
         return None
     if format in ("json", "jsonl") or looks_like_json(head) or source.suffix in _JSON_SUFFIXES:
@@ -184,6 +198,7 @@ def _every_time(rows: Rows) -> Iterator[object]:
 # Each file keeps its name and place, so it is reported and recognised as if it were read directly.
 
 _INDEX = "index.json"
+_FOLDER = "folder.json"
 _MAX_INDEX_BYTES = 64 * 2**20
 
 
@@ -216,6 +231,23 @@ def pack(path: Path, format: str | None, target: IO[bytes]) -> None:
                 place = source.place.encode(errors="surrogatepass")
                 index.append(_Listed(source.name, place, source.is_named, about=source.about))
         archive.writestr(_INDEX, msgspec.json.encode(index))
+        if folder := Folder.at(path):
+            # Unlike msgspec, json carries a name that is not valid text.
+            archive.writestr(_FOLDER, json.dumps([folder.place, folder.prefixes()]))
+
+
+def folder_in(parcel: IO[bytes]) -> Folder | None:
+    """The folder that was packed, if it was one."""
+    try:
+        with explained(), zipfile.ZipFile(parcel) as archive:
+            if _FOLDER not in archive.namelist():
+                return None
+            with archive.open(_FOLDER) as file:
+                listed = json.loads(file.read(_MAX_INDEX_BYTES))
+        place, prefixes = msgspec.convert(listed, tuple[str, list[str]])
+    except (ValueError, RuntimeError) as error:
+        raise InvalidInput(f"This upload is not what `Memory.ingest` sends: {error}.") from None
+    return Folder(place, lambda: prefixes)
 
 
 def unpack(parcel: IO[bytes]) -> Iterator[Source | Skipped]:

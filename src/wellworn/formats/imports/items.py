@@ -4,7 +4,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, lru_cache
@@ -121,7 +121,7 @@ class Found:
     """Labels of the reader's own making. They yield to the caller's."""
     expires: date | None = None
     part_of: str | None = None
-    """The key of the document, whose later parts are keyed `key:2`, `key:3` and so on."""
+    """The key of its note or document. It is retired when that no longer has it."""
     ending: Ending | None = None
     """Given with a transcript's run, whose outcome is yet to be judged."""
     twins: tuple["Found", ...] = ()
@@ -137,6 +137,24 @@ Item: TypeAlias = Found | Skipped | Caution | Withdrawn
 def quoted(text: str) -> str:
     """As a Markdown quotation, from which no fact or rule is drawn."""
     return "\n".join(f"> {line}" for line in text.splitlines())
+
+
+_VALUE = re.compile(r"""(?<!\w)(?:'.*?'|".*?")(?!\w)|(?<![\w.-])\d[\d,.:/-]*|\S+:\d+""")
+
+
+def by_reason(skips: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """Groups pairs of origin and reason. Reasons that differ only in a value go by the first."""
+    firsts: dict[str, str] = {}
+    origins: dict[str, list[str]] = {}
+    for origin, reason in skips:
+        first = firsts.setdefault(_VALUE.sub("", reason), reason.rstrip("."))
+        origins.setdefault(first, []).append(origin)
+    return origins
+
+
+def some_of(origins: Sequence[str], shown: int = 3) -> str:
+    more = f" and {len(origins) - shown:,} more" if len(origins) > shown else ""
+    return ", ".join(origins[:shown]) + more
 
 
 def each_row(

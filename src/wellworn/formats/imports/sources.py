@@ -16,11 +16,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from pathlib import Path, PurePosixPath
+from itertools import islice
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any, TextIO
 
 from wellworn.errors import InvalidInput
-from wellworn.formats.imports import opencode
+from wellworn.formats.imports import gitignore, opencode
 from wellworn.formats.imports.items import Skipped
 
 MAX_FILES = 100_000
@@ -43,7 +44,20 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 _PACKED_SUFFIXES = (".gz", ".xz", ".bz2")
 _ZIP_MARKS = (b"PK\x03\x04", b"PK\x05\x06")
+# A zip with one of these is a single document: Office, OpenDocument or EPUB, or Apple's iWork.
+_DOCUMENT_MEMBERS = {"[Content_Types].xml", "mimetype", "Index/Document.iwa"}
 _CLUTTER = ("node_modules", "__pycache__", "__MACOSX")
+
+IGNORED = "git ignores it"
+ENVIRONMENT = "it is a Python virtual environment"
+_HIDDEN = "it is hidden, or a tool's own folder"
+_SCRATCH = "it is a coding agent's own copy of outputs or prompts"
+_PAGE_OF_EXPORT = "it shows the conversations that are read from the JSON beside it"
+_LINK = "it is a symbolic link; name its target to import it"
+_STORE = "it is one of the store's own files"
+ON_PURPOSE = (IGNORED, ENVIRONMENT, _HIDDEN, _SCRATCH, _PAGE_OF_EXPORT, _LINK, _STORE)
+"""The reasons for leaving a file out that call for no warning."""
+
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -93,6 +107,10 @@ class Source:
         with self.text() as text:
             return text.read(64 * 1024)
 
+    def content(self, most: int) -> bytes:
+        with self._bytes() as stream:
+            return stream.read(most)
+
     @cached_property
     def _encoding(self) -> str:
         with self._bytes() as stream:
@@ -135,23 +153,58 @@ def _inodes(paths: Collection[Path]) -> set[tuple[int, int]]:
 
 
 def _folder(root: Path, avoid: set[tuple[int, int]]) -> Iterator[Source | Skipped]:
-    waiting = [root]
+    waiting = [(root, gitignore.Rules())]
     while waiting:
-        path = waiting.pop()
+        path, rules = waiting.pop()
         name = _shown(path.relative_to(root).as_posix())
         try:
-            if path != root and _is_clutter(path.name):
-                yield Skipped(name, "it is hidden, or a tool's own folder")
-            elif path != root and _is_an_agents_scratch(path):
-                yield Skipped(name, "it is a coding agent's own copy of outputs or prompts")
-            elif path.is_symlink():
-                yield Skipped(name, "it is a symbolic link; name its target to import it")
+            if path != root and (reason := _why_left_out(path, rules)):
+                yield Skipped(name, reason)
             elif path.is_dir():
-                waiting += sorted(path.iterdir(), key=_reading_order, reverse=True)
+                rules = (gitignore.Rules.above(root) if path == root else rules).within(path)
+                children = sorted(path.iterdir(), key=_reading_order, reverse=True)
+                waiting += [(child, rules) for child in children]
             else:
                 yield from _file(path, name, avoid, is_named=False)
         except OSError as error:
-            yield Skipped(name, f"it cannot be read: {error.strerror}")
+            cause = "its .gitignore" if str(error.filename).endswith(".gitignore") else "it"
+            yield Skipped(name, f"{cause} cannot be read: {error.strerror}")
+
+
+def _why_left_out(path: Path, rules: gitignore.Rules) -> str | None:
+    if _is_clutter(path.name):
+        return _HIDDEN
+    if _is_an_agents_scratch(path):
+        return _SCRATCH
+    if _is_page_of_export(path, lambda twin: Path(twin).exists()):
+        return _PAGE_OF_EXPORT
+    if rules.ignore(path, is_folder := path.is_dir()):
+        return IGNORED
+    if path.is_symlink():
+        return _LINK
+    return ENVIRONMENT if is_folder and (path / "pyvenv.cfg").exists() else None
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A folder that is imported as a whole."""
+
+    place: str
+    prefixes: Callable[[], list[str]]
+    """Its path and each subfolder's, even an ignored one's, with a separator at the end."""
+
+    @classmethod
+    def at(cls, path: Path) -> "Folder | None":
+        root = path.expanduser().resolve()
+        return cls(str(root), partial(_prefixes, root)) if root.is_dir() else None
+
+
+def _prefixes(root: Path) -> list[str]:
+    found = []
+    for folder, subfolders, _ in islice(os.walk(root), MAX_FILES):
+        subfolders[:] = [name for name in subfolders if not _is_clutter(name)]
+        found.append(folder.removesuffix(os.sep) + os.sep)
+    return sorted(found, key=len)
 
 
 def _file(
@@ -160,7 +213,7 @@ def _file(
     status = path.stat()
     if (status.st_dev, status.st_ino) in avoid:
         # Closing a second handle on one of SQLite's files would drop this process's locks.
-        yield Skipped(name, "it is one of the store's own files")
+        yield Skipped(name, _STORE)
     elif not stat.S_ISREG(status.st_mode):
         yield Skipped(name, "it is not a regular file; save its content to one")
     else:
@@ -197,8 +250,9 @@ def _archive_or_file(path: Path, name: str, is_named: bool) -> Iterator[Source |
         yield Source(name, str(path), lambda: path.open("rb"), is_named)
         return
     with explained(), zipfile.ZipFile(path) as archive:
-        if "[Content_Types].xml" in archive.namelist():
-            raise InvalidInput("it is an Office file; save it as CSV or as text")
+        if not _DOCUMENT_MEMBERS.isdisjoint(archive.namelist()):
+            yield Source(name, str(path), lambda: path.open("rb"), is_named)
+            return
         yield from _members(archive, name, str(path), _Room(), depth=1)
 
 
@@ -230,7 +284,9 @@ def _members(
         if member.flag_bits & 1:
             yield Skipped(inner, "it is encrypted; unpack the archive first")
         elif any(map(_is_clutter, PurePosixPath(member.filename).parts)):
-            yield Skipped(inner, "it is hidden, or in a tool's own folder")
+            yield Skipped(inner, _HIDDEN)
+        elif _is_page_of_export(PurePosixPath(member.filename), archive.NameToInfo.get):
+            yield Skipped(inner, _PAGE_OF_EXPORT)
         elif member.filename.lower().endswith(".zip"):
             try:
                 yield from _inner_archive(source, room, depth + 1)
@@ -258,6 +314,12 @@ def _reading_order(path: Path | str) -> tuple[bool, str]:
 
 def _is_clutter(name: str) -> bool:
     return name.startswith(".") or name in _CLUTTER
+
+
+def _is_page_of_export(path: PurePath, exists: Callable[[str], object]) -> bool:
+    """ChatGPT's export has its conversations a second time, for a browser."""
+    twins = ("conversations.json", "conversations-000.json")
+    return path.name == "chat.html" and any(exists(str(path.with_name(twin))) for twin in twins)
 
 
 def _is_an_agents_scratch(path: Path) -> bool:
