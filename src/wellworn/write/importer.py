@@ -15,6 +15,7 @@ from wellworn.engine.admission import REMOVED, Draft, entry_without_write
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.facts.filing import add_fact
+from wellworn.formats.imports import slack
 from wellworn.formats.imports.documents import EMPTY
 from wellworn.formats.imports.items import (
     Caution,
@@ -144,7 +145,7 @@ class Importer:
         reason = max(skips, key=lambda reason: len(skips[reason]))
         if len(file.rows) > 1:
             return f"every row was skipped, most often because {reason}"
-        return None if reason in ON_PURPOSE else reason
+        return None if reason in (*ON_PURPOSE, slack.LISTING) else reason
 
     def _seen(self, file: _File) -> notes.Seen:
         faults = {self._entries[number].reason for number in file.rows if number in self._unread}

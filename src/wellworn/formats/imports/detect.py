@@ -111,14 +111,14 @@ def read_source(source: Source, format: str | None) -> Iterator[Item]:
     head = source.head()
     if not head.strip():
         return documents.read_empty(source)
-    is_markdown = source.suffix in documents.MARKDOWN_SUFFIXES
-    if not (format or is_markdown) and (convert := converters.for_markup(source, head)):
-        return documents.read_converted(source, convert)
     if format == "aider" or (format is None and aider.recognises(head)):
         return aider.read(source)
     for name, app in _CHAT_APPS.items():
         if format == name or (format in (None, "json") and app.recognises(source, head)):
             return app.read(source)
+    is_markdown = source.suffix in documents.MARKDOWN_SUFFIXES
+    if not (format or is_markdown) and (convert := converters.for_markup(source, head)):
+        return documents.read_converted(source, convert)
     rows = None if format in _DOCUMENT_FORMATS else _rows_of(source, head, format)
     reader = rows and (_READERS.get(format or "") or _reader_of(rows))
     if rows and reader:

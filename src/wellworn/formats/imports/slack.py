@@ -33,6 +33,7 @@ from wellworn.formats.imports.sources import READ_FIRST, Source
 from wellworn.formats.imports.transcript import fingerprint, listed
 from wellworn.records import Message
 
+LISTING = "it lists a Slack export's people or channels"
 _TIMESTAMP = re.compile(r'"ts"\s*:\s*"\d{9,10}\.\d{1,6}"')
 _IS_A_MESSAGE = re.compile(r'"type"\s*:\s*"message"')
 _ID = re.compile(r"[UWCGD][A-Z0-9]+")
@@ -93,7 +94,7 @@ def _named(source: Source, exports: dict[PurePosixPath, _Directory]) -> Source |
             for row in rows:
                 directory.add(row)
             directory.tell_namesakes_apart()
-            return Skipped(source.name, "it lists a Slack export's people or channels")
+            return Skipped(source.name, LISTING)
     # An organisation's export has a further level or two, for its workspaces.
     found = [exports[folder] for folder in path.parents if folder in exports]
     if not found or source.suffix != ".json":
