@@ -75,9 +75,9 @@ def test_what_sums_up_a_run_log_is_skipped_and_a_task_named_total_is_not(memory,
 def test_amounts_are_numbers_in_their_columns_unit_unless_that_would_be_a_guess(memory, ingest):
     columns = {
         "dollars": {"$1250.5": 1250.5, "$1,250": 1250, "($40)": -40, "-$1.5k": -1500, "9 USD": 9},
-        "euros": {"1.250,50 €": 1250.5, "€5": 5, "1.250 €": "1.250 €", "$5": "$5", "7": 7},
+        "euros": {"1.250,50 €": 1250.5, "€5": 5, "1.250 €": 1250, "$5": "$5", "3.400": 3400},
         "share": {"12%": 0.12, "7,5 %": 0.075, "-3%": -0.03, "100%": 1, "0.5": 0.5},
-        "wait": {"300 ms": 300, "1.2s": 1200, "1 min": 60_000, "3 kg": "3 kg", "1,200 ms": None},
+        "wait": {"300 ms": 300, "1,200 ms": None, "1.2s": 1200, "1 min": 60_000, "3 kg": "3 kg"},
         "code": dict.fromkeys(["5G", "4K", "2 apples", "A$", "10-20 kg"]),
     }
     cells = list(zip(*columns.values(), strict=True))
@@ -291,6 +291,13 @@ def test_aiders_history_gives_dated_sessions_and_commands(memory, ingest, line_e
     ]
     assert first.steps[1].observation == "app.py:1:5: F821 undefined name 'y'"
     assert "Never use tabs" in memory.core()
+
+
+def test_a_folders_import_says_how_to_get_aiders_history(memory, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / ".aider.chat.history.md").write_text(AIDER, encoding="utf-8")
+    (entry,) = memory.ingest(project).entries
+    assert "name the file" in entry.reason
 
 
 def test_a_graph_without_names_is_reported_row_by_row(ingest):

@@ -40,11 +40,12 @@ _AMOUNT = re.compile(
     rf"(?: ?(?P<unit>{_UNIT})|(?P<magnitude>[kKmMB]|bn)?(?: ?(?P<after>{_CURRENCY}))?)"
 )
 _ONE_SEPARATOR = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_DECIMALS = re.compile(r"(?:\d+|.*[., '].*)([.,])(?:\d\d?|\d{4,})")
 
 
 class Amount(NamedTuple):
     number: float
-    unit: str
+    unit: str | None
 
 
 class UnclearAmount(Exception):
@@ -52,23 +53,30 @@ class UnclearAmount(Exception):
 
 
 class AmountColumns:
-    """Reads one table's amounts. A column's numbers are all in the first unit that it names."""
+    """Reads one table's amounts. A column's numbers are all in the first unit that it names.
+
+    Its earlier cells may also show whether `3.400` has thousands or decimals.
+    """
 
     def __init__(self) -> None:
         self._units: dict[str, str] = {}
+        self._decimal_marks: dict[str, str] = {}
         self._doubted: set[str] = set()
 
     def read(self, column: str, cell: str) -> Amount | None:
-        if (amount := _amount(cell)) is None:
+        if (amount := _amount(cell, self._decimal_marks.get(column))) is None:
             return None
+        if decimals := _DECIMALS.fullmatch(re.sub(r"^\D+|\D+$", "", cell)):
+            self._decimal_marks[column] = decimals[1]
+        if amount.unit is None:
+            return amount
         number, unit = amount.number, self._units.setdefault(column, amount.unit)
         if unit.removesuffix("s") != amount.unit.removesuffix("s"):
             ours, theirs = _SCALES.get(unit), _SCALES.get(amount.unit)
             if not (ours and theirs and ours[0] == theirs[0]):
                 raise UnclearAmount(f"the column {column} is in {unit}, and {cell!r} is not")
             number *= theirs[1] / ours[1]
-        number = float(f"{number:.15g}")
-        return Amount(int(number) if number.is_integer() else number, unit)
+        return Amount(_rounded(number), unit)
 
     def is_first_doubt(self, column: str) -> bool:
         is_first = column not in self._doubted
@@ -83,7 +91,13 @@ def is_amount(cell: str) -> bool:
         return True
 
 
-def _amount(cell: str) -> Amount | None:
+def _rounded(number: float) -> float:
+    """Without the last digit's noise, and whole if it can be."""
+    number = float(f"{number:.15g}")
+    return int(number) if number.is_integer() else number
+
+
+def _amount(cell: str, decimal_mark: str | None = None) -> Amount | None:
     text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-").replace("’", "'")
     is_debit = text.startswith("(") and text.endswith(")")  # As accountants write a minus.
     if not (parts := _AMOUNT.fullmatch(text[1:-1] if is_debit else text)):
@@ -95,14 +109,16 @@ def _amount(cell: str) -> Amount | None:
         return None
     currency, digits = _SIGNS.get(currency, currency), re.sub(r"^\.", "0.", parts["digits"])
     if separator := _ONE_SEPARATOR.fullmatch(digits):
-        if parts["before"] and currency in _GROUPS_BY_COMMA:
+        if decimal_mark:
+            digits = digits.replace(separator[1], "." if separator[1] == decimal_mark else "")
+        elif parts["before"] and currency in _GROUPS_BY_COMMA:
             digits = digits.replace(",", "")
         elif currency or separator[1] == ",":
             raise UnclearAmount(f"{cell!r} may have thousands or decimals; write it as 1234.5")
-    if currency == "₹":  # Lakhs and crores are grouped in twos.
+    if currency == "₹" and decimal_mark != ",":  # Lakhs and crores are grouped in twos.
         digits = digits.replace(",", "")
     number = cell_value(digits)
-    if not isinstance(number, int | float) or not (currency or unit):
+    if not isinstance(number, int | float):
         return None
     if is_debit or "-" in (parts["sign"], parts["inner_sign"]):
         number = -number

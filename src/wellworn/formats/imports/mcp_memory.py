@@ -25,7 +25,8 @@ _NAMES_OF_USER = re.compile(r"(?i)(?:(?:default|the|current) )?user")
 # Observations often leave out their subject: "Speaks Spanish", "Allergic to nuts".
 _OPENS_WITH_VERB = re.compile(
     r"(?:Is|Was|Has|Had|Does|Can|Likes|Loves|Dislikes|Hates|Prefers|Enjoys|Wants|Needs|Lives"
-    r"|Works|Speaks|Owns|Knows|Uses)(?:n't)? "
+    r"|Works|Speaks|Owns|Knows|Uses|Runs on|Moved|Relocated|Started|Stopped|Switched|Joined"
+    r"|Left|Quit|Graduated|Now|No longer)(?:n't)? "
 )
 
 

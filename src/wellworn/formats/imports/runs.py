@@ -79,21 +79,26 @@ def _read_row(row: Row, times: Timestamps, columns: AmountColumns) -> Iterator[I
     if _is_summary(row):
         yield Skipped(row.origin, "it is a total or an average of other rows")
         return
-    run = _run(row, times)
-    as_written = found = Found(row.origin, run, row.fields)  # As earlier releases stored it.
-    if row.from_table and run.features:
-        features, units = dict(run.features), {}
-        for name, cell in run.features.items():
-            try:
-                if isinstance(cell, str) and (amount := columns.read(name, cell)):
-                    features[name], units[name] = amount
-            except UnclearAmount as doubt:
-                if columns.is_first_doubt(name):
-                    yield Caution(row.origin, f"{doubt}, so such cells were kept as text")
-        if units:
-            run = replace(run, features=features, metadata={"units": units, **(run.metadata or {})})
-            found = Found(row.origin, run, row.fields, twins=() if run.key else (as_written,))
-    yield found
+    plain = Found(row.origin, run := _run(row, times), row.fields)
+    features = dict(run.features or {})
+    units: dict[str, str] = {}
+    for column, cell in row.fields.items() if row.from_table else ():
+        marked = _FEATURE_COLUMN.fullmatch(column)
+        name = marked[1] if marked else field_name(column)
+        try:
+            if name in features and (amount := columns.read(name, cell)):
+                features[name] = amount.number
+                units |= {name: amount.unit} if amount.unit else {}
+        except UnclearAmount as doubt:
+            if columns.is_first_doubt(name):
+                yield Caution(row.origin, f"{doubt}. Such cells were kept as text")
+    if features == run.features:
+        yield plain
+        return
+    metadata = {"units": units, **(run.metadata or {})} if units else run.metadata
+    # Earlier releases stored the amounts as text. A key finds that episode, or else its twin does.
+    content = replace(run, features=features, metadata=metadata)
+    yield replace(plain, content=content, twins=() if run.key else (plain,))
 
 
 def _is_summary(row: Row) -> bool:

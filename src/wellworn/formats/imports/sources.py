@@ -172,6 +172,8 @@ def _folder(root: Path, avoid: set[tuple[int, int]]) -> Iterator[Source | Skippe
 
 
 def _why_left_out(path: Path, rules: gitignore.Rules) -> str | None:
+    if path.name == ".aider.chat.history.md":
+        return "it is Aider's history, which is hidden; name the file to import it"
     if _is_clutter(path.name):
         return _HIDDEN
     if _is_an_agents_scratch(path):
