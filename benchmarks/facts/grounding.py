@@ -1,6 +1,6 @@
-"""python -m benchmarks.facts.grounding tuning|held-out [--locomo FILE] [--release FOLDER] [--show]
+"""python -m benchmarks.facts.grounding tuning|held-out [--llm SPEC] [--locomo FILE] [--show]
 
-Counts the true and the false claims that the check on model-written facts keeps.
+Counts the true and the false claims that the checks on model-written facts keep.
 
 In the files, `> Speaker: text` is a message, and `context:` and `known:` lines belong to the next
 one. `+ kind: claim | quote | entity` is a true claim about it, and `-` a false one. The quote is
@@ -16,13 +16,17 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
 from benchmarks.support.embeddings import CachedEmbedder
 from benchmarks.support.intervals import show_share
+from benchmarks.support.replies import CachedModel
 from benchmarks.support.tables import print_table
+from wellworn import Memory
 from wellworn.facts import grounding
+from wellworn.facts.proposals import is_borne_out
 
 _MESSAGE = re.compile(r"> (?:([A-Z]\w+|[\u4e00-\u9fff]{2,3}): )?(.*)")
 _LOCOMO_SAMPLE = 300
@@ -96,23 +100,22 @@ def _turn(turns, place):
     return {"quote": said, "message": said, "speaker": turns[place]["speaker"], "context": before}
 
 
-def supports(embed):
-    return lambda c: grounding.supports(
-        c.claim,
-        c.entity,
-        c.quote,
-        c.message,
-        c.speaker,
-        context=c.context,
-        known=c.known,
-        embed=embed,
-    )
+def first_check(c):
+    said = (c.claim, c.entity, c.quote, c.message, c.speaker)
+    return grounding.supports(*said, context=c.context, known=c.known)
 
 
-def supports_ending(embed):
-    return lambda c: grounding.supports_ending(
-        c.claim, c.quote, c.message, c.speaker, context=c.context, embed=embed
-    )
+def both_checks(scope):
+    def check(c):
+        turns = [SimpleNamespace(is_new=False, speaker="", text=text) for text in c.context]
+        turns.append(SimpleNamespace(is_new=True, speaker=c.speaker or "user", text=c.message))
+        return first_check(c) and is_borne_out(scope, c.claim, turns, c.known)
+
+    return check
+
+
+def ending_check(c):
+    return grounding.supports_ending(c.claim, c.quote, c.message, c.speaker, context=c.context)
 
 
 def best_cosine_threshold(embed, cases):
@@ -136,13 +139,14 @@ def report(title, cases, checks, show):
             rows.append([f"… {kind} ({len(of_kind)})", *counts])
     print_table(title, ["", *checks], rows)
     for case in cases if show else ():
-        if (case in kept["Wellworn"]) != case.is_true:
+        if (case in next(iter(kept.values()))) != case.is_true:
             print(f"{'dropped' if case.is_true else 'kept'}: {case.claim}\n    {case.message}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("set", choices=["tuning", "held-out"])
+    parser.add_argument("--llm", help="the model for the second check")
     parser.add_argument("--locomo", type=Path, help="also check the claims that come with it")
     parser.add_argument("--release", type=Path, help="a checkout of the first release")
     parser.add_argument("--show", action="store_true", help="print the wrong verdicts")
@@ -152,17 +156,15 @@ def main():
     if options.locomo:
         sets["LoCoMo"] = load_observations(options.locomo, half=int(options.set == "held-out"))
     for title, cases in sets.items():
-        checks = {
-            "Wellworn": supports(embed),
-            "No embedder": supports(lambda _: None),
-            "Quoting the whole message": lambda c: supports(embed)(replace(c, quote=c.message)),
-            "Cosine": best_cosine_threshold(embed, cases),
-        }
+        checks = {"First check": first_check, "Cosine": best_cosine_threshold(embed, cases)}
+        if options.llm and title == "Claims":
+            model = CachedModel(options.llm)
+            memory = Memory(":memory:", embedder=None, llm=model, settings={"llm_timeout": 900})
+            checks = {"Both checks": both_checks(memory._backend.scope), **checks}
         if options.release:
             checks["First release"] = released_check(options.release, cases)
         report(title, cases, checks, options.show)
-    checks = {"Wellworn": supports_ending(embed), "No embedder": supports_ending(lambda _: None)}
-    report("Endings", load(f"endings-{options.set}"), checks, options.show)
+    report("Endings", load(f"endings-{options.set}"), {"Wording": ending_check}, options.show)
 
 
 def released_check(checkout, cases):

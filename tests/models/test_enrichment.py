@@ -40,6 +40,23 @@ def test_a_model_writes_facts_and_its_use_is_counted(with_model, model_server, a
 
 
 @pytest.mark.sqlite_only
+def test_a_claim_in_the_models_own_words_is_put_to_it_again(with_model, model_server):
+    true, invented = "Ana is a dentist", "Ana is a lawyer"
+    facts = [{"quote": "fix teeth", "entity": "Ana", "text": text} for text in (true, invented)]
+    model_server.script("facts", {"facts": facts})
+    model_server.script("fact_check", {"shown": "yes"}, {"shown": "no"})
+    memory = with_model()
+    memory.remember("fix teeth for a living, me", speaker="Ana")
+    memory.sleep()
+    assert texts(memory.records("fact")) == [true]
+    assert memory.stats().llm.dropped_claims == 1
+    assert model_server.calls_to("fact_check")[1].user.splitlines() == [
+        "Ana: fix teeth for a living, me",
+        f"The claim: {invented}",
+    ]
+
+
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize(
     "shape",
     ["<think>maybe {a: 1}</think>\n```json\nJSON\n```", "Here you are:\nJSON", "JSON\nDone {ok}"],

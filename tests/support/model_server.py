@@ -62,6 +62,7 @@ class ModelServer:
             "rule_check": [{"kind": "limit"}],
             "episode_review": [{"lesson": ""}],
             "lesson_reason": [{"reason": ""}],
+            "fact_check": [{"shown": "yes"}],
         }
         self._changed = threading.Condition()
         self._closing = threading.Event()

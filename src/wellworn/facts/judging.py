@@ -16,7 +16,7 @@ from wellworn.facts.excerpts import Excerpt, Turn
 from wellworn.facts.extractor.patterns import pattern_for, usual_name
 from wellworn.facts.graph import Aliases
 from wellworn.facts.profile import is_stated
-from wellworn.facts.proposals import Cited, Proposals, as_event, claim_from
+from wellworn.facts.proposals import Cited, Proposals, as_event, claim_from, is_borne_out
 from wellworn.facts.rules import book
 from wellworn.facts.timeline import topic_of
 from wellworn.records import Fact, StoredMessage
@@ -110,12 +110,20 @@ class Judge:
         known = [*self._drawn, *([rival] if rival else []), *self._excerpt.held]
         if repeated := next((fact for fact in known if _repeats(claim, fact, names)), None):
             self._repeat(claim, repeated, cited)
+        elif not self._is_borne_out(claim, cited.turn):
+            self._outcome.dropped += 1
         elif earlier := self._pending_rival(claim, names):
             self._update(claim, earlier, cited)
         elif rival and _conflict(claim, rival):
             self._update(claim, rival, cited)
         else:
             self._outcome.claims.append(claim)
+
+    def _is_borne_out(self, claim: Claim, turn: Turn) -> bool:
+        lent = set(claim.borrows)
+        known = [fact.text for fact in self._excerpt.held if lent & {fact.id, *fact.sources}]
+        turns = [*self._excerpt.before(turn), turn]
+        return is_borne_out(self._scope, claim.text, turns, known, self._temperature)
 
     def _repeat(self, claim: Claim, fact: Fact, cited: Cited) -> None:
         """Only a model's own fact gains support: a mere mention must not make a plain one fresh."""
@@ -220,7 +228,6 @@ class Judge:
             message.text,
             message.speaker,
             context=[turn.text for turn in self._excerpt.before(cited.turn)],
-            embed=self._scope.embed,
         )
 
     def _file_ending(self, fact: Fact | Claim, cited: Cited, is_sure: bool = True) -> None:

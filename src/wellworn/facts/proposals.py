@@ -6,7 +6,7 @@ Nothing that it proposes here changes a held fact or becomes a rule until `judgi
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta
 
@@ -61,6 +61,11 @@ class _Reply:
     rules: Annotated[list[_Rule], Meta(max_length=10)] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _Check:
+    shown: Literal["yes", "no"]
+
+
 class Cited(NamedTuple):
     """A turn, and its own words for what the model quoted."""
 
@@ -81,7 +86,7 @@ def propose(scope: Scope, excerpt: Excerpt, temperature: float) -> Proposals:
     reply = consult(scope, "facts", _Reply, temperature=temperature, **variables)
     found = Proposals()
     for fact in reply.facts:
-        if grounded := _grounded(scope, fact, excerpt, shown):
+        if grounded := _grounded(fact, excerpt, shown):
             found.facts.append(grounded)
     for ended in reply.ended:
         cited = next(_cited(ended.quote, excerpt.new), None)
@@ -96,6 +101,23 @@ def propose(scope: Scope, excerpt: Excerpt, temperature: float) -> Proposals:
     kept = len(found.facts) + len(found.endings) + len(found.rules)
     found.dropped = len(reply.facts) + len(reply.ended) + len(reply.rules) - kept
     return found
+
+
+def is_borne_out(
+    scope: Scope, claim: str, turns: Sequence[Turn], known: Sequence[str], temperature: float = 0.0
+) -> bool:
+    """The second check: the model is asked about this one claim, with no hint that it is its own.
+
+    A model that misreads a whole conversation is seldom wrong about so narrow a question.
+    `turns` is the cited turn, after any that explain it. `known` is the facts that lent it words.
+    """
+
+    def variables(count: int) -> dict[str, Any]:
+        return {"claim": claim, "turns": turns[-count:], "known": known}
+
+    count = most_that_fit(scope, "fact_check", _Check, len(turns), variables) or 1
+    reply = consult(scope, "fact_check", _Check, temperature=temperature, **variables(count))
+    return reply.shown == "yes"
 
 
 def claim_from(source: Record, text: str, entity: str, quote: str) -> Claim:
@@ -161,7 +183,7 @@ def _cited(quote: str, new: Sequence[Turn]) -> Iterator[Cited]:
 
 
 def _grounded(
-    scope: Scope, fact: _NewFact, excerpt: Excerpt, shown: Sequence[Fact]
+    fact: _NewFact, excerpt: Excerpt, shown: Sequence[Fact]
 ) -> tuple[Claim, Cited] | None:
     if (tidy := tidied(fact.text, fact.entity)) is None:
         return None
@@ -182,7 +204,6 @@ def _grounded(
             turn.message.speaker,
             context=[each.text for each in before],
             known=[turn.heading, *(held.text for held in shown)],
-            embed=scope.embed,
         ):
             claim = _with_attribute(claim_from(turn.message, text, entity, cited.quote), fact)
             return replace(claim, borrows=_lenders(claim, turn, before, shown)), cited

@@ -1,8 +1,8 @@
-"""The check on model-written facts: does the message really say this?
+"""The first check on model-written facts: does the claim distort its message?
 
 A claim's names and numbers must be the message's. Each word that it takes from the message must
-keep its sign, its mood and its subject, which an embedding does not see. Its other words may be the
-model's own, so long as they are near the message's in meaning.
+keep its sign (a denial stays one), its mood (a wish is no deed) and its subject. Its other words
+may be the model's own: whether those follow is for the second check, `proposals.is_borne_out`.
 
 `clauses` and `literals` read a text, by the word lists in `cues`. `comparison` sets a claim beside
 its evidence. This module judges a claim, and `ending` the end of one.
@@ -10,24 +10,11 @@ its evidence. This module judges a claim, and `ending` the end of one.
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from wellworn.facts.grounding import clauses, cues, literals
 from wellworn.facts.grounding.clauses import Mood, Sign, Word, likes
-from wellworn.facts.grounding.comparison import (
-    ALIKE,
-    CLOSE,
-    FAINT,
-    RELATED,
-    RESTATED,
-    Comparison,
-    Embed,
-    are_siblings,
-    compare,
-    is_same,
-    same_stem,
-    text_of,
-)
+from wellworn.facts.grounding.comparison import Comparison, compare, is_same, same_stem
 from wellworn.facts.grounding.cues import Cue
 from wellworn.facts.grounding.ending import ends
 from wellworn.text.details import ENDINGS, NEGATIONS, are_opposites
@@ -36,8 +23,6 @@ from wellworn.text.terms import fold, terms
 
 # For each so many words that it shares with its evidence, a claim may have one that does not fit.
 _SHARED_PER_MISFIT = 3
-# A claim may have this many more words of its own than of the evidence's.
-_MOST_INFERRED = 3
 
 _NEGATION = re.compile(
     rf"n't\b|\b(?:{'|'.join(sorted(NEGATIONS | ENDINGS))}|used to)\b|[不没沒]|ない|ません"
@@ -54,9 +39,8 @@ def supports(
     *,
     context: Sequence[str] = (),
     known: Sequence[str] = (),
-    embed: Embed,
 ) -> bool:
-    """Whether `message`, at the words that the model cited, asserts `claim` about `entity`.
+    """Whether `claim`, about `entity`, agrees with `message` at the words that the model cited.
 
     The quote may be inexact, or cut off a "not". If it is empty, the whole message is cited.
     `context` is the turns around the message, for its "she", "it" or "yes". `known`
@@ -64,12 +48,12 @@ def supports(
     """
     if not _stands_alone(claim):
         return False
-    pair = compare(claim, entity, quote, message, speaker, context, known, embed)
+    pair = compare(claim, entity, quote, message, speaker, context, known)
     if pair is None or not _has_its_literals(pair):
         return False
     if not pair.shared and any(word.cue is Cue.ENDED for word in pair.claim) and ends(pair):
         return len(pair.own) <= 1
-    return _keeps_the_sense(pair) and _is_borne_out(pair)
+    return _keeps_the_sense(pair) and not _cites_another_sentence(pair)
 
 
 def supports_ending(
@@ -79,10 +63,9 @@ def supports_ending(
     speaker: str | None,
     *,
     context: Sequence[str] = (),
-    embed: Embed,
 ) -> bool:
     """Whether `message`, at the words that the model cited, says that `fact` no longer holds."""
-    pair = compare(fact, "", quote, message, speaker, context, (), embed)
+    pair = compare(fact, "", quote, message, speaker, context, ())
     return pair is not None and ends(pair)
 
 
@@ -95,7 +78,7 @@ def shown_by(claim: str, entity: str, observations: Iterable[str]) -> bool:
         return False
     for seen in (seen for seen in observations if _mentions(seen, entity)):
         said = clauses.read(sentences(seen))
-        pair = Comparison(clauses.read([claim]), said, said, lambda _: None)
+        pair = Comparison(clauses.read([claim]), said, said)
         is_covered = len(pair.own) * _SHARED_PER_MISFIT <= len(pair.shared)
         is_reversed = any(all(_reverses(w, s) for s in pair.sources(w)) for w in pair.shared)
         if is_covered and not is_reversed and _has_its_literals(pair):
@@ -119,6 +102,11 @@ def _stands_alone(claim: str) -> bool:
     first = re.match(r"[\w']*", fold(claim))
     is_vague = first is not None and first[0] in cues.I_WORDS | cues.THEY | cues.MY | {"we", "you"}
     return not is_vague and not claim.rstrip().endswith(("?", "？"))
+
+
+def _cites_another_sentence(pair: Comparison) -> bool:
+    """Whether the claim's words are in the message, but none is where the model pointed."""
+    return not pair.shared and any(map(pair.sources, pair.content))
 
 
 # Names and numbers
@@ -189,14 +177,9 @@ def _keeps_the_sense(pair: Comparison) -> bool:
         return False
     if len(distorted) * _SHARED_PER_MISFIT > len(taken) - len(distorted):
         return False
-    if not pair.shared:
-        is_denied = any(word.cue is Cue.NOT for word in pair.claim)
-        if is_denied and not any(
-            word.cue or word.text in cues.ABSTAINING for word in pair.evidence
-        ):
-            return False
-        return not any(_is_inferred_wrongly(word, pair) for word in pair.own)
-    return not _falls_short(pair, anchors) and not _takes_the_opposite(pair, anchors)
+    if not pair.shared and any(word.cue is Cue.NOT for word in pair.claim):
+        return any(word.cue or word.text in cues.ABSTAINING for word in pair.evidence)
+    return True
 
 
 def _is_about(clause: Sequence[Word], anchors: Sequence[Sequence[Word]]) -> bool:
@@ -215,19 +198,6 @@ def _only_says_which(word: Word, pair: Comparison) -> bool:
 
 def _distorts(word: Word, source: Word, pair: Comparison) -> bool:
     return _reverses(word, source) or _is_surer(word, source) or pair.is_of_another(word, source)
-
-
-def _is_inferred_wrongly(word: Word, pair: Comparison) -> bool:
-    """A word that is the model's own is held to the words that are nearest to it."""
-    said = [other for other in pair.evidence if other.stem and not other.cue] or pair.evidence
-    nearness = {other: pair.similarity(word.text, other.text) for other in said}
-    return all(
-        _is_surer(word, other)
-        or pair.is_of_another(word, other)
-        or (near >= CLOSE and _reverses(word, other))
-        for other, near in nearness.items()
-        if near >= max(nearness.values()) - 0.08
-    )
 
 
 def _reverses(word: Word, source: Word) -> bool:
@@ -283,120 +253,3 @@ def _is_surer(word: Word, source: Word) -> bool:
             return False
     is_hedged = any(other.stem in cues.HEDGES or other.mood > word.mood for other in word.clause)
     return word.mood < source.mood and not is_hedged
-
-
-def _falls_short(pair: Comparison, anchors: Sequence[Sequence[Word]]) -> bool:
-    """An interview is not a job, nor a visit a home."""
-    said = {word.stem for clause in anchors for word in clause}
-    claimed = {word.stem for word in pair.claim}
-    return pair.claim[0].text == "i" and any(
-        cues.FALLS_SHORT.get(stem, frozenset()) & said - claimed for stem in claimed - said
-    )
-
-
-def _takes_the_opposite(pair: Comparison, anchors: Sequence[Sequence[Word]]) -> bool:
-    claimed = {word.text: word for word in pair.claim}
-    said = {word.text: word for clause in anchors for word in clause}
-    return any(
-        _are_opposed(claimed[one], said[other])
-        and claimed[one].is_negative == said[other].is_negative
-        for one in claimed.keys() - said.keys()
-        for other in said.keys() - claimed.keys()
-    )
-
-
-# The model's own words
-
-
-def _is_borne_out(pair: Comparison) -> bool:
-    own = pair.own
-    if not own or len(own) > len(pair.shared) + _MOST_INFERRED:
-        return bool(pair.shared) and not own
-    is_short = len(own) <= 2
-    if is_short and any(_displaces(word, other, pair) for word in own for other in pair.omitted):
-        return False
-    can_tell = bool(pair.vectors) and _is_english(pair.evidence)
-    is_far_fetched = any(_is_weighty(word) and _support(word, pair) < RELATED for word in own)
-    if can_tell and is_short and pair.likeness >= RESTATED and not is_far_fetched:
-        return True
-    if (can_tell and pair.likeness < 0) or (is_short and any(_is_swapped_in(w, pair) for w in own)):
-        return False
-    return _has_few_unsupported(pair, can_tell)
-
-
-def _displaces(word: Word, other: Word, pair: Comparison) -> bool:
-    """Whether it is another thing of the same kind, or another object of the same verb."""
-    verb, said = (
-        next((w for w in reversed(each.clause[: each.clause.index(each)]) if w.stem), None)
-        for each in (word, other)
-    )
-    has_its_verb = verb is not None and said in pair.sources(verb) and verb.text_beside(-1) == "i"
-    is_unlike = bool(pair.vectors) and pair.similarity(word.text, other.text) < ALIKE
-    return are_siblings(word, other) or (has_its_verb and is_unlike and not word.stem_beside(1))
-
-
-def _has_few_unsupported(pair: Comparison, can_tell: bool) -> bool:
-    unsupported = [word for word in pair.own if not _is_implied(word, pair)]
-    is_weighty = any(map(_is_weighty, unsupported))
-    if not pair.shared:
-        return len(unsupported) * 2 <= len(pair.own) and not is_weighty
-    # A verb or an adjective may only put the message's words another way. A new object is news.
-    if any(literals.kind(word) != "name" for word in pair.shared):
-        unsupported = [word for word in unsupported if not _is_the_verb(word)]
-    is_news = is_weighty or any(_is_the_object(word) or _is_the_verb(word) for word in unsupported)
-    allowed = len(pair.shared) // _SHARED_PER_MISFIT + (0 if is_news and can_tell else 1)
-    return len(unsupported) <= allowed
-
-
-def _is_weighty(word: Word) -> bool:
-    """A trade, an illness or an allergen: often near what was said, and seldom implied by it."""
-    return word.stem in cues.WEIGHTY or (word.sign is Sign.AVERSE and not word.stem_beside(1))
-
-
-def _is_implied(word: Word, pair: Comparison) -> bool:
-    needed = CLOSE if _is_weighty(word) else FAINT if pair.shared else RELATED
-    return _support(word, pair) >= needed
-
-
-def _support(word: Word, pair: Comparison) -> float:
-    """Its similarity to the nearest word of the evidence, plus that to the nearest clause."""
-    # If a taxi is implied, so is a taxi driver.
-    texts = [word.text, word.text_beside(-1)] if word.beside(-1) in pair.own else [word.text]
-    to_word = max(pair.similarity(text, other.text) for text in texts for other in pair.evidence)
-    return to_word + max(pair.similarity(word.text, text_of(w.clause)) for w in pair.evidence)
-
-
-def _is_swapped_in(word: Word, pair: Comparison) -> bool:
-    """Whether the message has a like word in the same place: "oat milk" for "soy milk"."""
-    is_copy = all(pair.sources(other) for other in pair.claim if other.stem and other is not word)
-    sides = () if _is_the_verb(word) or word.is_past else (-1, 1) if is_copy else (1,)
-    for other in pair.omitted:
-        is_in_its_place = any(word.stem_beside(n) == other.stem_beside(n) != "" for n in sides)
-        if is_in_its_place and pair.similarity(word.text, other.text) >= FAINT:
-            return True
-    return False
-
-
-def _is_the_verb(word: Word) -> bool:
-    before = word.clause[: word.clause.index(word)]
-    follows_subject = len(before) == 1 or (len(before) == 2 and before[0].text == "the")
-    return follows_subject and word.text.isascii() and word.text.endswith(("s", "t"))
-
-
-def _is_the_object(word: Word) -> bool:
-    """Whether it ends the first phrase after the verb: the "designer" of "is a designer at X"."""
-    place = word.clause.index(word)
-    if place < 2 or word.text_beside(-1) in cues.AUXILIARIES:
-        return place >= 2 and (word.is_past or word.text_beside(-1) == "was")
-    is_first_phrase = not any(
-        a.stem and not b.stem for a, b in pairwise(word.clause[2 : place + 1])
-    )
-    return is_first_phrase and not word.stem_beside(1)
-
-
-def _is_english(words: Sequence[Word]) -> bool:
-    """Any embedder knows English. In another language, it may miss what a word means."""
-    texts = {word.text for word in words}
-    return bool(texts & cues.ONLY_ENGLISH) or (
-        "".join(texts).isascii() and not texts & cues.FOREIGN
-    )

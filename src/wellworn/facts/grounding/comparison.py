@@ -1,30 +1,19 @@
 """Finds what a model cited in a message, and sets the claim beside it word by word."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
-
-import numpy as np
-from numpy.typing import NDArray
 
 from wellworn.facts.claim import USER
 from wellworn.facts.extractor.sincerity import MAX_CHARACTERS, own_sentences
 from wellworn.facts.grounding import clauses, cues, literals
 from wellworn.facts.grounding.clauses import LISTENER, SOMEONE, SPEAKER, WE, Mood, Sign, Word
 from wellworn.facts.grounding.cues import Cue
-from wellworn.text.details import are_opposites
 from wellworn.text.entities import is_common
 from wellworn.text.spans import sentences, without_envelope
 from wellworn.text.terms import terms
-
-#: Gives one unit vector for each text, or `None` if there is no embedder.
-Embed = Callable[[Sequence[str]], NDArray[np.float32] | None]
-
-#: Degrees of similarity, on a scale from that of unrelated words, whatever the embedder, up to 1.
-SYNONYM, CLOSE, RESTATED, ALIKE, RELATED, FAINT = 0.62, 0.5, 0.37, 0.3, 0.2, 0.12
-_UNRELATED = ("table", "angry", "seventeen", "river", "decide", "copper")
 
 # The share of a quote's words that must be in the message, since small models copy inexactly.
 _QUOTED = 0.65
@@ -39,7 +28,6 @@ class Comparison:
     evidence: list[Word]
     """The cited sentences."""
     message: list[Word]
-    embed: Embed
     context: Sequence[Word] = ()
     known: Sequence[Word] = ()
     _sources: dict[Word, list[Word]] = field(default_factory=dict)
@@ -52,7 +40,7 @@ class Comparison:
 
     @cached_property
     def shared(self) -> list[Word]:
-        """Those that the evidence has, or has a synonym of."""
+        """Those that the evidence has."""
         evidence = {*self.evidence}
         return [word for word in self.content if not evidence.isdisjoint(self.sources(word))]
 
@@ -75,58 +63,14 @@ class Comparison:
     def sources(self, word: Word) -> list[Word]:
         """Where a word of the claim comes from: its places in the clauses most like its own."""
         if word not in self._sources:
-            found = (
-                [other for other in self.evidence if is_same(word, other)]
-                or [other for other in self.evidence if self._is_synonym(word, other)]
-                or [other for other in self.message if is_content(word) and is_same(word, other)]
-            )
+            found = [other for other in self.evidence if is_same(word, other)] or [
+                other for other in self.message if is_content(word) and is_same(word, other)
+            ]
             openings = {other.clause[0] for other in found}
             overlaps = {first: _overlap(word.clause, first.clause) for first in openings}
             most = max(overlaps.values(), default=0)
             self._sources[word] = [other for other in found if overlaps[other.clause[0]] == most]
         return self._sources[word]
-
-    def _is_synonym(self, word: Word, other: Word) -> bool:
-        if (
-            literals.kind(word)
-            or word.stem in cues.KIN_STEMS
-            or not (is_content(word) and is_content(other))
-        ):
-            return False
-        is_near = self.similarity(word.text, other.text) >= SYNONYM
-        return (
-            is_near and not are_opposites(word.text, other.text) and not are_siblings(word, other)
-        )
-
-    def similarity(self, one: str, other: str) -> float:
-        """Of two words or clauses of the claim and the evidence. It is 0 without an embedder."""
-        if one not in self.vectors or other not in self.vectors:
-            return 0.0
-        return float(self.vectors[one] @ self.vectors[other] - self._floor) / (1 - self._floor)
-
-    @cached_property
-    def vectors(self) -> dict[str, NDArray[np.float32]]:
-        """Only for the Latin script: to an English embedder, words in any other look alike."""
-        words = [w for w in (*self.claim, *self.evidence) if w.stem and w.text.isascii()]
-        said = (text_of(word.clause) for word in words if word not in self.claim)
-        texts = [*dict.fromkeys((*_UNRELATED, *(word.text for word in words), *said, self._gist))]
-        vectors = self.embed(texts)
-        return {} if vectors is None else dict(zip(texts, vectors, strict=True))
-
-    @cached_property
-    def likeness(self) -> float:
-        """The similarity of the whole claim to the nearest clause of the evidence."""
-        return max(self.similarity(self._gist, text_of(word.clause)) for word in self.evidence)
-
-    @property
-    def _gist(self) -> str:
-        return text_of(word for word in self.claim if word.text != "i")
-
-    @cached_property
-    def _floor(self) -> float:
-        unrelated = np.array([self.vectors[word] for word in _UNRELATED])
-        between = (unrelated @ unrelated.T)[np.triu_indices(len(unrelated), 1)]
-        return min(float(between.mean()), 0.99)
 
     @cached_property
     def subject(self) -> frozenset[str]:
@@ -173,7 +117,6 @@ def compare(
     speaker: str | None,
     context: Sequence[str],
     known: Sequence[str],
-    embed: Embed,
 ) -> Comparison | None:
     """`None` if the quote is not among the words that the speaker says in their own voice."""
     names = [part for part in entity.split() if not part.islower() and not is_common(part)]
@@ -191,7 +134,7 @@ def compare(
     evidence = [word for number in sorted(nearest) for word in cited[number]]
     if 0 in nearest:
         evidence += _answered(context, said[0].clause, claimed)
-    return Comparison(claimed, evidence, said, embed, _read(context), _read(known))
+    return Comparison(claimed, evidence, said, _read(context), _read(known))
 
 
 def is_content(word: Word) -> bool:
@@ -208,16 +151,6 @@ def is_same(word: Word, other: Word) -> bool:
     if literals.is_name(word):
         return literals.is_named(word, [other])
     return same_stem(word.stem, other.stem) or word.stem in terms(other.text)
-
-
-def are_siblings(word: Word, other: Word) -> bool:
-    """Two things of one kind, such as tennis and golf, or "left-handed" and "right-handed"."""
-    (first, _, last), (other_first, _, other_last) = (w.text.partition("-") for w in (word, other))
-    if last and last == other_last:
-        return first != other_first
-    if word.text.startswith(other.text) or other.text.startswith(word.text):
-        return False
-    return any(word.stem in kind and other.stem in kind for kind in cues.KINDS)
 
 
 def same_stem(one: str, other: str) -> bool:

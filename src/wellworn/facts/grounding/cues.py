@@ -7,7 +7,6 @@ no accents. An underscore joins the words of a phrase.
 import re
 from enum import Enum, auto
 
-from wellworn.facts.change.vocabulary import CHOICES
 from wellworn.facts.extractor.patterns import word_list
 from wellworn.text.details import NEGATIONS
 from wellworn.text.english import word_set
@@ -95,11 +94,6 @@ def _stems(listing: str) -> frozenset[str]:
     return frozenset(terms(listing))
 
 
-def _listed(name: str) -> frozenset[str]:
-    """The single words in one of the extractor's lists."""
-    return _stems(" ".join(entry for entry in word_list(name) if " " not in entry))
-
-
 ENDS = {
     _phrase(phrase): _stems(topic)
     for topic, phrases in _ENDINGS.items()
@@ -177,22 +171,7 @@ FUNCTION_WORDS = FOREIGN | word_set("""
     over under up down out off back through via more most other others during myself himself
     herself themselves
 """)
-ONLY_ENGLISH = word_set("i i'm i've my we our the is are have has and of to with for at it")
 
-# Kinds of things
-
-#: Of each kind, one thing is not another, however alike they are in meaning.
-KINDS = (
-    *CHOICES,
-    KIN_STEMS,
-    *map(_listed, ("pastime", "exercise", "regimen", "subject_of_study")),
-    *map(_listed, ("medicine", "paid_job", "software")),
-    _stems("dog cat rabbit hamster horse parrot"),
-    _stems("puppy kitten"),
-    _stems("prod production staging dev"),
-)
-#: Trades, illnesses, medicines and diets.
-WEIGHTY = frozenset().union(*map(_listed, ("paid_job", "condition", "medicine", "diet")))
 #: If a message has only one of these, a claim cannot make it into the relation before it.
 FALLS_SHORT = {
     stem: _stems(short)

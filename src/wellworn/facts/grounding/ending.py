@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from wellworn.facts.change.vocabulary import BESIDES, NEWS
 from wellworn.facts.grounding import clauses, cues, literals
 from wellworn.facts.grounding.clauses import LISTENER, SOMEONE, SPEAKER, WE, Mood, Sign, Word
-from wellworn.facts.grounding.comparison import ALIKE, RELATED, Comparison, is_content, text_of
+from wellworn.facts.grounding.comparison import Comparison, is_content, text_of
 from wellworn.facts.grounding.cues import Cue
 
 
@@ -44,10 +44,9 @@ def _denies(word: Word, claimed: Word, pair: Comparison) -> bool:
     if is_same and claimed.sign is Sign.AVERSE and word.sign is Sign.ENDED:
         return word.text_beside(-1) in ("with", "to")  # "No more trouble with nuts".
     # What was done without is taken up again.
-    is_near = is_same or pair.similarity(word.text, claimed.text) >= RELATED
     was_given_up = claimed.is_negative or claimed.text in cues.ABSTAINING
     is_resumed = bool(texts & cues.RESUMING) or any(other.cue for other in word.clause)
-    return is_near and was_given_up and is_resumed and word.sign is Sign.PLAIN and is_content(word)
+    return is_same and was_given_up and is_resumed and word.sign is Sign.PLAIN and is_content(word)
 
 
 def _tells_of_its_end(word: Word, pair: Comparison) -> bool:
@@ -70,10 +69,7 @@ def _tells_of_its_end(word: Word, pair: Comparison) -> bool:
         if is_named_apart or any(w.is_name and w in pair.omitted for w in word.clause):
             return False
     is_of_its_object = objects and word.text in cues.LEAVING | {"sold", "rid"}
-    if cues.ENDS.get(word.phrase, frozenset()) & stems and not is_of_its_object:
-        return True
-    held = [w for w in pair.content if not w.is_negative and w.text not in cues.ABSTAINING]
-    return any(pair.similarity(one.text, two.text) >= ALIKE for one in objects for two in held)
+    return bool(cues.ENDS.get(word.phrase, frozenset()) & stems) and not is_of_its_object
 
 
 def _is_replaced(earnest: Sequence[Word], pair: Comparison) -> bool:
@@ -95,8 +91,4 @@ def _is_replaced(earnest: Sequence[Word], pair: Comparison) -> bool:
     is_a_move = "live" in {word.stem for word in topic} and bool(stems & cues.MOVING)
     if is_a_move or any(word.stem in stems for word in topic):
         return True
-    is_news = bool(stems & (cues.CHANGES | cues.BEGINNINGS) or NEWS.search(text_of(earnest)))
-    is_in_its_place = any(rival.text_beside(-1) == value.text_beside(-1) for rival in rivals)
-    if is_news and (is_in_its_place or not pair.vectors):
-        return True
-    return any(pair.similarity(one.text, two.text) >= RELATED for one in topic for two in earnest)
+    return bool(stems & (cues.CHANGES | cues.BEGINNINGS) or NEWS.search(text_of(earnest)))
