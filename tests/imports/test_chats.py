@@ -150,6 +150,13 @@ def test_whatsapp_dates_are_read_rightly_or_refused(quick, save):
     assert read > 25
 
 
+def test_whatsapp_loses_no_words_in_silence(quick, save):
+    lines = "Our trip\n[21.05.24, 09:00:01] Nora: Ask \u200ePiet Olsen\n"
+    receipt = quick.ingest(save("_chat.txt", lines))
+    assert said(quick) == [("Nora", "Ask Piet Olsen")]
+    assert "before the first line" in receipt.entries[0].reason
+
+
 def test_a_log_is_not_taken_for_whatsapp(quick, save):
     quick.ingest(
         save("a.txt", "[21/05/2024, 09:00:01] INFO: started\n[21/05/2024, 09:00:02] Done\n")
@@ -433,7 +440,9 @@ def test_zips_in_a_zip_are_read_to_a_limit(open_memory, save):
         {"conversations-000.json": [{"id": "c", "mapping": {"a": {"message": message}}}]}
     )
     deep = zipped({"b.zip": zipped({"c.zip": zipped({"note.txt": "Too deep"})})})
-    outer = zipped({"Activity/chats.zip": inner, "a.zip": deep, "broken.zip": inner[:40]})
+    rating = {"conversation_id": "c", "rating": "thumbsUp", "workspace_id": None, "content": "{}"}
+    others = {"a.zip": deep, "broken.zip": inner[:40], "message_feedback.json": [rating]}
+    outer = zipped({"Activity/chats.zip": inner, **others})
     receipt = memory.ingest(save("export.zip", outer))
     assert current(memory, "message") == {"I live in Oslo"}
     reasons = [entry.reason for entry in receipt.entries if entry.reason]

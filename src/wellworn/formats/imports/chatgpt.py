@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from wellworn.errors import InvalidInput
 from wellworn.formats.chat import text_of
 from wellworn.formats.imports.items import (
     Found,
@@ -21,10 +22,23 @@ from wellworn.records import Message
 
 # Citations are spans between private-use characters, which only the app can render.
 _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]")
+# The fields of the export's other files: its manifest, the account, ratings and shared links.
+_BOOKKEEPING = (
+    {"export_files"},
+    {"email", "chatgpt_plus_user"},
+    {"conversation_id", "rating", "workspace_id"},
+    {"conversation_id", "title", "is_anonymous"},
+)
 
 
 def recognises(fields: Mapping[str, Any]) -> bool:
+    if _is_bookkeeping(fields):
+        return True
     return any("message" in mapping(node) for node in mapping(fields.get("mapping")).values())
+
+
+def _is_bookkeeping(fields: Mapping[str, Any]) -> bool:
+    return any(fields.keys() >= names for names in _BOOKKEEPING)
 
 
 def read(rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
@@ -32,6 +46,8 @@ def read(rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
 
 
 def _conversation(row: Row, times: Timestamps) -> Iterator[Item]:
+    if _is_bookkeeping(row.fields):
+        raise InvalidInput("it is part of ChatGPT's records of the account, and no conversation")
     nodes = {name: mapping(node) for name, node in mapping(row.fields.get("mapping")).items()}
     if not any(node.get("message") for node in nodes.values()):
         yield Skipped(row.origin, "it is a conversation without messages")

@@ -12,6 +12,7 @@ from wellworn.formats.imports import documents, messages
 from wellworn.formats.imports.items import (
     NO_TEXT,
     NOTICE,
+    AmbiguousDates,
     Found,
     Item,
     Row,
@@ -65,7 +66,8 @@ def read(source: Source) -> Iterator[Item]:
         raise InvalidInput(fault)
     chats = {first.group: first.holder for first in firsts.values()}
     owner = next(filter(None, map(_owner, firsts.values())), None)
-    times, as_any_chat = Timestamps(), messages.row_reader(Timestamps())
+    times = Timestamps(date_order=source.date_order)
+    as_any_chat = messages.row_reader(times)
     for found in nested_rows(source, _WAY_TO_MESSAGES):
         if isinstance(found, Skipped):
             yield found
@@ -74,7 +76,7 @@ def read(source: Source) -> Iterator[Item]:
         try:
             # Before it had a reader, a single chat was read as any list of messages.
             earlier = list(as_any_chat(found.row)) if found.holder is found.root else []
-        except InvalidInput:
+        except (InvalidInput, AmbiguousDates):
             earlier = []
         try:
             item = _message(found.row, chat, owner, times)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -36,6 +36,8 @@ from wellworn.formats.imports.transcript import fingerprint
 from wellworn.records import Message
 
 _DIRECTION_MARKS = "\u200e\u200f\u061c\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufeff"
+#: In every language, iOS puts this before its own words, and before a line with a photo or a file.
+_MARK = "\u200e"
 _INVISIBLE = re.compile(f"[{_DIRECTION_MARKS}]")
 _STAMP = re.compile(
     r"""\ *(?P<bracket>\[)?
@@ -103,8 +105,9 @@ class _Stamp(NamedTuple):
 class _Entry:
     line: int
     stamp: _Stamp
-    body: str
-    """What follows the stamp, with the lines that continue it."""
+    lines: list[str]
+    """What follows the stamp, and the lines that continue it."""
+    is_marked: bool
 
 
 def recognises(source: Source, head: str) -> bool:
@@ -123,7 +126,7 @@ def recognises(source: Source, head: str) -> bool:
 
 
 def read(source: Source) -> Iterator[Item]:
-    entries = list(_entries(source))
+    entries = _entries(source)
     if not entries:
         raise InvalidInput("no line starts with a date and a time, as in a WhatsApp export")
     order, title = _date_order(source, entries), _title(source)
@@ -131,6 +134,8 @@ def read(source: Source) -> Iterator[Item]:
     owner = _owner({speaker for speaker, text in said if speaker and text}, title)
     earlier = _EarlierImport(source)
     yield from earlier.documents
+    if "".join(source.head().split("\n")[: entries[0].line - 1]).strip():
+        yield Skipped(f"{source.name}:1", "it stands before the first line with a date and a time")
     seen: Counter[str] = Counter()
     sessions: dict[date, str] = {}
     previous = ""
@@ -139,6 +144,8 @@ def read(source: Source) -> Iterator[Item]:
         if day is None:
             yield Skipped(origin, "its date cannot be read")
             continue
+        at = datetime.combine(day, entry.stamp.clock).isoformat()
+        formerly = earlier.take(at, speaker or "")
         if not (speaker and text):
             yield Skipped(origin, NO_TEXT if speaker else NOTICE)
             continue
@@ -148,7 +155,6 @@ def read(source: Source) -> Iterator[Item]:
         id_ = fingerprint(own + (previous or speaker) if len(text) < _SHORT_REPLY_CHARS else own)
         previous = own
         seen[id_] += 1
-        at = datetime.combine(day, entry.stamp.clock).isoformat()
         message = Message(
             text,
             speaker=speaker,
@@ -162,7 +168,7 @@ def read(source: Source) -> Iterator[Item]:
             {"speaker": speaker},
             made_up={"session": sessions.setdefault(day, f"whatsapp:{day}:{id_}")},
             sender=Sender((speaker,), is_owner=None if owner is None else speaker == owner),
-            formerly=earlier.take(at, speaker),
+            formerly=formerly,
         )
 
 
@@ -170,22 +176,20 @@ def _visible(text: str) -> str:
     return _INVISIBLE.sub("", text)
 
 
-def _entries(source: Source) -> Iterator[_Entry]:
-    entry, lines = None, []
+def _entries(source: Source) -> list[_Entry]:
+    entries: list[_Entry] = []
     with source.text() as text:
         for number, line in enumerate(iter(partial(text.readline, MAX_TEXT_CHARS), ""), start=1):
             found = _STAMP.match(_visible(line[:100]))
             # A stamp in the other phone's style is inside a message.
-            if not found or (entry and entry.stamp.is_bracketed != bool(found["bracket"])):
-                lines.append(line)
-                continue
-            if entry:
-                yield _Entry(entry.line, entry.stamp, "".join(lines).rstrip())
-            visible = (place for place, each in enumerate(line) if each not in _DIRECTION_MARKS)
-            start = max(place for _, place in zip(found[0], visible, strict=False)) + 1
-            entry, lines = _Entry(number, _stamp(found, number), ""), [line[start:]]
-    if entry:
-        yield _Entry(entry.line, entry.stamp, "".join(lines).rstrip())
+            if found and (not entries or entries[0].stamp.is_bracketed == bool(found["bracket"])):
+                visible = (n for n, each in enumerate(line) if each not in _DIRECTION_MARKS)
+                start = next(islice(visible, found.end() - 1, None)) + 1
+                stamp = _stamp(found, number)
+                entries.append(_Entry(number, stamp, [line[start:]], line[0] == _MARK))
+            elif entries:
+                entries[-1].lines.append(line)
+    return entries
 
 
 # Times and dates
@@ -256,20 +260,18 @@ def _written(stamp: _Stamp) -> str:
 
 def _speaker_and_text(entry: _Entry) -> tuple[str | None, str]:
     """A notice has no speaker, and a photo without a caption has no text."""
-    who = _SPEAKER.match(entry.body)
+    body = "".join(entry.lines).rstrip()
+    who = _SPEAKER.match(body)
     # The colon of a notice may be inside a group's name: Nora created group "Trip: May".
     if not who or len(_QUOTATION_MARK.findall(who[1])) % 2:
         return None, ""
     speaker = label(" ".join(_visible(who[1]).lstrip("~").split()))
-    text = _ATTACHMENT.sub("", entry.body[who.end() :])
+    text = _ATTACHMENT.sub("", body[who.end() :])
     if entry.stamp.is_bracketed:
-        # iOS puts this mark before its own words, in every language. Polls and places are kept.
-        own, _, rest = text.partition("\u200e")
-        is_placeholder = rest and "\n" not in rest and "://" not in rest
-        if is_placeholder and (
-            not own.strip() or (len(rest.split()) in (2, 3) and rest[0].isalpha())
-        ):
-            text = own
+        own, _, apps = text.partition(_MARK)
+        is_a_poll_or_place = "\n" in apps or "://" in apps
+        if (entry.is_marked or not own.strip()) and not is_a_poll_or_place:
+            text = own.rstrip(" •")
     text = _PLACEHOLDER.sub("", _visible(text).strip()).strip()
     if pasted := _PASTED.search(text):
         text = text[: pasted.start()] + quoted(text[pasted.start() :])
