@@ -88,6 +88,8 @@ def checked_kind(value: object) -> Kind:
 
 PARTICIPANT = "participant"
 """The role of a person in a chat who is not the user, or is not known to be."""
+IS_USER = "is_user"
+"""The metadata field that marks the user's messages in an imported chat between people."""
 
 
 @dataclass(frozen=True)

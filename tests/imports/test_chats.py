@@ -181,6 +181,8 @@ def assert_only_noras(memory):
     assert not [
         word for word in ("shellfish", "Perth", "night", "Lima", "diabetes") if word in core
     ]
+    recalled = memory.recall("who said to reply in Norwegian? Hello Uma", limit=9).text
+    assert "Nora (user): " in recalled and "Piet (user)" not in recalled
     assert "Piet lives in Perth" in current(memory, "fact")
     assert not [fact for fact in current(memory, "fact") if "Lima" in fact or "night" in fact]
 
@@ -396,7 +398,7 @@ def test_a_whatsapp_chat_that_was_one_document_is_retired(quick, save):
         "_chat.txt", "[21.05.24, 09:00:01] Nora added Piet\n[21.05.24, 09:01:10] Nora: Noon\n"
     )
     quick.ingest(path, format="text")
-    quick.ingest(path)
+    assert len(quick.ingest(path).retired) == 1
     assert current(quick, "message") == {"Noon"}
 
 

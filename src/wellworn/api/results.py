@@ -37,7 +37,7 @@ class Receipt(Value):
     warnings: tuple[str, ...] = ()
     """What an import found wrong with whole files."""
     retired: tuple[Entry, ...] = ()
-    """The notes that an import took out of service, because their file or folder lost them."""
+    """What an import took out of service: notes that have gone, and turns that were edited."""
 
     @classmethod
     def of(cls, entries: Iterable[Entry], derived: Iterable[Entry] = (), pending: int = 0) -> Self:

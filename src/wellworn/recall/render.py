@@ -12,7 +12,7 @@ from wellworn.engine import lifecycle
 from wellworn.facts.rules.book import is_rule
 from wellworn.learn import lesson_text
 from wellworn.recall.request import Hit
-from wellworn.records import Episode, Fact, Note, Record, Skill, StoredMessage
+from wellworn.records import IS_USER, Episode, Fact, Note, Record, Skill, StoredMessage
 from wellworn.text.dates import DateMention, find_dates
 from wellworn.text.markers import neutralise, wrap
 from wellworn.text.spans import PASSAGE_BYTES, clip, without_envelope
@@ -132,6 +132,8 @@ def from_shared(scope: str) -> str:
 
 
 def _voice(message: StoredMessage) -> str:
+    if message.speaker and message.role == "user" and message.metadata.get(IS_USER) is True:
+        return f"{message.speaker} (user)"
     file = message.metadata.get("file") if message.role == "document" else None
     return message.speaker or (
         clip(file, _MAX_STEP_CHARS) if isinstance(file, str) else message.role

@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from wellworn.api.results import Entry
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.facts.filing import name_the_user
 from wellworn.facts.rules.book import is_user
 from wellworn.formats.imports.items import Found, Item, Sender, keyword
-from wellworn.records import PARTICIPANT, Message, StoredMessage
+from wellworn.records import IS_USER, PARTICIPANT, Message, StoredMessage
 from wellworn.store import records
-from wellworn.write.aftermath import Written, follow
+from wellworn.write.notes import IN_SERVICE, set_statuses
 
 _NAMES_SHOWN = 8
 
@@ -27,10 +28,10 @@ class Voices:
         """`is_split` if each row goes to a scope that one of its fields names."""
         self._me, self._is_split = me, is_split
         self._heard: Counter[str] = Counter()
-        self._chats_with_me: set[str] = set()
+        self._apps_with_me: set[str] = set()
         self._is_known: dict[tuple[str, str], bool] = {}
         self._named: set[tuple[str, str]] = set()
-        self._roles: dict[str, Counter[str]] = defaultdict(Counter)
+        self._speakers: dict[str, Counter[str]] = defaultdict(Counter)
         self._apps_with_user: set[str] = set()
 
     def overheard(self, items: Iterable[Item]) -> Iterator[Item]:
@@ -39,11 +40,11 @@ class Voices:
             if self._me and isinstance(item, Found) and (sender := _sender(item)):
                 self._heard[sender.names[0]] += 1
                 if self._is_me(sender):
-                    self._chats_with_me.add(_app(item))
+                    self._apps_with_me.add(_app(item))
             yield item
 
     def check(self) -> None:
-        if self._me and self._heard and not self._chats_with_me:
+        if self._me and self._heard and not self._apps_with_me:
             raise InvalidInput(
                 f"Nobody in it is called {self._me!r:.80}. Nothing was stored. "
                 f"Pass one of these as me: {_listed(self._heard)}."
@@ -58,16 +59,16 @@ class Voices:
             if self._is_me(sender):
                 self._name(scope, name)
             return item
-        if is_theirs := self._is_the_user(scope, sender, _app(item)):
-            self._name(scope, name)
-            self._apps_with_user.add(_app(item))
-        self._roles[_app(item)][name] += 1
-        return replace(
-            item, content=replace(item.content, role="user" if is_theirs else PARTICIPANT)
-        )
+        self._speakers[_app(item)][name] += 1
+        if not self._is_the_user(scope, sender, _app(item)):
+            return replace(item, content=replace(item.content, role=PARTICIPANT))
+        self._name(scope, name)
+        self._apps_with_user.add(_app(item))
+        metadata = {**(item.content.metadata or {}), IS_USER: True}
+        return replace(item, content=replace(item.content, role="user", metadata=metadata))
 
     def warnings(self) -> Iterator[str]:
-        for app, names in self._roles.items():
+        for app, names in self._speakers.items():
             if app not in self._apps_with_user:
                 yield (
                     f"Nobody in the {app} export is known to be the user, so it gave them no "
@@ -78,7 +79,7 @@ class Voices:
     def _is_the_user(self, scope: Scope, sender: Sender, app: str) -> bool:
         if self._is_split:
             return scope.name in sender.names
-        if app in self._chats_with_me:
+        if app in self._apps_with_me:
             return self._is_me(sender)
         return self._knows(scope, sender.names[0]) if sender.is_owner is None else sender.is_owner
 
@@ -126,12 +127,12 @@ def give_keys(scope: Scope, keys: Mapping[str, str]) -> None:
                     w.amend(replace(record, key=keys[record.id]))
 
 
-def withdraw(scope: Scope, keys: Collection[str]) -> None:
+def withdraw(scope: Scope, keys: Collection[str]) -> list[Entry]:
     """Retires the messages with these keys, so that their facts and rules go too."""
     with scope.read() as tx:
-        held = [record for key in keys if (record := records.by_key(tx, key))]
-    if ids := [r.id for r in held if isinstance(r, StoredMessage) and r.status != "retired"]:
+        held = [record for key in sorted(keys) if (record := records.by_key(tx, key))]
+    ids = [r.id for r in held if isinstance(r, StoredMessage) and r.status in IN_SERVICE]
+    if ids:
         with scope.write() as w:
-            for record in records.by_id(w.tx, ids).values():
-                retired = w.amend(replace(record, status="retired"))
-                follow(w, [Written(retired, record, says_the_same=True)])
+            set_statuses(w, [(record, "retired") for record in records.by_id(w.tx, ids).values()])
+    return [Entry("revised", id_, "this import replaces it") for id_ in ids]

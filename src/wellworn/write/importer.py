@@ -15,9 +15,10 @@ from wellworn.engine.admission import REMOVED, Draft, entry_without_write
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.facts.filing import add_fact
-from wellworn.formats.imports import slack
+from wellworn.formats.imports import chatgpt, slack
 from wellworn.formats.imports.documents import EMPTY
 from wellworn.formats.imports.items import (
+    NOTICE,
     Caution,
     Found,
     Item,
@@ -130,6 +131,8 @@ class Importer:
                 for number in self._note_parts:
                     if (id_ := self._entries[number].id) in changes.restored:
                         self._entries[number] = Entry("revised", id_, "it has come back")
+        for lane in self._lanes.values():
+            retired += chats.withdraw(lane.scope, self._withdrawn)
         faults = ((file.name, fault) for file in self._files if (fault := self._fault(file)))
         for reason, names in by_reason(faults).items():
             self._warnings.append(f"Nothing was read from {some_of(names)}: {reason}.")
@@ -143,9 +146,11 @@ class Importer:
             return None
         skips = by_reason(("", self._entries[number].reason or "") for number in file.rows)
         reason = max(skips, key=lambda reason: len(skips[reason]))
+        if reason in (NOTICE, slack.LISTING, chatgpt.BOOKKEEPING):  # Any export has such files.
+            return None
         if len(file.rows) > 1:
             return f"every row was skipped, most often because {reason}"
-        return None if reason in (*ON_PURPOSE, slack.LISTING) else reason
+        return None if reason in ON_PURPOSE else reason
 
     def _seen(self, file: _File) -> notes.Seen:
         faults = {self._entries[number].reason for number in file.rows if number in self._unread}
@@ -161,8 +166,6 @@ class Importer:
 
     def finish(self) -> Receipt:
         self._flush()
-        for lane in self._lanes.values():
-            chats.withdraw(lane.scope, self._withdrawn)
         self._warnings += self._voices.warnings()
         stored = Receipt.joined(self._receipts)
         entries = (

@@ -27,7 +27,7 @@ from wellworn.write.remember import BATCH
 
 _KEY = re.compile(rf"{KEY_PREFIX}(.*):([0-9a-f]{{12}})(?::\d+)?", re.DOTALL)
 _UNDECODED = re.compile("[\ud800-\udfff\ufffd]+")
-_IN_SERVICE = ("active", "outdated", "archived")
+IN_SERVICE = ("active", "outdated", "archived")
 _MAX_GUESSES = 3_000_000
 
 
@@ -138,11 +138,11 @@ def _retire(
         with scope.read() as tx:
             held = records.by_id(tx, ids).values()
         unwanted |= {record.text for record in held if record.status == "retired"}
-        if not any(record.status in _IN_SERVICE for record in held):
+        if not any(record.status in IN_SERVICE for record in held):
             continue
         with scope.write() as w:
-            due = [r for r in records.by_id(w.tx, ids).values() if r.status in _IN_SERVICE]
-            _set_statuses(w, [(record, "retired") for record in due])
+            due = [r for r in records.by_id(w.tx, ids).values() if r.status in IN_SERVICE]
+            set_statuses(w, [(record, "retired") for record in due])
             origins.put(w.tx, (leaving[record.id]._replace(is_retired=True) for record in due))
         for record in due:
             found = filter(None, map(reasons.get, leaving[record.id].path))
@@ -150,7 +150,7 @@ def _retire(
     for ids in batches(new if unwanted else [], BATCH):
         with scope.write() as w:
             renamed = [r for r in records.by_id(w.tx, ids).values() if r.text in unwanted]
-            _set_statuses(w, [(record, "retired") for record in renamed])
+            set_statuses(w, [(record, "retired") for record in renamed])
         entries += [_entry(record, "it was retired under its old name") for record in renamed]
     return sorted(entries, key=lambda entry: entry.origin or "")
 
@@ -169,13 +169,13 @@ def _restore(scope: Scope, returned: Sequence[Origin]) -> set[str]:
         with scope.write(prepare=facts.drafts(scope, facts.extract(scope.settings, active))) as w:
             due = [r for r in records.by_id(w.tx, ids).values() if r.status == "retired"]
             outdated = replacements.marks(w.tx, ids)
-            _set_statuses(w, [(r, "outdated" if r.id in outdated else "active") for r in due])
+            set_statuses(w, [(r, "outdated" if r.id in outdated else "active") for r in due])
             origins.put(w.tx, (origin._replace(is_retired=False) for origin in batch))
         restored |= {record.id for record in due}
     return restored
 
 
-def _set_statuses(w: Writer, changes: Sequence[tuple[Record, Status]]) -> None:
+def set_statuses(w: Writer, changes: Sequence[tuple[Record, Status]]) -> None:
     """Each is a new version, so that `history` shows when a note left and came back."""
     revised = [(w.revise(replace(record, status=status)), record) for record, status in changes]
     follow(w, [Written(record, previous, says_the_same=True) for record, previous in revised])

@@ -22,8 +22,9 @@ from wellworn.records import Message
 
 # Citations are spans between private-use characters, which only the app can render.
 _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]")
+BOOKKEEPING = "it is part of ChatGPT's records of the account, and no conversation"
 # The fields of the export's other files: its manifest, the account, ratings and shared links.
-_BOOKKEEPING = (
+_OTHER_FILES = (
     {"export_files"},
     {"email", "chatgpt_plus_user"},
     {"conversation_id", "rating", "workspace_id"},
@@ -38,7 +39,7 @@ def recognises(fields: Mapping[str, Any]) -> bool:
 
 
 def _is_bookkeeping(fields: Mapping[str, Any]) -> bool:
-    return any(fields.keys() >= names for names in _BOOKKEEPING)
+    return any(fields.keys() >= names for names in _OTHER_FILES)
 
 
 def read(rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
@@ -47,7 +48,7 @@ def read(rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
 
 def _conversation(row: Row, times: Timestamps) -> Iterator[Item]:
     if _is_bookkeeping(row.fields):
-        raise InvalidInput("it is part of ChatGPT's records of the account, and no conversation")
+        raise InvalidInput(BOOKKEEPING)
     nodes = {name: mapping(node) for name, node in mapping(row.fields.get("mapping")).items()}
     if not any(node.get("message") for node in nodes.values()):
         yield Skipped(row.origin, "it is a conversation without messages")
