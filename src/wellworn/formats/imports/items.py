@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeAlias
 
 from wellworn.errors import InvalidInput
@@ -378,14 +378,12 @@ def _from_words(text: str, day_first: bool) -> datetime:
 
     # The parser reads "GMT+2" with the opposite sign, as POSIX does.
     text = re.sub(r"(?:GMT|UTC)(?=[+-])|\(\w+\)", "", text)
+    parse = partial(parser.parse, text, dayfirst=day_first, tzinfos=_zone_offset)
     # It also fills what is missing from a default, so two defaults show whether the date is whole.
-    first, second = (
-        parser.parse(text, dayfirst=day_first, default=default, tzinfos=_zone_offset)
-        for default in (_SPREADSHEET_EPOCH, _SPREADSHEET_EPOCH + timedelta(days=2))
-    )
-    if first != second:
+    time = parse(default=_SPREADSHEET_EPOCH)
+    if not _NUMERIC_DATE.match(text) and time != parse(default=_SPREADSHEET_EPOCH + timedelta(2)):
         raise ValueError(text)
-    return first
+    return time
 
 
 def _zone_offset(name: str | None, seconds: int | None) -> int | None:
