@@ -241,7 +241,7 @@ def _announced(said: list[Word]) -> Statement | None:
     between = [w for w in said[place + 1 : origin] if w.text not in words.PARTICLES]
     if _stems(before) and between:
         before = []  # Whoever made the change.
-    found = _with_value([*before, *between], said[to + 1 :])
+    found = _with_value([*before, *between], _without_its_date(said[to + 1 :]))
     if (
         not found
         or not (found.subject or found.unit)
@@ -252,6 +252,18 @@ def _announced(said: list[Word]) -> Statement | None:
     subject = found.subject or (found.unit if any(w.is_name for w in said[to:]) else frozenset())
     person = "i" if is_own else ""
     return replace(found, subject=subject, change=verb, person=person, is_one_of_many=False)
+
+
+def _without_its_date(value: list[Word]) -> list[Word]:
+    """In "moved to Berlin in March", the month says when it changed, and is not the place."""
+    if not value:
+        return value
+    start = next((n for n, w in enumerate(value) if w.text in ("in", "on", "last")), 0)
+    when = value[start + 1 :]
+    is_date = all(word.is_amount or word.text in words.UNITS for word in when) and (
+        value[start].text == "last" or _measure(when) in ("date", "weekday")
+    )
+    return value[:start] if start and when and is_date and not _measure(value[:start]) else value
 
 
 def _split(said: list[Word]) -> int | None:
