@@ -35,7 +35,7 @@ REPLACED = [
     ("Bo likes jazz", "Bo doesn't like jazz anymore"),
     ("My rent is 850", "My rent went up to 900"),
     ("The user lives in Pune", "The user moved to Berlin in March"),
-    ("The office is in Leeds", "The office moved to York last week"),
+    ("The office is in Leeds", "The office moved to York on 3 June"),
     ("In staging, the timeout is 30 s", "The staging timeout is 60 s"),
     ("We'll keep the carts in Redis", "Change of plan: we'll keep the carts in PostgreSQL"),
     ("We host the docs on Netlify", "On second thought, let's host the docs on Vercel"),

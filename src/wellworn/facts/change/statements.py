@@ -256,14 +256,10 @@ def _announced(said: list[Word]) -> Statement | None:
 
 def _without_its_date(value: list[Word]) -> list[Word]:
     """In "moved to Berlin in March", the month says when it changed, and is not the place."""
-    if not value:
-        return value
-    start = next((n for n, w in enumerate(value) if w.text in ("in", "on", "last")), 0)
+    start = next((n for n, word in enumerate(value) if word.text in ("in", "on")), 0)
     when = value[start + 1 :]
-    is_date = all(word.is_amount or word.text in words.UNITS for word in when) and (
-        value[start].text == "last" or _measure(when) in ("date", "weekday")
-    )
-    return value[:start] if start and when and is_date and not _measure(value[:start]) else value
+    is_date = all(word.is_amount for word in when) and _measure(when) in ("date", "weekday")
+    return value[:start] if start and is_date and not _measure(value[:start]) else value
 
 
 def _split(said: list[Word]) -> int | None:
