@@ -110,6 +110,26 @@ def test_a_kind_is_known_by_its_content(memory, ingest):
     }
 
 
+@pytest.mark.local_only
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<ul><li><p>a</p><ol start=3><li>b<li>c</ol><li>d</ul>", "- a\n  3. b\n  4. c\n- d"),
+        ("<p>Due <s>Monday</s> Friday, 10<sup>2</sup> times", "Due ~~Monday~~ Friday, 10^2 times"),
+        ("<pre>if a:\n  b<script>x</script></pre>", "```\nif a:\n  b\n```"),
+        ("<table><tr><td>Name<td>Ana<tr><td>Room<td>4</table>", "- Name | Ana\n- Room | 4"),
+        ("<table><tr><td>A<td>B<td>C<tr><td>x<td>1<td>y</table>", "- A: x; B: 1; C: y"),
+        ("<table><tr><td><h1>Top</h1><td>Side</table>", "# Top\n\nSide"),
+        ("<html><body>In</body></html><p>After", "In\n\nAfter"),
+        ("<font>a " * 400, " ".join("a" * 400)),
+    ],
+    ids=["lists", "marks", "code", "pairs", "header", "layout", "trailing", "unclosed"],
+)
+def test_a_page_keeps_its_shape(memory, ingest, html, text):
+    ingest("a.html", html.encode())
+    assert texts(memory.records()) == [text]
+
+
 def test_a_pdf_that_is_partly_scanned_has_a_warning(ingest):
     (warning,) = ingest("a.pdf", pdf(lines(b"Rent"), PICTURE, b"")).warnings
     assert "1 of its 3 pages gave no text, the first being page 2" in warning
@@ -154,7 +174,9 @@ def test_a_pdf_has_only_so_long(ingest, monkeypatch):
 @pytest.mark.local_only
 def test_without_its_library_a_file_is_refused_with_the_extras_name(ingest, monkeypatch):
     files = {"a.pdf": pdf(lines(b"Rent")), "a.docx": word(), "a.html": PAGE.encode()}
-    for library in ("pypdf", "mammoth", "markdownify"):
+    monkeypatch.delitem(sys.modules, "wellworn.formats.imports.web_pages", raising=False)
+    monkeypatch.delattr("wellworn.formats.imports.web_pages", raising=False)
+    for library in ("pypdf", "mammoth", "lxml"):
         monkeypatch.setitem(sys.modules, library, None)
     for name, content in files.items():
         with pytest.raises(InvalidInput, match=r"wellworn\[documents\]"):

@@ -4,7 +4,6 @@ import io
 import re
 import time
 import unicodedata
-import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -17,7 +16,6 @@ from wellworn.formats.imports.sources import Source
 from wellworn.formats.markdown import one_line
 
 if TYPE_CHECKING:
-    from bs4 import BeautifulSoup, Tag
     from pypdf import PdfReader
 
 MAX_FILE_BYTES = 200 * 2**20
@@ -238,6 +236,7 @@ def _pdf_properties(reader: "PdfReader") -> tuple[str, str]:
 
 # Word
 
+_TEMPLATE_DATE = "2013-12-23T23:15:00Z"  # Every file that python-docx makes has it.
 _WORD_STYLES = "p[style-name='Title'] => h1:fresh\n" + "\n".join(
     f"p[style-name^='List {style}'] => {tag} > li:fresh"
     for style, tag in (("Bullet", "ul"), ("Number", "ol"))
@@ -254,9 +253,10 @@ def _word(source: Source) -> Converted:
             _check_markup(size := sum(part.file_size for part in parts))
             _check_markup(size, sum(_tags_in(package.read(part)) for part in parts))
             has_properties = "docProps/core.xml" in package.namelist()
-            properties = package.read("docProps/core.xml") if has_properties else b""
+            properties = package.read("docProps/core.xml") if has_properties else b"<none/>"
 
         import mammoth
+        from lxml import etree
 
         without_pictures = mammoth.images.img_element(lambda image: {})
         html = mammoth.convert_to_html(
@@ -266,10 +266,10 @@ def _word(source: Source) -> Converted:
             convert_image=without_pictures,
         ).value
         converted = _from_html(html, "it is a Word file without text")
-        found = _soup(properties, "xml")
-        title, created = (found.find(name) for name in ("title", "created"))
+        found = etree.fromstring(properties, etree.XMLParser(resolve_entities=False))
+        title, created = (found.findtext(f"{{*}}{name}") or "" for name in ("title", "created"))
     return replace(
-        converted, title=_title(title and title.text), date=created.text if created else ""
+        converted, title=_title(title), date="" if created == _TEMPLATE_DATE else created
     )
 
 
@@ -278,19 +278,6 @@ def _tags_in(markup: bytes) -> int:
 
 
 # HTML
-
-_NOT_CONTENT = (
-    "head, title, script, style, template, noscript, svg, canvas, iframe, object, audio, video, "
-    "nav, select, button:not(:is(h2, h3, h4) *), [role=navigation], "
-    "[hidden]:not([hidden=until-found]), [style*='display:none' i], [style*='display: none' i], "
-    "a.headerlink, a[href^='#footnote-ref-']"
-)
-_DATE_NAMES = (
-    *("article:published_time", "datepublished", "dcterms.created", "dcterms.date"),
-    *("dc.date", "date", "created"),
-)
-_MAX_SPANNED = 30
-_BLOCKS = ["table", "h1", "h2", "h3", "pre"]
 
 
 def _web_page(source: Source) -> Converted:
@@ -302,121 +289,10 @@ def _web_page(source: Source) -> Converted:
     return replace(page, is_from_text=True)
 
 
-def _soup(markup: str | bytes, parser: str) -> "BeautifulSoup":
-    import bs4
-    import lxml  # noqa: F401 (without it, the error would not name the extra)
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", bs4.UnusualUsageWarning)  # XHTML, or a page that is a URL.
-        return bs4.BeautifulSoup(markup, parser)
-
-
 def _from_html(html: str, if_empty: str) -> Converted:
-    from markdownify import MarkdownConverter
+    from wellworn.formats.imports import web_pages
 
-    page = _soup(html, "lxml")
-    _check_depth(page)
-    title = page.select_one("head title")
-    title_text, date = _title(title and title.text), _published(page)
-    for element in page.select(_NOT_CONTENT):
-        element.extract()
-    for image in page.find_all("img"):
-        image.replace_with(f" {alt} " if (alt := image.get("alt")) else "")
-    for table in page.find_all("table"):
-        _simplify(table, page)
-    converter = MarkdownConverter(
-        heading_style="atx",
-        bullets="-",
-        strip=["a", "b", "strong", "i", "em"],
-        escape_asterisks=False,
-        escape_underscores=False,
-        sup_symbol="^",
-    )
-    lines = converter.convert_soup(page).replace("\xa0", " ").replace("\xad", "").splitlines()
-    text = re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, lines))).strip()
+    text, title, date = web_pages.read(html)
     if not text:
         raise InvalidInput(if_empty)
-    return Converted(text, title_text, date)
-
-
-def _check_depth(page: "BeautifulSoup") -> None:
-    """Searches take time by the square of the depth, so it is checked before any."""
-    level: list[Any] = [page]
-    for _ in range(200):
-        level = [child for tag in level for child in tag.contents if child.name]
-    if level:
-        raise RecursionError
-
-
-def _published(page: "BeautifulSoup") -> str:
-    dates = {
-        str(tag.get("property") or tag.get("name") or tag.get("itemprop")).lower(): str(date)
-        for tag in reversed(page.find_all(["meta", "time"]))
-        if (date := tag.get("content") or tag.get("datetime"))
-    }
-    return next(filter(None, map(dates.get, _DATE_NAMES)), "")
-
-
-def _simplify(table: "Tag", page: "BeautifulSoup") -> None:
-    """Makes a list of a table. Each row names its columns, since it may be served alone."""
-    rows = [
-        row
-        for group in (table, *table.find_all(["thead", "tbody", "tfoot"], recursive=False))
-        for row in group.find_all("tr", recursive=False)
-    ]
-    grid = [row.find_all(["td", "th"], recursive=False) for row in rows]
-    if table.find(_BLOCKS) or all(len(cells) < 2 for cells in grid):  # It only lays out the page.
-        for element in (table, *rows, *(cell for cells in grid for cell in cells)):
-            element.name = "div"
-        return
-    texts = _cell_texts(grid)
-    has_header = len(grid) > 1 and all(map(_is_heading, grid[0]))
-    # A heading over several columns does not say what each of them is.
-    has_header &= all(_span(cell, "colspan") == 1 for cell in grid[0])
-    names = [name[:200] for name in texts.pop(0)] if has_header else []
-    listing = page.new_tag("ul")
-    for cells in texts:
-        if len(cells) == len(names):
-            named = zip(names, cells, strict=True)
-            line = "; ".join(f"{name}: {cell}" if name else cell for name, cell in named if cell)
-        else:
-            line = " | ".join(cells)
-        if line.strip(" |"):
-            listing.append(page.new_tag("li", string=line))
-    if caption := table.find("caption"):
-        table.insert_before(page.new_tag("p", string=caption.text))
-    if names and any(len(cells) != len(names) for cells in texts):
-        listing.insert(0, page.new_tag("li", string=" | ".join(names)))
-    table.replace_with(listing)
-
-
-def _cell_texts(grid: list[Any]) -> list[list[str]]:
-    """A cell that spans rows is repeated in each, so that the others keep their columns."""
-    texts = []
-    spanning: dict[int, tuple[int, str]] = {}  # By column: the row where it stops, and its text.
-    for number, cells in enumerate(grid):
-        row: list[str] = []
-        for cell in (*cells, None):
-            while len(row) < _MAX_SPANNED and spanning.get(len(row), (0, ""))[0] > number:
-                row.append(spanning[len(row)][1])
-            if cell is None:
-                break
-            for block in cell.find_all(["p", "div", "li", "br"]):
-                block.insert_before(" ")
-            for struck in cell.find_all(["s", "del"]):
-                struck.replace_with(f"~~{struck.text}~~")
-            text = one_line(cell.text)
-            spanning[len(row)] = (number + _span(cell, "rowspan"), text[:200])
-            row += [text] + [""] * (_span(cell, "colspan") - 1)
-        texts.append(row)
-    return texts
-
-
-def _span(cell: "Tag", name: str) -> int:
-    given = str(cell.get(name))[:4]
-    return min(int(given), _MAX_SPANNED) if given.isdecimal() else 1
-
-
-def _is_heading(cell: "Tag") -> bool:
-    bold = "".join(part.text for part in cell.find_all(["b", "strong"]))
-    return cell.name == "th" or bold.split() == cell.text.split()
+    return Converted(text, _title(title), date)

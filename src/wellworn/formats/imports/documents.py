@@ -85,7 +85,9 @@ def read(source: Source) -> Iterator[Item]:
 
 def read_empty(source: Source) -> Iterator[Item]:
     """In a notes app, a note's name is its title, and may be all that it says."""
-    if source.suffix not in MARKDOWN_SUFFIXES or not _is_telling(source.path.stem):
+    stem = source.path.stem
+    is_failed_export = source.is_named and " " not in stem
+    if source.suffix not in MARKDOWN_SUFFIXES or not _is_telling(stem) or is_failed_export:
         raise InvalidInput(EMPTY)
     return _document(source, "", {}, "")
 
@@ -94,7 +96,7 @@ def read_converted(source: Source, convert: Converter) -> Iterator[Item]:
     """It converts only when it is iterated, so a client leaves that to its server."""
     converted = convert(source)
     text = _checked(_without_embedded_files(converted.text))
-    fields = {"title": converted.title, "date": converted.date}
+    fields = {"title": converted.title, "created": converted.date}
     as_saved = ""
     if converted.is_from_text:
         as_saved = markdown.parse(_content(source)).body
