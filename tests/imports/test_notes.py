@@ -5,6 +5,7 @@ import os
 import random
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -138,7 +139,8 @@ class TestImportingAgain:
         memory.erase(id=as_released("pay.md", "Salary", tags="hr")[0])
         files = {"lease.md": "---\ntimestamp: 2024-03-15\n---\nSigned", ".gitignore": "build"}
         files |= {"pay.md": "---\ntags: hr\n---\nSalary", "build/deep/out.txt": "Compiled"}
-        memory.ingest(save(vault, files))
+        (warning,) = memory.ingest(save(vault, files)).warnings
+        assert "stored old.md (msg" in warning and not memory.ingest(vault).warnings
         assert served(memory) == ["Bins: Wednesday", "Signed", "To Fly", "To Heroku"]
         assert str(memory.get(lease).at.date()) == "2024-03-15"
 
@@ -242,3 +244,25 @@ def test_a_file_that_gave_nothing_has_a_warning(memory, vault):
     rows = "".join(f'{{"text": "x", "at": "day {word}"}}\n' for word in ("one", "two"))
     (warning,) = memory.ingest(save(vault, {"c.jsonl": rows})).warnings
     assert warning.startswith("Nothing was read from c.jsonl: every row") and "its time" in warning
+
+
+def test_the_command_counts_by_reason_and_ends_with_the_warnings(vault, tmp_path):
+    def ingest(*flags):
+        command = [sys.executable, "-m", "wellworn", "ingest", str(vault), *flags]
+        settings = {"WELLWORN_EMBEDDER": "none", "PYTHONUNBUFFERED": "1"}
+        output = subprocess.check_output(
+            command, env=os.environ | settings, stderr=subprocess.STDOUT, text=True
+        )
+        return output.splitlines()
+
+    rows = [f'{{"text": "x", "at": "day {letter}"}}\n' for letter in "uvwxy"]
+    save(vault, {"c.jsonl": "".join(rows) + '{"text": "fine"}', "logo.svg": "<svg/>"})
+    assert sum(line.startswith("skipped c.jsonl:") for line in ingest("--all")) == 5
+    (vault / "bins.md").unlink()
+    skipped, *rest = ingest()
+    assert skipped.startswith("skipped 5 (c.jsonl:1, c.jsonl:2, c.jsonl:3 and 2 more): its time")
+    assert rest == [
+        "retired 1 (bins.md): it is no longer in the folder",
+        "6 skipped, 2 unchanged, 1 retired",
+        "warning: Nothing was read from logo.svg: it is an image, not text.",
+    ]

@@ -128,6 +128,7 @@ class Importer:
             for scope in scopes if self._scope_by else [self._scope]:
                 changes = notes.settle(scope, seen, folder)
                 retired += changes.retired
+                self._warnings += changes.warnings
                 for number in self._note_parts:
                     if (id_ := self._entries[number].id) in changes.restored:
                         self._entries[number] = Entry("revised", id_, "it has come back")

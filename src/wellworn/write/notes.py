@@ -4,7 +4,7 @@ Only what the import could see is judged. A file that could not be read keeps it
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import accumulate, islice
@@ -16,6 +16,7 @@ from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.facts import filing as facts
 from wellworn.formats.imports.documents import KEY_PREFIX
+from wellworn.formats.imports.items import some_of
 from wellworn.formats.imports.sources import Folder
 from wellworn.formats.imports.transcript import fingerprint
 from wellworn.records import Record, Status
@@ -52,6 +53,7 @@ class Seen:
 class Changes(NamedTuple):
     retired: list[Entry]
     restored: set[str]
+    warnings: list[str]
 
 
 def settle(scope: Scope, seen: Sequence[Seen], folder: Folder | None) -> Changes:
@@ -61,7 +63,7 @@ def settle(scope: Scope, seen: Sequence[Seen], folder: Folder | None) -> Changes
         untracked = _untracked(tx, known)
     parts = {id_: part for file in seen for id_, part in file.parts.get(scope.name, {}).items()}
     if not (known or untracked or parts):
-        return Changes([], set())
+        return Changes([], set(), [])
     present = list(_present(scope.name, seen, folder, known))
     placed = list(_locate({id_: untracked[id_] for id_ in untracked.keys() - parts}, seen, folder))
     gone = _gone([*known, *placed], present, seen, folder)
@@ -82,7 +84,11 @@ def settle(scope: Scope, seen: Sequence[Seen], folder: Folder | None) -> Changes
             origins.delete(w.tx, obsolete)
             origins.put(w.tx, added)
     new = [id_ for id_, part in parts.items() if part.entry.status == "stored"]
-    return Changes(_retire(scope, leaving, new, seen), restored)
+    accounted = {*parts, *(origin.record for origin in placed)}
+    # Only a folder's first import since the release adopts its notes, so it warns once.
+    is_first = folder and (unchanged or gone.intersection(placed))
+    warnings = _unplaced(scope, untracked.keys() - accounted) if is_first else []
+    return Changes(_retire(scope, leaving, new, seen), restored, warnings)
 
 
 def _path(place: str) -> tuple[str, ...]:
@@ -208,6 +214,17 @@ def _locate(
     for id_, (_, digest) in untracked.items():
         if digest in places:
             yield Origin(id_, _path(places[digest]), depth=0)
+
+
+def _unplaced(scope: Scope, ids: Collection[str]) -> list[str]:
+    with scope.read() as tx:
+        held = [record for record in records.by_id(tx, ids).values() if record.status == "active"]
+    notes = sorted(f"{record.metadata.get('file')} ({record.id})" for record in held)
+    warning = (
+        f"An earlier release stored {some_of(notes)} from another folder, or from a subfolder that "
+        "is gone. It kept no record of which, so retire any that you no longer have."
+    )
+    return [warning] if notes else []
 
 
 def _read_as_now(scope: Scope, dates: Mapping[str, datetime | None]) -> None:
