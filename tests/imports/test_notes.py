@@ -262,7 +262,7 @@ def test_the_command_counts_by_reason_and_ends_with_the_warnings(vault, tmp_path
     skipped, *rest = ingest()
     assert skipped.startswith("skipped 5 (c.jsonl:1, c.jsonl:2, c.jsonl:3 and 2 more): its time")
     assert rest == [
-        "retired 1 (bins.md): it is no longer in the folder",
+        "retired bins.md: it is no longer in the folder",
         "6 skipped, 2 unchanged, 1 retired",
         "warning: Nothing was read from logo.svg: it is an image, not text.",
     ]

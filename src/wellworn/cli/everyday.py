@@ -161,7 +161,8 @@ def _summary(receipt: "Receipt", show_all: bool) -> Iterator[str]:
         for reason, origins in sorted(by_reason(pairs).items(), key=lambda group: -len(group[1])):
             examples = some_of(list(dict.fromkeys(origins)))
             if f"Nothing was read from {examples}: {reason}." not in receipt.warnings:
-                yield f"{done} {len(origins):,} ({examples}): {reason}"
+                what = examples if len(origins) == 1 else f"{len(origins):,} ({examples})"
+                yield f"{done} {what}: {reason}"
 
 
 # Facts and entities
