@@ -78,7 +78,7 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.router.routes += calls.routes()  # First, since routes are tried in order.
-    for router in (routes.router, inspector.router, inspector.forms):
+    for router in (routes.router, *inspector.ROUTERS):
         app.include_router(router)
     app.router.routes += mcp_routes
     registry = CollectorRegistry()
