@@ -2,13 +2,13 @@
 
     python -m benchmarks.lessons.sandbox openai:MODEL@URL [--arms none lessons reviews] [--show]
 
-Each task starts from a fresh copy, and ends when its check passes or after five steps. In `lessons`
+Each task starts from a fresh copy, and ends when its check passes, after five steps, or when a
+command fails twice in a row. An unsolved task counts as five steps. In `lessons`
 the memory starts empty and has no model. In `reviews` it has the acting model, and sleeps after
 each task. A command that a warning holds back counts as a step.
 """
 
 import argparse
-import json
 import re
 import tempfile
 from contextlib import nullcontext
@@ -24,33 +24,26 @@ from benchmarks.support.intervals import bootstrap, show_share
 from benchmarks.support.replies import CachedModel
 from benchmarks.support.tables import print_table
 from wellworn import Memory
+from wellworn.models.prompting import without_thinking
 from wellworn.models.protocols import Prompt
 
 MAX_STEPS = 5
-RECALL_TOKENS = 200
-_SHOWN_CHARS = 240
+RECALL_TOKENS = 150
+_SHOWN_CHARS = 160
 _NOW = datetime(2026, 6, 1, tzinfo=UTC)
 # Only lessons are under test, so the model writes no facts or skills.
 _SETTINGS = {"background": False, "episode_facts": False, "learn_skills": False, "llm_timeout": 900}
 
 SYSTEM = """\
-You do a task in the repository /repo by running bash commands, one at a time. Its tools are:
-tools/lint.py MODULE
-tools/report.py MONTH
-tools/export.py TABLE
-tools/migrate.py MIGRATION
-site/build.py PAGE
-python -m unittest tests.test_MODULE
-If a command fails, read its error and remove the cause. Do not repeat it unchanged. \
-If you are stuck, cat README.md.
-Reply with the next command, as {"command": "..."}"""
-_SCHEMA = {
-    "title": "command",
-    "type": "object",
-    "properties": {"command": {"type": "string"}},
-    "required": ["command"],
-    "additionalProperties": False,
-}
+You do a task in a repository by running bash commands. Reply with the next command only, \
+on one line, with no backticks and no comment.
+If a command fails, do what its error asks for, and then try again. For example:
+$ ./deploy.sh
+error: the folder out does not exist
+$ mkdir out
+$ ./deploy.sh
+README.md explains the repository."""
+_FAILED = "That failed, and would fail again unchanged. Which command fixes the error?"
 
 
 @dataclass
@@ -72,16 +65,14 @@ class Run:
 
 
 def next_command(model, transcript):
-    prompt = Prompt(SYSTEM, "\n".join(transcript), _SCHEMA, max_tokens=60, timeout=900)
-    try:
-        return str(json.loads(model.complete(prompt).text)["command"]).strip()
-    except (ValueError, KeyError, TypeError):
-        return ""
+    reply = model.complete(Prompt(SYSTEM, "\n".join(transcript), max_tokens=24, timeout=900))
+    lines = (line for line in without_thinking(reply.text).splitlines() if line[:3] != "```")
+    return next(lines, "").strip("`$ ")
 
 
 def work(model, run, shell, attempt):
     """The agent's loop. `attempt` is `None` without memory."""
-    said, warnings = run.transcript, set()
+    said, warnings, last_failure = run.transcript, set(), None
     if attempt and attempt.context.text:
         said.append(attempt.context.text)
     said.append(f"Task: {run.task.text}")
@@ -97,7 +88,7 @@ def work(model, run, shell, attempt):
             said += ["Not run yet, because of this warning:", warning]
             continue
         passed, output = shell.run(command)
-        said.append(f"{output[-_SHOWN_CHARS:]}\n[{'ok' if passed else 'failed'}]".lstrip())
+        said += [line[:_SHOWN_CHARS] for line in output.splitlines()[0 if passed else -1 :][:8]]
         run.failed_steps += not passed
         if run.is_repeat and re.search(shop.ERRORS[run.task.trap], output) and not passed:
             run.repeated_errors += 1
@@ -106,6 +97,13 @@ def work(model, run, shell, attempt):
             if not passed and (fix := attempt.advise().text):
                 said.append(fix)
         run.solved = shell.holds(run.task.check)
+        if not passed and command == last_failure:
+            break
+        last_failure = None if passed else command
+        if not run.solved:
+            said.append(f"That worked. Now finish the task: {run.task.text}" if passed else _FAILED)
+    if not run.solved:
+        run.steps = MAX_STEPS
     if attempt:
         attempt.outcome = run.solved
 

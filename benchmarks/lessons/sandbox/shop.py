@@ -1,7 +1,7 @@
 """A toy repository with six planted traps, and 35 tasks in it.
 
-Three errors say what to do, two only name what is wrong, and one says neither. The README explains
-all six. Each trap has five tasks, and five more tasks have none.
+Two errors give the command to run, and four only say what is wrong. The README explains all six.
+ Each trap has five tasks, and five more tasks have none.
 """
 
 import random
@@ -21,7 +21,7 @@ _TOOL = """\
 #!/usr/bin/python3
 import argparse, os, sys
 parser = argparse.ArgumentParser()
-parser.add_argument("{operand}", choices={choices}, metavar="{operand}")
+parser.add_argument("{operand}", type=str.lower, choices={choices}, metavar="{operand}")
 {options}
 name = parser.parse_args().{operand}
 {trap}
@@ -75,7 +75,7 @@ FILES = {
         "{name}: clean",
         """
         if "IN_DEV" not in os.environ:
-            sys.exit("error: not in the project environment. Put ./dev in front of the command.")
+            sys.exit(f"error: not in the project environment. Try: ./dev tools/lint.py {name}")
         """,
     ),
     "tools/report.py": _tool(
@@ -95,7 +95,16 @@ FILES = {
         "exported {name}",
         options='parser.add_argument("--format", choices=["csv", "json"], required=True)',
     ),
-    "site/build.py": _tool("build", "page", PAGES, "built {name}", 'open(f"pages/{name}.md")'),
+    "site/build.py": _tool(
+        "build",
+        "page",
+        PAGES,
+        "built {name}",
+        """
+        if not os.path.isdir("pages"):
+            sys.exit("error: pages not found here. This works only inside the folder site.")
+        """,
+    ),
     "tools/migrate.py": _tool(
         "migrate",
         "migration",
@@ -118,7 +127,7 @@ ERRORS = {
     "wrapper": "not in the project environment",
     "variable": "SHOP_ENV is not set",
     "flag": "arguments are required: .*--format",
-    "directory": "No such file or directory: 'pages/",
+    "directory": "pages not found here",
     "generate first": "schema.py is missing",
     "stale lock": "stale lock file",
 }
@@ -133,9 +142,24 @@ class Task:
     """A shell test that passes once the task is done."""
 
 
+_USAGE = {
+    "lint": "tools/lint.py {}",
+    "report": "tools/report.py {}",
+    "export": "tools/export.py {}",
+    "build": "site/build.py {}",
+    "test": "python -m unittest tests.test_{}",
+    "migrate": "tools/migrate.py {}",
+}
+
+
 def _tasks(trap, tool, names, wordings):
+    """Each names the obvious command, or a small model would fail before it reached the trap."""
     return [
-        Task(trap, wording.format(name), f"test -e /tmp/done/{tool}-{name}")
+        Task(
+            trap,
+            f"{wording} ({_USAGE[tool]})".format(name, name),
+            f"test -e /tmp/done/{tool}-{name}",
+        )
         for name, wording in zip(names, wordings, strict=True)
     ]
 
