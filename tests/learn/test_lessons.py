@@ -364,6 +364,14 @@ def test_a_team_pools_its_lessons_through_a_folder(open_memory, tmp_path, kinds)
     assert "just test" in bo.advise(ABOUT_TO).text
 
 
+@pytest.mark.sqlite_only
+def test_a_failed_task_offers_no_step_as_one_that_worked(memory):
+    lost = failed("python tools/lint.py", "python: can't open file 'tools/tools/lint.py'")
+    record(memory, passed("mkdir out"), passed("cd tools"), lost, task="Lint it", outcome=False)
+    text = memory.recall("lint it", kinds=["episode"]).text
+    assert "Steps tried: mkdir out\n" in text and "worked" not in text
+
+
 def test_a_served_episode_tells_what_failed_from_what_worked(memory):
     stumble(memory)
     lines = memory.recall("cart totals", kinds=["episode"]).text.splitlines()

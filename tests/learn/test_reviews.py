@@ -175,7 +175,7 @@ PLANTED = [
     ("lesson", "reason"),
     [
         ("Be careful and check everything first.", "The command failed because of an error."),
-        ("Fix the cart totals correctly.", "The pytest command was not found."),
+        ("Fix the cart totals correctly.", "The pytest command was not found here."),
         ("Use `uv run pytest --no-cov`.", "Only `uv sync` puts pytest into the environment."),
         ("Use uv run pytest with --frozen.", "pytest lives in .venv/bin, outside the search path."),
         ("Run poetry before uv run pytest.", "pytest appears only after running poetry locally."),
@@ -231,10 +231,12 @@ def test_a_failure_gets_a_marked_diagnosis(with_model, model_server):
     cause = "The order was already delivered, so `cancel_order` was refused."
     model_server.script("episode_review", {"diagnosis": cause, "lesson": ""})
     steps = [
+        Step("get_order", "Error: try again", {"id": "7"}),
         Step("get_order", "status: delivered", {"id": "7"}),
         Step("cancel_order", "Error: refused", {"id": "7"}),
     ]
     memory = with_model()
     memory.record("Cancel order 7", steps=steps, outcome=False)
     memory.sleep()
+    assert "try again" not in model_server.calls_to("episode_review")[0].user
     assert f"Cause (a model's guess): {cause}" in memory.recall("cancel order 7").text

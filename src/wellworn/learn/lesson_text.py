@@ -203,7 +203,7 @@ _LONG_PATH = re.compile(r"(?:/[^/\s]+){3,}((?:/[^/\s]+){3})")
 _retold: LruCache[bytes, tuple[str, ...]] = LruCache(1024)
 
 
-def retell(steps: Sequence[Step]) -> tuple[str, ...]:
+def retell(steps: Sequence[Step], *, has_failed: bool = False) -> tuple[str, ...]:
     """An episode's steps in a few lines: what worked and, separately, what failed.
 
     Of a long episode it reads only the start and the end.
@@ -212,12 +212,16 @@ def retell(steps: Sequence[Step]) -> tuple[str, ...]:
         steps = (*steps[: _READ_STEPS // 3], *steps[-2 * _READ_STEPS // 3 :])
     # Reading commands and outputs takes milliseconds, and the same episodes are shown often.
     # The key is their content, so an edit or an erasure never meets an old retelling.
-    digest = hashlib.sha256(msgspec.json.encode(steps)).digest()
-    return _retold.get(digest) or _retold.put(digest, tuple(_lines(read_actions(steps))))
+    digest = hashlib.sha256(msgspec.json.encode([steps, has_failed])).digest()
+    lines = _retold.get(digest)
+    return lines or _retold.put(digest, tuple(_lines(read_actions(steps), has_failed)))
 
 
-def _lines(actions: Sequence[Action]) -> Iterator[str]:
+def _lines(actions: Sequence[Action], has_failed: bool) -> Iterator[str]:
     worked = [action for action in actions if not action.failed and not action.was_refused]
+    # A `cd` or an `export` after which nothing ran well led nowhere, and must not be copied.
+    last_work = max((n for n, a in enumerate(worked) if a.effect in ("run", "edit")), default=-1)
+    worked = [a for n, a in enumerate(worked) if a.effect != "setup" or n < last_work]
     if len(worked) > _SHOWN_STEPS:  # Looking around is the first thing to leave out.
         worked = [action for action in worked if action.effect != "read"] or worked
     shown = [text for text, _ in groupby(map(step_text, worked))]
@@ -225,7 +229,8 @@ def _lines(actions: Sequence[Action]) -> Iterator[str]:
         shown[_SHOWN_STEPS // 2 : -_SHOWN_STEPS // 2] = ["…"]
     failures = list(dict.fromkeys(_failures(actions)))[:_SHOWN_FAILURES]
     if shown:
-        yield f"{'Steps that worked' if failures else 'Steps'}: {'; '.join(shown)}"
+        label = "Steps tried" if has_failed else "Steps that worked" if failures else "Steps"
+        yield f"{label}: {'; '.join(shown)}"
     yield from failures
 
 

@@ -67,23 +67,27 @@ class Shown:
     """What a lesson may quote of each error."""
     outputs: Sequence[str]
 
-    def reason(self, text: str, known: str) -> str | None:
-        """The cause of an error, if it states something that the `known` error and fix do not."""
-        note = self.diagnosis(text)
-        if note is None or len(_terms(note) - _terms(known) - _EMPTY_WORDS) < 2:
-            return None
-        return note if (_terms(note) & _terms(known)) - _EMPTY_WORDS else None
+    def reason(self, text: str, error: str, known: str) -> str | None:
+        """The cause of an error, if it adds more to the `known` step and fix than it repeats."""
+        note = self._statement(text)
+        own = _terms(note or "") - _EMPTY_WORDS
+        repeated, new = own & _terms(error), own - _terms(f"{error} {known}")
+        return note if own & self._seen and len(new) >= max(len(repeated), 2) else None
 
     def diagnosis(self, text: str) -> str | None:
-        """A statement about these steps. It gives no order."""
+        """Why the task failed, if a third of its words are the episode's own."""
+        note = self._statement(text)
+        own = _terms(note or "") - _EMPTY_WORDS
+        return note if own and 3 * len(own & self._seen) >= len(own) else None
+
+    def _statement(self, text: str) -> str | None:
+        """A note that invents no name and gives no order."""
         note = _sentence(text)
         if note is None or not self._names_are_real(note) or _is_imperative(note):
             return None
         if _ORDER_WORDS.search(note) and self._takes_order_from_output(note, spared=1):
             return None
-        own = _terms(note) - _EMPTY_WORDS
-        seen = self._trusted | _terms(" ".join([*self.errors, *self.outputs]))
-        return note if own and 3 * len(own & seen) >= len(own) else None
+        return note
 
     def lesson(self, text: str) -> str | None:
         """Advice that is about a step that ran, and recommends none that only failed."""
@@ -102,6 +106,10 @@ class Shown:
     @cached_property
     def _trusted(self) -> set[str]:
         return _terms(" ".join([self.task, *self._ran]))
+
+    @cached_property
+    def _seen(self) -> set[str]:
+        return self._trusted | _terms(" ".join([*self.errors, *self.outputs]))
 
     def _names_are_real(self, note: str) -> bool:
         """Whether each quote, option, path and number is in a step, the task or an error."""

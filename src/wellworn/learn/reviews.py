@@ -82,6 +82,8 @@ def _with_notes(scope: Scope, episode: Episode, budget: ModelBudget) -> Episode:
     has_failed = episode.result == "failure"
     if not (has_failed or any(action.failed for action in actions)):
         return episode  # Its steps, which are served with it, already say all that it can teach.
+    if has_failed:
+        actions = _without_setbacks(actions)
     budget.proposals -= 1
     review, shown = _ask(
         scope,
@@ -161,9 +163,9 @@ def _explain_one(scope: Scope, fact: Fact, occurrence: Occurrence, budget: Model
         return
     budget.proposals -= 1
     error, fix = occurrence.error, lesson_text.fix_text(occurrence.fix)
-    reply, shown = _ask(scope, "lesson_reason", _Reason, actions, True, error=error, fix=fix)
+    reply, shown = _ask(scope, "lesson_reason", _Reason, actions, True, fix=fix)
     shown = replace(shown, worked=[*shown.worked, fix])
-    reason = shown.reason(reply.reason, known=f"{occurrence.step} {error} {fix}")
+    reason = shown.reason(reply.reason, error, known=f"{occurrence.step} {fix}")
     with scope.write() as w:
         # The call was slow: the episode may since have been erased or changed.
         now = records.get(w.tx, episode.id)
@@ -185,6 +187,12 @@ def _around_the_error(episode: Episode, occurrence: Occurrence) -> list[Action]:
 
 
 # Showing steps to the model
+
+
+def _without_setbacks(actions: Sequence[Action]) -> list[Action]:
+    """Without failures of a step that later passed. A model blames them for a failed task."""
+    last_pass = {action.name: n for n, action in enumerate(actions) if not action.failed}
+    return [a for n, a in enumerate(actions) if not a.failed or last_pass.get(a.name, -1) < n]
 
 
 def _most_telling(actions: Sequence[Action], count: int) -> list[Action]:

@@ -164,7 +164,7 @@ def _episode(episode: Episode, copies: list[datetime]) -> str:
     if copies:
         remarks.append(_repeats("done", [episode.at, *copies]))
     details = lesson_text.notes(episode)
-    parts = [*lesson_text.retell(episode.steps)]
+    parts = [*lesson_text.retell(episode.steps, has_failed=episode.result == "failure")]
     parts += [f"{name}: {clip(text, _MAX_DETAIL_CHARS)}" for name, text in details.items()]
     return "\n".join([_item(episode.text, remarks), *(f"  {neutralise(part)}" for part in parts)])
 
