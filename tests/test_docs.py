@@ -2,10 +2,14 @@ import re
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
+from docs.outputs import EXAMPLE, new_user, refreshed
 from docs.reference import PAGES
 
 ROOT = Path(__file__).parents[1]
+MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+WITH_EXAMPLES = [page for page in MANUAL if EXAMPLE.search(page.read_text("utf-8"))]
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -13,7 +17,44 @@ def test_the_generated_pages_are_current(name):
     assert (ROOT / "docs" / name).read_text("utf-8") == PAGES[name](), "run docs/reference.py"
 
 
-def test_every_link_leads_somewhere():
-    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_examples_print_what_their_page_shows(page, embedder):
+    text = page.read_text("utf-8")
+    with new_user():
+        assert refreshed(text, embedder) == text, "if the new output is right, run docs/outputs.py"
+
+
+def test_an_example_that_prints_something_else_is_noticed(embedder):
+    page = "```python\nprint(1 + 1)\n```\n\n```text\n{}\n```\n"
+    assert refreshed(page.format(3), embedder) == page.format(2)
+
+
+def parsed(page):
+    return MarkdownIt().enable("table").parse(page.read_text("utf-8"))
+
+
+def anchors(page):
+    """As GitHub makes them. Of two headings with the same words, a link can name the first."""
+    tokens = parsed(page)
+    headings = (tokens[n + 1].content for n, t in enumerate(tokens) if t.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    known = {page: anchors(page) for page in MANUAL}
+    broken = []
+    for page in MANUAL:
+        inline = (child for token in parsed(page) for child in token.children or ())
+        for link in filter(None, (each.attrGet("href") or each.attrGet("src") for each in inline)):
+            path, _, anchor = link.partition("#")
+            target = (page.parent / path).resolve() if path else page
+            is_there = anchor in known.get(target, ()) if anchor else target.exists()
+            if "://" not in link and not is_there:
+                broken.append(f"{page.name}: {link}")
+    assert not broken
+
+
+def test_the_code_names_only_pages_that_exist():
+    for source in ROOT.glob("src/**/*.py"):
+        for name in re.findall(r"\bdocs/\w+\.md", source.read_text("utf-8")):
+            assert (ROOT / name).exists(), f"{source.name}: {name}"

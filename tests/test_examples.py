@@ -20,15 +20,6 @@ def output_of(*arguments, cwd=None, **env):
     return subprocess.check_output(command, cwd=cwd, env={**os.environ, **env}, encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/lessons.md"])
-def test_a_pages_examples_print_what_they_say(tmp_path, page):
-    text = (ROOT / page).read_text("utf-8")
-    examples = re.findall(r"```python\n((?:(?!```).)*)```\s+```text\n(.*?)```", text, re.S)
-    assert examples
-    for code, printed in examples:
-        assert output_of("-c", code, cwd=tmp_path) == printed
-
-
 def test_the_demo_shows_the_loop():
     output = output_of(ROOT / "examples/demo.py")
     assert "(nothing)" not in output

@@ -21,10 +21,10 @@ _EARLIER_STEPS = 201  # Advice looks no further back.
 
 
 class Attempt:
-    """From `Memory.attempt(task)`, for `with` or `async with`.
+    """One try at a task. `Memory.attempt(task)` makes it, for `with` or `async with`.
 
     Leaving the block records a success, unless `outcome` was set. An exception records a failure
-    and goes on its way; a cancellation or an interrupt records that the task expired. Steps that
+    and is raised again. A cancellation or an interrupt records that the task expired. Steps that
     together pass an episode's limits are shortened to fit.
     """
 
@@ -39,8 +39,9 @@ class Attempt:
         self._outcome: Outcome = True
         self._advice: list[Context] = []
         self.lesson: str | None = None
+        """Set it to store a note for next time with the episode."""
         self.receipt: Receipt | None = None
-        """Set on leaving. Its id takes later `feedback`."""
+        """Set when the block ends. Give `receipt.ids[0]` to `feedback` for a later outcome."""
 
     @property
     def outcome(self) -> Outcome:

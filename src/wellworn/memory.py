@@ -47,7 +47,7 @@ def _paged(
 
 
 class Agent:
-    """From `Memory.agent(name)`. An agent needs no registering: its first episode makes it."""
+    """A handle on one agent, from `Memory.agent(name)`. An agent needs no registering."""
 
     def __init__(self, backend: Backend, name: str) -> None:
         self._backend = backend
@@ -88,7 +88,9 @@ name_methods(Agent)
 
 
 class Memory:
-    """One scope of a store. It is safe across threads and forks, and a context manager.
+    """Opens a store, and reads and writes one scope of it.
+
+    It is safe to use across threads and forks. Close it with `close`, or use it in a `with` block.
 
     Args:
         db: A file's path, ":memory:", a postgresql:// URL, or a server's https:// address. By

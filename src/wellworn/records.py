@@ -28,7 +28,7 @@ SERVED_STATUSES: tuple[Status, ...] = ("active", "outdated")
 
 @dataclass(frozen=True, kw_only=True)
 class Record(Value):
-    """One version of something that a scope remembers."""
+    """One version of something that a scope remembers. Every kind of record has these fields."""
 
     classes: ClassVar[dict[str, type["Record"]]] = {}
 
@@ -42,6 +42,7 @@ class Record(Value):
     """When this version was written."""
     session: str | None = None
     key: str | None = None
+    """Your own name for it, unique in the scope."""
     domain: str | None = None
     agent: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict, hash=False)
@@ -49,17 +50,21 @@ class Record(Value):
     """Ids of the records that it derives from."""
     version: int = 1
     status: Status = "active"
+    """`active` and `outdated` records are served. The rest are kept, but not served."""
     pinned: bool = False
+    """Whether it is always in `core`, and never forgotten."""
     used: int = 0
     """How many tasks with a known outcome it was served to."""
     helped: float = 0.0
     """The sum of those outcomes."""
     importance: float | None = None
+    """From 0 to 1, as you gave it or as `sleep` scored it."""
     fidelity: int = 0
-    """From 0, the full record, to 5, a tombstone."""
+    """How far `sleep` has shortened it: from 0, the full record, to 5, a tombstone."""
     gist: str | None = None
     """A short form, which `sleep` gives to the records that it promotes."""
     promoted: datetime | None = None
+    """When it got its gist."""
 
     def __init_subclass__(cls) -> None:
         Record.classes.setdefault(getattr(cls, "kind"), cls)  # noqa: B009
@@ -131,7 +136,7 @@ class Fix(Value):
     """What the agent ran to get past an error. With no step in it, trying again was enough."""
 
     before: tuple[str, ...] = ()
-    """What it ran first."""
+    """The steps that it ran before it tried again."""
     instead: str | None = None
     """The step that worked, if it differs from the one that failed."""
     script_lines: tuple[str, ...] = ()
@@ -139,12 +144,13 @@ class Fix(Value):
     marks: tuple[str, ...] = ()
     """The commands, options and variables that make it this fix, whatever it is run on."""
     worked: int = 1
+    """How many of the `tried` times it got past the error."""
     tried: int = 1
 
 
 @dataclass(frozen=True)
 class Occurrence(Value):
-    """One episode's meeting with the error."""
+    """One episode that met the error, or avoided it by using the fix."""
 
     episode: str
     at: datetime
@@ -155,7 +161,7 @@ class Occurrence(Value):
     """The names in the error that the fix uses too. With other names, it needs another fix."""
     fix: Fix | None = None
     tried_in_vain: tuple[tuple[str, ...], ...] = ()
-    """The marks of each try that met the same error."""
+    """For each try that met the same error again, its `Fix.marks`."""
     prevented: bool = False
     """The episode used the fix from the start, and never met the error."""
     reason: str | None = None
@@ -176,6 +182,8 @@ class Trigger(Value):
 
 @dataclass(frozen=True)
 class Lesson(Value):
+    """An error, the steps that cause it and the fixes that worked. It is in `Fact.lesson`."""
+
     error: str
     signature: str = ""
     """A hash that is equal when the same error recurs."""
@@ -195,15 +203,18 @@ class Lesson(Value):
 
 @dataclass(frozen=True, kw_only=True)
 class Fact(Record):
-    """What was believed from `at` to `valid_until`. We learned it at `recorded`."""
+    """A claim about an entity. It held from `at` to `valid_until`."""
 
     kind: Literal["fact"] = "fact"
     entity: str
+    """Whom or what it is about; `user` for the user."""
     attribute: str | None = None
+    """What it gives the `value` of, such as `test command`."""
     value: str | None = None
     negated: bool = False
     """Whether it denies the value, as a dislike denies `likes`."""
     type: str = "other"
+    """Such as `location` or `work`. Rules have `rule`, and lessons `lesson`."""
     support: int = 1
     """How many distinct sources say it."""
     confidence: float = 1.0
@@ -213,7 +224,7 @@ class Fact(Record):
     """What opened this version: stated, updated, contradicted, elaborated, corrected, disputed
     or confirmed."""
     conflicts: tuple[str, ...] = ()
-    """Rival statements that could neither replace it nor be dismissed."""
+    """If it is disputed, the statements that disagree with it."""
     skills: tuple[str, ...] = ()
     """Ids of the skills that were served with it to tasks with an outcome."""
     keywords: str = ""
@@ -259,10 +270,15 @@ class Step(Value):
     """A text command or a tool call, and what came of it. Once stored, `outcome` is a number."""
 
     action: str
+    """The command, or the tool's name."""
     observation: str | None = None
+    """What it printed or returned."""
     arguments: dict[str, Any] | None = field(default=None, hash=False)
+    """A tool call's arguments, as JSON values."""
     agent: str | None = None
+    """Who took the step, if not the episode's agent."""
     outcome: Outcome = None
+    """How this step ended, if you know. Otherwise it is read from the observation."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -277,8 +293,11 @@ class Episode(Record):
     result: Result | None = None
     capability: str | None = None
     features: dict[str, Any] = field(default_factory=dict, hash=False)
+    """What was known of the task's input. Routing compares it."""
     partners: tuple[str, ...] = ()
+    """Other agents that took part."""
     lesson: str | None = None
+    """What to keep in mind next time, as given to `record` or written by a model."""
     diagnosis: str | None = None
     """Why it failed, as far as its steps show."""
     by_model: dict[str, Result] | None = field(default=None, hash=False)
@@ -334,14 +353,14 @@ class Check(Value):
 
 @dataclass(frozen=True, kw_only=True)
 class Skill(Record):
-    """`text` is the whole skill as Markdown; the other fields hold its parts as data."""
+    """A procedure for a kind of task. `text` is all of it as Markdown, and the fields its parts."""
 
     kind: Literal["skill"] = "skill"
     name: str
     description: str = ""
     """When to use it."""
     capability: str | None = None
-    """The key that a caller gave it. Without one, `name` is its key."""
+    """The kind of task that a caller said it is for. Without one, `name` is used."""
     preconditions: tuple[str, ...] = ()
     procedure: tuple[SkillStep, ...] = ()
     slots: tuple[Slot, ...] = ()
@@ -356,7 +375,7 @@ class Skill(Record):
     """What produced this version. Learning never overwrites a written one."""
     audit: tuple[Check, ...] = ()
     support: int = 0
-    """How many successful episodes it stands for."""
+    """How many successful episodes it was learned from."""
     initial_utility: float = 0.5
     utility: float = 0.5
     """The moving average of its outcomes, starting from `initial_utility`."""
@@ -379,9 +398,11 @@ class Lift(Value):
 
     id: str
     served: int
+    """How many tasks with an outcome were shown it."""
     withheld: int
+    """How many were not."""
     estimate: float | None = None
-    """The mean outcome when served, less that when withheld. `None` until both have occurred."""
+    """The mean outcome when served, minus that when withheld. `None` until both have occurred."""
     low: float = -1.0
     high: float = 1.0
     """With `low`, a 95% interval that stays valid however often it is looked at."""
@@ -485,7 +506,7 @@ class Reflection(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Note(Record):
-    """`text` is the file's body. A note at the directory's root is core memory."""
+    """A Markdown file that a person wrote in a synced folder. `text` is the file's body."""
 
     kind: Literal["note"] = "note"
     path: str

@@ -304,7 +304,7 @@ class Settings(
     SleepSettings,
     AgentSettings,
 ):
-    """Pass these to `Memory` for one process, or to `configure` to store them with a scope."""
+    """Every setting, with its default. `Memory(settings=...)` takes one, or a mapping by name."""
 
     def __post_init__(self) -> None:
         for name, setting in _FIELDS.items():

@@ -34,6 +34,8 @@ _ROWS_PER_LOAD = 500
 
 @dataclass(frozen=True)
 class BackupReport(Value):
+    """How much a backup or a restore covered."""
+
     scopes: int = 0
     records: int = 0
 

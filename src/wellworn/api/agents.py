@@ -77,6 +77,8 @@ class Transition(Value):
 
 @dataclass(frozen=True)
 class Disposition(Value):
+    """An agent's leading functions, and how far its results have moved their weights."""
+
     dominant: Function
     auxiliary: Function
     base: dict[Function, float] = field(hash=False)
@@ -91,6 +93,8 @@ class Disposition(Value):
 
 @dataclass(frozen=True)
 class TrackRecord(Value):
+    """How an agent's tasks have ended."""
+
     overall: Tally
     recent: Tally
     capabilities: dict[str, Tally] = field(hash=False)
@@ -102,6 +106,8 @@ class TrackRecord(Value):
 
 @dataclass(frozen=True)
 class Relationship(Value):
+    """How an agent has done with one partner."""
+
     partner: str
     tasks: int
     """How often the two worked together, whether or not the outcome is known yet."""
@@ -115,6 +121,8 @@ class Relationship(Value):
 
 @dataclass(frozen=True)
 class AgentSummary(Value):
+    """All that is known of one agent."""
+
     name: str
     description: str
     track_record: TrackRecord
@@ -126,6 +134,8 @@ class AgentSummary(Value):
 
 @dataclass(frozen=True)
 class Candidate(Value):
+    """How one agent is expected to do on a task."""
+
     agent: str
     estimate: float
     """The outcome to expect of this agent on this task, from 0 to 1."""
@@ -134,12 +144,17 @@ class Candidate(Value):
     score: float
     """What it was ranked by: the sum of `why`."""
     why: dict[str, float] = field(hash=False)
+    """The parts of the score, by name."""
     reasons: tuple[str, ...]
+    """The evidence, in words."""
 
 
 @dataclass(frozen=True)
 class Route(Value):
+    """The result of `route`."""
+
     agent: str
+    """The chosen agent."""
     ranking: tuple[Candidate, ...]
     """Every candidate, the chosen one first."""
 

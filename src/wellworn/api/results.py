@@ -19,7 +19,9 @@ class Entry(Value):
 
     status: Literal["stored", "merged", "revised", "unchanged", "skipped"]
     id: str | None = None
+    """The record that holds it."""
     reason: str | None = None
+    """Why it has this status, where that needs saying."""
     origin: str | None = None
     """Where an imported input came from, such as `chat.jsonl:12`."""
 
@@ -29,6 +31,7 @@ class Receipt(Value):
     """The result of a write: one entry for each input, in order."""
 
     ids: tuple[str, ...] = ()
+    """The id of each entry that has one."""
     entries: tuple[Entry, ...] = ()
     derived: tuple[Entry, ...] = ()
     """The facts that were drawn from the inputs."""
@@ -64,10 +67,11 @@ class Receipt(Value):
 
 @dataclass(frozen=True)
 class Item(Value):
-    """A record as a context shows it. Its fields read as the item's own: `item.text`."""
+    """A record in a context. You can read its fields from the item, as in `item.text`."""
 
     record: Record
     score: float
+    """What it was ranked by. It compares only within one context."""
     why: dict[str, float] = field(default_factory=dict, hash=False)
     """Each cue's share of the score."""
     relevance: float = 1.0
@@ -117,14 +121,18 @@ class Context(Value):
     """What `recall` found. Put `text` in a prompt, and hand the context back with the outcome."""
 
     id: str
+    """Give this to `record` or `feedback`, if you cannot keep the object."""
     scope: str
     text: str = ""
+    """For the prompt. It is empty if nothing was relevant."""
     tokens: int = 0
+    """The size of `text`."""
     items: tuple[Item, ...] = ()
-    """Best first."""
+    """The records in `text`, best first."""
     truncated: bool = False
     """Whether the budget left out something relevant."""
     withheld: tuple[Served, ...] = ()
+    """Records that were left out at random, under the `holdout_rate` setting."""
     degraded: bool = False
     """Whether the embedder's endpoint was down, so that only keywords were matched."""
 
@@ -159,6 +167,7 @@ class Feedback(Value):
     """Ids of the records whose statistics now include the outcome."""
     episode: str | None = None
     replaced: bool = False
+    """Whether it took the place of an earlier outcome."""
 
 
 @dataclass(frozen=True)
@@ -256,6 +265,7 @@ class Answer(Value):
 
     @property
     def cited(self) -> tuple[Item, ...]:
+        """The items of the context that it cites."""
         items = {item.record.id: item for item in self.context.items}
         return tuple(items[record_id] for record_id in self.citations)
 
@@ -273,12 +283,14 @@ class Answer(Value):
 
 @dataclass(frozen=True)
 class Entity(Value):
-    """`facts` and `mentions` count the facts, and the other records, that name it."""
+    """A person, place or thing that records name."""
 
     name: str
     aliases: tuple[str, ...]
     facts: int
+    """How many facts name it."""
     mentions: int
+    """How many other records name it."""
     salience: float
 
 
@@ -311,7 +323,7 @@ class Page(Value):
 
 @dataclass(frozen=True)
 class Size(Value):
-    """What a budget counts: every record that is not forgotten, and their tokens."""
+    """A scope's size, as `max_records` and `max_tokens` count it."""
 
     records: int = 0
     tokens: int = 0
@@ -347,6 +359,8 @@ class SleepReport(SleepSummary):
 
 @dataclass(frozen=True)
 class Notice(Value):
+    """Something to know about one file of a synced folder."""
+
     path: str
     message: str
     id: str | None = None
@@ -354,7 +368,7 @@ class Notice(Value):
 
 @dataclass(frozen=True, kw_only=True)
 class SyncReport(Value):
-    """Paths are relative to `directory`."""
+    """What one `sync` did. Paths are relative to `directory`."""
 
     directory: str
     kinds: tuple[Kind, ...]
@@ -363,13 +377,15 @@ class SyncReport(Value):
     deleted: tuple[str, ...] = ()
     """Generated files that have nothing left to show."""
     imported: int = 0
-    """How many records the sidecar added or updated."""
+    """How many records came from other stores, through the `.wellworn` folder."""
     erased: int = 0
     """How many records went because another store had erased them."""
     added: tuple[str, ...] = ()
+    """Ids of the records that were added because a file changed."""
     revised: tuple[str, ...] = ()
+    """Ids of those that got a new version for that reason."""
     retired: tuple[str, ...] = ()
-    """With `added` and `revised`, the ids of records that changed because a file did."""
+    """Ids of those that were retired for that reason."""
     conflicts: tuple[Notice, ...] = ()
     """Where both sides had changed, and how both were kept."""
     notices: tuple[Notice, ...] = ()
@@ -377,5 +393,6 @@ class SyncReport(Value):
 
     @property
     def changed(self) -> bool:
+        """Whether any record or file changed."""
         records = self.imported or self.erased or self.added or self.revised or self.retired
         return bool(records or self.written or self.deleted)

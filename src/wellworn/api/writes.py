@@ -71,7 +71,7 @@ class Ingest(Labels, Request[Receipt], verb="ingest", needs=None, slow=True):
 
     path: Annotated[Location, "A file, a zip archive or a folder."]
     _: KW_ONLY
-    format: Annotated[str | None, "By default, it is told from the content."] = None
+    format: Annotated[str | None, "The file's format. By default, it is detected."] = None
     scope_by: Annotated[str | None, "The field whose value names each row's scope."] = None
     me: Annotated[str | None, "The user's name in a chat between people. It is remembered."] = None
     date_order: Annotated[str | None, "dmy or mdy, for dates such as 03/04/2026."] = None
@@ -97,7 +97,7 @@ class AddFact(Labels, Request[Receipt], verb="add-fact", needs="write"):
     entity: Annotated[str, "Whom or what it is about; 'user' for the user."]
     attribute: Annotated[str | None, "What has one value at a time, such as 'test command'."] = None
     value: Annotated[str | None, "The attribute's value."] = None
-    type: Annotated[str | None, "Such as location or work; 'rule' for a standing one."] = None
+    type: Annotated[str | None, "Such as location or work, or 'rule' for a rule."] = None
     replaces: Replaces = None
 
 
@@ -109,7 +109,7 @@ class RecordEpisode(Labels, Request[Receipt], verb="record", needs="write"):
     credited to the records that `context` showed, so that what helped ranks higher.
 
     Returns:
-        One entry with the episode's id, which takes later `feedback`.
+        One entry with the episode's id. Give that to `feedback` if you learn the outcome later.
 
     Raises:
         InvalidInput: The task is empty, or a step or the outcome is malformed.

@@ -33,7 +33,9 @@ _ORDERINGS = {
 
 
 class WellwornStore(BaseStore):
-    """Values come back exactly, credentials included. Only the text that recall sees is masked.
+    """A LangGraph store that keeps its items in one scope.
+
+    Values come back exactly, credentials included. Only the text that recall sees is masked.
 
     Args:
         memory: The scope that holds every namespace. It stays yours to close.

@@ -34,7 +34,9 @@ _COMMAND: TypeAdapter[BetaMemoryTool20250818Command] = TypeAdapter(BetaMemoryToo
 
 
 class MemoryTool(BetaAbstractMemoryTool):
-    """Pass it in `tools` to the SDK's tool runner, or `call` it with a `tool_use` block's input.
+    """Anthropic's memory tool, on a memory directory.
+
+    Pass it in `tools` to the SDK's tool runner, or `call` it with a `tool_use` block's input.
 
     The directory stays valid: folders get their indexes, and an edit that would break the format is
     refused with the reason.

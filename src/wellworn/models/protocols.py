@@ -33,12 +33,13 @@ class Prompt:
 
     system: str
     user: str
-    # The reply's JSON Schema, or None for free text. `system` spells it out as well, so a model
-    # that cannot constrain its output may ignore this.
     schema: dict[str, Any] | None = None
+    """The reply's JSON Schema, or `None` for free text. `system` spells it out as well, so a model
+    that cannot constrain its output may ignore this."""
     max_tokens: int = 4096
     temperature: float = 0.0
-    timeout: float = 120.0  # seconds, for each HTTP request
+    timeout: float = 120.0
+    """In seconds, for each HTTP request."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +49,16 @@ class Completion:
     text: str
     input_tokens: int = 0
     output_tokens: int = 0
-    truncated: bool = False  # it stopped at `max_tokens`
+    truncated: bool = False
+    """Whether it stopped at `max_tokens`."""
 
 
 @runtime_checkable
 class LanguageModel(Protocol):
     """Anything that completes a prompt. It may be called from several threads at once."""
 
-    def complete(self, prompt: Prompt) -> Completion: ...
+    def complete(self, prompt: Prompt) -> Completion:
+        """Answer the prompt, or raise an exception."""
 
 
 class EmbedderDown(ModelError):

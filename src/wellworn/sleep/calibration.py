@@ -26,6 +26,8 @@ from wellworn.write.remember import remember
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration(Value):
+    """The result of `calibrate`: thresholds and weights for `sleep` that suit an embedder."""
+
     turns: int
     duplicate_similarity: float
     """The 99th percentile over all pairs of turns."""
