@@ -366,6 +366,63 @@ def test_a_slack_channel_without_its_list_of_people(quick, save):
     assert stored(quick)[0].speaker == "Nora Berg"
 
 
+# Other apps, and other people
+
+THEIRS, OURS = "I live in Perth. Never book night flights", "I live in Tromsø"
+OTHER_APPS = {
+    "messenger": [
+        {"sender_name": name, "timestamp_ms": 1716282000000, "content": text}
+        for name, text in (("Piet", THEIRS), ("Nora", OURS.encode().decode("latin-1")))
+    ],
+    "google-chat": [
+        {"creator": {"name": name}, "created_date": "Tuesday, May 21, 2024 at 9:00:00\u202fAM UTC"}
+        | {"text": text}
+        for name, text in (("Piet", THEIRS), ("Nora", OURS))
+    ],
+    "teams": [
+        {"from": {"user": {"displayName": name}}, "createdDateTime": "2024-05-21T09:00:00Z"}
+        | {"body": {"content": text}}
+        for name, text in (("Piet", THEIRS), ("Nora", OURS))
+    ],
+    "imessage": [
+        {"is_from_me": 0, "Message Date": "2024-05-21 09:00", "text": THEIRS},
+        {"is_from_me": 1, "Message Date": "2024-05-21 09:00", "text": OURS},
+    ],
+}
+
+
+@pytest.mark.parametrize("app", OTHER_APPS)
+def test_an_app_without_a_reader_keeps_its_senders_and_times(quick, save, app):
+    path = save("chat.json", {"messages": OTHER_APPS[app]})
+    me = None if app == "imessage" else "Nora"
+    assert quick.ingest(path, me=me).warnings == ()
+    assert {f"{message.at:%Y-%m-%d %H}" for message in stored(quick)} == {"2024-05-21 09"}
+    core = quick.core()
+    assert "Tromsø" in core and "Perth" not in core and "night" not in core
+    assert quick.ingest(path, me=me).counts == {"unchanged": 2}
+
+
+def test_an_unclear_time_in_an_apps_field_costs_no_row(quick, save):
+    receipt = quick.ingest(save("a.csv", "text,Sent Date\nHello,03/04/2024\n"))
+    assert receipt.counts == {"stored": 1} and "not clear" in receipt.warnings[0]
+
+
+def test_what_others_say_of_the_users_first_name_is_no_fact(quick, save):
+    lines = ["Piet: Nora lives in Lima", "Nora Berg: Hello", "Piet: Nora is allergic to cats"]
+    quick.ingest(
+        save("_chat.txt", "".join(f"21/05/2024, 09:00 - {line}\n" for line in lines)),
+        me="Nora Berg",
+    )
+    assert current(quick, "fact") == {"The user goes by Nora Berg"}
+
+
+def test_participant_is_a_role_and_not_a_name(quick, save):
+    quick.ingest(save("a.jsonl", json.dumps({"role": "participant", "text": THEIRS})))
+    assert "Perth" not in quick.core() and "night" not in quick.core()
+    quick.erase(entity="Participant")
+    assert [(m.role, m.speaker) for m in stored(quick)] == [("participant", None)]
+
+
 # What was read before these formats had readers
 
 
@@ -400,6 +457,14 @@ def test_a_whatsapp_chat_that_was_one_document_is_retired(quick, save):
     quick.ingest(path, format="text")
     assert len(quick.ingest(path).retired) == 1
     assert current(quick, "message") == {"Noon"}
+
+
+def test_a_whatsapp_chat_that_was_erased_as_one_document_stays_out(quick, save):
+    path = save(
+        "_chat.txt", "[21.05.24, 09:00:01] Nora added Piet\n[21.05.24, 09:01:10] Nora: Hi\n"
+    )
+    quick.erase(id=quick.ingest(path, format="text").ids[0])
+    assert quick.ingest(path).counts == {"skipped": 2}
 
 
 # Claude.ai and ChatGPT

@@ -3,6 +3,7 @@
 import gzip
 import io
 import sys
+import tarfile
 import zipfile
 from datetime import UTC, datetime
 
@@ -150,7 +151,12 @@ REFUSED = {
     ),
     "app.html": (lambda: b"<title>App</title><script>draw()</script>", "a script fills in"),
     "deep.html": (lambda: b"<div>" * 5000 + b"Hello", "nested too deeply"),
-    "notes.enex": (lambda: b'<?xml version="1.0"?><note>Hello</note>', "it is XML"),
+    "voice.opus": (lambda: b"OggS\0\2" + bytes(range(256)), "sound or video"),
+    "clip.mp4": (lambda: b"\0\0\0 ftypisom" + bytes(range(256)), "sound or video"),
+    "sticker.webp": (lambda: b"RIFF\0\0\0\0WEBP" + bytes(range(256)), "an image"),
+    "notes.tar": (lambda: tarfile.TarInfo("a.md").tobuf(), "unpack it"),
+    "a.ipynb": (lambda: b'{"cells": [], "nbformat": 4}', "Jupyter notebook"),
+    "zipkin.json": (lambda: b'[{"traceId": "a", "id": "b", "name": "chat"}]', "as OTLP"),
     "data.bin": (lambda: b"field\x01\x02\x03value\x04" * 50, "not text"),
 }
 
@@ -162,6 +168,11 @@ def test_what_cannot_be_read_is_refused_with_the_cause(memory, ingest, name):
     with pytest.raises(InvalidInput, match=cause):
         ingest(name, make())
     assert not list(memory.records())
+
+
+def test_xml_is_stored_as_the_first_release_did_with_a_warning(ingest):
+    receipt = ingest("notes.enex", b'<?xml version="1.0"?><note>Hello</note>')
+    assert receipt.counts == {"stored": 1} and "it is XML" in receipt.warnings[0]
 
 
 @pytest.mark.local_only

@@ -12,9 +12,8 @@ import pytest
 
 from tests.support.reading import texts
 from wellworn import Message
-from wellworn.formats.imports.items import Skipped
+from wellworn.formats.imports.items import Skipped, fingerprint
 from wellworn.formats.imports.sources import find_sources
-from wellworn.formats.imports.transcript import fingerprint
 
 BLOB = base64.b64encode(random.Random(1).randbytes(3000)).decode()
 URI = f"data:image/png;base64,{BLOB}"
@@ -98,6 +97,37 @@ class TestImportingAgain:
         (vault / "bins.md").rename(vault / "waste.md")
         memory.ingest(vault)
         assert served(memory) == []
+
+    @pytest.mark.parametrize(
+        "secret", ["Pay: 90k", "Ana is paid 90,000 a year, and Bo 70,000. Shh."]
+    )
+    def test_an_erased_note_stays_out_when_renamed_or_edited(self, memory, vault, tmp_path, secret):
+        def is_served():
+            return any(secret in text for text in served(memory))
+
+        memory.ingest(save(vault, {"work/pay.md": secret}))
+        memory.erase(where={"file": "pay.md"})
+        memory.ingest(save(vault, {"work/pay.md": f"# Pay\n{secret}\n\nAsk in May."}))
+        (vault / "work/pay.md").unlink()
+        receipt = memory.ingest(save(vault, {"wages.md": secret}))
+        assert not is_served() and "note that was erased" in str(receipt.entries)
+        assert memory.ingest(save(vault, {"work/pay.md": "All new"})).counts["stored"] == 1
+        memory.ingest(vault / "wages.md", session="again")
+        assert is_served()
+
+    def test_a_faq_is_one_note_and_replaces_the_turns_it_was_taken_for(self, memory, tmp_path):
+        turns = [
+            ("Q", "I live in Spain. Do you ship?"),
+            ("A", "Yes."),
+            ("Q", "When?"),
+            ("A", "Now"),
+        ]
+        table = "speaker,text\n" + "".join(f"{label},{text}\n" for label, text in turns)
+        faq = "\n".join(f"{label}: {text}" for label, text in turns)
+        save(tmp_path, {"as-released.csv": table, "faq.md": faq})
+        memory.ingest(tmp_path / "as-released.csv")
+        assert len(memory.ingest(tmp_path / "faq.md").retired) == 3
+        assert served(memory) == [faq] and "Spain" not in memory.core()
 
     def test_an_ignored_note_is_retired_unless_it_is_imported_by_name(self, memory, vault):
         memory.ingest(vault)
@@ -231,8 +261,9 @@ class TestOneNote:
             f"![plan][image1]\n\n[Image1]: <{URI}>",
             f'<img src="{URI}" width="40" alt="plan">',
             f"![plan](data:image/png;base64,{base64.encodebytes(bytes(range(200))).decode()})",
+            f"plan\n```compressed-json\n{BLOB}\n\n{BLOB}\n```",
         ],
-        ids=["inline", "titled", "reference", "html", "wrapped"],
+        ids=["inline", "titled", "reference", "html", "wrapped", "drawing"],
     )
     def test_an_embedded_image_leaves_its_description(self, memory, tmp_path, image):
         memory.ingest(save(tmp_path, {"a.md": f"Beans\n\n{image}\n\nPeas"}) / "a.md")

@@ -66,6 +66,7 @@ def test_a_part_of_a_mem0_dump_is_imported_with_a_warning(memory, ingest, pages,
 def test_what_sums_up_a_run_log_is_skipped_and_a_task_named_total_is_not(memory, ingest):
     tasks = ["Total the invoices,,,5", "Total,success,alpha,7", "Total recall broke,failure,beta,"]
     footers = ["Total,,,60", 'TOTAL (3 runs),1/3,,"$1,200"', "Average:,50%,,4", "(3 rows)", "```"]
+    footers.insert(0, "Total refunds,,,$90")
     receipt = ingest("runs.csv", "\n".join(["```csv", "task,outcome,agent,n", *tasks, *footers]))
     assert texts(memory, "episode") == ["Total", "Total recall broke", "Total the invoices"]
     assert [entry.status for entry in receipt.entries[3:]] == ["skipped"] * len(footers)
@@ -91,10 +92,35 @@ def test_amounts_are_numbers_in_their_columns_unit_unless_that_would_be_a_guess(
 
 
 def test_a_log_whose_amounts_were_stored_as_text_is_not_stored_twice(memory, ingest):
-    row = {"task": "Refund", "outcome": "ok", "price": "$5"}
-    ingest("as-text.jsonl", [row, row])
+    for _ in range(2):
+        memory.record("Refund", outcome="success", features={"price": "$5"})
     ingest("runs.csv", "task,outcome,price\n" + "Refund,ok,$5\n" * 3)
     assert sorted(str(e.features["price"]) for e in memory.records("episode")) == ["$5", "$5", "5"]
+
+
+def test_an_amount_in_json_is_a_number_and_quoted_digits_are_text(memory, ingest):
+    ingest("runs.jsonl", [{"task": "Refund", "features": {"price": "$1250.5", "zip": "10115"}}])
+    assert [e.features for e in memory.records("episode")] == [{"price": 1250.5, "zip": "10115"}]
+
+
+REMARKS = ["Vegetarian", "Allergic to nuts", "Married", "Timezone: CET", "Editor: vim"]
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        {"name": "default_user", "entityType": "person", "observations": REMARKS},
+        {"messages": [], "core_memory": [{"label": "human", "value": "\n".join(REMARKS)}]},
+        {
+            "messages": [],
+            "core_memory": [{"label": "human", "value": "\n- ".join(["Notes:", *REMARKS])}],
+        },
+    ],
+    ids=["mcp", "letta", "letta under a heading"],
+)
+def test_one_remark_does_not_replace_another(memory, ingest, file):
+    ingest("memory.json", [file])
+    assert [fact.status for fact in memory.records("fact")] == ["active"] * len(REMARKS)
 
 
 GRAPH = [
@@ -124,8 +150,8 @@ def test_the_mcp_servers_graph_becomes_facts(memory, ingest, rows):
     assert texts(memory, "fact") == [
         *("Acme: company", "Bo Berg lives in Rome", "Bo Berg owns pay_api"),
         *("Bo Berg reports to the user", "The user likes jazz", "The user likes tea"),
-        *("The user lives in Oslo", "The user works at Acme", "The user: Allergic to peanuts"),
-        "pay_api (service): Port 8080",
+        *("The user lives in Oslo", "The user works at Acme", "The user — Allergic to peanuts"),
+        "pay_api (service) — Port 8080",
     ]
     assert "Allergic to peanuts" in memory.core()
 

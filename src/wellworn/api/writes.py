@@ -48,7 +48,7 @@ class Remember(Labels, Request[Receipt], verb="remember", needs="write"):
     content: Annotated[Content, "What was said: a text, a chat message, or a list of them."]
     _: KW_ONLY
     speaker: Annotated[str | None, "Who said it, if they have a name."] = None
-    role: Annotated[str, "user, assistant, system or tool."] = "user"
+    role: Annotated[str, "user, assistant, system, tool, or participant for anyone else."] = "user"
     replaces: Replaces = None
 
     @classmethod

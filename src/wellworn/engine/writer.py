@@ -14,7 +14,7 @@ from wellworn.index.passages import cut, title_of
 from wellworn.models.protocols import EmbedderDown
 from wellworn.records import Record
 from wellworn.settings import Settings
-from wellworn.store import jobs, passages, records, scopes, sleep, tombstones
+from wellworn.store import jobs, origins, passages, records, scopes, sleep, tombstones
 from wellworn.store.handle import HeldScopes
 from wellworn.store.passages import Passage, Span
 from wellworn.store.transaction import Transaction
@@ -234,7 +234,7 @@ class Writer:
     def bury(self, ids: Collection[str]) -> None:
         """Leaves tombstones for records about to be removed, so that no rerun restores them."""
         if ids:
-            tombstones.bury(self.tx, identities(self.tx, ids))
+            tombstones.bury(self.tx, [*identities(self.tx, ids), *origins.traces(self.tx, ids)])
 
     def _current(self, record_id: str) -> tuple[int, Record]:
         (found,) = records.select(self.tx, "id = :id", id=record_id).items()

@@ -18,7 +18,7 @@ from wellworn.facts.claim import USER, Assertion, Claim, text_key
 from wellworn.facts.endings import denials_of
 from wellworn.facts.extractor.patterns import patterns_with
 from wellworn.facts.extractor.reader import read_claims
-from wellworn.facts.graph import alias_in
+from wellworn.facts.graph import Aliases, alias_in
 from wellworn.facts.ledger import Ledger
 from wellworn.facts.projection import draft
 from wellworn.facts.rules import book
@@ -105,8 +105,12 @@ def _file(w: Writer, ledger: Ledger, claim: Claim, source: Record) -> list[Entry
 
 def _bears_on_the_user(w: Writer, claim: Claim, source: Record) -> bool:
     """Whether someone else's claim is hearsay about the user, or would pass for the user's own."""
-    names = [claim.entity, getattr(source, "speaker", None) or USER, *(alias_in(claim) or ())[:1]]
-    return any(book.is_user(w.tx, name) for name in names)
+    speaker = getattr(source, "speaker", None) or USER
+    names = [claim.entity, speaker, *(alias_in(claim) or ())[:1]]
+    if any(book.is_user(w.tx, name) for name in names):
+        return True
+    first_names = {name.partition(" ")[0] for name in Aliases(w.tx).family(USER)}
+    return entity_key(claim.entity) in first_names - {entity_key(speaker)}
 
 
 def name_the_user(scope: Scope, name: str) -> Entry:
@@ -123,9 +127,12 @@ def name_the_user(scope: Scope, name: str) -> Entry:
     )
     with scope.write(prepare=drafts(scope, [claim])) as w:
         # What others said of that name would now pass for the user's own word.
-        rows = stored.about(w.tx, [entity_key(name)])
+        first_name = entity_key(name).partition(" ")[0]
+        rows = stored.about(w.tx, list({entity_key(name), first_name}))
         sources = stored.said(w.tx, {row.source for row in rows if row.source})
         others = {id_ for id_, said in sources.items() if said.role == PARTICIPANT}
+        if first_name != entity_key(name):  # Someone else may go by it, and speak of themselves.
+            others = {id_ for id_ in others if entity_key(sources[id_].speaker or "") != first_name}
         if hearsay := [row for row in rows if row.source in others]:
             Ledger(w).remove(hearsay)
         return _file_statement(w, claim, is_dated=False)

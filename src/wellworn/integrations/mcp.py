@@ -269,7 +269,8 @@ class _Tools:
         request: Context[Any, Any],
         content: Annotated[str, Field(description="The words to keep, complete in themselves.")],
         role: Annotated[
-            Literal["user", "assistant"], Field(description="assistant if it is your own finding.")
+            Literal["user", "assistant", "participant"],
+            Field(description="assistant if it is your own finding; participant if another's."),
         ] = "user",
         personal: Personal = False,
         **arguments: Any,

@@ -46,6 +46,15 @@ def is_buried(tx: Transaction, identity: bytes) -> bool:
     )
 
 
+def is_any_erased(tx: Transaction, identities: Iterable[bytes]) -> bool:
+    """It does not iterate `identities` in a scope from which nothing was ever erased."""
+    salts = _salts(tx)
+    query = "SELECT 1 FROM tombstones WHERE scope = :scope AND mark = :mark"
+    return bool(salts) and any(
+        tx.rows(query, mark=mark(salt, identity)) for identity in identities for salt in salts
+    )
+
+
 def _locate(identity: bytes) -> tuple[int, bytes]:
     digest = hashlib.blake2b(identity, digest_size=_MARK_BYTES + 2).digest()
     return int.from_bytes(digest[:2]) % _BUCKETS, digest[2:]

@@ -15,13 +15,14 @@ from wellworn.store import records
 from wellworn.write.notes import IN_SERVICE, set_statuses
 
 _NAMES_SHOWN = 8
+_APPS, _ANY_APP = ("whatsapp", "telegram", "slack"), "chat"
 
 
 class Voices:
     """Tells the user's messages from other people's, in one import.
 
     The caller's word comes first, then the export's, then the names that the scope knows the user
-    by. Whoever is left is a participant, however much they have a chat to themselves.
+    by. Everyone else is a participant, even the only speaker of a chat.
     """
 
     def __init__(self, me: str | None = None, is_split: bool = False) -> None:
@@ -55,11 +56,13 @@ class Voices:
         if (sender := _sender(item)) is None or not isinstance(item.content, Message):
             return item
         name = sender.names[0]
-        if item.sender is None:  # A table's speakers all keep the role that it gives them.
+        # A table's speakers keep the role that it gives them, as do each scope's in a split table.
+        if item.sender is None or (self._is_split and _app(item) == _ANY_APP):
             if self._is_me(sender):
                 self._name(scope, name)
             return item
-        self._speakers[_app(item)][name] += 1
+        if sender.is_owner is not False:
+            self._speakers[_app(item)][name] += 1
         if not self._is_the_user(scope, sender, _app(item)):
             return replace(item, content=replace(item.content, role=PARTICIPANT))
         self._name(scope, name)
@@ -107,7 +110,8 @@ def _sender(item: Found) -> Sender | None:
 
 
 def _app(item: Found) -> str:
-    return str((item.content.metadata or {}).get("source")) if item.sender else ""
+    source = (item.content.metadata or {}).get("source")
+    return str(source) if item.sender and source in _APPS else _ANY_APP
 
 
 def _listed(names: Counter[str]) -> str:
@@ -127,10 +131,11 @@ def give_keys(scope: Scope, keys: Mapping[str, str]) -> None:
                     w.amend(replace(record, key=keys[record.id]))
 
 
-def withdraw(scope: Scope, keys: Collection[str]) -> list[Entry]:
-    """Retires the messages with these keys, so that their facts and rules go too."""
+def withdraw(scope: Scope, keys: Collection[str], misread: Collection[str]) -> list[Entry]:
+    """Retires messages by key, and misread ones by id, so that their facts and rules go too."""
     with scope.read() as tx:
         held = [record for key in sorted(keys) if (record := records.by_key(tx, key))]
+        held += records.by_id(tx, misread).values()
     ids = [r.id for r in held if isinstance(r, StoredMessage) and r.status in IN_SERVICE]
     if ids:
         with scope.write() as w:

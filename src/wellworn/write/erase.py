@@ -23,7 +23,7 @@ from wellworn.facts.timeline import from_row
 from wellworn.learn import lessons
 from wellworn.learn.skills import on_write as skills
 from wellworn.learn.skills.serving import all_skills
-from wellworn.records import Episode, Note
+from wellworn.records import PARTICIPANT, Episode, Note
 from wellworn.store import agents, mentions, outcomes, records, scopes, tables, tombstones
 from wellworn.store import facts as assertions
 from wellworn.store.directory import input_digests
@@ -43,7 +43,7 @@ _BOOKKEEPING = frozenset(
 )
 #: Fields that hold a caller's own JSON, where the keys are text too and none is bookkeeping.
 _FREE_FORM = ("metadata", "arguments", "features", "cues", "bindings")
-_USUAL_ROLES = ("user", "assistant", "system", "tool")
+_USUAL_ROLES = ("user", "assistant", "system", "tool", PARTICIPANT)
 
 
 def erase(scope: Scope, selector: Erase) -> Erasure:

@@ -15,10 +15,9 @@ from wellworn.engine.admission import REMOVED, Draft, entry_without_write
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput
 from wellworn.facts.filing import add_fact
-from wellworn.formats.imports import chatgpt, slack
-from wellworn.formats.imports.documents import EMPTY
+from wellworn.formats.imports.documents import EMPTY, ROLE
 from wellworn.formats.imports.items import (
-    NOTICE,
+    EXPECTED,
     Caution,
     Found,
     Item,
@@ -31,13 +30,17 @@ from wellworn.formats.imports.items import (
     value_of,
 )
 from wellworn.formats.imports.sources import ENVIRONMENT, IGNORED, ON_PURPOSE, Folder
-from wellworn.records import Episode, Message
+from wellworn.records import Episode, Message, StoredMessage
 from wellworn.store import records
 from wellworn.write import chats, notes, record, reports
 from wellworn.write.remember import BATCH, Input, MessageRun, message_digest
 
 _log = logging.getLogger("wellworn")
 _BATCH_CHARS = 2_000_000
+_ERASED_NOTE = Entry(
+    "skipped",
+    reason="it holds the text of a note that was erased; to store it, pass a key or a session",
+)
 _LABELS = [label.name for label in fields(Labels)]
 
 
@@ -51,6 +54,8 @@ class _Lane:
     episodes: dict[int, Draft[Episode]] = field(default_factory=dict)
     corrected: dict[str, str] = field(default_factory=dict)
     """By the id of a record that was misread earlier, the key of the draft that corrects it."""
+    replaced: set[str] = field(default_factory=set)
+    """The ids of further misread records, where one draft corrects several."""
     seen: Counter[bytes] = field(default_factory=Counter)
 
 
@@ -82,6 +87,7 @@ class Importer:
         self._receipts: list[Receipt] = []
         self._drafted = self._waiting_chars = 0
         self._earlier_files_wait = False
+        self._place, self._is_file_erased = "", False
         self._warnings: list[str] = []
         self._files: list[_File] = []
         self._note_parts: dict[int, tuple[str, datetime | None]] = {}  # The scope and the date.
@@ -90,7 +96,7 @@ class Importer:
 
     def take(self, items: Iterable[Item]) -> None:
         """The items of one file."""
-        self._earlier_files_wait = True
+        self._earlier_files_wait, self._is_file_erased = True, False
         for lane in self._lanes.values():
             lane.run.start_afresh()
             lane.seen.clear()
@@ -100,6 +106,8 @@ class Importer:
                 continue
             if isinstance(item, Withdrawn):
                 self._withdrawn.add(item.key)
+                if (whole := item.whole_file) and not self._scope_by:
+                    self._is_file_erased |= self._twin(self._lane_of(whole), whole) == REMOVED
                 continue
             number = len(self._origins)
             self._origins.append(item.origin)
@@ -114,7 +122,7 @@ class Importer:
 
     def take_file(self, name: str, place: str, items: Iterable[Item]) -> None:
         """`take`, for a whole file, which `finish_files` then accounts for."""
-        start = len(self._origins)
+        start, self._place = len(self._origins), place
         self.take(items)
         self._files.append(_File(name, place, range(start, len(self._origins))))
 
@@ -133,7 +141,7 @@ class Importer:
                     if (id_ := self._entries[number].id) in changes.restored:
                         self._entries[number] = Entry("revised", id_, "it has come back")
         for lane in self._lanes.values():
-            retired += chats.withdraw(lane.scope, self._withdrawn)
+            retired += chats.withdraw(lane.scope, self._withdrawn, lane.replaced)
         faults = ((file.name, fault) for file in self._files if (fault := self._fault(file)))
         for reason, names in by_reason(faults).items():
             self._warnings.append(f"Nothing was read from {some_of(names)}: {reason}.")
@@ -147,7 +155,7 @@ class Importer:
             return None
         skips = by_reason(("", self._entries[number].reason or "") for number in file.rows)
         reason = max(skips, key=lambda reason: len(skips[reason]))
-        if reason in (NOTICE, slack.LISTING, chatgpt.BOOKKEEPING):  # Any export has such files.
+        if reason in EXPECTED:
             return None
         if len(file.rows) > 1:
             return f"every row was skipped, most often because {reason}"
@@ -193,14 +201,19 @@ class Importer:
         if entry := next(filter(None, (self._twin(lane, twin) for twin in item.twins)), None):
             self._entries[number] = entry
             return
-        if item.formerly and self._was_erased_formerly(lane, item, labels["key"]):
+        if self._was_erased_formerly(lane, item, labels["key"]):
             self._entries[number] = REMOVED
             return
         if isinstance(content, Message):
             self._waiting_chars += len(content.text)
-            lane.messages[number] = part = lane.run.draft(replace(content, **labels))
-            if item.part_of and isinstance(part, Draft) and content.at:
-                self._note_parts[number] = (lane.scope.name, part.record.at)
+            part = lane.run.draft(replace(content, **labels))
+            if item.part_of and isinstance(part, Draft):
+                if self._is_erased_note(lane, part.record):
+                    self._entries[number] = _ERASED_NOTE
+                    return
+                if content.at:
+                    self._note_parts[number] = (lane.scope.name, part.record.at)
+            lane.messages[number] = part
             return
         if isinstance(content, Statement):
             receipt = add_fact(lane.scope, AddFact(**{**vars(content), **labels}))
@@ -213,14 +226,28 @@ class Importer:
         lane.seen[draft.digest] += 1
 
     def _was_erased_formerly(self, lane: _Lane, item: Found, key: str | None) -> bool:
-        """If instead the store still holds a former reading of it, the item takes its place."""
+        """Whether it was erased as the first release read it.
+
+        If the store still holds that reading instead, the item is set to take its place.
+        """
+        if key is None or not (item.formerly or self._is_file_erased):
+            return False
         with lane.scope.read() as tx:
-            if key is None or records.keyed(tx, key):
+            if records.keyed(tx, key):
                 return False
-        entry = next(filter(None, (self._twin(lane, former) for former in item.formerly)), None)
-        if entry and entry.id:
-            lane.corrected[entry.id] = key
-        return entry == REMOVED
+        entries = [self._twin(lane, former) for former in item.formerly]
+        if self._is_file_erased or REMOVED in entries:
+            return True
+        if ids := list(dict.fromkeys(entry.id for entry in entries if entry and entry.id)):
+            lane.corrected[ids[0]] = key
+            lane.replaced.update(ids[1:])
+        return False
+
+    def _is_erased_note(self, lane: _Lane, note: StoredMessage) -> bool:
+        is_stored_anew = self._labels.key or self._labels.session
+        if note.role != ROLE or is_stored_anew or not self._place:
+            return False
+        return notes.was_erased(lane.scope, self._place, note)
 
     def _twin(self, lane: _Lane, twin: Found) -> Entry | None:
         """What to say of an item, if the store has this other form of it or has erased that."""

@@ -71,9 +71,8 @@ def ingest(scope: Scope, request: Ingest) -> Receipt:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InvalidInput("path must name a file or a folder.")
     format, scope_by = checked_format(request.format), optional_name(request.scope_by, "scope_by")
-    label_fields(
-        labels, scope.name, scope.now(), scope.settings.zone
-    )  # A bad label is no row's fault.
+    # Checked now, so that a bad label fails the call instead of skipping every row.
+    label_fields(labels, scope.name, scope.now(), scope.settings.zone)
 
     if request.date_order not in (None, "dmy", "mdy"):
         raise InvalidInput("date_order must be 'dmy' (day first) or 'mdy' (month first).")

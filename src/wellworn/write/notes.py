@@ -16,9 +16,8 @@ from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.facts import filing as facts
 from wellworn.formats.imports.documents import KEY_PREFIX
-from wellworn.formats.imports.items import some_of
+from wellworn.formats.imports.items import fingerprint, some_of
 from wellworn.formats.imports.sources import Folder
-from wellworn.formats.imports.transcript import fingerprint
 from wellworn.records import Record, Status
 from wellworn.store import origins, records, replacements
 from wellworn.store.origins import Origin
@@ -91,8 +90,15 @@ def settle(scope: Scope, seen: Sequence[Seen], folder: Folder | None) -> Changes
     return Changes(_retire(scope, leaving, new, seen), restored, warnings)
 
 
+def was_erased(scope: Scope, place: str, note: Record) -> bool:
+    """Whether a note that the store does not hold is an erased one, renamed or edited."""
+    with scope.read() as tx:
+        is_held = records.keyed(tx, note.key or "")
+        return not is_held and origins.was_erased(tx, _path(place), note.text)
+
+
 def _path(place: str) -> tuple[str, ...]:
-    """The same for a client on any system, however it spells separators and undecodable bytes."""
+    """A hash for each step of a path. Any system's separators and undecodable bytes hash alike."""
     names = filter(None, re.split(r"[/\\]", _UNDECODED.sub("?", place)))
     return tuple(
         accumulate(names, lambda above, name: fingerprint(f"{above}/{name}/"), initial="-")

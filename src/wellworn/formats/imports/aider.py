@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from wellworn.formats.imports.items import Item, Row, Skipped, Timestamps
+from wellworn.formats.imports.items import Item, Row, Skipped, Timestamps, fingerprint
 from wellworn.formats.imports.sources import Source
-from wellworn.formats.imports.transcript import NOTICE, REPEAT, Place, Transcript, fingerprint
+from wellworn.formats.imports.transcript import NOTICE, REPEAT, Place, Transcript
 
 _START = re.compile(r"# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
 _TYPED = re.compile(r"####(?: |$)")

@@ -7,6 +7,10 @@ from typing import Any
 from wellworn.errors import InvalidInput
 from wellworn.formats.chat import text_of
 from wellworn.formats.imports.items import (
+    ACCOUNT,
+    NO_MESSAGES,
+    NO_TEXT,
+    REPLACED,
     Found,
     Item,
     Row,
@@ -22,7 +26,6 @@ from wellworn.records import Message
 
 # Citations are spans between private-use characters, which only the app can render.
 _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]")
-BOOKKEEPING = "it is part of ChatGPT's records of the account, and no conversation"
 # The fields of the export's other files: its manifest, the account, ratings and shared links.
 _OTHER_FILES = (
     {"export_files"},
@@ -48,10 +51,10 @@ def read(rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
 
 def _conversation(row: Row, times: Timestamps) -> Iterator[Item]:
     if _is_bookkeeping(row.fields):
-        raise InvalidInput(BOOKKEEPING)
+        raise InvalidInput(ACCOUNT)
     nodes = {name: mapping(node) for name, node in mapping(row.fields.get("mapping")).items()}
     if not any(node.get("message") for node in nodes.values()):
-        yield Skipped(row.origin, "it is a conversation without messages")
+        yield Skipped(row.origin, NO_MESSAGES)
     branch = _shown_branch(nodes, label(row.fields.get("current_node")))
     turns = (
         Row(f"{row.origin}#{name}", {**mapping(nodes[name]["message"]), "id": name})
@@ -61,7 +64,7 @@ def _conversation(row: Row, times: Timestamps) -> Iterator[Item]:
     yield from each_row(turns, lambda turn: [_turn(turn, row.fields, times)])
     for name, node in nodes.items():
         if name not in branch and node.get("message"):
-            yield Skipped(f"{row.origin}#{name}", "it was replaced by an edit or a retry")
+            yield Skipped(f"{row.origin}#{name}", REPLACED)
             yield Withdrawn(row.origin, f"chatgpt:{_session(row.fields)}:{name}")
 
 
@@ -95,7 +98,7 @@ def _turn(turn: Row, conversation: Mapping[str, Any], times: Timestamps) -> Item
         return Skipped(turn.origin, "it is a system or tool message")
     text = _CITATION.sub("", text_of(mapping(fields.get("content")).get("parts")))
     if not text.strip():
-        return Skipped(turn.origin, "it has no text")
+        return Skipped(turn.origin, NO_TEXT)
     session = _session(conversation)
     message = Message(
         text,

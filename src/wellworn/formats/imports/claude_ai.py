@@ -8,6 +8,9 @@ from wellworn.errors import InvalidInput
 from wellworn.formats.chat import ROLES, text_of
 from wellworn.formats.imports import documents
 from wellworn.formats.imports.items import (
+    ACCOUNT,
+    NO_MESSAGES,
+    REPLACED,
     Found,
     Item,
     Row,
@@ -15,17 +18,19 @@ from wellworn.formats.imports.items import (
     Timestamps,
     Withdrawn,
     each_row,
+    fingerprint,
     keyword,
     label,
+    listed,
     mapping,
 )
-from wellworn.formats.imports.transcript import fingerprint, listed
 from wellworn.records import Message
 
 
 def recognises(fields: Mapping[str, Any]) -> bool:
     is_project = "uuid" in fields and "docs" in fields
-    return "chat_messages" in fields or is_project or _is_memory(fields) or bool(_downloads(fields))
+    has_content = "chat_messages" in fields or is_project or _is_memory(fields)
+    return has_content or _is_account(fields) or bool(_downloads(fields))
 
 
 def read(rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
@@ -36,6 +41,10 @@ def read(rows: Iterable[Row | Skipped], times: Timestamps) -> Iterator[Item]:
                 "Open each export_url in it in your browser, and import the folder of downloads"
             )
         yield from each_row([row], lambda row: _read_row(row, times))
+
+
+def _is_account(fields: Mapping[str, Any]) -> bool:
+    return fields.keys() >= {"uuid", "email_address", "verified_phone_number"}
 
 
 def _is_memory(fields: Mapping[str, Any]) -> bool:
@@ -51,14 +60,16 @@ def _downloads(fields: Mapping[str, Any]) -> list[str]:
 
 
 def _read_row(row: Row, times: Timestamps) -> Iterator[Item]:
-    if "docs" in row.fields:
+    if _is_account(row.fields):
+        yield Skipped(row.origin, ACCOUNT)
+    elif "docs" in row.fields:
         yield from _project(row, times)
     elif _is_memory(row.fields):
         yield from _memories(row, times)
     elif turns := _parts(row, "chat_messages"):
         yield from _conversation(row, turns, times)
     else:
-        yield Skipped(row.origin, "it is a conversation without messages")
+        yield Skipped(row.origin, NO_MESSAGES)
 
 
 def _conversation(row: Row, turns: list[Row], times: Timestamps) -> Iterator[Item]:
@@ -67,7 +78,7 @@ def _conversation(row: Row, turns: list[Row], times: Timestamps) -> Iterator[Ite
         if place in shown:
             yield from each_row([turn], lambda turn: _turn(turn, row.fields, times))
             continue
-        yield Skipped(turn.origin, "it was replaced by an edit or a retry")
+        yield Skipped(turn.origin, REPLACED)
         if key := _key(turn.fields, row.fields):
             yield from (Withdrawn(turn.origin, key), Withdrawn(turn.origin, f"{key}:pasted"))
 

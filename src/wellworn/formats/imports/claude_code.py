@@ -5,13 +5,20 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from wellworn.formats.chat import text_of
-from wellworn.formats.imports.items import Item, Row, Skipped, keyword, label, mapping
+from wellworn.formats.imports.items import (
+    Item,
+    Row,
+    Skipped,
+    fingerprint,
+    keyword,
+    label,
+    listed,
+    mapping,
+)
 from wellworn.formats.imports.transcript import (
     BOOKKEEPING,
     Place,
     Transcript,
-    fingerprint,
-    listed,
     typed_answers,
     without_tag,
 )

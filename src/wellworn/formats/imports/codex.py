@@ -15,8 +15,11 @@ from wellworn.formats.imports.items import (
     Row,
     Skipped,
     Timestamps,
+    decoded,
+    fingerprint,
     keyword,
     label,
+    listed,
     mapping,
 )
 from wellworn.formats.imports.transcript import (
@@ -26,9 +29,6 @@ from wellworn.formats.imports.transcript import (
     Place,
     State,
     Transcript,
-    decoded,
-    fingerprint,
-    listed,
     typed_answers,
 )
 from wellworn.records import Message

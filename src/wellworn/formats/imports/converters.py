@@ -35,11 +35,15 @@ class Converted:
     caution: str = ""
     """What of it could not be read."""
     is_from_text: bool = False
+    """The file is text, so the first release stored it with its tags."""
 
 
 Converter: TypeAlias = Callable[[Source], Converted]
 
 _AS_TEXT = "save it as .docx, PDF, CSV or text"
+_IMAGE = "it is an image, not text"
+_RECORDING = "it is sound or video, not text"
+_ARCHIVE = "it is an archive other than a zip; unpack it, and import the folder"
 _REFUSED_STARTS = {
     b"\xd0\xcf\x11\xe0": f"it is an old or password-protected Office file; {_AS_TEXT}",
     b"{\\rtf": f"it is rich text (RTF); {_AS_TEXT}",
@@ -47,11 +51,21 @@ _REFUSED_STARTS = {
     b"SQLite format 3\0": "it is a database, not text; export its rows as CSV or JSON",
     **dict.fromkeys(
         (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*"),
-        "it is an image, not text",
+        _IMAGE,
     ),
+    **dict.fromkeys(
+        (b"OggS\0", b"ID3\x03", b"ID3\x04", b"fLaC\0", b"\x1a\x45\xdf\xa3"), _RECORDING
+    ),
+    **dict.fromkeys((b"7z\xbc\xaf", b"Rar!\x1a"), _ARCHIVE),
+}
+# These kinds have their mark a few bytes in.
+_REFUSED_MARKS = {
+    re.compile(rb"(?s)RIFF....WEBP|\0...ftyp(?:hei.|mif1|avif)"): _IMAGE,
+    re.compile(rb"(?s)RIFF....(?:WAVE|AVI )|\0...ftyp"): _RECORDING,
+    re.compile(rb"(?s).{257}ustar(?:\x0000|  \0)"): _ARCHIVE,
 }
 _REFUSED_SUFFIXES = {
-    ".svg": "it is an image, not text",
+    ".svg": _IMAGE,
     **dict.fromkeys((".mht", ".mhtml"), "it is a web archive; save the page as HTML or PDF"),
 }
 _PDF_START = re.compile(rb"[\s\xef\xbb\xbf]*%PDF-\d")
@@ -62,7 +76,7 @@ _NOT_IN_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f-\x9f\ue000-\uf8ff\uf
 
 def for_binary(source: Source) -> Converter | None:
     """The converter that a file's first bytes call for. Raises if there can be none."""
-    start = source.content(64)
+    start = source.content(512)
     if _PDF_START.match(start):
         return _pdf
     if start.startswith(b"PK\x03\x04") and source.suffix != ".zip":
@@ -70,20 +84,32 @@ def for_binary(source: Source) -> Converter | None:
     for mark, reason in _REFUSED_STARTS.items():
         if start.startswith(mark):
             raise InvalidInput(reason)
+    for pattern, reason in _REFUSED_MARKS.items():
+        if pattern.match(start):
+            raise InvalidInput(reason)
     if start and source.suffix in (".pdf", ".docx") and not _HTML_START.match(source.head()):
         raise InvalidInput(f"it is damaged, or no {source.suffix} file; download it again")
     return None
 
 
 def for_markup(source: Source, head: str) -> Converter | None:
-    """The same for a file that is text."""
+    """The converter for a file that is text with tags. Raises for an image or a web archive."""
     if source.suffix in _REFUSED_SUFFIXES:
         raise InvalidInput(_REFUSED_SUFFIXES[source.suffix])
     if source.suffix in (".html", ".htm", ".xhtml") or _HTML_START.match(head):
         return _web_page
-    if head.lstrip().startswith("<?xml") or source.suffix == ".xml":
-        raise InvalidInput("it is XML; to store it with its tags, import it with format='text'")
     return None
+
+
+def why_raw(source: Source, head: str) -> str | None:
+    """A warning for a file that has no converter, and so is stored with its markup."""
+    if head.lstrip().startswith("<?xml") or source.suffix == ".xml":
+        kind = "XML, and was stored with its tags"
+    elif source.suffix in (".eml", ".mbox"):
+        kind = "email, and was stored with its headers and any encoded parts"
+    else:
+        return None
+    return f"it is {kind}; for the words alone, save it as HTML, PDF or text"
 
 
 def is_garbled(text: str) -> bool:

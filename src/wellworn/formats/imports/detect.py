@@ -6,7 +6,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
 
@@ -32,7 +32,15 @@ from wellworn.formats.imports import (
 from wellworn.formats.imports.claude_code import ClaudeCode
 from wellworn.formats.imports.codex import Codex
 from wellworn.formats.imports.gemini import Gemini
-from wellworn.formats.imports.items import AmbiguousDates, Fields, Item, Row, Skipped, Timestamps
+from wellworn.formats.imports.items import (
+    AmbiguousDates,
+    Caution,
+    Fields,
+    Item,
+    Row,
+    Skipped,
+    Timestamps,
+)
 from wellworn.formats.imports.opencode import Opencode
 from wellworn.formats.imports.other_agents import Copilot, Cursor, OpenClaw
 from wellworn.formats.imports.rows import (
@@ -95,6 +103,13 @@ _DOCUMENT_SUFFIXES = (*documents.MARKDOWN_SUFFIXES, ".txt", ".text", ".rst", ".o
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".af")
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _ROWS_TO_JUDGE = 50
+_AS_OTLP = "export the traces as OTLP JSON, as the collector's file exporter does"
+# Formats without a reader, by their fields. Renaming a field would not help.
+_OTHER_JSON = {
+    ("nbformat",): "it is a Jupyter notebook; export it as Markdown or HTML",
+    ("traceID", "spans"): f"it is in Jaeger's format; {_AS_OTLP}",
+    ("traceId", "id"): f"it is in Zipkin's format; {_AS_OTLP}",
+}
 
 
 def checked_format(name: str | None) -> str | None:
@@ -124,9 +139,11 @@ def read_source(source: Source, format: str | None) -> Iterator[Item]:
     if rows and reader:
         return reader.read(rows(), Timestamps(partial(_every_time, rows), source.date_order))
     if rows and (format or source.suffix not in _DOCUMENT_SUFFIXES):
-        raise InvalidInput(_why_unknown(rows))
+        raise InvalidInput(_why_unknown(rows, source.is_named))
     if not (source.is_named or source.suffix in _DOCUMENT_SUFFIXES):
         raise InvalidInput("it is not a transcript, an export, a note or a document")
+    if format is None and (reason := converters.why_raw(source, head)):
+        return chain(documents.read(source), [Caution(source.name, reason)])
     return documents.read(source)
 
 
@@ -175,12 +192,17 @@ def _format_of_row(fields: Mapping[str, Any]) -> str | None:
     return next((name for name, reader in _READERS.items() if reader.recognises(fields)), None)
 
 
-def _why_unknown(rows: Rows) -> str:
+def _why_unknown(rows: Rows, is_named: bool) -> str:
     first = next(rows(), None)
     if first is None:
         return "it has no rows"
     if isinstance(first, Skipped):
         return f"at line {first.origin.rpartition(':')[2]} {first.reason}"
+    if not is_named:  # Exports hold many such files, and nobody would rename their fields.
+        return "its rows have no text or task field"
+    for names, advice in _OTHER_JSON.items():
+        if first.fields.keys() >= {*names}:
+            return advice
     return (
         f"its rows have no text or task field, only {', '.join(first.fields):.200}; "
         "rename one to text or task"

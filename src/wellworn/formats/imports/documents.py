@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -21,9 +21,9 @@ from wellworn.formats.imports.items import (
     Row,
     Timestamps,
     field_name,
+    fingerprint,
 )
 from wellworn.formats.imports.sources import Source
-from wellworn.formats.imports.transcript import fingerprint
 from wellworn.records import Message
 from wellworn.text.dates import find_dates
 
@@ -42,7 +42,13 @@ _TURN = re.compile(
     r"(?:\*\*)?(?P<speaker>[^\W\d][\w.'-]{0,24}(?: [\w.'-]{1,24}){0,2})(?:\*\*)?:(?:\*\*)?[ \n]",
     re.MULTILINE,
 )
-
+# Labels that recur in a FAQ, a form or a list of entries. They are nobody's name.
+_FIELD_LABELS = {
+    *("q", "question", "answer", "name", "title", "subject", "date", "time", "when", "where"),
+    *("description", "summary", "status", "owner", "due", "priority", "type", "url", "link"),
+    *("email", "phone", "address", "price", "tags", "problem", "cause", "solution", "fix"),
+    *("pros", "cons", "example", "input", "output", "term", "definition", "ingredients"),
+}
 
 # The fields that date a note, best first, as `field_name` spells them.
 _DATE_FIELDS = (
@@ -62,7 +68,9 @@ _DATA_URI = re.compile(
     | data:image/svg\+xml[^,\s]{0,30},%[^\s)"]{16,}+""",
     re.VERBOSE | re.IGNORECASE,
 )
-_GAP = "\U0010fffe"  # Marks where one was. Unicode sets it aside for such use.
+# Obsidian's Excalidraw keeps a drawing in the note, after its words.
+_DRAWING = re.compile(r"^```compressed-json\n[\w+/=\s]*+```$", re.MULTILINE)
+_GAP = "\U0010fffe"  # Stands in for a removed data URI. It is a noncharacter, so no text has it.
 _IMAGE = re.compile(
     rf"""!?\[([^\[\]]{{0,999}})\]\(\s*+<?{_GAP}>?(?:\s*+["'].{{0,999}}?["'])?\s*+\)"""
 )
@@ -76,11 +84,26 @@ def read(source: Source) -> Iterator[Item]:
     content = _content(source)
     if is_garbled(content[:65_536]):
         raise InvalidInput("it is not text, or its encoding cannot be told; save it as UTF-8")
-    document = markdown.parse(_without_embedded_files(content))
-    if turns := _turns(document.body):
+    text = _without_embedded_files(content)
+    document = markdown.parse(text)
+    turns = _turns(document.body)
+    fields = sum(field_name(turn["speaker"]) in _FIELD_LABELS for turn in turns)
+    if fields < len(turns) / 2:
         return _conversation(source, document, turns)
-    as_saved = markdown.parse(content).body if "data:" in content else document.body
-    return _document(source, document.body, document.flat_fields, as_saved)
+    as_saved = document.body if text == content else markdown.parse(content).body
+    items = _document(source, document.body, document.flat_fields, as_saved)
+    return (
+        _replacing(_said_in_first_release(source, document.body, turns), items) if turns else items
+    )
+
+
+def _replacing(misread: Iterable[Item], items: Iterable[Item]) -> Iterator[Item]:
+    """The first release took a form's labels for speakers. Its first part replaces those turns."""
+    turns = tuple(turn for turn in misread if isinstance(turn, Found))
+    for item in items:
+        if turns and isinstance(item, Found):
+            item, turns = replace(item, formerly=turns), ()
+        yield item
 
 
 def read_empty(source: Source) -> Iterator[Item]:
@@ -93,7 +116,7 @@ def read_empty(source: Source) -> Iterator[Item]:
 
 
 def read_converted(source: Source, convert: Converter) -> Iterator[Item]:
-    """It converts only when it is iterated, so a client leaves that to its server."""
+    """Converts only once it is iterated, so a client that packs an upload needs no converter."""
     converted = convert(source)
     text = _checked(_without_embedded_files(converted.text))
     fields = {"title": converted.title, "created": converted.date}
@@ -123,7 +146,7 @@ def _checked(content: str) -> str:
 
 def _without_embedded_files(text: str) -> str:
     """An image that is pasted into a note leaves only its description."""
-    text, count = _DATA_URI.subn(_GAP, text)
+    text, count = _DATA_URI.subn(_GAP, _DRAWING.sub("", text))
     if not count:
         return text
     labels = {label.casefold() for label in _DEFINITION.findall(text)}
@@ -188,7 +211,7 @@ def _date(source: Source, body: str, fields: dict[str, str]) -> tuple[str | None
     in_name = _written_date(source.path.stem)
     unclear = []
     for name in _DATE_FIELDS:
-        if name == "updated" and in_name:  # When it was changed matters less than its day.
+        if name == "updated" and in_name:  # A date in the file's name beats these last fields.
             break
         if any(map(str.isdigit, value := header.get(name, ""))):
             if at := _time(value, source.date_order):
@@ -246,12 +269,16 @@ def _conversation(
     # In Markdown it is a note, such as a meeting's. A log's turns stay when the log is rotated.
     is_note = source.suffix in MARKDOWN_SUFFIXES
     part_of = _key(source) if is_note else None
-    # The first release took the day from the file's name alone.
-    released = _said(source, text, turns, _written_date(source.path.stem))
+    released = _said_in_first_release(source, text, turns)
     for item, twin in zip(_said(source, text, turns, day), released, strict=True):
         if isinstance(item, Found) and isinstance(twin, Found):
             item = replace(item, part_of=part_of, twins=() if twin == item else (twin,))
         yield item
+
+
+def _said_in_first_release(source: Source, text: str, turns: list[re.Match[str]]) -> Iterator[Item]:
+    """It took the day from the file's name alone."""
+    return _said(source, text, turns, _written_date(source.path.stem))
 
 
 def _said(source: Source, text: str, turns: list[re.Match[str]], day: str | None) -> Iterator[Item]:

@@ -6,7 +6,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from wellworn.formats.chat import text_of
-from wellworn.formats.imports.items import Item, Row, Skipped, Timestamps, keyword, label, mapping
+from wellworn.formats.imports.items import (
+    Item,
+    Row,
+    Skipped,
+    Timestamps,
+    decoded,
+    fingerprint,
+    keyword,
+    label,
+    listed,
+    mapping,
+)
 from wellworn.formats.imports.transcript import (
     BOOKKEEPING,
     NOTICE,
@@ -14,9 +25,6 @@ from wellworn.formats.imports.transcript import (
     Place,
     State,
     Transcript,
-    decoded,
-    fingerprint,
-    listed,
     typed_answers,
     without_tag,
 )

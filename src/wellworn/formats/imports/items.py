@@ -1,10 +1,12 @@
 """What readers take in and give out."""
 
+import hashlib
 import json
 import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, lru_cache, partial
@@ -38,6 +40,12 @@ class NotUnderstood(Skipped):
 
 NOTICE = "it is the app's own notice, such as that someone joined"
 NO_TEXT = "it has no text"
+ACCOUNT = "it is an export's record of the account, and no conversation"
+LISTING = "it lists a Slack export's people or channels"
+EXPECTED = (NOTICE, ACCOUNT, LISTING)
+"""Every export has files that are skipped for these reasons, so they call for no warning."""
+REPLACED = "it was replaced by an edit or a retry"
+NO_MESSAGES = "it is a conversation without messages"
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,8 @@ class Withdrawn:
 
     origin: str
     key: str
+    whole_file: "Found | None" = None
+    """What had that key, if it was the file as a document. If it was erased, the file stays out."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +137,7 @@ class Found:
     twins: tuple["Found", ...] = ()
     """Other forms of the same content. It is not stored if one of them is, or was erased."""
     formerly: tuple["Found", ...] = ()
-    """How the first release read it. It corrects such a record, and stays out if one was erased."""
+    """How the first release read it. It replaces such records, and stays out if one was erased."""
     sender: Sender | None = None
 
 
@@ -203,6 +213,20 @@ def label(value: object) -> str | None:
 
 def mapping(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {}
+
+
+def fingerprint(text: str) -> str:
+    return hashlib.blake2b(text.strip().encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def decoded(text: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return None
 
 
 def cell_value(cell: str) -> Any:

@@ -19,8 +19,11 @@ from wellworn.formats.imports.items import (
     Skipped,
     Statement,
     Timestamps,
+    decoded,
     each_row,
+    fingerprint,
     label,
+    listed,
     mapping,
 )
 from wellworn.formats.imports.mcp_memory import about
@@ -30,9 +33,6 @@ from wellworn.formats.imports.transcript import (
     Place,
     State,
     Transcript,
-    decoded,
-    fingerprint,
-    listed,
     without_tag,
 )
 from wellworn.records import Message
@@ -165,8 +165,10 @@ def _block(origin: str, agent: str, block: Mapping[str, Any], at: str | None) ->
     for topic, remark in remarks:
         # A label that the block uses once keeps its key, so a new value is a new version.
         attribute = topic.lower() if topic and topics.count(topic) == 1 else None
+        # Lines under one heading get a dash, since after a colon each would replace the last.
+        labelled = f"The user's {topic.lower()}{':' if attribute else ' —'} {remark}"
         statement = Statement(
-            f"The user's {topic.lower()}: {remark}" if topic else about("user", remark),
+            labelled if topic else about("user", remark),
             "user",
             f"letta:{key}:{fingerprint(attribute or f'{topic} {remark}')}",
             attribute=attribute,

@@ -14,10 +14,11 @@ from wellworn.formats.imports.items import (
     Timestamps,
     each_row,
     field_name,
+    fingerprint,
     label,
+    listed,
     mapping,
 )
-from wellworn.formats.imports.transcript import fingerprint, listed
 
 _USER = "user"
 # The server's suggested prompt has the model call its user `default_user`.
@@ -76,7 +77,8 @@ def about(subject: str, remark: str) -> str:
         return remark
     if _OPENS_WITH_VERB.match(remark[:1].upper() + remark[1:]):
         return f"{_shown(subject)} {remark[0].lower()}{remark[1:]}"
-    return f"{_shown(subject)}: {remark}"
+    # After a colon, it would be read as the subject's one value, which the next remark replaces.
+    return f"{_shown(subject)} — {remark}"
 
 
 def _name(written: object) -> str:

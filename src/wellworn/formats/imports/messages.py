@@ -1,25 +1,34 @@
 """Chat messages and notes: one to a row, a question and its answer to a row, or a conversation."""
 
 import hashlib
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from wellworn.errors import InvalidInput
 from wellworn.formats.chat import ROLES, text_of
 from wellworn.formats.imports.items import (
+    NO_TEXT,
+    AmbiguousDates,
+    Caution,
     Fields,
     Found,
     Item,
     Row,
+    Sender,
     Skipped,
     Timestamps,
     each_row,
     field_name,
+    fingerprint,
     keyword,
     label,
     mapping,
 )
-from wellworn.records import Message
+from wellworn.records import PARTICIPANT, Message
 
 TEXT = ("text", "content", "message", "body", "utterance", "msg", "note", "comment", "parts")
 SPEAKER = ("speaker", "name", "author", "sender", "from", "user", "username", "user_name", "who")
@@ -30,6 +39,16 @@ _PAIRS = [("prompt", "response"), ("prompt", "completion"), ("question", "answer
 _PAIRS += [("input", "output"), ("user", "assistant")]
 COLUMNS = {*TEXT, *SPEAKER, *TIME, *SESSION, "role", "date", "time", "key", "domain", "metadata"}
 COLUMNS |= {name for pair in _PAIRS for name in pair}
+
+# The sender and the time as Messenger, Google Chat, Teams and iMessage's exporters name them.
+_APP_SENDER = re.compile(
+    r"(?:sender|author|from|speaker|creator|poster)(?:_(?:display_?name|(?:full_|user)?name))?"
+    r"|display_?name|nick(?:name)?|posted_by|sent_by"
+)
+_APP_TIME = re.compile(
+    r"(?:message|created|creation|sent|posted|original_?arrival)_?(?:date_time|date|time|at|on)"
+    r"|(?:timestamp|time|date)_(?:ms|utc|iso)|created"
+)
 
 
 def recognises(fields: Mapping[str, Any]) -> bool:
@@ -58,8 +77,19 @@ def time_of(fields: Fields, *more_names: str) -> object:
 class _Chat:
     """Names a conversation that has no id after its first turn, which stays as the file grows."""
 
-    def __init__(self) -> None:
+    def __init__(self, id_: str | None = None) -> None:
+        self._id = id_
         self._session: str | None = None
+        self._seen: Counter[str] = Counter()
+
+    def key(self, message: Message) -> str:
+        """The same in every export of the chat. Equal messages are numbered."""
+        # Some apps list the newest turn first, so the opening counts only without a time of day.
+        is_timed = message.at and "T00:00:00" not in message.at
+        chat = message.session or self._id or (None if is_timed else self._session)
+        id_ = fingerprint(f"{chat} {message.at} {message.speaker} {message.text}")
+        self._seen[id_] += 1
+        return f"chat:{id_}:{self._seen[id_]}"
 
     def labels(self, message: Message) -> dict[str, str]:
         if message.role == "system" or not (message.role or message.speaker):
@@ -83,7 +113,8 @@ def _read_row(row: Row, times: Timestamps, chat: _Chat) -> Iterator[Item]:
                 turn["key"] = f"{key}:reply"
             yield _message(replace(row, fields=turn), times, chat)
     else:
-        yield _message(row, times, chat)
+        item = _message(row, times, chat)
+        yield from _with_app_fields(item, row, times, chat) if isinstance(item, Found) else [item]
 
 
 def _conversation(row: Row, name: str, times: Timestamps) -> Iterator[Item]:
@@ -98,15 +129,17 @@ def _conversation(row: Row, name: str, times: Timestamps) -> Iterator[Item]:
         Row(f"{row.origin}#{number}", turn if isinstance(turn, Mapping) else {"text": turn})
         for number, turn in enumerate(row.fields[name], start=1)
     )
-    chat = _Chat()
+    chat = _Chat(inherited["session"])
     for item in each_row(turns, lambda turn: _read_row(turn, times, chat)):
         if isinstance(item, Found):
-            own = item.content
-            labels: dict[str, Any] = {
-                key: getattr(own, key) or value for key, value in inherited.items()
-            }
-            item = replace(item, content=replace(own, **labels), fields={**outer, **item.fields})
+            item = replace(_inheriting(item, inherited), fields={**outer, **item.fields})
         yield item
+
+
+def _inheriting(turn: Found, labels: Mapping[str, Any]) -> Found:
+    filled = {name: getattr(turn.content, name) or value for name, value in labels.items()}
+    formerly = tuple(_inheriting(former, labels) for former in turn.formerly)
+    return replace(turn, content=replace(turn.content, **filled), formerly=formerly)
 
 
 def _message(row: Row, times: Timestamps, chat: _Chat) -> Item:
@@ -116,7 +149,7 @@ def _message(row: Row, times: Timestamps, chat: _Chat) -> Item:
     if role == "tool":
         return Skipped(row.origin, "it is a tool's result")
     if not text.strip():
-        return Skipped(row.origin, "it has no text")
+        return Skipped(row.origin, NO_TEXT)
     fields.take("tool_calls")
     message = Message(
         text,
@@ -131,6 +164,61 @@ def _message(row: Row, times: Timestamps, chat: _Chat) -> Item:
     return Found(row.origin, message, row.fields, chat.labels(message))
 
 
+def _with_app_fields(plain: Found, row: Row, times: Timestamps, chat: _Chat) -> Iterator[Item]:
+    """Adds a sender and a time that are under a chat app's own names. They stay metadata too.
+
+    The first release missed them, and stored such a row as the user's own undated words.
+    """
+    message = plain.content
+    sender: Sender | None = None
+    assert isinstance(message, Message)
+    fields = {field_name(name): value for name, value in row.fields.items()}
+    if not (message.role or message.speaker) and (sender := _app_sender(fields)):
+        message = replace(message, speaker=sender.names[0])
+        if role := ROLES.get(keyword(message.speaker)):
+            message, sender = replace(message, role=role, speaker=None), None
+    column = next((name for name in fields if _APP_TIME.fullmatch(name) and fields[name]), None)
+    if column and not message.at:
+        try:
+            message = replace(message, at=times.read(fields[column], row.origin))
+        except (InvalidInput, AmbiguousDates):
+            reason = f"some of its {column} values are not clear, so those rows are dated today"
+            yield Caution(row.origin.rpartition(":")[0], f"{reason}; write 2026-03-09T14:30")
+    if message == plain.content:
+        yield plain
+        return
+    if sender and "timestamp_ms" in fields:
+        name = _from_facebook(sender.names[0])
+        message = replace(message, text=_from_facebook(message.text), speaker=name)
+        sender = replace(sender, names=(name,))
+    made_up = chat.labels(message) | {"key": chat.key(message)}
+    yield replace(plain, content=message, made_up=made_up, sender=sender, formerly=(plain,))
+
+
+def _app_sender(fields: Mapping[str, Any]) -> Sender | None:
+    """`None` if the row names nobody, or says that the export's owner wrote it."""
+    from_me = keyword(fields.get("is_from_me", fields.get("from_me")))
+    if from_me in ("1", "true"):
+        return None
+    name = next(filter(None, (_name(fields[n]) for n in fields if _APP_SENDER.fullmatch(n))), None)
+    if from_me in ("0", "false"):
+        return Sender((name or label(fields.get("handle")) or "Someone",), is_owner=False)
+    is_incoming = keyword(fields.get("type")) == "incoming"
+    return Sender((name,), is_owner=False if is_incoming else None) if name else None
+
+
+def _name(person: object) -> str | None:
+    about = mapping(mapping(person).get("user") or person)
+    return label(about.get("displayName") or about.get("display_name") or person)
+
+
+def _from_facebook(text: str) -> str:
+    """Its exports write each byte of UTF-8 as a character of its own."""
+    with suppress(UnicodeError):
+        return text.encode("latin-1").decode()
+    return text
+
+
 def _text(content: object) -> str:
     inner = mapping(content).get("content")
     return text_of(content if inner is None else inner)
@@ -142,7 +230,7 @@ def _role_and_speaker(fields: Fields) -> tuple[str | None, str | None]:
     if role and keyword(role) in ROLES:
         return ROLES[keyword(role)], speaker
     if role:
-        return (role, speaker) if speaker else (None, role)
+        return (role, speaker) if speaker or role == PARTICIPANT else (None, role)
     if speaker and keyword(speaker) in (*ROLES.values(), "human", "gpt", "bot"):
         return ROLES[keyword(speaker)], None
     kind = fields.take("type")

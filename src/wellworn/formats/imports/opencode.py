@@ -10,15 +10,8 @@ from typing import Any
 
 from wellworn.errors import InvalidInput
 from wellworn.formats.chat import text_of
-from wellworn.formats.imports.items import Item, Row, Skipped, label, mapping
-from wellworn.formats.imports.transcript import (
-    BOOKKEEPING,
-    Place,
-    Transcript,
-    fingerprint,
-    listed,
-    typed_answers,
-)
+from wellworn.formats.imports.items import Item, Row, Skipped, fingerprint, label, listed, mapping
+from wellworn.formats.imports.transcript import BOOKKEEPING, Place, Transcript, typed_answers
 
 _REFUSAL = re.compile(r"(?:Error: )?The user rejected permission(?:.*? feedback: (.*))?", re.DOTALL)
 _INIT_OPENINGS = (

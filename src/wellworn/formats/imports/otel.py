@@ -20,10 +20,12 @@ from wellworn.formats.imports.items import (
     Run,
     Skipped,
     Timestamps,
+    decoded,
+    fingerprint,
     mapping,
 )
 from wellworn.formats.imports.otel_spans import Call, Span
-from wellworn.formats.imports.transcript import decoded, fingerprint, shortened
+from wellworn.formats.imports.transcript import shortened
 from wellworn.records import Step
 
 recognises = otel_spans.recognises

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from wellworn.errors import InvalidInput
 from wellworn.formats.chat import text_of, usual_role
-from wellworn.formats.imports.items import Row, label, mapping
-from wellworn.formats.imports.transcript import clipped, decoded, listed
+from wellworn.formats.imports.items import Row, decoded, label, listed, mapping
+from wellworn.formats.imports.transcript import clipped
 
 _KINDS = {
     **dict.fromkeys(("invoke_agent", "invoke_workflow", "agent", "workflow"), "agent"),

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from wellworn.formats.chat import text_of
-from wellworn.formats.imports.items import Item, Row, Skipped, keyword, label, mapping
-from wellworn.formats.imports.transcript import (
-    BOOKKEEPING,
-    NOTICE,
-    Place,
-    Transcript,
+from wellworn.formats.imports.items import (
+    Item,
+    Row,
+    Skipped,
     decoded,
     fingerprint,
+    keyword,
+    label,
     listed,
-    without_tag,
+    mapping,
 )
+from wellworn.formats.imports.transcript import BOOKKEEPING, NOTICE, Place, Transcript, without_tag
 
 _COPILOT_EVENT = re.compile(r"(?:session|user|assistant|tool|system|hook|subagent)\.\w+")
 _COPILOT_SPEECH = ("user.message", "assistant.message")

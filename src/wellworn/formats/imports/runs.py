@@ -58,6 +58,7 @@ _SUMMARY = re.compile(
     r"|summe|gesamt(?:summe|ergebnis)?|total général|totale|totaal|итого|合计|总计|合計|합계)"
     r"(?: (?:runs|rows|tasks))?:?(?: ?\([^()]*\)| \d+(?: \w+)?)?"
 )
+_NAMED_TOTAL = re.compile(r"(?:total|average|avg) \w+")  # "Total refunds"
 _TALLY = re.compile(r"\d+ ?(?:/|of) ?\d+|\d+ [a-z]+|=[A-Z]+\(.*\)|[-–—]+")
 
 
@@ -82,9 +83,7 @@ def _read_row(row: Row, times: Timestamps, columns: AmountColumns) -> Iterator[I
     plain = Found(row.origin, run := _run(row, times), row.fields)
     features = dict(run.features or {})
     units: dict[str, str] = {}
-    for column, cell in row.fields.items() if row.from_table else ():
-        marked = _FEATURE_COLUMN.fullmatch(column)
-        name = marked[1] if marked else field_name(column)
+    for name, cell in _as_written(row, features):
         try:
             if name in features and (amount := columns.read(name, cell)):
                 features[name] = amount.number
@@ -101,11 +100,29 @@ def _read_row(row: Row, times: Timestamps, columns: AmountColumns) -> Iterator[I
     yield replace(plain, content=content, twins=() if run.key else (plain,))
 
 
+def _as_written(row: Row, features: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Each cell that may be an amount, by its feature's name. In JSON, "123" is text on purpose."""
+    if not row.from_table:
+        texts = ((name, value) for name, value in features.items() if isinstance(value, str))
+        return [(name, text) for name, text in texts if re.search(r"[^\d\s.,+-]", text)]
+    cells = []
+    for column, cell in row.fields.items():
+        marked = _FEATURE_COLUMN.fullmatch(column)
+        cells.append((marked[1] if marked else field_name(column), cell))
+    return cells
+
+
 def _is_summary(row: Row) -> bool:
-    """One cell says no more than "Total", and the others are numbers."""
+    """One cell says little more than "Total", and the others are numbers."""
     cells = (value for value in row.fields.values() if isinstance(value, str | list | Mapping))
     words = [cell for cell in cells if not (isinstance(cell, str) and _is_figure(cell))]
-    return len(words) == 1 and bool(_SUMMARY.fullmatch(keyword(words[0]).strip("*_: ")))
+    if len(words) != 1:
+        return False
+    said = keyword(words[0]).strip("*_: ")
+    has_outcome = Fields(row).take(*_OUTCOME, *_WEAK_OUTCOME) is not None
+    is_beside_a_number = any(is_amount(str(value)) for value in row.fields.values())
+    is_named_total = _NAMED_TOTAL.fullmatch(said) and is_beside_a_number and not has_outcome
+    return bool(_SUMMARY.fullmatch(said) or is_named_total)
 
 
 def _is_figure(cell: str) -> bool:

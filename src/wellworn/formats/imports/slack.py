@@ -14,6 +14,7 @@ from typing import Any
 from wellworn.errors import InvalidInput
 from wellworn.formats.imports import documents, messages
 from wellworn.formats.imports.items import (
+    LISTING,
     NO_TEXT,
     NOTICE,
     Caution,
@@ -24,23 +25,26 @@ from wellworn.formats.imports.items import (
     Skipped,
     Timestamps,
     each_row,
+    fingerprint,
     label,
+    listed,
     mapping,
     quoted,
 )
 from wellworn.formats.imports.rows import json_rows, looks_like_json
 from wellworn.formats.imports.sources import READ_FIRST, Source
-from wellworn.formats.imports.transcript import fingerprint, listed
 from wellworn.records import Message
 
-LISTING = "it lists a Slack export's people or channels"
 _TIMESTAMP = re.compile(r'"ts"\s*:\s*"\d{9,10}\.\d{1,6}"')
 _IS_A_MESSAGE = re.compile(r'"type"\s*:\s*"message"')
 _ID = re.compile(r"[UWCGD][A-Z0-9]+")
 _MENTION = re.compile(r'["@#]([UWCG][A-Z0-9]+)')
 _MARKUP = re.compile(r"<((?:[@#!]|[a-z]+:)[^<>|\s]+)(?:\|([^<>]*))?>")
-_SAID = (None, "bot_message", "me_message", "thread_broadcast", "reply_broadcast", "file_share")
-_SAID_TOO = ("file_comment", "slackbot_response", "channel_topic", "channel_purpose")
+# The subtypes that hold someone's words. The rest are notices.
+_SAID = (
+    *(None, "bot_message", "me_message", "thread_broadcast", "reply_broadcast", "file_share"),
+    *("file_comment", "slackbot_response", "channel_topic", "channel_purpose"),
+)
 _NO_NAMES = (
     "some people in this Slack export are known only by their ids; "
     "import the whole export, with its users.json, to get their names"
@@ -62,7 +66,7 @@ class _Directory:
             self.bots.add(id_)
 
     def about(self, source: Source) -> dict[str, Any]:
-        """What a day's file needs of it."""
+        """The names and bots among the ids that a day's file mentions."""
         with source.text() as text:
             ids = {id_ for line in text for id_ in _MENTION.findall(line)} & self.names.keys()
         return {"names": {id_: self.names[id_] for id_ in ids}, "bots": sorted(ids & self.bots)}
@@ -133,9 +137,8 @@ class _Day:
             for id_, names in mapping(source.about.get("names")).items()
         }
         self._bots = {"USLACKBOT", *map(str, listed(source.about.get("bots")))}
-        place = PurePosixPath(source.place.replace("\\", "/").removeprefix("upload:"))
         is_dated = re.fullmatch(r"\d{4}-\d\d-\d\d", source.path.stem)
-        self.channel = label(place.parent.name) if is_dated else None
+        self.channel = label(source.full_path.parent.name) if is_dated else None
         self._date = source.path.stem if is_dated else None
         self._times = Timestamps()
         self._as_any_chat = messages.row_reader(self._times)
@@ -150,7 +153,7 @@ class _Day:
         fields, kind = row.fields, row.fields.get("subtype")
         if kind in ("message_changed", "message_deleted", "tombstone"):
             return Skipped(row.origin, "it is the trace of an edit or a deletion")
-        if kind not in (*_SAID, *_SAID_TOO):
+        if kind not in _SAID:
             return Skipped(row.origin, NOTICE)
         id_, stamp = label(fields.get("user")), label(fields.get("ts"))
         is_bot = kind == "bot_message" or id_ in self._bots or (not id_ and "bot_id" in fields)
@@ -201,7 +204,7 @@ class _Day:
     def _plain(self, marked_up: object) -> str:
         text = _MARKUP.sub(self._shown, marked_up if isinstance(marked_up, str) else "")
         text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()
-        # Three marks quote the rest of a message.
+        # `>>>` quotes the rest of a message.
         return re.sub(r"^>>> ?(.*)", lambda rest: quoted(rest[1]), text, flags=re.M | re.S)
 
     def _shown(self, markup: re.Match[str]) -> str:

@@ -81,14 +81,19 @@ class Source:
     """The caller asked for this very file, and not for a folder or archive that holds it."""
     allowance: Allowance = field(default_factory=Allowance)
     about: Mapping[str, Any] = field(default_factory=dict)
-    """What other files of the same export say, and it cannot be read without."""
+    """What its reader needs from the export's other files, such as the names of Slack's ids."""
     date_order: str | None = None
-    """The caller's word on dates that could be read in two ways."""
+    """`dmy` or `mdy`, if the caller said how to read a date such as 03/04/2026."""
 
     @cached_property
     def path(self) -> PurePosixPath:
         path = PurePosixPath(self.name)
         return path.with_suffix("") if path.suffix.lower() in _PACKED_SUFFIXES else path
+
+    @property
+    def full_path(self) -> PurePosixPath:
+        """Its place, spelled the same on every system and in an upload."""
+        return PurePosixPath(self.place.replace("\\", "/").removeprefix("upload:"))
 
     @property
     def suffix(self) -> str:
@@ -301,7 +306,7 @@ def _members(
 def _inner_archive(source: Source, room: _Room, depth: int) -> Iterator[Source | Skipped]:
     if depth > MAX_ARCHIVE_DEPTH:
         raise InvalidInput(f"it is inside {MAX_ARCHIVE_DEPTH} other archives; unpack those first")
-    room.take([])  # An archive before it may have used the room up.
+    room.take([])  # Raises if an earlier archive has already passed a limit.
     # Read in place, it would be decompressed again from its start for each of its members.
     with explained(), tempfile.TemporaryFile() as copy:
         with source.opener() as content:

@@ -19,13 +19,14 @@ from wellworn.formats.imports.items import (
     Sender,
     Skipped,
     Timestamps,
+    fingerprint,
     label,
+    listed,
     mapping,
     quoted,
 )
 from wellworn.formats.imports.rows import Nested, nested_rows
 from wellworn.formats.imports.sources import Source
-from wellworn.formats.imports.transcript import fingerprint, listed
 from wellworn.records import Message
 
 _CHAT_TYPES = "(?:personal|bot)_chat|saved_messages|(?:private|public)_(?:(?:super)?group|channel)"
@@ -44,7 +45,7 @@ def recognises(source: Source, head: str) -> bool:
     opening = _OPENING.match(head, max(head.find("{"), 0))
     is_json = opening and not head[: opening.start()].rstrip().endswith("[")
     has_chats = re.search(r'"(?:messages|chats|left_chats|personal_information)"\s*:', head)
-    if is_json and has_chats and source.suffix not in (".md", ".markdown", ".mdx"):
+    if is_json and has_chats and source.suffix not in documents.MARKDOWN_SUFFIXES:
         return bool(_MARK.search(head))
     return bool(_HTML_MARK.search(head[:2000]))
 

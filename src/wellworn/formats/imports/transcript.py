@@ -5,12 +5,9 @@ transcript's own ids and words, so that reading it again adds nothing. They must
 stores hold records, and tombstones, under the keys that earlier releases made.
 """
 
-import hashlib
-import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain
@@ -30,6 +27,8 @@ from wellworn.formats.imports.items import (
     Skipped,
     Timestamps,
     each_row,
+    fingerprint,
+    listed,
 )
 from wellworn.records import Message, Step
 from wellworn.text.markers import strip_contexts
@@ -309,20 +308,6 @@ class Transcript:
     def _is_paused(self, place: Place) -> bool:
         at = self.paused and place.at and datetime.fromisoformat(place.at).timestamp()
         return isinstance(at, float) and any(start <= at <= end for start, end in self.paused)
-
-
-def fingerprint(text: str) -> str:
-    return hashlib.blake2b(text.strip().encode(errors="replace"), digest_size=6).hexdigest()
-
-
-def listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def decoded(text: str) -> object:
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    return None
 
 
 def without_tag(text: str, name: str) -> str:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from functools import partial
 from itertools import islice, pairwise
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from wellworn.base.checks import MAX_TEXT_CHARS
@@ -27,12 +26,12 @@ from wellworn.formats.imports.items import (
     Sender,
     Skipped,
     Withdrawn,
+    fingerprint,
     keyword,
     label,
     quoted,
 )
 from wellworn.formats.imports.sources import Source
-from wellworn.formats.imports.transcript import fingerprint
 from wellworn.records import Message
 
 _DIRECTION_MARKS = "\u200e\u200f\u061c\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufeff"
@@ -280,7 +279,7 @@ def _speaker_and_text(entry: _Entry) -> tuple[str | None, str]:
 
 def _title(source: Source) -> str | None:
     """The chat's name, from that of the file, or of the zip or folder that holds it."""
-    path = PurePosixPath(source.place.replace("\\", "/").removeprefix("upload:"))
+    path = source.full_path
     titles = (_TITLE.fullmatch(_visible(name)) for name in (path.name, path.parent.name))
     return next((label(title[1]) for title in titles if title), None)
 
@@ -303,7 +302,7 @@ class _EarlierImport:
                 if not (isinstance(item, Found) and isinstance(item.content, Message)):
                     continue
                 if key := item.made_up.get("key"):
-                    self.documents.append(Withdrawn(source.name, key))
+                    self.documents.append(Withdrawn(source.name, key, whole_file=item))
                 else:
                     self._messages[item.content.at, item.content.speaker or ""].append(item)
 
