@@ -23,6 +23,8 @@ from wellworn.text.terms import fold, terms
 
 # For each so many words that it shares with its evidence, a claim may have one that does not fit.
 _SHARED_PER_MISFIT = 3
+# A claim may have this many more words of its own than of the evidence's.
+_MOST_INFERRED = 3
 
 _NEGATION = re.compile(
     rf"n't\b|\b(?:{'|'.join(sorted(NEGATIONS | ENDINGS))}|used to)\b|[不没沒]|ない|ません"
@@ -53,7 +55,7 @@ def supports(
         return False
     if not pair.shared and any(word.cue is Cue.ENDED for word in pair.claim) and ends(pair):
         return len(pair.own) <= 1
-    return _keeps_the_sense(pair) and not _cites_another_sentence(pair)
+    return _keeps_the_sense(pair) and _rests_on_the_quote(pair)
 
 
 def supports_ending(
@@ -104,9 +106,10 @@ def _stands_alone(claim: str) -> bool:
     return not is_vague and not claim.rstrip().endswith(("?", "？"))
 
 
-def _cites_another_sentence(pair: Comparison) -> bool:
-    """Whether the claim's words are in the message, but none is where the model pointed."""
-    return not pair.shared and any(map(pair.sources, pair.content))
+def _rests_on_the_quote(pair: Comparison) -> bool:
+    """A short inference may share no word with it, unless its words stand in another sentence."""
+    cites_the_wrong_sentence = not pair.shared and any(map(pair.sources, pair.content))
+    return len(pair.own) <= len(pair.shared) + _MOST_INFERRED and not cites_the_wrong_sentence
 
 
 # Names and numbers
@@ -233,15 +236,11 @@ def _are_opposed(word: Word, other: Word) -> bool:
 
 
 def _may_be_an_ending(source: Word, claimed: Word) -> bool:
-    """Endings have too many idioms to list, so any event will do that is not a beginning."""
+    """Endings have too many idioms to list, so the second check judges all but plain reversals."""
     stems = {word.stem for word in source.clause}
     is_restated = stems & cues.RELATIONS & {word.stem for word in claimed.clause}
     is_beginning = stems & cues.BEGINNINGS or source.text_beside(-1) == "to"
-    return (
-        any(word.is_past for word in source.clause[: source.clause.index(source)])
-        and not is_restated
-        and not is_beginning
-    )
+    return not is_restated and not is_beginning
 
 
 def _is_surer(word: Word, source: Word) -> bool:
