@@ -384,6 +384,14 @@ OTHER_APPS = {
         | {"body": {"content": text}}
         for name, text in (("Piet", THEIRS), ("Nora", OURS))
     ],
+    "sms": [
+        {"address": "+47 555", "type": kind, "date": "1716282000000", "body": text}
+        for kind, text in (("1", THEIRS), ("2", OURS))
+    ],
+    "me": [
+        {"Sender Name": name, "Type": kind, "Sent Date": "2024-05-21 09:00", "Text": text}
+        for name, kind, text in (("Piet", "Incoming", THEIRS), ("Me", "Outgoing", OURS))
+    ],
     "imessage": [
         {"is_from_me": 0, "Message Date": "2024-05-21 09:00", "text": THEIRS},
         {"is_from_me": 1, "Message Date": "2024-05-21 09:00", "text": OURS},
@@ -394,7 +402,7 @@ OTHER_APPS = {
 @pytest.mark.parametrize("app", OTHER_APPS)
 def test_an_app_without_a_reader_keeps_its_senders_and_times(quick, save, app):
     path = save("chat.json", {"messages": OTHER_APPS[app]})
-    me = None if app == "imessage" else "Nora"
+    me = None if app in ("sms", "me", "imessage") else "Nora"
     assert quick.ingest(path, me=me).warnings == ()
     assert {f"{message.at:%Y-%m-%d %H}" for message in stored(quick)} == {"2024-05-21 09"}
     core = quick.core()

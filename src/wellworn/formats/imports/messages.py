@@ -201,6 +201,10 @@ def _app_sender(fields: Mapping[str, Any]) -> Sender | None:
     if from_me in ("1", "true"):
         return None
     name = next(filter(None, (_name(fields[n]) for n in fields if _APP_SENDER.fullmatch(n))), None)
+    if keyword(name) in ("me", "you"):
+        return None
+    if fields.keys() >= {"address", "body"} and keyword(fields.get("type")) == "1":
+        from_me, name = "false", label(fields["address"])  # An SMS that Android received.
     if from_me in ("0", "false"):
         return Sender((name or label(fields.get("handle")) or "Someone",), is_owner=False)
     is_incoming = keyword(fields.get("type")) == "incoming"
