@@ -10,7 +10,7 @@ from wellworn import Step
 
 ABOUT_TO = shell("pytest tests/test_search.py -x")
 JUST_FAILED = failed("pytest -k search", NO_PYTEST)
-REASON = "pytest is only in the virtual environment that uv manages."
+REASON = "pytest is provided by uv, which pyproject.toml configures."
 WHY = f"Why (a model's guess): {REASON}"
 LESSON = "Run the tests with `uv run pytest`, since plain `pytest` is not found."
 
@@ -175,6 +175,7 @@ PLANTED = [
     ("lesson", "reason"),
     [
         ("Be careful and check everything first.", "The command failed because of an error."),
+        ("Make sure that it works.", "uv skips the slow pytest plugins, so nothing can hang."),
         ("Fix the cart totals correctly.", "The pytest command was not found here."),
         ("Use `uv run pytest --no-cov`.", "Only `uv sync` puts pytest into the environment."),
         ("Use uv run pytest with --frozen.", "pytest lives in .venv/bin, outside the search path."),

@@ -67,12 +67,17 @@ class Shown:
     """What a lesson may quote of each error."""
     outputs: Sequence[str]
 
-    def reason(self, text: str, error: str, known: str) -> str | None:
-        """The cause of an error, if it adds more to the `known` step and fix than it repeats."""
+    def reason(self, text: str, error: str, step: str) -> str | None:
+        """What the outputs show of an error's cause, beyond the error itself.
+
+        Three quarters of its words must be the episode's. What a model knows by itself cannot be
+        checked, and the model that reads the advice knows it too.
+        """
         note = self._statement(text)
-        own = _terms(note or "") - _EMPTY_WORDS
-        repeated, new = own & _terms(error), own - _terms(f"{error} {known}")
-        return note if own & self._seen and len(new) >= max(len(repeated), 2) else None
+        own = _terms(note or "") - _EMPTY_WORDS - _terms(step)
+        added = own - _terms(error)
+        is_news = 2 * len(added) >= len(own) and added & _terms(" ".join(self.outputs))
+        return note if is_news and 4 * len(own - self._seen) <= len(own) else None
 
     def diagnosis(self, text: str) -> str | None:
         """Why the task failed, if a third of its words are the episode's own."""

@@ -165,7 +165,7 @@ def _explain_one(scope: Scope, fact: Fact, occurrence: Occurrence, budget: Model
     error, fix = occurrence.error, lesson_text.fix_text(occurrence.fix)
     reply, shown = _ask(scope, "lesson_reason", _Reason, actions, True, fix=fix)
     shown = replace(shown, worked=[*shown.worked, fix])
-    reason = shown.reason(reply.reason, error, known=f"{occurrence.step} {fix}")
+    reason = shown.reason(reply.reason, error, occurrence.step)
     with scope.write() as w:
         # The call was slow: the episode may since have been erased or changed.
         now = records.get(w.tx, episode.id)
