@@ -6,10 +6,12 @@ Each file in `people/` is a made-up person: the words that mark a true line and 
 year's end, then dated turns. A line with a stale word is wrong, and so is one with neither kind.
 Where those words misjudge a line, `people/verdicts.tsv` has the verdict from reading it.
 
-The constraints are single turns, labelled as standing or passing. Each goes into an empty memory.
+The constraints are single turns, labelled as standing or passing. They are shuffled, and each few
+go into an empty memory, on different days.
 """
 
 import argparse
+import random
 import re
 from collections import Counter
 from datetime import UTC, datetime
@@ -22,8 +24,8 @@ from wellworn import Memory
 
 PEOPLE = Path(__file__).with_name("people")
 YEAR_END = datetime(2025, 12, 31, tzinfo=UTC)
-# The model reads each turn as it arrives, as it does in a live chat.
-SETTINGS = {"background": False, "llm_timeout": 900, "llm_max_tokens": 400, "job_attempts": 1}
+TURNS_A_CALL = 4
+SETTINGS = {"background": False, "llm_timeout": 900, "llm_max_tokens": 500, "job_attempts": 1}
 # "Sold the Corsa" is true, though it has a stale word.
 ENDED = re.compile(
     r"\b(?:not|no longer|quit|sold|died|passed|stopped|gave up"
@@ -37,21 +39,23 @@ def rows(name):
 
 
 def profile(turns, embedder, llm, show):
-    """The lines of `core()` after these turns, and those of them that are rules."""
+    """The lines of `core()` after these turns, and the turns that gave its rules."""
     options = {"embedder": embedder, "llm": llm or "none", "settings": SETTINGS}
     with Memory(":memory:", clock=lambda: YEAR_END, **options) as memory:
         for minute, turn in enumerate(turns):
             day, text = turn.split(" ", 1)
             memory.remember(text, at=f"2025-{day}T12:{minute:02}", session=day)
-            for change in memory.sleep().changes if llm else ():
+            is_due = (minute + 1) % TURNS_A_CALL == 0 or minute + 1 == len(turns)
+            for change in memory.sleep().changes if llm and is_due else ():
                 if show and change.kind == "fact":
                     print(f"  {day} {change.reason}", flush=True)
                 if change.action == "failed":
                     print(f"  {day} failed: {change.reason}", flush=True)
-        types = {fact.text: fact.type for fact in memory.records("fact")}
+        facts = {fact.text: fact for fact in memory.records("fact")}
         shown = (AS_OF.sub("", line).removeprefix("- ") for line in memory.core().splitlines())
-    lines = [line for line in shown if line in types]
-    return lines, [line for line in lines if types[line] == "rule"]
+        lines = [line for line in shown if line in facts]
+        rules = (facts[line] for line in lines if facts[line].type == "rule")
+        return lines, {memory.get(id_).text for rule in rules for id_ in rule.sources}
 
 
 def marks(line, words):
@@ -83,12 +87,16 @@ def score_person(path, embedder, llm, show):
 
 
 def score_constraints(part, embedder, llm, show):
-    counts = Counter()
-    for label, turn in rows(f"{part}-constraints.tsv"):
-        _, rules = profile([f"12-30 {turn}"], embedder, llm, show)
-        counts.update({label: 1, f"{label} kept": bool(rules)})
-        if show:
-            print(f"    {label}: {turn} -> {rules}", flush=True)
+    labelled, counts = rows(f"{part}-constraints.tsv"), Counter()
+    random.Random(0).shuffle(labelled)
+    for start in range(0, len(labelled), TURNS_A_CALL):
+        group = labelled[start : start + TURNS_A_CALL]
+        dated = [f"12-{day:02} {turn}" for day, (_, turn) in enumerate(group, 1)]
+        _, kept = profile(dated, embedder, llm, show)
+        for label, turn in group:
+            counts.update({label: 1, f"{label} kept": int(turn in kept)})
+            if show:
+                print(f"    {label}, {'kept' if turn in kept else 'not kept'}: {turn}", flush=True)
     return counts
 
 

@@ -29,14 +29,14 @@ class Chat:
     def __init__(self, memory, server, clock):
         self.memory, self.server, self.clock = memory, server, clock
 
-    def script(self, *facts, ends=None, rule=None, verdict="changed", kind="limit"):
+    def script(self, *facts, ends=None, rule=None, verdict="ended", kind="limit"):
         def reply(call):
             held = ends and re.search(rf"^(\d+)\. .*{ends[0]}", call.user, re.MULTILINE)
             ended = [{"fact": int(held[1]), "quote": ends[1]}] if ends else []
             return {"facts": facts, "ended": ended, "rules": [{"quote": rule}] if rule else []}
 
         self.server.script("facts", reply)
-        self.server.script("fact_change", {"verdict": verdict})
+        self.server.script("fact_change", {"means": "", "news": verdict})
         self.server.script("rule_check", {"kind": kind})
 
     def say(self, text, *facts, speaker=None, session=None, **replies):
@@ -125,7 +125,7 @@ def test_any_attribute_can_be_updated_or_have_two_values(chat):
     says("Billing listens on 8080", "8080", "port")
     says("Billing listens on 9090", "9090", "port")
     says("Billing talks to Stripe", "Stripe", "dependency")
-    says("Billing talks to Redis", "Redis", "dependency", verdict="holds")
+    says("Billing talks to Redis", "Redis", "dependency", verdict="mention")
     assert {(f.value, f.version) for f in chat.facts} == {("9090", 2), ("Stripe", 1), ("Redis", 1)}
 
 
@@ -169,7 +169,7 @@ def test_an_ending_is_shown_and_goes_with_either_message(chat, db):
     "replies",
     [
         {"ends": ("Lisbon", "sold up and left")},  # The turn has no such words.
-        {"ends": ("Lisbon", "Porto"), "verdict": "holds"},
+        {"ends": ("Lisbon", "Porto"), "verdict": "mention"},
     ],
 )
 def test_an_ending_needs_its_quote_and_a_second_answer(chat, replies):
@@ -248,7 +248,7 @@ def test_an_update_in_another_language_supersedes(chat):
 
 
 @sqlite_only
-@pytest.mark.parametrize(("verdict", "status"), [("changed", "outdated"), ("holds", "active")])
+@pytest.mark.parametrize(("verdict", "status"), [("ended", "outdated"), ("mention", "active")])
 def test_it_judges_statements_that_were_shown_together(chat, verdict, status):
     old = chat.say("The gym is 40 a month", session="s")
     chat.say("sorry, 45", session="s", verdict=verdict)
@@ -263,9 +263,9 @@ def test_it_judges_statements_that_were_shown_together(chat, verdict, status):
 @pytest.mark.parametrize(
     ("verdict", "change", "profile"),
     [
-        ("changed", "contradicted", []),
+        ("ended", "contradicted", []),
         ("unclear", "stated", []),
-        ("holds", "confirmed", ["The user lives in Leeds"]),
+        ("unrelated", "confirmed", ["The user lives in Leeds"]),
     ],
 )
 def test_it_judges_a_doubt_that_kept_a_fact_out_of_the_profile(chat, verdict, change, profile):
@@ -332,7 +332,7 @@ def test_an_erased_fact_is_not_written_again(chat):
 def test_a_fact_erased_while_the_model_judges_it_is_not_brought_back(chat):
     first, answer = chat.say("I play rugby"), threading.Event()
     chat.script(ends=("rugby", OVER))
-    chat.server.script("fact_change", Reply('{"verdict": "changed"}', wait=answer))
+    chat.server.script("fact_change", Reply('{"means": "", "news": "ended"}', wait=answer))
     chat.clock.advance(days=1)
     chat.memory.remember(OVER)
     (sleeper := threading.Thread(target=chat.memory.sleep)).start()

@@ -58,7 +58,7 @@ class ModelServer:
         self._scripts = {
             "facts": [{"facts": []}],
             "episode_facts": [{"facts": []}],
-            "fact_change": [{"verdict": "unclear"}],
+            "fact_change": [{"means": "", "news": "unclear"}],
             "rule_check": [{"kind": "limit"}],
             "episode_review": [{"lesson": ""}],
             "lesson_reason": [{"reason": ""}],

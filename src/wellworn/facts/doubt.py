@@ -83,7 +83,7 @@ def _by_last_word(
     turns = stored.short_turns(tx, _RECENT_TURNS, _LONGEST_TURN)
     lowered = [text.lower() for _, text in turns]
     for fact in facts:
-        if (silence := _silence_needed(fact)) is None or not (word := _key_word(fact)):
+        if (silence := _silence_needed(fact)) is None or not (word := key_word(fact)):
             continue
         mention = re.compile(rf"\b{re.escape(word)}\b")
         places = (n for n, text in enumerate(lowered) if word in text and mention.search(text))
@@ -93,6 +93,10 @@ def _by_last_word(
         about = (each for each in own_sentences(lowered[place]) if mention.search(each))
         if is_silent and any(map(_is_past_or_denied, about)):
             yield fact, turns[place][0]
+
+
+def may_end_quietly(fact: Fact) -> bool:
+    return _silence_needed(fact) is not None
 
 
 def _silence_needed(fact: Fact) -> timedelta | None:
@@ -107,7 +111,7 @@ def _silence_needed(fact: Fact) -> timedelta | None:
     return _LONG_SILENCE if fact.type in ("relation", "work") else None
 
 
-def _key_word(fact: Fact) -> str:
+def key_word(fact: Fact) -> str:
     """The word by which its value would be mentioned: its first name, or else its last word."""
     words = [word for word in re.findall(r"\w+", fact.value or "") if word.isalpha()]
     names = [word for word in words if not word.islower() and len(word) > 2]

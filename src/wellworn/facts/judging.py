@@ -1,13 +1,14 @@
 """Decides which held facts a model may change, and which words are rules.
 
 Each case is put to the model as one narrow question, which even a small one answers better than it
-reads a conversation. Its answer alone can only dispute a held fact. To end one, the turn's wording, or
-the signs of change that were read without a model, must point the same way.
+reads a conversation. Its answer alone can only dispute a held fact. To end one, the turn's wording,
+or the signs of change that were read without a model, must point the same way.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, TypeVar
+from itertools import islice
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from wellworn.engine.scope import Scope, consult, most_that_fit
 from wellworn.facts import doubt, grounding
@@ -16,7 +17,15 @@ from wellworn.facts.excerpts import Excerpt, Turn
 from wellworn.facts.extractor.patterns import pattern_for, usual_name
 from wellworn.facts.graph import Aliases
 from wellworn.facts.profile import is_stated
-from wellworn.facts.proposals import Cited, Proposals, as_event, claim_from, is_borne_out
+from wellworn.facts.proposals import (
+    STANDING,
+    Cited,
+    Proposals,
+    TurnKind,
+    as_event,
+    claim_from,
+    is_borne_out,
+)
 from wellworn.facts.rules import book
 from wellworn.facts.timeline import topic_of
 from wellworn.records import Fact, StoredMessage
@@ -29,19 +38,31 @@ from wellworn.text.terms import terms
 
 #: So that one turn cannot cost dozens of calls.
 _MOST_QUESTIONS_A_TURN = 6
+_MOST_MENTIONS, _LONGEST_REMARK = 2, 400
 _STATEMENT_CHARACTERS = 500
 
 T = TypeVar("T")
 
+_Answer: TypeAlias = Literal["changed", "holds", "unrelated", "unclear"]
+#: Any other news means that the fact holds. Without those choices, a small model calls it an end.
+_ANSWERS: dict[str, _Answer] = {
+    "ended": "changed",
+    "replaced": "changed",
+    "unrelated": "unrelated",
+    "unclear": "unclear",
+}
+
 
 @dataclass(frozen=True)
 class _Change:
-    verdict: Literal["changed", "holds", "unclear"]
+    means: str
+    """Asked for first: a model judges better once it has put the turn in its own words."""
+    news: Literal["mention", "trouble", "pause", "unrelated", "ended", "replaced", "unclear"]
 
 
 @dataclass(frozen=True)
 class _Kind:
-    kind: Literal["instruction", "limit", "request", "remark"]
+    kind: TurnKind
 
 
 class Verdict(NamedTuple):
@@ -92,6 +113,9 @@ class Judge:
             self._end(fact, cited)
         for earlier, turn in self._doubts:
             self._resolve(earlier, turn)
+        for turn in self._excerpt.new:
+            for fact in self._mentioned_in(turn):
+                self._check_mention(fact, turn)
         for claim, cited in proposals.rules:
             self._add_rule(claim, cited)
         for rule in self._drawn:
@@ -160,7 +184,7 @@ class Judge:
             outcome.rivals.setdefault(turn.message.id, set()).add(rival.id)
         is_news = claim.source not in said_in and self._may_speak_of(rival, turn)
         verdict = self._ask_about_change(rival, turn) if is_news else "holds"
-        if verdict != "holds":
+        if verdict in ("changed", "unclear"):
             is_tentative = verdict == "unclear" or self._is_protected(rival)
             outcome.claims.append(replace(claim, tentative=is_tentative))
         elif claim.negated == rival.negated and not pattern_for(usual_name(claim.attribute or "")):
@@ -200,8 +224,32 @@ class Judge:
             verdict = self._ask_about_change(earlier, turn)
             if verdict == "changed":
                 self._file_ending(earlier, cited)
-            elif verdict == "holds" and earlier.sources and not self._says_ended(earlier, cited):
+            elif (
+                verdict == "unrelated" and earlier.sources and not self._says_ended(earlier, cited)
+            ):
                 self._outcome.verdicts.append(Verdict(earlier, _said_of(earlier, cited)))
+
+    def _mentioned_in(self, turn: Turn) -> list[Fact]:
+        """The closest facts whose value a short turn names.
+
+        That is how most changes are told, and a small model overlooks them while it reads.
+        """
+        said = set(terms(turn.text)) if len(turn.message.text) <= _LONGEST_REMARK else set()
+        named = (
+            fact
+            for fact in self._excerpt.held
+            if doubt.may_end_quietly(fact) and not fact.conflicts and self._can_end(fact, turn)
+            if (word := terms(doubt.key_word(fact))) and said.issuperset(word)
+        )
+        return list(islice(named, _MOST_MENTIONS))
+
+    def _check_mention(self, fact: Fact, turn: Turn) -> None:
+        is_ended = any(verdict.about is fact for verdict in self._outcome.verdicts)
+        if (turn.seq, fact.id) in self._judged or is_ended:
+            return
+        if self._ask_about_change(fact, turn) == "changed":
+            cited = Cited(turn, turn.text)
+            self._file_ending(fact, cited, is_sure=self._says_ended(fact, cited))
 
     def _can_end(self, fact: Fact, turn: Turn) -> bool:
         is_earlier = fact.at <= turn.message.at and turn.message.id not in fact.sources
@@ -235,20 +283,17 @@ class Judge:
         is_tentative = not is_sure or self._is_protected(fact)
         self._outcome.verdicts.append(Verdict(fact, replace(ending, tentative=is_tentative)))
 
-    def _ask_about_change(self, earlier: Fact | Claim, turn: Turn) -> str:
+    def _ask_about_change(self, earlier: Fact | Claim, turn: Turn) -> _Answer:
         statement = clip(earlier.text, _STATEMENT_CHARACTERS)
-        dates = {"then": earlier.at.date(), "now": turn.message.at.date()}
-        reply = self._ask("fact_change", _Change, turn, statement=statement, **dates)
-        return reply.verdict if reply else "unclear"
+        reply = self._ask("fact_change", _Change, turn, statement=statement)
+        return _ANSWERS.get(reply.news, "holds") if reply else "unclear"
 
     # Rules
 
     def _add_rule(self, claim: Claim, cited: Cited) -> None:
         own = set(terms(claim.text))
-        is_read = any(
-            book.is_rule(rule) and claim.source in rule.sources and own >= set(terms(rule.text))
-            for rule in self._drawn
-        )
+        drawn = (f for f in self._drawn if f.type == book.RULE and claim.source in f.sources)
+        is_read = any(own >= (read := set(terms(rule.text))) or own <= read for rule in drawn)
         if is_read or claim in self._outcome.claims:
             return
         if cited.turn.seq in self._by_user and self._stands(claim.text, cited.turn):
@@ -269,7 +314,7 @@ class Judge:
 
     def _stands(self, words: str, turn: Turn) -> bool | None:
         reply = self._ask("rule_check", _Kind, turn, words=words)
-        return reply.kind in ("instruction", "limit") if reply else None
+        return reply.kind in STANDING if reply else None
 
     def _ask(self, template: str, shape: type[T], turn: Turn, **given: object) -> T | None:
         """`None` if enough has been asked, or the question is too long for the model."""
@@ -313,9 +358,11 @@ def _repeats(claim: Claim, fact: Fact, names: frozenset[str]) -> bool:
     if own <= set(terms(fact.text)) and (fact.type != EVENT or not claim.attribute):
         return True
     value = set(terms(fact.value or ""))
+    if entity_key(fact.entity) not in names:
+        return False
     if is_same_turn and value and value <= own and not fact.model_quote:
-        return own <= {*terms(fact.text), *terms(claim.attribute or "")} or _has_value(claim, fact)
-    if entity_key(fact.entity) not in names or not _has_value(claim, fact):
+        return True
+    if not _has_value(claim, fact):
         return False
     mine, theirs = (usual_name(each.attribute or "") for each in (claim, fact))
     # To live in Pune and to be from Pune are two facts. "Editor" and "uses" are one.

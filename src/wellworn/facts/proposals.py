@@ -6,7 +6,7 @@ Nothing that it proposes here changes a held fact or becomes a rule until `judgi
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Meta
 
@@ -30,8 +30,17 @@ _CONFIDENCE = 0.7
 _MAX_FACT_CHARACTERS = 300
 _MAX_ATTRIBUTE_CHARACTERS = 40
 _SELF = frozenset({USER, "i", "me", "用户", "ユーザー", "nutzer", "der nutzer", "usuario"})
+#: A small model may copy a turn with only its first "I" changed.
+_FIRST_PERSON = re.compile(r"\b(?:I(?:'\w+| am| have)|me|my|we|our)\b")
+_MAX_VALUE_WORDS = 5
+_QUESTION_AT_END = re.compile(r"[,.!，。][^,.!，。]*[?？]$")
 #: A fact with one of these would be taken for a rule or a lesson, or would merge two entities.
 _RESERVED = frozenset({"", "other", EVENT, book.RULE, "lesson", "name", "alias", "nickname"})
+#: A turn up to this long can be a rule as a whole.
+_LONGEST_RULE = 300
+
+TurnKind: TypeAlias = Literal["remark", "request", "limit", "instruction"]
+STANDING: tuple[TurnKind, ...] = ("limit", "instruction")
 
 
 @dataclass(frozen=True)
@@ -54,8 +63,10 @@ class _Rule:
     quote: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Reply:
+    kinds: list[TurnKind] = field(default_factory=list)
+    """A small model leaves `rules` empty, unless it has to say something of every turn."""
     facts: Annotated[list[_NewFact], Meta(max_length=40)]
     ended: Annotated[list[_EndedFact], Meta(max_length=20)] = field(default_factory=list)
     rules: Annotated[list[_Rule], Meta(max_length=10)] = field(default_factory=list)
@@ -94,12 +105,14 @@ def propose(scope: Scope, excerpt: Excerpt, temperature: float) -> Proposals:
             found.endings.append((shown[ended.fact - 1], cited))
     for rule in reply.rules:
         cited = next(_cited(rule.quote, excerpt.new), None)
-        text = cited and possible_rule(cited.turn.message.text, cited.quote)
-        if cited and text:
-            claim = claim_from(cited.turn.message, text, cited.turn.speaker, cited.quote)
-            found.rules.append((book.as_rule(claim), cited))
+        found.rules += _as_rule(cited) if cited else []
     kept = len(found.facts) + len(found.endings) + len(found.rules)
     found.dropped = len(reply.facts) + len(reply.ended) + len(reply.rules) - kept
+    quoted = {cited.turn.seq for _, cited in found.rules}
+    if len(reply.kinds) == len(excerpt.new):
+        for kind, turn in zip(reply.kinds, excerpt.new, strict=True):
+            if kind in STANDING and turn.seq not in quoted and len(turn.text) <= _LONGEST_RULE:
+                found.rules += _as_rule(Cited(turn, _QUESTION_AT_END.sub("", turn.text)))
     return found
 
 
@@ -118,6 +131,14 @@ def is_borne_out(
     count = most_that_fit(scope, "fact_check", _Check, len(turns), variables) or 1
     reply = consult(scope, "fact_check", _Check, temperature=temperature, **variables(count))
     return reply.shown == "yes"
+
+
+def _as_rule(cited: Cited) -> list[tuple[Claim, Cited]]:
+    """Nothing, if the turn shows that the words are no rule."""
+    turn = cited.turn
+    if (text := possible_rule(turn.message.text, cited.quote)) is None:
+        return []
+    return [(book.as_rule(claim_from(turn.message, text, turn.speaker, cited.quote)), cited)]
 
 
 def claim_from(source: Record, text: str, entity: str, quote: str) -> Claim:
@@ -189,7 +210,7 @@ def _grounded(
         return None
     text, named = tidy
     text = re.sub(rf"^(?:the )?{USER}\b(?!:)", f"The {USER}", text, flags=re.IGNORECASE)
-    if _holds_a_credential(fact):
+    if _holds_a_credential(fact) or _FIRST_PERSON.search(text):
         return None
     for cited in _cited(fact.quote, excerpt.new):
         turn, before = cited.turn, excerpt.before(cited.turn)
@@ -233,7 +254,10 @@ def _with_attribute(claim: Claim, fact: _NewFact) -> Claim:
         and not attribute.startswith(ENDS_BY)
         and not any(each.is_ending for each in readings)
     )
-    if not (is_usable and terms(value) and set(terms(value)) <= set(terms(claim.text))):
+    is_brief = 0 < len(value.split()) <= _MAX_VALUE_WORDS
+    if not (
+        is_usable and is_brief and terms(value) and set(terms(value)) <= set(terms(claim.text))
+    ):
         return as_event(claim)
     known = pattern_for(attribute) or pattern_for(usual_name(attribute))
     return replace(
