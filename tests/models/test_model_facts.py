@@ -29,7 +29,7 @@ class Chat:
     def __init__(self, memory, server, clock):
         self.memory, self.server, self.clock = memory, server, clock
 
-    def script(self, *facts, ends=None, rule=None, verdict="ended", kind="limit"):
+    def script(self, *facts, ends=None, rule=None, verdict="ended", kind="remark"):
         def reply(call):
             held = ends and re.search(rf"^(\d+)\. .*{ends[0]}", call.user, re.MULTILINE)
             ended = [{"fact": int(held[1]), "quote": ends[1]}] if ends else []
@@ -214,7 +214,9 @@ def test_some_facts_can_only_be_disputed(chat, held):
 def test_another_speaker_changes_no_fact_of_the_users_and_gives_no_rule(chat):
     chat.say("I play rugby", session="s")
     said = f"{OVER}. stairs are out too"
-    chat.say(said, speaker="Bo", session="s", ends=("rugby", OVER), rule="stairs are out")
+    chat.say(
+        said, speaker="Bo", session="s", ends=("rugby", OVER), rule="stairs are out", kind="limit"
+    )
     assert [(f.text, f.version) for f in chat.facts] == [("The user plays rugby", 1)]
 
 
@@ -288,8 +290,23 @@ def test_it_judges_a_doubt_that_kept_a_fact_out_of_the_profile(chat, verdict, ch
     ],
 )
 def test_a_rule_is_in_the_users_own_words(chat, said, quote, rules):
-    chat.say(said, rule=quote)
+    chat.say(said, rule=quote, kind="instruction")
     assert chat.profile == rules
+
+
+@sqlite_only
+@pytest.mark.parametrize(("kind", "rules"), [("limit", ["Stairs are out"]), ("instruction", [])])
+def test_a_short_turn_that_gave_nothing_is_asked_about(chat, kind, rules):
+    chat.say("stairs are out, which hotel then?", kind=kind)
+    assert chat.profile == rules
+
+
+@sqlite_only
+def test_a_turn_that_names_a_facts_value_is_asked_about(chat):
+    chat.say("I have a Fitbit. My sister is Bea")
+    chat.say("Bea found my Fitbit in a drawer", verdict="replaced")
+    assert chat.profile == ["The user's sister is Bea"]
+    assert len(chat.report.of("disputed")) == 1
 
 
 @sqlite_only

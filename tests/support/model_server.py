@@ -59,7 +59,7 @@ class ModelServer:
             "facts": [{"facts": []}],
             "episode_facts": [{"facts": []}],
             "fact_change": [{"means": "", "news": "unclear"}],
-            "rule_check": [{"kind": "limit"}],
+            "rule_check": [{"kind": "remark"}],
             "episode_review": [{"lesson": ""}],
             "lesson_reason": [{"reason": ""}],
             "fact_check": [{"shown": "yes"}],

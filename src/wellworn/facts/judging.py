@@ -5,6 +5,7 @@ reads a conversation. Its answer alone can only dispute a held fact. To end one,
 or the signs of change that were read without a model, must point the same way.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -18,13 +19,12 @@ from wellworn.facts.extractor.patterns import pattern_for, usual_name
 from wellworn.facts.graph import Aliases
 from wellworn.facts.profile import is_stated
 from wellworn.facts.proposals import (
-    STANDING,
     Cited,
     Proposals,
-    TurnKind,
     as_event,
     claim_from,
     is_borne_out,
+    rule_in,
 )
 from wellworn.facts.rules import book
 from wellworn.facts.timeline import topic_of
@@ -33,6 +33,7 @@ from wellworn.store import facts as stored
 from wellworn.store import records, replacements
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key
+from wellworn.text.filler import is_filler
 from wellworn.text.spans import clip
 from wellworn.text.terms import terms
 
@@ -40,6 +41,9 @@ from wellworn.text.terms import terms
 _MOST_QUESTIONS_A_TURN = 6
 _MOST_MENTIONS, _LONGEST_REMARK = 2, 400
 _STATEMENT_CHARACTERS = 500
+#: A turn up to this long can be a rule as a whole.
+_LONGEST_RULE = 160
+_QUESTION_AT_END = re.compile(r"[,.!，。][^,.!，。]*[?？]$")
 
 T = TypeVar("T")
 
@@ -62,7 +66,7 @@ class _Change:
 
 @dataclass(frozen=True)
 class _Kind:
-    kind: TurnKind
+    kind: Literal["remark", "request", "limit", "instruction"]
 
 
 class Verdict(NamedTuple):
@@ -120,6 +124,11 @@ class Judge:
             self._add_rule(claim, cited)
         for rule in self._drawn:
             self._review_rule(rule, proposals)
+        for turn in self._unexplained(proposals):
+            cited = Cited(turn, _QUESTION_AT_END.sub("", turn.text))
+            # One answer is not enough for an instruction: a small model calls most orders that.
+            if (whole := rule_in(cited)) and self._kind_of(whole.text, turn) == "limit":
+                self._outcome.claims.append(whole)
 
     # Facts
 
@@ -296,10 +305,25 @@ class Judge:
         is_read = any(own >= (read := set(terms(rule.text))) or own <= read for rule in drawn)
         if is_read or claim in self._outcome.claims:
             return
-        if cited.turn.seq in self._by_user and self._stands(claim.text, cited.turn):
+        is_users = cited.turn.seq in self._by_user
+        if is_users and self._kind_of(claim.text, cited.turn) in ("limit", "instruction"):
             self._outcome.claims.append(claim)
         else:
             self._outcome.dropped += 1
+
+    def _unexplained(self, proposals: Proposals) -> Iterator[Turn]:
+        """The user's short turns of which nothing has been made so far.
+
+        A small model passes over a loosely worded limit while it reads, yet knows one when asked.
+        """
+        outcome = self._outcome
+        used = {claim.source for claim in (*outcome.claims, *(v.claim for v in outcome.verdicts))}
+        used.update(cited.turn.message.id for _, cited in proposals.rules)
+        used.update(id_ for fact in self._drawn for id_ in fact.sources)
+        for turn in self._excerpt.new:
+            is_short = len(turn.message.text) <= _LONGEST_RULE and not is_filler(turn.text)
+            if is_short and turn.seq in self._by_user and turn.message.id not in used:
+                yield turn
 
     def _review_rule(self, rule: Fact, proposals: Proposals) -> None:
         """Ends a rule that only read like one, if the model twice says that it is none."""
@@ -308,13 +332,13 @@ class Judge:
         if not (turn and is_unsure) or rule.model_quote or self._is_protected(rule):
             return
         is_proposed = any(cited.turn.seq == turn.seq for _, cited in proposals.rules)
-        if not is_proposed and self._stands(rule.text, turn) is False:
+        if not is_proposed and self._kind_of(rule.text, turn) == "request":
             self._outcome.seen[rule.id] = rule.text
             self._file_ending(rule, Cited(turn, turn.text))
 
-    def _stands(self, words: str, turn: Turn) -> bool | None:
+    def _kind_of(self, words: str, turn: Turn) -> str | None:
         reply = self._ask("rule_check", _Kind, turn, words=words)
-        return reply.kind in STANDING if reply else None
+        return reply.kind if reply else None
 
     def _ask(self, template: str, shape: type[T], turn: Turn, **given: object) -> T | None:
         """`None` if enough has been asked, or the question is too long for the model."""

@@ -6,7 +6,7 @@ Nothing that it proposes here changes a held fact or becomes a rule until `judgi
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta
 
@@ -33,14 +33,8 @@ _SELF = frozenset({USER, "i", "me", "用户", "ユーザー", "nutzer", "der nut
 #: A small model may copy a turn with only its first "I" changed.
 _FIRST_PERSON = re.compile(r"\b(?:I(?:'\w+| am| have)|me|my|we|our)\b")
 _MAX_VALUE_WORDS = 5
-_QUESTION_AT_END = re.compile(r"[,.!，。][^,.!，。]*[?？]$")
 #: A fact with one of these would be taken for a rule or a lesson, or would merge two entities.
 _RESERVED = frozenset({"", "other", EVENT, book.RULE, "lesson", "name", "alias", "nickname"})
-#: A turn up to this long can be a rule as a whole.
-_LONGEST_RULE = 300
-
-TurnKind: TypeAlias = Literal["remark", "request", "limit", "instruction"]
-STANDING: tuple[TurnKind, ...] = ("limit", "instruction")
 
 
 @dataclass(frozen=True)
@@ -63,10 +57,8 @@ class _Rule:
     quote: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class _Reply:
-    kinds: list[TurnKind] = field(default_factory=list)
-    """A small model leaves `rules` empty, unless it has to say something of every turn."""
     facts: Annotated[list[_NewFact], Meta(max_length=40)]
     ended: Annotated[list[_EndedFact], Meta(max_length=20)] = field(default_factory=list)
     rules: Annotated[list[_Rule], Meta(max_length=10)] = field(default_factory=list)
@@ -105,14 +97,10 @@ def propose(scope: Scope, excerpt: Excerpt, temperature: float) -> Proposals:
             found.endings.append((shown[ended.fact - 1], cited))
     for rule in reply.rules:
         cited = next(_cited(rule.quote, excerpt.new), None)
-        found.rules += _as_rule(cited) if cited else []
+        if cited and (claim := rule_in(cited)):
+            found.rules.append((claim, cited))
     kept = len(found.facts) + len(found.endings) + len(found.rules)
     found.dropped = len(reply.facts) + len(reply.ended) + len(reply.rules) - kept
-    quoted = {cited.turn.seq for _, cited in found.rules}
-    if len(reply.kinds) == len(excerpt.new):
-        for kind, turn in zip(reply.kinds, excerpt.new, strict=True):
-            if kind in STANDING and turn.seq not in quoted and len(turn.text) <= _LONGEST_RULE:
-                found.rules += _as_rule(Cited(turn, _QUESTION_AT_END.sub("", turn.text)))
     return found
 
 
@@ -133,12 +121,12 @@ def is_borne_out(
     return reply.shown == "yes"
 
 
-def _as_rule(cited: Cited) -> list[tuple[Claim, Cited]]:
+def rule_in(cited: Cited) -> Claim | None:
     """Nothing, if the turn shows that the words are no rule."""
     turn = cited.turn
     if (text := possible_rule(turn.message.text, cited.quote)) is None:
-        return []
-    return [(book.as_rule(claim_from(turn.message, text, turn.speaker, cited.quote)), cited)]
+        return None
+    return book.as_rule(claim_from(turn.message, text, turn.speaker, cited.quote))
 
 
 def claim_from(source: Record, text: str, entity: str, quote: str) -> Claim:
