@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.support.service import serving
@@ -7,3 +9,16 @@ from tests.support.service import serving
 def client(memory):
     with serving(memory) as client:
         yield client
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """One for each module: while Playwright runs, no other test could start an event loop."""
+    from playwright.sync_api import sync_playwright
+
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser
+        browser.close()

@@ -72,7 +72,7 @@ def test_mcp_and_the_inspector_obey_it(client, memory):
     assert "not bound" in recall("?scope=abc-1")
     assert "Name a scope" in recall("")
     page = client.get("/ui/").text
-    assert ('<option value="c-2">' in page, "abc-1" in page) == (True, False)
+    assert ("<h2>c-2</h2>" in page, "abc-1" in page) == (True, False)
     assert client.get("/ui/?scope=abc-1").status_code == 403
     assert client.get("/ui/", headers=bearer(new_key(memory, scopes=["new-*"]))).is_success
 

@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import IO, Annotated, Any, Protocol
+from typing import IO, Annotated, Any, Literal, Protocol, TypeAlias
 
 from wellworn.api.request import Request, Role
 from wellworn.api.results import Receipt, SleepSummary
 from wellworn.api.writes import Ingest
 from wellworn.base.values import Value
+from wellworn.records import Fact, Kind, Record, Status
 
 # Harnesses and frameworks
 
@@ -123,6 +124,104 @@ class ListDocuments(Request[list[JsonDocument]], verb="documents", needs="read",
 @dataclass(frozen=True)
 class ListSleeps(Request[list[SleepSummary]], verb="sleeps", needs="read", repeatable=True):
     """The latest sleeps, oldest first."""
+
+
+# The inspector, which runs in the store's process
+
+FactGroup: TypeAlias = Literal["rule", "lesson", "disputed"]
+
+
+@dataclass(frozen=True)
+class ScopeCounts:
+    name: str
+    records: dict[str, int]
+    """By kind."""
+    pending: int
+    latest: datetime | None
+
+
+@dataclass(frozen=True)
+class CountScopes(Request[list[ScopeCounts]], verb="count-scopes", needs=None):
+    names: Annotated[Iterable[str], "The sender must have checked that its caller may see them."]
+
+
+@dataclass(frozen=True)
+class Listing:
+    records: list[Record]
+    """Newest first."""
+    newer: str | None
+    older: str | None
+    """With `newer`, the id at which the next page on that side starts, if there may be one."""
+    is_unfinished: bool = False
+    """A search stopped at its limit before it had filled the page."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Browse(Request[Listing], verb="browse", needs=None):
+    """A page of this scope's records, in service or not."""
+
+    words: Annotated[str, "Each must be in its text, speaker or key, or be its id."] = ""
+    kind: Annotated[Kind | None, "Only this kind."] = None
+    group: Annotated[FactGroup | None, "Only these facts."] = None
+    status: Annotated[Status | None, "Only with this status."] = None
+    session: Annotated[str | None, "Only this session's."] = None
+    agent: Annotated[str | None, "Only this agent's."] = None
+    entity: Annotated[str | None, "Only those that mention it, by any of its names."] = None
+    before: Annotated[str | None, "Those older than the record with this id."] = None
+    after: Annotated[str | None, "Those newer than the record with this id."] = None
+    size: Annotated[int, "The most records."] = 50
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    conversation: Listing | None
+    """For a message: itself, and the turns on each side."""
+    replaced_by: Record | None
+    questioned_by: list[Record]
+    """Later statements that may replace it, or that correct it."""
+    replaces: list[str]
+    derived: list[str]
+
+
+@dataclass(frozen=True)
+class GetSurroundings(Request[Surroundings], verb="surroundings", needs=None):
+    id: Annotated[str, "A record of this scope."]
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What `core` draws on, in this scope and the shared ones. Each list is best first."""
+
+    pinned: list[Record]
+    rules: list[Fact]
+    profile: list[Fact]
+    lessons: list[Fact]
+    counts: dict[FactGroup, int]
+    """Of this scope alone."""
+
+
+@dataclass(frozen=True)
+class ReadKnowledge(Request[Knowledge], verb="knowledge", needs=None):
+    pass
+
+
+@dataclass(frozen=True)
+class ServedContext:
+    at: datetime
+    records: list[Record]
+    """As they are now."""
+    unseen: int
+    """How many more it showed, which have been erased or lie in a scope that is not read."""
+    withheld: int
+    outcome: float | None
+    episode: Record | None
+
+
+@dataclass(frozen=True)
+class ListServed(Request[list[ServedContext]], verb="served", needs=None):
+    """The contexts that were not empty and have not expired, newest first."""
+
+    limit: Annotated[int, "The most contexts."]
 
 
 # Within the store's process

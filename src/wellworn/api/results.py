@@ -244,6 +244,7 @@ class Stats(Value):
     statuses: dict[str, int]
     passages: int
     tokens: int
+    """As a sleep reports them and `max_tokens` limits them, so with episodes' steps."""
     embedder: str | None
     format: int
     llm: ModelUsage

@@ -56,7 +56,8 @@ def backup(
     from wellworn.admin.backups import backup
 
     report = backup(file, db=db, scope=scope)
-    summary = f"wrote {file}: {report.scopes:,} scopes, {report.records:,} records"
+    size = display.things({"scope": report.scopes, "record": report.records}) or "nothing"
+    summary = f"wrote {file}: {size}"
     Invocation(as_json=as_json).show(report, summary)
 
 
@@ -71,7 +72,8 @@ def restore(
     from wellworn.admin.backups import restore
 
     report = restore(file, db=db, scope=scope)
-    summary = f"restored {report.scopes:,} scopes, {report.records:,} records"
+    size = display.things({"scope": report.scopes, "record": report.records}) or "nothing"
+    summary = f"restored {size}"
     Invocation(as_json=as_json).show(report, summary)
 
 
@@ -144,7 +146,9 @@ def _serve(cli: Invocation, options: Options, port: int, *, browse: bool) -> Non
         url = f"http://{f'[{options.host}]' if is_v6 else options.host}:{listener.getsockname()[1]}"
         note(f"Serving on {url}")
         if browse:
-            query = urlencode({"scope": cli.scope, "shared": cli.shared}, doseq=True)
+            # With no scope named, the inspector opens on a list of them.
+            named = {"scope": cli.scope} if cli.named_scope or cli.scope != "default" else {}
+            query = urlencode({**named, "shared": cli.shared}, doseq=True)
             # `open` waits for some browsers to exit, and they would be waiting for the page.
             page = f"{url}/ui/?{query}"
             threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()

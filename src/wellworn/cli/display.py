@@ -24,6 +24,15 @@ def counts(counted: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counted.items() if count)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def things(numbers: Mapping[str, int]) -> str:
+    """As in "1 fact, 2 messages". What there is none of is left out."""
+    return ", ".join(counted(number, noun) for noun, number in numbers.items() if number)
+
+
 def table(rows: Iterable[tuple[str, Any]]) -> str:
     listed = list(rows)
     width = max((len(name) for name, _ in listed), default=0)
@@ -95,9 +104,9 @@ def erasure(result: Erasure) -> str:
 def stats(result: Stats) -> str:
     rows = [
         ("scope", result.scope),
-        ("records", counts(result.records) or "none"),
+        ("records", things(result.records) or "none"),
         ("statuses", counts(result.statuses)),
-        ("size", f"{result.passages:,} passages, {result.tokens:,} tokens"),
+        ("size", things({"passage": result.passages, "token": result.tokens}) or "empty"),
         ("embedder", result.embedder or "none"),
         ("format", result.format),
         ("llm", counts({n.replace("_", " "): v for n, v in result.llm.to_dict().items()})),

@@ -197,7 +197,7 @@ def entities(
 
 
 def _standing(entity: "Entity") -> str:
-    counts = display.counts({"facts": entity.facts, "mentions": entity.mentions})
+    counts = display.things({"fact": entity.facts, "mention": entity.mentions})
     aliases = f"; also {', '.join(entity.aliases)}" if entity.aliases else ""
     return f"salience {entity.salience:.2f}; {counts}{aliases}"
 
@@ -326,5 +326,6 @@ def lift(cli: Invocation, **arguments: Any) -> None:
 
 
 def _line(skill: Skill) -> str:
-    standing = f"{skill.status}, {skill.support} episodes, utility {skill.utility:.2f}"
+    support = display.counted(skill.support, "episode")
+    standing = f"{skill.status}, {support}, utility {skill.utility:.2f}"
     return f"{skill.id}  {skill.name} v{skill.version}  ({standing})"

@@ -198,7 +198,7 @@ def _report(cli: Invocation, report: "SleepReport", shown: int | None) -> str:
                 lines.append(f"      {display.one_line(cli.memory.get(change.id).text)}")
         if shown and count > shown:
             lines.append(f"  and {count - shown:,} more; --all lists them")
-    size = f"{report.size.records:,} records, {report.size.tokens:,} tokens"
+    size = display.things({"record": report.size.records, "token": report.size.tokens}) or "nothing"
     if report.dry_run:
         ending = (
             f"Dry run: nothing changed. It would score {report.consolidated:,} and leave {size}."

@@ -32,9 +32,10 @@ with needs_extra("server"):
     from wellworn.api.wire import MAX_BODY_BYTES
     from wellworn.integrations.mcp import build_server
     from wellworn.memory import Memory, send
-    from wellworn.server import Options, calls, inspector, routes, schemas
+    from wellworn.server import Options, calls, routes, schemas
     from wellworn.server.access import Caller
     from wellworn.server.guard import Guard
+    from wellworn.server.inspector import forms, pages, sign_in, trials
     from wellworn.server.problems import problem
 
 _SHUTDOWN_SECONDS = 10
@@ -78,8 +79,8 @@ def create_app(memory: Memory, options: Options) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.router.routes += calls.routes()  # First, since routes are tried in order.
-    for router in (routes.router, *inspector.ROUTERS):
-        app.include_router(router)
+    for module in (routes, pages, trials, forms, sign_in):
+        app.include_router(module.router)
     app.router.routes += mcp_routes
     registry = CollectorRegistry()
     _add_probes(app, memory, registry)

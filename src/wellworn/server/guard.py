@@ -21,9 +21,8 @@ from wellworn.memory import send as send_request
 from wellworn.server import MAX_NESTING, Options
 from wellworn.server.access import Caller, Refused
 from wellworn.server.calls import VERBS
+from wellworn.server.inspector.rendering import KEY_COOKIE
 from wellworn.server.problems import problem
-
-KEY_COOKIE = "wellworn_key"
 
 _PROBES = ("/health", "/ready")
 _OPEN = ("/ui/login", "/ui/style.css", "/openapi.json")

@@ -1,13 +1,12 @@
 """Errors as HTTP responses."""
 
-import html
 import re
 from typing import TypedDict
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, Response
 
 from wellworn.errors import (
     EmbedderMismatch,
@@ -18,6 +17,7 @@ from wellworn.errors import (
     WellwornError,
 )
 from wellworn.server.access import Refused
+from wellworn.server.inspector.rendering import error_page
 
 _STATUSES: dict[type[Exception], int] = {
     InvalidInput: 400,
@@ -51,10 +51,8 @@ def problem(request: Request, error: Exception) -> Response:
     status = _status(error)
     message = _message(error).encode(errors="replace").decode()
     if request.scope["path"].startswith("/ui"):
-        if status == 401:
-            return RedirectResponse("/ui/login", 303)
-        page = '<!doctype html><link rel="stylesheet" href="/ui/style.css"><main><h1>Not done</h1>'
-        return HTMLResponse(f'{page}<p>{html.escape(message)}<p><a href="/ui/">Back</a>', status)
+        is_unrouted = isinstance(error, HTTPException) and status in (404, 405)
+        return error_page(request, status, "There is no such page." if is_unrouted else message)
     headers = {"Retry-After": "1"} if status in (429, 503) else {}
     headers |= {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if isinstance(error, HTTPException):

@@ -16,7 +16,6 @@ import msgspec
 from wellworn.facts import graph
 from wellworn.records import SERVED_STATUSES, Episode, Record, StoredMessage
 from wellworn.settings import Settings
-from wellworn.sleep import fidelity
 from wellworn.sleep.importance import (
     WINDOW_SIZE,
     Circumstances,
@@ -137,7 +136,7 @@ class Appraiser:
         weights = weights_for(record, self._settings)
         base = weighted_sum(factors, weights) if stated is None else stated
         versions = records.history(tx, record) if record.version > 1 else [record]
-        tokens = sum(map(fidelity.token_count, versions))
+        tokens = sum(map(records.token_count, versions))
         retention = Retention(
             record.id, record.version, "retained", base, int(stated is not None), 0.0, tokens
         )

@@ -3,13 +3,11 @@
 from dataclasses import replace
 from enum import IntEnum
 
-import msgspec
-
-from wellworn.records import Episode, Record, Step, StoredMessage
+from wellworn.records import Episode, Record, StoredMessage
 from wellworn.sleep.importance import sentence_weight
 from wellworn.text.entities import find_names
 from wellworn.text.spans import sentences
-from wellworn.text.terms import count_tokens, terms, words
+from wellworn.text.terms import terms, words
 
 _CUE_PREFIX = "(faded) "
 _MIN_CUES, _MAX_CUES = 2, 24
@@ -27,12 +25,6 @@ class Level(IntEnum):
 
 
 _SHARES = {Level.FULL: 1.0, Level.TRIMMED: 0.75, Level.SUMMARY: 0.5, Level.GIST: 0.25}
-
-
-def token_count(record: Record) -> int:
-    """A record's size in tokens, an episode's steps included."""
-    steps = record.steps if isinstance(record, Episode) else ()
-    return count_tokens(record.search_text) + sum(map(_step_size, steps))
 
 
 def degraded(record: Record, level: int) -> Record:
@@ -114,8 +106,3 @@ def _tombstone(record: Record) -> Record:
     if isinstance(bare, Episode):
         return replace(bare, steps=(), lesson=None, diagnosis=None, features={})
     return replace(bare, repeated=()) if isinstance(bare, StoredMessage) else bare
-
-
-def _step_size(step: Step) -> int:
-    arguments = msgspec.json.encode(step.arguments).decode() if step.arguments else ""
-    return count_tokens(f"{step.action} {arguments} {step.observation or ''}")

@@ -200,7 +200,7 @@ class Plan:
             left = 0
             self._records -= 1
         else:
-            left = fidelity.token_count(fidelity.degraded(self._load(standing.id), level))
+            left = records.token_count(fidelity.degraded(self._load(standing.id), level))
             if left >= tokens:
                 return False
         self._tokens -= tokens - left
@@ -323,7 +323,7 @@ def _update_retention(tx: Transaction, results: Sequence[Record]) -> None:
     known = sleep.retentions(tx, [record.id for record in results])
     for record in results:
         if retention := known.get(record.id):
-            retention.tokens, retention.wording = fidelity.token_count(record), None
+            retention.tokens, retention.wording = records.token_count(record), None
             retention.verdict = "forgotten" if record.status == "forgotten" else "retained"
     sleep.put_retentions(tx, known.values())
 

@@ -201,6 +201,22 @@ class ServedLog:
         lists = self._lists("at >= :at", since)
         return {entry.id for served in lists for entry in served if not entry.withheld}
 
+    def latest(self, since: datetime, limit: int) -> list[tuple[str, int, tuple[Served, ...]]]:
+        """The id, time and content of the last contexts that were not empty, newest first."""
+        rows, found = [], []
+        with self._best_effort(), self.database.scratch() as connection:
+            rows = connection.rows(
+                """
+                SELECT context, at, served FROM served
+                WHERE scope = :scope AND at >= :at AND served <> '[]' ORDER BY at DESC LIMIT :limit
+                """,
+                {"scope": self.digest, "at": to_micros(since), "limit": limit},
+            )
+        for context, at, stored in rows:
+            with suppress(ValueError, TypeError):  # A damaged row.
+                found.append((context, at, decode_served(stored, self.name)))
+        return found
+
     def clear(self) -> None:
         with self._best_effort(), self.database.scratch() as connection:
             self._delete_before(connection, 2**62)

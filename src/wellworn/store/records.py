@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from wellworn.base.times import from_micros, offset_minutes, to_micros
-from wellworn.records import Kind, Record, StoredMessage
+from wellworn.records import Episode, Kind, Record, Step, StoredMessage
 from wellworn.store.transaction import Row, Transaction
 from wellworn.text.terms import count_tokens
 
@@ -47,6 +47,17 @@ class Position(NamedTuple):
     seq: int = 0
 
 
+def token_count(record: Record) -> int:
+    """A record's size in tokens, an episode's steps included."""
+    steps = record.steps if isinstance(record, Episode) else ()
+    return count_tokens(record.search_text) + sum(map(_step_size, steps))
+
+
+def _step_size(step: Step) -> int:
+    arguments = msgspec.json.encode(step.arguments).decode() if step.arguments else ""
+    return count_tokens(f"{step.action} {arguments} {step.observation or ''}")
+
+
 def _to_json(value: object) -> str | None:
     return msgspec.json.encode(value).decode() if value else None
 
@@ -54,7 +65,7 @@ def _to_json(value: object) -> str | None:
 def _encode(record: Record) -> dict[str, Any]:
     return {
         **{name: getattr(record, name, None) for name in _PLAIN},
-        "tokens": count_tokens(record.search_text),
+        "tokens": token_count(record),
         "pinned": int(record.pinned),
         "at": to_micros(record.at),
         "utc_offset": offset_minutes(record.at),
@@ -389,11 +400,16 @@ def kinds(tx: Transaction, ids: Collection[str]) -> dict[str, str]:
 
 
 def census(tx: Transaction) -> list[tuple[str, str, int, int]]:
-    """The number of records and their tokens, for each kind and status."""
+    """The number of records and their tokens, for each kind and status.
+
+    Once sleep has measured a record, its figure is used, which counts earlier versions too.
+    """
     return tx.rows(
         """
-        SELECT kind, status, COUNT(*), CAST(SUM(tokens) AS BIGINT) FROM records
-        WHERE scope = :scope GROUP BY kind, status
+        SELECT r.kind, r.status, COUNT(*), CAST(SUM(COALESCE(t.tokens, r.tokens)) AS BIGINT)
+        FROM records r
+        LEFT JOIN traces t ON t.scope = r.scope AND t.record = r.id AND t.version = r.version
+        WHERE r.scope = :scope GROUP BY r.kind, r.status
         """
     )
 

@@ -5,14 +5,14 @@ from wellworn.store import records, scopes
 from wellworn.store.transaction import Transaction
 
 # Word for word the condition of the index `records_rules`, or neither database would use it.
-_IS_RULE = """(data LIKE '%"type":"rule"%' OR data LIKE '%"type":"instruction"%')"""
+IS_RULE = """(data LIKE '%"type":"rule"%' OR data LIKE '%"type":"instruction"%')"""
 _UNREAD = "rules.unread"
 _REVOCATIONS, _MOST_REVOCATIONS = "rules.revocations", 200
 
 
 def active(tx: Transaction, limit: int) -> dict[int, Record]:
     """By `seq`, those that changed last first. Revoked rules are among them."""
-    condition = f"{_IS_RULE} AND status || '' = 'active' ORDER BY revision + 0 DESC, seq + 0 DESC"
+    condition = f"{IS_RULE} AND status || '' = 'active' ORDER BY revision + 0 DESC, seq + 0 DESC"
     return records.select(tx, f"{condition} LIMIT :limit", limit=limit)
 
 

@@ -105,7 +105,7 @@ def stats(scope: Scope, request: reads.GetStats) -> Stats:
             records=dict(+kinds),
             statuses=dict(statuses),
             passages=passages.count(tx),
-            tokens=sum(tokens for *_, tokens in census),
+            tokens=sum(tokens for _, status, _, tokens in census if status != "forgotten"),
             embedder=mark.name if mark else None,
             format=schema.FORMAT_VERSION,
             llm=scopes.model_usage(tx),

@@ -2,14 +2,20 @@
 
 from importlib.resources import files
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Form, Request
 from starlette.responses import RedirectResponse, Response
 
-from wellworn.server.guard import KEY_COOKIE
-from wellworn.server.inspector.rendering import check_csrf, render, with_cookie
+from wellworn.server.inspector.rendering import (
+    KEY_COOKIE,
+    check_csrf,
+    own_page,
+    render,
+    with_cookie,
+)
 
-router = APIRouter(prefix="/ui", include_in_schema=False)
+router = APIRouter(prefix="/ui", include_in_schema=False, dependencies=[Depends(check_csrf)])
 
 
 @router.get("/style.css")
@@ -18,12 +24,16 @@ def style() -> Response:
 
 
 @router.get("/login")
-def login(request: Request) -> Response:
-    return render(request, "login", None)
+def login(request: Request, next: str = "", refused: str = "") -> Response:
+    return render(request, "login", None, next=own_page(next) or "/ui/", refused=bool(refused))
 
 
-@router.post("/login", dependencies=[Depends(check_csrf)])
-def sign_in(request: Request, key: Annotated[str, Form(max_length=200)] = "") -> Response:
-    """The guard checks the key on the next page. An empty one signs out."""
-    token = key.strip() if key.isascii() and key.strip().isprintable() else ""
-    return with_cookie(request, RedirectResponse("/ui/", 303), KEY_COOKIE, token)
+@router.post("/login")
+def sign_in(
+    request: Request,
+    key: Annotated[str, Form(max_length=200)] = "",
+    next: Annotated[str, Form()] = "",
+) -> Response:
+    """An empty key signs out. Any other is checked on the next page, by the guard."""
+    response = RedirectResponse(own_page(next) or "/ui/", 303)
+    return with_cookie(request, response, KEY_COOKIE, quote(key.strip(), errors="replace"))
