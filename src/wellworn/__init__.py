@@ -29,6 +29,7 @@ _MODULES = {
     "attempt": ["Attempt"],
     "directory.memory_directory": ["MemoryDirectory"],
     "errors": [
+        "Conflict",
         "EmbedderMismatch",
         "InvalidInput",
         "ModelError",
@@ -84,6 +85,7 @@ if TYPE_CHECKING:
     from wellworn.attempt import Attempt
     from wellworn.directory.memory_directory import MemoryDirectory
     from wellworn.errors import (
+        Conflict,
         EmbedderMismatch,
         InvalidInput,
         ModelError,
@@ -140,6 +142,7 @@ __all__ = [
     "Change",
     "Check",
     "Completion",
+    "Conflict",
     "Context",
     "Embedder",
     "EmbedderMismatch",

@@ -16,6 +16,10 @@ class NotFound(WellwornError, LookupError):
     """No such record or context in this scope."""
 
 
+class Conflict(WellwornError):
+    """What the caller had read has changed since. Nothing was done."""
+
+
 class StoreError(WellwornError):
     """The database cannot be opened, read or written."""
 

@@ -189,6 +189,7 @@ HANDLERS: dict[type[Request[Any]], str] = {
     writes.AddSkill: "learn.skills.written:add_skill",
     writes.GiveFeedback: "write.feedback:feedback",
     writes.Update: "write.update:update",
+    internal.UpdateAsShown: "write.update:update",
     writes.Erase: "write.erase:erase",
     writes.EraseScope: "write.erase:erase_scope",
     writes.Sleep: "sleep.cycle:sleep",

@@ -20,6 +20,7 @@ Status: TypeAlias = Literal[
     "archived",  # a skill or a duplicate stands for it
     "withdrawn",  # lost some of its evidence, and awaits rebuilding
     "forgotten",  # only the fact that it existed is left
+    "rejected",  # in a skill's history, a version that was refused approval
 ]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -382,7 +383,8 @@ class Skill(Record):
     first_version: int = 1
     """Where learning first wrote this content. After a rollback, it is lower than `version`."""
     approved_version: int | None = None
-    """While a revision awaits approval, the earlier version that is still served."""
+    """While a revision awaits approval, the earlier version that is still served. If the skill
+    is retired meanwhile this is kept, with 0 for none."""
     bindings: dict[str, str] = field(default_factory=dict, hash=False)
     """In a context, the slots that the task filled. `text` and `procedure` then show the values."""
 

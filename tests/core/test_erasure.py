@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.reading import texts
-from wellworn import Step
+from tests.support.work import learned_skill, stumble
+from wellworn import Conflict, Step
 
 
 def home(memory, place, **labels):
@@ -63,3 +64,54 @@ def test_an_id_in_metadata_is_not_taken_for_a_credential(memory, name):
     (id_,) = memory.remember("The parcel has left", metadata=labels | secrets).ids
     assert memory.get(id_).metadata == labels | dict.fromkeys(secrets, "[redacted]")
     assert memory.erase(where=labels)["message"] == 1
+
+
+def contents(memory):
+    return [version for record in memory.records() for version in memory.history(record.id)]
+
+
+@pytest.mark.parametrize("selector", ["id", "session", "entity", "agent", "where"])
+def test_a_dry_run_changes_nothing_and_says_what_then_happens(open_memory, selector):
+    memory = open_memory(embedder=None)
+    memory.remember("I live in Paris", speaker="Ana", at="2026-01-01", session="s1")
+    memory.remember("I moved to Oslo", speaker="Ana", at="2026-03-01", metadata={"n": 1})
+    stumble(memory, "cart", session="s1", agent="bot")
+    stumble(memory, "mail")
+    values = {"session": "s1", "entity": "Oslo", "agent": "bot", "where": {"n": 1}}
+    asked = {selector: values.get(selector) or learned_skill(memory).sources[0]}
+    before, recalled = contents(memory), memory.recall("Where does Ana live?").text
+    said = memory.erase(**asked, dry_run=True)
+    assert (contents(memory), memory.recall("Where does Ana live?").text) == (before, recalled)
+    done = memory.erase(**asked, plan=said.plan)
+    assert said.to_dict() == done.to_dict() | {"dry_run": True}
+    assert set(done.ids) == {r.id for r in before} - {r.id for r in memory.records()} != set()
+    assert done.changed or selector == "entity"
+
+
+def test_an_erasure_names_the_sources_that_stay_and_can_take_them(memory):
+    said = memory.remember("I live in Paris. I work at Acme.", speaker="Ana").ids[0]
+    fact = next(fact for fact in memory.records("fact") if "Paris" in fact.text)
+    alone = memory.erase(id=fact.id, dry_run=True)
+    assert (alone.ids, alone.sources) == ((fact.id,), (said,))
+    whole = memory.erase(id=fact.id, sources=True)
+    assert (whole, whole.sources) == ({"fact": 2, "message": 1}, ())
+    assert list(memory.records()) == []
+
+
+def test_a_plan_that_no_longer_holds_is_refused(memory):
+    memory.remember("first", session="s1")
+    said = memory.erase(session="s1", dry_run=True)
+    memory.remember("second", session="s1")
+    with pytest.raises(Conflict, match="Nothing was erased"):
+        memory.erase(session="s1", plan=said.plan)
+    assert texts(memory.records()) == ["first", "second"]
+
+
+@pytest.mark.local_only
+def test_an_erasure_names_a_persons_file_and_a_synced_folder(memory, tmp_path):
+    (file := tmp_path / "folder/skills/release/SKILL.md").parent.mkdir(parents=True)
+    file.write_text("---\nname: release\ndescription: Cut a release\n---\n1. Bump it\n2. Tag it\n")
+    (skill,) = memory.sync(tmp_path / "folder").added
+    assert not memory.erase(id=memory.remember("not synced yet").ids[0]).synced
+    erased = memory.erase(id=skill)
+    assert (erased.files, erased.synced) == (("skills/release/SKILL.md",), True)

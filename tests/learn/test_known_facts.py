@@ -154,11 +154,27 @@ def test_what_a_model_made_of_a_fact_goes_with_the_fact(with_model, clock, endin
     else:
         memory.erase(id=fact)
         assert "Marguerite" not in stored(memory)
-    assert not served(memory)
+    assert ("check_policy" in served(memory)) == (ending == "erased")
     memory.sleep()
     assert memory.get(skill.id).origin == "model"
     assert "check_policy" in served(memory)
     assert "Marguerite" not in served(memory)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("needs_approval", [False, True])
+def test_a_models_skill_has_a_stand_in_when_an_episode_is_erased(with_model, needs_approval):
+    memory = with_model
+    memory.configure(skill_approval=needs_approval)
+    skill = memory.update(learned_skill(memory, orders=range(1101, 1105)).id, status="active")
+    fate = memory.erase(id=skill.sources[0]).changed[skill.id]
+    assert ("until you approve it" in fate) == needs_approval
+    assert (skill.origin, memory.get(skill.id).origin) == ("model", "aligned")
+    first = memory.recall("refund order 7731").items[0]
+    assert first.kind == ("episode" if needs_approval else "skill")
+    memory.sleep()
+    assert memory.get(skill.id).origin == "model"
+    assert not memory.sleep().of("revised")
 
 
 @pytest.mark.sqlite_only

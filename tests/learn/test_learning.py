@@ -137,10 +137,10 @@ def test_a_dry_run_reports_the_skill_and_stores_nothing(memory):
     assert list(memory.records("skill")) == []
 
 
-def test_erasing_an_episode_withdraws_the_skill_until_it_is_rebuilt(memory):
+def test_erasing_an_episode_leaves_the_skill_to_the_others(memory):
     skill = learned_skill(memory)
     memory.erase(id=skill.sources[0])
-    assert not served(memory, "refund order 5")
+    assert [item.support for item in served(memory, "refund order 5")] == [5]
     memory.sleep()
     assert [item.support for item in served(memory, "refund order 5")] == [5]
 

@@ -158,9 +158,7 @@ def test_advice_is_tried_and_leads_to_the_lesson_and_the_steps_that_failed(visit
     expect(section(visitor, "Details")).to_contain_text(re.compile('bugfix.*area: "tax"', re.S))
     expect(visitor.locator(".steps .failed")).to_contain_text([NO_PYTEST])
     visitor.goto(f"/ui/activity?{SHOP}")
-    expect(section(visitor, "Served lately").locator("li")).to_have_count(
-        3
-    )  # No trace of the try.
+    expect(section(visitor, "Served lately").locator("li")).to_have_count(3)  # No trace of the try.
 
 
 def test_a_shared_record_names_its_scope_and_links_keep_the_shared_scopes(visitor):

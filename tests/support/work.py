@@ -58,3 +58,26 @@ def stumble(memory, area="cart", task=None, **options):
 
 def lessons(memory):
     return [fact for fact in memory.records("fact") if fact.type == "lesson"]
+
+
+def revise(memory, extra_tool):
+    """Refunds now end with another tool, and a sleep learns of it. Returns its report."""
+    first = 5001 + 10 * len(list(memory.records("episode")))
+    for order in map(str, range(first, first + 6)):
+        steps = [*refund_steps(order), Step(extra_tool, "done", {"order_id": order})]
+        memory.record(f"refund order {order}", steps=steps, outcome=True)
+    return memory.sleep()
+
+
+def pending_revision(memory):
+    """Version 1 of a skill, in service, and version 2, which adds `notify` and awaits approval."""
+    memory.configure(skill_approval=True)
+    first = memory.update(learned_skill(memory).id, status="active")
+    revise(memory, "notify")
+    return first, memory.get(first.id)
+
+
+def served_text(memory, **options):
+    """The text of the skill that a refund is served, with its slot left open."""
+    items = memory.recall("refund order 777", kinds=["skill"], track=False, **options).items
+    return items[0].record.text.replace("777", "<order_id>") if items else None

@@ -13,7 +13,7 @@ from typing import IO, Annotated, Any, Literal, Protocol, TypeAlias
 
 from wellworn.api.request import Request, Role
 from wellworn.api.results import Receipt, SleepSummary
-from wellworn.api.writes import Ingest
+from wellworn.api.writes import Ingest, Update
 from wellworn.base.values import Value
 from wellworn.records import Fact, Kind, Record, Status
 
@@ -67,6 +67,13 @@ class Capture(Request[Captured], verb="capture", needs="write", repeatable=True,
 @dataclass(frozen=True)
 class Upload(Ingest, verb="upload", needs=None):
     """`ingest`, for a file that is known by its name alone: it lies elsewhere each time."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpdateAsShown(Update, verb="update-as-shown", needs=None):
+    """`update` from a form, which is stale once anything that its page showed has changed."""
+
+    shown: Annotated[str, "The `write.update.fingerprint` of the record on the page."]
 
 
 @dataclass(frozen=True, kw_only=True)

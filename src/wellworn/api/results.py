@@ -184,9 +184,9 @@ class Change(Value):
 
 @dataclass(frozen=True, eq=False)
 class Erasure(Value, Mapping[str, int]):
-    """How many records of each kind were erased.
+    """What an erasure took and what it left, or in a dry run what it would.
 
-    It reads as a `Counter` does: `erased["fact"]` is 0 for a kind that is not in it.
+    It reads as a `Counter` of kinds does: `erased["fact"]` is 0 if no fact went.
     """
 
     counts: dict[str, int]
@@ -194,6 +194,17 @@ class Erasure(Value, Mapping[str, int]):
     """Files that a person wrote, which still hold erased text and were left alone."""
     scrubbed: bool = True
     """False while a reader keeps old bytes in the store's files; a later write removes them."""
+    ids: tuple[str, ...] = ()
+    """The records that went. `erase_scope` lists none."""
+    changed: dict[str, str] = field(default_factory=dict)
+    """By id, what became of each record that also has other sources, in a few words."""
+    sources: tuple[str, ...] = ()
+    """The messages and episodes that it came from, which stay and may still say the same."""
+    synced: bool = False
+    """Whether a synced folder has had some of it. Its copy goes at that folder's next sync."""
+    plan: str = ""
+    """A digest of all this, which `erase` takes to do exactly what a dry run said."""
+    dry_run: bool = False
 
     def __getitem__(self, kind: str) -> int:
         return self.counts.get(kind, 0) if kind in KINDS else self.counts[kind]

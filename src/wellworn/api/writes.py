@@ -182,7 +182,7 @@ class GiveFeedback(Request[Feedback], verb="feedback", needs="write"):
 
 @dataclass(frozen=True)
 class Update(Request[Record], verb="update", needs="write"):
-    """Correct, approve, retire, pin or roll back a record. What is not given stays as it is.
+    """Correct, approve, reject, retire, pin or roll back a record. The rest stays as it is.
 
     Returns:
         The record as it now stands. `history` keeps its earlier versions.
@@ -190,6 +190,7 @@ class Update(Request[Record], verb="update", needs="write"):
     Raises:
         NotFound: This scope has no such record or version.
         InvalidInput: Nothing is given, or both `text` and `version` are.
+        Conflict: Its latest version is not `if_version`.
     """
 
     id: Annotated[str, "The record's id."]
@@ -197,10 +198,13 @@ class Update(Request[Record], verb="update", needs="write"):
     text: Annotated[str | None, "The corrected text."] = None
     metadata: Annotated[Mapping[str, Any] | None, "JSON values to replace its metadata."] = None
     status: Annotated[
-        Status | None, "active to approve or restore it, pending to hold it, or retired."
+        Status | None, "active to approve or restore it, pending to hold it, rejected or retired."
     ] = None
     pinned: Annotated[bool | None, "Keep it in core memory, and never forget it."] = None
     version: Annotated[int | None, "Roll back to this version."] = None
+    if_version: Annotated[
+        int | None, "The version that you read. If it is no longer the latest, nothing is done."
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -208,10 +212,11 @@ class Erase(Request[Erasure], verb="erase", needs="write", slow=True):
     """Erase for good what one selector picks, with its versions and all that derives from it.
 
     Returns:
-        How many records of each kind went.
+        What went, what was rebuilt without it, and what stays.
 
     Raises:
         InvalidInput: Not exactly one selector is given.
+        Conflict: It would no longer do what `plan` said.
     """
 
     id: Annotated[str | None, "This record."] = None
@@ -220,6 +225,9 @@ class Erase(Request[Erasure], verb="erase", needs="write", slow=True):
     entity: Annotated[str | None, "All that names this person or thing."] = None
     agent: Annotated[str | None, "This agent's records."] = None
     where: Annotated[Where | None, "The records whose metadata meets this filter."] = None
+    sources: Annotated[bool, "Also erase the messages and episodes that it came from."] = False
+    dry_run: Annotated[bool, "Report what would happen, and change nothing."] = False
+    plan: Annotated[str | None, "A dry run's `plan`. Erase only if that still holds."] = None
 
 
 @dataclass(frozen=True)

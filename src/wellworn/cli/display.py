@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from difflib import unified_diff
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from wellworn.records import Fact, Record
 
 _LINE_CHARS = 100
+_LISTED = 20
 _MINUTE = "%Y-%m-%d %H:%M"
 _SHOWN_APART = ("id", "kind", "text", "steps")
 
@@ -59,7 +61,8 @@ def record_line(record: Record) -> str:
 
 
 def version_line(record: Record) -> str:
-    return f"v{record.version}  {record.at:%Y-%m-%d %H:%M}  {one_line(record.text)}"
+    status = f"[{record.status}] " if record.status in ("pending", "rejected") else ""
+    return f"v{record.version}  {record.at:%Y-%m-%d %H:%M}  {status}{one_line(record.text)}"
 
 
 def record(shown: Record) -> str:
@@ -94,11 +97,46 @@ def reasons(context: Context) -> str:
 
 
 def erasure(result: Erasure) -> str:
-    lines = [f"erased {counts(result) or 'nothing'}"]
+    verb, changed = ("would erase", "would be") if result.dry_run else ("erased", "is now")
+    lines = [f"{verb} {counts(result) or 'nothing'}"]
+    if result.dry_run:
+        lines += _some([f"  {id_}" for id_ in result.ids])
+    lines += _some([f"{id_} {changed} {fate}" for id_, fate in result.changed.items()])
+    if result.sources:
+        advice = "add --sources to take them too" if result.dry_run else "erase them by id"
+        lines.append(f"Its sources stay, and may say the same ({advice}):")
+        lines += _some([f"  {id_}" for id_ in result.sources])
     lines += [f"left for you to delete: {path}" for path in result.files]
+    if result.synced:
+        lines.append("A synced folder keeps its copy until its next `wellworn sync`.")
     if not result.scrubbed:
         lines.append("Old bytes remain while another reader is active; a later write removes them.")
+    if result.dry_run and result:
+        lines.append(f"To do exactly this, replace --dry-run with --plan {result.plan}")
     return "\n".join(lines)
+
+
+def _some(lines: list[str]) -> list[str]:
+    rest = len(lines) - _LISTED
+    return [*lines[:_LISTED], f"  and {rest:,} more, which --json lists"] if rest > 0 else lines
+
+
+def review(versions: Sequence[Record]) -> str:
+    """For a skill that awaits approval: what would change, and how to answer."""
+    from wellworn.learn.skills.approval import numbered, version_in_service
+
+    latest = numbered(versions, versions[-1].version)
+    if latest is None or latest.status != "pending":
+        return ""
+    lines = [f"Version {latest.version} awaits approval, and none is in service."]
+    if served := numbered(versions, version_in_service(latest)):
+        old, new = served.text.splitlines(), latest.text.splitlines()
+        labels = f"v{served.version}, in service", f"v{latest.version}, awaits approval"
+        lines = list(unified_diff(old, new, *labels, lineterm="")) or [
+            f"v{served.version} is in service. v{latest.version} has the same text."
+        ]
+    command = f"wellworn update {latest.id} --if-version {latest.version} --status"
+    return "\n".join([*lines, "", f"{command} active", f"{command} rejected"])
 
 
 def stats(result: Stats) -> str:

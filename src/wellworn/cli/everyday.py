@@ -326,6 +326,8 @@ def lift(cli: Invocation, **arguments: Any) -> None:
 
 
 def _line(skill: Skill) -> str:
+    served = skill.approved_version if skill.status == "pending" else None
+    status = f"pending, v{served} in service" if served else skill.status
     support = display.counted(skill.support, "episode")
-    standing = f"{skill.status}, {support}, utility {skill.utility:.2f}"
+    standing = f"{status}, {support}, utility {skill.utility:.2f}"
     return f"{skill.id}  {skill.name} v{skill.version}  ({standing})"

@@ -74,6 +74,8 @@ def show(cli: Invocation, record_id: Id) -> None:
         parts.append("\n".join(["Versions", *map(display.version_line, versions)]))
     if sources:
         parts.append("\n".join(["Sources", *map(display.record_line, sources)]))
+    if review := display.review(versions):
+        parts.append(review)
     cli.show({"record": record, "history": versions, "sources": sources}, "\n\n".join(parts))
 
 

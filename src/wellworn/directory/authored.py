@@ -13,7 +13,7 @@ from wellworn.engine.admission import input_digest
 from wellworn.engine.writer import IDENTITY_BYTES, Writer
 from wellworn.formats import markdown
 from wellworn.formats.markdown import SkillFile
-from wellworn.learn.skills import written
+from wellworn.learn.skills import approval, written
 from wellworn.records import Note, Record, Skill
 from wellworn.store import records, tombstones
 from wellworn.text.cleaning import clean_text
@@ -72,7 +72,7 @@ class AuthoredFiles:
             if pages.digest(held.text) != known.text:
                 self._journal.conflicts.append(Notice(path, KEPT_IN_STORE, held.id))
             else:
-                self._journal.retired.append(w.amend(replace(held, status="retired")).id)
+                self._journal.retired.append(w.amend(approval.with_status(held, "retired")).id)
 
     def report_differences(self) -> None:
         """Notes each file whose record is erased, has moved on, or awaits approval."""
@@ -112,9 +112,7 @@ class AuthoredFiles:
         if held.kind != draft.kind:
             return
         is_live = held.status in ("active", "pending")
-        restored = held if is_live else replace(held, status=draft.status)
-        if isinstance(restored, Skill) and not is_live:
-            restored = replace(restored, approved_version=None)
+        restored = held if is_live else approval.with_status(held, "active")
         if content.items() <= vars(held).items():
             if held.status == "retired":
                 self._journal.revised.append(w.amend(restored).id)

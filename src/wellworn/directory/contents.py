@@ -14,7 +14,7 @@ from wellworn.directory.pages import FACTS, IndexEntry, Paragraph, Sheet, undate
 from wellworn.directory.sidecar import GeneratedFile
 from wellworn.formats import markdown
 from wellworn.formats.markdown import FileNames, SkillFile, folded
-from wellworn.learn.skills.written import version_in_service
+from wellworn.learn.skills.approval import version_in_service
 from wellworn.records import Fact, Record, Skill
 from wellworn.store import directory as stored
 from wellworn.store import records

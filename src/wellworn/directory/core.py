@@ -26,6 +26,7 @@ from wellworn.formats import markdown
 from wellworn.formats.markdown import FileNames
 from wellworn.learn import advice
 from wellworn.learn.lesson_text import brief_text, is_noise
+from wellworn.learn.skills.approval import in_service
 from wellworn.recall.pack import token_counter
 from wellworn.records import Kind, Note, Record
 from wellworn.store import directory as stored
@@ -69,7 +70,7 @@ def gather(scope: Scope, *, is_capped: bool) -> tuple[list[Note], "_Lines"]:
     for readable in scope.readable:
         with readable.read() as tx:
             notes += [note for note in _notes(tx) if layout.is_core(note.path)]
-            pinned += stored.pinned(tx, _PINNED)
+            pinned += filter(None, (in_service(tx, r) for r in stored.pinned(tx, _PINNED)))
             lines.add_profile(tx, scope.now())
             lessons = (fact for fact in advice.best_lessons(tx) if not fact.pinned)
             lines.lessons += [Paragraph(f"- {brief_text(fact)}", fact.id) for fact in lessons]

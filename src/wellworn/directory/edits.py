@@ -18,7 +18,7 @@ from wellworn.facts.filing import MAX_FACT_CHARS, add_fact
 from wellworn.formats import markdown
 from wellworn.formats.markdown import Block, FileNames, SkillFile
 from wellworn.learn import lessons
-from wellworn.learn.skills import written
+from wellworn.learn.skills import approval, written
 from wellworn.records import Fact, Record, Skill
 from wellworn.store import records
 from wellworn.text.cleaning import clean_text
@@ -66,9 +66,12 @@ def _take_skill(space: Workspace, page: GeneratedFile, text: str) -> None:
         with space.scope.write() as w:
             if not isinstance(skill := records.get(w.tx, id_), Skill):
                 continue
-            shown = SkillFile.parse(SkillFile(page.title, skill.description, "").render(), "")
+            # The file shows the version in service, which a later one may be waiting to replace.
+            history = records.history(w.tx, skill)
+            printed = approval.numbered(history, approval.last_approved(skill)) or skill
+            shown = SkillFile.parse(SkillFile(page.title, printed.description, "").render(), "")
             description = None if file.description == shown.description else file.description
-            if description or file.body.strip() != skill.text.strip():
+            if description or file.body.strip() not in (printed.text.strip(), skill.text.strip()):
                 revised = reword(w, skill, file.body.strip(), description)
                 if revised.status == "pending":
                     space.journal.notices.append(Notice(page.path, AWAITS_APPROVAL, id_))
@@ -193,7 +196,7 @@ def _retire(space: Workspace, path: str, digest: str, id_: str) -> None:
         if _has_changed(record, digest):
             space.journal.conflicts.append(Notice(path, KEPT_IN_STORE, id_))
         else:
-            w.amend(replace(record, status="retired"))
+            w.amend(approval.with_status(record, "retired"))
             supersession.follow(w, [id_])
             space.journal.retired.append(id_)
 
@@ -245,6 +248,10 @@ def adopt(w: Writer, record: Record, other: Record) -> None:
     """Makes another store's content the next version of `record`, which keeps its standing."""
     if isinstance(record, Fact):
         filing.correct(w, record, other.text)
-    else:
-        standing = {name: vars(record)[name] for name in ("used", "helped", "pinned", "status")}
-        w.revise(replace(other, key=record.key, **standing))
+        return
+    standing = {name: vars(record)[name] for name in ("used", "helped", "pinned", "status")}
+    adopted = replace(other, key=record.key, **standing)
+    if isinstance(record, Skill) and isinstance(other, Skill) and isinstance(adopted, Skill):
+        is_held = not (approval.is_approved(record) and approval.is_approved(other))
+        adopted = approval.successor(record, adopted, is_held=is_held)
+    w.revise(adopted)

@@ -30,7 +30,8 @@ from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput
 from wellworn.facts import supersession
 from wellworn.learn import lessons
-from wellworn.learn.skills.on_write import drop_erased_facts
+from wellworn.learn.skills import approval
+from wellworn.learn.skills.unlearning import drop_erased_facts
 from wellworn.records import Episode, Fact, Note, Record
 from wellworn.store import directory as stored
 from wellworn.store import outcomes, records, scopes, tombstones
@@ -69,7 +70,7 @@ def take_erasures(scope: Scope, data: bytes, journal: Journal) -> None:
         if doomed:
             erase_records(w, doomed)
         erase.erase_parts_again(w, doomed_parts)
-    journal.erased += w.removed.total()
+    journal.erased += len(w.removed)
 
 
 @dataclass(frozen=True)
@@ -216,13 +217,9 @@ class RecordImporter:
             (mine.used, mine.helped),
             (other.used, other.helped),
         )
-        merged = replace(
-            mine,
-            used=used,
-            helped=float(helped),
-            pinned=mine.pinned or other.pinned,
-            status="retired" if other.status == "retired" else mine.status,
-        )
+        merged = replace(mine, used=used, helped=float(helped), pinned=mine.pinned or other.pinned)
+        if other.status == "retired":
+            merged = approval.with_status(merged, "retired")
         w.amend(merged)
         if isinstance(merged, Fact) and isinstance(other, Fact) and merged.lesson and other.lesson:
             lessons.merge(w, merged, other)

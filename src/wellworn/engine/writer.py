@@ -1,7 +1,6 @@
 """The only way that records change. A record, its passages and its vectors commit together."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -141,7 +140,8 @@ class Writer:
         self.engine = commit.engine
         self.clock = WriteClock(tx, commit.now)
         self.now = self.clock.now
-        self.removed: Counter[str] = Counter()
+        #: The kind and the last version of each record that this write has removed, by id.
+        self.removed: dict[str, tuple[str, int]] = {}
 
     @property
     def settings(self) -> Settings:
@@ -221,7 +221,7 @@ class Writer:
             return
         if self._commit.erasing:
             self.bury(ids)
-        self.removed.update(records.kinds(self.tx, ids).values())
+        self.removed.update(records.kinds_and_versions(self.tx, ids))
         cache.discard_blocks(self.tx, list(records.seqs(self.tx, ids).values()))
         with sleep.resizing(self.tx, ids):
             records.delete(self.tx, ids)

@@ -43,6 +43,8 @@ with needs_extra("mcp"):
     import anyio
 
 Tool: TypeAlias = Callable[..., str]
+_LISTED_SOURCES = 10
+
 ErasureListener: TypeAlias = Callable[[Context[Any, Any], Memory, Erasure], object]
 Resolver: TypeAlias = Callable[[Context[Any, Any], bool], Memory]
 """From a call's request context, and whether the call writes, to the memory that it may use."""
@@ -361,6 +363,8 @@ class _Tools:
         request: Context[Any, Any],
         id: Annotated[str | None, Field(description="One record. recall lists ids.")] = None,
         entity: Annotated[str | None, Field(description="All about a person or thing.")] = None,
+        sources: Annotated[bool, Field(description="Also the messages it came from.")] = False,
+        dry_run: Annotated[bool, Field(description="Only say what would go.")] = False,
         personal: Personal = False,
     ) -> str:
         """Erase for good, with all that was derived from it, when the user asks you to forget.
@@ -370,12 +374,25 @@ class _Tools:
         if (id is None) == (entity is None):
             raise ToolError("Give either id or entity.")
         with self._writing(request, personal, stores=False) as memory:
-            erased = memory.erase(id=id, entity=entity)
-            if self.on_erasure:
+            erased = memory.erase(id=id, entity=entity, sources=sources, dry_run=dry_run)
+            if self.on_erasure and not dry_run:
                 self.on_erasure(request, memory, erased)
-        counts = ", ".join(counted(count, kind) for kind, count in erased.counts.items())
-        left = (f"A person wrote {path}, so it was left as it is." for path in erased.files)
-        return "\n".join([f"Erased {counts}." if counts else "Nothing matched.", *left])
+        return "\n".join(_erasure_lines(erased))
+
+
+def _erasure_lines(erased: Erasure) -> Iterator[str]:
+    counts = ", ".join(counted(count, kind) for kind, count in erased.counts.items())
+    verb = "This would erase" if erased.dry_run else "Erased"
+    yield f"{verb} {counts}." if counts else "Nothing matched."
+    if erased.changed:
+        yield f"Kept, without what came from it: {counted(len(erased.changed), 'record')}."
+    if erased.sources:
+        newest = ", ".join(erased.sources[-_LISTED_SOURCES:])
+        stay = counted(len(erased.sources), "source")
+        yield f"Still stored, and may say the same: {stay}. The latest: {newest}."
+    yield from (f"A person wrote {path}, so it is left as it is." for path in erased.files)
+    if erased.synced:
+        yield "A synced folder keeps its copy until its next sync."
 
 
 # `wellworn mcp`: one project's memory, served over standard input and output.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from wellworn.api.results import Item
 from wellworn.engine.scope import Scope
 from wellworn.learn.skills import serving
+from wellworn.learn.skills.approval import is_approved
 from wellworn.learn.skills.procedures import as_action, f1, is_required
 from wellworn.learn.skills.triggers import SkillTrigger, TaskWording
 from wellworn.learn.steps import Action, read_actions
@@ -93,8 +94,9 @@ def _as_of(scope: Scope, skill: Record, request: Search) -> Record | None:
         return skill
     home = next(readable for readable in scope.readable if readable.name == skill.scope)
     with home.read() as tx:
-        held = [old for old in records.history(tx, skill) if old.at <= request.as_of]
-    return serving.bound(held[-1], request.query) if held and isinstance(held[-1], Skill) else None
+        then = [old for old in records.history(tx, skill) if old.at <= request.as_of]
+    held = [old for old in then if isinstance(old, Skill) and is_approved(old)]
+    return serving.bound(held[-1], request.query) if held else None
 
 
 def routed_reflections(scope: Scope, request: Search, found: list[Hit]) -> list[Hit]:

@@ -85,7 +85,7 @@ class Caller:
     def run(self, memory: Memory, request: Request[R]) -> R:
         """Runs a request on a memory that this caller has been given for it."""
         result = send(memory, request)
-        if isinstance(result, Erasure):
+        if isinstance(result, Erasure) and not result.dry_run:
             self.note_erasure(memory, result, request.verb.replace("-", " "))
         return result
 

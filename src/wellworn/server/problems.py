@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from wellworn.errors import (
+    Conflict,
     EmbedderMismatch,
     InvalidInput,
     ModelError,
@@ -22,6 +23,7 @@ from wellworn.server.inspector.rendering import error_page
 _STATUSES: dict[type[Exception], int] = {
     InvalidInput: 400,
     NotFound: 404,
+    Conflict: 409,
     EmbedderMismatch: 409,
     RequestValidationError: 422,
     ModelError: 424,

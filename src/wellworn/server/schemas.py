@@ -31,7 +31,7 @@ _OUTCOME = StrictBool | float | Literal[Result, "unknown"] | None
 # Where the first release's JSON differs from the Python type. Its callers rely on the statuses.
 _AS_RELEASED: dict[tuple[type[Request[Any]], str], Any] = {
     (AddSkill, "procedure"): str | Annotated[list[str | Data], Field(max_length=MAX_BATCH)],
-    (Update, "status"): Literal["active", "pending", "retired"] | None,
+    (Update, "status"): Literal["active", "pending", "rejected", "retired"] | None,
     (SetGoal, "state"): Annotated[str, Field(json_schema_extra={"enum": [*get_args(GoalState)]})],
 }
 

@@ -69,6 +69,11 @@ def marks(tx: Transaction, ids: Collection[str]) -> dict[str, Mark]:
     return {id_: Mark(msgspec.json.decode(clock), *rest) for id_, clock, *rest in rows}
 
 
+def marked(tx: Transaction) -> set[str]:
+    """The ids of the records that have been in a folder."""
+    return set(tx.column("SELECT record FROM sync_marks WHERE scope = :scope"))
+
+
 def put_marks(tx: Transaction, changed: Mapping[str, Mark]) -> None:
     """A record that has been removed in the meantime gets none."""
     tx.many(
@@ -102,7 +107,9 @@ def has_changed(tx: Transaction, revision: int) -> bool:
 
 
 def pinned(tx: Transaction, limit: int) -> list[Record]:
-    condition = "pinned = 1 AND status = 'active' ORDER BY seq LIMIT :limit"
+    """The active ones, and pending skills, of which an earlier version may be in service."""
+    is_live = "(status = 'active' OR (status = 'pending' AND kind = 'skill'))"
+    condition = f"pinned = 1 AND {is_live} ORDER BY seq LIMIT :limit"
     return list(records.select(tx, condition, limit=limit).values())
 
 

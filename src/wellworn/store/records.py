@@ -256,6 +256,12 @@ def source_ids(tx: Transaction, record_id: str) -> list[str]:
     )
 
 
+def sources_of(tx: Transaction, ids: Collection[str]) -> set[str]:
+    """The sources of all versions of these records."""
+    query = "SELECT source FROM derivations WHERE scope = :scope AND record IN :ids"
+    return set(tx.column(query, ids=ids))
+
+
 def known_sources(tx: Transaction, record: Record) -> list[str]:
     """Those of this version's sources that `source_ids` lists."""
     return tx.column(
@@ -397,6 +403,11 @@ def kinds(tx: Transaction, ids: Collection[str]) -> dict[str, str]:
     return dict(
         tx.rows("SELECT id, kind FROM records WHERE scope = :scope AND id IN :ids", ids=ids)
     )
+
+
+def kinds_and_versions(tx: Transaction, ids: Collection[str]) -> dict[str, tuple[str, int]]:
+    query = "SELECT id, kind, version FROM records WHERE scope = :scope AND id IN :ids"
+    return {id_: (kind, version) for id_, kind, version in tx.rows(query, ids=ids)}
 
 
 def census(tx: Transaction) -> list[tuple[str, str, int, int]]:

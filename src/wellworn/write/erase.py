@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -9,29 +10,40 @@ from wellworn.agents import experience, profiles
 from wellworn.api.agents import Goal
 from wellworn.api.results import Erasure
 from wellworn.api.writes import Erase, EraseScope
-from wellworn.base.checks import checked_name
+from wellworn.base.checks import checked_name, optional_name
 from wellworn.base.filters import Filter, parse_where
 from wellworn.engine import admission, jobs
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
-from wellworn.errors import InvalidInput, StoreError
+from wellworn.errors import Conflict, InvalidInput, StoreError
 from wellworn.facts import filing as facts
 from wellworn.facts import graph, supersession
 from wellworn.facts.claim import USER
 from wellworn.facts.graph import Aliases
 from wellworn.facts.timeline import from_row
 from wellworn.learn import lessons
-from wellworn.learn.skills import on_write as skills
+from wellworn.learn.skills import on_write
+from wellworn.learn.skills import unlearning as skills
 from wellworn.learn.skills.serving import all_skills
-from wellworn.records import PARTICIPANT, Episode, Note
-from wellworn.store import agents, mentions, outcomes, records, scopes, tables, tombstones
+from wellworn.records import PARTICIPANT, Episode
+from wellworn.store import (
+    agents,
+    directory,
+    mentions,
+    outcomes,
+    records,
+    scopes,
+    tables,
+    tombstones,
+)
 from wellworn.store import facts as assertions
-from wellworn.store.directory import input_digests
 from wellworn.store.facts import AssertionRow
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import NameFinder, entity_key, fold_name
 from wellworn.write import feedback
+from wellworn.write.erasure_account import Account, authored_files
 
+_SELECTORS = ("id", "key", "session", "entity", "agent", "where")
 _OUTLIVE_THEIR_SCOPE = ("salts", "tombstones")
 
 #: Fields whose values we chose, so that an entity called Active or Success does not match them.
@@ -46,52 +58,67 @@ _FREE_FORM = ("metadata", "arguments", "features", "cues", "bindings")
 _USUAL_ROLES = ("user", "assistant", "system", "tool", PARTICIPANT)
 
 
-def erase(scope: Scope, selector: Erase) -> Erasure:
-    """Erases what the selector picks in one transaction, then scrubs the old bytes."""
-    _check(selector)
-    with scope.write() as w:
+class _DryRun(Exception):
+    """Rolls the transaction back."""
+
+
+def erase(scope: Scope, request: Erase) -> Erasure:
+    """Erases what the selector picks in one transaction, then scrubs the old bytes.
+
+    A dry run does all the same and rolls it back, so it cannot differ from the real thing.
+    """
+    _check(request)
+    with suppress(_DryRun), scope.write() as w:
         w.begin_erasure()
-        files = _erase_entity(w, selector.entity) if selector.entity else _erase(w, selector)
-    return _scrub_and_report(scope, w.removed, files)
+        account = Account(w, request)
+        (_erase_entity if request.entity else _erase)(w, request, account)
+        erasure = account.close()
+        if request.plan not in (None, erasure.plan):
+            raise Conflict(
+                "What this would erase has changed since you looked. Nothing was erased. "
+                "Look at it again first."
+            )
+        if request.dry_run:
+            raise _DryRun
+    return erasure if request.dry_run else _scrubbed(scope, erasure)
 
 
-def _check(selector: Erase) -> None:
-    given = {name: value for name, value in vars(selector).items() if value is not None}
+def _check(request: Erase) -> None:
+    given = {name: value for name in _SELECTORS if (value := getattr(request, name)) is not None}
     if len(given) != 1:
-        raise InvalidInput(f"erase takes exactly one of: {', '.join(vars(selector))}.")
+        raise InvalidInput(f"erase takes exactly one of: {', '.join(_SELECTORS)}.")
     ((name, value),) = given.items()
     if name != "where":
         checked_name(value, name)
     elif not parse_where(value).conditions:
         raise InvalidInput("An empty `where` would erase everything. Use erase_scope for that.")
+    optional_name(request.plan, "plan")
+    for flag in ("sources", "dry_run"):
+        if not isinstance(value := getattr(request, flag), bool):
+            raise InvalidInput(f"{flag} must be True or False, not {value!r:.40}.")
 
 
-def _erase(w: Writer, selector: Erase) -> tuple[str, ...]:
-    """Erases by any selector but `entity`. Returns the paths of the notes that went."""
+def _erase(w: Writer, selector: Erase, account: Account) -> None:
+    """Erases by any selector but `entity`."""
     # Calls with different labels can feed one fact, which then keeps the other calls' part.
     emptied = facts.withdraw_stated(w, _statements(w.tx, selector))
-    ids = {*emptied, *_selected(w.tx, selector)}
-    files = _note_paths(w.tx, ids)
-    erase_records(w, ids)
+    erase_records(w, account.take({*emptied, *_selected(w.tx, selector)}))
     if selector.agent:
         _erase_agent(w, selector.agent)
-    return files
 
 
-def _erase_entity(w: Writer, entity: str) -> tuple[str, ...]:
-    """Erases all that names an entity. Returns the paths of the notes that went."""
-    footprint = _EntityFootprint(w.tx, entity)
+def _erase_entity(w: Writer, selector: Erase, account: Account) -> None:
+    """Erases all that names an entity."""
+    footprint = _EntityFootprint(w.tx, selector.entity or "")
     emptied = facts.withdraw_stated(w, footprint.statements())
     ids = {*emptied, *footprint.records()}
-    files = _note_paths(w.tx, ids)
-    # A skill that names it only in a quoted fact loses that fact, and stays.
-    quoting = ids & {skill.id for skill in all_skills(w.tx) if skill.facts}
-    erase_records(w, ids - quoting)
-    erase_records(w, footprint.facts())
+    # A skill that has the name from an episode or a fact loses it with that, and stays.
+    quoting = ids & {skill.id for skill in all_skills(w.tx) if skill.facts or skill.sources}
+    erase_records(w, account.take(ids - quoting))
+    erase_records(w, account.take(footprint.facts()))
     if quoting:
-        erase_records(w, quoting & footprint.records())
+        erase_records(w, account.take(quoting & footprint.records()))
     footprint.erase_outside_records(w)
-    return files
 
 
 def erase_records(w: Writer, ids: Collection[str]) -> None:
@@ -123,14 +150,15 @@ def erase_scope(scope: Scope, _: EraseScope) -> Erasure:
     with scope.write() as w:
         w.begin_erasure()
         kinds = records.kinds(w.tx, records.all_ids(w.tx))
-        files = _note_paths(w.tx, kinds)
+        files = authored_files(w.tx, kinds)
+        synced = bool(directory.marked(w.tx))
         w.bury(kinds)
         feedback.retract(w, outcomes.all_servings(w.tx))
         skills.withdraw(w, [id_ for id_, kind in kinds.items() if kind == "episode"])
         tables.clear(w.tx, keep=_OUTLIVE_THEIR_SCOPE)
         scopes.clear_name(w.tx)
     scope.served.clear()
-    return _scrub_and_report(scope, Counter(kinds.values()), files)
+    return _scrubbed(scope, Erasure(dict(Counter(kinds.values())), files, synced=synced))
 
 
 def _statements(tx: Transaction, selector: Erase) -> list[AssertionRow]:
@@ -181,18 +209,12 @@ def _turns_keyed(tx: Transaction, key: str) -> list[str]:
     return [id_ for id_, turn in found if turn[len(key) + 1 :].removesuffix("]").isdigit()]
 
 
-def _note_paths(tx: Transaction, ids: Collection[str]) -> tuple[str, ...]:
-    doomed = set(ids)
-    notes = records.of_kind(tx, "note")
-    return tuple(note.path for note in notes if isinstance(note, Note) and note.id in doomed)
-
-
-def _scrub_and_report(scope: Scope, counts: Counter[str], files: tuple[str, ...]) -> Erasure:
+def _scrubbed(scope: Scope, erasure: Erasure) -> Erasure:
     try:
         is_scrubbed = scope.engine.store.scrub(wait=True)
     except StoreError:  # The erasure has committed, and the store remembers that a scrub is owed.
         is_scrubbed = False
-    return Erasure(dict(counts), files, is_scrubbed)
+    return replace(erasure, scrubbed=is_scrubbed)
 
 
 # Erasing an entity. It reads the whole scope: the index of mentions has only capitalised names.
@@ -349,7 +371,7 @@ def _take_out(w: Writer, name: str, seqs: Collection[int]) -> None:
     if rewritten:
         lessons.learn(w, rewritten)
     graph.link(w, rewritten)
-    skills.on_episodes(w, rewritten)
+    on_write.on_episodes(w, rewritten)
     jobs.enqueue_enrichment(w, rewritten)
 
 
@@ -373,7 +395,7 @@ def _without(episode: Episode, name: str) -> Episode:
 
 def _without_reviews(w: Writer, versions: Sequence[Episode]) -> list[Episode]:
     """Without what sleep read from the steps. A lesson that came with an input is the caller's."""
-    inputs = input_digests(w.tx, [versions[0].id])[versions[0].id]
+    inputs = directory.input_digests(w.tx, [versions[0].id])[versions[0].id]
     given = {
         episode.lesson
         for episode in versions

@@ -10,20 +10,19 @@ from wellworn.engine.maintenance import record_batches, reported
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.learn.reviews import review_episodes
-from wellworn.learn.skills import audit, known_facts, mining, on_write
+from wellworn.learn.skills import approval, audit, known_facts, mining, on_write
+from wellworn.learn.skills.approval import version_in_service
 from wellworn.learn.skills.lift import retire_harmful
 from wellworn.learn.skills.mining import Cluster, Miner
-from wellworn.learn.skills.revision import Decision, Judge, ModelBudget
+from wellworn.learn.skills.revision import STAND_INS, Decision, Judge, ModelBudget
 from wellworn.learn.skills.serving import all_skills
 from wellworn.learn.skills.traces import Trace
 from wellworn.learn.skills.triggers import SkillTrigger
-from wellworn.learn.skills.written import version_in_service
 from wellworn.records import Skill
 from wellworn.store import learning, records, scopes
 from wellworn.store.learning import Evidence
 from wellworn.store.sleep import stored_chars
 from wellworn.store.transaction import Transaction
-from wellworn.text.spans import slug
 
 _BATCH, _BATCH_CHARS = 2000, 6_000_000
 """Episodes are studied this many at a time, and fewer if they are long."""
@@ -177,7 +176,7 @@ def _arrival(row: Evidence) -> int:
 def _add_earlier_episodes(
     tx: Transaction, cluster: Cluster, rows: dict[str, Evidence]
 ) -> list[Skill]:
-    """Adds its skill's earlier episodes to the cluster. Returns the rolled-back versions."""
+    """Adds its skill's earlier episodes to the cluster. Returns the versions that were undone."""
     if (skill := cluster.skill) is None:
         return []
     earlier = [
@@ -185,10 +184,17 @@ def _add_earlier_episodes(
     ]
     rows.update((row.record, row) for row in earlier)
     cluster.earlier = mining.read_traces(tx, earlier)
-    if skill.first_version == skill.version:
-        return []
-    versions = (old for old in records.history(tx, skill) if isinstance(old, Skill))
-    return [old for old in versions if skill.first_version < old.version < skill.version]
+    versions = [old for old in records.history(tx, skill) if isinstance(old, Skill)]
+    return [
+        old
+        for old in versions
+        if skill.first_version < old.version < skill.version
+        or (old.status == "rejected" and not _was_approved_later(old, versions))
+    ]
+
+
+def _was_approved_later(rejected: Skill, versions: Sequence[Skill]) -> bool:
+    return any(v.first_version == rejected.version and approval.is_approved(v) for v in versions)
 
 
 # What was decided for a cluster is stored, unless its episodes or its skill changed meanwhile.
@@ -218,7 +224,7 @@ def _save_decision(
         return _describe_decision(cluster, decision)
     if cluster.skill is None:
         with scope.read() as tx:
-            skill = replace(skill, name=_free_name(skill, all_skills(tx)))
+            skill = replace(skill, name=mining.free_name(skill, all_skills(tx)))
     won = [trace for trace in cluster.joining if trace.succeeded]
     absorbed = _ids(audit.AuditCase(skill, won).followers(won))
     with scope.write(prepare=[skill] if decision.skill else []) as w:
@@ -242,7 +248,9 @@ def _save_decision(
         else:
             saved = _update_support(w, current or skill, absorbed)
         if decision.action == "withdrawn":
-            saved = w.amend(replace(saved, status="withdrawn"))
+            saved = w.amend(approval.with_status(saved, "withdrawn"))
+        if skill.id in (stand_ins := scopes.get_state(w.tx, STAND_INS, [])):
+            scopes.put_state(w.tx, STAND_INS, [id_ for id_ in stand_ins if id_ != skill.id])
     formerly = [trace.id for trace in cluster.joining if rows[trace.id].absorbed]
     _shelve(scope, saved.id, list(dict.fromkeys([*absorbed, *formerly])))
     if saved.status == "withdrawn" and current and current.status != "withdrawn":
@@ -268,17 +276,10 @@ def _is_stale(
     return then != now
 
 
-def _free_name(skill: Skill, others: Sequence[Skill]) -> str:
-    taken = {other.name for other in others}
-    numbered = (f"{skill.name}-{number}" for number in range(2, len(taken) + 3))
-    options = (slug(skill.capability or "", ""), skill.name, *numbered)
-    return next(name for name in options if name and name not in taken)
-
-
 def _store_version(w: Writer, skill: Skill, current: Skill | None, cluster: Cluster) -> Skill:
     """Stores a new skill or a new version, pending if it needs approval."""
     taught = _ids([*cluster.failures, *cluster.successes])
-    is_held = w.settings.skill_approval or (current is not None and current.status == "pending")
+    is_held = w.settings.skill_approval or not (current is None or approval.is_approved(current))
     skill = replace(
         skill,
         sources=_latest([*skill.sources, *_ids(cluster.joining), *taught]),
@@ -288,20 +289,14 @@ def _store_version(w: Writer, skill: Skill, current: Skill | None, cluster: Clus
     if current is None:
         return w.add(skill)
     standing = {name: getattr(current, name) for name in ("used", "helped", "utility", "metadata")}
-    skill = replace(
-        skill,
-        **standing,
-        status="retired" if current.status == "retired" else skill.status,
-        approved_version=version_in_service(current) if is_held else None,
-        first_version=current.version + 1,
-        at=max(w.now, current.at),
-    )
+    skill = replace(skill, **standing, first_version=current.version + 1, at=max(w.now, current.at))
+    skill = approval.successor(current, skill, is_held=is_held)
     if current.text:
         return w.revise(skill)
     others = [other for other in all_skills(w.tx) if other.id != skill.id]
     # The blank that an erasure left is not worth a place in the history.
-    rebuilt = replace(skill, name=_free_name(skill, others), version=current.version + 1)
-    return w.rewrite([replace(rebuilt, recorded=w.now)])
+    rebuilt = replace(skill, name=mining.free_name(skill, others), version=current.version + 1)
+    return w.rewrite([*records.history(w.tx, current)[:-1], replace(rebuilt, recorded=w.now)])
 
 
 def _update_support(w: Writer, skill: Skill, absorbed: Sequence[str]) -> Skill:
@@ -311,7 +306,7 @@ def _update_support(w: Writer, skill: Skill, absorbed: Sequence[str]) -> Skill:
         return w.amend(replace(skill, support=support))
     is_unsupported = support < min(skill.support, w.settings.skill_min_successes)
     if is_unsupported and skill.status in ("active", "pending") and not skill.pinned:
-        skill = replace(skill, status="withdrawn")
+        skill = approval.with_status(skill, "withdrawn")
     return w.amend(replace(skill, support=support, sources=_latest([*skill.sources, *absorbed])))
 
 

@@ -9,6 +9,7 @@ from wellworn.api.results import Change
 from wellworn.base.checks import checked_name
 from wellworn.engine.scope import Scope
 from wellworn.errors import InvalidInput, NotFound
+from wellworn.learn.skills import approval
 from wellworn.learn.skills.serving import all_skills
 from wellworn.records import Lift
 from wellworn.store import learning, records, scopes
@@ -66,7 +67,7 @@ def retire_harmful(scope: Scope, *, dry_run: bool) -> list[Change]:
         with scope.write() as w:
             harmful = _harmful(scope, w.tx)
             for record in records.by_id(w.tx, [lift.id for lift in harmful]).values():
-                w.amend(replace(record, status="retired"))
+                w.amend(approval.with_status(record, "retired"))
             scopes.put_state(
                 w.tx, _RETIRED, [*scopes.get_state(w.tx, _RETIRED, []), *(h.id for h in harmful)]
             )

@@ -18,6 +18,7 @@ from wellworn.records import Episode, Skill
 from wellworn.store import learning, records
 from wellworn.store.learning import Evidence
 from wellworn.store.transaction import Transaction
+from wellworn.text.spans import slug
 
 SAMPLE = 40
 """A skill is written from its latest successes, this many, and half as many failures."""
@@ -123,6 +124,13 @@ def blank_skill(scope: Scope, like: Trace) -> Skill:
     now, episode = scope.now(), like.episode
     identity = Skill(id=new_id("skl"), text="", name="", scope=scope.name, at=now, recorded=now)
     return replace(identity, domain=episode.domain, capability=episode.capability)
+
+
+def free_name(skill: Skill, others: Sequence[Skill]) -> str:
+    taken = {other.name for other in others}
+    numbered = (f"{skill.name}-{number}" for number in range(2, len(taken) + 3))
+    options = (slug(skill.capability or "", ""), skill.name, *numbered)
+    return next(name for name in options if name and name not in taken)
 
 
 class Miner:

@@ -16,6 +16,7 @@ from wellworn.learn.skills.traces import ANY_VALUE, HIDDEN, Trace, cue_terms, ex
 from wellworn.models.protocols import UnusableReply
 from wellworn.records import Check, Skill, SkillStep, Slot
 from wellworn.settings import Settings
+from wellworn.store import scopes
 from wellworn.text.cleaning import clean_text
 from wellworn.text.spans import clip, slug
 
@@ -30,6 +31,9 @@ _OBSERVATION_CHARS = 120
 _LINE_CHARS = 400
 _MAX_NOTES = 8
 _SHORTEST_LINE, _SHORT_LINE, _LONGEST_LINE = 60, 160, 1_000
+
+STAND_INS = "skills.stand_ins"
+"""In the scope's state: skills whose version by a model was erased, and is to be written again."""
 
 Reply = TypeVar("Reply")
 
@@ -46,6 +50,9 @@ class Decision:
     reason: str = ""
 
 
+_UNDONE = Decision("rejected", reason="the same revision was rejected or rolled back")
+
+
 @dataclass
 class ModelBudget:
     """How many calls to the language model one sleep has left, and what went wrong with them."""
@@ -57,6 +64,11 @@ class ModelBudget:
         self.errors.append(str(error))
         if not isinstance(error, UnusableReply):
             self.proposals = 0  # It is unreachable, and more calls would only wait.
+
+
+def least_support(settings: Settings, successes: Sequence[Trace]) -> int:
+    is_shared = any(trace.is_shared for trace in successes)
+    return max(settings.skill_min_successes, LEAST_SCOPES if is_shared else 0)
 
 
 @dataclass(frozen=True)
@@ -72,14 +84,10 @@ class Judge:
         with self.scope.read() as tx:
             return known_facts.FactPool(tx, self.settings)
 
-    def least_support(self, successes: Sequence[Trace]) -> int:
-        is_shared = any(trace.is_shared for trace in successes)
-        return max(self.settings.skill_min_successes, LEAST_SCOPES if is_shared else 0)
-
     def decide(self, cluster: Cluster, undone: Sequence[Skill]) -> Decision:
         """Whether the cluster makes a skill, revises its skill, or only supports it.
 
-        `undone` holds the versions that someone rolled back.
+        `undone` holds the versions that someone rejected or rolled back.
         """
         current, successes = cluster.skill, cluster.successes
         if current is None:
@@ -88,13 +96,19 @@ class Judge:
             if not successes:
                 return Decision("rejected", reason="none of its successes is left")
             name = current.name if current.text else ""
-            return self._create(cluster, replace(current, name=name), "rebuilt")
+            rebuilt = self._create(cluster, replace(current, name=name), "rebuilt")
+            is_refused = rebuilt.skill and _is_undone(rebuilt.skill, current, undone)
+            return _UNDONE if is_refused and current.text else rebuilt
         is_settled = current.pinned or current.origin == "written" or current.status == "retired"
         if is_settled or not (self.settings.revise_skills or self._is_misinformed(current)):
             return Decision("supported")
-        if len({trace.witness for trace in successes}) < self.least_support(successes):
+        if len({trace.witness for trace in successes}) < least_support(self.settings, successes):
             return Decision("supported")
         return self._revise(cluster, current, undone)
+
+    def _is_stand_in(self, skill: Skill) -> bool:
+        with self.scope.read() as tx:
+            return skill.id in scopes.get_state(tx, STAND_INS, [])
 
     def _true_facts(self, skill: Skill) -> dict[str, str]:
         with self.scope.read() as tx:
@@ -136,6 +150,8 @@ class Judge:
         new_evidence = _new_evidence(held, case.skill, cluster.joining) or (
             "the facts that bear on it changed" if has_other_facts else None
         )
+        if self.budget.proposals and self._is_stand_in(current):
+            new_evidence = "an erasure took the version that a model wrote"
         if not new_evidence:
             return Decision("supported")
         still_fits = not audit.has_fatal_failure(audit.computed_checks(held))
@@ -151,7 +167,7 @@ class Judge:
         if skill is None:
             return Decision("rejected", reason=f"version {current.version} stays: {reason}")
         if _is_undone(skill, current, undone):
-            return Decision("rejected", reason="the same revision was rolled back")
+            return _UNDONE
         if (skill.text, set(skill.patterns)) == (current.text, set(current.patterns)):
             return Decision("supported")
         return Decision("revised", skill, f"{new_evidence}; {reason}")
@@ -160,7 +176,8 @@ class Judge:
         aligned = drafting.draft(replace(base, facts={}), won, lost)
         facts = self.facts.for_draft(aligned, self._true_facts(base), base.origin == "model")
         aligned = procedures.with_text(replace(aligned, facts=facts)) if facts else aligned
-        return audit.AuditCase(aligned, won, lost, aligned.procedure, self.least_support(won))
+        least = least_support(self.settings, won)
+        return audit.AuditCase(aligned, won, lost, aligned.procedure, least)
 
     def _best(
         self, case: audit.AuditCase, current: Skill | None, *, allow_aligned: bool
@@ -249,9 +266,11 @@ def _shape(skill: Skill) -> tuple[object, ...]:
 
 
 def _is_undone(draft: Skill, current: Skill, undone: Sequence[Skill]) -> bool:
-    """Whether the draft only repeats a revision that someone rolled back."""
+    """Whether the draft only repeats a revision that someone rejected or rolled back."""
     return any(
-        draft.text == old.text != current.text or _shape(draft) == _shape(old) != _shape(current)
+        draft.text == old.text != current.text
+        or _shape(draft) == _shape(old) != _shape(current)
+        or (draft.text == old.text and {*draft.patterns} == {*old.patterns} != {*current.patterns})
         for old in undone
     )
 

@@ -12,7 +12,7 @@ from wellworn.engine.scope import Scope
 from wellworn.facts.rules.book import is_rule
 from wellworn.index.columns import Scores
 from wellworn.learn.lesson_text import is_old_remark
-from wellworn.learn.skills import known_facts, triggers
+from wellworn.learn.skills import approval, known_facts, triggers
 from wellworn.learn.skills.procedures import with_text
 from wellworn.learn.skills.triggers import SkillTrigger, TaskMatch, TaskWording
 from wellworn.records import Episode, Record, Skill
@@ -234,21 +234,10 @@ def _caught_up(known: _Catalogue, tx: Transaction) -> _Catalogue:
     unchanged = revisions.keys() - changed
     triggers = {seq: trigger for seq, trigger in known.triggers.items() if seq in unchanged}
     for seq, record in (records.by_seq(tx, changed) if changed else {}).items():
-        if isinstance(record, Skill) and (skill := _in_service(tx, record)):
+        if isinstance(skill := approval.in_service(tx, record), Skill):
             triggers[seq] = SkillTrigger(_without_old_remarks(skill))
     kept = {seq: vector for seq, vector in dict(known.vectors).items() if seq in unchanged}
     return _Catalogue(tx.revision, revisions, triggers, kept)
-
-
-def _in_service(tx: Transaction, skill: Skill) -> Skill | None:
-    """The version to serve, if any is."""
-    if skill.status == "active":
-        return skill
-    if skill.status == "pending" and skill.approved_version:
-        for version in records.history(tx, skill):
-            if isinstance(version, Skill) and version.version == skill.approved_version:
-                return replace(version, used=skill.used, helped=skill.helped, utility=skill.utility)
-    return None
 
 
 def _without_old_remarks(skill: Skill) -> Skill:

@@ -14,7 +14,7 @@ from wellworn.engine.admission import Draft, admit, input_digest
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.errors import InvalidInput, NotFound
-from wellworn.learn.skills import audit, procedures
+from wellworn.learn.skills import approval, audit, procedures
 from wellworn.learn.skills.traces import Trace
 from wellworn.models import minilm
 from wellworn.records import Episode, Skill, SkillStep, Slot, Status
@@ -67,9 +67,8 @@ def from_markdown(scope: Scope, name: str, description: str, body: str) -> Skill
 def edited_in_file(w: Writer, skill: Skill, text: str, description: str | None) -> Skill:
     """Anyone may have written a file, so its edit awaits approval wherever skills do."""
     changed = replace(edited(skill, text, description), at=w.now)
-    if skill.status == "pending" or (skill.status == "active" and w.settings.skill_approval):
-        return replace(changed, status="pending", approved_version=version_in_service(skill))
-    return changed
+    is_held = w.settings.skill_approval or not approval.is_approved(skill)
+    return approval.successor(skill, changed, is_held=is_held)
 
 
 def edited(skill: Skill, text: str, description: str | None = None) -> Skill:
@@ -83,7 +82,6 @@ def edited(skill: Skill, text: str, description: str | None = None) -> Skill:
         patterns=() if is_retargeted else skill.patterns,
         cues={} if is_retargeted else skill.cues,
         origin="written",
-        approved_version=None,
     )
     return _audited(changed, [])
 
@@ -98,20 +96,9 @@ def _store(w: Writer, skill: Skill) -> Entry:
     content = (skill.name, skill.capability, skill.domain, skill.sources, skill.metadata)
     digest = input_digest((skill.key, skill.text), content)
     if isinstance(previous, Skill):
-        skill = replace(
-            skill,
-            utility=previous.utility,
-            initial_utility=previous.initial_utility,
-            approved_version=version_in_service(previous) if skill.status == "pending" else None,
-        )
+        skill = replace(skill, utility=previous.utility, initial_utility=previous.initial_utility)
+        skill = approval.successor(previous, skill, is_held=skill.status == "pending")
     return admit(w, Draft(skill, digest)).entry
-
-
-def version_in_service(skill: Skill) -> int | None:
-    """The number of the version that is served: while one awaits approval, the last approved."""
-    if skill.status == "pending":
-        return skill.approved_version
-    return skill.version if skill.status == "active" else None
 
 
 def _with_procedure(skill: Skill, procedure: str | Iterable[Any]) -> Skill:

@@ -79,9 +79,7 @@ def _why_chosen(item: Item) -> str:
     if "routing" in item.why:
         return "This agent learned it about this capability, so it comes whatever the wording."
     if set(item.why) == {"rule"}:
-        return (
-            "This rule of the user's applies. Rules go ahead of skills and ranked records."
-        )
+        return "This rule of the user's applies. Rules go ahead of skills and ranked records."
     return ""
 
 
