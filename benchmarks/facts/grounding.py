@@ -26,7 +26,7 @@ from benchmarks.support.replies import CachedModel
 from benchmarks.support.tables import print_table
 from wellworn import Memory
 from wellworn.facts import grounding
-from wellworn.facts.proposals import is_borne_out
+from wellworn.facts.questions import is_borne_out
 
 _MESSAGE = re.compile(r"> (?:([A-Z]\w+|[\u4e00-\u9fff]{2,3}): )?(.*)")
 _LOCOMO_SAMPLE = 300

@@ -73,13 +73,13 @@ def test_it_sees_the_date_the_neighbours_related_facts_and_instructions(chat):
     chat.memory.configure(fact_instructions="Keep nothing about money")
     chat.memory.add_fact("Billing listens on port 8080", entity="billing", attribute="port")
     chat.memory.configure(enrich=False)
-    chat.memory.remember([f"I own a blue crate{number}" for number in range(45)])
+    chat.memory.remember([f"I own a blue crate{number}" for number in range(41)])
     chat.memory.configure(enrich=True)
     chat.memory.remember("Which port is it on?", role="assistant", session="s")
     chat.memory.remember("Kept elsewhere", role="assistant", session="other")
     chat.say("try 9090 for billing", session="s")
     (call,) = chat.server.calls_to("facts")
-    assert "Keep nothing about money" in call.system
+    assert all("nothing about money" in each.system for each in chat.server.calls)
     assert "Billing listens on port 8080 [billing, port]" in call.user
     assert 0 < call.user.count("blue crate") < 20
     assert call.user.endswith(

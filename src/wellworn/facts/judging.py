@@ -1,31 +1,24 @@
 """Decides which held facts a model may change, and which words are rules.
 
-Each case is put to the model as one narrow question, which even a small one answers better than it
-reads a conversation. Its answer alone can only dispute a held fact. To end one, the turn's wording,
-or the signs of change that were read without a model, must point the same way.
+Each case is put to the model as one of the `questions`. Its answer alone can only dispute a held
+fact. To end one, the turn must give a new value, or say so in its wording or its signs of change.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
-from wellworn.engine.scope import Scope, consult, most_that_fit
+from wellworn.engine.scope import Scope
 from wellworn.facts import doubt, grounding
 from wellworn.facts.claim import EVENT, NO_LONGER, USER, Claim, value_key
 from wellworn.facts.excerpts import Excerpt, Turn
 from wellworn.facts.extractor.patterns import pattern_for, usual_name
 from wellworn.facts.graph import Aliases
 from wellworn.facts.profile import is_stated
-from wellworn.facts.proposals import (
-    Cited,
-    Proposals,
-    as_event,
-    claim_from,
-    is_borne_out,
-    rule_in,
-)
+from wellworn.facts.proposals import Cited, Proposals, as_event, claim_from, rule_in
+from wellworn.facts.questions import Questions, is_borne_out
 from wellworn.facts.rules import book
 from wellworn.facts.timeline import topic_of
 from wellworn.records import Fact, StoredMessage
@@ -34,39 +27,12 @@ from wellworn.store import records, replacements
 from wellworn.store.transaction import Transaction
 from wellworn.text.entities import entity_key
 from wellworn.text.filler import is_filler
-from wellworn.text.spans import clip
 from wellworn.text.terms import terms
 
-#: So that one turn cannot cost dozens of calls.
-_MOST_QUESTIONS_A_TURN = 6
 _MOST_MENTIONS, _LONGEST_REMARK = 2, 400
-_STATEMENT_CHARACTERS = 500
 #: A turn up to this long can be a rule as a whole.
 _LONGEST_RULE = 160
 _QUESTION_AT_END = re.compile(r"[,.!，。][^,.!，。]*[?？]$")
-
-T = TypeVar("T")
-
-_Answer: TypeAlias = Literal["changed", "holds", "unrelated", "unclear"]
-#: Any other news means that the fact holds. Without those choices, a small model calls it an end.
-_ANSWERS: dict[str, _Answer] = {
-    "ended": "changed",
-    "replaced": "changed",
-    "unrelated": "unrelated",
-    "unclear": "unclear",
-}
-
-
-@dataclass(frozen=True)
-class _Change:
-    means: str
-    """Asked for first: a model judges better once it has put the turn in its own words."""
-    news: Literal["mention", "trouble", "pause", "unrelated", "ended", "replaced", "unclear"]
-
-
-@dataclass(frozen=True)
-class _Kind:
-    kind: Literal["remark", "request", "limit", "instruction"]
 
 
 class Verdict(NamedTuple):
@@ -97,7 +63,7 @@ class Judge:
     ) -> None:
         self._scope, self._excerpt, self._outcome = scope, excerpt, outcome
         self._temperature = temperature
-        self._questions_left = _MOST_QUESTIONS_A_TURN * len(excerpt.new)
+        self._ask = Questions(scope, excerpt, temperature)
         #: Pairs of a turn's `seq` and the id of a fact that has been judged against it.
         self._judged: set[tuple[int, str]] = set()
         with scope.read() as tx:
@@ -125,10 +91,7 @@ class Judge:
         for rule in self._drawn:
             self._review_rule(rule, proposals)
         for turn in self._unexplained(proposals):
-            cited = Cited(turn, _QUESTION_AT_END.sub("", turn.text))
-            # One answer is not enough for an instruction: a small model calls most orders that.
-            if (whole := rule_in(cited)) and self._kind_of(whole.text, turn) == "limit":
-                self._outcome.claims.append(whole)
+            self._check_for_limit(turn)
 
     # Facts
 
@@ -192,7 +155,7 @@ class Judge:
             outcome.seen[rival.id] = rival.text
             outcome.rivals.setdefault(turn.message.id, set()).add(rival.id)
         is_news = claim.source not in said_in and self._may_speak_of(rival, turn)
-        verdict = self._ask_about_change(rival, turn) if is_news else "holds"
+        verdict = self._ask.about_change(rival, turn) if is_news else "holds"
         if verdict in ("changed", "unclear"):
             is_tentative = verdict == "unclear" or self._is_protected(rival)
             outcome.claims.append(replace(claim, tentative=is_tentative))
@@ -207,7 +170,7 @@ class Judge:
         if (turn.seq, fact.id) in self._judged:
             return
         self._judged.add((turn.seq, fact.id))
-        if self._can_end(fact, turn) and self._ask_about_change(fact, turn) == "changed":
+        if self._can_end(fact, turn) and self._ask.about_change(fact, turn) == "changed":
             is_doubted = any(each.id == fact.id and by is turn for each, by in self._doubts)
             self._file_ending(fact, cited, is_sure=is_doubted or self._says_ended(fact, cited))
         else:
@@ -224,18 +187,15 @@ class Judge:
             if any(claim.source == earlier.id for claim in self._outcome.claims):
                 return
             # It becomes a fact, so that its end is shown and undone as any other is.
-            said = as_event(
-                claim_from(earlier, earlier.text, earlier.speaker or USER, earlier.text)
-            )
-            if self._ask_about_change(said, turn) == "changed":
+            speaker = earlier.speaker or USER
+            said = as_event(claim_from(earlier, earlier.text, speaker, quote=earlier.text))
+            if self._ask.about_change(said, turn) == "changed":
                 self._file_ending(said, cited)
         elif self._can_end(earlier, turn):
-            verdict = self._ask_about_change(earlier, turn)
+            verdict, is_heard = self._ask.about_change(earlier, turn), bool(earlier.sources)
             if verdict == "changed":
                 self._file_ending(earlier, cited)
-            elif (
-                verdict == "unrelated" and earlier.sources and not self._says_ended(earlier, cited)
-            ):
+            elif verdict == "unrelated" and is_heard and not self._says_ended(earlier, cited):
                 self._outcome.verdicts.append(Verdict(earlier, _said_of(earlier, cited)))
 
     def _mentioned_in(self, turn: Turn) -> list[Fact]:
@@ -256,7 +216,7 @@ class Judge:
         is_ended = any(verdict.about is fact for verdict in self._outcome.verdicts)
         if (turn.seq, fact.id) in self._judged or is_ended:
             return
-        if self._ask_about_change(fact, turn) == "changed":
+        if self._ask.about_change(fact, turn) == "changed":
             cited = Cited(turn, turn.text)
             self._file_ending(fact, cited, is_sure=self._says_ended(fact, cited))
 
@@ -292,11 +252,6 @@ class Judge:
         is_tentative = not is_sure or self._is_protected(fact)
         self._outcome.verdicts.append(Verdict(fact, replace(ending, tentative=is_tentative)))
 
-    def _ask_about_change(self, earlier: Fact | Claim, turn: Turn) -> _Answer:
-        statement = clip(earlier.text, _STATEMENT_CHARACTERS)
-        reply = self._ask("fact_change", _Change, turn, statement=statement)
-        return _ANSWERS.get(reply.news, "holds") if reply else "unclear"
-
     # Rules
 
     def _add_rule(self, claim: Claim, cited: Cited) -> None:
@@ -306,7 +261,7 @@ class Judge:
         if is_read or claim in self._outcome.claims:
             return
         is_users = cited.turn.seq in self._by_user
-        if is_users and self._kind_of(claim.text, cited.turn) in ("limit", "instruction"):
+        if is_users and self._ask.kind_of(claim.text, cited.turn) in ("limit", "instruction"):
             self._outcome.claims.append(claim)
         else:
             self._outcome.dropped += 1
@@ -325,6 +280,12 @@ class Judge:
             if is_short and turn.seq in self._by_user and turn.message.id not in used:
                 yield turn
 
+    def _check_for_limit(self, turn: Turn) -> None:
+        """One answer is not enough for an instruction: a small model calls most orders that."""
+        rule = rule_in(Cited(turn, _QUESTION_AT_END.sub("", turn.text)))
+        if rule and self._ask.kind_of(rule.text, turn) == "limit":
+            self._outcome.claims.append(rule)
+
     def _review_rule(self, rule: Fact, proposals: Proposals) -> None:
         """Ends a rule that only read like one, if the model twice says that it is none."""
         turn = next((t for t in self._excerpt.new if rule.sources == (t.message.id,)), None)
@@ -332,27 +293,9 @@ class Judge:
         if not (turn and is_unsure) or rule.model_quote or self._is_protected(rule):
             return
         is_proposed = any(cited.turn.seq == turn.seq for _, cited in proposals.rules)
-        if not is_proposed and self._kind_of(rule.text, turn) == "request":
+        if not is_proposed and self._ask.kind_of(rule.text, turn) == "request":
             self._outcome.seen[rule.id] = rule.text
             self._file_ending(rule, Cited(turn, turn.text))
-
-    def _kind_of(self, words: str, turn: Turn) -> str | None:
-        reply = self._ask("rule_check", _Kind, turn, words=words)
-        return reply.kind if reply else None
-
-    def _ask(self, template: str, shape: type[T], turn: Turn, **given: object) -> T | None:
-        """`None` if enough has been asked, or the question is too long for the model."""
-        options = ([turn], self._excerpt.setting_of(turn))
-
-        def variables(option: int) -> dict[str, Any]:
-            return {**given, "turns": options[option - 1]}
-
-        fullest = most_that_fit(self._scope, template, shape, len(options), variables)
-        if not (fullest and self._questions_left):
-            return None
-        self._questions_left -= 1
-        chosen = variables(fullest)
-        return consult(self._scope, template, shape, temperature=self._temperature, **chosen)
 
 
 def _doubts(tx: Transaction, excerpt: Excerpt) -> Iterator[tuple[Fact | StoredMessage, Turn]]:

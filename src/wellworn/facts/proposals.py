@@ -6,7 +6,7 @@ Nothing that it proposes here changes a held fact or becomes a rule until `judgi
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
 
@@ -64,11 +64,6 @@ class _Reply:
     rules: Annotated[list[_Rule], Meta(max_length=10)] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Check:
-    shown: Literal["yes", "no"]
-
-
 class Cited(NamedTuple):
     """A turn, and its own words for what the model quoted."""
 
@@ -102,23 +97,6 @@ def propose(scope: Scope, excerpt: Excerpt, temperature: float) -> Proposals:
     kept = len(found.facts) + len(found.endings) + len(found.rules)
     found.dropped = len(reply.facts) + len(reply.ended) + len(reply.rules) - kept
     return found
-
-
-def is_borne_out(
-    scope: Scope, claim: str, turns: Sequence[Turn], known: Sequence[str], temperature: float = 0.0
-) -> bool:
-    """The second check: the model is asked about this one claim, with no hint that it is its own.
-
-    A model that misreads a whole conversation is seldom wrong about so narrow a question.
-    `turns` is the cited turn, after any that explain it. `known` is the facts that lent it words.
-    """
-
-    def variables(count: int) -> dict[str, Any]:
-        return {"claim": claim, "turns": turns[-count:], "known": known}
-
-    count = most_that_fit(scope, "fact_check", _Check, len(turns), variables) or 1
-    reply = consult(scope, "fact_check", _Check, temperature=temperature, **variables(count))
-    return reply.shown == "yes"
 
 
 def rule_in(cited: Cited) -> Claim | None:

@@ -170,7 +170,7 @@ def _correct(w: Writer, record: Record, wanted: Record, change: Update) -> Recor
     if isinstance(record, Fact):
         reword = lessons.reword if record.lesson else facts.correct
         # Rolling back to before a dispute keeps the text, and settles the dispute.
-        is_settled = record.conflicts and isinstance(wanted, Fact) and not wanted.conflicts
+        is_settled = record.conflicts and wanted.version != record.version
         is_same = wanted.text == record.text and not is_settled
         fact = record if is_same else reword(w, record, wanted.text)
         is_relabelled = wanted.metadata != record.metadata
