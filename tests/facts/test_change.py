@@ -262,6 +262,20 @@ def test_loose_talk_brings_the_later_turn_first_and_marks_nothing(memory):
     assert not outdated(memory)
 
 
+@pytest.mark.sqlite_only
+def test_a_later_statement_about_another_subject_does_not_come_first(memory):
+    for first, later, question in [
+        ("The plumber is Joe", "The electrician is Sam", "Who is the plumber?"),
+        ("My sister is Bea, a nurse", "My brother is Tom, a teacher", "Who is my sister?"),
+        ("Our landlord is Mr Patel", "Our neighbour is Mrs Reid", "Who is our landlord?"),
+        ("Ana lives in Leeds", "Bo moved to York", "Where does Ana live?"),
+        ("The rent is 950", "The deposit is 1,900", "How much is the rent?"),
+    ]:
+        scope = memory.scoped(question)
+        scope.remember(dated(first, later))
+        assert recalled(scope, question, kinds=["message"])[0] == first
+
+
 TALK = [
     ("I use Chrome with about 200 tabs open", "What browser do I use?", "Firefox convert here"),
     ("my pension is 1,400 a month", "How much is my pension?", "it's gone up to 1,480 since April"),

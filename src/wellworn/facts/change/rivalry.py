@@ -92,13 +92,15 @@ def loose_signs(earlier: str, later: str) -> dict[str, bool]:
     asserted = " ".join(asserted_sentences(later))
     is_news = bool(words.HINT.search(asserted)) or languages.tells_of_change(asserted)
     owned = words.OWNED.match(later)
-    subjects = [
-        (old.subject, new.subject) for old in statements(earlier) for new in statements(later)
-    ]
     first, second = map(languages.foreign_statement, (earlier, later))
     is_sibling = bool(first and second and first.is_sibling(second))
     is_hinted = not is_news and bool(words.FAINT_HINT.search(asserted))
     denies, known = bool(words.DENIAL.search(asserted)), set(terms(earlier))
+    is_sibling |= any(
+        _are_two_things(old, new, is_plain=not (is_news or is_hinted or denies))
+        for old in statements(earlier)
+        for new in statements(later)
+    )
     return {
         "asserts_nothing": not asserted,
         "tells_of_change": is_news,
@@ -108,7 +110,7 @@ def loose_signs(earlier: str, later: str) -> dict[str, bool]:
         "only_mentions": not (is_news or is_hinted or denies or known.isdisjoint(terms(later))),
         "explains": bool(words.SECOND_CLAUSE.search(later)),
         "opens_new_subject": owned is not None and known.isdisjoint(terms(owned[1])),
-        "sibling": is_sibling or any(old & new and _differ(old, new) for old, new in subjects),
+        "sibling": is_sibling,
         "long": len(later) > _SHORT_TURN,
     }
 
@@ -116,6 +118,21 @@ def loose_signs(earlier: str, later: str) -> dict[str, bool]:
 def names(text: str) -> set[str]:
     capitalised = re.findall(r"\b[A-Z][A-Za-z]{2,}", without_envelope(text))
     return {word.lower() for word in capitalised} - COMMON_WORDS - EVERYDAY_WORDS
+
+
+def _are_two_things(old: Statement, new: Statement, is_plain: bool) -> bool:
+    """Whether the subjects are different things, and not two words for one thing.
+
+    Subjects with no word in common need statements of one shape to show that: "My sister is Bea"
+    and "My brother is Tom". If the later tells of a change, both values must be names as well.
+    """
+    if not _differ(old.subject, new.subject):
+        return False
+    if old.subject & new.subject:
+        return True
+    has_names = old.kind == new.kind == "name"
+    is_alike = old.is_definite == new.is_definite
+    return (has_names and is_alike) or (is_plain and old.is_definite and new.is_definite)
 
 
 def _differ(one: Terms, other: Terms) -> bool:
