@@ -22,11 +22,12 @@ from wellworn.resident import Call
 
 TODAY = datetime(2026, 6, 1, 12, tzinfo=UTC)
 EXAMPLE = re.compile(r"(```(python|sh)\n((?:(?!```).)*)```\s+```text\n)(.*?)(?=^```)", re.S | re.M)
-RANDOM = re.compile(r"\b[a-z]{3}_[0-9a-f]{16,}|[0-9a-f-]{36}|\([0-9a-f]{12}\)|\w+ \d\d \d\d:\d\d")
+# Ids and digests differ between runs, and scores differ a little between processors.
+VARYING = re.compile(r"\b[a-z]{3}_[0-9a-f]{16,}|\([0-9a-f]{12}\)|\b\d+\.\d\d\b")
 
 
 def refreshed(text, embedder):
-    """The page with what its examples print now. Ids and times of day that differ are left."""
+    """The page with what its examples print now. An output that differs only by chance is kept."""
     variables = {"__name__": "__main__"}
 
     def with_output(example):
@@ -37,7 +38,7 @@ def refreshed(text, embedder):
             else:
                 _run_commands(code)
         printed = re.sub(r" +\n", "\n", output.getvalue()).rstrip("\n") + "\n"
-        is_same = RANDOM.sub("", printed) == RANDOM.sub("", shown)
+        is_same = VARYING.sub("", printed) == VARYING.sub("", shown)
         return opening + (shown if is_same else printed)
 
     with (

@@ -77,6 +77,14 @@ wellworn remember "The staging database is on port 5433" --at 2026-03-02
 wellworn recall "Which port does staging use?"
 ```
 
+```text
+stored msg_cf65145f03b33a4f1018
+<recalled-memory>
+# Mon 2026-03-02
+- user: The staging database is on port 5433
+</recalled-memory>
+```
+
 By default, the store is a file in your data folder, and the scope is `default`.
 Options go after the verb, and `wellworn VERB --help` lists them. Results go to stdout, and progress
 and warnings to stderr.
@@ -85,7 +93,7 @@ and warnings to stderr.
 |---|---|
 | `--db`, `--json` | Every verb. `mcp` and `hook` speak their own protocols, and take no `--json` |
 | `--scope` | Every verb. One on the whole store, such as `reindex`, warns that it has no effect |
-| `--project` | The verbs on one scope. It selects those that [hooks and MCP](harnesses.md) use |
+| `--project` | The verbs on one scope. It selects those that [hooks and MCP](setup.md#scopes) use |
 | `--shared`, `--embedder`, `--llm` | The verbs that recall or store, and others that use them |
 
 If the store that `--db` names does not exist, a verb that adds records creates it. `backup` and

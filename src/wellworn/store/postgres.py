@@ -95,7 +95,7 @@ class PostgresDatabase:
         return self._pool.queue("embed", scope)
 
     def scrub(self, *, wait: bool) -> bool:
-        return True  # Dead rows are the server's to vacuum; docs/service.md says what remains.
+        return True  # Dead rows are the server's to vacuum; docs/privacy.md says what remains.
 
     def check(self) -> list[str]:
         with self.read() as connection:
