@@ -32,12 +32,7 @@ def refreshed(text, embedder):
 
     def with_output(example):
         opening, language, code, shown = example.groups()
-        with contextlib.redirect_stdout(io.StringIO()) as output:
-            if language == "python":
-                exec(code, variables)
-            else:
-                _run_commands(code)
-        printed = re.sub(r" +\n", "\n", output.getvalue()).rstrip("\n") + "\n"
+        printed = printed_by(language, code, variables)
         is_same = VARYING.sub("", printed) == VARYING.sub("", shown)
         return opening + (shown if is_same else printed)
 
@@ -51,6 +46,15 @@ def refreshed(text, embedder):
             for value in variables.values():
                 if isinstance(value, Memory):
                     value.close()
+
+
+def printed_by(language, code, variables):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        if language == "python":
+            exec(code, variables)
+        else:
+            _run_commands(code)
+    return re.sub(r" +\n", "\n", output.getvalue()).rstrip("\n") + "\n"
 
 
 def _run_commands(code):

@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from docs.outputs import EXAMPLE, new_user, refreshed
+from docs.outputs import EXAMPLE, new_user, printed_by, refreshed
 from docs.reference import PAGES
+from tests.harness.test_conversation import Chat
+from wellworn import local
 
 ROOT = Path(__file__).parents[1]
 MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -27,6 +29,30 @@ def test_examples_print_what_their_page_shows(page, embedder):
 def test_an_example_that_prints_something_else_is_noticed(embedder):
     page = "```python\nprint(1 + 1)\n```\n\n```text\n{}\n```\n"
     assert refreshed(page.format(3), embedder) == page.format(2)
+
+
+def test_the_conversation_on_the_coding_agents_page(embedder, monkeypatch):
+    def steady(text):
+        """Without ids, times and the token counts that depend on them."""
+        return re.sub(r"\b[a-z]{3}_[0-9a-f]+|[0-9a-f-]{36}|\w+ \d\d \d\d:\d\d|\d+", "", text)
+
+    monkeypatch.setattr(local, "MiniLM", lambda: embedder)
+    with new_user():
+        first, second = Chat(Path.cwd(), options=()), Chat(Path.cwd(), options=())
+        first.turn("Round the cart total", "pytest tests", "uv run pytest tests")
+        first.turn("Use uv, not pip.")
+        first.turn("The payments sandbox listens on port 7443.")
+        reply = "I added the table. Its migration is still to be run."
+        first.turn("Add a coupons table.", reply=reply)
+        first.send("SessionEnd")
+        shown = [second.send("SessionStart", source="startup")]
+        commands = ("pip install httpx", "uv add httpx", "uv run pytest tests")
+        second.turn("Point the smoke test at the payments sandbox.", *commands)
+        second.turn("thanks")
+        shown += [printed_by("sh", f"wellworn {verb}", {}) for verb in ("injected", "learned")]
+    for text in shown:
+        assert text.strip()
+        assert steady(text) in steady((ROOT / "docs/coding-agents.md").read_text("utf-8"))
 
 
 def parsed(page):
