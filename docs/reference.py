@@ -124,7 +124,7 @@ SECTIONS = {
     "LanguageModel Prompt Completion",
     "Integrations": "function_tools MemoryTool WellwornStore",
     "Errors": "WellwornError InvalidInput NotFound StoreError StoreBusy EmbedderMismatch "
-    "ModelError",
+    "ModelError Conflict",
 }
 # Their members are described elsewhere, or are those of another library's interface.
 WITHOUT_MEMBERS = {"AsyncMemory", "AsyncAgent", "Settings", "MemoryTool", "WellwornStore"}
