@@ -424,6 +424,13 @@ def test_what_others_say_of_the_users_first_name_is_no_fact(quick, save):
     assert current(quick, "fact") == {"The user goes by Nora Berg"}
 
 
+def test_an_order_to_the_others_is_no_rule(quick, save):
+    said = ["Always bring cash, guys", "@Piet never park there", "Never book me a night flight"]
+    lines = ["Piet: Hello", *(f"Nora: {text}" for text in said)]
+    quick.ingest(save("_chat.txt", "".join(f"21/05/2024, 09:00 - {x}\n" for x in lines)), me="Nora")
+    assert [fact.text for fact in quick.records("fact") if fact.type == "rule"] == said[2:]
+
+
 def test_participant_is_a_role_and_not_a_name(quick, save):
     quick.ingest(save("a.jsonl", json.dumps({"role": "participant", "text": THEIRS})))
     assert "Perth" not in quick.core() and "night" not in quick.core()

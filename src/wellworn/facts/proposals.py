@@ -102,7 +102,8 @@ def propose(scope: Scope, excerpt: Excerpt, temperature: float) -> Proposals:
 def rule_in(cited: Cited) -> Claim | None:
     """Nothing, if the turn shows that the words are no rule."""
     turn = cited.turn
-    if (text := possible_rule(turn.message.text, cited.quote)) is None:
+    text = possible_rule(turn.message.text, cited.quote)
+    if text is None or not book.binds_an_agent(turn.message):
         return None
     return book.as_rule(claim_from(turn.message, text, turn.speaker, cited.quote))
 

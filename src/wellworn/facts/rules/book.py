@@ -10,7 +10,7 @@ from wellworn.facts.graph import Aliases
 from wellworn.facts.rules.grammar import read_rules
 from wellworn.facts.rules.meaning import ends, relation, rule_meaning
 from wellworn.facts.timeline import digest
-from wellworn.records import Episode, Fact, Record, StoredMessage
+from wellworn.records import IS_USER, Episode, Fact, Record, StoredMessage
 from wellworn.store import records
 from wellworn.store import rules as stored
 from wellworn.store.transaction import Transaction
@@ -26,12 +26,15 @@ _FORMAT_1_RULE = "instruction"
 _CONFIDENCE = {"stated": 1.0, "implied": 0.9, "revoked": 1.0}
 _RECENT_TURNS = 500
 _LONGEST_TYPED_TASK = 500  # A longer task is usually a ticket or a plan that someone else wrote.
+_TO_THE_OTHERS = re.compile(
+    r"(?:^|, |\byou )(?:guys|folks|everyone|everybody|y'all|lads)\b|(?<!\w)@\w", re.IGNORECASE
+)
 _HEALTH = re.compile(r"allerg|intoleran|c(?:o)?eliac|diabet", re.IGNORECASE)
 
 
 def claims_in(record: Record) -> list[Claim]:
     """The rules in a user's turn or in the task of an episode. A `negated` claim ends a rule."""
-    if isinstance(record, StoredMessage) and record.role == "user":
+    if isinstance(record, StoredMessage) and record.role == "user" and binds_an_agent(record):
         speaker = record.speaker
     elif isinstance(record, Episode) and record.event == "task":
         speaker = None
@@ -55,6 +58,11 @@ def claims_in(record: Record) -> list[Claim]:
         )
         for said in read_rules(without_envelope(record.text))
     ]
+
+
+def binds_an_agent(source: Record) -> bool:
+    """In a chat between people, an order that calls on the others is meant for them."""
+    return source.metadata.get(IS_USER) is not True or not _TO_THE_OTHERS.search(source.text)
 
 
 def as_rule(claim: Claim) -> Claim:
