@@ -5,7 +5,7 @@ Each name loads on first use, so importing the package is quick and has no side 
 
 TYPE_CHECKING = False  # Importing `typing` would slow every hook.
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "admin.backups": ["BackupReport", "backup", "restore"],
