@@ -83,13 +83,19 @@ def prepare(asked, budget, embedder):
     return trials
 
 
+def _row(name, trials, score=lambda trial: trial.f1):
+    f1 = {arm: [score(trial) for trial in trials if trial.arm == arm] for arm in ARMS}
+    gains = [ours - theirs for ours, theirs in zip(f1["Wellworn"], f1["BM25"], strict=True)]
+    return [name, len(gains), *(show_mean(values, 100) for values in (*f1.values(), gains))]
+
+
 def report(trials):
-    rows = []
-    for type_ in ["all", *sorted({trial.question.type for trial in trials})]:
-        of_type = [trial for trial in trials if type_ in ("all", trial.question.type)]
-        f1 = {arm: [trial.f1 for trial in of_type if trial.arm == arm] for arm in ARMS}
-        gains = [ours - theirs for ours, theirs in zip(f1["Wellworn"], f1["BM25"], strict=True)]
-        rows.append([type_, len(gains), *(show_mean(row, 100) for row in (*f1.values(), gains))])
+    rows = [_row("all", trials)]
+    for type_ in sorted({trial.question.type for trial in trials}):
+        rows.append(_row(type_, [trial for trial in trials if trial.question.type == type_]))
+    rows.append(
+        _row("all, dates as written", trials, lambda t: token_f1(t.reply, [t.question.answer]))
+    )
     print_table("Token F1, % (95% interval)", ["", "Questions", *ARMS, "Wellworn less BM25"], rows)
 
     rows = []
