@@ -7,7 +7,15 @@ import pytest
 from tests.support.embedders import Hashing
 from tests.support.reading import texts
 from tests.support.work import learned_skill
-from wellworn import Message
+from wellworn import Conflict, Message
+
+
+def test_an_update_of_a_version_that_is_no_longer_the_latest_is_refused(memory):
+    (id_,) = memory.remember("The gate opens at six").ids
+    memory.update(id_, text="The gate opens at seven", if_version=1)
+    with pytest.raises(Conflict, match="now at version 2"):
+        memory.update(id_, text="The gate opens at eight", if_version=1)
+    assert memory.get(id_).text == "The gate opens at seven"
 
 
 @pytest.mark.parametrize("by_key", [False, True])

@@ -63,7 +63,9 @@ def test_the_loop_works_through_the_real_client(tmp_path):
             assert "tests.md" in await call(session, "read_file", path="facts")
             assert "make check" in await call(session, "read_file", path="facts/tests.md")
             stored = await call(session, "remember", content="The vault opens at dawn")
-            await call(session, "erase", id=re.search(r"msg_\w+", stored)[0])
+            id_ = re.search(r"msg_\w+", stored)[0]
+            assert "would erase 1 message" in await call(session, "erase", id=id_, dry_run=True)
+            assert "Erased 1 message" in await call(session, "erase", id=id_)
             assert "dawn" not in await call(session, "recall", query="vault")
             assert (await session.call_tool("read_file", {"path": "../x.md"})).is_error
 

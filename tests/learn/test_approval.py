@@ -27,7 +27,6 @@ def test_approval_names_a_version(memory):
     assert "notify" in served_text(memory)
 
 
-@pytest.mark.local_only
 def test_of_two_reviewers_who_read_one_version_only_one_changes_it(memory):
     (id_,) = memory.remember("Ana lives in Oslo").ids
     start, done = threading.Barrier(4), []
@@ -231,6 +230,29 @@ def test_a_pending_version_that_loses_its_episodes_leaves_the_approved_one(memor
 
 
 @pytest.mark.sqlite_only
+def test_later_episodes_keep_the_approved_version_when_its_own_are_erased(memory):
+    first, _ = pending_revision(memory)
+    revise(memory, "archive")
+    assert "versions erased: v2" in memory.erase(id=first.sources[0]).changed[first.id]
+    for id_ in first.sources[1:]:
+        memory.erase(id=id_)
+    assert served_text(memory) == first.text
+
+
+def test_a_shared_skill_outlives_one_of_its_four_scopes(memory):
+    team = memory.scoped("team")
+    for number in range(4):
+        customer = memory.scoped(f"customer {number}", shared=["team"])
+        record_refunds(customer, [f"{number}771", f"{number}772"], share=True)
+    team.sleep()
+    learned = served_text(team)
+    memory.scoped("customer 0").erase_scope()
+    assert served_text(team) == learned is not None
+    memory.scoped("customer 1").erase_scope()
+    assert list(team.records("skill")) == []
+
+
+@pytest.mark.sqlite_only
 def test_the_command_shows_the_difference_and_refuses_a_stale_approval(open_memory, sqlite_path):
     def call(*arguments):
         return run(*arguments, "--db", sqlite_path, "--embedder", "none")
@@ -242,3 +264,6 @@ def test_the_command_shows_the_difference_and_refuses_a_stale_approval(open_memo
     stale = call(*shown.splitlines()[-2].split()[1:])
     assert (stale.returncode, served_text(memory)) == (1, first.text)
     assert "now at version 3" in stale.stderr
+    said = call("erase", "--id", first.id, "--dry-run").stdout
+    assert "would erase 1 skill" in said and first.sources[0] in said
+    assert served_text(memory) == first.text

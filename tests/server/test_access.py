@@ -58,6 +58,9 @@ def test_keys_are_made_revoked_and_audited(client, memory, db):
     key = run_json("keys", "create", "app", "--scope", "ana", "--db", db)
     headers = bearer(key["token"])
     client.post("/v1/remember", json={"content": "quokka", "key": "k"}, headers=headers)
+    client.post("/v1/erase", json={"key": "k", "dry_run": True}, headers=headers)
+    stale = client.post("/v1/erase", json={"key": "k", "plan": "other"}, headers=headers)
+    assert (stale.status_code, stale.json()["error"]) == (409, "Conflict")
     client.post("/v1/erase", json={"key": "k"}, headers=headers)
     assert client.get("/v1/stats", headers=bearer(key["token"][:-3] + "aaa")).status_code == 401
     run_json("keys", "revoke", key["id"], "--db", db)

@@ -131,3 +131,11 @@ def test_erasing_one_of_four_episodes_leaves_the_skill_in_service(page, memory):
     page.locator("#changes a.text").click()
     expect(page.locator("pre").first).to_have_text(skill.text)
     assert served_text(memory) == skill.text
+
+
+def test_a_superseded_mark_can_be_undone(page, memory):
+    (old,) = memory.remember("The staging database is on port 5432").ids
+    memory.remember("The staging database is on port 6543", replaces=old)
+    page.goto(f"/ui/record?id={old}")
+    press(page, "Mark as current")
+    assert memory.get(old).status == "active"

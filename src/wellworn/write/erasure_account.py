@@ -15,6 +15,8 @@ from wellworn.store import directory, records
 from wellworn.store.transaction import Transaction
 from wellworn.write.update import fingerprint
 
+_KEPT = "kept, without what it owed to this"
+
 
 class Account:
     """It is opened before anything is erased, and closed in the same transaction."""
@@ -22,7 +24,9 @@ class Account:
     def __init__(self, w: Writer, request: Erase) -> None:
         self._w, self._request = w, request
         self._last_seq, self._synced = w.tx.last_seq, directory.marked(w.tx)
-        self._served = {skill.id for skill in all_skills(w.tx) if version_in_service(skill)}
+        skills = all_skills(w.tx)
+        self._served = {skill.id for skill in skills if version_in_service(skill)}
+        self._versions = {skill.id: _versions(w.tx, skill) for skill in skills}
         named = records.get(w.tx, request.id) if request.id else None
         self._named = named and fingerprint(named)
         self._sources: set[str] = set()
@@ -63,12 +67,20 @@ class Account:
         """Messages and episodes derive from nothing. Only their standing changes."""
         if record.kind in ("message", "episode"):
             return None
-        if not isinstance(record, Skill) or record.id not in self._served:
-            return "kept, without what it owed to this"
+        if not isinstance(record, Skill):
+            return _KEPT
+        fate = _KEPT
         if version_in_service(record):
-            return "still in service, without what it owed to this"
-        until = "you approve it" if record.status == "pending" else "a sleep rebuilds it"
-        return f"out of service until {until}; its episodes are recalled meanwhile"
+            fate = "still in service, without what it owed to this"
+        elif record.id in self._served:
+            until = "you approve it" if record.status == "pending" else "a sleep rebuilds it"
+            fate = f"out of service until {until}, with its episodes recalled instead"
+        gone = sorted(self._versions[record.id] - _versions(self._w.tx, record))
+        return f"{fate} (versions erased: {', '.join(f'v{n}' for n in gone)})" if gone else fate
+
+
+def _versions(tx: Transaction, skill: Skill) -> set[int]:
+    return {version.version for version in records.history(tx, skill)}
 
 
 def authored_files(tx: Transaction, ids: Collection[str]) -> tuple[str, ...]:

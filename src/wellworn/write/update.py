@@ -84,12 +84,12 @@ def _as_expected(record: Record, change: Update) -> Record:
     if change.if_version not in (None, record.version):
         raise Conflict(
             f"You read version {change.if_version} of this {record.kind}, but it is now at version "
-            f"{record.version}. Nothing was changed. Read it again first."
+            f"{record.version}. Nothing was done. Read it again first."
         )
     if isinstance(change, UpdateAsShown) and change.shown != fingerprint(record):
         raise Conflict(
-            f"This {record.kind} has changed since you read it, and is now {record.status}. "
-            "Nothing was changed. Read it again first."
+            f"This {record.kind} has changed since you read it, so nothing was done. "
+            "Read it again first."
         )
     if change.status == "rejected":
         waits = not approval.is_approved(record) if isinstance(record, Skill) else False

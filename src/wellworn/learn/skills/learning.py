@@ -296,7 +296,8 @@ def _store_version(w: Writer, skill: Skill, current: Skill | None, cluster: Clus
     others = [other for other in all_skills(w.tx) if other.id != skill.id]
     # The blank that an erasure left is not worth a place in the history.
     rebuilt = replace(skill, name=mining.free_name(skill, others), version=current.version + 1)
-    return w.rewrite([*records.history(w.tx, current)[:-1], replace(rebuilt, recorded=w.now)])
+    rejected = [old for old in records.history(w.tx, current)[:-1] if isinstance(old, Skill)]
+    return w.rewrite([*rejected, replace(rebuilt, recorded=w.now)])
 
 
 def _update_support(w: Writer, skill: Skill, absorbed: Sequence[str]) -> Skill:

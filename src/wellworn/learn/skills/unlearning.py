@@ -114,7 +114,12 @@ class _Loss:
                 versions = [
                     v for v in _history(w, skill) if v.version in needed or v.status == "rejected"
                 ]
-                _rebuild(w, skill, list(filter(None, map(self._cleaned, versions))), self._erased)
+                # An earlier version lists only its own episodes, and later ones may show it too.
+                cleaned = (
+                    self._cleaned(v, v.sources) or self._cleaned(v, (*v.sources, *skill.sources))
+                    for v in versions
+                )
+                _rebuild(w, skill, list(filter(None, cleaned)), self._erased)
             elif self._support[skill.id]:
                 w.amend(skill)
 
@@ -123,9 +128,9 @@ class _Loss:
         others = set(ids).difference(trace.id for trace in traces)
         return [*(trace.episode for trace in traces), *records.by_id(self._w.tx, others).values()]
 
-    def _cleaned(self, version: Skill) -> Skill | None:
+    def _cleaned(self, version: Skill, among: Sequence[str]) -> Skill | None:
         """The version with nothing that only the erased records taught. `None` if it has to go."""
-        sources = tuple(source for source in version.sources if source not in self._erased)
+        sources = tuple(source for source in dict.fromkeys(among) if source not in self._erased)
         version = replace(version, sources=sources)
         if version.origin == "model" or not version.text:  # A model may have reworded anything.
             return None
@@ -186,7 +191,7 @@ def _back_to(served: Skill, skill: Skill) -> Skill:
     """The version in service becomes the latest, since the one that awaited approval has to go."""
     standing = {name: getattr(skill, name) for name in (*_STANDING, "support", "metadata")}
     number = skill.version + 1
-    again = replace(served, **standing | {"version": number, "first_version": number})
+    again = replace(replace(served, **standing), version=number, first_version=number)
     return approval.successor(skill, again, is_held=False)
 
 

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from wellworn.api.internal import UpdateAsShown
 from wellworn.api.results import Erasure
 from wellworn.api.writes import Erase
-from wellworn.errors import Conflict, InvalidInput, NotFound, StoreBusy
+from wellworn.errors import Conflict, InvalidInput, NotFound, StoreBusy, WellwornError
 from wellworn.learn.skills import approval
 from wellworn.memory import Memory, send
 from wellworn.records import Record, Skill
@@ -78,7 +78,7 @@ def update(
 
 
 def _refused(
-    request: Request, memory: Memory, id_: str, error: Exception, typed: str | None
+    request: Request, memory: Memory, id_: str, error: WellwornError, typed: str | None
 ) -> Response:
     """Says why, and shows the record as it is now, with what was typed still in its form."""
     values: dict[str, Any] = {"record": None}
