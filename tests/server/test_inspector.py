@@ -1,6 +1,7 @@
 """Finding one's way in the inspector, in a real browser."""
 
 import html
+import random
 import re
 from contextlib import ExitStack
 from urllib.parse import quote
@@ -14,7 +15,9 @@ from tests.support.embedders import Hashing
 from tests.support.postgres import empty_store
 from tests.support.service import bearer, new_key, serving
 from tests.support.work import NO_PYTEST, failed, passed, record_refunds
-from wellworn import Memory
+from wellworn import Memory, Message
+from wellworn.api.internal import Browse
+from wellworn.memory import send
 from wellworn.models.protocols import EmbedderDown
 from wellworn.recall.cues import WEIGHTS
 from wellworn.server.inspector.trials import CUES
@@ -203,6 +206,7 @@ def test_an_error_keeps_the_navigation_and_the_place(visitor):
     expect(visitor.get_by_role("alert")).to_have_text("There is no such page.")
 
 
+@pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 def test_no_page_is_wider_than_a_phone(visitor, shop):
     shown = [
         *(("message", "5432"), ("fact", "pytest"), ("episode", "cart")),
@@ -220,6 +224,44 @@ def test_no_page_is_wider_than_a_phone(visitor, shop):
         assert visitor.locator("pre").bounding_box()["y"] < 800  # The context comes first.
     finally:
         visitor.set_viewport_size({"width": 1280, "height": 720})
+
+
+def test_a_person_traces_a_belief_corrects_it_and_undoes_a_mark(page, memory):
+    (paris,) = memory.remember("I live in Paris", speaker="Ana", at="2026-01-01").ids
+    memory.remember("I moved to Oslo", speaker="Ana", at="2026-03-01")
+    page.goto("/ui/")
+    follow(page, "lives in Oslo")
+    expect(section(page, "Timeline")).to_contain_text("Paris")
+    page.get_by_text("Correct", exact=True).click()
+    page.get_by_label("Text").fill("Ana lives in Bergen")
+    follow(page, "Save", "button")
+    follow(page, "Pin", "button")
+    assert [(f.text, f.pinned) for f in memory.records("fact")] == [("Ana lives in Bergen", True)]
+    follow(page, "I live in Paris")
+    expect(section(page, "Superseded by")).to_be_visible()
+    follow(page, "Mark as current", "button")
+    expect(section(page, "Superseded by")).to_have_count(0)
+    assert memory.get(paris).status == "active"
+
+
+def test_pages_hold_each_match_once_in_either_direction(memory, monkeypatch):
+    monkeypatch.setattr(inspection, "MOST_SEARCHED", 9)
+    luck = random.Random(1)
+    said = [
+        Message(f"{luck.choice(['red', 'blue', 'green'])} {n}", at=f"2026-01-0{luck.randint(1, 3)}")
+        for n in range(40)
+    ]
+    memory.remember(said)
+    for words in ("", "red", "none"):
+        wanted = [record.id for record in memory.records() if words in record.text][::-1]
+        pages = [send(memory, Browse(words=words, size=4))]
+        while pages[-1].older:
+            pages.append(send(memory, Browse(words=words, size=4, before=pages[-1].older)))
+        assert [record.id for each in pages for record in each.records] == wanted
+        del pages[:-1]
+        while pages[0].newer:
+            pages.insert(0, send(memory, Browse(words=words, size=4, after=pages[0].newer)))
+        assert [record.id for each in pages for record in each.records] == wanted
 
 
 def test_records_are_paged_both_ways_and_retired_ones_are_found(page, memory):

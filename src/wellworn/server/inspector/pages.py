@@ -84,13 +84,15 @@ def sharing(request: Request, memory: Reader) -> Response:
 
 @router.get("/activity")
 def activity(request: Request, memory: Reader) -> Response:
+    sleeps = send(memory, ListSleeps())
     return render(
         request,
         "activity",
         memory,
         served=send(memory, ListServed(_PAGE)),
         most_served=_PAGE,
-        sleeps=send(memory, ListSleeps()),
+        sleeps=sleeps,
+        latest_sleeps=part_of(request, sleeps[::-1], _RELATED, "sleeps"),
         stats=memory.stats(),
     )
 

@@ -29,7 +29,7 @@ from wellworn.server.access import Caller, Refused
 
 KEY_COOKIE = "wellworn_key"
 _CSRF_COOKIE = "wellworn_csrf"
-_CODE = re.compile(r"`` (.+?) ``|`([^`\n]+)`")
+_CODE = re.compile(r"`` (.{1,1000}?) ``|`([^`\n]+)`")
 _OWN_PAGE = re.compile(r"/ui/[a-z]*(\?[!-~]*)?")
 
 T = TypeVar("T")
