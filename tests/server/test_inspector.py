@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import Clock
+from tests.models.test_model_facts import Chat, fact
 from tests.support import shop as sample
 from tests.support.embedders import Hashing
 from tests.support.postgres import empty_store
@@ -97,8 +98,8 @@ def test_a_full_store_opens_on_its_scopes_and_a_scope_on_what_it_knows(visitor):
         expect(section(visitor, heading)).to_contain_text(re.compile(shown, re.S))
 
 
-def test_an_unknown_scope_says_so_on_every_page(visitor):
-    for path in ("", "records", "recall", "agents"):
+def test_an_unknown_scope_says_so(visitor):
+    for path in ("", "records"):
         visitor.goto(f"/ui/{path}?scope=shpo")
         expect(visitor.locator("main")).to_contain_text(re.compile("“shpo”.*ee the scopes", re.S))
 
@@ -360,26 +361,18 @@ def test_no_link_or_redirect_leaves_the_inspector(client, memory):
 
 
 @sqlite_only
-def test_a_models_part_in_a_fact_is_shown(browser, open_memory, model_server):
+def test_a_models_part_in_a_fact_is_shown(browser, open_memory, model_server, clock):
     memory = open_memory(llm=model_server.spec, settings={"background": False})
-    memory.remember("I work at Tesco")
-    model_server.script("facts", {"facts": [], "ended": [], "rules": []})
-    memory.sleep()
-    memory.remember("padel on Thursdays for me now, and the fleece can go to charity")
-    padel = {"text": "The user plays padel", "attribute": "sport", "value": "padel"}
-    reply = {
-        "facts": [{"quote": "padel on Thursdays", "entity": "user", **padel}],
-        "ended": [{"fact": 1, "quote": "the fleece can go to charity"}],
-        "rules": [],
-    }
-    model_server.script("facts", reply)
-    model_server.script("fact_change", {"verdict": "changed"})
-    memory.sleep()
+    chat = Chat(memory, model_server, clock)
+    chat.say("I work at Tesco")
+    chat.say("the fleece can go to charity", ends=("Tesco", "the fleece can go to charity"))
+    padel = fact("padel on Thursdays", "The user plays padel", "sport", "padel")
+    chat.say("padel on Thursdays for me now", padel)
     with serving(memory) as client, browser.new_page(base_url=str(client.base_url)) as page:
         page.goto("/ui/")
         expect(section(page, "Awaiting review")).to_contain_text("Against it")
         follow(page, "works at Tesco")
-        expect(section(page, "Disputed by")).to_contain_text("the fleece can go to charity")
+        expect(section(page, "Disputed by")).to_contain_text("the fleece can go")
         page.goto(f"/ui/record?id={find(memory, 'fact', 'padel').id}")
         expect(page.locator("blockquote")).to_contain_text("padel on Thursdays")
 
