@@ -39,6 +39,7 @@ def after(memory, *turns):
 def test_a_standing_order_is_kept_in_its_own_words(quick):
     cases = {
         "no, use uv, not pip": ["Use uv, not pip"],
+        "Use pnpm, not npm, in this repo": ["Use pnpm, not npm, in this repo"],
         "don't edit generated files, edit the .proto": [
             "Don't edit generated files, edit the .proto"
         ],

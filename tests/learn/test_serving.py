@@ -216,3 +216,13 @@ def test_a_release_made_in_three_coding_agents_is_one_skill(memory):
         [skill] = served(memory, task)
         assert [step.action for step in skill.procedure] == [line.format("2.0.0") for line in lines]
     assert not served(memory, "Download version 2.0.0")
+
+
+@pytest.mark.sqlite_only
+def test_unrelated_episodes_do_not_fill_in_for_those_that_became_a_skill(memory):
+    for area in ("cart", "tax", "stock"):
+        stumble(memory, area, outcome=True)
+    record_refunds(memory)
+    memory.sleep()
+    assert [item.kind for item in memory.recall("refund order 1201").items] == ["skill"]
+    assert "episode" in {item.kind for item in memory.recall("refund order 1201", limit=5).items}

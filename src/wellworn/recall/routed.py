@@ -56,6 +56,15 @@ def routed_skills(scope: Scope, request: Search, meaning: QueryEmbedding | None)
     return []
 
 
+def beside_skill(ranked: list[Hit], skill: Hit) -> list[Hit]:
+    """Drops the episodes that are less than half as relevant as the skill.
+
+    A skill's own episodes are archived, so without this, unrelated ones would lead their kind.
+    """
+    weakest = skill.relevance / 2
+    return [h for h in ranked if h.record.kind != "episode" or h.relevance >= weakest]
+
+
 def _fit(item: Item) -> float:
     """Only a skill that fits is routed, so it is at least as likely as not to apply."""
     return 0.5 + min(max(item.score, 0.0), 1.0) / 2

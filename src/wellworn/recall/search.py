@@ -25,7 +25,7 @@ from wellworn.recall.ranking import rank
 from wellworn.recall.relevance import QueryEmbedding, embed_query
 from wellworn.recall.render import ContextLine
 from wellworn.recall.request import Search, served_kinds
-from wellworn.recall.routed import routed_reflections, routed_skills
+from wellworn.recall.routed import beside_skill, routed_reflections, routed_skills
 from wellworn.recall.rules import answer_first, with_rules
 from wellworn.records import Episode, Record, StoredMessage
 from wellworn.text.filler import is_filler
@@ -93,6 +93,8 @@ def _assemble(
     """Routes a skill, ranks records, puts rules first, and packs them."""
     skills = routed_skills(scope, request, meaning)
     ranked = rank(scope, request, meaning) if request.query else []
+    if skills and request.limit is None and request.settings.relevance_floor:
+        ranked = beside_skill(ranked, skills[0])
     if ranked or not (meaning and meaning.is_small_talk):
         ranked = answer_first(request, with_rules(scope, request, meaning, ranked))
     hits = skills + routed_reflections(scope, request, ranked) + ranked

@@ -57,7 +57,8 @@ PASSING = _re(r"""\b(?:yet|for now|right now|just now|for (?:the moment|a (?:sec
     |this (?:time|once|one|morning
     |afternoon|evening|week(?:end)?|run|pr|commit|change|task|case|trip)|until|temporarily
     |next (?:week|month))\b(?! on)""")
-AT_HAND = _re(r"""\b(?:this|these|those|there|now|above|below|else|still|(?:too|instead)\W*$
+AT_HAND = _re(r"""\b(?:this(?! (?:repo|repository|project|codebase|team)\b)
+    |these|those|there|now|above|below|else|still|(?:too|instead)\W*$
     |the last|here(?!, not)
     |anything(?! in| under| on)|line \d+|option \w\b|step \d
     |that(?= *(?:$|[,.!]|one|way|part|file|line|in |to |for )))\b""")
