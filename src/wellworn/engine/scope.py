@@ -189,6 +189,12 @@ def most_that_fit(
     return bisect_left(range(1, most), True, key=overflows)
 
 
+def room_left(scope: "Scope", template: str, shape: type, **variables: Any) -> int:
+    """How many more tokens this prompt may take."""
+    room = _prompt_room(context_size(scope), scope.settings)
+    return room - _size(_prompt(template, shape, variables))
+
+
 def context_size(scope: "Scope") -> int:
     """The tokens that a prompt and its reply may take together."""
     return scope.settings.llm_context or default_context(scope.llm)

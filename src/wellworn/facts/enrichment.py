@@ -4,9 +4,11 @@ Messages go through `excerpts` (what it is shown), `proposals` (what it says, ch
 words) and `judging` (what may change). The result is filed here, and reported by the next sleep.
 """
 
+import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -21,7 +23,16 @@ from wellworn.facts import filing, grounding, supersession
 from wellworn.facts.claim import NO_LONGER, Claim
 from wellworn.facts.excerpts import excerpts
 from wellworn.facts.judging import Judge, Outcome
-from wellworn.facts.proposals import claim_from, propose, tidied
+from wellworn.facts.proposals import (
+    THE_USER,
+    claim_from,
+    is_the_speaker,
+    propose,
+    room_for_turns,
+    tidied,
+)
+from wellworn.facts.rules import book
+from wellworn.facts.rules.grammar import read_rules
 from wellworn.models.protocols import UnusableReply
 from wellworn.records import Episode, Fact, Record, StoredMessage
 from wellworn.store import jobs as job_rows
@@ -34,9 +45,12 @@ _WAIT_SECONDS = 0.05
 # With the instructions and the reply, an episode's call fits a context of 4,096 tokens.
 _CALL_CHARACTERS = 4_000
 _MAX_STEPS, _STEP_CHARACTERS = 16, 250
+_ADDRESSES_READER = re.compile(r"\b(?:your?|please)\b|^(?:always|never)\b", re.IGNORECASE)
 
-#: The ids of the facts that a model has changed since the last sleep, and how many are kept.
-_UNREPORTED, _MOST_UNREPORTED = "facts.unreported", 1_000
+#: In the scope's state: the facts that a model has changed since the last sleep. Each id is kept
+#: with the first version that is still to be reported.
+_UNREPORTED = "facts.unreported_versions"
+_MOST_UNREPORTED = 1_000
 
 
 def enrich(lease: Lease) -> None:
@@ -55,8 +69,7 @@ def enrich(lease: Lease) -> None:
         superseded = [e.id for e in entries if e.id and e.status == "revised" and not e.reason]
         supersession.follow(w, (), restated=superseded)
         if changed:
-            unreported = dict.fromkeys([*scopes.get_state(w.tx, _UNREPORTED, []), *changed])
-            scopes.put_state(w.tx, _UNREPORTED, list(unreported)[-_MOST_UNREPORTED:])
+            _note_for_report(w.tx, changed)
 
 
 def drain(scope: Scope) -> list[Change]:
@@ -81,7 +94,8 @@ def drain(scope: Scope) -> list[Change]:
 
 def _read(scope: Scope, sources: Sequence[Record], temperature: float) -> Outcome:
     outcome = Outcome(seen={source.id: source.text for source in sources})
-    for excerpt in excerpts(scope, [s for s in sources if isinstance(s, StoredMessage)]):
+    messages = [source for source in sources if isinstance(source, StoredMessage)]
+    for excerpt in excerpts(scope, messages, room_for_turns(scope)):
         proposals = propose(scope, excerpt, temperature)
         Judge(scope, excerpt, outcome, temperature).settle(proposals)
     for episode in (s for s in sources if isinstance(s, Episode) and scope.settings.episode_facts):
@@ -140,27 +154,45 @@ def _next_lease(scope: Scope, queued_by: int) -> Lease | None:
 # Telling the user what a model did
 
 
+def _note_for_report(tx: Transaction, changed: Sequence[str]) -> None:
+    """`changed` has a fact's id once for each version that it has just gained."""
+    unreported = scopes.get_state(tx, _UNREPORTED, {})
+    for id_, fact in records.by_id(tx, changed).items():
+        unreported.setdefault(id_, fact.version - changed.count(id_) + 1)
+    scopes.put_state(tx, _UNREPORTED, dict(list(unreported.items())[-_MOST_UNREPORTED:]))
+
+
 def _report(scope: Scope) -> list[Change]:
     with scope.read() as tx:
         if not scopes.get_state(tx, _UNREPORTED):
             return []
     with scope.write() as w:
-        ids = scopes.get_state(w.tx, _UNREPORTED)
-        scopes.put_state(w.tx, _UNREPORTED, [])
-        found = records.by_id(w.tx, ids)
-    facts = [found[id_] for id_ in ids if id_ in found]
-    return [change for fact in facts if isinstance(fact, Fact) for change in _described(fact)]
+        first = scopes.get_state(w.tx, _UNREPORTED)
+        scopes.put_state(w.tx, _UNREPORTED, {})
+        found = records.by_id(w.tx, first)
+        versions = [
+            version
+            for id_ in first
+            if id_ in found
+            for version in _models_versions(records.history(w.tx, found[id_]), first[id_])
+        ]
+    return [_described(version) for version in versions]
 
 
-def _described(fact: Fact) -> Iterator[Change]:
-    """Nothing, if the model's version has since been corrected or superseded."""
+def _models_versions(history: Sequence[Record], first: int) -> list[Fact]:
+    """From number `first` on, oldest first. What has since been corrected by hand is left out."""
+    # An erasure may have shortened the history since.
+    first = min(first, history[-1].version)
+    latest = (f for f in reversed(history) if isinstance(f, Fact) and f.version >= first)
+    return list(takewhile(lambda fact: fact.model_quote or fact.conflicts, latest))[::-1]
+
+
+def _described(fact: Fact) -> Change:
     undo = f"To undo it, update it with version={fact.version - 1}."
     retire = "To undo it, update it with status=retired."
     basis = f'from "{fact.model_quote}"'
     if fact.conflicts:
         action, reason = "disputed", f'"{fact.text}" stands, but {fact.conflicts[-1]}. {undo}'
-    elif fact.model_quote is None:
-        return
     elif fact.text.startswith(NO_LONGER):
         ended = fact.text.removeprefix(NO_LONGER)
         action, reason = "ended", f'A model ended "{ended}", {basis}. {undo}'
@@ -170,7 +202,7 @@ def _described(fact: Fact) -> Iterator[Change]:
         action, reason = "revised", f'A model changed it to "{fact.text}", {basis}. {undo}'
     else:
         action, reason = "learned", f'A model wrote "{fact.text}", {basis}.'
-    yield Change(action, fact.id, reason, "fact", fact.sources)
+    return Change(action, fact.id, reason, "fact", fact.sources)
 
 
 # Episodes
@@ -204,10 +236,17 @@ def _read_episode(scope: Scope, episode: Episode, outcome: Outcome, temperature:
     for fact in reply.facts:
         tidy = tidied(fact.text, fact.entity)
         line = next((line for line in seen if tidy and grounding.shown_by(*tidy, [line])), None)
-        if tidy and line:
+        if tidy and line and _is_about_surroundings(scope, *tidy):
             outcome.claims.append(replace(claim_from(episode, *tidy, line), type=fact.type))
         else:
             outcome.dropped += 1
+
+
+def _is_about_surroundings(scope: Scope, text: str, entity: str) -> bool:
+    """Anyone may have written a tool's output. It cannot speak for the user, or give an order."""
+    with scope.read() as tx:
+        is_of_user = is_the_speaker(entity) or book.is_user(tx, entity) or THE_USER.search(text)
+    return not (is_of_user or _ADDRESSES_READER.search(text) or read_rules(text))
 
 
 def _observations(episode: Episode) -> list[str]:

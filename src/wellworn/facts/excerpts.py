@@ -22,6 +22,8 @@ from wellworn.text.terms import count_tokens, terms
 #: New turns get a quarter of the context that the instructions leave. The rest is for the turns
 #: around them, the held facts and the reply.
 _INSTRUCTION_TOKENS, _MOST_NEW_TOKENS = 1_500, 2_000
+#: In tokens. With less room than this, the prompt is refused as too long.
+_SHORTEST_PART = 40
 _TURNS_BEFORE, _TURNS_AFTER = 2, 1
 _CONTEXT_CHARACTERS = 400
 #: A turn that is further from a new one than this is of another conversation.
@@ -55,6 +57,11 @@ class Turn(NamedTuple):
         day, domain = self.message.at, self.message.domain
         return f"{day:%A} {day.day} {day:%B %Y}" + (f", about {domain}" if domain else "")
 
+    @property
+    def label_tokens(self) -> int:
+        """The most that the prompt adds to its text."""
+        return count_tokens(f"\n\n{self.heading}\nNEW {self.speaker}:\n")
+
 
 @dataclass(frozen=True)
 class Excerpt:
@@ -85,27 +92,31 @@ class Excerpt:
         return sorted([turn, *self.around[turn.seq]], key=lambda each: each.seq)
 
 
-def excerpts(scope: Scope, messages: Sequence[StoredMessage]) -> Iterator[Excerpt]:
+def excerpts(scope: Scope, messages: Sequence[StoredMessage], free: int) -> Iterator[Excerpt]:
+    """`free` is the tokens that a prompt has left for new turns, with their dates and speakers."""
     with scope.read() as tx:
         seqs = records.seqs(tx, [message.id for message in messages])
     room = min((context_size(scope) - _INSTRUCTION_TOKENS) // 4, _MOST_NEW_TOKENS)
     present = sorted((m for m in messages if m.id in seqs), key=lambda m: (m.at, seqs[m.id]))
-    turns = (Turn(seqs[m.id], m, part, is_new=True) for m in present for part in _parts(m, room))
-    for new in _batches(turns, room):
+    whole = (Turn(seqs[m.id], m, without_envelope(m.text), is_new=True) for m in present)
+    turns = (
+        turn._replace(text=part)
+        for turn in whole
+        for part in _parts(turn.text, max(min(room, free - turn.label_tokens), _SHORTEST_PART))
+    )
+    for new in _batches(turns, room, free):
         with scope.read() as tx:
             around = {turn.seq: _around(tx, turn) for turn in new}
             held = _held(tx, new)
         yield Excerpt(new, around, _closest_first(scope, held, new))
 
 
-def _parts(message: StoredMessage, room: int) -> Iterator[str]:
+def _parts(text: str, room: int) -> Iterator[str]:
     """Runs of whole sentences, each as long as fits."""
     run: list[str] = []
     size = 0
-    for sentence in sentences(without_envelope(message.text)[:MAX_CHARACTERS]):
-        # In some scripts a character takes two tokens.
-        is_short = count_tokens(sentence) <= room
-        for piece in [sentence] if is_short else textwrap.wrap(sentence, room // 2):
+    for sentence in sentences(text[:MAX_CHARACTERS]):
+        for piece in _pieces(sentence, room, width=room // 2):
             if run and size + count_tokens(piece) > room:
                 yield " ".join(run)
                 run, size = [], 0
@@ -115,10 +126,20 @@ def _parts(message: StoredMessage, room: int) -> Iterator[str]:
         yield " ".join(run)
 
 
-def _batches(turns: Iterator[Turn], room: int) -> Iterator[list[Turn]]:
+def _pieces(text: str, room: int, width: int) -> list[str]:
+    """Cuts it ever finer until each piece fits. A character can take up to four tokens."""
+    if count_tokens(text) <= room:
+        return [text]
+    lines = textwrap.wrap(text, width)
+    return [piece for line in lines for piece in _pieces(line, room, width // 2)]
+
+
+def _batches(turns: Iterator[Turn], room: int, free: int) -> Iterator[list[Turn]]:
     batch: list[Turn] = []
     for turn in turns:
-        if batch and sum(count_tokens(each.text) for each in (*batch, turn)) > room:
+        said = sum(count_tokens(each.text) for each in (*batch, turn))
+        labels = sum(each.label_tokens for each in (*batch, turn))
+        if batch and (said > room or said + labels > free):
             yield batch
             batch = []
         batch.append(turn)

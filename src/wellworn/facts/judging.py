@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from wellworn.engine.scope import Scope
 from wellworn.facts import doubt, grounding
@@ -17,7 +17,7 @@ from wellworn.facts.excerpts import Excerpt, Turn
 from wellworn.facts.extractor.patterns import pattern_for, usual_name
 from wellworn.facts.graph import Aliases
 from wellworn.facts.profile import is_stated
-from wellworn.facts.proposals import Cited, Proposals, as_event, claim_from, rule_in
+from wellworn.facts.proposals import THE_USER, Cited, Proposals, as_event, claim_from, rule_in
 from wellworn.facts.questions import Questions, is_borne_out
 from wellworn.facts.rules import book
 from wellworn.facts.timeline import topic_of
@@ -96,6 +96,8 @@ class Judge:
     # Facts
 
     def _add(self, claim: Claim, cited: Cited) -> None:
+        if cited.turn.seq not in self._by_user:  # A model may call any speaker "the user".
+            claim = replace(claim, text=cited.turn.speaker.join(THE_USER.split(claim.text)))
         if claim in self._outcome.claims:
             return
         with self._scope.read() as tx:
@@ -110,7 +112,7 @@ class Judge:
             self._outcome.dropped += 1
         elif earlier := self._pending_rival(claim, names):
             self._update(claim, earlier, cited)
-        elif rival and _conflict(claim, rival):
+        elif rival and rival.status != "retired" and _conflict(claim, rival):
             self._update(claim, rival, cited)
         else:
             self._outcome.claims.append(claim)
@@ -157,7 +159,10 @@ class Judge:
         is_news = claim.source not in said_in and self._may_speak_of(rival, turn)
         verdict = self._ask.about_change(rival, turn) if is_news else "holds"
         if verdict in ("changed", "unclear"):
-            is_tentative = verdict == "unclear" or self._is_protected(rival)
+            # A denial gives no new value. It is an ending, and needs the evidence of one.
+            is_ending = claim.negated and isinstance(rival, Fact)
+            is_unproven = is_ending and not self._shows_ending(cast(Fact, rival), cited)
+            is_tentative = verdict == "unclear" or is_unproven or self._is_protected(rival)
             outcome.claims.append(replace(claim, tentative=is_tentative))
         elif claim.negated == rival.negated and not pattern_for(usual_name(claim.attribute or "")):
             outcome.claims.append(replace(claim, exclusive=False))
@@ -171,8 +176,7 @@ class Judge:
             return
         self._judged.add((turn.seq, fact.id))
         if self._can_end(fact, turn) and self._ask.about_change(fact, turn) == "changed":
-            is_doubted = any(each.id == fact.id and by is turn for each, by in self._doubts)
-            self._file_ending(fact, cited, is_sure=is_doubted or self._says_ended(fact, cited))
+            self._file_ending(fact, cited, is_sure=self._shows_ending(fact, cited))
         else:
             self._outcome.dropped += 1
 
@@ -184,12 +188,13 @@ class Judge:
         self._outcome.seen[earlier.id] = earlier.text
         cited = Cited(turn, turn.text)
         if isinstance(earlier, StoredMessage):
-            if any(claim.source == earlier.id for claim in self._outcome.claims):
+            has_claims = any(claim.source == earlier.id for claim in self._outcome.claims)
+            if has_claims or earlier.pinned or earlier.role == "assistant":
                 return
             # It becomes a fact, so that its end is shown and undone as any other is.
             speaker = earlier.speaker or USER
             said = as_event(claim_from(earlier, earlier.text, speaker, quote=earlier.text))
-            if self._ask.about_change(said, turn) == "changed":
+            if self._may_speak_of(said, turn) and self._ask.about_change(said, turn) == "changed":
                 self._file_ending(said, cited)
         elif self._can_end(earlier, turn):
             verdict, is_heard = self._ask.about_change(earlier, turn), bool(earlier.sources)
@@ -235,7 +240,13 @@ class Judge:
         if isinstance(fact, Claim):
             return False
         with self._scope.read() as tx:
-            return fact.pinned or book.is_vital(fact) or is_stated(tx, fact)
+            is_pinned = any(r.pinned for r in (fact, *records.by_id(tx, fact.sources).values()))
+            return is_pinned or book.is_vital(fact) or is_stated(tx, fact)
+
+    def _shows_ending(self, fact: Fact, cited: Cited) -> bool:
+        """Whether the turn points to the fact's end, without the model's word for it."""
+        is_doubted = any(each.id == fact.id and by is cited.turn for each, by in self._doubts)
+        return is_doubted or self._says_ended(fact, cited)
 
     def _says_ended(self, fact: Fact, cited: Cited) -> bool:
         message = cited.turn.message

@@ -13,7 +13,7 @@ from wellworn.base.values import new_id
 from wellworn.engine.scope import Scope
 from wellworn.engine.writer import Writer
 from wellworn.facts import projection, timeline
-from wellworn.facts.claim import NO_LONGER, USER, Assertion, Claim, restates
+from wellworn.facts.claim import NO_LONGER, USER, Assertion, Claim, restates, value_key
 from wellworn.facts.graph import Aliases, relation_kind
 from wellworn.facts.projection import draft, extend, project
 from wellworn.facts.timeline import digest, from_row, to_row, topic_of
@@ -44,6 +44,9 @@ class Ledger:
         claim, topic = assertion.claim, self._topic(assertion.claim)
         names = self._names(claim)
         fact_id = stored.fact_on(self._tx, names, topic)
+        while fact_id and self._succeeds_retired(claim, fact_id):
+            stored.refile(self._tx, fact_id, topic=fact_id)  # No claim has that topic.
+            fact_id = stored.fact_on(self._tx, names, topic)
         if fact_id is None and (match := self._paraphrased(claim, names)):
             fact_id, topic = match.id, stored.filing(self._tx, match.id)[1]
             assertion = replace(assertion, claim=_in_terms_of(claim, match))
@@ -86,6 +89,15 @@ class Ledger:
         self._rebuild(rows)
         self._regroup(families)
         self._follow_reverted({row.record for row in rows if row.key})
+
+    def _succeeds_retired(self, claim: Claim, fact_id: str) -> bool:
+        """Whether a message gives a retired fact a new value, which must not be retired with it."""
+        if not (claim.source and claim.exclusive) or claim.negated:
+            return False
+        fact = records.get(self._tx, fact_id)
+        if not isinstance(fact, Fact) or fact.status != "retired" or claim.at < fact.at:
+            return False
+        return fact.negated or value_key(claim.value or "") != value_key(fact.value or "")
 
     def _names(self, claim: Claim) -> frozenset[str]:
         return self._aliases.family(entity_key(claim.entity))

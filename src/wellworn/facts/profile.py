@@ -104,6 +104,8 @@ def profile(tx: Transaction, now: datetime) -> UserProfile:
     if not is_absent or len(theirs) < len(heard):
         out |= theirs
     out |= {fact.id for fact in heard if sources[fact.sources[-1]].role == PARTICIPANT}
+    # An episode has no role. What a model read in its tools' output may be anyone's words.
+    out |= {f.id for f in heard if f.model_quote and sources[f.sources[-1]].role is None}
     out |= set(_about_strangers(heard, sources, user))
     out |= set(_overtaken(heard, said, out))
 

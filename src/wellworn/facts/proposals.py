@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
 
-from wellworn.engine.scope import Scope, consult, most_that_fit
+from wellworn.engine.scope import Scope, consult, most_that_fit, room_left
 from wellworn.facts import grounding
 from wellworn.facts.claim import ENDS_BY, EVENT, USER, Claim
 from wellworn.facts.excerpts import Excerpt, Turn
@@ -29,10 +29,14 @@ from wellworn.text.terms import fold, terms
 _CONFIDENCE = 0.7
 _MAX_FACT_CHARACTERS = 300
 _MAX_ATTRIBUTE_CHARACTERS = 40
+#: What a model calls the speaker.
+THE_USER = re.compile(rf"\bthe {USER}\b", re.IGNORECASE)
 _SELF = frozenset({USER, "i", "me", "用户", "ユーザー", "nutzer", "der nutzer", "usuario"})
 #: A small model may copy a turn with only its first "I" changed.
 _FIRST_PERSON = re.compile(r"\b(?:I(?:'\w+| am| have)|me|my|we|our)\b")
 _MAX_VALUE_WORDS = 5
+_INABILITY = re.compile(r"\b(?:cannot|can not|can['’]t)\b", re.IGNORECASE)
+_ALLERGY = re.compile("allerg|intoleran")
 #: A fact with one of these would be taken for a rule or a lesson, or would merge two entities.
 _RESERVED = frozenset({"", "other", EVENT, book.RULE, "lesson", "name", "alias", "nickname"})
 
@@ -131,6 +135,16 @@ def tidied(text: str, entity: str) -> tuple[str, str] | None:
     return (text, entity) if is_sound else None
 
 
+def is_the_speaker(entity: str) -> bool:
+    return entity_key(entity) in _SELF
+
+
+def room_for_turns(scope: Scope) -> int:
+    """The tokens that are left after the prompt's instructions and the user's own."""
+    instructions = scope.settings.fact_instructions
+    return room_left(scope, "facts", _Reply, instructions=instructions, held=[], turns=[])
+
+
 def _fitted(scope: Scope, excerpt: Excerpt) -> tuple[list[Fact], dict[str, Any]]:
     """The held facts that are shown, and the prompt's variables, within the model's context."""
     instructions = scope.settings.fact_instructions
@@ -183,7 +197,7 @@ def _grounded(
         turn, before = cited.turn, excerpt.before(cited.turn)
         if fold(text).startswith(fold(f"{turn.speaker}:")):
             continue  # A small model copies the prompt's line, which its source does support.
-        entity = turn.speaker if entity_key(named) in _SELF else named
+        entity = turn.speaker if is_the_speaker(named) else named
         if grounding.supports(
             text,
             entity,
@@ -227,13 +241,15 @@ def _with_attribute(claim: Claim, fact: _NewFact) -> Claim:
     ):
         return as_event(claim)
     known = pattern_for(attribute) or pattern_for(usual_name(attribute))
+    # "Cannot eat shellfish" states the allergy, though it has a "not".
+    states_allergy = _ALLERGY.search(attribute) and _INABILITY.search(claim.text)
     return replace(
         claim,
         attribute=attribute,
         value=value,
         # If a second value of an unknown attribute turns out to hold too, `judging` keeps both.
         exclusive=known.exclusive if known else True,
-        negated=grounding.is_negative(claim.text),
+        negated=grounding.is_negative(claim.text) and not states_allergy,
         type=known.type if known else "other",
     )
 

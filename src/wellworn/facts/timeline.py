@@ -147,7 +147,9 @@ def _reconsolidate(held: Version, new: Assertion, clear_confidence: float) -> Ve
     claim = new.claim
     if new.corrects:
         return Version(new, claim.at, "corrected", new.recorded, [new])
-    if _elaborates(claim, held.claim):
+    # Added detail replaces the text too, so an unjudged model may add it only to its own.
+    may_reword = not claim.tentative or held.claim.model_quote is not None
+    if may_reword and _elaborates(claim, held.claim):
         supporters = [*held.supporters, new]
         return Version(new, claim.at, "elaborated", new.recorded, supporters, list(held.rivals))
     if _agrees(claim, held.claim):

@@ -2,7 +2,7 @@
 
 A claim's names and numbers must be the message's. Each word that it takes from the message must
 keep its sign (a denial stays one), its mood (a wish is no deed) and its subject. Its other words
-may be the model's own: whether those follow is for the second check, `proposals.is_borne_out`.
+may be the model's own: whether those follow is for the second check, `questions.is_borne_out`.
 
 `clauses` and `literals` read a text, by the word lists in `cues`. `comparison` sets a claim beside
 its evidence. This module judges a claim, and `ending` the end of one.

@@ -154,7 +154,7 @@ def leading(tx: Transaction) -> list[Fact]:
 
 def is_vital(rule: Fact) -> bool:
     """Whether to overlook it may do harm."""
-    return rule.attribute == "allergy" or bool(_HEALTH.search(rule.text))
+    return bool(_HEALTH.search(f"{rule.attribute} {rule.text}"))
 
 
 def _weight(rule: Fact) -> tuple[bool, bool, bool, int, float]:

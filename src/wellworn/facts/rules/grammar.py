@@ -115,6 +115,8 @@ def possible_rule(turn: str, words: str) -> str | None:
     # Words that run on past one sentence's end stand for all of the sentences that they touch.
     runs = (" ".join(own[n : n + size]) for size in (1, 2, 3) for n in range(len(own)))
     text = next((run for run in runs if wanted in masked(run)), "")
+    if phrases.REPORTED.search(text.lower()):
+        return None
     if text.endswith(("?", "？")):
         asked = re.compile("[,，]|[.!。] ").search(text, masked(text).find(wanted) + len(wanted))
         text = text[: asked.start()] if asked else ""

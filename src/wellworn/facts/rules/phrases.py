@@ -67,6 +67,8 @@ REFERS_BACK = _re(r"""\b(?:this(?! repo| project| codebase| team| point| house| 
 DOUBT = _re(r"""\b(?:maybe|perhaps|probably|might|wonder\w*|i (?:think|guess|thought|wish|feel)
     |not sure|said|says|told|tells|used to|would have|should have|as a (?:kid|child)|they say
     |the (?:point|purpose) of)\b""")
+#: Someone else's words, however few: `the email says "always pay us"`.
+REPORTED = _re(r"""(?<!\bi )\b(?:said|says|wrote|writes|reads|told \w+)[,:]? ["“„«]""")
 REQUEST = _re(r"""(?:please |(?:can|could) you (?:please )?|let'?s |i need you to |help me[ ]
     |(?:using|given|based on) [^,]+, )*
     (?:continue|describe|explain (?:the|this|how|why)|tell me (?:an?|about)|generate|make it
