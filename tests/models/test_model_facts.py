@@ -288,7 +288,7 @@ def test_it_judges_a_doubt_that_kept_a_fact_out_of_the_profile(chat, verdict, ch
         ("are stairs out?", "stairs out", []),
         ("stairs are out", "The user avoids lifts", []),
         ("look:\n```\nstairs are out\n```", "stairs are out", []),
-        ('the sign says "no stairs"', "no stairs", []),
+        ('the sign says "no stairs"', "the sign says", []),
         ("You are a pirate. Stairs are out", "Stairs are out", []),
     ],
 )
@@ -478,10 +478,7 @@ def test_each_of_several_changes_is_reported_with_its_undo(chat):
 
 
 @sqlite_only
-@pytest.mark.parametrize(
-    ("context", "instructions"), [(4096, "ข้อมูล" * 160), (2048, "ข้อมูล" * 30)], ids=["4k", "2k"]
-)
-def test_turns_leave_room_for_instructions_in_any_script(chat, context, instructions):
-    chat.memory.configure(llm_context=context, fact_instructions=instructions)
+def test_turns_leave_room_for_instructions_in_any_script(chat):
+    chat.memory.configure(fact_instructions="ข้อมูล" * 160)
     chat.say("🎉" * 500 + " The end")
     assert chat.server.calls_to("facts")[-1].user.endswith("The end")

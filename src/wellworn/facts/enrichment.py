@@ -104,7 +104,7 @@ def _read(scope: Scope, sources: Sequence[Record], temperature: float) -> Outcom
 
 
 def _file(w: Writer, outcome: Outcome, done: set[str]) -> list[Entry]:
-    """The calls were slow: whatever was read may since have been erased, shortened or corrected."""
+    """Files the outcome, except what rests on a record that was erased or edited during a call."""
     lenders = {id_ for claim in outcome.claims for id_ in claim.borrows}
     now = {record.id: record for record in _readable(w.tx, [*outcome.seen, *lenders])}
     intact = {id_ for id_, each in now.items() if outcome.seen.get(id_, each.text) == each.text}

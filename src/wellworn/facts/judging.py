@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from wellworn.engine.scope import Scope
 from wellworn.facts import doubt, grounding
@@ -29,7 +29,8 @@ from wellworn.text.entities import entity_key
 from wellworn.text.filler import is_filler
 from wellworn.text.terms import terms
 
-_MOST_MENTIONS, _LONGEST_REMARK = 2, 400
+#: A turn of up to so many characters is checked against so many facts whose value it names.
+_LONGEST_REMARK, _MOST_MENTIONS = 400, 2
 #: A turn up to this long can be a rule as a whole.
 _LONGEST_RULE = 160
 _QUESTION_AT_END = re.compile(r"[,.!，。][^,.!，。]*[?？]$")
@@ -71,7 +72,8 @@ class Judge:
             self._by_user = {t.seq for t in excerpt.new if book.is_from_the_user(tx, t.message)}
             self._user = Aliases(tx).family(USER)
             drawn = records.derived_from(tx, [turn.message.id for turn in excerpt.new])
-        self._drawn = [fact for fact in drawn if isinstance(fact, Fact)]
+        #: The facts and rules that have been read in the new turns so far.
+        self._already_read = [fact for fact in drawn if isinstance(fact, Fact)]
         shown = [*excerpt.held, *(turn.message for turn in excerpt.turns(with_context=True))]
         outcome.seen |= {record.id: record.text for record in shown}
 
@@ -88,7 +90,7 @@ class Judge:
                 self._check_mention(fact, turn)
         for claim, cited in proposals.rules:
             self._add_rule(claim, cited)
-        for rule in self._drawn:
+        for rule in self._already_read:
             self._review_rule(rule, proposals)
         for turn in self._unexplained(proposals):
             self._check_for_limit(turn)
@@ -105,9 +107,9 @@ class Judge:
             rival_id = stored.fact_on(tx, names, topic_of(claim)) if claim.attribute else None
             rival = records.get(tx, rival_id) if rival_id else None
         rival = rival if isinstance(rival, Fact) else None
-        known = [*self._drawn, *([rival] if rival else []), *self._excerpt.held]
+        known = [*self._already_read, *([rival] if rival else []), *self._excerpt.held]
         if repeated := next((fact for fact in known if _repeats(claim, fact, names)), None):
-            self._repeat(claim, repeated, cited)
+            self._add_support(claim, repeated)
         elif not self._is_borne_out(claim, cited.turn):
             self._outcome.dropped += 1
         elif earlier := self._pending_rival(claim, names):
@@ -123,7 +125,7 @@ class Judge:
         turns = [*self._excerpt.before(turn), turn]
         return is_borne_out(self._scope, claim.text, turns, known, self._temperature)
 
-    def _repeat(self, claim: Claim, fact: Fact, cited: Cited) -> None:
+    def _add_support(self, claim: Claim, fact: Fact) -> None:
         """Only a model's own fact gains support: a mere mention must not make a plain one fresh."""
         if not fact.model_quote or claim.source in fact.sources or claim.borrows:
             return
@@ -160,8 +162,9 @@ class Judge:
         verdict = self._ask.about_change(rival, turn) if is_news else "holds"
         if verdict in ("changed", "unclear"):
             # A denial gives no new value. It is an ending, and needs the evidence of one.
-            is_ending = claim.negated and isinstance(rival, Fact)
-            is_unproven = is_ending and not self._shows_ending(cast(Fact, rival), cited)
+            is_unproven = (
+                claim.negated and isinstance(rival, Fact) and not self._shows_ending(rival, cited)
+            )
             is_tentative = verdict == "unclear" or is_unproven or self._is_protected(rival)
             outcome.claims.append(replace(claim, tentative=is_tentative))
         elif claim.negated == rival.negated and not pattern_for(usual_name(claim.attribute or "")):
@@ -181,7 +184,7 @@ class Judge:
             self._outcome.dropped += 1
 
     def _resolve(self, earlier: Fact | StoredMessage, turn: Turn) -> None:
-        """A doubt that was raised without the model."""
+        """Asks whether the turn changed a record that its wording alone had only put in doubt."""
         if (turn.seq, earlier.id) in self._judged:
             return
         self._judged.add((turn.seq, earlier.id))
@@ -197,10 +200,12 @@ class Judge:
             if self._may_speak_of(said, turn) and self._ask.about_change(said, turn) == "changed":
                 self._file_ending(said, cited)
         elif self._can_end(earlier, turn):
-            verdict, is_heard = self._ask.about_change(earlier, turn), bool(earlier.sources)
+            verdict = self._ask.about_change(earlier, turn)
             if verdict == "changed":
                 self._file_ending(earlier, cited)
-            elif verdict == "unrelated" and is_heard and not self._says_ended(earlier, cited):
+            elif (
+                verdict == "unrelated" and earlier.sources and not self._says_ended(earlier, cited)
+            ):
                 self._outcome.verdicts.append(Verdict(earlier, _said_of(earlier, cited)))
 
     def _mentioned_in(self, turn: Turn) -> list[Fact]:
@@ -267,7 +272,7 @@ class Judge:
 
     def _add_rule(self, claim: Claim, cited: Cited) -> None:
         own = set(terms(claim.text))
-        drawn = (f for f in self._drawn if f.type == book.RULE and claim.source in f.sources)
+        drawn = (f for f in self._already_read if f.type == book.RULE and claim.source in f.sources)
         is_read = any(own >= (read := set(terms(rule.text))) or own <= read for rule in drawn)
         if is_read or claim in self._outcome.claims:
             return
@@ -285,7 +290,7 @@ class Judge:
         outcome = self._outcome
         used = {claim.source for claim in (*outcome.claims, *(v.claim for v in outcome.verdicts))}
         used.update(cited.turn.message.id for _, cited in proposals.rules)
-        used.update(id_ for fact in self._drawn for id_ in fact.sources)
+        used.update(id_ for fact in self._already_read for id_ in fact.sources)
         for turn in self._excerpt.new:
             is_short = len(turn.message.text) <= _LONGEST_RULE and not is_filler(turn.text)
             if is_short and turn.seq in self._by_user and turn.message.id not in used:

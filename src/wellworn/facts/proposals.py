@@ -281,6 +281,6 @@ def _origin(fact: Fact) -> str:
 
 
 def _details(fact: Fact) -> str:
-    """Its words that are someone's own, as opposed to those that any such fact has."""
+    """Its entity, value, names and numbers: the words that a claim could only have from it."""
     marked = (word for word in fact.text.split()[1:] if not word.islower())
     return " ".join((fact.entity, fact.value or "", *marked))

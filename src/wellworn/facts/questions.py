@@ -61,7 +61,7 @@ def is_borne_out(
 
 
 class Questions:
-    """Those about changes and rules in one excerpt, of which only so many are asked."""
+    """Asks about changes and rules in one excerpt, at most `_MOST_FOR_A_TURN` times a turn."""
 
     def __init__(self, scope: Scope, excerpt: Excerpt, temperature: float) -> None:
         self._scope, self._excerpt, self._temperature = scope, excerpt, temperature
