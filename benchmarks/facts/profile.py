@@ -31,7 +31,7 @@ ENDED = re.compile(
     r"\b(?:not|no longer|quit|sold|died|passed|stopped|gave up"
     r"|broke up|left|used to|put down)\b(?!-)"
 )
-AS_OF = re.compile(r" \(as of [\d-]+\)$")
+AS_OF = re.compile(r" \(as of [^()]+\)$")
 
 
 def rows(name):

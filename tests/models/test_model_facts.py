@@ -186,7 +186,8 @@ def test_an_ending_that_only_the_model_sees_is_a_dispute(chat):
     chat.say("I work at Tesco")
     chat.say("the fleece can go to charity", ends=("Tesco", "the fleece can go to charity"))
     (job,) = chat.facts
-    assert (job.text, job.change, chat.profile) == ("The user works at Tesco", "disputed", [])
+    assert (job.text, job.change) == ("The user works at Tesco", "disputed")
+    assert "works at Tesco (as of 2026-06-02, disputed)" in chat.memory.core()
     assert "disputed: a model read" in chat.memory.recall("Where do I work?").text
 
 
@@ -239,7 +240,9 @@ def test_what_the_patterns_have_read_is_not_added_again(chat):
 @sqlite_only
 def test_an_event_is_recalled_but_is_in_no_profile(chat):
     chat.say("ran the Leeds 10k", fact("ran the Leeds 10k", "The user ran the Leeds 10k"))
-    assert ([f.type for f in chat.facts], chat.profile) == (["event"], [])
+    sold = fact("sold the rackets", "The user sold the rackets", "gear", "rackets")
+    chat.say("finally sold the rackets", sold)
+    assert ([f.type for f in chat.facts], chat.profile) == (["event", "other"], [])
     assert "ran the Leeds 10k" in chat.memory.recall("Leeds 10k", kinds=["fact"]).text
 
 
@@ -308,8 +311,7 @@ def test_a_short_turn_that_gave_nothing_is_asked_about(chat, kind, rules):
 def test_a_turn_that_names_a_facts_value_is_asked_about(chat):
     chat.say("I have a Fitbit. My sister is Bea")
     chat.say("Bea found my Fitbit in a drawer", verdict="replaced")
-    assert chat.profile == ["The user's sister is Bea"]
-    assert len(chat.report.of("disputed")) == 1
+    assert [f.value for f in chat.facts if f.conflicts] == ["Fitbit"]
 
 
 @sqlite_only

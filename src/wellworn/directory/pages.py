@@ -116,12 +116,13 @@ def fact_paragraph(fact: Record) -> Paragraph:
 
 
 def dated_paragraph(fact: Record, day: date) -> Paragraph:
-    return Paragraph(f"- {escape(fact.text)} (as of {day})", fact.id)
+    mark = ", disputed" if isinstance(fact, Fact) and fact.conflicts else ""
+    return Paragraph(f"- {escape(fact.text)} (as of {day}{mark})", fact.id)
 
 
 def undated(line: str) -> str:
     """A line without the date that `dated_paragraph` gave it, which is no part of the fact."""
-    return re.sub(r" \(as of \d{4}-\d\d-\d\d\)$", "", line)
+    return re.sub(r" \(as of \d{4}-\d\d-\d\d(?:, disputed)?\)$", "", line)
 
 
 def _grouped(records: Sequence[R], subject: Callable[[R], str | None]) -> Iterable[list[R]]:

@@ -16,6 +16,8 @@ USER = "user"
 ENDS_BY = "ends by "
 #: When a language model ends a fact, the new version has this before the old one's text.
 NO_LONGER = "No longer true: "
+#: How a model's dispute starts, among a fact's `conflicts`.
+MODEL_READ = "a model read "
 #: The type of a model's fact that tells what happened, not how things are. No profile shows it.
 EVENT = "event"
 

@@ -13,7 +13,7 @@ from enum import IntEnum, auto
 
 from wellworn.base.times import from_micros, to_micros
 from wellworn.facts import doubt
-from wellworn.facts.claim import NO_LONGER, USER
+from wellworn.facts.claim import MODEL_READ, NO_LONGER, USER
 from wellworn.facts.extractor.patterns import usual_name, word_list
 from wellworn.facts.graph import Aliases
 from wellworn.facts.rules import book
@@ -23,6 +23,7 @@ from wellworn.store import facts as stored
 from wellworn.store import replacements
 from wellworn.store.facts import Moment, Saying
 from wellworn.store.transaction import Transaction
+from wellworn.text.english import IRREGULAR_PAST
 from wellworn.text.entities import entity_key
 from wellworn.text.terms import terms
 
@@ -48,6 +49,8 @@ _LASTS = {
 #: A denial of one of these is worth knowing. Any other only says that something is over.
 _STANDING_DENIALS = {"likes", "consumes", "smokes", "language"}
 _PLAIN_TYPES = {"location", "work", "relation", "possession", "health", "preference", "identity"}
+_BEGUN_BY_AN_EVENT = {"location", "work", "relation", "identity"}
+_REGULAR_PAST, _PRESENT = re.compile(r"[a-z]{2,}[^e]ed"), re.compile(r"[a-z]+s|are|have|can")
 #: When the first changes, the others were said of another job or home.
 _FOLLOWERS = {
     "employer": {"occupation", "manager", "workplace", "work arrangement", "responsibility"},
@@ -178,10 +181,23 @@ def _is_over(fact: Fact, said: Moment, now: datetime) -> bool:
     is_plain = fact.type in _PLAIN_TYPES or fact.model_quote is not None
     if fact.negated and (fact.text.startswith(NO_LONGER) or (is_plain and not is_worth_denying)):
         return True
-    if fact.conflicts and not book.is_vital(fact):
+    # A model alone takes nothing out of the profile. The line says that it is disputed.
+    if not all(rival.startswith(MODEL_READ) for rival in fact.conflicts) or _is_bygone(fact):
         return True
     age = now - from_micros(said.micros)
     return any(age > lasts and wording.search(fact.text) for wording, lasts in _LASTS.items())
+
+
+def _is_bygone(fact: Fact) -> bool:
+    """Whether a model gave an attribute to an event: "sold the rackets", unlike "moved here"."""
+    if fact.model_quote is None or fact.type in _BEGUN_BY_AN_EVENT or book.is_vital(fact):
+        return False
+    for word in fact.text.split()[1:]:
+        if word in IRREGULAR_PAST or _REGULAR_PAST.fullmatch(word):
+            return True
+        if _PRESENT.fullmatch(word):
+            break
+    return False
 
 
 def _about_strangers(

@@ -15,7 +15,7 @@ import msgspec
 from wellworn.base.times import from_micros, to_micros
 from wellworn.engine.writer import Writer
 from wellworn.facts import graph, supersession, timeline
-from wellworn.facts.claim import Assertion, Claim, filing_keys, keys_covering
+from wellworn.facts.claim import MODEL_READ, Assertion, Claim, filing_keys, keys_covering
 from wellworn.facts.extractor.patterns import cues
 from wellworn.facts.timeline import Version, digest, from_row
 from wellworn.records import Fact
@@ -152,7 +152,7 @@ def _sources(assertions: list[Assertion]) -> tuple[str, ...]:
 def _as_rival(claim: Claim) -> str:
     if claim.model_quote is None:
         return claim.text
-    return f'a model read "{claim.model_quote}" as: {claim.text}'
+    return f'{MODEL_READ}"{claim.model_quote}" as: {claim.text}'
 
 
 def _as_current(
