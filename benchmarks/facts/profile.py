@@ -4,7 +4,6 @@
 
 Each file in `people/` is a made-up person: the words that mark a true line and a stale one at the
 year's end, then dated turns. A line with a stale word is wrong, and so is one with neither kind.
-Where those words misjudge a line, `people/verdicts.tsv` has the verdict from reading it.
 
 The constraints are single turns, labelled as standing or passing. They are shuffled, and each few
 go into an empty memory, on different days.
@@ -65,11 +64,8 @@ def marks(line, words):
 def score_person(path, embedder, llm, show):
     head, body = path.read_text("utf-8").split("\n\n")
     true, stale = (line.partition(": ")[2].split("; ") for line in head.splitlines())
-    read = {line: verdict for who, verdict, line in rows("verdicts.tsv") if who == path.stem}
 
     def is_right(line):
-        if line in read:
-            return read[line] == "true"
         return ENDED.search(line) or (marks(line, true) and not marks(line, stale))
 
     lines, _ = profile(body.splitlines(), embedder, llm, show)
