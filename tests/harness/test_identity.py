@@ -49,7 +49,9 @@ def scope(folder):
 
 def unpacked(source, place):
     time.sleep(0.02)  # File times go in steps of some milliseconds.
-    shutil.unpack_archive(shutil.make_archive(str(place), "tar", source), place, filter="tar")
+    archive = shutil.make_archive(str(place), "tar", source)
+    place.mkdir(exist_ok=True)
+    subprocess.run(["tar", "-xf", archive, "-C", place], check=True)
     return place
 
 

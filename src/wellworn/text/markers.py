@@ -14,7 +14,7 @@ _MARKER = re.compile(rf"{_LESS}(?P<closes>\\?/)?recalled-memory{_GREATER}")
 # lines were joined, it is still known by the heading or the file that it starts with.
 _BREAK = r"(?:[\r\n]|\\[rn]|<br ?/?>|&#(?:10|13|x[aAdD]);)"
 _ENDS_LINE = re.compile(rf"[ \t\\]{{0,8}}{_BREAK}")
-_STARTS_LINE = re.compile(rf"{_BREAK}(?:\\t|&gt;|[\W\d])*+\Z")
+_STARTS_LINE = re.compile(rf"{_BREAK}(?>(?:\\t|&gt;|[\W\d])*)\Z")
 _FIRST_SECTION = re.compile(
     rf"(?>{_BREAK}|\\t|&gt;|[\W\d]){{0,32}}?(?:# [A-Z]|{_LESS}(?:memory-file|deeper-memory))"
 )
@@ -44,7 +44,7 @@ def tag_openings(*names: str) -> re.Pattern[str]:
 _FORGERY = re.compile(
     rf"{tag_openings('recalled-memory', 'system').pattern}|{_LESS}(?={_UNSEEN}\|)", re.IGNORECASE
 )
-_SECTION = re.compile(rf"{_UNSEEN}(?: {_UNSEEN})*+{_as_shown('#', '```', '~~~')}")
+_SECTION = re.compile(rf"{_UNSEEN}(?>(?: ++{_UNSEEN})*){_as_shown('#', '```', '~~~')}")
 # Control codes, direction overrides and hidden "tag" letters. Joiners stay: scripts need them.
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff"

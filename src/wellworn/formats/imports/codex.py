@@ -53,7 +53,7 @@ _EXIT_STATUS = re.compile(r'(?:^Exit code:|^Process exited with code|"exit_code"
 _ANSWER_LABELS = re.compile(r"^(?:user_note: |(?:None of the above|Other)$)", re.M)
 _STILL_RUNNING = re.compile(r"^Process running with session ID (\d+)", re.M)
 _SCRIPTED_COMMAND = re.compile(
-    r'exec_command\(\s*\{[^{}]{0,300}?\bcmd"?\s*:\s*("(?:[^"\\]|\\.)*+")'
+    r'exec_command\(\s*\{[^{}]{0,300}?\bcmd"?\s*:\s*("(?>(?:[^"\\]++|\\.)*)")'
 )
 
 

@@ -63,7 +63,7 @@ _STYLE_FIELDS = ("cssclass", "cssclasses", "layout")
 
 _DATA_URI = re.compile(
     r"""data:[\w.+/-]{0,80}(?:;[\w=.-]{1,40}){0,3};base64,\s{0,9}+[\w+/=%-]{16,}+
-        (?:\s{1,40}+[A-Za-z0-9+/=]{40,}+)*+  # Wrapped lines, and the short last one.
+        (?>(?:\s{1,40}+[A-Za-z0-9+/=]{40,}+)*)  # Wrapped lines, and the short last one.
         (?:\s{1,40}+[A-Za-z0-9+/=]++(?=\s{0,9}[)"'>]))?
     | data:image/svg\+xml[^,\s]{0,30},%[^\s)"]{16,}+""",
     re.VERBOSE | re.IGNORECASE,

@@ -25,13 +25,13 @@ MAX_ROW_CHARS = 64_000_000
 _CHUNK = 1 << 20
 
 _WRAPPERS = ("results", "memories", "data", "items", "records", "rows", "runs", "episodes")
-_SCALAR = r'(?:"(?:[^"\\]|\\.)*+"|[\w.+-]++)'
+_SCALAR = r'(?:"(?>(?:[^"\\]++|\\.)*)"|[\w.+-]++)'
 _OPEN_WRAPPER = re.compile(
-    rf'(\{{(?:\s*+"\w+"\s*+:\s*+{_SCALAR}\s*+,)*+)'
+    rf'(\{{(?>(?:\s*+"\w+"\s*+:\s*+{_SCALAR}\s*+,)*))'
     rf'\s*"(?:{"|".join(_WRAPPERS)}|conversations|messages)"\s*:\s*\['
 )
 # People paste JSON with its code fence, or put a comment above it.
-_FILLER = re.compile(r"(?:[\s,\ufeff]|(?://|```)[^\n]*+)*+")
+_FILLER = re.compile(r"(?>(?:[\s,\ufeff]++|(?://|```)[^\n]*+)*)")
 _OPENING = re.compile(r'\{\s*["}]|\[\s*[{\["\]]')
 # OpenTelemetry's console exporter prints spans among whatever else a program prints.
 _PRINTED_SPAN = re.compile(r'^\{\n    "name": .*\n    "context": \{\n', re.MULTILINE)

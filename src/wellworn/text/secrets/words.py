@@ -73,7 +73,7 @@ _PUBLIC = word_set(
 _IDS = re.compile(r"keys?|sig|signature|seed|primary key|(?:.* )?(?:ids?|session)")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PIECE = re.compile(rf"{_WORD.pattern}|\d+")
-_SPEAKABLE = re.compile(r"(?=.{3})(?:[^aeiouy\d]{0,4}+[aeiouy]++)++[^aeiouy\d]{0,4}+", re.I)
+_SPEAKABLE = re.compile(r"(?=.{3})(?>(?:[^aeiouy\d]{0,4}+[aeiouy]++)+)[^aeiouy\d]{0,4}+", re.I)
 # Each letter, then those that often follow it in words. Over half of all other pairs never do.
 _FOLLOWERS = (
     "abcdfgiklmnprstuvwxyz babceilorstuy cacehiklorstuy dadegilorstuy eabcdefghiklmnopqrstuvwxy"
