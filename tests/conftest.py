@@ -1,3 +1,4 @@
+import itertools
 import os
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -32,6 +33,10 @@ CONTRACT = (
 )
 
 
+# pytest's own numbering lists all the earlier folders each time.
+_USERS = itertools.count()
+
+
 class Clock:
     """A clock that moves only when told to."""
 
@@ -48,7 +53,7 @@ class Clock:
 @pytest.fixture(autouse=True)
 def isolated_user(tmp_path_factory, monkeypatch):
     """No test reads the developer's settings or store, or uses their API keys."""
-    home = tmp_path_factory.mktemp("user")
+    home = tmp_path_factory.mktemp(f"user-{next(_USERS)}", numbered=False)
     for name in list(os.environ):
         if name.startswith(("WELLWORN_", "OPENAI_", "ANTHROPIC_")) and "TEST" not in name:
             monkeypatch.delenv(name)

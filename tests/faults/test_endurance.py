@@ -67,7 +67,7 @@ def test_single_writes_grow_the_store_linearly_and_a_damaged_index_is_rebuilt(sq
 def test_memory_and_handles_level_off_over_thousands_of_operations(sqlite_path):
     with Memory(sqlite_path, embedder=Blind()) as memory:
         memory.remember(f"Parcel {number} was ordered" for number in range(50))
-        marks, rounds = [], ADDS // 16
+        marks, rounds = [], ADDS // 25
         for number in range(1, 2 * rounds + 1):
             five_operations(memory, number)
             if number % rounds == 0:

@@ -16,7 +16,9 @@ def browser():
     """One for each module: while Playwright runs, no other test could start an event loop."""
     from playwright.sync_api import sync_playwright
 
-    if (chromium := shutil.which("chromium")) is None:
+    # The shell is the same engine without the windows, and much lighter.
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    if chromium is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
